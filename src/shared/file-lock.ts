@@ -1,0 +1,20 @@
+/** Runs a short piece of work while no other process, and no other caller in this one, works on `path`. */
+export async function withFileLock<T>(path: string, work: () => T | Promise<T>): Promise<T> {
+	const [{ default: lockfile }, { withFileMutationQueue }] = await Promise.all([
+		import("proper-lockfile"),
+		import("@earendil-works/pi-coding-agent"),
+	]);
+	return withFileMutationQueue(`${path}.lock`, async () => {
+		const release = await lockfile.lock(path, {
+			realpath: false,
+			retries: { retries: 1200, minTimeout: 20, maxTimeout: 250, randomize: true },
+			// The default throws from a timer, which would end pi after a laptop's sleep.
+			onCompromised: () => {},
+		});
+		try {
+			return await work();
+		} finally {
+			await release().catch(() => {});
+		}
+	});
+}

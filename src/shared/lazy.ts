@@ -1,0 +1,13 @@
+import { createRequire } from "node:module";
+
+/** Loads a CommonJS library at the moment of first use, from code that cannot await. */
+export const requireLibrary: <Library>(name: string) => Library = createRequire(import.meta.url);
+
+/** Wraps a function so that it runs once, and every call gets that result. */
+export function once<Args extends unknown[], Result>(make: (...args: Args) => Result): (...args: Args) => Result {
+	let made: { result: Result } | undefined;
+	return (...args) => {
+		made ??= { result: make(...args) };
+		return made.result;
+	};
+}

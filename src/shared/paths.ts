@@ -1,0 +1,58 @@
+import { realpathSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { homedir, tmpdir } from "node:os";
+import { basename, dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
+import { fileURLToPath } from "node:url";
+
+export const PACKAGE_ROOT: string = resolve(dirname(fileURLToPath(import.meta.url)), "..", "..");
+
+/** Resolves a path that a person or a model wrote, where `~` is the home directory. */
+export function resolveUserPath(path: string, cwd: string): string {
+	return /^~($|[/\\])/.test(path) ? join(homedir(), path.slice(1)) : resolve(cwd, path);
+}
+
+/** Resolves the `path` of a tool call as pi's file tools do. */
+export function resolveToolPath(path: string, cwd: string): string {
+	const plain = path.replace(/^@/, "").replace(/[\u00a0\u2000-\u200a\u202f\u205f\u3000]/g, " ");
+	return plain.startsWith("file://") ? fileURLToPath(plain) : resolveUserPath(plain, cwd);
+}
+
+/** The path with its links followed, as far as it exists. */
+export function realPath(path: string): string {
+	try {
+		return realpathSync.native(path);
+	} catch {
+		return dirname(path) === path ? path : join(realPath(dirname(path)), basename(path));
+	}
+}
+
+export function isInside(path: string, directory: string): boolean {
+	const way = relative(directory, path);
+	return way !== ".." && !way.startsWith(`..${sep}`) && !isAbsolute(way);
+}
+
+/** Relative to `cwd` where it lies inside it. */
+export function shortPath(path: string, cwd: string): string {
+	return isInside(path, cwd) ? relative(cwd, path) : path;
+}
+
+/** The directory and each one above it, nearest first. */
+export function ancestors(directory: string): string[] {
+	return dirname(directory) === directory ? [directory] : [directory, ...ancestors(dirname(directory))];
+}
+
+/** A child's private folder. Both ends know it from the mark, so whichever lives longer can remove it. */
+export function scratchDirectory(mark: string): string {
+	return join(tmpdir(), `pi-subagent-${mark}`);
+}
+
+/** Writes a private file so that a reader, or a crash, finds the old content or the new and nothing between. */
+export function replaceFile(path: string, content: string | Uint8Array): void {
+	const draft = `${path}.${process.pid}.tmp`;
+	try {
+		writeFileSync(draft, content, { mode: 0o600 });
+		renameSync(draft, path);
+	} catch (error) {
+		rmSync(draft, { force: true });
+		throw error;
+	}
+}

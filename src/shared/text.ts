@@ -1,0 +1,73 @@
+import { stripTerminalSequences } from "@earendil-works/pi-tui";
+
+export function errorMessage(error: unknown): string {
+	return error instanceof Error ? error.message : String(error);
+}
+
+export function errorCode(error: unknown): string | undefined {
+	return isRecord(error) && typeof error.code === "string" ? error.code : undefined;
+}
+
+export function isRecord(value: unknown): value is Record<string, unknown> {
+	return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+/** Text that a terminal shows and does not obey. Line breaks stay. */
+export function inert(text: string): string {
+	return stripTerminalSequences(text)
+		.replaceAll("\t", "   ")
+		.replace(/\r\n|[\u2028\u2029]/g, "\n")
+		.replace(/[^\P{Cc}\n]|[\u202a-\u202e\u2066-\u2069]/gu, "");
+}
+
+/** One inert line of at most `length` characters. */
+export function oneLine(text: string, length: number): string {
+	const start = text.trimStart().slice(0, length * 8);
+	return clip(inert(start).replace(/\s+/g, " ").trim(), length);
+}
+
+export function clip(text: string, length: number): string {
+	return text.length <= length ? text : `${text.slice(0, wholeCharacters(text, length - 1))}…`;
+}
+
+/** The largest index up to `end` that does not fall inside a surrogate pair. */
+export function wholeCharacters(text: string, end: number): number {
+	return (text.codePointAt(end - 1) ?? 0) > 0xffff ? end - 1 : end;
+}
+
+/** The form in which agent names are compared: "Code Reviewer" and "code_reviewer" are "code-reviewer". */
+export function nameKey(name: string): string {
+	return name
+		.normalize("NFC")
+		.trim()
+		.toLowerCase()
+		.replace(/[\s_]+/g, "-");
+}
+
+export function plural(count: number, noun: string): string {
+	return `${count} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+/** The first items of a list, and how many more there are. */
+export function someOf(items: readonly string[], most: number): string {
+	const rest = items.length > most ? ` and ${items.length - most} more` : "";
+	return items.slice(0, most).join(", ") + rest;
+}
+
+export function dollars(amount: number): string {
+	return `$${amount.toFixed(amount > 0 && amount < 0.005 ? 4 : 2)}`;
+}
+
+export function clock(milliseconds: number): string {
+	const seconds = Math.max(0, Math.floor(milliseconds / 1000));
+	return `${Math.floor(seconds / 60)}:${String(seconds % 60).padStart(2, "0")}`;
+}
+
+export function escapeRegExp(text: string): string {
+	return text.replace(/[.*+?^${}()|[\]\\]/g, "\\$&");
+}
+
+/** Whether `text` fits a pattern in which `*` stands for any characters. */
+export function matchesWildcard(pattern: string, text: string): boolean {
+	return new RegExp(`^${pattern.split(/\*+/).map(escapeRegExp).join(".*")}$`, "s").test(text);
+}

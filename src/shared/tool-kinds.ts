@@ -1,0 +1,53 @@
+/** What pi's tools do, and what Claude Code calls them. */
+import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
+import { MEMORY_TOOL } from "../protocol.ts";
+
+export const SEARCH_TOOLS: readonly string[] = ["grep", "find", "ls"];
+export const READ_TOOLS: readonly string[] = ["read", ...SEARCH_TOOLS];
+export const EDIT_TOOLS: readonly string[] = ["edit", "write"];
+export const SHELL_TOOLS: readonly string[] = ["bash", "powershell"];
+export const DELEGATION_TOOLS: readonly string[] = ["subagent", "subagent_control"];
+export const CORE_TOOLS: readonly string[] = [...READ_TOOLS, ...EDIT_TOOLS, ...SHELL_TOOLS];
+/** They only reach other tools, and each call that they make is judged by itself. */
+export const ROUTING_TOOLS: readonly string[] = ["codemode", "tool_search"];
+export const MCP_RESOURCE_TOOLS: readonly string[] = [
+	"list_mcp_resources",
+	"list_mcp_resource_templates",
+	"read_mcp_resource",
+];
+
+const HARMLESS = new Set([...READ_TOOLS, ...ROUTING_TOOLS, ...DELEGATION_TOOLS, ...MCP_RESOURCE_TOOLS, MEMORY_TOOL]);
+
+/** Whether a tool is known to change nothing in the project by itself. */
+export function isReadOnlyTool(pi: ExtensionAPI, name: string): boolean {
+	return HARMLESS.has(name) || pi.getAllTools().find((tool) => tool.name === name)?.annotations?.readOnlyHint === true;
+}
+
+export const isMcpTool = (name: string): boolean => name.startsWith("mcp__");
+
+/** The start of the names that pi gives to a server's tools. */
+export const mcpPrefix = (server: string): string => `mcp__${server.replace(/[^\w*]/g, "_")}__`;
+
+/** The first name is the one that a hook is told. */
+export const CLAUDE_NAMES: Readonly<Record<string, readonly string[]>> = {
+	read: ["Read"],
+	write: ["Write"],
+	edit: ["Edit", "MultiEdit"],
+	bash: ["Bash"],
+	powershell: ["PowerShell"],
+	grep: ["Grep"],
+	find: ["Glob"],
+	ls: ["LS"],
+	subagent: ["Agent", "Task"],
+};
+
+/** A hook's matcher is empty or `*` for all, a list such as `Edit|Write`, or a regular expression. */
+export function matcherAccepts(matcher: string, name: string): boolean {
+	if (matcher === "" || matcher === "*") return true;
+	const names = [name, ...(CLAUDE_NAMES[name] ?? [])];
+	// pi writes the hyphens in the name of an MCP tool as underscores.
+	const source = matcher.replace(/mcp__[\w-]+/g, (tool) => tool.replaceAll("-", "_"));
+	const isList = /^[\w|,\s-]+$/.test(source);
+	const pattern = new RegExp(isList ? `^(?:${source.replace(/\s*[|,]\s*/g, "|")})$` : source, "i");
+	return names.some((candidate) => pattern.test(candidate));
+}
