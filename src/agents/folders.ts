@@ -1,0 +1,109 @@
+/** Where agent files lie, in the order of their precedence. */
+import { readdirSync, type Stats, statSync } from "node:fs";
+import { homedir } from "node:os";
+import { join, sep } from "node:path";
+import { CONFIG_DIR_NAME, getAgentDir } from "@earendil-works/pi-coding-agent";
+import type { Project } from "../protocol.ts";
+import { type Dialect, variable } from "../settings.ts";
+import { ancestors, PACKAGE_ROOT, realPath } from "../shared/paths.ts";
+import type { Source } from "./agent.ts";
+import { trustsDirectory } from "./trust.ts";
+
+export interface AgentFile {
+	source: Source;
+	/** The path under the folder, without its extension. */
+	stem: string;
+	size: number;
+	/** Changes whenever the content may have. */
+	version: string;
+}
+
+const PROJECT_FOLDERS: Record<Dialect, string[]> = {
+	pi: [join(CONFIG_DIR_NAME, "agents")],
+	claude: [join(".claude", "agents")],
+	opencode: [join(".opencode", "agents"), join(".opencode", "agent")],
+	codex: [join(".codex", "agents")],
+};
+
+export const claudeHome = (): string => variable("CLAUDE_CONFIG_DIR") ?? join(homedir(), ".claude");
+
+function userFolders(dialect: Dialect): string[] {
+	const openCode = join(variable("XDG_CONFIG_HOME") ?? join(homedir(), ".config"), "opencode");
+	return {
+		pi: [join(getAgentDir(), "agents")],
+		claude: [join(claudeHome(), "agents")],
+		opencode: [join(openCode, "agents"), join(openCode, "agent")],
+		codex: [join(variable("CODEX_HOME") ?? join(homedir(), ".codex"), "agents")],
+	}[dialect];
+}
+
+/** The nearest directory, from the project's upward, that holds one of these paths. */
+export function nearestHolding(project: Project, paths: string[]): string | undefined {
+	return ancestors(project.cwd).find((directory) => paths.some((path) => stat(join(directory, path))));
+}
+
+export function findAgentFiles(project: Project, dialects: Dialect[]): { files: AgentFile[]; untrusted: string[] } {
+	const user = dialects.flatMap((dialect) =>
+		userFolders(dialect).map((path): Source => ({ path, dialect, scope: "user" })),
+	);
+	const untrusted: string[] = [];
+	const own = dialects.flatMap((dialect): Source[] => {
+		const root = nearestHolding(project, PROJECT_FOLDERS[dialect]);
+		if (root === undefined) return [];
+		// The search upward reaches the home directory, whose folders are the user's.
+		const paths = PROJECT_FOLDERS[dialect]
+			.map((folder) => join(root, folder))
+			.filter((path) => stat(path) && !userFolders(dialect).some((other) => realPath(other) === realPath(path)));
+		if (paths.length === 0 || trustsDirectory(project, root))
+			return paths.map((path) => ({ path, dialect, scope: "project" }));
+		untrusted.push(...paths);
+		return [];
+	});
+	const bundled: Source = { path: join(PACKAGE_ROOT, "agents"), dialect: "pi", scope: "bundled" };
+	return { files: [...own, ...user, bundled].flatMap(listFolder), untrusted };
+}
+
+function listFolder(folder: Source): AgentFile[] {
+	const extension = folder.dialect === "codex" ? /\.toml$/i : /\.(md|markdown)$/i;
+	const files: AgentFile[] = [];
+	const visited = new Set<string>();
+	// Breadth first, so that a folder is found by its own name before it is found through a link.
+	const directories = [{ path: folder.path, prefix: "" }];
+	for (const { path: directory, prefix } of directories) {
+		if (visited.has(realPath(directory))) continue;
+		visited.add(realPath(directory));
+		for (const name of namesIn(directory)) {
+			const path = directory + sep + name;
+			const stats = stat(path);
+			if (stats?.isDirectory()) directories.push({ path, prefix: `${prefix}${name}/` });
+			if (!stats?.isFile() || !extension.test(name)) continue;
+			const version = `${stats.ino}:${stats.size}:${stats.mtimeMs}:${stats.ctimeMs}`;
+			files.push({
+				source: { ...folder, path },
+				stem: prefix + name.replace(extension, ""),
+				size: stats.size,
+				version,
+			});
+		}
+	}
+	return files;
+}
+
+function namesIn(directory: string): string[] {
+	try {
+		return readdirSync(directory)
+			.filter((name) => !name.startsWith(".") && name !== "node_modules")
+			.sort();
+	} catch {
+		return [];
+	}
+}
+
+/** Undefined for what is missing or out of reach, and for a link that leads nowhere or to itself. */
+export function stat(path: string): Stats | undefined {
+	try {
+		return statSync(path, { throwIfNoEntry: false });
+	} catch {
+		return undefined;
+	}
+}

@@ -1,0 +1,92 @@
+/** From the model that a call or a file names to one that pi can call. */
+import type { ThinkingLevel } from "@earendil-works/pi-agent-core";
+import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
+import type { ModelRef } from "../protocol.ts";
+import { nameKey } from "../shared/text.ts";
+import type { Agent } from "./agent.ts";
+import { THINKING_LEVELS } from "./fields.ts";
+import type { Overrides } from "./overrides.ts";
+
+export type ModelHost = Pick<ExtensionContext, "model" | "modelRegistry" | "thinkingLevel">;
+
+export interface ModelChoice {
+	model: ModelRef;
+	fallbacks: ModelRef[];
+	thinking: ThinkingLevel;
+	/** Where the choice is not what was asked for. */
+	notes: string[];
+}
+
+export const modelName = (model: ModelRef): string => `${model.provider}/${model.id}`;
+
+/** The order is: the call, `subagent-isolation.json`, the agent's file, the host. */
+export function chooseModel(host: ModelHost, agent: Agent, overrides: Overrides, requested?: string): ModelChoice {
+	const override = overrides.byAgent.get(nameKey(agent.name));
+	const wanted = (requested ? [requested] : (override?.models ?? agent.models)).map(splitThinking);
+	const notes = overrides.problems.filter((p) => !p.agent || p.agent === nameKey(agent.name)).map((p) => p.text);
+	const lookups = wanted.map(({ name }) => ({ name, found: lookUp(host, name) }));
+	const found = lookups.flatMap((lookup) => (typeof lookup.found === "object" ? [lookup.found] : []));
+	const unavailable = lookups.flatMap((lookup) => (typeof lookup.found === "string" ? [lookup.found] : []));
+	if (found.length === 0 && unavailable.length > 0) {
+		throw new Error(`${unavailable.join(" ")} Choose a model from \`pi --list-models\`, or log in with /login.`);
+	}
+
+	const [model = host.model, ...fallbacks] = found;
+	if (!model) throw new Error("The host has no model, and the agent names none. Choose one with /model.");
+	const unmatched = lookups.filter((lookup) => lookup.found === undefined).map(({ name }) => `"${name}"`);
+	if (unmatched.length > 0) {
+		notes.push(
+			`No model of ${host.model?.provider} matches ${unmatched.join(" or ")}, so it ran on ${modelName(model)}.`,
+		);
+	}
+	// A level after the model's name ranks with the place that the name came from.
+	const suffix = wanted[0]?.thinking;
+	const ranked = requested
+		? [suffix, override?.thinking, agent.thinking]
+		: [override?.thinking, override?.models && suffix, agent.thinking, suffix];
+	const reference = ({ provider, id }: ModelRef): ModelRef => ({ provider, id });
+	return {
+		model: reference(model),
+		fallbacks: fallbacks.map(reference),
+		thinking: ranked.find(Boolean) ?? host.thinkingLevel ?? "off",
+		notes: [...notes, ...unavailable],
+	};
+}
+
+function splitThinking(written: string): { name: string; thinking?: ThinkingLevel } {
+	const thinking = THINKING_LEVELS.find((level) => written.endsWith(`:${level}`));
+	return { name: thinking ? written.slice(0, -thinking.length - 1) : written, thinking };
+}
+
+/** Returns the model, or why a `provider/id` is unavailable, or undefined for a bare name that matches nothing. */
+function lookUp({ model: current, modelRegistry }: ModelHost, name: string): ModelRef | string | undefined {
+	if (/^(inherit|default)$/i.test(name) || (current && name === modelName(current))) return current;
+	const slash = name.indexOf("/");
+	const explicit = slash === -1 ? undefined : modelRegistry.find(name.slice(0, slash), name.slice(slash + 1));
+	if (explicit && modelRegistry.hasConfiguredAuth(explicit)) return explicit;
+
+	const own = modelRegistry.getAvailable().filter((model) => model.provider === current?.provider);
+	// A router's own IDs hold a slash too.
+	const exact = own.find((model) => model.id.toLowerCase() === name.toLowerCase());
+	if (exact || slash === -1) return exact ?? matchBareName(name, own);
+	return `The model ${name} is unavailable: ${explicit ? `there is no API key for ${explicit.provider}` : "pi does not know it"}.`;
+}
+
+/** A family such as "sonnet" is its newest model. An ID matches itself with a vendor's prefix or a date, and no variant. */
+export function matchBareName<Model extends { id: string }>(name: string, models: Model[]): Model | undefined {
+	const words = (id: string): string[] =>
+		id
+			.toLowerCase()
+			.replace(/\[\w+\]$/, "")
+			.replace(/[-@](\d{8}|\d{4}-\d\d-\d\d|latest)|-v\d+(:\d+)?$/g, "")
+			.split(/[^a-z0-9]+/);
+	const wanted = words(name).join("-");
+	const isFamily = /^[a-z]+$/.test(wanted);
+	const version = (model: Model): string =>
+		words(model.id)
+			.filter((word) => /^\d+$/.test(word))
+			.join(".");
+	return models
+		.filter(({ id }) => (isFamily ? words(id).includes(wanted) : `-${words(id).join("-")}`.endsWith(`-${wanted}`)))
+		.sort((a, b) => version(b).localeCompare(version(a), "en", { numeric: true }) || a.id.length - b.id.length)[0];
+}

@@ -1,0 +1,70 @@
+/** `subagent-isolation.json`, which sets an agent's model without a change to its file. */
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import type { ThinkingLevel } from "@earendil-works/pi-agent-core";
+import { CONFIG_DIR_NAME, getAgentDir } from "@earendil-works/pi-coding-agent";
+import type { Project } from "../protocol.ts";
+import { requireLibrary } from "../shared/lazy.ts";
+import { errorMessage, isRecord, nameKey } from "../shared/text.ts";
+import { decodeText } from "./decode.ts";
+import { asList, asThinking, type Field, Fields, isBlank } from "./fields.ts";
+import { nearestHolding, stat } from "./folders.ts";
+import { trustsDirectory } from "./trust.ts";
+
+const FILE = "subagent-isolation.json";
+
+export interface Override {
+	models?: string[];
+	thinking?: ThinkingLevel;
+}
+
+export interface Overrides {
+	/** By `nameKey`. */
+	byAgent: Map<string, Override>;
+	/** What was ignored, and why. With no `agent`, it is a whole file. */
+	problems: { agent?: string; text: string }[];
+}
+
+export function loadOverrides(project: Project): Overrides {
+	const overrides: Overrides = { byAgent: new Map(), problems: [] };
+	readOverrides(join(getAgentDir(), FILE), overrides);
+	const root = nearestHolding(project, [join(CONFIG_DIR_NAME, FILE)]);
+	if (root !== undefined && trustsDirectory(project, root)) readOverrides(join(root, CONFIG_DIR_NAME, FILE), overrides);
+	return overrides;
+}
+
+function readOverrides(path: string, { byAgent, problems }: Overrides): void {
+	if (!stat(path)) return;
+	let table: Record<string, unknown>;
+	try {
+		table = parseTable(decodeText(readFileSync(path)));
+	} catch (error) {
+		problems.push({ text: `${path} was ignored: ${errorMessage(error)}` });
+		return;
+	}
+	for (const [key, value] of Object.entries(table)) {
+		if (key.startsWith("$") || isBlank(value)) continue;
+		try {
+			byAgent.set(nameKey(key), readOverride({ key, value, line: 1 }));
+		} catch (error) {
+			problems.push({ agent: nameKey(key), text: `"${key}" in ${path} was ignored: ${errorMessage(error)}` });
+		}
+	}
+}
+
+function parseTable(text: string): Record<string, unknown> {
+	// JSON5 takes the comments and trailing commas that people leave in settings.
+	const table: unknown = text.trim() === "" ? {} : requireLibrary<typeof import("json5")>("json5").parse(text);
+	if (!isRecord(table)) throw new Error("it must be an object that maps agent names to models");
+	return table;
+}
+
+function readOverride(field: Field): Override {
+	if (!isRecord(field.value)) return { models: asList(field) };
+	const fields = Fields.within(field);
+	const override = { models: fields.read("model", asList), thinking: fields.read("thinking", asThinking) };
+	const [unknown] = fields.rest();
+	if (unknown && !override.models && !override.thinking)
+		throw new Error(`expected "model" or "thinking", but found "${unknown.key}"`);
+	return override;
+}

@@ -1,0 +1,118 @@
+/** One file to one entry. Whatever is wrong with the file stays inside its entry. */
+import { closeSync, openSync, readSync } from "node:fs";
+import { posix } from "node:path";
+import { errorMessage, matchesWildcard, oneLine } from "../shared/text.ts";
+import { DELEGATION_TOOLS } from "../shared/tool-kinds.ts";
+import { type Agent, type Entry, FileError, type KnownTools, plainAgent } from "./agent.ts";
+import { decodeText } from "./decode.ts";
+import { parseToml, readCodexAgent } from "./dialects/codex.ts";
+import { readMarkdownAgent } from "./dialects/markdown.ts";
+import { readOpenCodeAgent } from "./dialects/opencode.ts";
+import { asBoolean, asText, type Field, type Fields, fieldKey, unquote } from "./fields.ts";
+import type { AgentFile } from "./folders.ts";
+import { type Document, parseMarkdown } from "./frontmatter.ts";
+import { nearest } from "./nearest.ts";
+
+const MAX_BYTES = 1024 * 1024;
+const READERS = {
+	pi: readMarkdownAgent,
+	claude: readMarkdownAgent,
+	opencode: readOpenCodeAgent,
+	codex: readCodexAgent,
+};
+const RESTRICTING_KEYS = ["disallowedTools", "permissionMode", "canDelegate", "sandbox_mode", "permission"];
+
+/** Returns undefined for a file that is not meant as an agent, such as a README. */
+export function readAgentFile(file: AgentFile, known: KnownTools): Entry | undefined {
+	const { source } = file;
+	let text = "";
+	try {
+		text = decodeText(readStart(source.path, file.size > MAX_BYTES ? 4096 : file.size));
+		if (file.size > MAX_BYTES) throw new FileError(1, "the file is larger than 1 MB");
+		const document = source.dialect === "codex" ? parseToml(text) : parseMarkdown(text);
+		if (isDocumentation(file, text, document)) return undefined;
+		if (!document) throw new FileError(1, "the frontmatter must be at the top, between two lines of ---");
+		return readEntry(file, document, known);
+	} catch (error) {
+		// It keeps its name, so that a call cannot fall through to another agent with it.
+		const written = /^\s*["']?name["']?\s*[:：=](.+?)(?:\s#.*)?$/im.exec(text.slice(0, 4096))?.[1];
+		const name = identity(file, written && unquote(written.trim()));
+		return {
+			kind: "broken",
+			name,
+			source,
+			line: error instanceof FileError ? error.line : 1,
+			cause: errorMessage(error),
+		};
+	}
+}
+
+function readEntry(file: AgentFile, { fields, body }: Document, known: KnownTools): Entry {
+	const { source } = file;
+	const name = identity(file, fields.read("name", asText));
+	if (fields.read(["disable", "disabled"], asBoolean)) return { kind: "disabled", name, source };
+	if (source.dialect === "opencode" && fields.read("mode", asText)?.toLowerCase() === "primary") {
+		return { kind: "primary", name, source };
+	}
+	const description = fields.read("description", asText);
+	if (!description) throw new FileError(1, `it has no "description"; add one that says when to use the agent`);
+
+	const agent: Agent = { ...plainAgent(name, source), description, prompt: body };
+	READERS[source.dialect](agent, fields, known);
+	applyBans(agent, fields);
+	for (const field of fields.rest()) {
+		rejectMisspeltRestriction(field);
+		agent.unhonoured.push(field.key);
+	}
+	return { kind: "agent", name, source, agent };
+}
+
+function applyBans(agent: Agent, fields: Fields): void {
+	const isDenied = (tool: string): boolean => agent.deniedTools.some((denied) => matchesWildcard(denied, tool));
+	if (isDenied("subagent")) agent.canDelegate = false;
+	const left = agent.tools?.filter((tool) => !isDenied(tool));
+	if (agent.tools?.length && !left?.length && agent.source.dialect !== "opencode") {
+		throw new FileError(
+			fields.find("tools")?.line ?? 1,
+			"every tool that it lists is also disallowed; write [] for none",
+		);
+	}
+	// Whether it has the delegation tools follows from `canDelegate` and the depth of each run.
+	agent.tools = left?.filter((tool) => !DELEGATION_TOOLS.includes(tool));
+}
+
+/** Ignoring `tols: read` as an unknown key would give the agent every tool. */
+function rejectMisspeltRestriction(field: Field): void {
+	const key = fieldKey(field.key);
+	const meant =
+		nearest(key, ["tools"], 1) ??
+		RESTRICTING_KEYS.find((other) => key.length > 7 && nearest(key, [fieldKey(other)], 2));
+	if (meant && fieldKey(meant) !== key && key !== "permissions") {
+		throw new FileError(field.line, `there is no field "${field.key}"; did you mean "${meant}"?`);
+	}
+	if (meant)
+		throw new FileError(
+			field.line,
+			`"${field.key}" is a restriction that this folder's dialect does not have; move the file or remove the field`,
+		);
+}
+
+function isDocumentation(file: AgentFile, text: string, document: Document | undefined): boolean {
+	if (document?.fields.find("description")) return false;
+	if (/^(readme|changelog|license|contributing)\b/i.test(posix.basename(file.stem))) return true;
+	return !document && !/^\s*(name|description|tools)\s*:/im.test(text.split("\n", 8).join("\n"));
+}
+
+function identity({ source, stem }: AgentFile, written: string | undefined): string {
+	return oneLine(source.dialect === "opencode" ? stem : written || posix.basename(stem), 100);
+}
+
+function readStart(path: string, length: number): Buffer {
+	const descriptor = openSync(path, "r");
+	try {
+		const buffer = Buffer.allocUnsafe(length);
+		return buffer.subarray(0, readSync(descriptor, buffer));
+	} finally {
+		closeSync(descriptor);
+	}
+}

@@ -1,0 +1,35 @@
+/** From the tool names of any dialect to pi's. */
+import {
+	CLAUDE_NAMES,
+	CORE_TOOLS,
+	DELEGATION_TOOLS,
+	MCP_RESOURCE_TOOLS,
+	mcpPrefix,
+	ROUTING_TOOLS,
+} from "../shared/tool-kinds.ts";
+import type { KnownTools } from "./agent.ts";
+import { fieldKey } from "./fields.ts";
+
+export const PI_TOOLS: readonly string[] = [
+	...CORE_TOOLS,
+	...ROUTING_TOOLS,
+	...DELEGATION_TOOLS,
+	...MCP_RESOURCE_TOOLS,
+];
+
+const ALIASES = new Map<string, string>([
+	...PI_TOOLS.map((name) => [fieldKey(name), name] as const),
+	...Object.entries(CLAUDE_NAMES).flatMap(([name, others]) => others.map((other) => [fieldKey(other), name] as const)),
+	["shell", "bash"],
+	["list", "ls"],
+	["listmcpresourcestool", "list_mcp_resources"],
+	["readmcpresourcetool", "read_mcp_resource"],
+]);
+
+/** Returns undefined for a tool that pi lacks. An MCP name is taken on trust, as its server may connect later. */
+export function translateToolName(written: string, known: KnownTools): string | undefined {
+	const mcp = /^mcp__(.+?)(?:__(.*))?$/i.exec(written);
+	if (mcp?.[1]) return mcp[1] === "*" ? "mcp__*" : mcpPrefix(mcp[1]) + (mcp[2] || "*").replace(/[^\w*]/g, "_");
+	const key = fieldKey(written);
+	return ALIASES.get(key) ?? known.names.find((name) => fieldKey(name) === key);
+}
