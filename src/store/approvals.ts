@@ -1,0 +1,22 @@
+/** The commands of project agents that the person has approved: one empty file an approval, named by its hash. */
+import { createHash } from "node:crypto";
+import { existsSync, mkdirSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { getAgentDir } from "@earendil-works/pi-coding-agent";
+
+function approvalPath(agentFile: string, commands: string[]): string {
+	const hash = createHash("sha256")
+		.update(JSON.stringify([agentFile, commands]))
+		.digest("hex");
+	return join(getAgentDir(), "subagent-approvals", hash);
+}
+
+export function isApproved(agentFile: string, commands: string[]): boolean {
+	return existsSync(approvalPath(agentFile, commands));
+}
+
+export function rememberApproval(agentFile: string, commands: string[]): void {
+	const path = approvalPath(agentFile, commands);
+	mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
+	writeFileSync(path, "", { mode: 0o600 });
+}
