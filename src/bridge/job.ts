@@ -1,0 +1,91 @@
+/** Sets the child up for its job, hands the task to pi, and reports how it ended. */
+import type { AssistantMessage } from "@earendil-works/pi-ai";
+import type { Ending } from "../protocol.ts";
+import type { Scope } from "./bridge.ts";
+import { guardTheFinish, textOf } from "./finish.ts";
+import { enforceBudget } from "./policy/budget.ts";
+import { reportSession } from "./report.ts";
+import { acceptSteering } from "./steering.ts";
+import { settleTools } from "./tools.ts";
+
+/** pi reports a prompt that it cannot start to nobody, and another extension may swallow one. */
+const START_TIMEOUT_MS = 30_000;
+
+export async function runJob(scope: Scope, task: string): Promise<void> {
+	const { pi, ctx, bridge } = scope;
+	await checkModel(scope);
+	reportSession(scope);
+	enforceBudget(scope);
+	await installFeatures(scope);
+	await settleTools(scope);
+	guardTheFinish(scope);
+	acceptSteering(scope);
+
+	// Only messages of this run count, so a resume can never return the answer before it.
+	let last: AssistantMessage | undefined;
+	let lastText = "";
+	pi.on("message_end", ({ message }) => {
+		if (message.role !== "assistant" || (scope.ending && message.stopReason === "aborted")) return;
+		last = message;
+		lastText = textOf(message) || lastText;
+	});
+
+	await new Promise<void>((resolve, reject) => {
+		const watchdog = setInterval(() => {
+			if (ctx.isIdle()) reject(new Error("pi did not start on the task. An extension may have taken it as input."));
+		}, START_TIMEOUT_MS).unref();
+		pi.on("agent_start", () => clearInterval(watchdog));
+		pi.on("agent_settled", async ({ aborted }) => {
+			if (bridge.hasSettled) return;
+			const ending = scope.ending ?? judge(last, aborted);
+			await bridge.settle(ending, lastText, ending.status === "completed" ? scope.data : undefined);
+			resolve();
+		});
+		pi.sendUserMessage(task);
+	});
+}
+
+/** An unknown `--model` only makes pi warn, and a missing key only makes it print. */
+async function checkModel({ ctx, job: { model } }: Scope): Promise<void> {
+	const known = ctx.modelRegistry.find(model.provider, model.id);
+	const name = `${model.provider}/${model.id}`;
+	if (ctx.model?.provider !== model.provider || ctx.model.id !== model.id) {
+		throw new Error(`The child's pi does not have the model ${name}.`);
+	}
+	if (
+		!ctx.modelRegistry.hasConfiguredAuth(known ?? ctx.model) &&
+		!(await ctx.modelRegistry.getProviderAuth(model.provider))
+	) {
+		throw new Error(
+			`No API key for ${model.provider} was found in the child. Log in with /login, or set the provider's variable.`,
+		);
+	}
+}
+
+/** Each loads only for a job that uses it. The order is that in which they judge a tool call, and a finished agent. */
+async function installFeatures(scope: Scope): Promise<void> {
+	const { job } = scope;
+	if (job.forkedAt !== undefined) (await import("./fork.ts")).keepHostPrefix(scope, job.forkedAt);
+	if (job.contextFiles) (await import("./context-files.ts")).loadNamedContextFiles(scope, job.contextFiles);
+	if (job.memoryFile) (await import("./memory.ts")).provideMemory(scope, job.memoryFile);
+	if (job.fallbacks.length > 0) (await import("./policy/fallback.ts")).fallBackOnFailure(scope);
+	const isGated = job.confinements.length > 0 || job.rules.length > 0;
+	if (job.hooks.length > 0) await (await import("./policy/hooks.ts")).runHooks(scope);
+	if (isGated) (await import("./policy/permissions.ts")).enforcePermissions(scope);
+	if (job.schema) await (await import("./policy/schema.ts")).requireSchema(scope, job.schema);
+	if (job.check) (await import("./policy/check.ts")).requireCheck(scope, job.check);
+}
+
+function judge(last: AssistantMessage | undefined, aborted: boolean): Ending {
+	const failed = (cause: string): Ending => ({ status: "failed", cause });
+	if (aborted || last?.stopReason === "aborted")
+		return { status: "interrupted", cause: "Something other than the host aborted it." };
+	if (!last) return failed("The model was never called.");
+	if (last.stopReason === "error")
+		return failed(`The provider failed: ${last.errorMessage?.slice(0, 2000) ?? "no cause given"}`);
+	if (last.stopReason === "length")
+		return failed('The answer was cut off at the model\'s output limit (stop reason "length").');
+	if (last.content.some((block) => block.type === "toolCall"))
+		return failed("It ended on a tool call, without an answer.");
+	return textOf(last).trim() === "" ? failed("The model gave an empty answer.") : { status: "completed" };
+}

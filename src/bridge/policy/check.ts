@@ -1,0 +1,47 @@
+/** Runs the agent's `check` each time that it says it is done. */
+import { createLocalBashOperations } from "@earendil-works/pi-coding-agent";
+import { errorMessage } from "../../shared/text.ts";
+import type { Scope } from "../bridge.ts";
+
+const MAX_RETRIES = 2;
+/** A check is a declared wait, which no inactivity ends, so it needs a limit of its own. */
+const TIMEOUT_SECONDS = 30 * 60;
+const OUTPUT_KEPT = 8000;
+
+export function requireCheck(scope: Scope, command: string): void {
+	const { pi, bridge } = scope;
+	let failures = 0;
+	scope.finishGuards.push(async () => {
+		const { failure, output } = await bridge.waitFor("its check", runCheck(scope, command));
+		bridge.send({
+			type: "note",
+			topic: "check",
+			text: `The check \`${command}\` ${failure ? `failed (${failure})` : "passed"}.`,
+		});
+		if (!failure) return undefined;
+		if (++failures > MAX_RETRIES)
+			return { fail: `Its check failed ${failures} times. The last output:\n${output.slice(-2000)}` };
+		return {
+			retry: `The check \`${command}\` failed (${failure}). Fix the cause, then give your whole answer again.\n\n${output}`,
+		};
+	});
+	// A verdict holds for the files as they were. Until the check runs again, there is none.
+	const noVerdict = (): void =>
+		bridge.send({ type: "note", topic: "check", text: `The check \`${command}\` was not run on the final state.` });
+	noVerdict();
+	pi.on("tool_result", noVerdict);
+}
+
+async function runCheck({ pi, ctx }: Scope, command: string): Promise<{ failure?: string; output: string }> {
+	let output = Buffer.alloc(0);
+	const onData = (data: Buffer): void => {
+		output = Buffer.concat([output, data]).subarray(-OUTPUT_KEPT);
+	};
+	try {
+		const shell = createLocalBashOperations({ shellPath: pi.getSettings().shellPath });
+		const { exitCode } = await shell.exec(command, ctx.cwd, { onData, timeout: TIMEOUT_SECONDS });
+		return { failure: exitCode === 0 ? undefined : `exit code ${exitCode}`, output: output.toString() };
+	} catch (error) {
+		return { failure: errorMessage(error), output: output.toString() };
+	}
+}

@@ -1,0 +1,95 @@
+/** Runs one hook as Claude Code does: the event on stdin, and the verdict in the exit code or in JSON on stdout. */
+import { getShellConfig, SHELL_COMMAND_ENV_VAR } from "@earendil-works/pi-coding-agent";
+import { execa } from "execa";
+import type { Hook } from "../../protocol.ts";
+import { resolveToolPath } from "../../shared/paths.ts";
+import { clip, isRecord } from "../../shared/text.ts";
+import { CLAUDE_NAMES } from "../../shared/tool-kinds.ts";
+import type { Scope } from "../bridge.ts";
+
+const BLOCKING_EXIT_CODE = 2;
+const OUTPUT_KEPT = 10_000;
+
+export interface HookResult {
+	/** Why it blocks. */
+	block?: string;
+	ask?: boolean;
+	/** Text for the agent. */
+	context?: string;
+	/** It broke, and so gave no verdict. */
+	error?: string;
+	timedOut?: boolean;
+}
+
+export async function runHookCommand(
+	{ pi, ctx, job }: Scope,
+	hook: Hook,
+	event: Record<string, unknown>,
+): Promise<HookResult> {
+	const { shell, args, commandTransport } = getShellConfig(pi.getSettings().shellPath);
+	// Where pi gives its shell the command by other means, stdin is still needed here, for the event.
+	const viaEnvironment = commandTransport === "env";
+	const result = await execa(shell, viaEnvironment ? args : ["-c", hook.command], {
+		cwd: ctx.cwd,
+		env: { CLAUDE_PROJECT_DIR: job.project.cwd, ...(viaEnvironment && { [SHELL_COMMAND_ENV_VAR]: hook.command }) },
+		input: JSON.stringify({
+			hook_event_name: hook.event,
+			session_id: job.sessionId,
+			cwd: ctx.cwd,
+			agent_type: job.agent,
+			...event,
+		}),
+		timeout: hook.timeoutSeconds * 1000,
+		killDescendants: true,
+		killSignal: "SIGKILL",
+		reject: false,
+	});
+	const stderr = clip(result.stderr?.trim() ?? "", OUTPUT_KEPT);
+	if (result.timedOut) return { timedOut: true, error: `timed out after ${hook.timeoutSeconds} s` };
+	if (result.exitCode === BLOCKING_EXIT_CODE) return { block: stderr || `Blocked by a ${hook.event} hook.` };
+	if (result.exitCode !== 0)
+		return {
+			error: `${result.exitCode ? `exit code ${result.exitCode}` : result.shortMessage} ${clip(stderr, 200)}`.trim(),
+		};
+	return readOutput(hook, result.stdout.trim());
+}
+
+function readOutput(hook: Hook, stdout: string): HookResult {
+	const output = parseObject(stdout);
+	const specific = isRecord(output?.hookSpecificOutput) ? output.hookSpecificOutput : {};
+	if (
+		output?.decision === "block" ||
+		specific.permissionDecision === "deny" ||
+		(output?.continue === false && hook.event === "PreToolUse")
+	) {
+		return { block: String(specific.permissionDecisionReason ?? output?.reason ?? `Blocked by a ${hook.event} hook.`) };
+	}
+	const plain = hook.event === "SubagentStart" && !output?.hookSpecificOutput ? stdout : "";
+	return {
+		ask: specific.permissionDecision === "ask",
+		context: clip(String(specific.additionalContext ?? plain), OUTPUT_KEPT) || undefined,
+	};
+}
+
+function parseObject(text: string): Record<string, unknown> | undefined {
+	try {
+		const value: unknown = JSON.parse(text);
+		return isRecord(value) ? value : undefined;
+	} catch {
+		return undefined;
+	}
+}
+
+/** A tool call under Claude Code's names, with pi's own arguments beside them. */
+export function describeToolCall(tool: string, input: Record<string, unknown>, cwd: string): Record<string, unknown> {
+	const edits = Array.isArray(input.edits) ? input.edits.filter(isRecord) : [];
+	const joined = (key: string): string => edits.map((edit) => edit[key]).join("\n");
+	return {
+		tool_name: CLAUDE_NAMES[tool]?.[0] ?? tool,
+		tool_input: {
+			...input,
+			...(typeof input.path === "string" && { file_path: resolveToolPath(input.path, cwd) }),
+			...(edits.length > 0 && { old_string: joined("oldText"), new_string: joined("newText") }),
+		},
+	};
+}

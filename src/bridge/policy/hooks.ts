@@ -1,0 +1,76 @@
+/** Runs the agent's hooks at their moments. */
+import { contentText } from "@earendil-works/pi-ai";
+import type { Hook } from "../../protocol.ts";
+import { matcherAccepts } from "../../shared/tool-kinds.ts";
+import type { Scope } from "../bridge.ts";
+import { describeToolCall, type HookResult, runHookCommand } from "./hook-command.ts";
+import { askPerson } from "./permissions.ts";
+
+/** A Stop hook that never relents would otherwise spend without end. */
+const MAX_STOP_BLOCKS = 5;
+
+export async function runHooks(scope: Scope): Promise<void> {
+	const { pi, job } = scope;
+
+	pi.on("tool_call", async ({ toolName, input }, ctx) => {
+		const results = await fire(scope, ["PreToolUse"], toolName, describeToolCall(toolName, input, ctx.cwd));
+		const reason = results.some((result) => result.timedOut)
+			? "Blocked: a PreToolUse hook timed out."
+			: gather(results, "block");
+		if (reason) return { block: true, reason };
+		return results.some((result) => result.ask) ? askPerson(scope, toolName, input, ctx.signal) : undefined;
+	});
+
+	pi.on("tool_result", async ({ toolName, input, content, isError, structuredContent }, ctx) => {
+		if (isError) return undefined;
+		const event = {
+			...describeToolCall(toolName, input, ctx.cwd),
+			tool_response: structuredContent ?? contentText(content),
+		};
+		const results = await fire(scope, ["PostToolUse"], toolName, event);
+		const text = [gather(results, "block"), gather(results, "context")].filter(Boolean).join("\n");
+		return text
+			? { content: [...content, { type: "text", text: `PostToolUse hook: ${text}` }], structuredContent }
+			: undefined;
+	});
+
+	let blocks = 0;
+	scope.finishGuards.push(async (answer) => {
+		const event = { stop_hook_active: blocks > 0, last_assistant_message: answer };
+		const reason = gather(await fire(scope, ["Stop", "SubagentStop"], job.agent, event), "block");
+		if (!reason) return undefined;
+		return ++blocks > MAX_STOP_BLOCKS
+			? { fail: `Its Stop hook blocked ${blocks} times: ${reason.slice(0, 2000)}` }
+			: { retry: `Stop hook: ${reason}` };
+	});
+
+	const started = await fire(scope, ["SubagentStart"], job.agent, {});
+	if (gather(started, "block")) throw new Error(`Its SubagentStart hook blocked the run: ${gather(started, "block")}`);
+	const content = gather(started, "context");
+	if (content)
+		pi.on("before_agent_start", () => ({ message: { customType: "subagent-hook", content, display: true } }));
+}
+
+async function fire(
+	scope: Scope,
+	events: Hook["event"][],
+	subject: string,
+	event: Record<string, unknown>,
+): Promise<HookResult[]> {
+	const results: HookResult[] = [];
+	for (const hook of scope.job.hooks) {
+		// Claude Code ignores the matcher of a Stop hook.
+		if (!events.includes(hook.event) || (hook.event !== "Stop" && !matcherAccepts(hook.matcher, subject))) continue;
+		const result = await scope.bridge.waitFor("a hook", runHookCommand(scope, hook, event));
+		if (result.error) {
+			const topic = `The ${hook.event} hook \`${hook.command.slice(0, 100)}\``;
+			scope.bridge.send({ type: "note", topic, text: `${topic} failed: ${result.error}` });
+		}
+		results.push(result);
+	}
+	return results;
+}
+
+function gather(results: HookResult[], part: "block" | "context"): string {
+	return results.flatMap((result) => result[part] ?? []).join("\n");
+}

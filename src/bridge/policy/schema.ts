@@ -1,0 +1,42 @@
+/** Holds the agent to a final answer that is JSON and fits the call's schema. */
+import type { JsonValue } from "@earendil-works/pi-ai";
+import type { JsonObject } from "../../protocol.ts";
+import { compileSchema } from "../../shared/json-schema.ts";
+import { errorMessage } from "../../shared/text.ts";
+import type { Scope } from "../bridge.ts";
+
+const MAX_RETRIES = 2;
+
+export async function requireSchema(scope: Scope, schema: JsonObject): Promise<void> {
+	const validate = await compileSchema(schema);
+	let misfits = 0;
+	scope.finishGuards.push(async (answer) => {
+		const parsed = parseAnswer(answer);
+		const faults = "fault" in parsed ? [parsed.fault] : validate(parsed.value);
+		if ("value" in parsed && faults.length === 0) {
+			scope.data = parsed.value;
+			return undefined;
+		}
+		const list = faults
+			.slice(0, 20)
+			.map((fault) => `- ${fault.slice(0, 300)}`)
+			.join("\n");
+		if (++misfits > MAX_RETRIES) return { fail: `Its answer did not fit the schema in ${misfits} tries:\n${list}` };
+		return { retry: `Your answer does not fit the schema:\n${list}\n\nAnswer again, with the JSON value alone.` };
+	});
+}
+
+/** Models put a code fence, or a sentence, around JSON even when told not to. */
+function parseAnswer(answer: string): { value: JsonValue } | { fault: string } {
+	const fenced = [...answer.matchAll(/^```\w*\n(.*?)\n```/gms)].at(-1)?.[1];
+	const trailing = /^[[{].*/ms.exec(answer)?.[0];
+	let fault = "";
+	for (const text of [answer, fenced, trailing]) {
+		try {
+			if (text !== undefined) return { value: JSON.parse(text) };
+		} catch (error) {
+			fault = `it is not JSON: ${errorMessage(error)}`;
+		}
+	}
+	return { fault };
+}

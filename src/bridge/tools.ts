@@ -1,0 +1,77 @@
+/** Makes the active tools exactly those that the agent is granted, where pi's flags alone do not. */
+import { setTimeout as delay } from "node:timers/promises";
+import type { McpServerConfig } from "@earendil-works/pi-coding-agent";
+import { atMost } from "../shared/abort.ts";
+import { errorMessage, matchesWildcard } from "../shared/text.ts";
+import { CORE_TOOLS, isMcpTool, mcpPrefix, ROUTING_TOOLS } from "../shared/tool-kinds.ts";
+import type { Scope } from "./bridge.ts";
+
+const PI_DEFAULTS = ["read", "bash", "edit", "write"];
+const CONNECT_TIMEOUT_MS = 30_000;
+
+export async function settleTools(scope: Scope): Promise<void> {
+	const { pi, job } = scope;
+	const granted = job.tools ?? job.extraTools;
+	if (granted.some(isMcpTool)) await connectServers(scope, granted);
+
+	const registered = pi
+		.getAllTools()
+		.filter((tool) => tool.exposure !== "hidden")
+		.map((tool) => tool.name);
+	const missing = job.requiredTools.filter((name) => !registered.includes(name));
+	if (missing.length > 0) throw new Error(`pi has no tool "${missing.join('", "')}". Fix the agent's list of tools.`);
+
+	const before = pi.getActiveTools();
+	const active = new Set(before);
+	if (!job.tools && job.lastEntryId !== undefined) {
+		// Given no list, pi restores the tools that the session had, which may be more than its agent grants today.
+		const defaults = defaultTools(pi.getSettings().defaultTools);
+		for (const name of CORE_TOOLS) if (!defaults.has(name)) active.delete(name);
+		for (const name of [...CORE_TOOLS, ...ROUTING_TOOLS]) if (defaults.has(name)) active.add(name);
+	}
+	// pi hides MCP tools behind codemode by default, and an agent that names one expects to see it.
+	const patterns = granted.filter((pattern) => pattern !== "mcp__*");
+	for (const name of registered) if (patterns.some((pattern) => matchesWildcard(pattern, name))) active.add(name);
+	if (active.size !== before.length || before.some((name) => !active.has(name))) pi.setActiveTools([...active]);
+}
+
+function defaultTools(setting: string[] = PI_DEFAULTS): Set<string> {
+	const plain = setting.filter((entry) => !/^[+-]/.test(entry));
+	const tools = new Set(plain.length > 0 || setting.length === 0 ? plain : PI_DEFAULTS);
+	for (const entry of setting) {
+		if (entry.startsWith("+")) tools.add(entry.slice(1));
+		if (entry.startsWith("-")) tools.delete(entry.slice(1));
+	}
+	return tools;
+}
+
+async function connectServers({ pi, bridge, job }: Scope, granted: string[]): Promise<void> {
+	const failures = new Map<string, string>();
+	for (const [name, config] of Object.entries(job.mcpServers)) {
+		try {
+			// Only for a server whose tools are not declared does pi say when it has connected, and why not.
+			// `settleTools` then declares them.
+			const exposure = config.exposure === "hidden" ? "hidden" : "deferred";
+			pi.registerMcpServer(name, { ...config, exposure } as McpServerConfig);
+		} catch (error) {
+			failures.set(mcpPrefix(name), errorMessage(error));
+		}
+	}
+	await delay(1);
+
+	const connecting = pi
+		.getPendingNamespaces()
+		.filter(({ namespace }) => granted.some((pattern) => pattern.startsWith(`${namespace.name}__`)))
+		.map(({ namespace, ready }) => ready.catch((error) => failures.set(`${namespace.name}__`, errorMessage(error))));
+	await bridge.waitFor("MCP servers", atMost(CONNECT_TIMEOUT_MS, Promise.all(connecting)));
+
+	// By the first request, pi has waited for the remaining servers too.
+	const stopListening = pi.on("agent_start", () => {
+		stopListening();
+		for (const name of Object.keys(job.mcpServers)) {
+			if (pi.getAllTools().some((tool) => tool.name.startsWith(mcpPrefix(name)))) continue;
+			const cause = failures.get(mcpPrefix(name))?.slice(0, 300) ?? "it did not connect, or it offers no tools";
+			bridge.send({ type: "note", text: `The MCP server "${name}" was not available: ${cause}` });
+		}
+	});
+}

@@ -1,0 +1,39 @@
+/** How this host was started, and so how to start the same pi again. */
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { type Args, getPackageDir, parseArgs } from "@earendil-works/pi-coding-agent";
+import { variable } from "../settings.ts";
+import { once } from "../shared/lazy.ts";
+import { isInside, realPath, resolveUserPath } from "../shared/paths.ts";
+
+const script = process.argv[1] ?? "";
+
+const isCompiled = once(
+	(): boolean => /\$bunfs|~BUN|%7EBUN/.test(script) || process.getBuiltinModule("node:sea")?.isSea() === true,
+);
+const isPiScript = once(
+	(): boolean => /cli\.[jt]s$/.test(realPath(script)) && isInside(realPath(script), realPath(getPackageDir())),
+);
+
+/** The host's flags. A program that embeds pi has arguments of its own, which say nothing about pi. */
+export const hostArguments: () => Args = once(() =>
+	parseArgs(isCompiled() || isPiScript() ? process.argv.slice(2) : []),
+);
+
+export function piCommand(): [string, ...string[]] {
+	const chosen = variable("PI_SUBAGENT_COMMAND");
+	if (chosen !== undefined) {
+		const command = /[/\\]/.test(chosen) ? resolveUserPath(chosen, process.cwd()) : chosen;
+		// A script gets the host's Node, which is known to be new enough, and which Windows would not find for it.
+		return /\.[cm]?js$/.test(command) ? [process.execPath, command] : [command];
+	}
+	if (isCompiled()) return [process.execPath];
+	return [process.execPath, isPiScript() ? script : packagedScript()];
+}
+
+function packagedScript(): string {
+	const manifest: { bin: Record<string, string> } = JSON.parse(
+		readFileSync(join(getPackageDir(), "package.json"), "utf8"),
+	);
+	return join(getPackageDir(), Object.values(manifest.bin)[0] ?? "");
+}

@@ -1,0 +1,105 @@
+/** The command line of a child. No text of a user or a model is in it: that goes by file or by the side channel. */
+import { constants, copyFileSync, existsSync, mkdirSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import type { ThinkingLevel } from "@earendil-works/pi-agent-core";
+import { type ModelRef, RUN_COMMAND } from "../protocol.ts";
+import { PACKAGE_ROOT, resolveUserPath } from "../shared/paths.ts";
+import { isMcpTool, MCP_RESOURCE_TOOLS } from "../shared/tool-kinds.ts";
+import { hostArguments } from "./host-command.ts";
+
+/** All that is fixed when a child starts. Two equal launches give children that can stand in for each other. */
+export interface Launch {
+	sessionId: string;
+	cwd: string;
+	variables: Record<string, string>;
+	model: ModelRef;
+	thinking: ThinkingLevel;
+	/** Whether the host's `--api-key` is for this model's provider. */
+	sharesApiKey: boolean;
+	/** Undefined leaves the decision to pi. */
+	trust?: boolean;
+	/** Extensions of the host's project that the child would not find by itself. */
+	extensions: string[];
+	prompt: string;
+	/** The user's `APPEND_SYSTEM.md`, which pi leaves out as soon as it is given another appended prompt. */
+	userPromptFile?: string;
+	tools?: string[];
+	deniedTools: string[];
+	skills?: string[];
+	contextFiles: boolean;
+	/** The conversation so far: a stored file, with its size so that a change shows, or the text of one. */
+	history?: { path: string; size: number } | { text: string };
+}
+
+/** Writes the files that the arguments name into `scratch`. */
+export function prepareArguments(launch: Launch, scratch: string): string[] {
+	mkdirSync(scratch, { mode: 0o700 });
+	return [
+		...["--mode", "json"],
+		...sessionArguments(launch, scratch),
+		...promptArguments(launch, scratch),
+		...["--provider", launch.model.provider, "--model", launch.model.id, "--thinking", launch.thinking],
+		...toolArguments(launch),
+		...(launch.skills ? ["--no-skills", ...each("--skill", launch.skills)] : []),
+		...(launch.contextFiles ? [] : ["--no-context-files"]),
+		...(launch.trust === undefined ? [] : [launch.trust ? "--approve" : "--no-approve"]),
+		// The bridge goes first, so that its guards judge a call before another extension acts on it.
+		...each("-e", [
+			join(PACKAGE_ROOT, "src", "bridge", "index.ts"),
+			join(PACKAGE_ROOT, "src", "index.ts"),
+			...launch.extensions,
+		]),
+		...inheritedArguments(launch),
+		...["--no-prompt-templates", "--no-themes"],
+		`/${RUN_COMMAND}`,
+	];
+}
+
+function sessionArguments({ history, sessionId }: Launch, scratch: string): string[] {
+	if (!history) return ["--no-session", "--session-id", sessionId];
+	// pi loads no history under --no-session, and writes to any file that it loads.
+	const copy = join(scratch, "history.jsonl");
+	if ("path" in history) copyFileSync(history.path, copy, constants.COPYFILE_FICLONE);
+	else writeFileSync(copy, history.text);
+	return ["--session", copy];
+}
+
+function promptArguments({ prompt, userPromptFile }: Launch, scratch: string): string[] {
+	if (prompt === "") return [];
+	const file = join(scratch, "prompt.md");
+	writeFileSync(file, prompt);
+	return each("--append-system-prompt", userPromptFile ? [userPromptFile, file] : [file]);
+}
+
+function toolArguments({ tools, deniedTools }: Launch): string[] {
+	// `--tools` leaves every MCP tool in unless it names one.
+	const withoutMcp = tools !== undefined && !tools.some((tool) => isMcpTool(tool) || MCP_RESOURCE_TOOLS.includes(tool));
+	const denied = tools && !tools.some(isMcpTool) ? [...deniedTools, "mcp__*"] : deniedTools;
+	return [
+		...(tools === undefined ? [] : tools.length === 0 ? ["--no-tools"] : ["--tools", tools.join(",")]),
+		...(denied.length > 0 ? ["--exclude-tools", denied.join(",")] : []),
+		...(withoutMcp ? ["--no-mcp"] : []),
+	];
+}
+
+/** A child inherits none of the host's flags by itself. */
+function inheritedArguments(launch: Launch): string[] {
+	const host = hostArguments();
+	// What is no path here is a package source, such as `npm:x` or `builtin:mcp`.
+	const locate = (source: string): string => {
+		const path = resolveUserPath(source, process.cwd());
+		return existsSync(path) ? path : source;
+	};
+	return [
+		...each("-e", host.extensions?.map(locate)),
+		...(host.noExtensions ? ["--no-extensions"] : []),
+		...(host.noMcp ? ["--no-mcp"] : []),
+		...(host.noContextFiles ? ["--no-context-files"] : []),
+		...(launch.skills ? [] : [...(host.noSkills ? ["--no-skills"] : []), ...each("--skill", host.skills?.map(locate))]),
+		...(host.apiKey && launch.sharesApiKey ? ["--api-key", host.apiKey] : []),
+	];
+}
+
+function each(flag: string, values: string[] = []): string[] {
+	return values.flatMap((value) => [flag, value]);
+}
