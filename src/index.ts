@@ -1,0 +1,28 @@
+/** Wiring. This loads in every child too, so all that a run needs loads later, at the first call. */
+import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
+import { UPLINK_EVENT, type Uplink } from "./protocol.ts";
+import { delegationBar } from "./settings.ts";
+
+export default async function (pi: ExtensionAPI): Promise<void> {
+	let uplink: Uplink | null | undefined;
+	pi.events.emit(UPLINK_EVENT, (given: Uplink | null) => {
+		uplink = given;
+	});
+	if (uplink === null) return;
+
+	const bar = delegationBar();
+	if (bar !== undefined) {
+		explainRefusal(pi, bar);
+		return;
+	}
+	const { setUpHost } = await import("./setup.ts");
+	setUpHost(pi, uplink);
+}
+
+/** A model may call a tool that it was not offered, and pi would say only that there is no such tool. */
+function explainRefusal(pi: ExtensionAPI, bar: string): void {
+	pi.on("message_end", ({ message }) => {
+		if (message.role !== "toolResult" || message.toolName !== "subagent") return undefined;
+		return { message: { ...message, content: [{ type: "text", text: `Refused: ${bar}. Do the work yourself.` }] } };
+	});
+}

@@ -1,0 +1,49 @@
+/** The causes that the host itself gives for the end of a run. */
+import type { Exit } from "../child/child.ts";
+import type { Ending } from "../protocol.ts";
+import { dollars, errorMessage, inert } from "../shared/text.ts";
+
+export const ABORTED: Ending = { status: "stopped", cause: "The host's turn was aborted." };
+export const STOPPED_BY_USER: Ending = { status: "stopped", cause: "The user stopped it." };
+export const STOPPED_BY_MODEL: Ending = { status: "stopped", cause: "You stopped it." };
+export const HOST_LEFT: Ending = { status: "interrupted", cause: "Its host quit, reloaded or left the session." };
+
+export function failure(error: unknown): Ending {
+	return { status: "failed", cause: errorMessage(error) };
+}
+
+export function silence(milliseconds: number): Ending {
+	return {
+		status: "timed_out",
+		cause: `It showed no activity for ${milliseconds / 1000} s (PI_SUBAGENT_ACTIVITY_TIMEOUT_MS).`,
+	};
+}
+
+export function overtime(milliseconds: number): Ending {
+	return {
+		status: "timed_out",
+		cause: `It ran for the longest time allowed, ${milliseconds / 1000} s (PI_SUBAGENT_HARD_TIMEOUT_MS).`,
+	};
+}
+
+export function sessionCap(limit: number): string {
+	return `This session's subagents reached their cost limit of ${dollars(limit)} (PI_SUBAGENT_MAX_COST_USD).`;
+}
+
+/** A child that exits without having settled has failed, whatever its exit code. */
+export function earlyExit(exit: Exit, stderr: string): Ending {
+	if ("error" in exit) {
+		return {
+			status: "failed",
+			cause: `Could not start ${exit.command}: ${exit.error.message}. Check PI_SUBAGENT_COMMAND.`,
+		};
+	}
+	const how = exit.signal ? `was killed by ${exit.signal}` : `exited with code ${exit.code}`;
+	const said = inert(stderr).trim().slice(-1500);
+	// pi turns SIGTERM and SIGHUP into these codes.
+	const wasAskedToEnd = exit.code === 143 || exit.code === 129;
+	return {
+		status: wasAskedToEnd ? "interrupted" : "failed",
+		cause: `Its process ${how} before it had answered.${said && `\n${said}`}`,
+	};
+}

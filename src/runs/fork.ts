@@ -1,0 +1,53 @@
+/** The host's conversation as the history of a fork. */
+import { randomUUID } from "node:crypto";
+import type { ToolResultMessage } from "@earendil-works/pi-ai";
+import type { ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
+
+/** The same for every call, so that sibling forks share their prefix. */
+const PLACEHOLDER = "This call is handled outside this conversation.";
+
+/** The entries of the current branch as JSONL, with a result for each call that is still open. */
+export function copyBranch(ctx: ExtensionContext, at: number): string {
+	const entries: SessionEntry[] = [...ctx.sessionManager.getBranch()];
+	const messages = entries.flatMap((entry) => (entry.type === "message" ? [entry.message] : []));
+	const position = messages.findLastIndex((message) => message.role === "assistant");
+	const last = messages[position];
+	const answered = new Set(
+		messages.slice(position).flatMap((message) => (message.role === "toolResult" ? [message.toolCallId] : [])),
+	);
+
+	for (const block of last?.role === "assistant" ? last.content : []) {
+		if (block.type !== "toolCall" || answered.has(block.id)) continue;
+		const content = [{ type: "text", text: PLACEHOLDER } as const];
+		const message: ToolResultMessage = {
+			role: "toolResult",
+			toolCallId: block.id,
+			toolName: block.name,
+			content,
+			isError: false,
+			timestamp: at,
+		};
+		entries.push({
+			type: "message",
+			id: randomUUID(),
+			parentId: entries.at(-1)?.id ?? null,
+			timestamp: new Date(at).toISOString(),
+			message,
+		});
+	}
+	return entries.map((entry) => `${JSON.stringify(entry)}\n`).join("");
+}
+
+/** What stands before the task in a fork's first message. An agent's prompt goes here, to leave the prefix alone. */
+export function forkPreamble(prompt: string, tools: string[] | undefined): string {
+	const names = tools?.filter((tool) => !tool.includes("*"));
+	return [
+		"You are a fork of the conversation above, in a process of your own. The original goes on without you and " +
+			"reads only your final answer. Do just the task below. You cannot fork again.",
+		prompt,
+		names && `Of the tools, you may use only: ${names.join(", ") || "none"}.`,
+		"Task:\n",
+	]
+		.filter(Boolean)
+		.join("\n\n");
+}

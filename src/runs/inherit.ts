@@ -1,0 +1,38 @@
+/** What a child in another directory would miss of the host's set-up. */
+import { existsSync } from "node:fs";
+import { join, relative } from "node:path";
+import {
+	CONFIG_DIR_NAME,
+	DefaultPackageManager,
+	type ExtensionContext,
+	getAgentDir,
+	SettingsManager,
+} from "@earendil-works/pi-coding-agent";
+import { piWouldTrust } from "../agents/trust.ts";
+import type { ModelRef } from "../protocol.ts";
+import { isInside } from "../shared/paths.ts";
+
+/** The extensions of the host's project, if one of them may be what provides the child's model. */
+export async function providerExtensions(ctx: ExtensionContext, models: ModelRef[], cwd: string): Promise<string[]> {
+	const registered = ctx.modelRegistry.getRegisteredProviderIds();
+	if (cwd === ctx.cwd || !ctx.isProjectTrusted() || !models.some((model) => registered.includes(model.provider)))
+		return [];
+	const agentDir = getAgentDir();
+	const settingsManager = SettingsManager.create(ctx.cwd, agentDir, { projectTrusted: true });
+	const { extensions } = await new DefaultPackageManager({ cwd: ctx.cwd, agentDir, settingsManager }).resolve(
+		async () => "skip",
+	);
+	return extensions.filter(({ enabled, metadata }) => enabled && metadata.scope === "project").map(({ path }) => path);
+}
+
+/** Leaves out those that a worktree has a copy of, since pi refuses to load an extension's tools twice. */
+export function withoutCopies(extensions: string[], hostCwd: string, cwd: string): string[] {
+	return extensions.filter((path) => !isInside(path, hostCwd) || !existsSync(join(cwd, relative(hostCwd, path))));
+}
+
+/** The `APPEND_SYSTEM.md` that pi would use in a directory. */
+export function userPromptFile(cwd: string, trust: boolean | undefined): string | undefined {
+	const project = join(cwd, CONFIG_DIR_NAME, "APPEND_SYSTEM.md");
+	if (existsSync(project) && (trust ?? piWouldTrust(cwd))) return project;
+	return [join(getAgentDir(), "APPEND_SYSTEM.md")].find(existsSync);
+}

@@ -1,0 +1,153 @@
+/** From a call to all that its run needs. Bad input is refused here, and nothing is started or written. */
+import { statSync } from "node:fs";
+import { join, relative } from "node:path";
+import { CONFIG_DIR_NAME, type ExtensionContext, getAgentDir, getDocsPath } from "@earendil-works/pi-coding-agent";
+import type { Agent } from "../agents/agent.ts";
+import { chooseModel } from "../agents/models.ts";
+import { loadOverrides } from "../agents/overrides.ts";
+import { findSkills, skillText } from "../agents/skills.ts";
+import { piWouldTrust } from "../agents/trust.ts";
+import type { Launch } from "../child/launch.ts";
+import type { Job, JsonObject, Project } from "../protocol.ts";
+import { childVariables, mayDelegateAt, readSettings, type Settings } from "../settings.ts";
+import { PACKAGE_ROOT, realPath } from "../shared/paths.ts";
+import { errorMessage, nameKey, someOf } from "../shared/text.ts";
+import type { RunRecord } from "../store/record.ts";
+import { forkPreamble } from "./fork.ts";
+import { narrowAgent, toolsOfRun } from "./grants.ts";
+import { type Call, type Host, knownTools } from "./host.ts";
+import { providerExtensions, userPromptFile } from "./inherit.ts";
+import { findTarget, type Target, trustFor } from "./target.ts";
+
+export interface Plan extends Target {
+	settings: Settings;
+	launch: Launch;
+	job: Job;
+	/** The user message: the task, with what a fork or a schema adds. */
+	message: string;
+	fork?: RunRecord["fork"];
+	/** For a run in a worktree: the user's checkout, and the place for its own. */
+	isolation?: { root: string; path: string };
+}
+
+export async function planRun(host: Host, ctx: ExtensionContext, call: Call, newId?: string): Promise<Plan> {
+	const settings = readSettings();
+	const target = findTarget(host, ctx, call, newId);
+	const { sessionId, stored, project } = target;
+	const agent = call.allowedTools ? narrowAgent(target.agent, call.allowedTools, knownTools(host)) : target.agent;
+	if (call.schema) await checkSchema(call.schema);
+	const isolation = await planIsolation(target, call);
+	const cwd = isolation ? join(isolation.path, relative(isolation.root, realPath(target.cwd))) : target.cwd;
+
+	const fork = call.fork
+		? { at: Date.now(), hostTools: host.pi.getActiveTools(), hasAgent: target.hasAgent }
+		: stored?.record?.fork;
+	// A fork keeps the host's model, whose cache it is meant to hit, unless the call names another.
+	const choice = fork
+		? chooseModel(ctx, { ...agent, models: [], thinking: undefined }, { byAgent: new Map(), problems: [] }, call.model)
+		: chooseModel(ctx, agent, loadOverrides(project), call.model);
+	const { model, fallbacks, thinking } = choice;
+	const { tools, deniedTools } = toolsOfRun(
+		agent,
+		agent.canDelegate && mayDelegateAt(settings.depth + 1),
+		fork?.hostTools,
+	);
+
+	const skills = findSkills(host.pi, agent, project, target.cwd);
+	// pi only lists skills, and only for an agent that can open them.
+	const canOpen = ["read", "bash"].some((tool) => (tools?.includes(tool) ?? true) && !deniedTools.includes(tool));
+	const preloads = agent.source.dialect === "claude" || fork !== undefined || !canOpen;
+	const prompt = [promptOf(agent), ...(preloads ? skills.map(skillText) : [])].filter(Boolean).join("\n\n");
+	// pi would judge a worktree by where it lies, and not by the project that it copies.
+	const trust = trustFor(ctx, target.cwd) ?? (isolation && piWouldTrust(target.cwd));
+
+	const launch: Launch = {
+		sessionId,
+		cwd,
+		variables: childVariables(settings, agent.name, agent.canDelegate),
+		model,
+		thinking,
+		sharesApiKey: ctx.modelRegistry.getProviderAuthStatus(model.provider).source === "runtime",
+		trust,
+		extensions: await providerExtensions(ctx, [model, ...fallbacks], cwd),
+		prompt: fork ? "" : prompt,
+		userPromptFile: userPromptFile(target.cwd, trust),
+		tools,
+		deniedTools,
+		skills: agent.skills && skills.map((skill) => skill.filePath),
+		contextFiles: agent.contextFiles === true,
+		history: stored && { path: stored.transcript, size: statSync(stored.transcript).size },
+	};
+	const ownMode = agent.permissionMode === "default" ? [] : [{ mode: agent.permissionMode, cwd }];
+	const job: Job = {
+		...{ sessionId, agent: agent.name, project, model, fallbacks, thinking, tools, forkedAt: fork?.at },
+		...policyOf(agent),
+		requiredTools: fork ? [] : agent.unverifiedTools.filter((tool) => tools?.includes(tool)),
+		contextFiles: Array.isArray(agent.contextFiles) && !fork ? agent.contextFiles : undefined,
+		confinements: [...(host.uplink?.job?.confinements ?? []), ...ownMode],
+		memoryFile: memoryFile(agent, project),
+		schema: call.schema,
+	};
+
+	const isRestricted = agent.tools !== undefined || agent.deniedTools.length > 0;
+	const preamble = call.fork
+		? forkPreamble(prompt, isRestricted ? tools?.filter((tool) => !deniedTools.includes(tool)) : undefined)
+		: "";
+	const format = call.schema
+		? `\n\nYour final answer must be one JSON value, and nothing else, that fits this JSON Schema:\n${JSON.stringify(call.schema)}`
+		: "";
+	const dropped =
+		agent.droppedTools.length > 0 && !stored
+			? [`It ran without tools that pi lacks: ${someOf(agent.droppedTools, 8)}.`]
+			: [];
+	const notes = [...target.notes, ...choice.notes, ...dropped];
+	return { ...target, agent, settings, launch, job, fork, isolation, notes, message: preamble + call.task + format };
+}
+
+type PolicyField =
+	"extraTools" | "keepProcesses" | "maxTurns" | "maxCostUsd" | "rules" | "check" | "hooks" | "mcpServers";
+
+function policyOf({
+	extraTools,
+	keepProcesses,
+	maxTurns,
+	maxCostUsd,
+	rules,
+	check,
+	hooks,
+	mcpServers,
+}: Agent): Pick<Job & Agent, PolicyField> {
+	return { extraTools, keepProcesses, maxTurns, maxCostUsd, rules, check, hooks, mcpServers };
+}
+
+/** A bundled prompt may name the two manuals, whose place differs from one machine to the next. */
+function promptOf({ prompt, source }: Agent): string {
+	if (source.scope !== "bundled") return prompt;
+	return prompt.replaceAll("{{PI_DOCS}}", () => getDocsPath()).replaceAll("{{PACKAGE}}", () => PACKAGE_ROOT);
+}
+
+function memoryFile({ memory, name }: Agent, project: Project): string | undefined {
+	if (!memory) return undefined;
+	const file = nameKey(name).replace(/[^\p{L}\p{N}-]/gu, (character) => `%${character.codePointAt(0)?.toString(16)}`);
+	return join(memory === "user" ? getAgentDir() : join(project.cwd, CONFIG_DIR_NAME), "subagent-memory", `${file}.md`);
+}
+
+async function checkSchema(schema: JsonObject): Promise<void> {
+	try {
+		await (await import("../shared/json-schema.ts")).compileSchema(schema);
+	} catch (error) {
+		throw new Error(`\`schema\` is not a valid JSON Schema: ${errorMessage(error).slice(0, 500)}`);
+	}
+}
+
+async function planIsolation({ sessionId, stored, agent, cwd }: Target, call: Call): Promise<Plan["isolation"]> {
+	if (stored && call.worktree && !stored.record?.isolated) {
+		throw new Error(
+			`The session ${sessionId} ran without a worktree, and resumes where it ran. Leave out \`worktree\`, or start a new session.`,
+		);
+	}
+	if (!(stored ? stored.record?.isolated : call.worktree || agent.worktree)) return undefined;
+	const { findRepository } = await import("../worktree/worktree.ts");
+	const path = stored?.record?.worktree?.path ?? join(realPath(getAgentDir()), "subagent-worktrees", sessionId);
+	return { root: realPath(await findRepository(cwd)), path };
+}

@@ -1,0 +1,140 @@
+/** Every run of the host's session, nested and past ones too, under its handle. */
+import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { type Ending, isActive, type RunView } from "../protocol.ts";
+import { isRecord, nameKey, oneLine } from "../shared/text.ts";
+import { isLocked } from "../store/lock.ts";
+import { type RunRecord, readRecord } from "../store/record.ts";
+import { isSessionId, sessionDirectory } from "../store/sessions.ts";
+import { HOST_LEFT } from "./endings.ts";
+
+/** The entry in the host's session that ties a handle to a stored session. */
+const ENTRY = "subagent-run";
+
+type Identity = Pick<RunView, "sessionId" | "handle" | "parent">;
+
+export class Roll {
+	readonly #pi: ExtensionAPI;
+	readonly #onChange: (view: RunView) => void;
+	/** In the order of their latest launch. */
+	readonly #views = new Map<string, RunView>();
+	/** Also of sessions that were pruned, so that a handle never comes to mean another run. */
+	readonly #handles = new Map<string, string>();
+
+	constructor(pi: ExtensionAPI, ctx: ExtensionContext, onChange: (view: RunView) => void) {
+		this.#pi = pi;
+		this.#onChange = onChange;
+		for (const entry of ctx.sessionManager.getEntries()) {
+			const data = entry.type === "custom" && entry.customType === ENTRY && isRecord(entry.data) ? entry.data : {};
+			const { sessionId, handle, parent } = data;
+			if (typeof sessionId !== "string" || typeof handle !== "string" || !isSessionId(sessionId)) continue;
+			this.#handles.set(sessionId, handle);
+			const record = storedRecord(sessionId);
+			if (record)
+				this.#views.set(
+					sessionId,
+					pastView({ sessionId, handle, parent: typeof parent === "string" ? parent : undefined }, record),
+				);
+		}
+	}
+
+	/** Each run is followed by those that it started. */
+	all(): RunView[] {
+		const views = [...this.#views.values()];
+		const withNested = (view: RunView): RunView[] => [
+			view,
+			...views.filter((other) => other.parent === view.sessionId).flatMap(withNested),
+		];
+		return views.filter((view) => !this.#views.has(view.parent ?? "")).flatMap(withNested);
+	}
+
+	/** The session ID for a handle. Anything else comes back as it is. */
+	resolve(reference: string): string {
+		const wanted = reference.toLowerCase();
+		return [...this.#handles].find(([id, handle]) => handle === wanted || id === wanted)?.[0] ?? reference;
+	}
+
+	find(reference: string): RunView | undefined {
+		return this.#views.get(this.resolve(reference));
+	}
+
+	handleFor(sessionId: string, agent: string): string {
+		const stem = nameKey(agent.slice(agent.lastIndexOf("/") + 1)).replace(/[^\p{L}\p{N}-]/gu, "") || "agent";
+		const taken = new Set(this.#handles.values());
+		let number = 1;
+		while (taken.has(`${stem}-${number}`)) number++;
+		return this.#handles.get(sessionId) ?? `${stem}-${number}`;
+	}
+
+	add(view: RunView): void {
+		const { sessionId, handle, parent } = view;
+		if (!this.#handles.has(sessionId)) this.#pi.appendEntry<Identity>(ENTRY, { sessionId, handle, parent });
+		this.#handles.set(sessionId, handle);
+		this.#views.delete(sessionId);
+		this.#views.set(sessionId, view);
+		this.#onChange(view);
+	}
+
+	/** Takes in a run that a child reports. Its handle is the path to it, as in `general-purpose-1/coder-1`. */
+	adopt(owner: RunView, nested: RunView): void {
+		if (!isActive(owner) && isActive(nested)) return;
+		const handle = this.#handles.get(nested.sessionId) ?? `${owner.handle}/${nested.handle}`;
+		const view = { ...nested, handle, parent: nested.parent ?? owner.sessionId };
+		const known = this.#views.get(view.sessionId);
+		if (!known || (!isActive(known) && isActive(view))) {
+			this.add(view);
+			return;
+		}
+		// A field that has become undefined does not survive the channel.
+		this.#onChange(Object.assign(known, { endedAt: undefined, waitingFor: undefined, draft: undefined }, view));
+	}
+
+	/** A child that was killed could not report the end of its own runs. */
+	endNested(owner: RunView): void {
+		for (const view of this.#views.values()) {
+			if (view.parent !== owner.sessionId || !isActive(view)) continue;
+			this.#onChange(
+				Object.assign(view, {
+					status: HOST_LEFT.status,
+					activity: HOST_LEFT.cause,
+					endedAt: Date.now(),
+					draft: undefined,
+				}),
+			);
+		}
+	}
+
+	forget(sessionId: string): void {
+		this.#views.delete(sessionId);
+	}
+}
+
+/** Undefined if it is pruned or damaged. A call on that session says which. */
+export function storedRecord(sessionId: string): RunRecord | undefined {
+	try {
+		return readRecord(sessionDirectory(sessionId));
+	} catch {
+		return undefined;
+	}
+}
+
+/** A record that says "running" is that of a host that was killed, unless another host has the session now. */
+export function storedEnding({ sessionId, status, cause }: RunRecord): Ending {
+	if (status !== "queued" && status !== "running") return { status, cause };
+	return isLocked(sessionDirectory(sessionId)) ? { ...HOST_LEFT, cause: "Another pi is running it now." } : HOST_LEFT;
+}
+
+export function pastView(identity: Identity, record: RunRecord): RunView {
+	const { status, cause } = storedEnding(record);
+	const startedAt = Date.parse(record.startedAt);
+	const endedAt = record.endedAt ? Date.parse(record.endedAt) : startedAt;
+	const { agent, description, turns, costUsd, files } = record;
+	return {
+		...identity,
+		...{ agent, description, status, startedAt, endedAt, turns, costUsd, files },
+		background: false,
+		lastActivityAt: endedAt,
+		activity: oneLine(cause ?? record.output, 120),
+		earlierCostUsd: record.usage.cost.total - costUsd,
+		hasWorktree: record.worktree !== undefined,
+	};
+}

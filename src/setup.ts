@@ -1,0 +1,36 @@
+/** Registers the tools and commands of a pi that may delegate. */
+import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import type { Uplink } from "./protocol.ts";
+import type { Host } from "./runs/host.ts";
+import type { Runs } from "./runs/runs.ts";
+import { registerControlTool } from "./tools/control.ts";
+import { registerMaster } from "./tools/master.ts";
+import { registerSubagentTool } from "./tools/subagent.ts";
+import { registerCommands } from "./ui/commands.ts";
+import { registerRenderers } from "./ui/renderers.ts";
+
+export function setUpHost(pi: ExtensionAPI, uplink: Uplink | undefined): void {
+	let started: Promise<Runs> | undefined;
+	const host: Host = { pi, uplink, runs: (ctx) => (started ??= startRuns(host, ctx)) };
+
+	registerSubagentTool(host);
+	registerControlTool(host);
+	if (!uplink) {
+		registerMaster(pi);
+		registerCommands(host);
+		registerRenderers(pi);
+	}
+	pi.on("session_shutdown", async (_event, ctx) => {
+		// The trace is written even if it is empty, since whoever asked for it will look for it.
+		await (process.env.PI_SUBAGENT_TRACE && !uplink ? await host.runs(ctx) : await started)?.shutDown();
+	});
+}
+
+async function startRuns(host: Host, ctx: ExtensionContext): Promise<Runs> {
+	const { Runs } = await import("./runs/runs.ts");
+	const runs = new Runs(host, ctx);
+	(await import("./tools/reports.ts")).deliverReports(runs);
+	if (host.uplink) (await import("./runs/relay.ts")).relayUpward(runs, host.uplink);
+	if (ctx.mode === "tui") (await import("./ui/widget.ts")).showWidget(runs);
+	return runs;
+}

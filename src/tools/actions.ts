@@ -1,0 +1,120 @@
+/** What each action of `subagent_control` does. */
+import { searchAgents } from "../agents/catalog.ts";
+import { isActive, type RunView } from "../protocol.ts";
+import { STOPPED_BY_MODEL } from "../runs/endings.ts";
+import { catalogOf, projectOf } from "../runs/host.ts";
+import { pastView, storedEnding } from "../runs/roll.ts";
+import type { RunResult } from "../runs/run.ts";
+import type { Runs } from "../runs/runs.ts";
+import { requireSession } from "../runs/target.ts";
+import { unlessAborted } from "../shared/abort.ts";
+import { clock, dollars, oneLine, plural } from "../shared/text.ts";
+import { isLocked } from "../store/lock.ts";
+import { sessionDirectory } from "../store/sessions.ts";
+import type { ControlInput } from "./control.ts";
+import { reportText } from "./result.ts";
+import { rosterLine } from "./roster.ts";
+
+const MAX_MATCHES = 20;
+const MAX_LISTED = 100;
+const WAIT_ABORTED = "The wait was aborted. The runs go on, and their results will arrive by themselves.";
+
+interface Outcome {
+	text: string;
+	isError?: boolean;
+}
+
+export async function act(
+	runs: Runs,
+	{ action, sessionId, message }: ControlInput,
+	signal?: AbortSignal,
+): Promise<Outcome> {
+	if (action === "list") return { text: listRuns(runs) };
+	if (action === "agents") return { text: listAgents(runs, message ?? "") };
+	if (action === "wait" && (sessionId === undefined || sessionId === "all")) return waitForAll(runs, signal);
+	if (sessionId === undefined) throw new Error(`"${action}" needs a sessionId. The action "list" shows them.`);
+	if (action === "steer") return { text: await steer(runs, sessionId, message) };
+	if (action === "stop") await runs.control(runs.roll.resolve(sessionId), { action, ending: STOPPED_BY_MODEL });
+	if (action === "stop" || action === "wait") {
+		const result = await collect(runs, sessionId, signal);
+		return { text: reportText(result), isError: action === "wait" && result.status !== "completed" };
+	}
+	const { diffOf, apply, discard } = await import("../runs/isolation.ts");
+	return { text: await { diff: diffOf, apply, discard }[action](runs, sessionId) };
+}
+
+export function describeRun(view: RunView): string {
+	const time = clock((view.endedAt ?? Date.now()) - view.startedAt);
+	const facts = [
+		view.status,
+		time,
+		dollars(view.earlierCostUsd + view.costUsd),
+		...(view.hasWorktree ? ["worktree"] : []),
+	];
+	const now =
+		view.status === "running" ? `; now: ${view.waitingFor ? `waiting for ${view.waitingFor}` : view.activity}` : "";
+	return `${view.handle} (${facts.join(", ")}): ${view.description}${now} [${view.sessionId}]`;
+}
+
+export function listRuns(runs: Runs): string {
+	const views = runs.roll.all();
+	const shown = views.filter((view, index) => isActive(view) || index >= views.length - MAX_LISTED);
+	const hidden =
+		views.length > shown.length ? [`${plural(views.length - shown.length, "earlier run")} not shown.`] : [];
+	return [...hidden, ...shown.map(describeRun)].join("\n") || "No subagent has run in this session.";
+}
+
+function listAgents({ host, ctx }: Runs, query: string): string {
+	const matches = searchAgents(catalogOf(host, projectOf(host, ctx)), query);
+	if (matches.length === 0) return `No agent matches "${oneLine(query, 100)}". Try other words.`;
+	const more =
+		matches.length > MAX_MATCHES ? [`${matches.length - MAX_MATCHES} more match. Add words to narrow the search.`] : [];
+	return [...matches.slice(0, MAX_MATCHES).map((agent) => rosterLine(agent, 300)), ...more].join("\n");
+}
+
+async function steer(runs: Runs, reference: string, text: string | undefined): Promise<string> {
+	if (!text) throw new Error('"steer" needs a message.');
+	const sessionId = runs.roll.resolve(reference);
+	if (await runs.control(sessionId, { action: "steer", text }))
+		return `${reference} will read it before its next model request.`;
+	requireSession(sessionId);
+	throw new Error(
+		`Not delivered: ${reference} is not running here any more. To tell it, call subagent with this sessionId.`,
+	);
+}
+
+async function waitForAll(runs: Runs, signal?: AbortSignal): Promise<Outcome> {
+	const pending = [...runs.calls].filter((run) => run.view.background);
+	if (pending.length === 0) return { text: "No background run is going, and every result has been delivered." };
+	const results = await runs.waitingForChildren(unlessAborted(Promise.all(pending.map((run) => run.ended)), signal));
+	if (!results) throw new Error(WAIT_ABORTED);
+	for (const run of pending) runs.calls.delete(run);
+	return {
+		text: results.map(reportText).join("\n\n"),
+		isError: results.some((result) => result.status !== "completed"),
+	};
+}
+
+/** Waits for a run's result and takes it, so that it is not sent again. */
+async function collect(runs: Runs, reference: string, signal?: AbortSignal): Promise<RunResult> {
+	const sessionId = runs.roll.resolve(reference);
+	const run = [...runs.calls].findLast((call) => call.view.sessionId === sessionId);
+	const view = runs.roll.find(sessionId);
+	if (view) await runs.waitingForChildren(runs.whenEnded(view, signal));
+	if (signal?.aborted) throw new Error(WAIT_ABORTED);
+	if (run?.result) {
+		runs.calls.delete(run);
+		return run.result;
+	}
+
+	const { id, record } = requireSession(sessionId);
+	if (!record) throw new Error(`The session ${id} has no stored result. Resume it with subagent.`);
+	if (isLocked(sessionDirectory(id)))
+		throw new Error(`The session ${id} is running in another pi, and only that one can wait for it or stop it.`);
+	const past = pastView({ sessionId: id, handle: view?.handle ?? id }, record);
+	const worktree = record.worktree && {
+		...record.worktree,
+		stat: record.worktree.applied === record.worktree.tip ? "" : record.files.slice(0, 30).join("\n"),
+	};
+	return { ...storedEnding(record), view: past, output: record.output, notes: [], worktree, hasBegun: true };
+}

@@ -1,0 +1,80 @@
+/** Tells the host's model, once, how each background run ended, and tells other extensions of every end. */
+import type { Run } from "../runs/run.ts";
+import type { Runs } from "../runs/runs.ts";
+import { detailsOf, reportText, structuredContent } from "./result.ts";
+
+const RETRY_MS = 100;
+
+export function deliverReports(runs: Runs): void {
+	const { ctx } = runs;
+	const { pi } = runs.host;
+	const background = (): Run[] => [...runs.calls].filter((run) => run.view.background);
+	let isClosing = false;
+	let timer: NodeJS.Timeout | undefined;
+
+	/** Returns whether there was anything to report. */
+	const deliver = (wake: boolean): boolean => {
+		const ready = background().flatMap((run) => (run.result ? [{ run, result: run.result }] : []));
+		for (const [index, { run, result }] of ready.entries()) {
+			runs.calls.delete(run);
+			const message = {
+				customType: "subagent-result",
+				content: reportText(result),
+				display: true,
+				details: detailsOf(run.view),
+			};
+			pi.sendMessage(message, { triggerTurn: wake && index === ready.length - 1 });
+		}
+		return ready.length > 0;
+	};
+
+	// A busy host gets its reports at the boundaries below. pi's own queue would not do: Esc empties it.
+	const deliverWhenIdle = (): void => {
+		clearTimeout(timer);
+		if (isClosing || !background().some((run) => run.result)) return;
+		if (ctx.isIdle()) deliver(true);
+		else timer = setTimeout(deliverWhenIdle, RETRY_MS).unref();
+	};
+
+	runs.on("end", ({ view, task, result }) => {
+		const { sessionId, handle, agent } = view;
+		if (result) pi.events.emit("subagent:end", { sessionId, handle, agent, task, result: structuredContent(result) });
+		// Later, so that a `wait` or `stop` that is under way collects the result first.
+		if (view.background) setImmediate(deliverWhenIdle);
+	});
+	runs.on("closing", () => {
+		isClosing = true;
+	});
+	runs.on("closed", () => deliver(false));
+
+	// pi rebuilds the whole context for these handlers, so a host pays for them only once it has a background run.
+	const watchBoundaries = (): void => {
+		if (background().length === 0) return;
+		runs.off("change", watchBoundaries);
+		pi.on("turn_end", ({ toolResults, outcome }) => {
+			if (toolResults.length > 0 && outcome === "completed") deliver(false);
+		});
+		pi.on("agent_before_settle", async () => {
+			// With no person to keep it open, pi would exit, or a child would answer, before these have reported.
+			if (!ctx.hasUI && !ctx.hasPendingMessages() && background().every((run) => !run.result))
+				await nextEnd(runs, background());
+			return deliver(false) ? { continue: true } : undefined;
+		});
+		// After Esc the person wants quiet, so what is ready is shown without waking the model.
+		pi.on("agent_settled", ({ aborted }) => void (aborted && deliver(false)));
+	};
+	runs.on("change", watchBoundaries);
+}
+
+async function nextEnd(runs: Runs, pending: Run[]): Promise<void> {
+	if (pending.length === 0) return;
+	const { promise: woken, resolve: wake } = Promise.withResolvers<unknown>();
+	// pi answers these signals by waiting for this very handler. Where it has no listener, ours would only swallow them.
+	const signals = (["SIGTERM", "SIGHUP"] as const).filter((signal) => process.listenerCount(signal) > 0);
+	const onWake = (): void => wake(undefined);
+	for (const signal of signals) process.on(signal, onWake);
+	runs.on("wake", onWake);
+	await runs.waitingForChildren(Promise.race([woken, ...pending.map((run) => run.ended)]));
+	runs.off("wake", onWake);
+	for (const signal of signals) process.off(signal, onWake);
+}

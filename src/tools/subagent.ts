@@ -1,0 +1,91 @@
+/** The `subagent` tool. */
+import { StringEnum } from "@earendil-works/pi-ai";
+import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { type Static, type TBoolean, type TOptional, type TString, Type } from "typebox";
+import { STATUSES } from "../protocol.ts";
+import { type Call, catalogOf, type Host, projectOf } from "../runs/host.ts";
+import { once } from "../shared/lazy.ts";
+import { errorMessage } from "../shared/text.ts";
+import { readCall } from "./arguments.ts";
+import { describeRoster } from "./roster.ts";
+import { startChildrenEarly } from "./streaming.ts";
+
+const optional = (description: string): TOptional<TString> => Type.Optional(Type.String({ description }));
+const flag = (description: string): TOptional<TBoolean> => Type.Optional(Type.Boolean({ description }));
+
+// `task` is last, so that all else is known, and the child can start, while the model writes it.
+const parameters = Type.Object({
+	agent: optional("Default: general-purpose"),
+	sessionId: optional("Continue this earlier run"),
+	description: optional("Label of 3-5 words"),
+	background: flag("Return at once; the result arrives by itself"),
+	fork: flag("Give it this whole conversation"),
+	worktree: flag("Edit in its own git worktree"),
+	model: optional("provider/id; only if the user asks"),
+	cwd: Type.Optional(Type.String()),
+	schema: Type.Optional(Type.Object({}, { additionalProperties: true, description: "JSON Schema for the answer" })),
+	task: Type.String(),
+});
+
+const outputSchema = Type.Object({
+	sessionId: Type.String(),
+	agent: Type.String(),
+	status: StringEnum(STATUSES),
+	output: Type.String(),
+	costUsd: Type.Number(),
+	files: Type.Array(Type.String()),
+	data: Type.Optional(Type.Unknown()),
+	worktree: Type.Optional(Type.Object({ path: Type.String(), branch: Type.String() })),
+});
+
+const DESCRIPTION =
+	"Hand a task to an agent in its own process and get its final answer. It sees only the task, so include the " +
+	"background, paths and what done means. Calls in one message run in parallel. Write task last.";
+
+export function registerSubagentTool(host: Host): void {
+	const { pi } = host;
+	const scripted = new Set<string>();
+	const load = once((ctx: ExtensionContext) => Promise.all([host.runs(ctx), import("./delegate.ts")]));
+	const register = (description: string): void =>
+		pi.registerTool({
+			name: "subagent",
+			label: "Subagent",
+			description,
+			promptSnippet: "Delegate a task to a specialist agent",
+			parameters,
+			outputSchema,
+			prepareArguments: (input) => readCall(input) as Static<typeof parameters>,
+			async execute(callId, call, signal, onUpdate, ctx) {
+				const origin = { callId, signal, isScripted: scripted.delete(callId) };
+				const [runs, { delegate }] = await load(ctx);
+				return delegate(runs, call as Call, origin, onUpdate);
+			},
+		});
+
+	// The roster is in the description, which no other extension's system prompt can displace.
+	let current = DESCRIPTION;
+	register(current);
+	pi.on("before_agent_start", (_event, ctx) => {
+		if (!pi.getAllTools().some((tool) => tool.name === "subagent")) return;
+		const description = `${DESCRIPTION}\n\n${roster(host, ctx)}`;
+		if (description === current) return;
+		const active = pi.getActiveTools();
+		current = description;
+		register(description);
+		// Registering turns on again every tool that `--tools` names.
+		if (pi.getActiveTools().length !== active.length) pi.setActiveTools(active);
+	});
+
+	pi.on("tool_call", (event) => {
+		if (event.toolName === "subagent" && event.parentToolCallId) scripted.add(event.toolCallId);
+	});
+	startChildrenEarly(pi, async (ctx) => (await load(ctx))[0]);
+}
+
+function roster(host: Host, ctx: ExtensionContext): string {
+	try {
+		return describeRoster(catalogOf(host, projectOf(host, ctx)));
+	} catch (error) {
+		return `No agents could be read: ${errorMessage(error)}`;
+	}
+}

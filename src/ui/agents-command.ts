@@ -1,0 +1,115 @@
+/** `/agents` and its subcommands. */
+import { join } from "node:path";
+import { getAgentDir, getSelectListTheme } from "@earendil-works/pi-coding-agent";
+import { type SelectItem, SelectList } from "@earendil-works/pi-tui";
+import { usableAgents } from "../agents/catalog.ts";
+import { isActive } from "../protocol.ts";
+import { catalogOf, projectOf } from "../runs/host.ts";
+import type { Runs } from "../runs/runs.ts";
+import { resolveUserPath } from "../shared/paths.ts";
+import { dollars, nameKey, oneLine, plural } from "../shared/text.ts";
+import { listRuns } from "../tools/actions.ts";
+import { rosterLine } from "../tools/roster.ts";
+import { doctorReport } from "./doctor.ts";
+import { fit, renderWithin, spread } from "./look.ts";
+import { showPage } from "./pager.ts";
+import { stopRun } from "./run-actions.ts";
+import { say } from "./say.ts";
+import { openViewer } from "./viewer.ts";
+
+const VISIBLE_ITEMS = 12;
+
+export async function agentsCommand(runs: Runs, text: string): Promise<void> {
+	const [, word = "", rest = ""] = /^(\S*)\s*(.*)$/s.exec(text.trim()) ?? [];
+	const isTerminal = runs.ctx.mode === "tui";
+	switch (word) {
+		case "":
+			return isTerminal ? pick(runs) : say(runs, overview(runs));
+		case "stop":
+			return say(runs, await stop(runs, rest));
+		case "doctor":
+			return isTerminal
+				? showPage(runs.ctx, "Agent files", doctorReport(runs, rest))
+				: say(runs, doctorReport(runs, rest));
+		case "trace":
+			return say(runs, writeTrace(runs, rest));
+		case "prune":
+			return say(runs, await (await import("./prune-command.ts")).pruneCommand(runs, rest));
+		default:
+			throw new Error(
+				`/agents has no "${word}". Use /agents [stop <handle|all> | doctor [name] | trace [file] | prune <days>].`,
+			);
+	}
+}
+
+function overview(runs: Runs): string {
+	const agents = usableAgents(catalogOf(runs.host, projectOf(runs.host, runs.ctx)));
+	return ["Runs:", listRuns(runs), "", "Agents:", ...agents.map((agent) => rosterLine(agent, 120))].join("\n");
+}
+
+async function pick(runs: Runs): Promise<void> {
+	const views = runs.roll.all();
+	const agents = usableAgents(catalogOf(runs.host, projectOf(runs.host, runs.ctx)));
+	const total = views.reduce((sum, view) => sum + (view.parent ? 0 : view.earlierCostUsd + view.costUsd), 0);
+	const items: SelectItem[] = [
+		...views.map((view) => ({
+			value: view.sessionId,
+			label: view.handle,
+			description: [
+				view.status,
+				dollars(view.earlierCostUsd + view.costUsd),
+				...(view.hasWorktree ? ["worktree"] : []),
+				view.description,
+			].join(" · "),
+		})),
+		...agents.map(({ name, description }) => ({
+			value: `/agent ${nameKey(name)} `,
+			label: `+ ${name}`,
+			description: oneLine(description, 200),
+		})),
+	];
+	const title = `${plural(views.length, "run")} · ${dollars(total)} · ${plural(agents.length, "agent")}`;
+
+	const chosen = await runs.ctx.ui.custom<string | undefined>((tui, theme, _keys, done) => {
+		const list = new SelectList(items, VISIBLE_ITEMS, getSelectListTheme(), {
+			minPrimaryColumnWidth: 16,
+			maxPrimaryColumnWidth: 32,
+		});
+		list.onSelect = (item) => done(item.value);
+		list.onCancel = () => done(undefined);
+		return {
+			capturesViewportInput: true,
+			render: (width) => [
+				fit(theme.fg("border", "─".repeat(width)), width),
+				spread(theme.bold(title), theme.fg("dim", "enter open or start · esc close"), width),
+				...renderWithin(list, width),
+			],
+			handleInput(data) {
+				list.handleInput(data);
+				tui.requestRender();
+			},
+			invalidate: () => list.invalidate(),
+		};
+	});
+	if (chosen?.startsWith("/")) runs.ctx.ui.setEditorText(chosen);
+	else if (chosen) await openViewer(runs, chosen);
+}
+
+async function stop(runs: Runs, which: string): Promise<string> {
+	// Stopping a run stops those under it.
+	const views =
+		which === "all" ? runs.roll.all().filter((view) => isActive(view) && !view.parent) : [runs.roll.find(which)];
+	const outcomes = views.map((view) => {
+		if (!view) throw new Error(`${which ? `No run is called "${which}". ` : ""}Usage: /agents stop <handle|all>`);
+		return stopRun(runs, view);
+	});
+	return (await Promise.all(outcomes)).join("\n") || "No run is going.";
+}
+
+function writeTrace(runs: Runs, file: string): string {
+	const path = file
+		? resolveUserPath(file, runs.ctx.cwd)
+		: join(getAgentDir(), "subagent-traces", `${runs.ctx.sessionManager.getSessionId()}.json`);
+	const spans = runs.trace.write(path, runs.roll.all());
+	return `Wrote ${plural(spans, "span")} to ${path}\nOpen it in Perfetto.`;
+}

@@ -1,0 +1,49 @@
+/** The marks and measures that every view shares. */
+import type { Theme, ThemeColor } from "@earendil-works/pi-coding-agent";
+import { type Component, truncateToWidth, visibleWidth } from "@earendil-works/pi-tui";
+import type { Status } from "../protocol.ts";
+
+export const FRAME_MS = 120;
+const SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
+/** Below this, pi's components cannot wrap a wide character. */
+const NARROWEST = 12;
+
+const MARKS: Record<Status, [string, ThemeColor]> = {
+	queued: ["·", "dim"],
+	running: ["→", "accent"],
+	completed: ["✓", "success"],
+	failed: ["✗", "error"],
+	timed_out: ["✗", "error"],
+	stopped: ["■", "warning"],
+	limited: ["■", "warning"],
+	interrupted: ["■", "warning"],
+};
+
+/** Given the time, a running mark spins. */
+export function statusMark(theme: Theme, status: Status, now?: number): string {
+	const [mark, color] = MARKS[status];
+	return theme.fg(
+		color,
+		status === "running" && now !== undefined ? SPINNER.charAt(Math.floor(now / FRAME_MS) % SPINNER.length) : mark,
+	);
+}
+
+export function fit(line: string, width: number): string {
+	return visibleWidth(line) <= width ? line : truncateToWidth(line, width, width > 1 ? "…" : "");
+}
+
+/** Exactly `width` columns. */
+export function cell(text: string, width: number): string {
+	const fitted = fit(text, width);
+	return fitted + " ".repeat(Math.max(0, width - visibleWidth(fitted)));
+}
+
+/** `left`, with `right` at the far end if there is room for both. */
+export function spread(left: string, right: string, width: number): string {
+	const gap = width - visibleWidth(left) - visibleWidth(right);
+	return gap >= 2 ? left + " ".repeat(gap) + right : fit(left, width);
+}
+
+export function renderWithin(component: Component, width: number): string[] {
+	return component.render(Math.max(width, NARROWEST)).map((line) => fit(line, width));
+}

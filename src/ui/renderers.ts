@@ -1,0 +1,71 @@
+/** A call and its result in the host's transcript: a line or two, which expand to Markdown. */
+import { contentText } from "@earendil-works/pi-ai";
+import { type ExtensionAPI, getMarkdownTheme, type Theme, type ToolRenderers } from "@earendil-works/pi-coding-agent";
+import { Box, type Component, Markdown } from "@earendil-works/pi-tui";
+import { isActive } from "../protocol.ts";
+import { clock, dollars, inert, isRecord, oneLine, plural } from "../shared/text.ts";
+import type { Details } from "../tools/result.ts";
+import { fit, renderWithin, statusMark } from "./look.ts";
+
+const REFUSAL_LENGTH = 600;
+
+export const subagentRenderers: ToolRenderers = {
+	renderCall(args: unknown, theme, { expanded }) {
+		const text = (key: string): string => (isRecord(args) && typeof args[key] === "string" ? args[key] : "");
+		const who = oneLine(
+			text("agent") || text("sessionId") || (isRecord(args) && args.fork ? "fork" : "general-purpose"),
+			40,
+		);
+		const title = `${theme.fg("toolTitle", theme.bold("subagent"))} ${theme.fg("accent", who)}`;
+		return block(
+			[`${title} ${theme.fg("muted", oneLine(text("description") || text("task"), 60))}`],
+			expanded ? text("task") : "",
+		);
+	},
+	renderResult({ content, details }, { expanded, isPartial }, theme) {
+		// Progress is in the widget. A row that changes above the screen makes pi redraw all of it.
+		if (isPartial) return block([]);
+		if (isDetails(details)) return resultBlock(theme, details, expanded ? contentText(content) : "");
+		return block([], contentText(content).slice(0, expanded ? undefined : REFUSAL_LENGTH));
+	},
+};
+
+export function registerRenderers(pi: ExtensionAPI): void {
+	pi.registerToolRenderer((name, next) => (name === "subagent" ? subagentRenderers : next()));
+	pi.registerMessageRenderer("subagent-result", ({ content, details }, { expanded, outputPad }, theme) => {
+		if (!isDetails(details)) return undefined;
+		const box = new Box(outputPad, 1, (text) => theme.bg("customMessageBg", text));
+		box.addChild(block([`${theme.fg("toolTitle", theme.bold("subagent"))} ${theme.fg("muted", details.description)}`]));
+		box.addChild(resultBlock(theme, details, expanded ? contentText(content) : ""));
+		return { render: (width) => renderWithin(box, width), invalidate: () => box.invalidate() };
+	});
+	pi.registerMessageRenderer("subagent-note", ({ content }, _options, theme) =>
+		block([theme.fg("dim", ` ${oneLine(contentText(content), 300)}`)]),
+	);
+}
+
+const isDetails = (details: unknown): details is Details => isRecord(details) && typeof details.handle === "string";
+
+function resultBlock(theme: Theme, details: Details, body: string): Component {
+	const { status, handle, durationMs, turns, costUsd, fileCount, summary } = details;
+	const facts = isActive(details)
+		? ["sent to the background"]
+		: [
+				status,
+				clock(durationMs),
+				plural(turns, "turn"),
+				dollars(costUsd),
+				...(fileCount > 0 ? [`${plural(fileCount, "file")} changed`] : []),
+			];
+	const headline = `${statusMark(theme, isActive(details) ? "running" : status)} ${handle} ${theme.fg("dim", facts.join(" · "))}`;
+	return block(body || isActive(details) ? [headline] : [headline, theme.fg("toolOutput", summary)], body);
+}
+
+/** Lines that are cut to the width, and under them Markdown that wraps. */
+function block(lines: string[], markdown = ""): Component {
+	const body = markdown === "" ? undefined : new Markdown(inert(markdown), 0, 0, getMarkdownTheme());
+	return {
+		render: (width) => [...lines.map((line) => fit(line, width)), ...(body ? renderWithin(body, width) : [])],
+		invalidate: () => body?.invalidate(),
+	};
+}

@@ -1,0 +1,144 @@
+/** One run's live transcript, with a line to steer or resume it. */
+import type { KeybindingsManager, Theme } from "@earendil-works/pi-coding-agent";
+import { type Component, type Focusable, Input, Text, type TUI } from "@earendil-works/pi-tui";
+import { isActive, type RunView } from "../protocol.ts";
+import { storedRecord } from "../runs/roll.ts";
+import type { Runs } from "../runs/runs.ts";
+import { clock, dollars, errorMessage, inert, oneLine, plural } from "../shared/text.ts";
+import { FRAME_MS, fit, renderWithin, spread, statusMark } from "./look.ts";
+import { Scroller } from "./pager.ts";
+import { actionsFor, sendToRun } from "./run-actions.ts";
+import { Transcript } from "./transcript.ts";
+
+/** pi's messages carry marks for the terminal's "jump to prompt", which make no sense in a scrolling pane. */
+const PROMPT_MARKS = new RegExp(`${String.fromCharCode(27)}\\]133;[A-D]${String.fromCharCode(7)}`, "g");
+
+let open = 0;
+export const isViewerOpen = (): boolean => open > 0;
+
+export async function openViewer(runs: Runs, sessionId: string): Promise<void> {
+	const view = runs.roll.find(sessionId);
+	if (!view) return;
+	open++;
+	// Not an overlay: that would cover a question from an agent, and leave it taking keys unseen.
+	await runs.ctx.ui
+		.custom<void>((tui, theme, keys, done) => new Viewer(runs, view, { tui, theme, keys, done }))
+		.finally(() => open--);
+}
+
+interface Screen {
+	tui: TUI;
+	theme: Theme;
+	keys: KeybindingsManager;
+	done(): void;
+}
+
+export class Viewer implements Component, Focusable {
+	readonly capturesViewportInput = true;
+	readonly #runs: Runs;
+	readonly #screen: Screen;
+	readonly #transcript: Transcript;
+	readonly #scroller = new Scroller("end");
+	readonly #input = new Input();
+	readonly #timer: NodeJS.Timeout;
+	#view: RunView;
+	#notice = "";
+
+	constructor(runs: Runs, view: RunView, screen: Screen) {
+		this.#runs = runs;
+		this.#view = view;
+		this.#screen = screen;
+		const record = storedRecord(view.sessionId);
+		this.#transcript = new Transcript(
+			view.sessionId,
+			screen.tui,
+			record?.worktree?.path ?? record?.cwd ?? runs.ctx.cwd,
+		);
+		this.#input.onSubmit = (text) => void this.#submit(text.trim());
+		this.#timer = setInterval(() => this.#refresh(), FRAME_MS).unref();
+		runs.once("closing", screen.done);
+		this.#refresh();
+	}
+
+	get focused(): boolean {
+		return this.#input.focused;
+	}
+
+	set focused(focused: boolean) {
+		this.#input.focused = focused;
+	}
+
+	render(width: number): string[] {
+		const { theme, tui } = this.#screen;
+		const view = this.#view;
+		const state = view.waitingFor ? `waiting for ${view.waitingFor}` : view.status;
+		const facts = [
+			state,
+			clock((view.endedAt ?? Date.now()) - view.startedAt),
+			plural(view.turns, "turn"),
+			dollars(view.costUsd),
+		];
+		const title = `${statusMark(theme, view.status, Date.now())} ${theme.bold(view.handle)} ${view.description}`;
+		const ending = isActive(view) || view.status === "completed" ? "" : theme.fg("warning", view.activity);
+		const tail = view.draft ? inert(view.draft.toWellFormed()) : ending;
+		const lines = [
+			...this.#transcript.render(Math.max(width, 12)),
+			...(tail ? ["", ...renderWithin(new Text(tail, 1, 0), width)] : []),
+		];
+		const hints = [
+			isActive(view) ? "enter steer" : "enter resume",
+			...actionsFor(this.#runs, view).map(({ name }) => `/${name}`),
+			"↑↓ scroll",
+			"esc close",
+		];
+		const rule = theme.fg("border", "─".repeat(width));
+		return [
+			rule,
+			spread(title, theme.fg("dim", facts.join(" · ")), width),
+			...this.#scroller.window(lines, tui, 5).map((line) => line.replace(PROMPT_MARKS, "")),
+			rule,
+			...renderWithin(this.#input, width),
+			this.#notice ? theme.fg("warning", this.#notice) : theme.fg("dim", hints.join(" · ")),
+		].map((line) => fit(line, width));
+	}
+
+	handleInput(data: string): void {
+		const { keys, done, tui } = this.#screen;
+		this.#notice = "";
+		if (keys.matches(data, "tui.select.cancel")) done();
+		else if (keys.matches(data, "app.tools.expand")) this.#transcript.toggleExpanded();
+		else if (!this.#scroller.press(data)) this.#input.handleInput(data);
+		tui.requestRender();
+	}
+
+	invalidate(): void {
+		this.#transcript.invalidate();
+	}
+
+	dispose(): void {
+		clearInterval(this.#timer);
+		this.#runs.off("closing", this.#screen.done);
+	}
+
+	#refresh(): void {
+		// A resume gives the session a new view.
+		this.#view = this.#runs.roll.find(this.#view.sessionId) ?? this.#view;
+		this.#transcript.readOn();
+		this.#screen.tui.requestRender();
+	}
+
+	async #submit(text: string): Promise<void> {
+		if (text === "") return;
+		const [runs, view] = [this.#runs, this.#view];
+		this.#input.setValue("");
+		try {
+			const action = actionsFor(runs, view).find(({ name }) => text === `/${name}`);
+			if (action) this.#notice = oneLine((await action.run(runs, view)) ?? "", 300);
+			else if (/^\/\w+$/.test(text)) throw new Error(`${text} is not possible for this run now.`);
+			else await sendToRun(runs, view.sessionId, text);
+		} catch (error) {
+			this.#notice = oneLine(errorMessage(error), 300);
+			this.#input.setValue(text);
+		}
+	}
+}

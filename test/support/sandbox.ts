@@ -1,0 +1,175 @@
+// A scratch home, agent directory and project, and real pi started in them with nothing of this machine's set-up.
+import { execFileSync, spawn } from "node:child_process";
+import {
+	existsSync,
+	mkdirSync,
+	mkdtempSync,
+	readdirSync,
+	readFileSync,
+	realpathSync,
+	rmSync,
+	writeFileSync,
+} from "node:fs";
+import { tmpdir, userInfo } from "node:os";
+import { dirname, join, resolve } from "node:path";
+import { setTimeout as delay } from "node:timers/promises";
+import { startModel } from "./model.ts";
+
+export const ROOT = resolve(import.meta.dirname, "..", "..");
+export const PI_PACKAGE = join(ROOT, "node_modules", "@earendil-works", "pi-coding-agent");
+export const PI = join(PI_PACKAGE, "dist", "bundle", "cli.js");
+/** Shared, because Node and pi keep their compile caches there. */
+const TEMPORARY = join(realpathSync(tmpdir()), `pi-subagent-sandboxes-${userInfo().uid}`);
+
+export const parseLines = (text) =>
+	text
+		.split("\n")
+		.filter((line) => line.startsWith("{"))
+		.map((line) => JSON.parse(line));
+
+export async function until(condition, what = condition.toString()) {
+	for (const deadline = Date.now() + 120_000; Date.now() < deadline; await delay(20)) {
+		const value = await condition();
+		if (value) return value;
+	}
+	throw new Error(`Never happened: ${typeof what === "function" ? what() : what}`);
+}
+
+export function providerConfig(url, ids, rest = {}) {
+	const cost = { input: 1000, output: 0, cacheRead: 0, cacheWrite: 0 };
+	const models = ids.map((id) => ({
+		id,
+		name: id,
+		reasoning: true,
+		input: ["text", "image"],
+		contextWindow: 100_000_000,
+		maxTokens: 32_000,
+		cost,
+	}));
+	return { baseUrl: `${url}/v1`, api: "openai-completions", apiKey: "scripted", models, ...rest };
+}
+
+export async function createSandbox({ packages = [ROOT] } = {}) {
+	mkdirSync(TEMPORARY, { recursive: true });
+	const root = mkdtempSync(join(TEMPORARY, "box-"));
+	const [home, project] = [join(root, "home"), join(root, "project")];
+	const agentDir = join(home, "agent");
+	const model = await startModel();
+	const env = {
+		PATH: process.env.PATH,
+		HOME: home,
+		TMPDIR: TEMPORARY,
+		PI_CODING_AGENT_DIR: agentDir,
+		PI_OFFLINE: "1",
+		LANG: "C.UTF-8",
+	};
+	mkdirSync(project);
+
+	const box = {
+		...{ root, home, project, agentDir, model, env },
+		write(path, content) {
+			const full = resolve(project, path);
+			mkdirSync(dirname(full), { recursive: true });
+			writeFileSync(full, typeof content === "string" || Buffer.isBuffer(content) ? content : JSON.stringify(content));
+			return full;
+		},
+		read: (path) => readFileSync(resolve(project, path), "utf8"),
+		has: (path) => existsSync(resolve(project, path)),
+		agent: (name, fields = "", { body = `You are ${name}.`, folder = join(agentDir, "agents") } = {}) =>
+			box.write(join(folder, `${name}.md`), `---\nname: ${name}\ndescription: The ${name}.\n${fields}\n---\n${body}\n`),
+		settings: (more) =>
+			box.write(join(agentDir, "settings.json"), {
+				defaultProvider: "scripted",
+				defaultModel: "main",
+				packages,
+				retry: { maxRetries: 1, baseDelayMs: 1 },
+				quietStartup: true,
+				...more,
+			}),
+		providers: (more) =>
+			box.write(join(agentDir, "models.json"), {
+				providers: {
+					scripted: providerConfig(model.url, ["main", "second", "claude-sonnet-4-5", "claude-sonnet-4-6"]),
+					claude: providerConfig(model.url, ["opus"], { api: "anthropic-messages", baseUrl: model.url }),
+					...more,
+				},
+			}),
+		git: (...args) =>
+			execFileSync("git", ["-c", "user.name=T", "-c", "user.email=t@localhost", ...args], {
+				cwd: project,
+				env,
+				encoding: "utf8",
+				stdio: "pipe",
+			}).trimEnd(),
+		sessionPath: (id, file = "") => join(agentDir, "subagent-sessions", id, file),
+		sessions: () => (existsSync(box.sessionPath("")) ? readdirSync(box.sessionPath("")).sort() : []),
+		record: (id) => JSON.parse(box.read(box.sessionPath(id, "run.json"))),
+		start: (args, options) => startPi(box, args, options),
+
+		/** The live processes that were started in this sandbox, by whomever. */
+		processes() {
+			return (existsSync("/proc") ? readdirSync("/proc") : []).flatMap((pid) => {
+				try {
+					const variables = readFileSync(`/proc/${pid}/environ`, "utf8").split("\0");
+					if (!/^\d+$/.test(pid) || !variables.includes(`PI_CODING_AGENT_DIR=${agentDir}`)) return [];
+					const command = readFileSync(`/proc/${pid}/cmdline`, "utf8").replaceAll("\0", " ").trim();
+					const agent = variables.find((entry) => entry.startsWith("PI_CURRENT_AGENT_NAME="))?.split("=")[1];
+					return [{ pid: Number(pid), command, agent, isChild: agent !== undefined && /^pi$|cli\.js/.test(command) }];
+				} catch {
+					return [];
+				}
+			});
+		},
+		children: () => box.processes().filter((one) => one.isChild),
+		running: (command) => box.processes().filter((one) => one.command === command),
+
+		close() {
+			for (const { pid } of box.processes()) {
+				try {
+					process.kill(pid, "SIGKILL");
+				} catch {
+					// It ended after the listing.
+				}
+			}
+			model.close();
+			rmSync(root, { recursive: true, force: true, maxRetries: 5 });
+		},
+	};
+	box.settings();
+	box.providers();
+	return box;
+}
+
+function startPi(box, args, { env, cwd = box.project, stdin = "ignore" } = {}) {
+	const child = spawn(process.execPath, [PI, ...args], {
+		cwd,
+		env: { ...box.env, ...env },
+		stdio: [stdin, "pipe", "pipe"],
+	});
+	const host = { process: child, stdout: "", stderr: "", events: [] };
+	let line = "";
+	child.stdout.setEncoding("utf8").on("data", (text) => {
+		host.stdout += text;
+		const end = text.lastIndexOf("\n");
+		if (end !== -1 && args.includes("--mode")) host.events.push(...parseLines(line + text.slice(0, end)));
+		line = end === -1 ? line + text : text.slice(end + 1);
+	});
+	child.stderr.setEncoding("utf8").on("data", (text) => (host.stderr += text));
+	host.exited = new Promise((done) => child.on("close", (code) => done(Object.assign(host, { code }))));
+
+	host.results = (tool = "subagent") =>
+		host.events
+			.filter((event) => event.type === "tool_execution_end" && event.toolName === tool)
+			.sort((a, b) => a.toolCallId.localeCompare(b.toolCallId, "en", { numeric: true }))
+			.map(({ result, isError }) => ({
+				...result.structuredContent,
+				text: result.content.map((part) => part.text).join("\n"),
+				details: result.details,
+				isError,
+			}));
+	host.reports = () =>
+		host.events
+			.filter((event) => event.type === "message_end" && event.message.customType === "subagent-result")
+			.map((event) => event.message.content);
+	return host;
+}
