@@ -16,7 +16,7 @@ export default async function (pi: ExtensionAPI): Promise<void> {
 		return;
 	}
 	const { setUpHost } = await import("./setup.ts");
-	setUpHost(pi, uplink);
+	await setUpHost(pi, uplink);
 }
 
 /** A model may call a tool that it was not offered, and pi would say only that there is no such tool. */

@@ -4,21 +4,18 @@ import type { Uplink } from "./protocol.ts";
 import type { Host } from "./runs/host.ts";
 import type { Runs } from "./runs/runs.ts";
 import { registerControlTool } from "./tools/control.ts";
-import { registerMaster } from "./tools/master.ts";
 import { registerSubagentTool } from "./tools/subagent.ts";
-import { registerCommands } from "./ui/commands.ts";
-import { registerRenderers } from "./ui/renderers.ts";
 
-export function setUpHost(pi: ExtensionAPI, uplink: Uplink | undefined): void {
+export async function setUpHost(pi: ExtensionAPI, uplink: Uplink | undefined): Promise<void> {
 	let started: Promise<Runs> | undefined;
 	const host: Host = { pi, uplink, runs: (ctx) => (started ??= startRuns(host, ctx)) };
 
 	registerSubagentTool(host);
 	registerControlTool(host);
 	if (!uplink) {
-		registerMaster(pi);
-		registerCommands(host);
-		registerRenderers(pi);
+		(await import("./tools/master.ts")).registerMaster(pi);
+		(await import("./ui/commands.ts")).registerCommands(host);
+		(await import("./ui/renderers.ts")).registerRenderers(pi);
 	}
 	pi.on("session_shutdown", async (_event, ctx) => {
 		// The trace is written even if it is empty, since whoever asked for it will look for it.

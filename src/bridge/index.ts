@@ -1,10 +1,13 @@
 /** The bridge: the extension that a host loads into each child. It waits for one job, runs it, and reports back. */
+import { setTimeout as delay } from "node:timers/promises";
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { RUN_COMMAND, UPLINK_EVENT, type Uplink } from "../protocol.ts";
 import { errorMessage } from "../shared/text.ts";
 import { Bridge } from "./bridge.ts";
 import { runJob } from "./job.ts";
 import { endWithHost } from "./lifeline.ts";
+
+const EXIT_PAUSE_MS = 25;
 
 export default function (pi: ExtensionAPI): void {
 	if (!process.send) {
@@ -25,7 +28,7 @@ export default function (pi: ExtensionAPI): void {
 		description: "Runs the task that the host sends",
 		handler: async (_arguments, ctx) => {
 			// A task that is already on its way is read in this pause, and then there is no time to prepare for it.
-			await new Promise((resolve) => setTimeout(resolve, 1));
+			await delay(1);
 			if (!bridge.job) await (await import("./warm-up.ts")).warmUp(ctx, () => bridge.job !== undefined);
 			const { job, task } = await bridge.started;
 			try {
@@ -33,6 +36,8 @@ export default function (pi: ExtensionAPI): void {
 			} catch (error) {
 				await bridge.settle({ status: "failed", cause: errorMessage(error) });
 			}
+			// The host is about to send its next request, and on a small machine this one's exit would compete with it.
+			await delay(EXIT_PAUSE_MS);
 			process.channel?.unref();
 		},
 	});

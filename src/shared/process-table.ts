@@ -16,9 +16,13 @@ export interface ProcessInfo {
 export function listProcesses(mark: string): (ProcessInfo & { marked: boolean })[] | undefined {
 	const marking = new RegExp(`(?:^|[\\0 ])${MARKS_VARIABLE}=[\\w,-]*${mark}`);
 	if (process.platform === "linux") {
+		// A process older than this one cannot be of a run that this one started, or is part of.
+		const since = Number(linuxProcess(process.pid)?.started);
 		return readdirSync("/proc").flatMap((name) => {
 			const info = /^\d+$/.test(name) ? linuxProcess(Number(name)) : undefined;
-			return info ? [{ ...info, marked: marking.test(readProc(info.pid, "environ")) }] : [];
+			return info
+				? [{ ...info, marked: Number(info.started) >= since && marking.test(readProc(info.pid, "environ")) }]
+				: [];
 		});
 	}
 	if (process.platform === "win32") return undefined;

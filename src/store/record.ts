@@ -5,6 +5,7 @@ import type { Usage } from "@earendil-works/pi-ai";
 import { type Static, Type } from "typebox";
 import { Value } from "typebox/value";
 import { STATUSES } from "../protocol.ts";
+import { once } from "../shared/lazy.ts";
 import { replaceFile } from "../shared/paths.ts";
 import { errorCode, errorMessage, isRecord } from "../shared/text.ts";
 
@@ -12,51 +13,54 @@ export const FORMAT_VERSION = 1;
 
 const tokenKinds = { input: Type.Number(), output: Type.Number(), cacheRead: Type.Number(), cacheWrite: Type.Number() };
 
-const recordSchema = Type.Object({
-	formatVersion: Type.Literal(FORMAT_VERSION),
-	sessionId: Type.String(),
-	agent: Type.String(),
-	/** Where the agent was looked up, and whether its file came from there. */
-	project: Type.Object({ cwd: Type.String(), ownsAgent: Type.Boolean() }),
-	/** The session of the host that made the latest call. */
-	parent: Type.String(),
-	/** For a run in a worktree, the directory that the worktree copies. */
-	cwd: Type.String(),
-	createdAt: Type.String(),
-	/** `turns` and `usage` cover every call. */
-	turns: Type.Number(),
-	usage: Type.Object({
-		...tokenKinds,
-		totalTokens: Type.Number(),
-		cost: Type.Object({ ...tokenKinds, total: Type.Number() }),
-	}),
-	/** From here to `files`: the latest call. */
-	status: Type.Enum(STATUSES),
-	description: Type.String(),
-	startedAt: Type.String(),
-	endedAt: Type.Optional(Type.String()),
-	cause: Type.Optional(Type.String()),
-	output: Type.String(),
-	costUsd: Type.Number(),
-	files: Type.Array(Type.String()),
-	fork: Type.Optional(
-		Type.Object({ at: Type.Number(), hostTools: Type.Array(Type.String()), hasAgent: Type.Boolean() }),
-	),
-	/** Every call runs in a worktree. `worktree` is absent while the session has no work in one. */
-	isolated: Type.Boolean(),
-	worktree: Type.Optional(
-		Type.Object({
-			path: Type.String(),
-			branch: Type.String(),
-			root: Type.String(),
-			start: Type.String(),
-			applied: Type.String(),
-			tip: Type.String(),
+// Built when a record is first read, which a new run does not wait for.
+const recordSchema = once(() =>
+	Type.Object({
+		formatVersion: Type.Literal(FORMAT_VERSION),
+		sessionId: Type.String(),
+		agent: Type.String(),
+		/** Where the agent was looked up, and whether its file came from there. */
+		project: Type.Object({ cwd: Type.String(), ownsAgent: Type.Boolean() }),
+		/** The session of the host that made the latest call. */
+		parent: Type.String(),
+		/** For a run in a worktree, the directory that the worktree copies. */
+		cwd: Type.String(),
+		createdAt: Type.String(),
+		/** `turns` and `usage` cover every call. */
+		turns: Type.Number(),
+		usage: Type.Object({
+			...tokenKinds,
+			totalTokens: Type.Number(),
+			cost: Type.Object({ ...tokenKinds, total: Type.Number() }),
 		}),
-	),
-});
+		/** From here to `files`: the latest call. */
+		status: Type.Enum(STATUSES),
+		description: Type.String(),
+		startedAt: Type.String(),
+		endedAt: Type.Optional(Type.String()),
+		cause: Type.Optional(Type.String()),
+		output: Type.String(),
+		costUsd: Type.Number(),
+		files: Type.Array(Type.String()),
+		fork: Type.Optional(
+			Type.Object({ at: Type.Number(), hostTools: Type.Array(Type.String()), hasAgent: Type.Boolean() }),
+		),
+		/** Every call runs in a worktree. `worktree` is absent while the session has no work in one. */
+		isolated: Type.Boolean(),
+		worktree: Type.Optional(
+			Type.Object({
+				path: Type.String(),
+				branch: Type.String(),
+				root: Type.String(),
+				start: Type.String(),
+				applied: Type.String(),
+				tip: Type.String(),
+			}),
+		),
+	}),
+);
 
-export type RunRecord = Static<typeof recordSchema>;
+export type RunRecord = Static<ReturnType<typeof recordSchema>>;
 
 /** Returns undefined if there is none. */
 export function readRecord(directory: string): RunRecord | undefined {
@@ -73,8 +77,8 @@ export function readRecord(directory: string): RunRecord | undefined {
 			`${path} is from a newer pi-subagent-isolation (format ${record.formatVersion}). Update the extension.`,
 		);
 	}
-	if (Value.Check(recordSchema, record)) return record;
-	const [fault] = Value.Errors(recordSchema, record);
+	if (Value.Check(recordSchema(), record)) return record;
+	const [fault] = Value.Errors(recordSchema(), record);
 	throw damaged(path, `${fault?.instancePath} ${fault?.message}`.trim());
 }
 

@@ -1,10 +1,25 @@
 /** Watches the host's model write a `subagent` call, and starts the child as soon as only the task is missing. */
+
+import { validateToolArguments } from "@earendil-works/pi-ai";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import type { TSchema } from "typebox";
 import type { Runs } from "../runs/runs.ts";
+import { once } from "../shared/lazy.ts";
 import { isRecord } from "../shared/text.ts";
 import { readCall } from "./arguments.ts";
 
-export function startChildrenEarly(pi: ExtensionAPI, load: (ctx: ExtensionContext) => Promise<Runs>): void {
+export function startChildrenEarly(
+	pi: ExtensionAPI,
+	load: (ctx: ExtensionContext) => Promise<Runs>,
+	parameters: TSchema,
+): void {
+	// pi compiles a tool's validator at its first call, which would be the moment that the child is waiting for.
+	const compileValidator = once(() =>
+		validateToolArguments(
+			{ name: "subagent", description: "", parameters },
+			{ type: "toolCall", id: "", name: "subagent", arguments: { task: "" } },
+		),
+	);
 	const anticipated = new Set<string>();
 
 	pi.on("message_update", ({ assistantMessageEvent: update }, ctx) => {
@@ -17,6 +32,7 @@ export function startChildrenEarly(pi: ExtensionAPI, load: (ctx: ExtensionContex
 		// Loading begins with the call's first characters. If it fails, the call itself says so.
 		load(ctx)
 			.then((runs) => call && anticipated.has(id) && runs.anticipate(id, call))
+			.then(compileValidator)
 			.catch(() => {});
 	});
 

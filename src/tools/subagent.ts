@@ -65,7 +65,7 @@ export function registerSubagentTool(host: Host): void {
 	// The roster is in the description, which no other extension's system prompt can displace.
 	let current = DESCRIPTION;
 	register(current);
-	pi.on("before_agent_start", (_event, ctx) => {
+	const updateRoster = (_event: unknown, ctx: ExtensionContext): void => {
 		if (!pi.getAllTools().some((tool) => tool.name === "subagent")) return;
 		const description = `${DESCRIPTION}\n\n${roster(host, ctx)}`;
 		if (description === current) return;
@@ -74,12 +74,15 @@ export function registerSubagentTool(host: Host): void {
 		register(description);
 		// Registering turns on again every tool that `--tools` names.
 		if (pi.getActiveTools().length !== active.length) pi.setActiveTools(active);
-	});
+	};
+	pi.on("before_agent_start", updateRoster);
+	// A child that started early has time to read the files now, and none once it has its task.
+	if (host.uplink) pi.on("session_start", updateRoster);
 
 	pi.on("tool_call", (event) => {
 		if (event.toolName === "subagent" && event.parentToolCallId) scripted.add(event.toolCallId);
 	});
-	startChildrenEarly(pi, async (ctx) => (await load(ctx))[0]);
+	startChildrenEarly(pi, async (ctx) => (await load(ctx))[0], parameters);
 }
 
 function roster(host: Host, ctx: ExtensionContext): string {
