@@ -1,7 +1,9 @@
 /** Wiring. This loads in every child too, so all that a run needs loads later, at the first call. */
+
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { UPLINK_EVENT, type Uplink } from "./protocol.ts";
 import { delegationBar } from "./settings.ts";
+import { load } from "./shared/lazy.ts";
 
 export default async function (pi: ExtensionAPI): Promise<void> {
 	let uplink: Uplink | null | undefined;
@@ -15,7 +17,7 @@ export default async function (pi: ExtensionAPI): Promise<void> {
 		explainRefusal(pi, bar);
 		return;
 	}
-	const { setUpHost } = await import("./setup.ts");
+	const { setUpHost } = await load(() => import("./setup.ts"));
 	await setUpHost(pi, uplink);
 }
 

@@ -79,6 +79,8 @@ export interface Job {
 	lastEntryId?: string;
 	/** When the host's conversation was copied, for a fork. */
 	forkedAt?: number;
+	/** For a fork: the host's system prompt, if an extension has replaced the one that the transcript records. */
+	forcedPrompt?: string;
 	/** The agent's allow list. Without one it has pi's defaults and `extraTools`. */
 	tools?: string[];
 	extraTools: string[];

@@ -1,8 +1,10 @@
 /** Registers the tools and commands of a pi that may delegate. */
+
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { Uplink } from "./protocol.ts";
 import type { Host } from "./runs/host.ts";
 import type { Runs } from "./runs/runs.ts";
+import { load } from "./shared/lazy.ts";
 import { registerControlTool } from "./tools/control.ts";
 import { registerSubagentTool } from "./tools/subagent.ts";
 
@@ -13,9 +15,9 @@ export async function setUpHost(pi: ExtensionAPI, uplink: Uplink | undefined): P
 	registerSubagentTool(host);
 	registerControlTool(host);
 	if (!uplink) {
-		(await import("./tools/master.ts")).registerMaster(pi);
-		(await import("./ui/commands.ts")).registerCommands(host);
-		(await import("./ui/renderers.ts")).registerRenderers(pi);
+		(await load(() => import("./tools/master.ts"))).registerMaster(pi);
+		(await load(() => import("./ui/commands.ts"))).registerCommands(host);
+		(await load(() => import("./ui/renderers.ts"))).registerRenderers(pi);
 	}
 	pi.on("session_shutdown", async (_event, ctx) => {
 		// The trace is written even if it is empty, since whoever asked for it will look for it.
@@ -24,10 +26,10 @@ export async function setUpHost(pi: ExtensionAPI, uplink: Uplink | undefined): P
 }
 
 async function startRuns(host: Host, ctx: ExtensionContext): Promise<Runs> {
-	const { Runs } = await import("./runs/runs.ts");
+	const { Runs } = await load(() => import("./runs/runs.ts"));
 	const runs = new Runs(host, ctx);
-	(await import("./tools/reports.ts")).deliverReports(runs);
-	if (host.uplink) (await import("./runs/relay.ts")).relayUpward(runs, host.uplink);
-	if (ctx.mode === "tui") (await import("./ui/widget.ts")).showWidget(runs);
+	(await load(() => import("./tools/reports.ts"))).deliverReports(runs);
+	if (host.uplink) (await load(() => import("./runs/relay.ts"))).relayUpward(runs, host.uplink);
+	if (ctx.mode === "tui") (await load(() => import("./ui/widget.ts"))).showWidget(runs);
 	return runs;
 }

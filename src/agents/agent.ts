@@ -74,7 +74,7 @@ export class FileError extends Error {
 }
 
 export function noGrants(): Grants {
-	return { extraTools: [], deniedTools: [], rules: [], droppedTools: [], unverifiedTools: [] };
+	return { tools: undefined, extraTools: [], deniedTools: [], rules: [], droppedTools: [], unverifiedTools: [] };
 }
 
 /** An agent that sets nothing but its name. */

@@ -14,7 +14,8 @@ const KNOWN_KEYS = new Set(
 		/\s+/,
 	),
 );
-const DIALOGUE = /^(user|assistant|human|context|examples?|commentary|note|https?)$/i;
+/** Words that start a line of an example. A lower-case `context` is a field of skills. */
+const DIALOGUE = /^([Uu]ser|[Aa]ssistant|[Hh]uman|Context|[Ee]xamples?|[Cc]ommentary|Note|https?)$/;
 const KEY_LINE = /^(["']?)([\p{L}_$][\p{L}\p{N}_ .-]{0,39}?)\1[ \t]*[:：](.*)$/su;
 const FENCE = /^(-{3,}|\.\.\.)\s*$/;
 
@@ -69,6 +70,10 @@ function endOfExample(text: string, from: number): number {
 function addLine(raw: RawField[], line: string, number: number): void {
 	const current = raw.at(-1);
 	const [, , key, rest] = KEY_LINE.exec(line.replace(/\u00a0/g, " ")) ?? [];
+	// After a description this would pass for prose, and the restriction would be lost.
+	if (/^(tools|disallowedTools|permissionMode)\s*(=|\s[\w[][\w, [\]]*$)/.test(line) && key === undefined) {
+		throw new FileError(number, `"${line.slice(0, 40)}" needs a colon after its key`);
+	}
 	if (key !== undefined && rest !== undefined && startsField(key, current)) {
 		raw.push({ key, line: number, lines: [rest] });
 	} else if (current && (isDescription(current) || /^([\s#[\]{}"'-]|$)/.test(line))) {

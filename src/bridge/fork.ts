@@ -24,6 +24,11 @@ export function keepHostPrefix({ pi, ctx, job }: Scope, forkedAt: number): void 
 		options.appendSystemPrompt = options.sections.addendum ?? "";
 		if (!sections.project_context) options.contextFiles = [];
 		if (!sections.skills) options.skills = [];
+		// Later, so that no extension extends it a second time.
+		if (job.forcedPrompt !== undefined)
+			pi.on("agent_start", () => {
+				options.forceSystemPrompt = job.forcedPrompt;
+			});
 	});
 
 	const isOwnTool = (name: string): boolean =>

@@ -1,7 +1,9 @@
 /** The bridge: the extension that a host loads into each child. It waits for one job, runs it, and reports back. */
+
 import { setTimeout as delay } from "node:timers/promises";
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { RUN_COMMAND, UPLINK_EVENT, type Uplink } from "../protocol.ts";
+import { load } from "../shared/lazy.ts";
 import { errorMessage } from "../shared/text.ts";
 import { Bridge } from "./bridge.ts";
 import { runJob } from "./job.ts";
@@ -29,7 +31,7 @@ export default function (pi: ExtensionAPI): void {
 		handler: async (_arguments, ctx) => {
 			// A task that is already on its way is read in this pause, and then there is no time to prepare for it.
 			await delay(1);
-			if (!bridge.job) await (await import("./warm-up.ts")).warmUp(ctx, () => bridge.job !== undefined);
+			if (!bridge.job) await (await load(() => import("./warm-up.ts"))).warmUp(ctx, () => bridge.job !== undefined);
 			const { job, task } = await bridge.started;
 			try {
 				await runJob({ pi, ctx, bridge, job, finishGuards: [] }, task);

@@ -1,6 +1,8 @@
 /** Sets the child up for its job, hands the task to pi, and reports how it ended. */
+
 import type { AssistantMessage } from "@earendil-works/pi-ai";
 import type { Ending } from "../protocol.ts";
+import { load } from "../shared/lazy.ts";
 import type { Scope } from "./bridge.ts";
 import { guardTheFinish, textOf } from "./finish.ts";
 import { enforceBudget } from "./policy/budget.ts";
@@ -65,15 +67,15 @@ async function checkModel({ ctx, job: { model } }: Scope): Promise<void> {
 /** Each loads only for a job that uses it. The order is that in which they judge a tool call, and a finished agent. */
 async function installFeatures(scope: Scope): Promise<void> {
 	const { job } = scope;
-	if (job.forkedAt !== undefined) (await import("./fork.ts")).keepHostPrefix(scope, job.forkedAt);
-	if (job.contextFiles) (await import("./context-files.ts")).loadNamedContextFiles(scope, job.contextFiles);
-	if (job.memoryFile) (await import("./memory.ts")).provideMemory(scope, job.memoryFile);
-	if (job.fallbacks.length > 0) (await import("./policy/fallback.ts")).fallBackOnFailure(scope);
+	if (job.forkedAt !== undefined) (await load(() => import("./fork.ts"))).keepHostPrefix(scope, job.forkedAt);
+	if (job.contextFiles) (await load(() => import("./context-files.ts"))).loadNamedContextFiles(scope, job.contextFiles);
+	if (job.memoryFile) (await load(() => import("./memory.ts"))).provideMemory(scope, job.memoryFile);
+	if (job.fallbacks.length > 0) (await load(() => import("./policy/fallback.ts"))).fallBackOnFailure(scope);
 	const isGated = job.confinements.length > 0 || job.rules.length > 0;
-	if (job.hooks.length > 0) await (await import("./policy/hooks.ts")).runHooks(scope);
-	if (isGated) (await import("./policy/permissions.ts")).enforcePermissions(scope);
-	if (job.schema) await (await import("./policy/schema.ts")).requireSchema(scope, job.schema);
-	if (job.check) (await import("./policy/check.ts")).requireCheck(scope, job.check);
+	if (job.hooks.length > 0) await (await load(() => import("./policy/hooks.ts"))).runHooks(scope);
+	if (isGated) (await load(() => import("./policy/permissions.ts"))).enforcePermissions(scope);
+	if (job.schema) await (await load(() => import("./policy/schema.ts"))).requireSchema(scope, job.schema);
+	if (job.check) (await load(() => import("./policy/check.ts"))).requireCheck(scope, job.check);
 }
 
 function judge(last: AssistantMessage | undefined, aborted: boolean): Ending {

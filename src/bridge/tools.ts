@@ -49,28 +49,28 @@ async function connectServers({ pi, bridge, job }: Scope, granted: string[]): Pr
 	const failures = new Map<string, string>();
 	for (const [name, config] of Object.entries(job.mcpServers)) {
 		try {
-			// Only for a server whose tools are not declared does pi say when it has connected, and why not.
-			// `settleTools` then declares them.
-			const exposure = config.exposure === "hidden" ? "hidden" : "deferred";
+			// By default pi would hide them behind codemode, which the agent may not have.
+			const exposure = config.exposure === "hidden" ? "hidden" : "direct";
 			pi.registerMcpServer(name, { ...config, exposure } as McpServerConfig);
 		} catch (error) {
-			failures.set(mcpPrefix(name), errorMessage(error));
+			failures.set(name, errorMessage(error));
 		}
 	}
+	// pi starts to connect in its own handler of the change.
 	await delay(1);
 
+	// pi waits before the first request only for servers whose tools it declares itself.
 	const connecting = pi
 		.getPendingNamespaces()
 		.filter(({ namespace }) => granted.some((pattern) => pattern.startsWith(`${namespace.name}__`)))
-		.map(({ namespace, ready }) => ready.catch((error) => failures.set(`${namespace.name}__`, errorMessage(error))));
-	await bridge.waitFor("MCP servers", atMost(CONNECT_TIMEOUT_MS, Promise.all(connecting)));
+		.map(({ ready }) => ready);
+	await bridge.waitFor("MCP servers", atMost(CONNECT_TIMEOUT_MS, Promise.allSettled(connecting)));
 
-	// By the first request, pi has waited for the remaining servers too.
 	const stopListening = pi.on("agent_start", () => {
 		stopListening();
 		for (const name of Object.keys(job.mcpServers)) {
 			if (pi.getAllTools().some((tool) => tool.name.startsWith(mcpPrefix(name)))) continue;
-			const cause = failures.get(mcpPrefix(name))?.slice(0, 300) ?? "it did not connect, or it offers no tools";
+			const cause = failures.get(name)?.slice(0, 300) ?? "it did not connect, or it offers no tools";
 			bridge.send({ type: "note", text: `The MCP server "${name}" was not available: ${cause}` });
 		}
 	});

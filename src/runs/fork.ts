@@ -1,6 +1,6 @@
 /** The host's conversation as the history of a fork. */
 import { randomUUID } from "node:crypto";
-import type { ToolResultMessage } from "@earendil-works/pi-ai";
+import { getCurrentSystemPrompt, type ToolResultMessage } from "@earendil-works/pi-ai";
 import type { ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
 
 /** The same for every call, so that sibling forks share their prefix. */
@@ -50,4 +50,10 @@ export function forkPreamble(prompt: string, tools: string[] | undefined): strin
 	]
 		.filter(Boolean)
 		.join("\n\n");
+}
+
+/** The host's system prompt, if an extension has put another in the place of the recorded one. */
+export function forcedPrompt(ctx: ExtensionContext): string | undefined {
+	const prompt = ctx.getSystemPrompt();
+	return prompt === getCurrentSystemPrompt(ctx.sessionManager.buildSessionProjection().messages) ? undefined : prompt;
 }

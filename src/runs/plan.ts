@@ -1,4 +1,5 @@
 /** From a call to all that its run needs. Bad input is refused here, and nothing is started or written. */
+
 import { statSync } from "node:fs";
 import { join, relative } from "node:path";
 import { CONFIG_DIR_NAME, type ExtensionContext, getAgentDir, getDocsPath } from "@earendil-works/pi-coding-agent";
@@ -10,10 +11,11 @@ import { piWouldTrust } from "../agents/trust.ts";
 import type { Launch } from "../child/launch.ts";
 import type { Job, JsonObject, Project } from "../protocol.ts";
 import { childVariables, mayDelegateAt, readSettings, type Settings } from "../settings.ts";
+import { load } from "../shared/lazy.ts";
 import { PACKAGE_ROOT, realPath } from "../shared/paths.ts";
 import { errorMessage, nameKey, someOf } from "../shared/text.ts";
 import type { RunRecord } from "../store/record.ts";
-import { forkPreamble } from "./fork.ts";
+import { forcedPrompt, forkPreamble } from "./fork.ts";
 import { narrowAgent, toolsOfRun } from "./grants.ts";
 import { type Call, type Host, knownTools } from "./host.ts";
 import { providerExtensions, userPromptFile } from "./inherit.ts";
@@ -87,6 +89,8 @@ export async function planRun(host: Host, ctx: ExtensionContext, call: Call, new
 		confinements: [...(host.uplink?.job?.confinements ?? []), ...ownMode],
 		memoryFile: memoryFile(agent, project),
 		schema: call.schema,
+		// It would state the host's directory, and leave no place for the agent's notes.
+		forcedPrompt: call.fork && cwd === ctx.cwd && !agent.memory ? forcedPrompt(ctx) : undefined,
 	};
 
 	const isRestricted = agent.tools !== undefined || agent.deniedTools.length > 0;
@@ -134,7 +138,7 @@ function memoryFile({ memory, name }: Agent, project: Project): string | undefin
 
 async function checkSchema(schema: JsonObject): Promise<void> {
 	try {
-		await (await import("../shared/json-schema.ts")).compileSchema(schema);
+		await (await load(() => import("../shared/json-schema.ts"))).compileSchema(schema);
 	} catch (error) {
 		throw new Error(`\`schema\` is not a valid JSON Schema: ${errorMessage(error).slice(0, 500)}`);
 	}
@@ -147,7 +151,7 @@ async function planIsolation({ sessionId, stored, agent, cwd }: Target, call: Ca
 		);
 	}
 	if (!(stored ? stored.record?.isolated : call.worktree || agent.worktree)) return undefined;
-	const { findRepository } = await import("../worktree/worktree.ts");
+	const { findRepository } = await load(() => import("../worktree/worktree.ts"));
 	const path = stored?.record?.worktree?.path ?? join(realPath(getAgentDir()), "subagent-worktrees", sessionId);
 	return { root: realPath(await findRepository(cwd)), path };
 }

@@ -1,6 +1,7 @@
 /** The runs of one host session: the way in for a call, and the place that tools and views act through. */
 import { EventEmitter } from "node:events";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
+import pLimit from "p-limit";
 import { type Control, isActive, type RunView, type Span, type Spending } from "../protocol.ts";
 import { variable } from "../settings.ts";
 import { unlessAborted } from "../shared/abort.ts";
@@ -8,7 +9,7 @@ import { resolveUserPath, shortPath } from "../shared/paths.ts";
 import { errorMessage, oneLine, someOf } from "../shared/text.ts";
 import { type Admitted, admit, checkTask } from "./admit.ts";
 import { Budget } from "./budget.ts";
-import { EarlyChildren } from "./early.ts";
+import { EarlyChildren, type Waiting } from "./early.ts";
 import { ABORTED, HOST_LEFT } from "./endings.ts";
 import type { Call, Host } from "./host.ts";
 import { planRun } from "./plan.ts";
@@ -46,6 +47,7 @@ export class Runs extends EventEmitter<{
 	isClosed = false;
 	readonly #budget: Budget;
 	readonly #slots = new Slots();
+	readonly #inOrder = pLimit(1);
 	readonly #cleanUps = new Set<Promise<void>>();
 	/** For each run, the files that each run beside it edited. */
 	readonly #neighbours = new WeakMap<Run, Map<string, Set<string>>>();
@@ -74,19 +76,25 @@ export class Runs extends EventEmitter<{
 
 	/** Throws if the call is refused. Then no model was called and nothing is stored. */
 	async start(call: Call, { callId, signal, isScripted }: Origin = {}): Promise<Run> {
-		const waiting = await this.early.take(callId);
+		// Calls are planned in turn, so that their handles and their places in the queue follow their order.
+		const taken = this.early.take(callId);
+		const planned = this.#inOrder(async () => {
+			checkTask(call.task);
+			return planRun(this.host, this.ctx, this.#byId(call), (await taken)?.sessionId);
+		});
 		const description = oneLine(call.description ?? call.task, 60);
 		let admitted: Admitted;
+		let waiting: Waiting | undefined;
 		try {
-			checkTask(call.task);
-			const plan = await planRun(this.host, this.ctx, this.#byId(call), waiting?.sessionId);
+			const plan = await planned;
+			waiting = await taken;
 			await this.questions.requireConsent(plan.agent, plan.project, signal);
 			const spent = this.#budget.exhausted();
 			if (spent) throw new Error(`No new run can start. ${spent}`);
 			if (signal?.aborted || this.isClosed) throw new Error(`The run did not start. ${ABORTED.cause}`);
 			admitted = admit(plan, this.ctx, description);
 		} catch (error) {
-			this.early.dismiss(waiting);
+			this.early.dismiss(await taken);
 			throw error;
 		}
 

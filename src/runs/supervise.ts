@@ -1,6 +1,8 @@
 /** One run's life: queue, start, converse, settle, and clean up. */
+
 import { Child } from "../child/child.ts";
 import type { Ending } from "../protocol.ts";
+import { load } from "../shared/lazy.ts";
 import { oneLine } from "../shared/text.ts";
 import { storing } from "../store/sessions.ts";
 import type { Admitted } from "./admit.ts";
@@ -30,7 +32,8 @@ export async function supervise(runs: Runs, run: Run, admitted: Admitted, early:
 			view.status = record.status = "running";
 			view.startedAt = view.lastActivityAt = Date.now();
 			runs.emit("change", view);
-			if (plan.isolation) await (await import("./isolation.ts")).prepareWorktree(admitted, plan.isolation, view);
+			if (plan.isolation)
+				await (await load(() => import("./isolation.ts"))).prepareWorktree(admitted, plan.isolation, view);
 		}
 		if (!run.ending) {
 			const extensions = withoutCopies(plan.launch.extensions, runs.ctx.cwd, plan.launch.cwd);
@@ -65,7 +68,7 @@ async function settle(run: Run, admitted: Admitted, conversation: Conversation, 
 
 	let worktree: RunResult["worktree"];
 	try {
-		if (record.worktree) worktree = await (await import("./isolation.ts")).closeWorktree(admitted, run);
+		if (record.worktree) worktree = await (await load(() => import("./isolation.ts"))).closeWorktree(admitted, run);
 	} catch (error) {
 		failLate(error);
 		worktree = record.worktree && {

@@ -1,9 +1,9 @@
+import { withFileMutationQueue } from "@earendil-works/pi-coding-agent";
+import { load } from "./lazy.ts";
+
 /** Runs a short piece of work while no other process, and no other caller in this one, works on `path`. */
 export async function withFileLock<T>(path: string, work: () => T | Promise<T>): Promise<T> {
-	const [{ default: lockfile }, { withFileMutationQueue }] = await Promise.all([
-		import("proper-lockfile"),
-		import("@earendil-works/pi-coding-agent"),
-	]);
+	const { default: lockfile } = await load(() => import("proper-lockfile"));
 	return withFileMutationQueue(`${path}.lock`, async () => {
 		const release = await lockfile.lock(path, {
 			realpath: false,

@@ -1,4 +1,5 @@
 import type { JsonObject } from "../protocol.ts";
+import { load } from "./lazy.ts";
 
 /** Returns what is wrong with a value; nothing if it fits. */
 export type Validator = (value: unknown) => string[];
@@ -8,8 +9,10 @@ export async function compileSchema(schema: JsonObject): Promise<Validator> {
 	const { $schema, ...rest } = schema;
 	if (rest.$async) throw new Error("$async is not JSON Schema");
 	const isOldDraft = typeof $schema === "string" && $schema.includes("draft-0");
-	const Validation = isOldDraft ? (await import("ajv")).Ajv : (await import("ajv/dist/2020.js")).Ajv2020;
-	const { fullFormats } = await import("ajv-formats/dist/formats.js");
+	const Validation = isOldDraft
+		? (await load(() => import("ajv"))).Ajv
+		: (await load(() => import("ajv/dist/2020.js"))).Ajv2020;
+	const { fullFormats } = await load(() => import("ajv-formats/dist/formats.js"));
 	const validate = new Validation({ strict: false, allErrors: true, logger: false, formats: fullFormats }).compile(
 		rest,
 	);

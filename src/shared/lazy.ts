@@ -11,3 +11,12 @@ export function once<Args extends unknown[], Result>(make: (...args: Args) => Re
 		return made.result;
 	};
 }
+
+let lastLoad: Promise<unknown> = Promise.resolve();
+
+/** Every dynamic import goes through here. pi's loader hands a half-made module to an import that overlaps another. */
+export function load<Module>(importIt: () => Promise<Module>): Promise<Module> {
+	const loading = lastLoad.then(importIt, importIt);
+	lastLoad = loading;
+	return loading;
+}

@@ -1,4 +1,5 @@
 /** What each action of `subagent_control` does. */
+
 import { searchAgents } from "../agents/catalog.ts";
 import { isActive, type RunView } from "../protocol.ts";
 import { STOPPED_BY_MODEL } from "../runs/endings.ts";
@@ -8,6 +9,7 @@ import type { RunResult } from "../runs/run.ts";
 import type { Runs } from "../runs/runs.ts";
 import { requireSession } from "../runs/target.ts";
 import { unlessAborted } from "../shared/abort.ts";
+import { load } from "../shared/lazy.ts";
 import { clock, dollars, oneLine, plural } from "../shared/text.ts";
 import { isLocked } from "../store/lock.ts";
 import { sessionDirectory } from "../store/sessions.ts";
@@ -39,7 +41,7 @@ export async function act(
 		const result = await collect(runs, sessionId, signal);
 		return { text: reportText(result), isError: action === "wait" && result.status !== "completed" };
 	}
-	const { diffOf, apply, discard } = await import("../runs/isolation.ts");
+	const { diffOf, apply, discard } = await load(() => import("../runs/isolation.ts"));
 	return { text: await { diff: diffOf, apply, discard }[action](runs, sessionId) };
 }
 

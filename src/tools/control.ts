@@ -1,6 +1,8 @@
 /** The `subagent_control` tool. */
+
 import { type Static, Type } from "typebox";
 import type { Host } from "../runs/host.ts";
+import { load } from "../shared/lazy.ts";
 import { withoutBlanks } from "./arguments.ts";
 
 const ACTIONS = ["list", "wait", "steer", "stop", "agents", "diff", "apply", "discard"] as const;
@@ -23,7 +25,7 @@ export function registerControlTool(host: Host): void {
 		parameters,
 		prepareArguments: (input) => withoutBlanks(input) as ControlInput,
 		async execute(_callId, input, signal, _onUpdate, ctx) {
-			const [runs, { act }] = await Promise.all([host.runs(ctx), import("./actions.ts")]);
+			const [runs, { act }] = await Promise.all([host.runs(ctx), load(() => import("./actions.ts"))]);
 			const { text, isError } = await act(runs, input, signal);
 			return { content: [{ type: "text", text }], details: undefined, isError };
 		},

@@ -1,9 +1,11 @@
 /** Master mode: the host reads and delegates, and has no tool that writes or runs commands. */
+
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { hostArguments } from "../child/host-command.ts";
 import { parseBoolean } from "../settings.ts";
+import { load } from "../shared/lazy.ts";
 import { PACKAGE_ROOT } from "../shared/paths.ts";
 import { isRecord } from "../shared/text.ts";
 import { isReadOnlyTool, SEARCH_TOOLS } from "../shared/tool-kinds.ts";
@@ -60,7 +62,10 @@ export function registerMaster(pi: ExtensionAPI): void {
 		if (!toolsBefore) return;
 		// Another extension may have registered a tool since.
 		restrict();
-		systemPromptOptions.sections.master = readFileSync(join(PACKAGE_ROOT, "master.md"), "utf8").trim();
+		const prompt = readFileSync(join(PACKAGE_ROOT, "master.md"), "utf8").trim();
+		systemPromptOptions.sections.master = prompt;
+		// An earlier extension that has replaced the whole prompt leaves no place for a section.
+		if (systemPromptOptions.forceSystemPrompt !== undefined) systemPromptOptions.forceSystemPrompt += `\n\n${prompt}`;
 	});
 	// A codemode script reaches MCP tools whether or not they are active.
 	pi.on("tool_call", ({ toolName }) =>
@@ -89,6 +94,6 @@ function recoverPrompt(pi: ExtensionAPI): void {
 }
 
 async function sendPrompt(pi: ExtensionAPI, ctx: ExtensionContext, prompt: string): Promise<void> {
-	const { runTurn } = await import("./turn.ts");
+	const { runTurn } = await load(() => import("./turn.ts"));
 	await runTurn(pi, ctx, () => pi.sendUserMessage(prompt, { deliverAs: "followUp", expandPromptTemplates: true }));
 }

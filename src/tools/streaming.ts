@@ -10,7 +10,7 @@ import { readCall } from "./arguments.ts";
 
 export function startChildrenEarly(
 	pi: ExtensionAPI,
-	load: (ctx: ExtensionContext) => Promise<Runs>,
+	runsOf: (ctx: ExtensionContext) => Promise<Runs>,
 	parameters: TSchema,
 ): void {
 	// pi compiles a tool's validator at its first call, which would be the moment that the child is waiting for.
@@ -30,7 +30,7 @@ export function startChildrenEarly(
 		const call = isRecord(block.arguments) && "task" in block.arguments ? readCall(block.arguments) : undefined;
 		if (call) anticipated.add(id);
 		// Loading begins with the call's first characters. If it fails, the call itself says so.
-		load(ctx)
+		runsOf(ctx)
 			.then((runs) => call && anticipated.has(id) && runs.anticipate(id, call))
 			.then(compileValidator)
 			.catch(() => {});
@@ -38,13 +38,13 @@ export function startChildrenEarly(
 
 	// Every call ends here, also one that was blocked or invalid.
 	pi.on("tool_execution_end", async ({ toolCallId }, ctx) => {
-		if (anticipated.delete(toolCallId)) (await load(ctx)).early.drop(toolCallId);
+		if (anticipated.delete(toolCallId)) (await runsOf(ctx)).early.drop(toolCallId);
 	});
 
 	// A message that failed or was aborted makes none of its calls.
 	pi.on("agent_end", async (_event, ctx) => {
 		if (anticipated.size === 0) return;
 		anticipated.clear();
-		(await load(ctx)).early.dropAll();
+		(await runsOf(ctx)).early.dropAll();
 	});
 }

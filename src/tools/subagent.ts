@@ -4,7 +4,7 @@ import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { type Static, type TBoolean, type TOptional, type TString, Type } from "typebox";
 import { STATUSES } from "../protocol.ts";
 import { type Call, catalogOf, type Host, projectOf } from "../runs/host.ts";
-import { once } from "../shared/lazy.ts";
+import { load, once } from "../shared/lazy.ts";
 import { errorMessage } from "../shared/text.ts";
 import { readCall } from "./arguments.ts";
 import { describeRoster } from "./roster.ts";
@@ -45,7 +45,7 @@ const DESCRIPTION =
 export function registerSubagentTool(host: Host): void {
 	const { pi } = host;
 	const scripted = new Set<string>();
-	const load = once((ctx: ExtensionContext) => Promise.all([host.runs(ctx), import("./delegate.ts")]));
+	const machinery = once((ctx: ExtensionContext) => Promise.all([host.runs(ctx), load(() => import("./delegate.ts"))]));
 	const register = (description: string): void =>
 		pi.registerTool({
 			name: "subagent",
@@ -57,7 +57,7 @@ export function registerSubagentTool(host: Host): void {
 			prepareArguments: (input) => readCall(input) as Static<typeof parameters>,
 			async execute(callId, call, signal, onUpdate, ctx) {
 				const origin = { callId, signal, isScripted: scripted.delete(callId) };
-				const [runs, { delegate }] = await load(ctx);
+				const [runs, { delegate }] = await machinery(ctx);
 				return delegate(runs, call as Call, origin, onUpdate);
 			},
 		});
@@ -82,7 +82,7 @@ export function registerSubagentTool(host: Host): void {
 	pi.on("tool_call", (event) => {
 		if (event.toolName === "subagent" && event.parentToolCallId) scripted.add(event.toolCallId);
 	});
-	startChildrenEarly(pi, async (ctx) => (await load(ctx))[0], parameters);
+	startChildrenEarly(pi, async (ctx) => (await machinery(ctx))[0], parameters);
 }
 
 function roster(host: Host, ctx: ExtensionContext): string {

@@ -1,4 +1,5 @@
 /** `/agents` and its subcommands. */
+
 import { join } from "node:path";
 import { getAgentDir, getSelectListTheme } from "@earendil-works/pi-coding-agent";
 import { type SelectItem, SelectList } from "@earendil-works/pi-tui";
@@ -6,6 +7,7 @@ import { usableAgents } from "../agents/catalog.ts";
 import { isActive } from "../protocol.ts";
 import { catalogOf, projectOf } from "../runs/host.ts";
 import type { Runs } from "../runs/runs.ts";
+import { load } from "../shared/lazy.ts";
 import { resolveUserPath } from "../shared/paths.ts";
 import { dollars, nameKey, oneLine, plural } from "../shared/text.ts";
 import { listRuns } from "../tools/actions.ts";
@@ -34,7 +36,7 @@ export async function agentsCommand(runs: Runs, text: string): Promise<void> {
 		case "trace":
 			return say(runs, writeTrace(runs, rest));
 		case "prune":
-			return say(runs, await (await import("./prune-command.ts")).pruneCommand(runs, rest));
+			return say(runs, await (await load(() => import("./prune-command.ts"))).pruneCommand(runs, rest));
 		default:
 			throw new Error(
 				`/agents has no "${word}". Use /agents [stop <handle|all> | doctor [name] | trace [file] | prune <days>].`,

@@ -1,7 +1,9 @@
 /** `/agents`, `/agent` and forked skills. What they do loads when one is used. */
+
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { Host } from "../runs/host.ts";
 import type { Runs } from "../runs/runs.ts";
+import { load } from "../shared/lazy.ts";
 import { errorMessage } from "../shared/text.ts";
 
 export function registerCommands(host: Host): void {
@@ -17,27 +19,28 @@ export function registerCommands(host: Host): void {
 		try {
 			await work(runs);
 		} catch (error) {
-			(await import("./say.ts")).say(runs, errorMessage(error), "error");
+			(await load(() => import("./say.ts"))).say(runs, errorMessage(error), "error");
 		}
 	};
 
 	pi.registerCommand("agents", {
 		description: "List runs and agents; stop, doctor, trace, prune",
 		getArgumentCompletions: async (text) =>
-			session ? (await import("./completions.ts")).completeAgents(await host.runs(session), text) : null,
+			session ? (await load(() => import("./completions.ts"))).completeAgents(await host.runs(session), text) : null,
 		handler: (text, ctx) =>
-			attempt(ctx, async (runs) => (await import("./agents-command.ts")).agentsCommand(runs, text)),
+			attempt(ctx, async (runs) => (await load(() => import("./agents-command.ts"))).agentsCommand(runs, text)),
 	});
 	pi.registerCommand("agent", {
 		description: "Start an agent, or steer, resume or open a run: <name|handle> [message]",
 		getArgumentCompletions: async (text) =>
-			session ? (await import("./completions.ts")).completeAgent(await host.runs(session), text) : null,
-		handler: (text, ctx) => attempt(ctx, async (runs) => (await import("./agent-command.ts")).agentCommand(runs, text)),
+			session ? (await load(() => import("./completions.ts"))).completeAgent(await host.runs(session), text) : null,
+		handler: (text, ctx) =>
+			attempt(ctx, async (runs) => (await load(() => import("./agent-command.ts"))).agentCommand(runs, text)),
 	});
 
 	pi.on("input", async ({ text, source }, ctx) => {
 		if (source === "extension" || !text.startsWith("/skill:")) return undefined;
-		const run = (await import("./forked-skill.ts")).forkedSkill(pi, text);
+		const run = (await load(() => import("./forked-skill.ts"))).forkedSkill(pi, text);
 		if (!run) return undefined;
 		await attempt(ctx, run);
 		return { action: "handled" };

@@ -14,6 +14,8 @@ const SUBCOMMANDS = {
 };
 
 export function completeAgents(runs: Runs, text: string): AutocompleteItem[] | null {
+	// An open list would turn the Enter after a bare `/agents ` into its first item.
+	if (text === "") return null;
 	const running = runs.roll.all().filter(isActive);
 	const items = text.startsWith("stop ")
 		? [...running.map((view) => runItem(view, "stop ")), { value: "stop all", label: "all" }]

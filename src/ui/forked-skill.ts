@@ -1,4 +1,5 @@
 /** A skill with `context: fork` runs in a subagent, and only its result enters the host's conversation. */
+
 import { readFileSync } from "node:fs";
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { FileError } from "../agents/agent.ts";
@@ -7,6 +8,7 @@ import { asText } from "../agents/fields.ts";
 import { parseMarkdown } from "../agents/frontmatter.ts";
 import { skillText } from "../agents/skills.ts";
 import type { Runs } from "../runs/runs.ts";
+import { load } from "../shared/lazy.ts";
 
 /** Returns the way to run the skill that `/skill:name args` invokes, or undefined if pi is to expand it as usual. */
 export function forkedSkill(pi: ExtensionAPI, input: string): ((runs: Runs) => Promise<void>) | undefined {
@@ -27,7 +29,7 @@ export function forkedSkill(pi: ExtensionAPI, input: string): ((runs: Runs) => P
 		try {
 			const [agent, model] = [fields.read("agent", asText), fields.read("model", asText)];
 			const allowedTools = fields.find("allowed-tools")?.value;
-			await (await import("./run-actions.ts")).startForPerson(runs, {
+			await (await load(() => import("./run-actions.ts"))).startForPerson(runs, {
 				agent,
 				model,
 				allowedTools,

@@ -1,9 +1,11 @@
 /** What the person can do to a run, from the widget, the viewer or a command. The host's model is told of each. */
+
 import type { KeyId } from "@earendil-works/pi-tui";
 import { isActive, type RunView } from "../protocol.ts";
 import { STOPPED_BY_USER } from "../runs/endings.ts";
 import type { Call } from "../runs/host.ts";
 import type { Runs } from "../runs/runs.ts";
+import { load } from "../shared/lazy.ts";
 import { clip, errorMessage } from "../shared/text.ts";
 import { runTurn } from "../tools/turn.ts";
 import { showPage } from "./pager.ts";
@@ -17,7 +19,7 @@ export interface Action {
 	run(runs: Runs, view: RunView): Promise<string | undefined>;
 }
 
-const isolation = (): Promise<typeof import("../runs/isolation.ts")> => import("../runs/isolation.ts");
+const isolation = (): Promise<typeof import("../runs/isolation.ts")> => load(() => import("../runs/isolation.ts"));
 const hasIdleWorktree = (_runs: Runs, view: RunView): boolean => view.hasWorktree && !isActive(view);
 
 const ACTIONS: Action[] = [

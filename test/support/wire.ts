@@ -3,10 +3,11 @@
 const textOf = (content) =>
 	typeof content === "string" ? content : (content ?? []).map((part) => part.text ?? "").join("");
 
+/** A piece may end inside a surrogate pair, which JSON carries and the client joins again. */
 function pieces(text, size) {
-	const characters = [...text];
-	const count = Math.ceil(characters.length / size);
-	return Array.from({ length: count }, (_, index) => characters.slice(index * size, (index + 1) * size).join(""));
+	return Array.from({ length: Math.ceil(text.length / size) }, (_, index) =>
+		text.slice(index * size, (index + 1) * size),
+	);
 }
 
 const argumentPieces = (call, reply) => call.pieces ?? pieces(JSON.stringify(call.args), reply.writeMs ? 8 : 4096);

@@ -1,0 +1,56 @@
+// One measurement is one fresh host, timed at the scripted model's end of the wire.
+import { readFileSync } from "node:fs";
+import { createSandbox } from "../test/support/sandbox.ts";
+
+export const TASK = `bench task: ${"say that you are done. ".repeat(20)}`.trim();
+
+export function median(values) {
+	const sorted = values.toSorted((a, b) => a - b);
+	return (sorted[(sorted.length - 1) >> 1] + sorted[sorted.length >> 1]) / 2;
+}
+
+export async function sandboxFor(contender) {
+	const box = await createSandbox({ packages: contender ? [contender.source] : [] });
+	// Without this, an extension's child would look for `pi` on the machine's own PATH.
+	box.env.PATH = `${new URL("../node_modules/.bin", import.meta.url).pathname}:${box.env.PATH}`;
+	return box;
+}
+
+/** A field of /proc/<pid>/<file> in MB, or NaN where there is no /proc. */
+export function memoryOf(pid, file, field) {
+	try {
+		return Number(new RegExp(`^${field}:\\s+(\\d+)`, "m").exec(readFileSync(`/proc/${pid}/${file}`, "utf8"))[1]) / 1024;
+	} catch {
+		return Number.NaN;
+	}
+}
+
+/** Shared pages are split between their users, so the sum counts each once. */
+export const totalMemory = (box) =>
+	box.processes().reduce((sum, { pid }) => sum + (memoryOf(pid, "smaps_rollup", "Pss") || 0), 0);
+
+export async function runHost(box, replies, { env, onStart } = {}) {
+	box.model.requests.length = 0;
+	box.model.script({ "host prompt": replies });
+	const began = performance.now();
+	const host = box.start(["--mode", "json", "--no-session", "host prompt"], { env });
+	onStart?.(host);
+	await host.exited;
+	const requests = box.model.of("host prompt");
+	const failed = host.events.find((event) => event.type === "tool_execution_end" && event.isError);
+	if (host.code !== 0 || failed || requests.length === 0)
+		throw new Error(`The host failed: ${host.stderr} ${JSON.stringify(failed)}`);
+	return { host, requests, startMs: requests[0].at - began, bytes: requests[0].bytes };
+}
+
+/** From the end of the host's call to the child's first request, and from its answer to the host's next request. */
+export async function overhead(box, contender, writeMs, childReply = "the child's answer") {
+	box.model.script({ "bench task": [childReply], "Task: bench task": [childReply] });
+	const { requests } = await runHost(box, [{ calls: [contender.call(TASK)], writeMs }]);
+	const child = box.model.requests.filter((request) => !requests.includes(request));
+	if (child.length !== 1 || !requests[1]?.last.includes("the child's answer")) {
+		throw new Error(`${contender.name} did not delegate once: ${child.length} requests, result ${requests[1]?.last}`);
+	}
+	const [inbound, outbound] = [child[0].at - requests[0].answeredAt, requests[1].at - child[0].answeredAt];
+	return { inbound, outbound, total: inbound + outbound };
+}

@@ -1,0 +1,35 @@
+// Real pi, real children and real tools fix a failing test. Only the model is scripted, so no key is needed.
+import { spawnSync } from "node:child_process";
+import { createSandbox } from "../test/support/sandbox.ts";
+import { PROMPT, setUpStory } from "./story.ts";
+
+const box = await createSandbox();
+const testsPass = () => spawnSync(process.execPath, ["--test"], { cwd: box.project, env: box.env }).status === 0;
+const indent = (text) => text.replace(/^(?=.)/gm, "    ");
+
+function show({ type, args, partialResult, result, message }) {
+	if (type === "tool_execution_start") console.log(`\nhost calls subagent ${JSON.stringify(args)}`);
+	const progress = type === "tool_execution_update" ? partialResult.content[0].text : "";
+	if (/: (\$|read|edit) /.test(progress)) console.log(indent(progress));
+	if (type === "tool_execution_end") console.log(`  result:\n${indent(result.content[0].text)}`);
+	if (type === "message_end" && message.stopReason === "stop") console.log(`\nhost: ${message.content[0].text}`);
+}
+
+try {
+	setUpStory(box);
+	console.log("The model is scripted and runs on loopback. pi, its children and their tools are real.\n");
+	console.log(`Before: the project's tests ${testsPass() ? "pass" : "fail"}.\n\nuser: ${PROMPT}`);
+	const host = box.start(["--mode", "json", PROMPT]);
+	let shown = 0;
+	host.process.stdout.on("data", () => {
+		while (shown < host.events.length) show(host.events[shown++]);
+	});
+	await host.exited;
+	const succeeded = testsPass() && host.results().filter((result) => result.status === "completed").length === 3;
+	console.log(
+		`\nAfter: the project's tests ${testsPass() ? "pass" : "fail"}.\n${indent(box.read("math.js"))}${host.stderr}`,
+	);
+	process.exitCode = succeeded ? 0 : 1;
+} finally {
+	box.close();
+}

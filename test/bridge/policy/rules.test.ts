@@ -1,0 +1,76 @@
+import * as fc from "fast-check";
+import { expect, test } from "vitest";
+import { judgeByRules } from "../../../src/bridge/policy/rules.ts";
+import { OUTSIDE } from "../../../src/protocol.ts";
+
+const rules = (tool, ...pairs) => pairs.map(([pattern, effect]) => ({ tool, pattern, effect }));
+const onlyGit = rules(
+	"bash",
+	[undefined, "deny"],
+	["git *", "allow"],
+	["make && make test", "allow"],
+	["git push *", "ask"],
+);
+const noSudo = rules("bash", ["sudo *", "deny"], ["rm *", "deny"], ["rm -i *", "allow"]);
+
+test.each([
+	[onlyGit, "git", "allow"],
+	[onlyGit, 'git commit -m "a message"', "allow"],
+	[onlyGit, "make && make test", "allow"],
+	[onlyGit, "git  push origin", "ask"],
+	[onlyGit, 'git "push" origin', "ask"],
+	[onlyGit, "gitk", "deny"],
+	[onlyGit, "PAGER=evil git log", "deny"],
+	[noSudo, "npm test 2>&1 | tail", "allow"],
+	[noSudo, "rm -i x", "allow"],
+	[noSudo, "rm -i x; true", "deny"],
+	[noSudo, "X=1 sudo id", "deny"],
+	[noSudo, '"sudo" id', "deny"],
+	[noSudo, "s\\udo id", "deny"],
+	[noSudo, "echo $(sudo id)", "deny"],
+	[noSudo, "if true; then sudo id; fi", "deny"],
+])("command case %#", (given, command, effect) => {
+	expect(judgeByRules(given, "bash", { command }, "/p"), command).toBe(effect);
+});
+
+test("no command with a metacharacter passes on its prefix", () => {
+	fc.assert(
+		fc.property(fc.string(), fc.constantFrom(...";&|<>()$`\\\n"), fc.string(), (before, character, after) => {
+			expect(judgeByRules(onlyGit, "bash", { command: `git ${before}${character}${after}x` }, "/p")).toBe("deny");
+		}),
+		{ seed: 1 },
+	);
+});
+
+test.each([
+	["notes/a.md", "allow"],
+	["@/p/a.md", "allow"],
+	["../a.md", "deny"],
+	["a.ts", "deny"],
+	["SECRET/a.md", "deny"],
+	["x/../secret/a.md", "deny"],
+])("writing %s is judged %s", (path, effect) => {
+	expect(
+		judgeByRules(
+			rules("write", [undefined, "deny"], ["**/*.md", "allow"], ["secret/**", "deny"]),
+			"write",
+			{ path },
+			"/p",
+		),
+	).toBe(effect);
+});
+
+test("rules on agents and on the outside", () => {
+	const onlyScout = rules("subagent", [undefined, "deny"], ["Code Scout", "allow"]);
+	expect(
+		[{ agent: "code-scout" }, { agent: "coder" }, {}, { fork: true }].map((input) =>
+			judgeByRules(onlyScout, "subagent", input, "/p"),
+		),
+	).toEqual(["allow", "deny", "deny", "deny"]);
+	const inside = rules(OUTSIDE, [undefined, "ask"], ["/shared/**", "allow"]);
+	expect(["a", "/elsewhere/a", "/shared/a"].map((path) => judgeByRules(inside, "read", { path }, "/p"))).toEqual([
+		"allow",
+		"ask",
+		"allow",
+	]);
+});

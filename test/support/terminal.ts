@@ -1,0 +1,57 @@
+// pi's real terminal UI, in a tmux server of the sandbox's own.
+import { execFileSync, spawnSync } from "node:child_process";
+import { join } from "node:path";
+import { PI, until } from "./sandbox.ts";
+
+export const hasTmux = spawnSync("tmux", ["-V"]).status === 0;
+
+export async function startTerminal(box, { args = [], columns = 100, rows = 30, env = {} } = {}) {
+	const config = box.write(
+		join(box.root, "tmux.conf"),
+		"set -g status off\nset -g escape-time 0\nset -g extended-keys on\nset -g default-terminal tmux-256color\n",
+	);
+	const socket = join(box.root, `tmux-${performance.now()}`);
+	const tmux = (...words) =>
+		execFileSync("tmux", ["-u", "-S", socket, "-f", config, ...words], {
+			cwd: box.project,
+			env: { ...box.env, ...env },
+			encoding: "utf8",
+		});
+	tmux("new-session", "-d", "-x", String(columns), "-y", String(rows), process.execPath, PI, ...args);
+
+	const terminal = {
+		tmux,
+		screen: (...flags) => tmux("capture-pane", "-p", ...flags),
+		press: (...keys) => tmux("send-keys", ...keys),
+		type: (text) => tmux("send-keys", "-l", text),
+		/** Resolves with the screen once it shows the text. */
+		see: (text) =>
+			until(
+				() => terminal.screen().match(typeof text === "string" ? text.replace(/[^\w ]/g, "\\$&") : text)?.input,
+				() => `${text} on\n${terminal.screen()}`,
+			),
+		lose: (text) =>
+			until(
+				() => !terminal.screen().includes(text),
+				() => `${text} gone from\n${terminal.screen()}`,
+			),
+		async enter(text) {
+			// The space closes pi's list of completions, which would take the Enter.
+			terminal.type(`${text} `);
+			await terminal.see(text);
+			terminal.press("Enter");
+		},
+		async quit() {
+			await terminal.enter("/quit");
+			await until(
+				() => box.processes().length === 0,
+				() => JSON.stringify(box.processes()),
+			);
+		},
+	};
+	// The footer appears before pi takes input, and this key's answer only after.
+	await terminal.see(/main •/);
+	await terminal.enter("/name ready");
+	await terminal.see("Session name set");
+	return terminal;
+}

@@ -1,0 +1,186 @@
+import { join } from "node:path";
+import { describe } from "vitest";
+import { bash, call, delegate, expect, gate, never, test, together, until } from "../support/index.ts";
+import { hasTmux, startTerminal } from "../support/terminal.ts";
+
+const sleeping = (box, count = 1) => until(() => box.running("sleep 300").length === count);
+const statuses = (box) => box.sessions().map((id) => box.record(id).status);
+
+describe.skipIf(!hasTmux)("in pi's terminal UI (skipped without tmux)", () => {
+	test("the person watches a run, steers it, sends it to the background, and resumes it", async ({ box }) => {
+		box.write("math.js", "a - b\n");
+		const held = gate(bash("true"));
+		box.model.script({
+			go: [delegate({ agent: "coder", description: "Fix add()", task: "work" }), "host is free"],
+			work: [call("edit", { path: "math.js", edits: [{ oldText: "a - b", newText: "a + b" }] }), held, "**all fixed**"],
+			"one more": ["resumed answer"],
+		});
+		const terminal = await startTerminal(box);
+		await terminal.enter("go");
+		await held.reached;
+		await terminal.see(/Agents · 1 running · \$0.01 +↓ manage\n. coder-1 {2}Fix add\(\) {2}thinking +0:\d\d {2}\$0.01/);
+
+		terminal.press("Down", "Enter");
+		await terminal.see(/edit math.js.*\n(.*\n)*.*-1 a - b.*\n.*\+1 a \+ b/);
+		await terminal.enter("use tabs");
+		await until(() => !terminal.screen().includes("> use tabs"));
+		terminal.press("Escape");
+		await terminal.see("↓ manage");
+		terminal.press("Down", "b");
+		await terminal.see("host is free");
+
+		held.open();
+		await terminal.see(/✓ coder-1 completed · 0:\d\d · 3 turns · \$0.03 · 1 file changed/);
+		expect(box.model.of("work").at(-1).last).toBe("use tabs");
+		await terminal.lose("↓ manage");
+		terminal.press("C-o");
+		await terminal.see(/\n all fixed/);
+		await until(() => box.model.of("go").length === 3);
+		expect(box.model.of("go")[2].text).toContain("The user steered subagent coder-1: use tabs");
+
+		await terminal.enter("/agent coder-1");
+		await terminal.see("enter resume");
+		await terminal.enter("one more");
+		await terminal.see(/resumed answer(.*\n)+.*enter resume/);
+		terminal.press("Escape");
+		await terminal.lose("enter resume");
+		await terminal.quit();
+	});
+
+	test("Esc stops the foreground run only, a stop is confirmed, and pi's own keys keep working", async ({ box }) => {
+		box.model.script({
+			go: [together(delegate({ agent: "coder", background: true, task: "work" }), delegate({ task: "outer" }))],
+			outer: [delegate({ agent: "coder", task: "work" })],
+			work: [bash("sleep 300")],
+		});
+		const terminal = await startTerminal(box);
+		await terminal.enter("go");
+		await sleeping(box, 2);
+		await terminal.see(/. coder-1 .*\$ sleep 300.*\n. general-purpose-1 .*\n. {3}coder-1 .*\$ sleep 300/);
+		terminal.press("Escape");
+		await terminal.see("Still running in the background: coder-1");
+		expect(statuses(box).slice(0, 2)).toEqual(["running", "stopped"]);
+
+		// History, and a key that is also an action of the list.
+		terminal.press("Up");
+		await terminal.see(/─\ngo *\n─/);
+		terminal.press("Down", "x");
+		await terminal.see(/─\nx *\n─/);
+		terminal.press("BSpace", "Down", "x");
+		await terminal.see("Stop coder-1?");
+		// In a dialog, Down moves to "No".
+		terminal.press("Down", "Enter");
+		await terminal.lose("Stop coder-1?");
+		expect(statuses(box)[0]).toBe("running");
+		terminal.press("Down", "x");
+		await terminal.see("Stop coder-1?");
+		terminal.press("Enter");
+		await terminal.see("■ coder-1 stopped");
+		await sleeping(box, 0);
+		await terminal.quit();
+	});
+
+	test("runs are interrupted by /reload and by quitting, and are listed and resumed after a restart", async ({
+		box,
+	}) => {
+		box.model.script({
+			go: [delegate({ agent: "writer", task: "hang" })],
+			work: [bash("sleep 300")],
+			hang: [never],
+			again: ["back again"],
+		});
+		const terminal = await startTerminal(box);
+		terminal.type("/agent cod");
+		await terminal.see("Implements a change");
+		terminal.press("Tab");
+		await terminal.see("/agent coder");
+		await terminal.enter("work");
+		await sleeping(box);
+		await terminal.enter("/reload");
+		await terminal.see("Reloaded");
+		await sleeping(box, 0);
+		await terminal.enter("go");
+		await until(() => box.model.of("hang").length > 0);
+		expect(box.model.of("go")[0].text).toMatch(/The user started subagent coder-1.*interrupted/s);
+		await terminal.quit();
+
+		const restarted = await startTerminal(box, { args: ["-c"] });
+		await restarted.enter("/agents");
+		await restarted.see(/coder-1 +interrupted · \$0.01 · work\n.*writer-1 +interrupted.*\n.*\+ coder/);
+		restarted.press("Escape");
+		await restarted.lose("+ coder");
+		await restarted.enter("/agent coder-1 again");
+		await restarted.see("back again");
+		await restarted.enter("/agent coder work");
+		await sleeping(box);
+		await restarted.enter("/agents stop all");
+		await restarted.see("Stopped coder-2");
+		await restarted.enter("/agents trace t.json");
+		await restarted.see("Open it in Perfetto");
+		expect(box.read("t.json")).toContain("$ sleep 300");
+		await restarted.quit();
+	});
+
+	test("a question shows over the viewer, and a worktree is shown and applied from it", async ({ box }) => {
+		box.git("init");
+		box.agent("careful", "permissionMode: ask\nisolation: worktree");
+		const held = gate(bash("echo new line > added.txt"));
+		box.model.script({ work: [held] });
+		const terminal = await startTerminal(box);
+		await terminal.enter("/agent careful work");
+		await terminal.see("↓ manage");
+		terminal.press("Down", "Enter");
+		await terminal.see("enter steer");
+		held.open();
+		await terminal.see(/careful-1 \(work\) wants to use bash:\s+\$ echo new line > added.txt/);
+		terminal.press("Enter");
+		await terminal.see("enter resume · /diff · /apply · /discard");
+		await terminal.enter("/diff");
+		await terminal.see("+new line");
+		terminal.press("Escape");
+		await terminal.see("enter resume");
+		await terminal.enter("/apply");
+		await terminal.see("Apply the changes of careful-1?");
+		terminal.press("Enter");
+		await terminal.see("Applied the changes");
+		expect(box.read("added.txt")).toBe("new line\n");
+	});
+
+	for (const mode of ["fullscreen", "regular"]) {
+		test(`eight busy children in 24 rows clear no screen, and their escape sequences stay inert (${mode})`, async ({
+			box,
+		}) => {
+			const hostile = "\x1b]0;HIJACKED\x07\x1b[2J\x9b2J漢字😀";
+			const busy = { ...bash(`# ${hostile}\nfor i in $(seq 3000); do echo $i; sleep 0.1; done`), text: hostile };
+			box.model.script({
+				go: [
+					together(
+						...Array.from({ length: 8 }, () => delegate({ agent: "coder", description: hostile, task: "work" })),
+					),
+				],
+				work: [busy],
+			});
+			const log = join(box.root, "written");
+			const terminal = await startTerminal(box, {
+				rows: 24,
+				columns: 80,
+				args: ["--tui-mode", mode],
+				env: { PI_TUI_WRITE_LOG: log },
+			});
+			await terminal.enter("go");
+			await terminal.see(/8 running · \$0.08(.*\n){6} {2}\+3 more/);
+
+			const start = box.read(log).length;
+			const written = () => box.read(log).slice(start);
+			await until(() => written().split("coder-1").length > 20);
+			terminal.press(...Array(8).fill("Down"));
+			await terminal.see(/coder-4(.*\n){4}› coder-8/);
+			expect(written()).not.toContain("\x1b[2J");
+			terminal.press("Enter");
+			await terminal.see(/enter steer/);
+			await terminal.see("seq 3000");
+			expect(box.read(log)).not.toContain("\x1b]0;HIJACKED");
+			expect(box.read(log)).not.toContain("\x9b");
+		});
+	}
+});

@@ -1,0 +1,282 @@
+import { execSync } from "node:child_process";
+import { chmodSync, lstatSync, readdirSync, readFileSync, readlinkSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { bash, call, control, delegate, expect, test, together, until } from "../support/index.ts";
+
+const isolated = (task, rest) => delegate({ agent: "coder", worktree: true, ...rest, task });
+const LINES = "1\n2\n3\n4\n5\n6\n7\n8\n9\n";
+const AS_AGENT = "git -c user.name=A -c user.email=a@localhost";
+const sh = (box, command, cwd = box.project) => execSync(command, { cwd, env: box.env, shell: "bash" });
+
+function dirtyRepository(box) {
+	box.git("init", "-b", "main");
+	for (const name of [
+		"shared.txt",
+		"staged.txt",
+		"unstaged.txt",
+		"old name.txt",
+		"doomed.txt",
+		"run.sh",
+		"sub/inner.txt",
+	])
+		box.write(name, `${name}\n${LINES}`);
+	box.write(".gitignore", ".env\nnode_modules/\n*.log\n");
+	box.git("add", ".");
+	box.git("commit", "-m", "base");
+	sh(box, "echo stash >> doomed.txt");
+	box.git("stash");
+	sh(
+		box,
+		"echo staged >> staged.txt && git add staged.txt && echo unstaged >> unstaged.txt && echo untracked > untracked.txt",
+	);
+}
+
+/** Every byte, mode and link of a checkout. */
+function contents(directory) {
+	const names = readdirSync(directory, { recursive: true })
+		.filter((name) => !/(^|\/)\.git(\/|$)/.test(name))
+		.sort();
+	return Object.fromEntries(
+		names.map((name) => {
+			const [path, stats] = [join(directory, name), lstatSync(join(directory, name))];
+			return [
+				name,
+				stats.isSymbolicLink()
+					? `-> ${readlinkSync(path)}`
+					: stats.isFile()
+						? `${stats.mode & 0o100} ${readFileSync(path, "latin1")}`
+						: "folder",
+			];
+		}),
+	);
+}
+
+const gitState = (box) => [
+	readFileSync(join(box.project, ".git/index"), "hex"),
+	box.git("stash", "list"),
+	box.git("rev-parse", "HEAD"),
+	box.git("symbolic-ref", "HEAD"),
+];
+const outcomes = (host) => host.results("subagent_control");
+const leftovers = (box) => [
+	box.git("worktree", "list").split("\n").length - 1,
+	box.git("branch", "--list", "pi-subagent/*"),
+];
+
+test("three coders work at once on a dirty repository, and applying all three gives every byte", async ({ box }) => {
+	dirtyRepository(box);
+	const edits = [
+		"sed -i.bak 's/^1$/one/' shared.txt && rm shared.txt.bak && echo more >> untracked.txt && printf '\\000\\377\\r\\n' > binary.bin && mv 'old name.txt' 'new 名前.txt'",
+		"sed -i.bak 's/^9$/nine/' shared.txt && rm shared.txt.bak && rm doomed.txt && chmod +x run.sh && ln -s run.sh link && echo more >> staged.txt",
+		`echo odd > $'-odd "name"\\n*.txt' && echo colon > ':(glob)x' && rm -r sub && echo file > sub && git init -q nested && echo deep > nested/file && echo more >> unstaged.txt`,
+	];
+	const allAsked = () => until(() => edits.every((_, index) => box.model.of(`t${index}`).length > 0));
+	box.model.script(
+		Object.fromEntries(edits.map((edit, index) => [`t${index}`, [() => allAsked().then(() => bash(edit))]])),
+	);
+	const meanwhile = "sed -i.bak 's/^5$/five/' shared.txt && rm shared.txt.bak";
+	const expected = join(box.root, "expected");
+	sh(box, `cp -a . ${expected} && cd ${expected} && ${[...edits, meanwhile].join(" && ")}`);
+	const [before, state] = [contents(box.project), gitState(box)];
+	let untouched = {};
+
+	const host = await box.run([
+		together(...edits.map((_, index) => isolated(`t${index}`))),
+		() => {
+			untouched = contents(box.project);
+			sh(box, meanwhile);
+			return control("diff", "coder-1");
+		},
+		together(...[1, 2, 3].map((number) => control("apply", `coder-${number}`))),
+		control("apply", "coder-1"),
+	]);
+
+	expect(untouched).toEqual(before);
+	expect(contents(box.project)).toEqual(contents(expected));
+	expect(gitState(box)).toEqual(state);
+	const [first] = host.results();
+	expect(first.files).toEqual(["binary.bin", "new 名前.txt", "old name.txt", "shared.txt", "untracked.txt"]);
+	expect(first.worktree).toEqual({
+		path: expect.stringContaining(first.sessionId),
+		branch: expect.stringMatching(/^pi-subagent\/coder-1-/),
+	});
+	expect(first.text).toMatch(/shared.txt +\| +2 \+-.*4 files changed.*Next: subagent_control/s);
+	expect(outcomes(host)[0].text).toMatch(/\n-1\n\+one\n.*\n untracked\n\+more/s);
+	expect(outcomes(host).at(-1).text).toContain("nothing new to apply");
+});
+
+test("a conflict changes nothing; a resume goes on in the same worktree, rebuilt, and only the new part is applied", async ({
+	box,
+}) => {
+	dirtyRepository(box);
+	box.model.script({
+		first: [bash("echo agent >> shared.txt; echo new > added.txt; echo '' > .gitignore; echo theirs > kept.log")],
+		second: [bash("pwd; git status --short; cat added.txt; echo second > later.txt")],
+	});
+	const { sessionId, worktree } = (await box.run([isolated("first")])).results()[0];
+	const apply = async () => outcomes(await box.run([control("apply", sessionId)]))[0];
+
+	for (const [change, undo, named] of [
+		["echo user >> shared.txt", "git checkout shared.txt", "shared.txt"],
+		["echo mine > kept.log", "rm kept.log", "kept.log"],
+	]) {
+		sh(box, change);
+		const before = contents(box.project);
+		expect(await apply()).toMatchObject({ isError: true, text: expect.stringContaining(`working tree: ${named}.`) });
+		expect(contents(box.project)).toEqual(before);
+		sh(box, undo);
+	}
+	await apply();
+	sh(box, "rm added.txt");
+	rmSync(worktree.path, { recursive: true });
+
+	const host = await box.run([
+		delegate({ sessionId, task: "second" }),
+		control("apply", sessionId),
+		control("discard", sessionId),
+	]);
+	expect(box.model.of("second")[1].last).toBe(`${worktree.path}\nnew\n`);
+	expect([host.results()[0].files, box.has("added.txt"), box.read("later.txt")]).toEqual([
+		["later.txt"],
+		false,
+		"second\n",
+	]);
+	const [, commit] = /Commit (\w+) still holds/.exec(outcomes(host)[1].text);
+	sh(box, "git reflog expire --expire=now --all && git gc -q --prune=now");
+	expect([box.git("show", `${commit}:added.txt`), ...leftovers(box)]).toEqual(["new", 0, ""]);
+});
+
+test("a host in a subdirectory gets it, included files come along and stay out of the diff, and no change leaves nothing", async ({
+	box,
+}) => {
+	dirtyRepository(box);
+	box.write(".worktreeinclude", ".env\nnode_modules/\nuntracked.txt\n");
+	for (const path of [".env", "node_modules/lib/index.js", "other.log"]) box.write(path, `${path}\n`);
+	box.agent("apart", "isolation: worktree");
+	box.model.script({
+		look: [
+			bash(
+				"basename $PWD; cat ../.env ../node_modules/lib/index.js; ls ../*.log; echo changed > ../.env; git add -f ../.env; echo x >> ../untracked.txt",
+			),
+		],
+		ignored: [call("write", { path: "report.log", content: "findings" })],
+	});
+	const idle = Array.from({ length: 6 }, () => isolated("nothing"));
+	const host = await box.run([together(delegate({ agent: "apart", task: "look" }), isolated("ignored"), ...idle)], {
+		cwd: join(box.project, "sub"),
+	});
+
+	const [look, ignored, ...rest] = host.results();
+	expect(box.model.of("look")[1].last).toMatch(/^sub\n\.env\nnode_modules\/lib\/index\.js\nls: /);
+	expect([look.files, box.read(".env")]).toEqual([["untracked.txt"], ".env\n"]);
+	expect(box.read(join(ignored.worktree.path, "sub/report.log"))).toBe("findings");
+	expect(rest.map((result) => [result.status, result.worktree])).toEqual(Array(6).fill(["completed", undefined]));
+	expect([
+		leftovers(box)[0],
+		leftovers(box)[1].split("\n").length,
+		readdirSync(join(box.agentDir, "subagent-worktrees")).length,
+	]).toEqual([2, 2, 2]);
+});
+
+test("work survives a stop and a killed host, with failing hooks, a broken signer and no identity", async ({ box }) => {
+	dirtyRepository(box);
+	for (const hook of ["pre-commit", "post-checkout", "reference-transaction"])
+		chmodSync(box.write(`.git/hooks/${hook}`, "#!/bin/sh\nexit 1\n"), 0o755);
+	sh(box, "git config commit.gpgSign true && git config gpg.program false && git config user.useConfigOnly true");
+	box.model.script({ stopped: [bash("echo a > a.txt; sleep 300")], killed: [bash("echo b > b.txt; sleep 300")] });
+	const bothSleep = () => until(() => box.running("sleep 300").length === 2).then(() => control("stop", "coder-1"));
+	const host = box.begin([
+		together(isolated("stopped", { background: true }), isolated("killed", { background: true })),
+		bothSleep,
+		() => host.process.kill("SIGKILL") && "dead",
+	]);
+	await host.exited;
+	await until(() => box.processes().length === 0);
+
+	expect(host.requests().at(-1).last).toContain("a.txt | 1 +");
+	await box.run([control("apply", "coder-1"), control("apply", "coder-2")], { args: ["-c"] });
+	expect([box.read("a.txt"), box.read("b.txt")]).toEqual(["a\n", "b\n"]);
+});
+
+test("work survives a timeout", async ({ box }) => {
+	dirtyRepository(box);
+	box.model.script({ slow: [bash("echo a > a.txt; sleep 300")] });
+	const host = await box.run([isolated("slow"), control("apply", "coder-1")], {
+		env: { PI_SUBAGENT_HARD_TIMEOUT_MS: "10000" },
+	});
+	expect([host.results()[0].status, box.read("a.txt")]).toEqual(["timed_out", "a\n"]);
+});
+
+test("a child that commits, switches branch or resets takes none of the user's work with it", async ({ box }) => {
+	dirtyRepository(box);
+	const commit = (name) => `echo ${name} > ${name}.txt && git add ${name}.txt && ${AS_AGENT} commit -qm ${name}`;
+	box.model.script({
+		commits: [bash(`${commit("a")} && git switch -qc feature && ${commit("b")} && echo c > c.txt`)],
+		leaves: [bash(`git switch -qc from-main main && ${commit("d")}`)],
+		resets: [bash(`${commit("abandoned")} && git reset -q --hard main && echo e > e.txt`)],
+	});
+	const before = contents(box.project);
+	const tasks = ["commits", "leaves", "resets"];
+	const host = await box.run([
+		together(...tasks.map((task) => isolated(task))),
+		together(...tasks.map((_, index) => control("apply", `coder-${index + 1}`))),
+	]);
+
+	expect(contents(box.project)).toEqual({
+		...before,
+		...Object.fromEntries([..."abcde"].map((name) => [`${name}.txt`, `0 ${name}\n`])),
+	});
+	expect(box.git("log", "--format=%s", host.results()[2].worktree.branch)).toContain("abandoned");
+});
+
+test("a repository with no commit, a host that is in a worktree, a submodule and a hidden edit", async ({ box }) => {
+	box.model.script({ append: [bash("echo agent >> file")], inside: [bash("cat file; echo agent >> module/file")] });
+	const applied = (cwd, task) => box.run([isolated(task), control("apply", "coder-1")], { cwd });
+	box.git("init", "-b", "main");
+	box.write("file", "user\n");
+	await applied(box.project, "append");
+	expect([box.read("file"), box.has(".git/index")]).toEqual(["user\nagent\n", false]);
+
+	const [library, linked] = [join(box.root, "library"), join(box.root, "linked")];
+	sh(
+		box,
+		`git init -q ${library} && cd ${library} && echo library > file && git add . && ${AS_AGENT} commit -qm library`,
+	);
+	sh(box, `git add . && ${AS_AGENT} commit -qm first && git worktree add -q ${linked}`);
+	sh(
+		box,
+		`git -c protocol.file.allow=always submodule -q add ${library} module && git update-index --assume-unchanged file && echo hidden > file`,
+		linked,
+	);
+	await applied(linked, "inside");
+	expect([box.model.of("inside")[1].last, box.read(join(linked, "module/file")), box.has("module")]).toEqual([
+		"hidden\n",
+		"library\nagent\n",
+		false,
+	]);
+});
+
+test("prune asks before it deletes, and again before it deletes unapplied work", async ({ box }) => {
+	dirtyRepository(box);
+	box.model.script({ edit: [bash("echo a > $RANDOM$RANDOM.txt")] });
+	await box.run([
+		together(isolated("edit"), isolated("edit"), delegate({ task: "plain" })),
+		control("apply", "coder-1"),
+	]);
+	const unapplied = box.sessions().filter((id) => box.record(id).worktree?.applied !== box.record(id).worktree?.tip);
+	expect((await box.print("/agents prune 0")).stderr).toContain("deleted none");
+
+	const host = box.rpc();
+	const prune = async (days, ...answers) => {
+		const done = host.say(`/agents prune ${days}`);
+		for (const answer of answers) await host.answer(answer);
+		await done;
+		return box.sessions();
+	};
+	expect(await prune(1)).toHaveLength(3);
+	expect(await prune(0, false)).toHaveLength(3);
+	expect(await prune(0, true, false)).toEqual(unapplied);
+	expect(leftovers(box)[0]).toBe(1);
+	expect([await prune(0, true), leftovers(box)]).toEqual([[], [0, ""]]);
+	await host.quit();
+});
