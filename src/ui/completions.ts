@@ -39,7 +39,7 @@ function runItem({ handle, status, description }: RunView, prefix: string): Auto
 
 function matching(items: AutocompleteItem[], text: string): AutocompleteItem[] | null {
 	// With the word complete, an open list would take the Enter that is meant to send the command.
-	if (items.some((item) => item.value === text)) return null;
+	if (items.some((item) => item.value === text.trim())) return null;
 	const found = fuzzyFilter(items, text, (item) => item.value).slice(0, MOST);
 	return found.length > 0 ? found : null;
 }

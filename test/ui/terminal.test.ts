@@ -115,6 +115,10 @@ describe.skipIf(!hasTmux)("in pi's terminal UI (skipped without tmux)", () => {
 		await sleeping(box);
 		await restarted.enter("/agents stop all");
 		await restarted.see("Stopped coder-2");
+		await restarted.enter("/agents doctor");
+		await restarted.see("8 agents, 0 broken files");
+		restarted.press("Escape");
+		await restarted.lose("Agent files");
 		await restarted.enter("/agents trace t.json");
 		await restarted.see("Open it in Perfetto");
 		expect(box.read("t.json")).toContain("$ sleep 300");

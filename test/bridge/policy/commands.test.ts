@@ -38,7 +38,7 @@ test("a failed check goes back to the agent twice at most, and the result has it
 test("hooks written for Claude Code get their event on stdin, and block with exit 2", async ({ box }) => {
 	box.agent(
 		"hooked",
-		hooks({
+		`${hooks({
 			SubagentStart: [["", "echo STARTING CONTEXT"]],
 			PreToolUse: [
 				["Bash", "tee -a pre.log | grep -q forbidden && { echo NOT THAT >&2; exit 2; }; echo >> pre.log"],
@@ -50,7 +50,7 @@ test("hooks written for Claude Code get their event on stdin, and block with exi
 				["Bash", "exit 7"],
 			],
 			Stop: [["", "grep -q '\"stop_hook_active\":true' || { echo ONE MORE THING >&2; exit 2; }"]],
-		}) + "\ntools: read, write, bash, ls",
+		})}\ntools: read, write, bash, ls`,
 	);
 	const tricky = "echo '$(touch injected)'";
 	box.model.script({
