@@ -1,54 +1,83 @@
-/** The agents that exist right now. Every look lists the folders again, and reads only the files that changed. */
+/** The agents that exist right now. Every look lists the folders again, and parses only the files that it needs. */
 import type { Project } from "../protocol.ts";
 import { readSources } from "../settings.ts";
 import { nameKey, someOf } from "../shared/text.ts";
 import type { Agent, Entry, KnownTools } from "./agent.ts";
-import { findAgentFiles } from "./folders.ts";
+import { type AgentFile, findAgentFiles } from "./folders.ts";
 import { nearest } from "./nearest.ts";
-import { readAgentFile } from "./read.ts";
+import { possibleNames, readAgentFile } from "./read.ts";
 
-export interface Catalog {
-	/** Every file, in the order of precedence. */
-	entries: Entry[];
-	/** The entry that has each name, by `nameKey`. */
-	winners: Map<string, Entry>;
+interface Remembered {
+	version: string;
+	names: string[];
+	parsed?: { context: string; entry: Entry | undefined };
+}
+
+const memory = new Map<string, Remembered>();
+
+export class Catalog {
+	/** In the order of precedence. */
+	readonly files: AgentFile[];
 	/** Project folders that were left unread. */
-	untrusted: string[];
-}
+	readonly untrusted: string[];
+	readonly #known: KnownTools;
+	/** By `nameKey`, the files that may have the name. */
+	readonly #candidates = new Map<string, AgentFile[]>();
 
-const cache = new Map<string, { version: string; entry: Entry | undefined }>();
-
-export function loadCatalog(project: Project, known: KnownTools): Catalog {
-	const { files, untrusted } = findAgentFiles(project, readSources());
-	const tools = JSON.stringify(known);
-	const entries = files.flatMap((file) => {
-		const version = `${file.version}:${file.source.scope}:${tools}`;
-		let cached = cache.get(file.source.path);
-		if (cached?.version !== version) {
-			cached = { version, entry: readAgentFile(file, known) };
-			cache.set(file.source.path, cached);
+	constructor(project: Project, known: KnownTools) {
+		({ files: this.files, untrusted: this.untrusted } = findAgentFiles(project, readSources()));
+		this.#known = known;
+		for (const file of this.files) {
+			for (const name of this.#recall(file).names)
+				this.#candidates.set(name, [...(this.#candidates.get(name) ?? []), file]);
 		}
-		return cached.entry ?? [];
-	});
-	const winners = new Map<string, Entry>();
-	// A primary agent is no subagent, so OpenCode's "plan" does not hide the one that is.
-	for (const entry of [
-		...entries.filter((e) => e.kind !== "primary"),
-		...entries.filter((e) => e.kind === "primary"),
-	]) {
-		const key = nameKey(entry.name);
-		if (!winners.has(key)) winners.set(key, entry);
 	}
-	return { entries, winners, untrusted };
+
+	/** Undefined for a file that is not meant as an agent. */
+	entryOf(file: AgentFile): Entry | undefined {
+		const remembered = this.#recall(file);
+		const context = `${file.source.scope}:${file.source.dialect}:${this.#known.complete}:${this.#known.names}`;
+		if (remembered.parsed?.context !== context)
+			remembered.parsed = { context, entry: readAgentFile(file, this.#known) };
+		return remembered.parsed.entry;
+	}
+
+	/** The entry that has the name, usable or not. */
+	winner(name: string): Entry | undefined {
+		const key = nameKey(name);
+		const entries = (this.#candidates.get(key) ?? [])
+			.flatMap((file) => this.entryOf(file) ?? [])
+			.filter((entry) => nameKey(entry.name) === key);
+		// A primary agent is no subagent, so OpenCode's "plan" does not hide the one that is.
+		return entries.find((entry) => entry.kind !== "primary") ?? entries[0];
+	}
+
+	/** The usable agents among these files. Each is parsed only when it is reached. */
+	*agents(files: AgentFile[] = this.files): Generator<Agent> {
+		const seen = new Set<Entry>();
+		for (const file of files) {
+			const entry = this.entryOf(file);
+			if (entry?.kind !== "agent" || seen.has(entry) || this.winner(entry.name) !== entry) continue;
+			seen.add(entry);
+			yield entry.agent;
+		}
+	}
+
+	#recall(file: AgentFile): Remembered {
+		let remembered = memory.get(file.source.path);
+		if (remembered?.version !== file.version) {
+			remembered = { version: file.version, names: [...new Set(possibleNames(file).map(nameKey))] };
+			memory.set(file.source.path, remembered);
+		}
+		return remembered;
+	}
 }
 
-export function usableAgents(catalog: Catalog): Agent[] {
-	return [...catalog.winners.values()].flatMap((entry) => (entry.kind === "agent" ? [entry.agent] : []));
-}
+export const usableAgents = (catalog: Catalog): Agent[] => [...catalog.agents()];
 
 /** Throws with the cause when no usable agent has the name. */
 export function findAgent(catalog: Catalog, name: string): Agent {
-	const entry = catalog.winners.get(nameKey(name));
+	const entry = catalog.winner(name);
 	if (entry?.kind === "agent") return entry.agent;
 	if (entry) throw new Error(`The agent "${entry.name}" cannot run. ${whyUnusable(entry)}`);
 

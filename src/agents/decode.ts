@@ -2,9 +2,13 @@ import { isUtf8 } from "node:buffer";
 
 /** The text of a file as any editor may have saved it, with LF line ends. */
 export function decodeText(bytes: Buffer): string {
-	return decode(bytes)
-		.replace(/^\ufeff+/, "")
-		.replace(/\r+\n|\r/g, "\n");
+	const text = decode(bytes).replace(/^\ufeff+/, "");
+	return text.includes("\r") ? text.replace(/\r+\n|\r/g, "\n") : text;
+}
+
+/** A whole file that was pasted from a chat may still be inside its code fence. The line numbers stay. */
+export function unfenced(text: string): string {
+	return /^\s*```/.test(text) ? text.replace(/^(\s*)(`{3,})\w*(\n.*\n)\2\s*$/s, "$1$3") : text;
 }
 
 function decode(bytes: Buffer): string {

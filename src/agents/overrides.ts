@@ -6,7 +6,7 @@ import { CONFIG_DIR_NAME, getAgentDir } from "@earendil-works/pi-coding-agent";
 import type { Project } from "../protocol.ts";
 import { requireLibrary } from "../shared/lazy.ts";
 import { errorMessage, isRecord, nameKey } from "../shared/text.ts";
-import { decodeText } from "./decode.ts";
+import { decodeText, unfenced } from "./decode.ts";
 import { asList, asThinking, type Field, Fields, isBlank } from "./fields.ts";
 import { nearestHolding, stat } from "./folders.ts";
 import { trustsDirectory } from "./trust.ts";
@@ -37,7 +37,7 @@ function readOverrides(path: string, { byAgent, problems }: Overrides): void {
 	if (!stat(path)) return;
 	let table: Record<string, unknown>;
 	try {
-		table = parseTable(decodeText(readFileSync(path)));
+		table = parseTable(unfenced(decodeText(readFileSync(path))));
 	} catch (error) {
 		problems.push({ text: `${path} was ignored: ${errorMessage(error)}` });
 		return;

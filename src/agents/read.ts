@@ -4,7 +4,7 @@ import { posix } from "node:path";
 import { errorMessage, matchesWildcard, oneLine } from "../shared/text.ts";
 import { DELEGATION_TOOLS } from "../shared/tool-kinds.ts";
 import { type Agent, type Entry, FileError, type KnownTools, plainAgent } from "./agent.ts";
-import { decodeText } from "./decode.ts";
+import { decodeText, unfenced } from "./decode.ts";
 import { parseToml, readCodexAgent } from "./dialects/codex.ts";
 import { readMarkdownAgent } from "./dialects/markdown.ts";
 import { readOpenCodeAgent } from "./dialects/opencode.ts";
@@ -27,7 +27,7 @@ export function readAgentFile(file: AgentFile, known: KnownTools): Entry | undef
 	const { source } = file;
 	let text = "";
 	try {
-		text = decodeText(readStart(source.path, file.size > MAX_BYTES ? 4096 : file.size));
+		text = unfenced(readText(file));
 		if (file.size > MAX_BYTES) throw new FileError(1, "the file is larger than 1 MB");
 		const document = source.dialect === "codex" ? parseToml(text) : parseMarkdown(text);
 		if (isDocumentation(file, text, document)) return undefined;
@@ -45,6 +45,21 @@ export function readAgentFile(file: AgentFile, known: KnownTools): Entry | undef
 			cause: errorMessage(error),
 		};
 	}
+}
+
+/** A quick list that is sure to hold the file's name. With a thousand files, parsing each would slow pi's start. */
+export function possibleNames(file: AgentFile): string[] {
+	try {
+		if (file.source.dialect === "opencode") return [identity(file, undefined)];
+		const lines = [...readText(file).matchAll(/^[^\S\n]*["']?name["']?[^\S\n]*[:：=](.*)(?:(?=(\n\s*[ \t]\S))|)/gim)];
+		const plain = lines.map(([, value = "", next]) =>
+			next ? undefined : /^\s*(["']?)([\w-]+(?: [\w-]+)*)\1\s*$/.exec(value)?.[2],
+		);
+		if (!plain.includes(undefined)) return [undefined, ...plain].map((name) => identity(file, name));
+	} catch {
+		// The full reading says what is wrong.
+	}
+	return [readAgentFile(file, { names: [], complete: true })?.name ?? ""];
 }
 
 function readEntry(file: AgentFile, { fields, body }: Document, known: KnownTools): Entry {
@@ -107,11 +122,12 @@ function identity({ source, stem }: AgentFile, written: string | undefined): str
 	return oneLine(source.dialect === "opencode" ? stem : written || posix.basename(stem), 100);
 }
 
-function readStart(path: string, length: number): Buffer {
-	const descriptor = openSync(path, "r");
+/** Of a file that is too large, only enough to find its name. */
+function readText({ source, size }: AgentFile): string {
+	const descriptor = openSync(source.path, "r");
 	try {
-		const buffer = Buffer.allocUnsafe(length);
-		return buffer.subarray(0, readSync(descriptor, buffer));
+		const buffer = Buffer.allocUnsafe(size > MAX_BYTES ? 4096 : size);
+		return decodeText(buffer.subarray(0, readSync(descriptor, buffer)));
 	} finally {
 		closeSync(descriptor);
 	}

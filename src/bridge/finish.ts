@@ -9,12 +9,12 @@ export function textOf(message: AssistantMessage): string {
 
 /** Asks each guard, when the agent says that it is done, whether it is. */
 export function guardTheFinish(scope: Scope): void {
-	const { pi, bridge, finishGuards } = scope;
+	const { pi, ctx, bridge, finishGuards } = scope;
 	if (finishGuards.length === 0) return;
 	pi.on("agent_before_settle", async (event) => {
 		const last = event.context.llmMessages.findLast((message) => message.role === "assistant");
 		// With a message to read, or background runs to hear from, it is not done yet.
-		const goesOn = bridge.inbox.length > 0 || bridge.below?.hasUnreported();
+		const goesOn = ctx.hasPendingMessages() || bridge.below?.hasUnreported();
 		if (scope.ending || goesOn || last?.stopReason !== "stop") return undefined;
 		for (const guard of finishGuards) {
 			// pi only logs an error in a handler, and the run would pass unchecked.

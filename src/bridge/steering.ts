@@ -5,16 +5,17 @@ import type { Scope } from "./bridge.ts";
 export function acceptSteering({ pi, ctx, bridge }: Scope): void {
 	let isRunning = false;
 	/** pi delivers one queued message a turn, so only one is queued, and the rest join it when it is delivered. */
-	let queued: string | undefined;
+	let isQueued = false;
 
 	bridge.onSteer = () => {
-		if (!isRunning || bridge.hasSettled || queued !== undefined || bridge.inbox[0] === undefined) return;
-		queued = bridge.inbox[0];
-		pi.sendUserMessage(queued, { deliverAs: "steer" });
+		const [first] = bridge.inbox;
+		if (!isRunning || isQueued || bridge.hasSettled || first === undefined) return;
+		isQueued = true;
+		pi.sendUserMessage(first, { deliverAs: "steer" });
 		setImmediate(() => bridge.below?.wake());
 	};
 
-	pi.on("agent_start", async () => {
+	pi.on("agent_start", () => {
 		// A message that lost the race with the end would start a second run, which nobody watches.
 		if (bridge.hasSettled) ctx.abort();
 	});
@@ -25,15 +26,16 @@ export function acceptSteering({ pi, ctx, bridge }: Scope): void {
 			// This is the task. What arrived before it can be queued now, in time for the first request.
 			isRunning = true;
 			bridge.onSteer();
-			if (queued !== undefined) await new Promise(setImmediate);
+			if (isQueued) await new Promise(setImmediate);
 			return undefined;
 		}
-		if (queued === undefined || !contentText(message.content).includes(queued)) return undefined;
-		queued = undefined;
-		const texts = bridge.inbox.splice(0);
-		bridge.send({ type: "steered", count: texts.length });
-		return texts.length > 1
-			? { message: { ...message, content: [{ type: "text", text: texts.join("\n\n") }] } }
-			: undefined;
+		if (!isQueued) return undefined;
+		isQueued = false;
+		const [, ...rest] = bridge.inbox.splice(0);
+		bridge.send({ type: "steered", count: rest.length + 1 });
+		if (rest.length === 0) return undefined;
+		return {
+			message: { ...message, content: [{ type: "text", text: [contentText(message.content), ...rest].join("\n\n") }] },
+		};
 	});
 }

@@ -1,6 +1,6 @@
 /** The pi that delegates, whether it is the one that the person started or a child. */
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { type Catalog, loadCatalog } from "../agents/catalog.ts";
+import { Catalog } from "../agents/catalog.ts";
 import { hostArguments } from "../child/host-command.ts";
 import type { JsonObject, Project, Uplink } from "../protocol.ts";
 import { isMcpTool } from "../shared/tool-kinds.ts";
@@ -44,5 +44,5 @@ export function knownTools({ pi }: Host): { names: string[]; complete: boolean }
 }
 
 export function catalogOf(host: Host, project: Project): Catalog {
-	return loadCatalog(project, knownTools(host));
+	return new Catalog(project, knownTools(host));
 }

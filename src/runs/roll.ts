@@ -40,9 +40,10 @@ export class Roll {
 	/** Each run is followed by those that it started. */
 	all(): RunView[] {
 		const views = [...this.#views.values()];
+		const byParent = Map.groupBy(views, (view) => view.parent);
 		const withNested = (view: RunView): RunView[] => [
 			view,
-			...views.filter((other) => other.parent === view.sessionId).flatMap(withNested),
+			...(byParent.get(view.sessionId) ?? []).flatMap(withNested),
 		];
 		return views.filter((view) => !this.#views.has(view.parent ?? "")).flatMap(withNested);
 	}

@@ -1,11 +1,13 @@
 /** The list of agents in every request of the host. It has a fixed budget, and changes only when the files do. */
 import type { Agent } from "../agents/agent.ts";
-import { type Catalog, usableAgents } from "../agents/catalog.ts";
+import type { Catalog } from "../agents/catalog.ts";
 import { oneLine } from "../shared/text.ts";
 
 const BUDGET_BYTES = 6500;
 /** A description is shortened this far before any agent is left out. */
 const LENGTHS = [500, 250, 120];
+
+const MORE = 'There are more agents. Search them with subagent_control { action: "agents", message: "keywords" }.';
 
 export function rosterLine({ name, description }: Agent, length: number): string {
 	// Examples, which Claude Code's descriptions often end with, are long and say the least.
@@ -13,27 +15,31 @@ export function rosterLine({ name, description }: Agent, length: number): string
 }
 
 export function describeRoster(catalog: Catalog): string {
-	const rank = ({ source }: Agent): number => (source.scope === "project" ? 0 : source.dialect === "pi" ? 1 : 2);
-	const agents = usableAgents(catalog).sort((a, b) => rank(a) - rank(b));
+	// The bundled agents are always listed, since the default is one of them.
+	const bundled = [...catalog.agents(catalog.files.filter(({ source }) => source.scope === "bundled"))];
+	const others = catalog.files.filter(({ source }) => source.scope !== "bundled");
 	let lines: string[] = [];
 	for (const length of LENGTHS) {
-		lines = linesWithinBudget(agents, length);
-		if (lines.length === agents.length) return ["Agents:", ...lines].join("\n");
+		const { shown, isAll } = withinBudget(bundled, catalog.agents(others), length);
+		lines = shown.sort((a, b) => rank(a) - rank(b)).map((agent) => rosterLine(agent, length));
+		if (isAll) return ["Agents:", ...lines].join("\n");
 	}
-	const more = `${agents.length - lines.length} more agents can be called by name. Search them with subagent_control { action: "agents", message: "keywords" }.`;
-	return ["Agents:", ...lines, more].join("\n");
+	return ["Agents:", ...lines, MORE].join("\n");
 }
 
-function linesWithinBudget(agents: Agent[], length: number): string[] {
+function rank({ source }: Agent): number {
+	if (source.scope === "project") return 0;
+	return source.dialect !== "pi" ? 3 : source.scope === "user" ? 1 : 2;
+}
+
+function withinBudget(always: Agent[], others: Iterable<Agent>, length: number): { shown: Agent[]; isAll: boolean } {
 	const size = (agent: Agent): number => Buffer.byteLength(JSON.stringify(rosterLine(agent, length)));
-	// The bundled agents are always listed, since the default is one of them.
-	const shown = new Set(agents.filter((agent) => agent.source.scope === "bundled"));
-	let left = [...shown].reduce((rest, agent) => rest - size(agent), BUDGET_BYTES);
-	for (const agent of agents) {
-		if (shown.has(agent)) continue;
+	const shown = [...always];
+	let left = always.reduce((rest, agent) => rest - size(agent), BUDGET_BYTES);
+	for (const agent of others) {
 		left -= size(agent);
-		if (left < 0) break;
-		shown.add(agent);
+		if (left < 0) return { shown, isAll: false };
+		shown.push(agent);
 	}
-	return agents.filter((agent) => shown.has(agent)).map((agent) => rosterLine(agent, length));
+	return { shown, isAll: true };
 }

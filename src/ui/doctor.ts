@@ -1,6 +1,6 @@
 /** `/agents doctor`: what each agent file was taken to mean. */
 import type { Agent, Entry } from "../agents/agent.ts";
-import { type Catalog, whyUnusable } from "../agents/catalog.ts";
+import { whyUnusable } from "../agents/catalog.ts";
 import { chooseModel, modelName } from "../agents/models.ts";
 import { loadOverrides, type Overrides } from "../agents/overrides.ts";
 import { findSkills } from "../agents/skills.ts";
@@ -15,17 +15,19 @@ export function doctorReport(runs: Runs, filter: string): string {
 	const project = projectOf(runs.host, runs.ctx);
 	const catalog = catalogOf(runs.host, project);
 	const overrides = loadOverrides(project);
-	const entries = catalog.entries.filter((entry) => nameKey(entry.name).includes(nameKey(filter)));
+	const entries = catalog.files
+		.flatMap((file) => catalog.entryOf(file) ?? [])
+		.filter((entry) => nameKey(entry.name).includes(nameKey(filter)));
 	const agents = entries.flatMap((entry) =>
-		entry.kind === "agent" && winnerOf(catalog, entry) === entry ? [entry] : [],
+		entry.kind === "agent" && catalog.winner(entry.name) === entry ? [entry] : [],
 	);
 	const unusable = (kinds: Entry["kind"][]): string[] =>
 		entries.flatMap((entry) =>
 			entry.kind !== "agent" && kinds.includes(entry.kind) ? [`${entry.name}: ${whyUnusable(entry)}`] : [],
 		);
 	const broken = unusable(["broken"]);
-	const shadowed = entries.filter((entry) => entry.kind === "agent" && winnerOf(catalog, entry) !== entry);
-	const strays = [...overrides.byAgent.keys()].filter((name) => !catalog.winners.has(name));
+	const shadowed = entries.filter((entry) => entry.kind === "agent" && catalog.winner(entry.name) !== entry);
+	const strays = [...overrides.byAgent.keys()].filter((name) => !catalog.winner(name));
 
 	return [
 		`${plural(agents.length, "agent")}, ${plural(broken.length, "broken file")}`,
@@ -39,7 +41,7 @@ export function doctorReport(runs: Runs, filter: string): string {
 		section(
 			"Shadowed",
 			shadowed.map(
-				(entry) => `${entry.name}: ${entry.source.path} is shadowed by ${winnerOf(catalog, entry)?.source.path}`,
+				(entry) => `${entry.name}: ${entry.source.path} is shadowed by ${catalog.winner(entry.name)?.source.path}`,
 			),
 		),
 		section("Not subagents", unusable(["disabled", "primary"])),
@@ -53,8 +55,6 @@ export function doctorReport(runs: Runs, filter: string): string {
 		.filter(Boolean)
 		.join("\n\n");
 }
-
-const winnerOf = (catalog: Catalog, entry: Entry): Entry | undefined => catalog.winners.get(nameKey(entry.name));
 
 function section(title: string, lines: string[]): string {
 	return lines.length === 0 ? "" : [title, ...lines.map((line) => `  ${line}`)].join("\n");

@@ -169,7 +169,7 @@ test("the roster is small and stable with 1,000 agents, all stay callable, and a
 	expect(ownBytes(later)).toBeLessThan(10_000);
 	expect(requests.map(roster)).toEqual(Array(4).fill(roster(earlier)));
 	expect(roster(earlier)).toMatch(
-		/Agents:\n- zz-project.*\n- zz-pi.*- general-purpose.*- a0.*more agents .*action: "agents"/s,
+		/Agents:\n- zz-project.*\n- zz-pi.*- general-purpose.*- a0.*more agents.*action: "agents"/s,
 	);
 	expect(roster(later)).toContain("- fresh: New.");
 	expect(requests[1].last).toMatch(/^- a999: /);

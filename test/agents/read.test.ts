@@ -2,7 +2,7 @@ import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, statSync, w
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, describe, expect, test } from "vitest";
-import { readAgentFile } from "../../src/agents/read.ts";
+import { possibleNames, readAgentFile } from "../../src/agents/read.ts";
 import { judgeByRules } from "../../src/bridge/policy/rules.ts";
 import { ROOT } from "../support/sandbox.ts";
 
@@ -10,8 +10,13 @@ const KNOWN = { names: ["web_search"], complete: true };
 const folder = mkdtempSync(join(tmpdir(), "agents-"));
 afterAll(() => rmSync(folder, { recursive: true }));
 
-const readPath = (path, dialect, stem) =>
-	readAgentFile({ source: { path, dialect, scope: "user" }, stem, size: statSync(path).size, version: "" }, KNOWN);
+function readPath(path, dialect, stem) {
+	const file = { source: { path, dialect, scope: "user" }, stem, size: statSync(path).size, version: "" };
+	const entry = readAgentFile(file, KNOWN);
+	// The catalog finds a file only under these names.
+	if (entry) expect(possibleNames(file)).toContain(entry.name);
+	return entry;
+}
 function read(content, dialect = "pi", stem = "file") {
 	writeFileSync(join(folder, "file"), content);
 	return readPath(join(folder, "file"), dialect, stem);
@@ -51,6 +56,7 @@ describe("a file as people save it reads like the clean one", () => {
 			"UTF-16 without a mark": utf16(CLEAN),
 			"Windows-1252": Buffer.from(edit("’", "\x92").replace("—", "\x97"), "latin1"),
 			"blank lines first": `\n  \n${CLEAN}`,
+			"a code fence around it": `\`\`\`md\n${CLEAN}\`\`\`\n`,
 			"a comment first": `<!-- licence -->\n${CLEAN}`,
 			"spaces after the fences": edit(/---\n/g, "--- \t\n"),
 			"indented fields": edit(/^(\w+:)/gm, "  $1"),
@@ -141,6 +147,16 @@ test.each([
 	["tools: { my_db_*: false }", { rules: expect.arrayContaining([{ tool: "mcp__my_db_*", effect: "deny" }]) }],
 ])("OpenCode's %j", (fields, expected) => {
 	expect(agent(fields, "opencode")).toMatchObject(expected);
+});
+
+test.each([
+	"name: Big Name # why",
+	'NAME: "Big Name"',
+	"name: >\n  Big Name",
+	"name: Big\n  Name",
+	"name:\n  Big Name",
+])("%j gives the name", (field) => {
+	expect(read(`---\n${field}\ndescription: d\n---\nname: other\n`).name).toBe("Big Name");
 });
 
 test("OpenCode's identity is the path, and a primary or disabled agent is no subagent", () => {

@@ -63,6 +63,21 @@ test("blank fields mean not given, and the child has the host's current model an
 	expect(box.model.requests[1].body).toMatchObject({ model: "second", reasoning_effort: "high" });
 });
 
+test("a child follows a change of the host's model and thinking level", async ({ box }) => {
+	box.model.script({ go: [delegate({ task: "work" })], work: [] });
+	const host = box.rpc();
+	await host.say("/agents");
+	await host.turn("go");
+	await host.send("set_model", { provider: "scripted", modelId: "second" });
+	await host.send("set_thinking_level", { level: "low" });
+	await host.turn("go");
+	await host.quit();
+	expect(box.model.of("work").map(({ body }) => [body.model, body.reasoning_effort])).toEqual([
+		["main", "medium"],
+		["second", "low"],
+	]);
+});
+
 test("the bundled agents have the tools and the context that they promise", async ({ box }) => {
 	const reads = ["read", "grep", "find", "ls"];
 	const expected = {

@@ -26,7 +26,8 @@ export function parseToml(text: string): Document {
 
 function parseTable(text: string): Record<string, unknown> {
 	try {
-		return requireLibrary<typeof import("smol-toml")>("smol-toml").parse(text);
+		// Text from a web page has no-break spaces, which TOML does not count as spaces.
+		return requireLibrary<typeof import("smol-toml")>("smol-toml").parse(text.replaceAll("\u00a0", " "));
 	} catch (error) {
 		const line = isRecord(error) && typeof error.line === "number" ? error.line : 1;
 		throw new FileError(line, errorMessage(error).split("\n")[0] ?? "invalid TOML");
