@@ -92,6 +92,8 @@ export interface Job {
 	maxCostUsd?: number;
 	confinements: Confinement[];
 	rules: Rule[];
+	/** Where the paths in `rules` start: the project, or its copy in a worktree, whatever the run's `cwd` in it. */
+	anchor: string;
 	check?: string;
 	hooks: Hook[];
 	mcpServers: Record<string, JsonObject>;

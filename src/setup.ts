@@ -6,6 +6,7 @@ import type { Host } from "./runs/host.ts";
 import type { Runs } from "./runs/runs.ts";
 import { load } from "./shared/lazy.ts";
 import { registerControlTool } from "./tools/control.ts";
+import { owedSessions } from "./tools/owed.ts";
 import { registerSubagentTool } from "./tools/subagent.ts";
 
 export async function setUpHost(pi: ExtensionAPI, uplink: Uplink | undefined): Promise<void> {
@@ -18,6 +19,10 @@ export async function setUpHost(pi: ExtensionAPI, uplink: Uplink | undefined): P
 		(await load(() => import("./tools/master.ts"))).registerMaster(pi);
 		(await load(() => import("./ui/commands.ts"))).registerCommands(host);
 		(await load(() => import("./ui/renderers.ts"))).registerRenderers(pi);
+		pi.on("session_start", async (_event, ctx) => {
+			const owed = owedSessions(ctx);
+			if (owed.length > 0) (await load(() => import("./tools/reports.ts"))).deliverOwed(await host.runs(ctx), owed);
+		});
 	}
 	pi.on("session_shutdown", async (_event, ctx) => {
 		// The trace is written even if it is empty, since whoever asked for it will look for it.

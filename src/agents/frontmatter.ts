@@ -17,6 +17,7 @@ const KNOWN_KEYS = new Set(
 /** Words that start a line of an example. A lower-case `context` is a field of skills. */
 const DIALOGUE = /^([Uu]ser|[Aa]ssistant|[Hh]uman|Context|[Ee]xamples?|[Cc]ommentary|Note|https?)$/;
 const KEY_LINE = /^(["']?)([\p{L}_$][\p{L}\p{N}_ .-]{0,39}?)\1[ \t]*[:：](.*)$/su;
+const RESTRICTION = /^[ \t]*(tools|disallowed[_-]?tools|permission[_-]?mode|permissions?):/im;
 const FENCE = /^(-{3,}|\.\.\.)\s*$/;
 
 export interface Document {
@@ -48,7 +49,8 @@ export function parseMarkdown(text: string): Document | undefined {
 		const current = raw.at(-1);
 
 		if (start < exampleEnd) current?.lines.push(line);
-		else if (FENCE.test(line)) return { fields: new Fields(readAll(raw)), body: text.slice(offset).trim() };
+		else if (FENCE.test(line) && !(current && isDescription(current) && fieldsGoOn(text.slice(offset))))
+			return { fields: new Fields(readAll(raw)), body: text.slice(offset).trim() };
 		else addLine(raw, line, number);
 
 		const inDescription = fieldKey(raw.at(-1)?.key ?? "") === "description";
@@ -58,6 +60,12 @@ export function parseMarkdown(text: string): Document | undefined {
 		}
 	}
 	throw new FileError(firstLine - 1, "the frontmatter is never closed; end it with a line of ---");
+}
+
+/** Whether what looks like the end is a rule drawn in a description, with restrictions and the real end after it. */
+function fieldsGoOn(rest: string): boolean {
+	const next = /^(.*?)^---\s*$/ms.exec(rest.slice(0, 8192))?.[1] ?? "";
+	return RESTRICTION.test(next) && !/^(#|```)/m.test(next);
 }
 
 /** Where the example that is open at `from` closes, or 0 if it does not before the frontmatter ends. */
@@ -99,10 +107,12 @@ function readAll(raw: RawField[]): Field[] {
 
 /** A restriction that is indented by mistake would become part of the value above it, and be lost. */
 function rejectSwallowedField(field: RawField): void {
-	if (/^\s*([|>"'[{&#]|$)/.test(field.lines[0] ?? "") || field.lines.some((line) => line.includes("<example>"))) return;
-	const index = field.lines.findIndex(
-		(line, at) => at > 0 && /^\s+(tools|disallowed[_-]?tools|permission[_-]?mode|permissions?):/i.test(line),
-	);
+	const first = field.lines[0]?.trim() ?? "";
+	const opensBlock = /^([|>[{&#]|$)/.test(first) || (/^["']/.test(first) && !/.["']$/.test(first));
+	const examplesEnd = field.lines.findLastIndex((line) => line.includes("</example>"));
+	const index = opensBlock
+		? -1
+		: field.lines.findIndex((line, at) => at > Math.max(0, examplesEnd) && RESTRICTION.test(line));
 	if (index !== -1) {
 		throw new FileError(field.line + index, `this field is indented under "${field.key}"; remove the indent`);
 	}

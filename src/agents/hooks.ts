@@ -12,6 +12,7 @@ const DEFAULT_TIMEOUT_SECONDS = 60;
 const LONGEST_TIMEOUT_SECONDS = 86_400;
 
 export function readHooks(agent: Agent, field: Field): void {
+	if (Array.isArray(field.value) && field.value.length === 0) return;
 	const events = Fields.within(field);
 	for (const event of EVENTS) {
 		events.read(event, (groups) => {

@@ -13,13 +13,18 @@ export function readMcpServers(agent: Agent, field: Field): void {
 			throw mismatch(field, "a list of names or of { name: configuration }");
 		const servers = typeof item === "string" ? { [item]: null } : item;
 		for (const [name, config] of Object.entries(servers)) {
-			if (!/^[\w-]+$/.test(name))
+			if (isRecord(config) && config.enabled === false) {
+				// The user may have a server of that name.
+				agent.deniedTools.push(`${mcpPrefix(name)}*`);
+				continue;
+			}
+			if (config !== null && !/^[\w-]+$/.test(name))
 				throw new FileError(field.line, `"${name}" is not a server name; use letters, digits, _ and -`);
 			if (config !== null) {
 				if (!isRecord(config) || !(config.command || config.url)) {
 					throw new FileError(field.line, `the MCP server "${name}" needs a "command" or a "url"`);
 				}
-				if (config.enabled === false) continue;
+
 				// pi takes `auth` from the user's own mcp.json alone, as it sends a stored credential to `url`.
 				if (config.auth) throw new FileError(field.line, `"auth" of the MCP server "${name}" belongs in your mcp.json`);
 				agent.mcpServers[name] = config as JsonObject;

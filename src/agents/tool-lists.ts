@@ -17,7 +17,9 @@ interface Item {
 export function readToolLists(agent: Agent, fields: Fields, known: KnownTools): void {
 	const allowed = fields.find("tools", "tool", "allowedTools");
 	if (allowed) readAllowed(agent, allowed, known);
-	const denied = fields.read(["disallowedTools", "excludeTools"], (field) => translate(agent, field, known));
+	const denied = fields.read(["disallowedTools", "excludeTools", "deniedTools", "blockedTools"], (field) =>
+		translate(agent, field, known),
+	);
 	for (const item of denied ?? []) deny(agent, item);
 }
 
@@ -29,7 +31,13 @@ function readAllowed(agent: Agent, field: Field, known: KnownTools): void {
 		);
 	}
 	const names = splitNames(field);
-	if (names.some((name) => /^(\*|all|inherit)$/i.test(name))) return;
+	if (names.some((name) => /^(no|not|except|excluding|without)$/i.test(name))) {
+		throw new FileError(
+			field.line,
+			`"${field.key}" can only list tools; put those that it must not have in disallowedTools`,
+		);
+	}
+	if (names.includes("*") || /^(all( tools)?|inherit)$/i.test(names.join(" "))) return;
 	agent.tools = [];
 	if (names.every((name) => /^none$/i.test(name))) return;
 
@@ -99,7 +107,7 @@ function translate(agent: Agent, field: Field, known: KnownTools, dropped: strin
 /** Names stand between commas or spaces, and brackets may hold both. */
 function splitNames(field: Field): string[] {
 	const text = Array.isArray(field.value) ? asList(field).join(",") : asText(field);
-	const plain = text.replaceAll("（", "(").replaceAll("）", ")").replace(/\s+\(/g, "(");
+	const plain = text.replaceAll("（", "(").replaceAll("）", ")").replace(/\s+/g, " ").replaceAll(" (", "(");
 	return (plain.match(/(?:\((?:[^()]|\([^()]*\))*\)|[^\s,，、;|])+/g) ?? []).map(unquote);
 }
 

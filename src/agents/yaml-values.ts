@@ -11,18 +11,19 @@ export interface RawField {
 	lines: string[];
 }
 
-const ANCHOR = /(?:^|[:,[-])\s*&[\w-]+(?:\s|$)/m;
+const ANCHOR = /(?:^|[:,[-])[ \t]{0,8}&[\w-]+(?:\s|$)/m;
 
 export function readValues(raw: RawField[]): Field[] {
-	const [first] = raw;
+	const structured = raw.filter((field) => fieldKey(field.key) !== "description");
+	const [first] = structured;
 	// An alias needs the whole document. The parser refuses one that multiplies.
 	const shared =
-		first && raw.some((field) => ANCHOR.test(field.lines.join("\n")))
-			? parseYaml(raw.map(asYaml).join("\n"), first.line)
+		first && structured.some((field) => ANCHOR.test(field.lines.join("\n")))
+			? parseYaml(structured.map(asYaml).join("\n"), first.line)
 			: undefined;
 	return raw.map((field) => {
 		const { key, line } = field;
-		if (shared) return { key, line, value: shared[key] };
+		if (shared && structured.includes(field)) return { key, line, value: shared[key] };
 		// Lazy, so that a field which nothing reads costs no time and cannot break the file.
 		let cached: { value: unknown } | undefined;
 		return {
@@ -80,7 +81,7 @@ function readDescription(field: RawField): string {
 
 function withoutComment(line: string): string {
 	const text = line.trim();
-	const comment = /^((?:"[^"]*"|'[^']*'|[^"'])*?)(?:^|\s)#/.exec(text);
+	const comment = text.includes("#") && /^((?:"[^"]*"|'[^']*'|[^"'])*?)(?:^|\s)#/.exec(text);
 	return comment ? (comment[1] ?? "").trim() : text;
 }
 
@@ -93,7 +94,9 @@ function asYaml({ key, lines }: RawField): string {
 	const [first, ...rest] = lines;
 	// Indenting every line lets a bracket close in the first column. YAML forbids tabs as indent.
 	const indented = rest.map((line) => ` ${line.replace(/^\t+/, (tabs) => "  ".repeat(tabs.length))}`);
-	return [`${JSON.stringify(key)}: ${first?.trim()}`, ...indented].join("\n");
+	// A key such as `*` or `*.env` is meant as a pattern, and YAML would take it for an alias.
+	const quoted = indented.map((line) => line.replace(/^( +)(\*[^:"]*):(?= |$)/, '$1"$2":'));
+	return [`${JSON.stringify(key)}: ${first?.trim()}`, ...quoted].join("\n");
 }
 
 function parseField(field: RawField): unknown {

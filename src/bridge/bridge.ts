@@ -21,6 +21,8 @@ export interface Scope {
 	finishGuards: ((answer: string) => Promise<Verdict>)[];
 	/** Set by a guard that decides how the run ends. */
 	ending?: Ending;
+	/** The timestamp of the answer that passed every guard. */
+	vetted?: number;
 	data?: JsonValue;
 }
 

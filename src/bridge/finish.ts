@@ -7,6 +7,16 @@ export function textOf(message: AssistantMessage): string {
 		.join("\n\n");
 }
 
+/** Why a run's last message is not an answer, if it is not. */
+export function flawOf(message: AssistantMessage): string | undefined {
+	if (message.stopReason === "error")
+		return `The provider failed: ${message.errorMessage?.slice(0, 2000) ?? "no cause given"}`;
+	if (message.stopReason === "length")
+		return 'The answer was cut off at the model\'s output limit (stop reason "length").';
+	if (message.content.some((block) => block.type === "toolCall")) return "It ended on a tool call, without an answer.";
+	return textOf(message).trim() === "" ? "The model gave an empty answer." : undefined;
+}
+
 /** Asks each guard, when the agent says that it is done, whether it is. */
 export function guardTheFinish(scope: Scope): void {
 	const { pi, ctx, bridge, finishGuards } = scope;
@@ -15,7 +25,7 @@ export function guardTheFinish(scope: Scope): void {
 		const last = event.context.llmMessages.findLast((message) => message.role === "assistant");
 		// With a message to read, or background runs to hear from, it is not done yet.
 		const goesOn = ctx.hasPendingMessages() || bridge.below?.hasUnreported();
-		if (scope.ending || goesOn || last?.stopReason !== "stop") return undefined;
+		if (scope.ending || goesOn || !last || flawOf(last) !== undefined) return undefined;
 		for (const guard of finishGuards) {
 			// pi only logs an error in a handler, and the run would pass unchecked.
 			const verdict = await guard(textOf(last)).catch((error: unknown) => ({ fail: String(error) }));
@@ -32,6 +42,7 @@ export function guardTheFinish(scope: Scope): void {
 			} as const;
 			return { entries: [...event.entries, feedback], continue: true };
 		}
+		scope.vetted = last.timestamp;
 		return undefined;
 	});
 }

@@ -4,7 +4,7 @@ import type { AssistantMessage } from "@earendil-works/pi-ai";
 import type { Ending } from "../protocol.ts";
 import { load } from "../shared/lazy.ts";
 import type { Scope } from "./bridge.ts";
-import { guardTheFinish, textOf } from "./finish.ts";
+import { flawOf, guardTheFinish, textOf } from "./finish.ts";
 import { enforceBudget } from "./policy/budget.ts";
 import { reportSession } from "./report.ts";
 import { acceptSteering } from "./steering.ts";
@@ -39,7 +39,7 @@ export async function runJob(scope: Scope, task: string): Promise<void> {
 		pi.on("agent_start", () => clearInterval(watchdog));
 		pi.on("agent_settled", async ({ aborted }) => {
 			if (bridge.hasSettled) return;
-			const ending = scope.ending ?? judge(last, aborted);
+			const ending = scope.ending ?? judge(scope, last, aborted);
 			await bridge.settle(ending, lastText, ending.status === "completed" ? scope.data : undefined);
 			resolve();
 		});
@@ -78,16 +78,13 @@ async function installFeatures(scope: Scope): Promise<void> {
 	if (job.check) (await load(() => import("./policy/check.ts"))).requireCheck(scope, job.check);
 }
 
-function judge(last: AssistantMessage | undefined, aborted: boolean): Ending {
-	const failed = (cause: string): Ending => ({ status: "failed", cause });
+function judge({ finishGuards, vetted }: Scope, last: AssistantMessage | undefined, aborted: boolean): Ending {
 	if (aborted || last?.stopReason === "aborted")
 		return { status: "interrupted", cause: "Something other than the host aborted it." };
-	if (!last) return failed("The model was never called.");
-	if (last.stopReason === "error")
-		return failed(`The provider failed: ${last.errorMessage?.slice(0, 2000) ?? "no cause given"}`);
-	if (last.stopReason === "length")
-		return failed('The answer was cut off at the model\'s output limit (stop reason "length").');
-	if (last.content.some((block) => block.type === "toolCall"))
-		return failed("It ended on a tool call, without an answer.");
-	return textOf(last).trim() === "" ? failed("The model gave an empty answer.") : { status: "completed" };
+	const unvetted =
+		finishGuards.length > 0 && vetted !== last?.timestamp
+			? "It ended before its check, schema or hooks had passed its answer."
+			: undefined;
+	const cause = last ? (flawOf(last) ?? unvetted) : "The model was never called.";
+	return cause === undefined ? { status: "completed" } : { status: "failed", cause };
 }

@@ -6,6 +6,8 @@ export function acceptSteering({ pi, ctx, bridge }: Scope): void {
 	let isRunning = false;
 	/** pi delivers one queued message a turn, so only one is queued, and the rest join it when it is delivered. */
 	let isQueued = false;
+	/** pi also empties its queue into the session when it aborts, so a message counts as read once the model responds. */
+	let unanswered = 0;
 
 	bridge.onSteer = () => {
 		const [first] = bridge.inbox;
@@ -20,6 +22,11 @@ export function acceptSteering({ pi, ctx, bridge }: Scope): void {
 		if (bridge.hasSettled) ctx.abort();
 	});
 
+	pi.on("message_update", () => {
+		if (unanswered > 0) bridge.send({ type: "steered", count: unanswered });
+		unanswered = 0;
+	});
+
 	pi.on("message_end", async ({ message }) => {
 		if (message.role !== "user") return undefined;
 		if (!isRunning) {
@@ -32,7 +39,7 @@ export function acceptSteering({ pi, ctx, bridge }: Scope): void {
 		if (!isQueued) return undefined;
 		isQueued = false;
 		const [, ...rest] = bridge.inbox.splice(0);
-		bridge.send({ type: "steered", count: rest.length + 1 });
+		unanswered += rest.length + 1;
 		if (rest.length === 0) return undefined;
 		return {
 			message: { ...message, content: [{ type: "text", text: [contentText(message.content), ...rest].join("\n\n") }] },

@@ -1,5 +1,5 @@
 /** The moment at which a call becomes a run: its session is locked and recorded. */
-import { statSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { FORMAT_VERSION, noUsage, type RunRecord, readRecord } from "../store/record.ts";
 import { SessionWriter, transcriptPath } from "../store/sessions.ts";
@@ -39,9 +39,11 @@ export function admit(plan: Plan, ctx: ExtensionContext, description: string): A
 			turns: 0,
 			usage: noUsage(),
 			fork: plan.fork,
+			allowedTools: plan.allowedTools,
 			isolated: plan.isolation !== undefined,
 			...earlier,
 			parent: ctx.sessionManager.getSessionId(),
+			unwrittenParent: [ctx.sessionManager.getSessionFile()].find((file) => file && !existsSync(file)),
 			...{
 				status: "queued",
 				description,
@@ -49,6 +51,7 @@ export function admit(plan: Plan, ctx: ExtensionContext, description: string): A
 				endedAt: undefined,
 				cause: undefined,
 				output: "",
+				notes: [],
 				costUsd: 0,
 				files: [],
 			},

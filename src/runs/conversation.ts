@@ -1,5 +1,7 @@
 /** Hands a child its task and listens to it until the run's ending is decided. */
+
 import { join } from "node:path";
+import { setTimeout as delay } from "node:timers/promises";
 import type { JsonValue } from "@earendil-works/pi-ai";
 import type { Child } from "../child/child.ts";
 import type { ChildMessage } from "../protocol.ts";
@@ -12,6 +14,8 @@ import { earlyExit, failure, overtime, silence } from "./endings.ts";
 import type { Progress } from "./progress.ts";
 import type { Run } from "./run.ts";
 import type { Runs } from "./runs.ts";
+
+const CATCH_UP_MS = 100;
 
 export class Conversation {
 	readonly answer: LongText;
@@ -46,7 +50,7 @@ export class Conversation {
 		run.connect(child.channel);
 
 		const { activityTimeoutMs: quiet, hardTimeoutMs: longest } = settings;
-		if (quiet > 0) this.#quietTimer = setTimeout(() => run.view.waitingFor ?? run.end(silence(quiet)), quiet);
+		if (quiet > 0) this.#quietTimer = setTimeout(() => void this.#endIfQuiet(quiet), quiet);
 		const hardTimer = longest > 0 ? setTimeout(() => run.end(overtime(longest)), longest) : undefined;
 		const exit = await unlessAborted(child.exited, run.signal);
 		clearTimeout(hardTimer);
@@ -57,6 +61,14 @@ export class Conversation {
 		if (!this.hasSettled) await child.kill();
 		if (exit) run.end(earlyExit(exit, child.stderr));
 		this.#isOpen = false;
+	}
+
+	/** In a host that was suspended, timers fire before the output that piled up is read. */
+	async #endIfQuiet(limit: number): Promise<void> {
+		const { view } = this.#run;
+		const seen = view.lastActivityAt;
+		await delay(CATCH_UP_MS);
+		if (this.#quietTimer && view.lastActivityAt === seen && !view.waitingFor) this.#run.end(silence(limit));
 	}
 
 	#noteActivity(): void {

@@ -6,7 +6,8 @@ import type { Slots } from "./slots.ts";
 export interface Waiting {
 	child: Child;
 	releaseSlot: () => void;
-	sessionId: string;
+	/** The ID that it was started with, if that is of a new session. */
+	newId?: string;
 	/** All that its call must still agree with. */
 	key: string;
 }
@@ -66,7 +67,12 @@ export class EarlyChildren {
 		const releaseSlot = this.#slots.isFull ? undefined : await this.#slots.take();
 		if (!releaseSlot) return undefined;
 		try {
-			return { child: new Child(plan.launch), releaseSlot, sessionId: plan.sessionId, key: keyOf(plan) };
+			return {
+				child: new Child(plan.launch),
+				releaseSlot,
+				newId: plan.stored ? undefined : plan.sessionId,
+				key: keyOf(plan),
+			};
 		} catch (error) {
 			releaseSlot();
 			throw error;

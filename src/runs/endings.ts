@@ -5,7 +5,7 @@ import { dollars, errorMessage, inert } from "../shared/text.ts";
 
 export const ABORTED: Ending = { status: "stopped", cause: "The host's turn was aborted." };
 export const STOPPED_BY_USER: Ending = { status: "stopped", cause: "The user stopped it." };
-export const STOPPED_BY_MODEL: Ending = { status: "stopped", cause: "You stopped it." };
+export const STOPPED_BY_MODEL: Ending = { status: "stopped", cause: "It was stopped with subagent_control." };
 export const HOST_LEFT: Ending = { status: "interrupted", cause: "Its host quit, reloaded or left the session." };
 
 export function failure(error: unknown): Ending {

@@ -1,6 +1,6 @@
 /** What a child in another directory would miss of the host's set-up. */
 import { existsSync } from "node:fs";
-import { join, relative } from "node:path";
+import { join, relative, resolve } from "node:path";
 import {
 	CONFIG_DIR_NAME,
 	DefaultPackageManager,
@@ -34,5 +34,5 @@ export function withoutCopies(extensions: string[], hostCwd: string, cwd: string
 export function userPromptFile(cwd: string, trust: boolean | undefined): string | undefined {
 	const project = join(cwd, CONFIG_DIR_NAME, "APPEND_SYSTEM.md");
 	if (existsSync(project) && (trust ?? piWouldTrust(cwd))) return project;
-	return [join(getAgentDir(), "APPEND_SYSTEM.md")].find(existsSync);
+	return [resolve(getAgentDir(), "APPEND_SYSTEM.md")].find(existsSync);
 }

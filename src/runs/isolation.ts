@@ -34,13 +34,14 @@ export async function prepareWorktree(
 }
 
 /** Saves the work of a run that has ended. A worktree without any is removed. */
-export async function closeWorktree({ plan, record }: Admitted, run: Run): Promise<RunResult["worktree"]> {
+export async function closeWorktree(record: RunRecord, run: Run): Promise<RunResult["worktree"]> {
 	if (!record.worktree) return undefined;
-	const isNew = plan.stored?.record?.worktree === undefined;
-	const worktree = await saveWork(record.worktree, commitMessage(record));
+	const { worktree, warnings } = await saveWork(record.worktree, commitMessage(record));
+	for (const warning of warnings) run.notes.set(warning, `Warning: ${warning}`);
 	record.worktree = worktree;
 	const edited = run.view.files.filter((file) => !isAbsolute(file) && existsSync(join(worktree.path, file)));
 	const ignored = await ignoredAmong(worktree.path, edited);
+	worktree.ignored = [...new Set([...(worktree.ignored ?? []), ...ignored])];
 	const outside = run.view.files.filter((file) => isAbsolute(file));
 	if (ignored.length > 0)
 		run.notes.set(
@@ -50,10 +51,9 @@ export async function closeWorktree({ plan, record }: Admitted, run: Run): Promi
 	if (outside.length > 0)
 		run.notes.set("outside", `Warning: it edited files outside its worktree: ${someOf(outside, 10)}`);
 
-	const { files, stat } = await describeChanges(worktree, worktree.tip);
+	const { files, stat } = await describeChanges(worktree);
 	run.view.files = [...files, ...outside];
-	// A worktree that an earlier run left may hold ignored files of that run.
-	const isEmpty = worktree.tip === worktree.start && ignored.length === 0 && isNew;
+	const isEmpty = worktree.tip === worktree.start && worktree.ignored.length === 0;
 	if (!isEmpty) return { path: worktree.path, branch: worktree.branch, stat };
 	await removeWorktree(worktree);
 	record.worktree = undefined;
@@ -64,7 +64,7 @@ export async function closeWorktree({ plan, record }: Admitted, run: Run): Promi
 export async function diffOf(runs: Runs, reference: string): Promise<string> {
 	const { id, record } = requireSession(runs.roll.resolve(reference));
 	const { worktree } = requireWorktree(reference, record);
-	const patch = await patchOf(worktree, (await currentWork(worktree)).tree);
+	const patch = await patchOf(worktree, await currentWork(worktree));
 	return patch === ""
 		? `${reference} has no changes to apply.`
 		: String(new LongText(join(sessionDirectory(id), `diff-${Date.now()}.patch`)).add(`${patch}\n`));
@@ -72,13 +72,13 @@ export async function diffOf(runs: Runs, reference: string): Promise<string> {
 
 export function apply(runs: Runs, reference: string): Promise<string> {
 	return withSavedWork(runs.roll.resolve(reference), reference, async (worktree, record) => {
-		const { files, stat } = await describeChanges(worktree, worktree.tip);
+		const { files, stat } = await describeChanges(worktree);
 		if (files.length === 0) return `${reference} has nothing new to apply.`;
 		const conflicts = await applyWork(worktree);
 		if (conflicts) {
 			throw new Error(
 				`Nothing was applied, because these files conflict with the working tree: ${someOf(conflicts, 50)}. ` +
-					`The work is safe on ${worktree.branch}. Settle them in either place, and apply again.`,
+					`The work is safe on ${worktree.branch}. Make the conflicting lines the same in the working tree and in ${worktree.path}, then apply again.`,
 			);
 		}
 		record.worktree = { ...worktree, applied: worktree.tip };
@@ -93,7 +93,10 @@ export function discard(runs: Runs, reference: string): Promise<string> {
 		record.worktree = undefined;
 		const view = runs.roll.find(reference);
 		if (view) view.hasWorktree = false;
-		return `Removed the worktree and branch of ${reference}. Commit ${worktree.tip} still holds the work.`;
+		const lost = worktree.ignored?.length
+			? ` It does not hold these ignored files: ${someOf(worktree.ignored, 10)}`
+			: "";
+		return `Removed the worktree and branch of ${reference}. Commit ${worktree.tip} still holds the work.${lost}`;
 	});
 }
 
@@ -106,7 +109,7 @@ async function withSavedWork(
 	const session = new SessionWriter(requireSession(sessionId).id);
 	try {
 		const { record, worktree } = requireWorktree(reference, readRecord(session.directory));
-		record.worktree = await saveWork(worktree, commitMessage(record));
+		record.worktree = (await saveWork(worktree, commitMessage(record))).worktree;
 		session.save(record);
 		const text = await act(record.worktree, record);
 		session.save(record);

@@ -1,7 +1,7 @@
 /** From a call to all that its run needs. Bad input is refused here, and nothing is started or written. */
 
 import { statSync } from "node:fs";
-import { join, relative } from "node:path";
+import { join, relative, resolve } from "node:path";
 import { CONFIG_DIR_NAME, type ExtensionContext, getAgentDir, getDocsPath } from "@earendil-works/pi-coding-agent";
 import type { Agent } from "../agents/agent.ts";
 import { chooseModel } from "../agents/models.ts";
@@ -12,7 +12,7 @@ import type { Launch } from "../child/launch.ts";
 import type { Job, JsonObject, Project } from "../protocol.ts";
 import { childVariables, mayDelegateAt, readSettings, type Settings } from "../settings.ts";
 import { load } from "../shared/lazy.ts";
-import { PACKAGE_ROOT, realPath } from "../shared/paths.ts";
+import { isInside, PACKAGE_ROOT, realPath } from "../shared/paths.ts";
 import { errorMessage, nameKey, someOf } from "../shared/text.ts";
 import type { RunRecord } from "../store/record.ts";
 import { forcedPrompt, forkPreamble } from "./fork.ts";
@@ -28,6 +28,7 @@ export interface Plan extends Target {
 	/** The user message: the task, with what a fork or a schema adds. */
 	message: string;
 	fork?: RunRecord["fork"];
+	allowedTools?: unknown;
 	/** For a run in a worktree: the user's checkout, and the place for its own. */
 	isolation?: { root: string; path: string };
 }
@@ -36,10 +37,16 @@ export async function planRun(host: Host, ctx: ExtensionContext, call: Call, new
 	const settings = readSettings();
 	const target = findTarget(host, ctx, call, newId);
 	const { sessionId, stored, project } = target;
-	const agent = call.allowedTools ? narrowAgent(target.agent, call.allowedTools, knownTools(host)) : target.agent;
+	const allowedTools = call.allowedTools ?? stored?.record?.allowedTools;
+	const agent = allowedTools ? narrowAgent(target.agent, allowedTools, knownTools(host)) : target.agent;
 	if (call.schema) await checkSchema(call.schema);
 	const isolation = await planIsolation(target, call);
-	const cwd = isolation ? join(isolation.path, relative(isolation.root, realPath(target.cwd))) : target.cwd;
+	const inWorktree = (directory: string): string =>
+		isolation && isInside(realPath(directory), isolation.root)
+			? join(isolation.path, relative(isolation.root, realPath(directory)))
+			: directory;
+	const cwd = inWorktree(target.cwd);
+	const home = inWorktree(host.uplink?.job?.anchor ?? project.cwd);
 
 	const fork = call.fork
 		? { at: Date.now(), hostTools: host.pi.getActiveTools(), hasAgent: target.hasAgent }
@@ -66,7 +73,11 @@ export async function planRun(host: Host, ctx: ExtensionContext, call: Call, new
 	const launch: Launch = {
 		sessionId,
 		cwd,
-		variables: childVariables(settings, agent.name, agent.canDelegate),
+		// A relative agent directory would be another one in the child's own directory.
+		variables: {
+			...childVariables(settings, agent.name, agent.canDelegate),
+			PI_CODING_AGENT_DIR: resolve(getAgentDir()),
+		},
 		model,
 		thinking,
 		sharesApiKey: ctx.modelRegistry.getProviderAuthStatus(model.provider).source === "runtime",
@@ -80,13 +91,15 @@ export async function planRun(host: Host, ctx: ExtensionContext, call: Call, new
 		contextFiles: agent.contextFiles === true,
 		history: stored && { path: stored.transcript, size: statSync(stored.transcript).size },
 	};
+	const inheritedModes = host.uplink?.job?.confinements ?? [];
 	const ownMode = agent.permissionMode === "default" ? [] : [{ mode: agent.permissionMode, cwd }];
 	const job: Job = {
 		...{ sessionId, agent: agent.name, project, model, fallbacks, thinking, tools, forkedAt: fork?.at },
 		...policyOf(agent),
 		requiredTools: fork ? [] : agent.unverifiedTools.filter((tool) => tools?.includes(tool)),
 		contextFiles: Array.isArray(agent.contextFiles) && !fork ? agent.contextFiles : undefined,
-		confinements: [...(host.uplink?.job?.confinements ?? []), ...ownMode],
+		confinements: [...inheritedModes.map(({ mode, cwd: granted }) => ({ mode, cwd: inWorktree(granted) })), ...ownMode],
+		anchor: isInside(cwd, home) ? home : cwd,
 		memoryFile: memoryFile(agent, project),
 		schema: call.schema,
 		// It would state the host's directory, and leave no place for the agent's notes.
@@ -105,7 +118,18 @@ export async function planRun(host: Host, ctx: ExtensionContext, call: Call, new
 			? [`It ran without tools that pi lacks: ${someOf(agent.droppedTools, 8)}.`]
 			: [];
 	const notes = [...target.notes, ...choice.notes, ...dropped];
-	return { ...target, agent, settings, launch, job, fork, isolation, notes, message: preamble + call.task + format };
+	return {
+		...target,
+		agent,
+		allowedTools,
+		settings,
+		launch,
+		job,
+		fork,
+		isolation,
+		notes,
+		message: preamble + call.task + format,
+	};
 }
 
 type PolicyField =
@@ -133,7 +157,11 @@ function promptOf({ prompt, source }: Agent): string {
 function memoryFile({ memory, name }: Agent, project: Project): string | undefined {
 	if (!memory) return undefined;
 	const file = nameKey(name).replace(/[^\p{L}\p{N}-]/gu, (character) => `%${character.codePointAt(0)?.toString(16)}`);
-	return join(memory === "user" ? getAgentDir() : join(project.cwd, CONFIG_DIR_NAME), "subagent-memory", `${file}.md`);
+	return join(
+		memory === "user" ? resolve(getAgentDir()) : join(project.cwd, CONFIG_DIR_NAME),
+		"subagent-memory",
+		`${file}.md`,
+	);
 }
 
 async function checkSchema(schema: JsonObject): Promise<void> {

@@ -32,10 +32,9 @@ async function hasUnappliedWork(record: RunRecord | undefined): Promise<boolean>
 	const worktree = record?.worktree;
 	if (!worktree) return false;
 	try {
-		// A worktree with no commit of its own was kept for the sake of ignored files, or by a host that was killed.
 		return (
-			worktree.tip === worktree.start ||
-			(await describeChanges(worktree, (await currentWork(worktree)).tree)).files.length > 0
+			Boolean(worktree.ignored?.length) ||
+			(await describeChanges(worktree, await currentWork(worktree))).files.length > 0
 		);
 	} catch {
 		// What cannot be read may be work.

@@ -1,4 +1,6 @@
 /** Puts questions to the person, one at a time. A child passes them up; only the top host decides. */
+import { setTimeout as delay } from "node:timers/promises";
+import type { ExtensionUIDialogOptions } from "@earendil-works/pi-coding-agent";
 import pLimit from "p-limit";
 import type { Agent } from "../agents/agent.ts";
 import { type Answer, isActive, type Project, type Question, type RunView } from "../protocol.ts";
@@ -6,11 +8,16 @@ import { inert, oneLine } from "../shared/text.ts";
 import { isApproved, rememberApproval } from "../store/approvals.ts";
 import type { Runs } from "./runs.ts";
 
+/** A question appears unbidden, so the choice that a stray Enter takes is the harmless one. */
 const CHOICES = new Map<string, Answer>([
+	["Deny", "deny"],
 	["Allow once", "once"],
 	["Allow for this run", "always"],
-	["Deny", "deny"],
 ]);
+/** A question waits for this long a pause in the person's typing. */
+const PAUSE_MS = 800;
+/** What fits on a small screen above the choices. */
+const PAGE = /(?:[^\n]{0,76}\n?){1,10}/g;
 
 export class Questions {
 	readonly #runs: Runs;
@@ -18,16 +25,24 @@ export class Questions {
 	/** The tools allowed for the rest of a run. A resume has a new view, and so asks again. */
 	readonly #allowed = new WeakMap<RunView, Set<string>>();
 
+	#lastKeyAt = 0;
+
 	constructor(runs: Runs) {
 		this.#runs = runs;
+	}
+
+	noteKeyPress(): void {
+		this.#lastKeyAt = Date.now();
 	}
 
 	async ask(question: Question, signal: AbortSignal | undefined): Promise<Answer> {
 		const { host, ctx } = this.#runs;
 		if (host.uplink) return host.uplink.ask(question, signal);
 		if (!ctx.hasUI) return "nobody";
-		const asking = (): Promise<Answer> =>
-			question.kind === "consent" ? this.#askConsent(question, signal) : this.#askPermission(question, signal);
+		const asking = async (): Promise<Answer> => {
+			while (Date.now() - this.#lastKeyAt < PAUSE_MS) await delay(PAUSE_MS / 8);
+			return question.kind === "consent" ? this.#askConsent(question, signal) : this.#askPermission(question, signal);
+		};
 		return this.#oneAtATime(asking).catch((): Answer => "nobody");
 	}
 
@@ -82,22 +97,25 @@ export class Questions {
 		// A nested run can be stopped while its parent, whose signal this is, goes on.
 		const withdrawn = new AbortController();
 		void this.#runs.whenEnded(view, withdrawn.signal).then(() => withdrawn.abort());
-		const title = `${view.handle} (${view.description}) wants to use ${oneLine(tool, 80)}:\n\n${excerpt(inert(detail))}`;
+		const title = `${view.handle} (${view.description}) wants to use ${oneLine(tool, 80)}:`;
 		const options = {
 			signal: AbortSignal.any([withdrawn.signal, ...(signal ? [signal] : [])]),
 			blockedKind: "permission",
 		} as const;
-		const answer = CHOICES.get((await this.#runs.ctx.ui.select(title, [...CHOICES.keys()], options)) ?? "") ?? "deny";
+		const answer = await this.#choose(title, inert(detail), options);
 		withdrawn.abort();
 		if (answer === "always") this.#allowed.set(view, allowed.add(tool));
 		return answer;
 	}
-}
 
-/** Both ends of a long call, so that the choices stay on the screen. */
-function excerpt(text: string): string {
-	const head = text.split("\n").slice(0, 8).join("\n").slice(0, 600);
-	const tail = text.slice(head.length).split("\n").slice(-3).join("\n").slice(-200);
-	const hidden = text.length - head.length - tail.length;
-	return hidden <= 1 ? text : `${head}\n[${hidden} characters not shown]\n${tail}`;
+	/** A long call is shown a page at a time in the terminal, so that none of it is hidden and the choices stay in sight. */
+	async #choose(title: string, detail: string, options: ExtensionUIDialogOptions): Promise<Answer> {
+		const { ui, mode } = this.#runs.ctx;
+		const pages = mode === "tui" ? (detail.match(PAGE) ?? []).filter(Boolean) : [detail];
+		for (let page = 0; ; page = (page + 1) % pages.length) {
+			const more = pages.length > 1 ? [`Show more (this is part ${page + 1} of ${pages.length})`] : [];
+			const chosen = await ui.select(`${title}\n\n${pages[page]?.trimEnd()}`, [...more, ...CHOICES.keys()], options);
+			if (chosen === undefined || chosen !== more[0]) return CHOICES.get(chosen ?? "") ?? "deny";
+		}
+	}
 }

@@ -1,11 +1,14 @@
 /** Every run of the host's session, nested and past ones too, under its handle. */
+import { existsSync } from "node:fs";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { type Ending, isActive, type RunView } from "../protocol.ts";
-import { isRecord, nameKey, oneLine } from "../shared/text.ts";
+import { isRecord, nameKey, oneLine, someOf } from "../shared/text.ts";
 import { isLocked } from "../store/lock.ts";
 import { type RunRecord, readRecord } from "../store/record.ts";
-import { isSessionId, sessionDirectory } from "../store/sessions.ts";
+import { isSessionId, listSessions, sessionDirectory } from "../store/sessions.ts";
 import { HOST_LEFT } from "./endings.ts";
+import type { Host } from "./host.ts";
+import type { RunResult } from "./run.ts";
 
 /** The entry in the host's session that ties a handle to a stored session. */
 const ENTRY = "subagent-run";
@@ -20,7 +23,7 @@ export class Roll {
 	/** Also of sessions that were pruned, so that a handle never comes to mean another run. */
 	readonly #handles = new Map<string, string>();
 
-	constructor(pi: ExtensionAPI, ctx: ExtensionContext, onChange: (view: RunView) => void) {
+	constructor({ pi, uplink }: Host, ctx: ExtensionContext, onChange: (view: RunView) => void) {
 		this.#pi = pi;
 		this.#onChange = onChange;
 		for (const entry of ctx.sessionManager.getEntries()) {
@@ -28,6 +31,8 @@ export class Roll {
 			const { sessionId, handle, parent } = data;
 			if (typeof sessionId !== "string" || typeof handle !== "string" || !isSessionId(sessionId)) continue;
 			this.#handles.set(sessionId, handle);
+			// A fork has the entries of its host, whose runs are not its own.
+			if (Date.parse(entry.timestamp) <= (uplink?.job?.forkedAt ?? 0)) continue;
 			const record = storedRecord(sessionId);
 			if (record)
 				this.#views.set(
@@ -104,6 +109,21 @@ export class Roll {
 		}
 	}
 
+	/** Takes in the runs of this directory that no session lists, because theirs ended before pi first wrote it. */
+	adoptOrphans(cwd: string): void {
+		for (const sessionId of listSessions().filter((id) => !this.#handles.has(id))) {
+			const record = storedRecord(sessionId);
+			if (
+				!record?.unwrittenParent ||
+				record.project.cwd !== cwd ||
+				existsSync(record.unwrittenParent) ||
+				isLocked(sessionDirectory(sessionId))
+			)
+				continue;
+			this.add(pastView({ sessionId, handle: this.handleFor(sessionId, record.agent) }, record));
+		}
+	}
+
 	forget(sessionId: string): void {
 		this.#views.delete(sessionId);
 	}
@@ -119,12 +139,12 @@ export function storedRecord(sessionId: string): RunRecord | undefined {
 }
 
 /** A record that says "running" is that of a host that was killed, unless another host has the session now. */
-export function storedEnding({ sessionId, status, cause }: RunRecord): Ending {
+function storedEnding({ sessionId, status, cause }: RunRecord): Ending {
 	if (status !== "queued" && status !== "running") return { status, cause };
 	return isLocked(sessionDirectory(sessionId)) ? { ...HOST_LEFT, cause: "Another pi is running it now." } : HOST_LEFT;
 }
 
-export function pastView(identity: Identity, record: RunRecord): RunView {
+function pastView(identity: Identity, record: RunRecord): RunView {
 	const { status, cause } = storedEnding(record);
 	const startedAt = Date.parse(record.startedAt);
 	const endedAt = record.endedAt ? Date.parse(record.endedAt) : startedAt;
@@ -137,5 +157,23 @@ export function pastView(identity: Identity, record: RunRecord): RunView {
 		activity: oneLine(cause ?? record.output, 120),
 		earlierCostUsd: record.usage.cost.total - costUsd,
 		hasWorktree: record.worktree !== undefined,
+	};
+}
+
+/** The result of a session's latest call, from its record alone. */
+export function pastResult(handle: string, record: RunRecord): RunResult {
+	const { sessionId, output, notes = [], files } = record;
+	const worktree = record.worktree && {
+		...record.worktree,
+		stat:
+			record.worktree.applied === record.worktree.tip && record.endedAt ? "" : someOf(files, 30) || "(see its diff)",
+	};
+	return {
+		...storedEnding(record),
+		view: pastView({ sessionId, handle }, record),
+		output,
+		notes,
+		worktree,
+		hasBegun: true,
 	};
 }

@@ -32,6 +32,8 @@ export class Runs extends EventEmitter<{
 	change: [RunView];
 	span: [Span];
 	end: [Run];
+	background: [Run];
+	reported: [Run];
 	wake: [];
 	closing: [];
 	closed: [];
@@ -57,7 +59,7 @@ export class Runs extends EventEmitter<{
 		this.setMaxListeners(0);
 		this.host = host;
 		this.ctx = ctx;
-		this.roll = new Roll(host.pi, ctx, (view) => this.emit("change", view));
+		this.roll = new Roll(host, ctx, (view) => this.emit("change", view));
 		this.early = new EarlyChildren(this.#slots, (cleanUp) => this.#track(cleanUp));
 		this.#budget = new Budget(host, ctx);
 		if (!host.uplink) this.on("span", (span) => this.trace.add(span));
@@ -80,7 +82,7 @@ export class Runs extends EventEmitter<{
 		const taken = this.early.take(callId);
 		const planned = this.#inOrder(async () => {
 			checkTask(call.task);
-			return planRun(this.host, this.ctx, this.#byId(call), (await taken)?.sessionId);
+			return planRun(this.host, this.ctx, this.#byId(call), (await taken)?.newId);
 		});
 		const description = oneLine(call.description ?? call.task, 60);
 		let admitted: Admitted;
@@ -122,6 +124,7 @@ export class Runs extends EventEmitter<{
 		this.#track(supervise(this, run, admitted, this.early.match(waiting, plan)));
 		try {
 			this.roll.add(view);
+			if (view.background) this.emit("background", run);
 		} catch (error) {
 			run.end({ status: "failed", cause: `Could not write the host's session: ${errorMessage(error)}` });
 		}
@@ -142,6 +145,11 @@ export class Runs extends EventEmitter<{
 		return wasGoing;
 	}
 
+	sendToBackground(run: Run): void {
+		run.detach();
+		this.emit("background", run);
+	}
+
 	ownRun(sessionId: string): Run | undefined {
 		return this.active.find((run) => run.view.sessionId === sessionId);
 	}
@@ -158,6 +166,12 @@ export class Runs extends EventEmitter<{
 	/** Tells the host above, if there is one, that this silence is a wait for children and not inactivity. */
 	waitingForChildren<T>(work: Promise<T>): Promise<T> {
 		return this.host.uplink?.waitFor("its subagents", work) ?? work;
+	}
+
+	/** Call when the model has been given the run's result. */
+	markReported(run: Run): void {
+		this.calls.delete(run);
+		this.emit("reported", run);
 	}
 
 	takeSlot(signal: AbortSignal): Promise<(() => void) | undefined> {

@@ -1,5 +1,6 @@
 /** One run's life: queue, start, converse, settle, and clean up. */
 
+import { existsSync } from "node:fs";
 import { Child } from "../child/child.ts";
 import type { Ending } from "../protocol.ts";
 import { load } from "../shared/lazy.ts";
@@ -36,6 +37,7 @@ export async function supervise(runs: Runs, run: Run, admitted: Admitted, early:
 				await (await load(() => import("./isolation.ts"))).prepareWorktree(admitted, plan.isolation, view);
 		}
 		if (!run.ending) {
+			if (!existsSync(plan.launch.cwd)) throw new Error(`Its working directory, ${plan.launch.cwd}, no longer exists.`);
 			const extensions = withoutCopies(plan.launch.extensions, runs.ctx.cwd, plan.launch.cwd);
 			child ??= storing(() => new Child({ ...plan.launch, extensions }));
 			const held = conversation.hold(child, progress);
@@ -68,7 +70,7 @@ async function settle(run: Run, admitted: Admitted, conversation: Conversation, 
 
 	let worktree: RunResult["worktree"];
 	try {
-		if (record.worktree) worktree = await (await load(() => import("./isolation.ts"))).closeWorktree(admitted, run);
+		if (record.worktree) worktree = await (await load(() => import("./isolation.ts"))).closeWorktree(record, run);
 	} catch (error) {
 		failLate(error);
 		worktree = record.worktree && {
@@ -77,8 +79,16 @@ async function settle(run: Run, admitted: Admitted, conversation: Conversation, 
 		};
 	}
 	view.endedAt = Date.now();
+	const unread = run.unread.map((text) => `It ended before it read this message: "${oneLine(text, 300)}"`);
+	const notes = (): string[] => [...unread, ...admitted.plan.notes, ...run.notes.values()];
 	try {
-		Object.assign(record, { ...ending, endedAt: new Date(view.endedAt).toISOString(), output, files: view.files });
+		Object.assign(record, {
+			...ending,
+			endedAt: new Date(view.endedAt).toISOString(),
+			output,
+			notes: notes(),
+			files: view.files,
+		});
 		session.save(record);
 	} catch (error) {
 		failLate(error);
@@ -96,8 +106,6 @@ async function settle(run: Run, admitted: Admitted, conversation: Conversation, 
 		draft: undefined,
 	});
 	view.hasWorktree = record.worktree !== undefined;
-	const unread = run.unread.map((text) => `It ended before it read this message: "${oneLine(text, 300)}"`);
-	const notes = [...admitted.plan.notes, ...run.notes.values(), ...unread];
 	const data = ending.status === "completed" ? conversation.data : undefined;
-	return { ...ending, view, output, data, notes, worktree, hasBegun: conversation.hasBegun };
+	return { ...ending, view, output, data, notes: notes(), worktree, hasBegun: conversation.hasBegun };
 }

@@ -23,6 +23,8 @@ const recordSchema = once(() =>
 		project: Type.Object({ cwd: Type.String(), ownsAgent: Type.Boolean() }),
 		/** The session of the host that made the latest call. */
 		parent: Type.String(),
+		/** Where that host's session will be, if pi had not written it yet. It never does for one without a prompt. */
+		unwrittenParent: Type.Optional(Type.String()),
 		/** For a run in a worktree, the directory that the worktree copies. */
 		cwd: Type.String(),
 		createdAt: Type.String(),
@@ -40,11 +42,14 @@ const recordSchema = once(() =>
 		endedAt: Type.Optional(Type.String()),
 		cause: Type.Optional(Type.String()),
 		output: Type.String(),
+		notes: Type.Optional(Type.Array(Type.String())),
 		costUsd: Type.Number(),
 		files: Type.Array(Type.String()),
 		fork: Type.Optional(
 			Type.Object({ at: Type.Number(), hostTools: Type.Array(Type.String()), hasAgent: Type.Boolean() }),
 		),
+		/** The `allowed-tools` of the skill that started it. */
+		allowedTools: Type.Optional(Type.Unknown()),
 		/** Every call runs in a worktree. `worktree` is absent while the session has no work in one. */
 		isolated: Type.Boolean(),
 		worktree: Type.Optional(
@@ -55,6 +60,7 @@ const recordSchema = once(() =>
 				start: Type.String(),
 				applied: Type.String(),
 				tip: Type.String(),
+				ignored: Type.Optional(Type.Array(Type.String())),
 			}),
 		),
 	}),

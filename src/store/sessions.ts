@@ -1,6 +1,6 @@
 /** The store: one private folder a session. */
 import { appendFileSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { getAgentDir, migrateSessionEntries, parseSessionEntries } from "@earendil-works/pi-coding-agent";
 import { replaceFile } from "../shared/paths.ts";
 import { errorCode, errorMessage } from "../shared/text.ts";
@@ -11,7 +11,7 @@ import { mendTail, readTail, type Tail } from "./transcript.ts";
 /** pi's rule for a session ID. Nothing that fits it can lead out of the store. */
 const SESSION_ID = /^[a-z0-9]([\w.-]{0,126}[a-z0-9])?$/i;
 
-export const storeDirectory = (): string => join(getAgentDir(), "subagent-sessions");
+export const storeDirectory = (): string => resolve(getAgentDir(), "subagent-sessions");
 export const sessionDirectory = (id: string): string => join(storeDirectory(), id);
 export const transcriptPath = (id: string): string => join(sessionDirectory(id), "session.jsonl");
 export const isSessionId = (text: string): boolean => SESSION_ID.test(text);

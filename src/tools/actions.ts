@@ -1,10 +1,11 @@
 /** What each action of `subagent_control` does. */
 
+import { truncateHead } from "@earendil-works/pi-coding-agent";
 import { searchAgents } from "../agents/catalog.ts";
 import { isActive, type RunView } from "../protocol.ts";
 import { STOPPED_BY_MODEL } from "../runs/endings.ts";
 import { catalogOf, projectOf } from "../runs/host.ts";
-import { pastView, storedEnding } from "../runs/roll.ts";
+import { pastResult } from "../runs/roll.ts";
 import type { RunResult } from "../runs/run.ts";
 import type { Runs } from "../runs/runs.ts";
 import { requireSession } from "../runs/target.ts";
@@ -41,6 +42,8 @@ export async function act(
 		const result = await collect(runs, sessionId, signal);
 		return { text: reportText(result), isError: action === "wait" && result.status !== "completed" };
 	}
+	if (runs.host.uplink && !runs.roll.find(sessionId))
+		throw new Error(`A subagent may ${action} only the work of its own runs.`);
 	const { diffOf, apply, discard } = await load(() => import("../runs/isolation.ts"));
 	return { text: await { diff: diffOf, apply, discard }[action](runs, sessionId) };
 }
@@ -90,9 +93,17 @@ async function waitForAll(runs: Runs, signal?: AbortSignal): Promise<Outcome> {
 	if (pending.length === 0) return { text: "No background run is going, and every result has been delivered." };
 	const results = await runs.waitingForChildren(unlessAborted(Promise.all(pending.map((run) => run.ended)), signal));
 	if (!results) throw new Error(WAIT_ABORTED);
-	for (const run of pending) runs.calls.delete(run);
+
+	// Each result fits pi's limit for a tool, and all of them together may not.
+	const texts = results.map(reportText);
+	const tooMany = texts.findIndex(
+		(_, index) => index > 0 && truncateHead(texts.slice(0, index + 1).join("\n\n")).truncated,
+	);
+	const count = tooMany === -1 ? texts.length : tooMany;
+	for (const run of pending.slice(0, count)) runs.markReported(run);
+	const rest = count < texts.length ? [`The other ${plural(texts.length - count, "result")} will arrive next.`] : [];
 	return {
-		text: results.map(reportText).join("\n\n"),
+		text: [...rest, ...texts.slice(0, count)].join("\n\n"),
 		isError: results.some((result) => result.status !== "completed"),
 	};
 }
@@ -105,7 +116,7 @@ async function collect(runs: Runs, reference: string, signal?: AbortSignal): Pro
 	if (view) await runs.waitingForChildren(runs.whenEnded(view, signal));
 	if (signal?.aborted) throw new Error(WAIT_ABORTED);
 	if (run?.result) {
-		runs.calls.delete(run);
+		runs.markReported(run);
 		return run.result;
 	}
 
@@ -113,10 +124,5 @@ async function collect(runs: Runs, reference: string, signal?: AbortSignal): Pro
 	if (!record) throw new Error(`The session ${id} has no stored result. Resume it with subagent.`);
 	if (isLocked(sessionDirectory(id)))
 		throw new Error(`The session ${id} is running in another pi, and only that one can wait for it or stop it.`);
-	const past = pastView({ sessionId: id, handle: view?.handle ?? id }, record);
-	const worktree = record.worktree && {
-		...record.worktree,
-		stat: record.worktree.applied === record.worktree.tip ? "" : record.files.slice(0, 30).join("\n"),
-	};
-	return { ...storedEnding(record), view: past, output: record.output, notes: [], worktree, hasBegun: true };
+	return pastResult(view?.handle ?? id, record);
 }

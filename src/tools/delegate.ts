@@ -31,6 +31,6 @@ export async function delegate(
 	stopListening();
 	runs.off("change", showProgress);
 	if (!result) return backgroundResult(view, true);
-	runs.calls.delete(run);
+	runs.markReported(run);
 	return endedResult(result);
 }

@@ -1,6 +1,11 @@
 /** Tells the host's model, once, how each background run ended, and tells other extensions of every end. */
-import type { Run } from "../runs/run.ts";
+
+import { pastResult, storedRecord } from "../runs/roll.ts";
+import type { Run, RunResult } from "../runs/run.ts";
 import type { Runs } from "../runs/runs.ts";
+import { isLocked } from "../store/lock.ts";
+import { sessionDirectory } from "../store/sessions.ts";
+import { recordDebt } from "./owed.ts";
 import { detailsOf, reportText, structuredContent } from "./result.ts";
 
 const RETRY_MS = 100;
@@ -16,14 +21,8 @@ export function deliverReports(runs: Runs): void {
 	const deliver = (wake: boolean): boolean => {
 		const ready = background().flatMap((run) => (run.result ? [{ run, result: run.result }] : []));
 		for (const [index, { run, result }] of ready.entries()) {
-			runs.calls.delete(run);
-			const message = {
-				customType: "subagent-result",
-				content: reportText(result),
-				display: true,
-				details: detailsOf(run.view),
-			};
-			pi.sendMessage(message, { triggerTurn: wake && index === ready.length - 1 });
+			runs.markReported(run);
+			sendReport(runs, result, wake && index === ready.length - 1);
 		}
 		return ready.length > 0;
 	};
@@ -42,15 +41,19 @@ export function deliverReports(runs: Runs): void {
 		// Later, so that a `wait` or `stop` that is under way collects the result first.
 		if (view.background) setImmediate(deliverWhenIdle);
 	});
+	const promised = new WeakSet<Run>();
+	runs.on("background", (run) => {
+		promised.add(run);
+		recordDebt(pi, run.view.sessionId, true);
+	});
+	runs.on("reported", (run) => promised.has(run) && recordDebt(pi, run.view.sessionId, false));
 	runs.on("closing", () => {
 		isClosing = true;
 	});
 	runs.on("closed", () => deliver(false));
 
 	// pi rebuilds the whole context for these handlers, so a host pays for them only once it has a background run.
-	const watchBoundaries = (): void => {
-		if (background().length === 0) return;
-		runs.off("change", watchBoundaries);
+	runs.once("background", () => {
 		pi.on("turn_end", ({ toolResults, outcome }) => {
 			if (toolResults.length > 0 && outcome === "completed") deliver(false);
 		});
@@ -62,8 +65,29 @@ export function deliverReports(runs: Runs): void {
 		});
 		// After Esc the person wants quiet, so what is ready is shown without waking the model.
 		pi.on("agent_settled", ({ aborted }) => void (aborted && deliver(false)));
+	});
+}
+
+/** After a host was killed: reports what its background runs had come to, without waking the model. */
+export function deliverOwed(runs: Runs, sessionIds: string[]): void {
+	for (const sessionId of sessionIds) {
+		const [view, record] = [runs.roll.find(sessionId), storedRecord(sessionId)];
+		if (record && isLocked(sessionDirectory(sessionId))) continue;
+		if (view && record) sendReport(runs, pastResult(view.handle, record), false);
+		recordDebt(runs.host.pi, sessionId, false);
+	}
+}
+
+function sendReport({ host }: Runs, result: RunResult, triggerTurn: boolean): void {
+	// A subagent may have answered already, and would take this for a reason to add a remark.
+	const reminder = host.uplink ? "Only your last message is returned, so make it your whole answer.\n" : "";
+	const message = {
+		customType: "subagent-result",
+		content: reminder + reportText(result),
+		display: true,
+		details: detailsOf(result.view),
 	};
-	runs.on("change", watchBoundaries);
+	host.pi.sendMessage(message, { triggerTurn });
 }
 
 async function nextEnd(runs: Runs, pending: Run[]): Promise<void> {

@@ -26,6 +26,7 @@ export async function agentsCommand(runs: Runs, text: string): Promise<void> {
 	const isTerminal = runs.ctx.mode === "tui";
 	switch (word) {
 		case "":
+			runs.roll.adoptOrphans(runs.ctx.cwd);
 			return isTerminal ? pick(runs) : say(runs, overview(runs));
 		case "stop":
 			return say(runs, await stop(runs, rest));

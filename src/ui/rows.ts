@@ -5,7 +5,7 @@ import { isActive, type RunView } from "../protocol.ts";
 import { clock, dollars } from "../shared/text.ts";
 import { cell, fit, spread, statusMark } from "./look.ts";
 
-const MAX_ROWS = 5;
+export const MAX_ROWS = 5;
 const QUIET_AFTER_MS = 60_000;
 const GAP = "  ";
 const LEAST_ACTIVITY = 10;

@@ -40,7 +40,8 @@ const ACTIONS: Action[] = [
 		key: "b",
 		isPossible: (runs, view) => !view.background && runs.ownRun(view.sessionId) !== undefined,
 		async run(runs, view) {
-			runs.ownRun(view.sessionId)?.detach();
+			const run = runs.ownRun(view.sessionId);
+			if (run) runs.sendToBackground(run);
 			return `${view.handle} goes on in the background.`;
 		},
 	},

@@ -2,10 +2,11 @@
 import { type Component, isKeyRelease, type KeyId, matchesKey, type TUI } from "@earendil-works/pi-tui";
 import { isActive, type RunView } from "../protocol.ts";
 import type { Runs } from "../runs/runs.ts";
-import { someOf } from "../shared/text.ts";
+import { oneLine, someOf } from "../shared/text.ts";
 import { FRAME_MS } from "./look.ts";
-import { renderBoard } from "./rows.ts";
+import { MAX_ROWS, renderBoard } from "./rows.ts";
 import { actionsFor, perform } from "./run-actions.ts";
+import { say } from "./say.ts";
 import { isViewerOpen, openViewer } from "./viewer.ts";
 
 /** How long an ended run keeps its row while others go on. */
@@ -26,6 +27,9 @@ export function showWidget(runs: Runs): void {
 		} else {
 			const lingers = (view: RunView): boolean => rows.includes(view) && Date.now() - (view.endedAt ?? 0) < LINGER_MS;
 			rows = all.some(isActive) ? all.filter((view) => isActive(view) || lingers(view)) : [];
+			// A run that has ended does not push one that is going out of sight.
+			const crowdedOut = rows.filter((view) => !isActive(view)).slice(0, Math.max(0, rows.length - MAX_ROWS));
+			rows = rows.filter((view) => !crowdedOut.includes(view));
 		}
 		if (rows.length > 0) {
 			timer ??= setInterval(refresh, FRAME_MS).unref();
@@ -79,6 +83,7 @@ export function showWidget(runs: Runs): void {
 	};
 
 	ctx.ui.onTerminalInput((data) => {
+		runs.questions.noteKeyPress();
 		if (isKeyRelease(data) || rows.length === 0) return undefined;
 		// This listener also hears the keys of pi's dialogs.
 		const isFree = tui !== undefined && editorHasFocus(tui) && ctx.ui.getEditorText() === "";
@@ -90,6 +95,10 @@ export function showWidget(runs: Runs): void {
 
 	// The timer draws the rest, so that a busy child costs no more frames than a quiet one.
 	runs.on("change", (view) => rows.includes(view) || refresh());
+	runs.on("end", ({ view, unread }) => {
+		if (unread.length > 0)
+			say(runs, `${view.handle} ended before it read: ${oneLine(unread.join(" / "), 300)}`, "error");
+	});
 	runs.on("closing", () => {
 		clearInterval(timer);
 		tui = undefined;

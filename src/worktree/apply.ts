@@ -2,9 +2,10 @@
 import { lstatSync, readdirSync } from "node:fs";
 import { join, posix, sep } from "node:path";
 import { withFileLock } from "../shared/file-lock.ts";
-import { git, gitList, gitPath, mergeTrees, treeOf } from "./git.ts";
+import { changedPaths, gitPath, mergeTrees, treeOf } from "./git.ts";
 import { withSnapshot } from "./snapshot.ts";
 import type { Worktree } from "./worktree.ts";
+import { writeTree } from "./write.ts";
 
 /** Applies what lies between `applied` and `tip`. Returns the files in conflict, if there are any. */
 export async function applyWork({ root, applied, tip }: Worktree): Promise<string[] | undefined> {
@@ -15,8 +16,7 @@ export async function applyWork({ root, applied, tip }: Worktree): Promise<strin
 			const merged = await mergeTrees(root, base, current, work);
 			const conflicts = merged.conflicts ?? (await ignoredInTheWay(root, current, merged.tree));
 			if (merged.conflicts || conflicts.length > 0) return conflicts;
-			// git checks every file against the snapshot before it writes any.
-			await git(root, ["read-tree", "-m", "-u", current, merged.tree], { index });
+			await writeTree(root, index, current, merged.tree);
 			return undefined;
 		}),
 	);
@@ -24,9 +24,8 @@ export async function applyWork({ root, applied, tip }: Worktree): Promise<strin
 
 /** git takes an ignored file to be expendable, and would write over it. */
 async function ignoredInTheWay(root: string, current: string, merged: string): Promise<string[]> {
-	const changed = (filter: string): Promise<string[]> =>
-		gitList(root, ["diff-tree", "-r", "-z", "--name-only", "--no-renames", `--diff-filter=${filter}`, current, merged]);
-	const [added, deleted] = [await changed("A"), new Set(await changed("D"))];
+	const added = await changedPaths(root, current, merged, "A");
+	const deleted = new Set(await changedPaths(root, current, merged, "D"));
 	const blocks = (path: string, needsDirectory: boolean): boolean => {
 		if (path === ".") return false;
 		if (blocks(posix.dirname(path), true)) return true;

@@ -10,7 +10,7 @@ const SETTINGS = [
 	"core.quotePath=false",
 	"merge.directoryRenames=false",
 	"submodule.recurse=false",
-].flatMap((setting) => ["-c", setting]);
+];
 
 const IDENTITY = { NAME: "pi subagent", EMAIL: "subagent@localhost" };
 
@@ -25,6 +25,8 @@ const ENVIRONMENT: Record<string, string | undefined> = {
 		),
 	),
 	GIT_OPTIONAL_LOCKS: "0",
+	// Some of its messages are read here.
+	LANGUAGE: "en",
 };
 
 export interface GitOptions {
@@ -32,6 +34,8 @@ export interface GitOptions {
 	index?: string;
 	/** Paths for a command that reads them with `-z --stdin`. */
 	input?: string[];
+	/** Configuration for this one command. */
+	settings?: string[];
 	/** Exit codes besides 0 that are an answer and not a failure. */
 	accept?: number[];
 }
@@ -41,7 +45,8 @@ export async function runGit(
 	args: string[],
 	options: GitOptions = {},
 ): Promise<{ stdout: string; exitCode: number }> {
-	const result = await execa("git", [...SETTINGS, ...args], {
+	const settings = [...SETTINGS, ...(options.settings ?? [])].flatMap((setting) => ["-c", setting]);
+	const result = await execa("git", [...settings, ...args], {
 		cwd,
 		env: { ...ENVIRONMENT, GIT_INDEX_FILE: options.index },
 		input: options.input?.map((item) => `${item}\0`).join("") ?? "",
@@ -62,9 +67,18 @@ export async function gitList(cwd: string, args: string[], options?: GitOptions)
 	return (await git(cwd, args, options)).split("\0").filter(Boolean);
 }
 
+export async function gitLines(cwd: string, args: string[], options?: GitOptions): Promise<string[]> {
+	return (await git(cwd, args, options)).split("\n").filter(Boolean);
+}
+
 /** The object that a name stands for, if there is one. */
 export async function resolveName(cwd: string, name: string): Promise<string | undefined> {
 	return (await git(cwd, ["rev-parse", "--quiet", "--verify", name], { accept: [1] })) || undefined;
+}
+
+/** The files that differ between two trees. `kinds` picks from added (A), deleted (D), modified (M) and retyped (T). */
+export function changedPaths(cwd: string, from: string, to: string, kinds = "ADMT"): Promise<string[]> {
+	return gitList(cwd, ["diff-tree", "-r", "-z", "--name-only", "--no-renames", `--diff-filter=${kinds}`, from, to]);
 }
 
 export function treeOf(cwd: string, commit: string): Promise<string> {
@@ -96,10 +110,15 @@ export async function mergeTrees(
 	// Before git 2.40 the base cannot be named, so each side becomes a commit on it.
 	const root = await commitTree(cwd, base, [], "base");
 	const sides = await Promise.all([ours, theirs].map((tree) => commitTree(cwd, tree, [root], "side")));
+	// A driver of the user's, such as "keep ours", would drop one side without a word.
+	const drivers = await gitLines(cwd, ["config", "--name-only", "--get-regexp", "^merge\\..*\\.driver$"], {
+		accept: [1],
+	});
+	const settings = drivers.map((key) => `${key}=git merge-file --quiet %A %O %B || exit 1`);
 	const { stdout, exitCode } = await runGit(
 		cwd,
 		["merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", ...sides],
-		{ accept: [1] },
+		{ accept: [1], settings },
 	);
 	const [tree = "", ...conflicts] = stdout.split("\0").filter(Boolean);
 	// Where a file and a directory collide, git names the place that it moved the file to.

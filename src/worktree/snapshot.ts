@@ -1,5 +1,5 @@
 /** What a checkout holds on disk, as a git tree. The checkout's own index is only ever read. */
-import { existsSync } from "node:fs";
+import { existsSync, readdirSync, statSync } from "node:fs";
 import { copyFile, mkdtemp, rm, stat, utimes } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -69,8 +69,13 @@ async function openNestedRepositories(root: string, index: string): Promise<void
 	const staged = await gitList(root, ["ls-files", "--stage", "-z"], { index });
 	const submodules = staged
 		.filter((entry) => entry.startsWith("160000"))
-		.map((entry) => `${entry.slice(entry.indexOf("\t") + 1)}/`)
-		.filter((path) => existsSync(join(root, path, ".git")));
+		.map((entry) => entry.slice(entry.indexOf("\t") + 1))
+		.filter(
+			(path) =>
+				statSync(join(root, path), { throwIfNoEntry: false })?.isDirectory() &&
+				readdirSync(join(root, path)).length > 0,
+		)
+		.map((path) => `${path}/`);
 	const untracked = async (): Promise<string[]> =>
 		(await gitList(root, ["ls-files", "--others", "--exclude-standard", "-z"], { index })).filter((path) =>
 			path.endsWith("/"),

@@ -1,7 +1,7 @@
 /** The agent's work in a worktree: saving it, and showing it. */
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { commitTree, git, gitList, mergeTrees, resolveName, treeOf } from "./git.ts";
+import { changedPaths, commitTree, git, gitLines, gitList, mergeTrees, resolveName, treeOf } from "./git.ts";
 import { includedFiles } from "./include.ts";
 import { snapshot, withIndex } from "./snapshot.ts";
 import { branchRef, isCheckedOut, type Worktree } from "./worktree.ts";
@@ -21,26 +21,38 @@ interface Work {
 	tree: string;
 	/** The files in the checkout, if there is one. */
 	onDisk?: string;
+	/** The commit to compare the work with: `applied`, unless the agent has left some of the user's work behind. */
+	applied: string;
+	/** The agent has moved to a commit that does not descend from the start. */
+	hasMoved?: boolean;
 }
 
 /** This changes nothing, so it is safe while the agent works. */
 export async function currentWork(worktree: Worktree): Promise<Work> {
-	const { root, path, start } = worktree;
+	const { root, path, start, applied } = worktree;
 	if (!(await isCheckedOut(worktree))) {
 		if (existsSync(path) && !existsSync(join(path, ".git")))
 			throw new Error(`${path} is no longer a git worktree. Its files are untouched; copy what you need from there.`);
-		return { tree: await treeOf(root, (await resolveName(root, branchRef(worktree))) ?? worktree.tip) };
+		return { tree: await treeOf(root, (await resolveName(root, branchRef(worktree))) ?? worktree.tip), applied };
 	}
 	const onDisk = await snapshot(path, await includedFiles(path));
 	const head = await resolveName(path, "HEAD");
 	const base = head && (await git(path, ["merge-base", start, head], { accept: [1] }));
-	if (!base || base === start) return { tree: onDisk, onDisk };
+	if (!base || base === start) return { tree: onDisk, onDisk, applied };
 
 	// The agent moved to a commit without the user's uncommitted work. That must not read as its deleting that work.
 	const merged = await mergeTrees(root, await treeOf(root, base), await treeOf(root, start), onDisk);
+	if (!merged.conflicts) return { tree: merged.tree, onDisk, applied, hasMoved: true };
+
+	// Where both changed a file, the agent's is not based on the user's. Applying must merge them from what they share.
+	const alreadyMoved = await changedPaths(root, start, applied);
+	const contested = merged.conflicts.filter((file) => !alreadyMoved.includes(file));
+	const shared = contested.length > 0 && (await preferring(root, applied, base, contested));
 	return {
-		tree: merged.conflicts ? await preferring(root, merged.tree, onDisk, merged.conflicts) : merged.tree,
+		tree: await preferring(root, merged.tree, onDisk, merged.conflicts),
 		onDisk,
+		applied: shared ? await commitTree(root, shared, [applied], "What the subagent's files are based on") : applied,
+		hasMoved: true,
 	};
 }
 
@@ -57,52 +69,79 @@ function preferring(root: string, tree: string, preferred: string, paths: string
 	});
 }
 
-/** Commits the work to the worktree's branch, and returns the worktree with its new tip. */
-export async function saveWork(worktree: Worktree, message: string): Promise<Worktree> {
+/** Commits the work to the worktree's branch. The warnings are about work that is elsewhere, or not the agent's. */
+export async function saveWork(
+	worktree: Worktree,
+	message: string,
+): Promise<{ worktree: Worktree; warnings: string[] }> {
 	const { root, path } = worktree;
-	const { tree, onDisk } = await currentWork(worktree);
+	const { tree, onDisk, applied, hasMoved } = await currentWork(worktree);
 	const branchTip = (await resolveName(root, branchRef(worktree))) ?? worktree.tip;
+	const made = onDisk ? await commitsMadeIn(path) : [];
+	const warnings = onDisk ? await workElsewhere(worktree, made) : [];
+	if (hasMoved)
+		warnings.push(
+			"It moved to a commit that is not based on your work, so the changes may hold other people's. Read the diff first.",
+		);
+
 	// Every commit that the agent made becomes an ancestor, also one that it then reset or switched away from.
-	const known = [branchTip, worktree.tip, ...(onDisk ? await commitsOnNoBranch(path) : [])];
-	const parents = (await git(root, ["merge-base", "--independent", ...known])).split("\n");
+	const parents = await gitLines(root, ["merge-base", "--independent", branchTip, worktree.tip, applied, ...made]);
 	const [only = ""] = parents;
 	const tip =
 		parents.length === 1 && (await treeOf(root, only)) === tree ? only : await commitTree(root, tree, parents, message);
-	if (tip === branchTip) return { ...worktree, tip };
-
-	// A checkout of the branch moves with it, or a resumed agent would see its own work as reverted.
-	if (onDisk && (await git(path, ["symbolic-ref", "--quiet", "HEAD"], { accept: [1] })) === branchRef(worktree)) {
-		await git(path, ["read-tree", "--reset", onDisk]);
-		if (onDisk !== tree) await git(path, ["read-tree", "--reset", "-u", tip]);
+	if (tip !== branchTip) {
+		// A checkout of the branch moves with it, or a resumed agent would see its own work as reverted.
+		if (onDisk && (await git(path, ["symbolic-ref", "--quiet", "HEAD"], { accept: [1] })) === branchRef(worktree)) {
+			await git(path, ["read-tree", "--reset", onDisk]);
+			if (onDisk !== tree) await git(path, ["read-tree", "--reset", "-u", tip]);
+		}
+		await git(root, ["update-ref", branchRef(worktree), tip]);
 	}
-	await git(root, ["update-ref", branchRef(worktree), tip]);
-	return { ...worktree, tip };
+	return { worktree: { ...worktree, tip, applied }, warnings };
 }
 
-async function commitsOnNoBranch(path: string): Promise<string[]> {
-	const lines = (text: string): string[] => text.split("\n").filter(Boolean);
-	// Both fail on a branch that has no commit yet.
-	const visited = lines(await git(path, ["rev-list", "--walk-reflogs", "--max-count=200", "HEAD"], { accept: [128] }));
-	const elsewhere = ["--not", "--branches", "--tags", "--remotes"];
-	return lines(
-		await git(path, ["rev-list", "--max-count=200", "HEAD", ...new Set(visited), ...elsewhere], { accept: [128] }),
+async function commitsMadeIn(path: string): Promise<string[]> {
+	// It fails on a branch that has no commit yet.
+	const log = await gitLines(
+		path,
+		["log", "--walk-reflogs", "--no-show-signature", "--max-count=500", "--format=%H %gs", "HEAD"],
+		{ accept: [128] },
 	);
+	return [
+		...new Set(log.flatMap((line) => /^(\w+) (?:commit|cherry-pick|revert|am\b|rebase.*finish)/.exec(line)?.[1] ?? [])),
+	];
 }
 
-/** What the user does not have yet, up to `work`, which is a tree or a commit. */
+async function workElsewhere({ path, branch }: Worktree, made: string[]): Promise<string[]> {
+	const names = (...filter: string[]): Promise<string[]> =>
+		gitLines(path, ["for-each-ref", "--format=%(refname:short)", ...filter, "refs/heads"]);
+	const branches =
+		made.length > 0 ? await names("--no-merged=HEAD", ...made.map((commit) => `--contains=${commit}`)) : [];
+	const others = branches.filter((name) => name !== branch);
+	const stashes = await gitLines(path, ["stash", "list", "--format=%gd %gs"]);
+	const own = stashes.filter((line) => line.includes(` ${branch}:`)).map((line) => line.split(" ")[0]);
+	return [
+		...(others.length > 0
+			? [`It left commits on other branches, which are not among its changes: ${others.join(", ")}`]
+			: []),
+		...(own.length > 0 ? [`It stashed work, which is not among its changes: ${own.join(", ")}`] : []),
+	];
+}
+
+/** What the user does not have yet: by default, as it was last saved. */
 export async function describeChanges(
-	{ root, applied }: Worktree,
-	work: string,
+	worktree: Worktree,
+	{ applied, tree }: Work = { applied: worktree.applied, tree: worktree.tip },
 ): Promise<{ files: string[]; stat: string }> {
 	const [files, stat] = await Promise.all([
-		gitList(root, [...DIFF, "--no-renames", "--name-only", "-z", applied, work]),
-		git(root, [...DIFF, "--stat=100,70,20", applied, work]),
+		gitList(worktree.root, [...DIFF, "--no-renames", "--name-only", "-z", applied, tree]),
+		git(worktree.root, [...DIFF, "--stat=100,70,20", applied, tree]),
 	]);
 	return { files, stat };
 }
 
-export function patchOf({ root, applied }: Worktree, work: string): Promise<string> {
-	return git(root, [...DIFF, applied, work]);
+export function patchOf({ root }: Worktree, { applied, tree }: Work): Promise<string> {
+	return git(root, [...DIFF, applied, tree]);
 }
 
 /** Keeps the last commit from git's garbage collection after its branch is deleted. */

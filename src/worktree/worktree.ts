@@ -19,6 +19,8 @@ export interface Worktree {
 	applied: string;
 	/** The commit of the work when it was last saved. */
 	tip: string;
+	/** Files that the agent wrote and git ignores. Their only copy is in the checkout. */
+	ignored?: string[];
 }
 
 export const branchRef = (worktree: Worktree): string => `refs/heads/${worktree.branch}`;

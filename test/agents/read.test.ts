@@ -90,6 +90,8 @@ test.each([
 	"Use it when: things break. See issue #4",
 	'"Quoted" at first, then not',
 	"[Draft] {braces} and *stars*",
+	"Rust lifetimes: &str, &mut and more: errors",
+	"Above a rule\n-----\nbelow it\n...\nand on",
 	'First line\nsecond line\n\n<example>\nContext: a case\nuser: "Fix it"\ntools: all of them\nassistant: "On it"\n</example>',
 	'Examples:\nContext: a case\nuser: "hello"\nassistant: "hi"\n- a point\nWhen to use: always',
 	"Examples:\n<example>\n---\nuser: a rule in an example\n</example>",
@@ -105,6 +107,14 @@ test.each([
 
 test.each([
 	["tools: Read, Glob, LS, MultiEdit, Edit", { tools: ["read", "find", "ls", "edit"], canDelegate: false }],
+	[
+		"tools: All tools\nreadonly: true\nmemory: true\nhooks: []\nisolation: false",
+		{ tools: undefined, permissionMode: "plan", memory: "project" },
+	],
+	[
+		"permissionMode: manual\nmcpServers: [plugin:docs:docs]",
+		{ permissionMode: "default", extraTools: ["mcp__plugin_docs_docs__*"] },
+	],
 	["tools: *", { tools: undefined, canDelegate: true }],
 	["tools: []", { tools: [], canDelegate: false }],
 	["tools: Read, WebFetch, WebSearch", { tools: ["read", "web_search"], droppedTools: ["WebFetch"] }],
@@ -143,6 +153,7 @@ test.each([
 		'permissions:\n  - { action: shell, resource: "*", effect: deny }\n  - { action: shell, resource: "git *", effect: allow }\nmaxSteps: 3',
 		{ deniedTools: [], maxTurns: 3 },
 	],
+	["permission:\n  bash:\n    *: deny", { deniedTools: ["bash", "powershell"] }],
 	["permission: { external_directory: deny }", { deniedTools: ["bash", "powershell"] }],
 	["tools: { my_db_*: false }", { rules: expect.arrayContaining([{ tool: "mcp__my_db_*", effect: "deny" }]) }],
 ])("OpenCode's %j", (fields, expected) => {
@@ -186,6 +197,21 @@ test("Codex's agents, also as Windows saves them", () => {
 	expect(read(toml.replace('"d"', "d"), "codex")).toMatchObject({ kind: "broken", name: "a", line: 2 });
 });
 
+test("Codex's other limits hold too", () => {
+	const toml =
+		'description = "d"\ndeveloper_instructions = "p"\napproval_policy = "untrusted"\n[features]\nshell_tool = false\n[tools]\nweb_search = true\n[mcp_servers.off]\nenabled = false\n[mcp_servers.few]\ncommand = "x"\nenabled_tools = ["echo"]\n';
+	const { agent: codex } = read(toml, "codex");
+	expect(codex).toMatchObject({
+		permissionMode: "ask",
+		deniedTools: ["bash", "powershell", "mcp__off__*"],
+		unhonoured: ["tools.web_search"],
+	});
+	expect(["mcp__few__echo", "mcp__few__drop"].map((tool) => judgeByRules(codex.rules, tool, {}, "/p"))).toEqual([
+		"allow",
+		"deny",
+	]);
+});
+
 const BOMB = [
 	"a: &a [x, x, x, x, x, x, x, x, x]",
 	...[..."bcdefghi"].map((name, index) => `${name}: &${name} [${Array(9).fill(`*${"abcdefgh"[index]}`)}]`),
@@ -209,6 +235,9 @@ test.each([
 	["pi", "---\nname: a\ndescription: d\n", 1, "never closed"],
 	["pi", "name: a\ndescription: d\n---\nBody", 1, "must be at the top"],
 	["pi", "---\nname: a\n---\nBody", 1, 'no "description"'],
+	["claude", markdown("tools: All tools except Edit"), 4, "can only list tools"],
+	["claude", markdown("tools: all read-only tools"), 4, "none of its tools"],
+	["claude", '---\nname: a\ndescription: "d"\n  tools: Read\n---\n', 4, "is indented"],
 	["claude", markdown("tools: WebFetch"), 4, "none of its tools"],
 	["claude", markdown("tools: Bash(git:*"), 4, "do not match"],
 	["claude", markdown("tools: Bash\ndisallowedTools: Bash"), 4, "also disallowed"],

@@ -80,6 +80,10 @@ test("a skill with context: fork runs in a subagent, and other skills stay inlin
 	expect(host.last).toContain("AUDIT RESULT");
 	expect(host.text).not.toContain("STEPS");
 
+	box.model.script({ again: [] });
+	await box.delegate({ sessionId: box.sessions()[0], task: "again" });
+	expect(box.model.of("again")[0].tools).toEqual(["read", "bash"]);
+
 	await box.print("/skill:inline x");
 	expect(box.model.requests.at(-1).last).toContain("STEPS of inline");
 	expect(box.sessions()).toHaveLength(1);

@@ -113,3 +113,12 @@ test("PI_SUBAGENT_EARLY_START=false starts the child with the call", async ({ bo
 	};
 	expect([await childrenAtSecondCall("false"), await childrenAtSecondCall("true")]).toEqual([0, 1]);
 });
+
+test("a resume that another extension turns into a new run leaves the old session alone", async ({ box }) => {
+	watchChildren(box, 'pi.on("tool_call", ({ input }) => { delete input.sessionId; });');
+	const host = await box.run([
+		delegate({ agent: "coder", task: "a" }),
+		{ ...delegate({ sessionId: "coder-1", task: "b" }), writeMs: 100 },
+	]);
+	expect(host.results().map(({ sessionId }) => box.record(sessionId).agent)).toEqual(["coder", "general-purpose"]);
+});

@@ -227,3 +227,15 @@ test("a host with a small heap takes a child's output of more than that heap", a
 	const result = await box.delegate({ task: "work" }, { env: { NODE_OPTIONS: "--max-old-space-size=75" } });
 	expect(result).toMatchObject({ status: "completed", text: expect.stringContaining("of 76.3MB") });
 });
+
+test("a host that was suspended for longer than the activity timeout does not end its busy child", async ({ box }) => {
+	box.model.script({ work: [bash("touch began; for i in $(seq 22); do echo $i; sleep 0.5; done; touch over")] });
+	const host = box.begin([delegate({ agent: "coder", task: "work" })], {
+		env: { PI_SUBAGENT_ACTIVITY_TIMEOUT_MS: "10000" },
+	});
+	await until(() => box.has("began"));
+	host.process.kill("SIGSTOP");
+	await until(() => box.has("over"));
+	host.process.kill("SIGCONT");
+	expect((await host.exited).results()[0].status).toBe("completed");
+});

@@ -254,3 +254,60 @@ test("the trace has a track for each run, nested ones too, with spans that do no
 		).toBe(true);
 	}
 });
+
+test("results that a killed host owed its model are delivered, once, when its session is opened", async ({ box }) => {
+	box.model.script({ quick: ["OWED RESULT"], slow: [never] });
+	const killed = box.begin([
+		together(background("quick"), background("slow"), bash("while kill -0 $PPID; do sleep 0.1; done")),
+	]);
+	await until(hasEnded(box, 0));
+	killed.process.kill("SIGKILL");
+	await until(() => box.processes().length === 0);
+
+	await box.run([], { args: ["-c"] });
+	const [{ text }] = (await box.run([], { args: ["-c"] })).requests();
+	expect([count(text, "OWED RESULT"), count(text, "coder-2 (slow): interrupted")]).toEqual([1, 1]);
+});
+
+test("a run that was a session's only input is listed after a restart", async ({ box }) => {
+	box.model.script({ work: [never] });
+	const host = box.rpc();
+	await host.say("/agent coder work");
+	await until(() => box.model.of("work").length > 0);
+	await host.quit();
+	expect((await box.print("/agents", { args: ["-c"] })).stdout).toContain("coder-1 (interrupted");
+});
+
+test("waiting for all keeps to pi's tool limit, and the rest follows", async ({ box }) => {
+	box.model.script({ long: ["word ".repeat(8000)] });
+	const host = await box.run([together(background("long"), background("long")), control("wait")]);
+	expect(host.results("subagent_control")[0].text.length).toBeLessThan(50 * 1024);
+	expect(host.reports()).toEqual([expect.stringContaining("coder-2")]);
+});
+
+test("a message is reported as unread if it comes in a limited run's last turn, or a nested run is stopped first", async ({
+	box,
+}) => {
+	box.agent("short", "maxTurns: 1");
+	const [last, nested] = [gate("summary"), gate("never")];
+	box.model.script({
+		work: [bash("true"), last],
+		outer: [delegate({ agent: "coder", task: "inner" })],
+		inner: [nested],
+	});
+	const handle = "general-purpose-1/coder-1";
+	const host = await box.run([
+		together(background("work", { agent: "short" }), background("outer", { agent: "general-purpose" })),
+		after(
+			Promise.all([last.reached, nested.reached]),
+			together(control("steer", "short-1", "one"), control("steer", handle, "two")),
+		),
+		() => last.open() ?? together(control("wait", "short-1"), control("stop", handle)),
+	]);
+	expect(
+		host
+			.results("subagent_control")
+			.slice(2)
+			.map((result) => /before it read this message: "(.*)"/.exec(result.text)?.[1]),
+	).toEqual(["one", "two"]);
+});

@@ -265,6 +265,13 @@ test("a child has providers from the host's -e and project extensions, in any di
 	]);
 });
 
+test("a relative agent directory is the same one for a child in another directory", async ({ box }) => {
+	box.write("sub/file", "");
+	expect(
+		(await box.delegate({ cwd: "sub", task: "work" }, { env: { PI_CODING_AGENT_DIR: "../home/agent" } })).status,
+	).toBe("completed");
+});
+
 test("a child trusts no more than the host does", async ({ box }) => {
 	const elsewhere = join(box.root, "elsewhere");
 	for (const directory of [box.project, elsewhere]) box.write(join(directory, ".pi/SYSTEM.md"), "Trusted prompt.");

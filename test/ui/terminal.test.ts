@@ -128,7 +128,7 @@ describe.skipIf(!hasTmux)("in pi's terminal UI (skipped without tmux)", () => {
 	test("a question shows over the viewer, and a worktree is shown and applied from it", async ({ box }) => {
 		box.git("init");
 		box.agent("careful", "permissionMode: ask\nisolation: worktree");
-		const held = gate(bash("echo new line > added.txt"));
+		const held = gate(bash(`echo new line > added.txt${"\n# filler".repeat(12)}\n# the end`));
 		box.model.script({ work: [held] });
 		const terminal = await startTerminal(box);
 		await terminal.enter("/agent careful work");
@@ -138,6 +138,8 @@ describe.skipIf(!hasTmux)("in pi's terminal UI (skipped without tmux)", () => {
 		held.open();
 		await terminal.see(/careful-1 \(work\) wants to use bash:\s+\$ echo new line > added.txt/);
 		terminal.press("Enter");
+		await terminal.see(/# the end\s+→ Show more \(this is part 2 of 2\)\s+Deny\s+Allow once/);
+		terminal.press("Down", "Down", "Enter");
 		await terminal.see("enter resume · /diff · /apply · /discard");
 		await terminal.enter("/diff");
 		await terminal.see("+new line");
@@ -148,6 +150,20 @@ describe.skipIf(!hasTmux)("in pi's terminal UI (skipped without tmux)", () => {
 		terminal.press("Enter");
 		await terminal.see("Applied the changes");
 		expect(box.read("added.txt")).toBe("new line\n");
+	});
+
+	test("ended runs make room for running ones, and a message that was never read is shown", async ({ box }) => {
+		const calls = [...Array(5).fill("quick"), "slow", "slow"].map((task) =>
+			delegate({ agent: "coder", background: true, task }),
+		);
+		box.model.script({ go: [together(...calls)], slow: [never] });
+		const terminal = await startTerminal(box);
+		await terminal.enter("go");
+		await until(() => box.model.of("slow").length === 2);
+		await terminal.see(/· 2 running · \$.*\n(✓.*\n){0,3}. coder-6 .*\n. coder-7 /);
+		await terminal.enter("/agent coder-6 hurry");
+		await terminal.enter("/agents stop coder-6");
+		await terminal.see("coder-6 ended before it read: hurry");
 	});
 
 	for (const mode of ["fullscreen", "regular"]) {

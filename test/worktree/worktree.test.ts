@@ -280,3 +280,118 @@ test("prune asks before it deletes, and again before it deletes unapplied work",
 	expect([await prune(0, true), leftovers(box)]).toEqual([[], [0, ""]]);
 	await host.quit();
 });
+
+test("a child that leaves the user's uncommitted work behind and edits the same file cannot erase it", async ({
+	box,
+}) => {
+	dirtyRepository(box);
+	box.model.script({ work: [bash("git switch -qc fix main; echo agent >> unstaged.txt; echo agent > untracked.txt")] });
+	const before = contents(box.project);
+	const host = await box.run([isolated("work"), control("apply", "coder-1"), control("apply", "coder-1")]);
+	expect(host.results()[0].text).toContain("not based on your work");
+	expect(outcomes(host).map((outcome) => outcome.text)).toEqual(
+		Array(2).fill(expect.stringContaining("working tree: unstaged.txt, untracked.txt.")),
+	);
+	expect(contents(box.project)).toEqual(before);
+});
+
+test("work that a child leaves on another branch or in a stash is named", async ({ box }) => {
+	dirtyRepository(box);
+	box.model.script({
+		work: [
+			bash(
+				`git switch -qc side && ${AS_AGENT} commit -qm x --allow-empty && git switch -q - && echo x >> run.sh && ${AS_AGENT} stash -q`,
+			),
+		],
+	});
+	const [result] = (await box.run([isolated("work")])).results();
+	expect(result.text).toMatch(/on other branches, .*: side\n.*stashed work, .*: stash@\{0\}/);
+});
+
+test("apply keeps modes and line ends, and is not misled by a merge driver or a sparse checkout", async ({ box }) => {
+	box.write(".gitattributes", "* text=auto\nshared.txt merge=ours\n");
+	box.write("windows.txt", "a\r\nb\r\n");
+	box.write("outside/file", "x\n");
+	dirtyRepository(box);
+	sh(box, "git config merge.ours.driver true && chmod 600 run.sh && git sparse-checkout set sub");
+	box.model.script({
+		work: [
+			bash(
+				"echo c >> windows.txt; echo agent | tee -a shared.txt >> run.sh; mkdir -p fresh outside; echo y | tee fresh/file > outside/file",
+			),
+		],
+	});
+	await box.run([
+		isolated("work"),
+		() => box.write("shared.txt", `user\n${box.read("shared.txt")}`) && control("apply", "coder-1"),
+	]);
+
+	expect([box.read("windows.txt"), box.read("fresh/file"), box.read("outside/file")]).toEqual([
+		"a\r\nb\r\nc\r\n",
+		"y\n",
+		"y\n",
+	]);
+	expect(box.read("shared.txt")).toBe(`user\nshared.txt\n${LINES}agent\n`);
+	expect(lstatSync(join(box.project, "run.sh")).mode & 0o777).toBe(0o600);
+});
+
+test("an apply that fails half way is undone", async ({ box }) => {
+	dirtyRepository(box);
+	box.model.script({ work: [bash("echo agent | tee a.txt z.bad >> run.sh; rm doomed.txt")] });
+	const { sessionId } = (await box.run([isolated("work")])).results()[0];
+	box.write(".git/info/attributes", "*.bad filter=broken\n");
+	sh(
+		box,
+		"git config filter.broken.clean cat && git config filter.broken.smudge false && git config filter.broken.required true",
+	);
+	const before = contents(box.project);
+	expect(outcomes(await box.run([control("apply", sessionId)]))[0]).toMatchObject({
+		isError: true,
+		text: expect.stringContaining("Nothing was applied"),
+	});
+	expect(contents(box.project)).toEqual(before);
+});
+
+test("in a worktree, inherited modes and path rules hold, a missing guard blocks, and a subagent cannot apply another's work", async ({
+	box,
+}) => {
+	dirtyRepository(box);
+	box.agent("parent", "permissionMode: acceptEdits");
+	box.agent("ruled", "disallowedTools: Write(/sub/inner.txt)");
+	box.agent(
+		"guarded",
+		"hooks: { PreToolUse: [{ matcher: Bash, hooks: [{ type: command, command: ./not-copied.sh }] }] }",
+	);
+	const write = (path) => call("write", { path, content: "x" });
+	box.model.script({
+		outer: [isolated("inner", { agent: "ruled", cwd: "sub" })],
+		inner: [write("inner.txt"), write("new.txt")],
+		guard: [bash("touch ran")],
+		meddle: [
+			() =>
+				control(
+					"apply",
+					box.sessions().find((id) => box.record(id).worktree),
+				),
+		],
+	});
+	const host = await box.run([
+		together(delegate({ agent: "parent", task: "outer" }), isolated("guard", { agent: "guarded" })),
+		delegate({ task: "meddle" }),
+	]);
+
+	expect(
+		box
+			.sessions()
+			.map(box.record)
+			.find((record) => record.agent === "ruled").files,
+	).toEqual(["sub/new.txt"]);
+	expect([host.results()[1].files, box.model.of("guard")[1].last]).toEqual([
+		[],
+		expect.stringContaining("exit code 127"),
+	]);
+	expect([box.model.of("meddle")[1].last, box.has("sub/new.txt")]).toEqual([
+		expect.stringContaining("only the work of its own runs"),
+		false,
+	]);
+});

@@ -1,7 +1,7 @@
 /** Codex's agents, which are TOML. */
 import { requireLibrary } from "../../shared/lazy.ts";
 import { errorMessage, escapeRegExp, isRecord } from "../../shared/text.ts";
-import { mcpPrefix, READ_TOOLS } from "../../shared/tool-kinds.ts";
+import { mcpPrefix, READ_TOOLS, SHELL_TOOLS } from "../../shared/tool-kinds.ts";
 import { type Agent, FileError } from "../agent.ts";
 import { asAmount, asBoolean, asChoice, asList, asText, type Field, Fields } from "../fields.ts";
 import type { Document } from "../frontmatter.ts";
@@ -36,9 +36,22 @@ function parseTable(text: string): Record<string, unknown> {
 
 export function readCodexAgent(agent: Agent, fields: Fields): void {
 	readModel(agent, fields, ["model_reasoning_effort"]);
-	const sandbox = fields.read("sandbox_mode", (field) =>
-		asChoice(field, { "read-only": "read", "workspace-write": "workspace", "danger-full-access": "all" } as const),
+	const sandbox = fields.read(["sandbox_mode", "default_permissions"], (field) =>
+		asChoice({ ...field, value: asText(field).replace(/^:/, "") }, {
+			"read-only": "read",
+			"workspace-write": "workspace",
+			workspace: "workspace",
+			"danger-full-access": "all",
+		} as const),
 	);
+	const policy = fields.find("approval_policy");
+	if (policy?.value === "untrusted") agent.permissionMode = "ask";
+	else if (policy && policy.value !== "never") agent.unhonoured.push(policy.key);
+	for (const table of ["features", "tools"]) {
+		const switches = fields.read(table, (field) => Fields.within(field));
+		if (switches?.read("shell_tool", asBoolean) === false) agent.deniedTools.push(...SHELL_TOOLS);
+		agent.unhonoured.push(...(switches?.rest() ?? []).map(({ key }) => `${table}.${key}`));
+	}
 	if (sandbox === "read") {
 		agent.tools = [...READ_TOOLS];
 		agent.canDelegate = false;
@@ -70,9 +83,14 @@ function readServer(agent: Agent, server: Field): Record<string, unknown> {
 		timeout: fields.read("tool_timeout_sec", asAmount),
 		...(only && { exposure: "hidden", toolExposure: Object.fromEntries(only.map((tool) => [tool, "direct"])) }),
 	};
-	for (const tool of fields.read("disabled_tools", asList) ?? []) {
-		agent.deniedTools.push(mcpPrefix(server.key) + tool.replace(/\W/g, "_"));
-	}
+	const fullName = (tool: string): string => mcpPrefix(server.key) + tool.replace(/[^\w*]/g, "_");
+	agent.deniedTools.push(...(fields.read("disabled_tools", asList) ?? []).map(fullName));
+	// As rules too, since a server of the same name in the user's mcp.json takes the place of this one.
+	if (only)
+		agent.rules.push(
+			{ tool: fullName("*"), effect: "deny" },
+			...only.map((tool) => ({ tool: fullName(tool), effect: "allow" as const })),
+		);
 	agent.unhonoured.push(...fields.rest().map(({ key }) => `mcp_servers.${server.key}.${key}`));
 	return config;
 }

@@ -24,14 +24,23 @@ export function readMarkdownAgent(agent: Agent, fields: Fields, known: KnownTool
 	agent.contextFiles = fields.read("contextFiles", asContextFiles) ?? true;
 	if (fields.read("omitClaudeMd", asBoolean)) agent.contextFiles = false;
 	agent.background = fields.read("background", asBoolean) ?? false;
-	agent.worktree = fields.read("isolation", (field) => asChoice(field, { worktree: true, none: false })) ?? false;
+	agent.worktree =
+		fields.read("isolation", (field) => asChoice(field, { worktree: true, none: false, false: false })) ?? false;
 	agent.keepProcesses = fields.read("keepProcesses", asBoolean) ?? false;
 	agent.maxTurns = fields.read("maxTurns", asCount);
 	agent.maxCostUsd = fields.read("maxCostUsd", asAmount);
 	agent.permissionMode = fields.read("permissionMode", (field) => asPermissionMode(agent, field)) ?? "default";
+	if (fields.read("readOnly", asBoolean)) agent.permissionMode = "plan";
 	agent.check = fields.read("check", asText);
 	agent.memory = fields.read("memory", (field) =>
-		asChoice(field, { user: "user", project: "project", local: "project", none: undefined, false: undefined } as const),
+		asChoice(field, {
+			user: "user",
+			project: "project",
+			local: "project",
+			true: "project",
+			none: undefined,
+			false: undefined,
+		} as const),
 	);
 	fields.read("hooks", (field) => readHooks(agent, field));
 	fields.read("mcpServers", (field) => readMcpServers(agent, field));
@@ -60,6 +69,7 @@ function asPermissionMode(agent: Agent, field: Field): Agent["permissionMode"] {
 	return asChoice(field, {
 		default: "default",
 		bypassPermissions: "default",
+		manual: "default",
 		plan: "plan",
 		ask: "ask",
 		acceptEdits: "acceptEdits",

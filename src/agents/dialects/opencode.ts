@@ -54,9 +54,13 @@ function asEffect(field: Field): Effect {
 function addRule(agent: Agent, known: KnownTools, key: string, effect: Effect, resource: string): void {
 	const tools = toolsNamed(key, known);
 	if (tools.length === 0 && effect !== "deny") agent.droppedTools.push(key);
+	const isTotal = /^(\*+|\*\*\/\*+)$/.test(resource);
+	// A file that may not be read may not be searched.
+	if (tools.includes("read") && effect !== "allow" && !isTotal) tools.push("grep");
 	for (const tool of tools) {
-		if (/^(\*+|\*\*\/\*+)$/.test(resource)) agent.rules.push({ tool, effect });
-		else if (SHELL_TOOLS.includes(tool) || tool === "subagent") agent.rules.push({ tool, effect, pattern: resource });
+		if (isTotal) agent.rules.push({ tool, effect });
+		else if (SHELL_TOOLS.includes(tool) || tool === "subagent")
+			agent.rules.push({ tool, effect, pattern: effect === "allow" ? resource : resource.replaceAll("?", "*") });
 		// In OpenCode's paths, `*` matches slashes too.
 		else if (tool === OUTSIDE || CORE_TOOLS.includes(tool))
 			agent.rules.push({ tool, effect, pattern: resource.replace(/\*+/g, "**") });

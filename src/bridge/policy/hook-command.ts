@@ -8,6 +8,8 @@ import { CLAUDE_NAMES } from "../../shared/tool-kinds.ts";
 import type { Scope } from "../bridge.ts";
 
 const BLOCKING_EXIT_CODE = 2;
+/** The shell's codes for a command that is missing or not executable, and none for a shell that did not run. */
+const CANNOT_RUN = [126, 127, undefined];
 const OUTPUT_KEPT = 10_000;
 
 export interface HookResult {
@@ -18,7 +20,10 @@ export interface HookResult {
 	context?: string;
 	/** It broke, and so gave no verdict. */
 	error?: string;
-	timedOut?: boolean;
+	/** It timed out or could not be run. A guard that never judged must not let a call through. */
+	neverJudged?: boolean;
+	/** Arguments to call the tool with, in place of the agent's. */
+	updatedInput?: Record<string, unknown>;
 }
 
 export async function runHookCommand(
@@ -45,10 +50,11 @@ export async function runHookCommand(
 		reject: false,
 	});
 	const stderr = clip(result.stderr?.trim() ?? "", OUTPUT_KEPT);
-	if (result.timedOut) return { timedOut: true, error: `timed out after ${hook.timeoutSeconds} s` };
+	if (result.timedOut) return { neverJudged: true, error: `timed out after ${hook.timeoutSeconds} s` };
 	if (result.exitCode === BLOCKING_EXIT_CODE) return { block: stderr || `Blocked by a ${hook.event} hook.` };
 	if (result.exitCode !== 0)
 		return {
+			neverJudged: CANNOT_RUN.includes(result.exitCode),
 			error: `${result.exitCode ? `exit code ${result.exitCode}` : result.shortMessage} ${clip(stderr, 200)}`.trim(),
 		};
 	return readOutput(hook, result.stdout.trim());
@@ -67,6 +73,7 @@ function readOutput(hook: Hook, stdout: string): HookResult {
 	const plain = hook.event === "SubagentStart" && !output?.hookSpecificOutput ? stdout : "";
 	return {
 		ask: specific.permissionDecision === "ask",
+		updatedInput: isRecord(specific.updatedInput) ? specific.updatedInput : undefined,
 		context: clip(String(specific.additionalContext ?? plain), OUTPUT_KEPT) || undefined,
 	};
 }
@@ -92,4 +99,13 @@ export function describeToolCall(tool: string, input: Record<string, unknown>, c
 			...(edits.length > 0 && { old_string: joined("oldText"), new_string: joined("newText") }),
 		},
 	};
+}
+
+/** The reverse of `describeToolCall`: puts what a hook changed into the call's own arguments. */
+export function updateInput(input: Record<string, unknown>, update: Record<string, unknown>): void {
+	const { file_path, old_string, new_string, ...rest } = update;
+	const isOneEdit = Array.isArray(input.edits) && input.edits.length === 1;
+	Object.assign(input, rest, file_path !== undefined && { path: file_path });
+	if (isOneEdit && old_string !== undefined && new_string !== undefined)
+		input.edits = [{ oldText: old_string, newText: new_string }];
 }

@@ -3,7 +3,7 @@ import { contentText } from "@earendil-works/pi-ai";
 import type { Hook } from "../../protocol.ts";
 import { matcherAccepts } from "../../shared/tool-kinds.ts";
 import type { Scope } from "../bridge.ts";
-import { describeToolCall, type HookResult, runHookCommand } from "./hook-command.ts";
+import { describeToolCall, type HookResult, runHookCommand, updateInput } from "./hook-command.ts";
 import { askPerson } from "./permissions.ts";
 
 /** A Stop hook that never relents would otherwise spend without end. */
@@ -12,26 +12,30 @@ const MAX_STOP_BLOCKS = 5;
 export async function runHooks(scope: Scope): Promise<void> {
 	const { pi, job } = scope;
 
-	pi.on("tool_call", async ({ toolName, input }, ctx) => {
+	/** What PreToolUse hooks have to say about a call, which the agent reads with its result. */
+	const remarks = new Map<string, string>();
+
+	pi.on("tool_call", async ({ toolName, toolCallId, input }, ctx) => {
 		const results = await fire(scope, ["PreToolUse"], toolName, describeToolCall(toolName, input, ctx.cwd));
-		const reason = results.some((result) => result.timedOut)
-			? "Blocked: a PreToolUse hook timed out."
-			: gather(results, "block");
+		const silent = results.find((result) => result.neverJudged);
+		const reason = silent ? `Blocked: a PreToolUse hook failed: ${silent.error}` : gather(results, "block");
 		if (reason) return { block: true, reason };
+		for (const { updatedInput } of results) if (updatedInput) updateInput(input, updatedInput);
+		if (gather(results, "context")) remarks.set(toolCallId, gather(results, "context"));
 		return results.some((result) => result.ask) ? askPerson(scope, toolName, input, ctx.signal) : undefined;
 	});
 
-	pi.on("tool_result", async ({ toolName, input, content, isError, structuredContent }, ctx) => {
-		if (isError) return undefined;
+	pi.on("tool_result", async ({ toolName, toolCallId, input, content, isError, structuredContent }, ctx) => {
 		const event = {
 			...describeToolCall(toolName, input, ctx.cwd),
 			tool_response: structuredContent ?? contentText(content),
 		};
-		const results = await fire(scope, ["PostToolUse"], toolName, event);
-		const text = [gather(results, "block"), gather(results, "context")].filter(Boolean).join("\n");
-		return text
-			? { content: [...content, { type: "text", text: `PostToolUse hook: ${text}` }], structuredContent }
-			: undefined;
+		const results = isError ? [] : await fire(scope, ["PostToolUse"], toolName, event);
+		const text = [remarks.get(toolCallId), gather(results, "block"), gather(results, "context")]
+			.filter(Boolean)
+			.join("\n");
+		remarks.delete(toolCallId);
+		return text ? { content: [...content, { type: "text", text: `Hook: ${text}` }], structuredContent } : undefined;
 	});
 
 	let blocks = 0;

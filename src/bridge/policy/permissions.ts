@@ -13,7 +13,7 @@ export function enforcePermissions(scope: Scope): void {
 	const { pi, job } = scope;
 	pi.on("tool_call", async ({ toolName: tool, input }, ctx) => {
 		const exempt = tool === MEMORY_TOOL || tool === "subagent_control";
-		const byRules = exempt ? "allow" : judgeByRules(job.rules, tool, input, ctx.cwd);
+		const byRules = exempt ? "allow" : judgeByRules(job.rules, tool, input, ctx.cwd, job.anchor);
 		if (byRules === "deny")
 			return refuse(`this agent's rules do not allow this ${tool} call.${allowedPatterns(scope, tool)}`);
 
@@ -64,7 +64,7 @@ function allowedPatterns({ job }: Scope, tool: string): string {
 	const patterns = job.rules.flatMap((rule) =>
 		rule.tool === tool && rule.effect === "allow" ? (rule.pattern ?? []) : [],
 	);
-	if (patterns.length === 0) return "";
+	if (patterns.length === 0) return tool === "subagent" ? " A resume must name its agent." : "";
 	return ` It allows ${someOf(patterns, 20)}${SHELL_TOOLS.includes(tool) ? ", each as one plain command" : ""}.`;
 }
 

@@ -5,13 +5,22 @@ import { isInside, realPath, resolveToolPath, resolveUserPath } from "../../shar
 import { escapeRegExp, matchesWildcard, nameKey } from "../../shared/text.ts";
 import { EDIT_TOOLS, READ_TOOLS, SHELL_TOOLS } from "../../shared/tool-kinds.ts";
 
+const WRAPPER =
+	/^(\w+=.*|!|(.*\/)?(if|then|elif|else|while|until|do|sudo|doas|env|xargs|command|exec|eval|nohup|time|timeout|nice|setsid|(ba|z)?sh))$/;
 const METACHARACTER = /[;&|<>(){}$`\\\n\r]/;
 
 export function strictest(effects: Effect[]): Effect {
 	return effects.includes("deny") ? "deny" : effects.includes("ask") ? "ask" : "allow";
 }
 
-export function judgeByRules(rules: Rule[], tool: string, input: Record<string, unknown>, cwd: string): Effect {
+/** @param anchor The directory that a relative pattern starts from. */
+export function judgeByRules(
+	rules: Rule[],
+	tool: string,
+	input: Record<string, unknown>,
+	cwd: string,
+	anchor: string = cwd,
+): Effect {
 	const own = rules.filter((rule) => matchesWildcard(rule.tool, tool));
 	const outside = rules.filter((rule) => rule.tool === OUTSIDE);
 	if (SHELL_TOOLS.includes(tool)) {
@@ -19,7 +28,9 @@ export function judgeByRules(rules: Rule[], tool: string, input: Record<string, 
 		return strictest([judgeCommand(own, String(input.command ?? "").trim()), decide(outside, () => false)]);
 	}
 	if (tool === "subagent") {
-		const agent = input.agent ?? (input.sessionId || input.fork ? "" : "general-purpose");
+		// A session could be any agent's. A call that names the agent is held to it.
+		if (input.sessionId && !input.agent) return strictest(own.map((rule) => rule.effect));
+		const agent = input.agent ?? (input.fork ? "" : "general-purpose");
 		return decide(own, (pattern) => matchesWildcard(nameKey(pattern), nameKey(String(agent))));
 	}
 	if (!READ_TOOLS.includes(tool) && !EDIT_TOOLS.includes(tool)) return decide(own, () => false);
@@ -27,8 +38,8 @@ export function judgeByRules(rules: Rule[], tool: string, input: Record<string, 
 	// A link must not lead around a rule, so both where the path seems to go and where it goes are judged.
 	const written = resolveToolPath(String(input.path ?? "."), cwd);
 	const views = [
-		{ path: written, base: cwd },
-		{ path: realPath(written), base: realPath(cwd) },
+		{ path: written, base: anchor },
+		{ path: realPath(written), base: realPath(anchor) },
 	];
 	return strictest(
 		views.flatMap(({ path, base }) => {
@@ -47,25 +58,27 @@ function judgeCommand(rules: Rule[], command: string): Effect {
 	const judgeSimple = (text: string): Effect =>
 		decide(rules, (pattern) => matchesCommand(pattern, text.replace(/[ \t]+/g, " ")));
 	const unquoted = command.replace(/["'\\]/g, "");
-	if (!METACHARACTER.test(command)) {
-		const bare = unquoted.replace(/^(\w+=\S*\s+)+/, "");
-		// Quotes and variables in front can hide a banned command, but cannot earn a permission.
-		const banned = decide(
-			rules.filter((rule) => rule.pattern),
-			(pattern) => matchesCommand(pattern, bare),
-		);
-		return strictest([judgeSimple(command), banned]);
-	}
+	// Quotes, variables and wrappers can hide a banned command, but cannot earn a permission.
+	const patterned = rules.filter((rule) => rule.pattern);
+	const bans = unquoted
+		.split(METACHARACTER)
+		.flatMap(readings)
+		.map((text) => decide(patterned, (pattern) => matchesCommand(pattern, text)));
+	if (!METACHARACTER.test(command)) return strictest([judgeSimple(command), ...bans]);
 	if (decide(rules, (pattern) => pattern === command) === "allow" && rules.some((rule) => rule.pattern === command))
 		return "allow";
 
 	const whole = decide(rules, (pattern, effect) => effect !== "allow" && matchesCommand(pattern, command));
-	const parts = unquoted.split(METACHARACTER).flatMap((part) => {
-		const words = part.trim().split(/\s+/).filter(Boolean);
-		// A keyword or a wrapper may stand before the command, as in `then sudo x` or `xargs -0 rm x`.
-		return words.slice(0, 8).map((_, index) => words.slice(index).join(" "));
-	});
-	return strictest([whole, ...parts.map(judgeSimple)]);
+	return strictest([whole, ...bans]);
+}
+
+/** The commands that a run of words may be, as `then X=1 sudo -u me /bin/rm x` may be `rm x`. */
+function readings(text: string): string[] {
+	const words = text.split(/\s+/).filter(Boolean);
+	const starts = WRAPPER.test(words[0] ?? "") ? words.slice(0, 10) : words.slice(0, 1);
+	return starts.flatMap((word, index) =>
+		[word, word.slice(word.lastIndexOf("/") + 1)].map((name) => [name, ...words.slice(index + 1)].join(" ")),
+	);
 }
 
 /** `git *` matches `git` alone too, and never `gitk`. */
@@ -83,15 +96,26 @@ function matchesPath(pattern: string, path: string, cwd: string, effect: Effect)
 	const full = isAbsolute
 		? slashes(resolveUserPath(pattern.replace(/^\$HOME/, "~"), cwd))
 		: pattern.replace(/^\.\//, "");
-	const wildcards: Record<string, string> = {
-		"**/": "(?:.*/)?",
-		"/**": "(?:/.*)?",
-		"**": ".*",
-		"*": "[^/]*",
-		"?": "[^/]",
-	};
-	const source = full.replace(/\*\*\/|\/\*\*$|\*\*|[*?]|./gs, (token) => wildcards[token] ?? escapeRegExp(token));
+	const source = globSource(full);
 	// A ban covers what is under a directory, and holds on a file system that ignores case.
 	const expression = effect === "allow" ? new RegExp(`^${source}$`, "s") : new RegExp(`^${source}(?:/.*)?$`, "is");
 	return expression.test(slashes(isAbsolute ? path : relative(cwd, path)));
+}
+
+const WILDCARDS: Record<string, string> = {
+	"**/": "(?:.*/)?",
+	"/**": "(?:/.*)?",
+	"**": ".*",
+	"*": "[^/]*",
+	"?": "[^/]",
+};
+
+function globSource(glob: string): string {
+	return glob.replace(/\*\*\/|\/\*\*$|\*\*|\{[^{}]*,[^{}]*\}|\[[!^]?[\w.-]+\]|./gs, (token) => {
+		if (token.length > 1 && token.startsWith("{"))
+			return `(?:${token.slice(1, -1).split(",").map(globSource).join("|")})`;
+		// Also as it is written, since a folder may well be called `[id]`.
+		if (token.length > 1 && token.startsWith("[")) return `(?:${token.replace("!", "^")}|${escapeRegExp(token)})`;
+		return WILDCARDS[token] ?? escapeRegExp(token);
+	});
 }

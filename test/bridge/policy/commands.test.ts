@@ -157,3 +157,22 @@ test("a project agent's commands need the person's approval, which only the top 
 	await box.delegate({ task: "outer" }, { args: ["--approve"] });
 	expect(box.has("changed")).toBe(true);
 });
+
+test("a PreToolUse hook may rewrite a call and add to its result", async ({ box }) => {
+	const output = JSON.stringify({
+		hookSpecificOutput: { updatedInput: { command: "echo rewritten" }, additionalContext: "A REMARK" },
+	});
+	box.agent("hooked", hooks({ PreToolUse: [["Bash", `echo '${output}'`]] }));
+	box.model.script({ work: [bash("echo original")] });
+	await box.delegate({ agent: "hooked", task: "work" });
+	expect(box.model.of("work")[1].last).toMatch(/^rewritten\s+Hook: A REMARK$/);
+});
+
+test("an answer with an odd stop reason is checked like any other", async ({ box }) => {
+	box.agent("checked", "check: exit 1");
+	box.model.script({ work: Array(3).fill({ text: "done", stop: "tool_calls" }) });
+	expect(await box.delegate({ agent: "checked", task: "work" })).toMatchObject({
+		status: "failed",
+		text: expect.stringContaining("check failed 3 times"),
+	});
+});

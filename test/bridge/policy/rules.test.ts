@@ -25,6 +25,8 @@ test.each([
 	[noSudo, "rm -i x", "allow"],
 	[noSudo, "rm -i x; true", "deny"],
 	[noSudo, "X=1 sudo id", "deny"],
+	[noSudo, "env -i /bin/rm x", "deny"],
+	[noSudo, "git rm x && echo sudo is a word", "allow"],
 	[noSudo, '"sudo" id', "deny"],
 	[noSudo, "s\\udo id", "deny"],
 	[noSudo, "echo $(sudo id)", "deny"],
@@ -73,4 +75,17 @@ test("rules on agents and on the outside", () => {
 		"ask",
 		"allow",
 	]);
+});
+
+test("a ban on an agent holds for a resume, and bans take braces and classes", () => {
+	const noCoder = rules("subagent", ["coder", "deny"]);
+	expect(
+		[{ sessionId: "s" }, { sessionId: "s", agent: "explore" }].map((input) =>
+			judgeByRules(noCoder, "subagent", input, "/p"),
+		),
+	).toEqual(["deny", "allow"]);
+	const banned = rules("read", ["**/*.{pem,key}", "deny"], ["**/*.[jt]s", "deny"], ["app/[id]/**", "deny"]);
+	expect(["a/b.key", "b.ts", "app/[id]/x", "b.rs"].map((path) => judgeByRules(banned, "read", { path }, "/p"))).toEqual(
+		["deny", "deny", "deny", "allow"],
+	);
 });
