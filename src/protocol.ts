@@ -67,10 +67,23 @@ export interface Hook {
 
 export type JsonObject = { [key: string]: JsonValue };
 
-/** All that the bridge needs for one run, the task aside. */
-export interface Job {
-	sessionId: string;
+/** The part of a job that follows from the agent's file alone. */
+export interface AgentPolicy {
 	agent: string;
+	extraTools: string[];
+	rules: Rule[];
+	keepProcesses: boolean;
+	maxTurns?: number;
+	maxCostUsd?: number;
+	check?: string;
+	hooks: Hook[];
+	mcpServers: Record<string, JsonObject>;
+	memoryFile?: string;
+}
+
+/** All that the bridge needs for one run, the task aside. */
+export interface Job extends AgentPolicy {
+	sessionId: string;
 	project: Project;
 	model: ModelRef;
 	fallbacks: ModelRef[];
@@ -83,21 +96,12 @@ export interface Job {
 	forcedPrompt?: string;
 	/** The agent's allow list. Without one it has pi's defaults and `extraTools`. */
 	tools?: string[];
-	extraTools: string[];
 	/** Tools that the host could not look up, and that must exist. */
 	requiredTools: string[];
 	contextFiles?: string[];
-	keepProcesses: boolean;
-	maxTurns?: number;
-	maxCostUsd?: number;
 	confinements: Confinement[];
-	rules: Rule[];
 	/** Where the paths in `rules` start: the project, or its copy in a worktree, whatever the run's `cwd` in it. */
 	anchor: string;
-	check?: string;
-	hooks: Hook[];
-	mcpServers: Record<string, JsonObject>;
-	memoryFile?: string;
 	schema?: JsonObject;
 }
 

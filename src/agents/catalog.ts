@@ -1,9 +1,8 @@
-/** The agents that exist right now. Every look lists the folders again, and parses only the files that it needs. */
-import type { Project } from "../protocol.ts";
-import { readSources } from "../settings.ts";
+/** The agents in a listing of the folders. It parses only the files that it needs, and each again only if it changes. */
+
 import { nameKey, someOf } from "../shared/text.ts";
 import type { Agent, Entry, KnownTools } from "./agent.ts";
-import { type AgentFile, findAgentFiles } from "./folders.ts";
+import type { AgentFile, Listing } from "./folders.ts";
 import { nearest } from "./nearest.ts";
 import { possibleNames, readAgentFile } from "./read.ts";
 
@@ -15,17 +14,16 @@ interface Remembered {
 
 const memory = new Map<string, Remembered>();
 
-export class Catalog {
-	/** In the order of precedence. */
+export class Catalog implements Listing {
 	readonly files: AgentFile[];
-	/** Project folders that were left unread. */
 	readonly untrusted: string[];
 	readonly #known: KnownTools;
 	/** By `nameKey`, the files that may have the name. */
 	readonly #candidates = new Map<string, AgentFile[]>();
 
-	constructor(project: Project, known: KnownTools) {
-		({ files: this.files, untrusted: this.untrusted } = findAgentFiles(project, readSources()));
+	constructor({ files, untrusted }: Listing, known: KnownTools) {
+		this.files = files;
+		this.untrusted = untrusted;
 		this.#known = known;
 		for (const file of this.files) {
 			for (const name of this.#recall(file).names)

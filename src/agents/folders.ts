@@ -4,7 +4,7 @@ import { homedir } from "node:os";
 import { join, sep } from "node:path";
 import { CONFIG_DIR_NAME, getAgentDir } from "@earendil-works/pi-coding-agent";
 import type { Project } from "../protocol.ts";
-import { type Dialect, variable } from "../settings.ts";
+import { type Dialect, readSources, variable } from "../settings.ts";
 import { ancestors, PACKAGE_ROOT, realPath } from "../shared/paths.ts";
 import type { Source } from "./agent.ts";
 import { trustsDirectory } from "./trust.ts";
@@ -16,6 +16,13 @@ export interface AgentFile {
 	size: number;
 	/** Changes whenever the content may have. */
 	version: string;
+}
+
+export interface Listing {
+	/** In the order of precedence. */
+	files: AgentFile[];
+	/** Project folders that were left unread. */
+	untrusted: string[];
 }
 
 const PROJECT_FOLDERS: Record<Dialect, string[]> = {
@@ -42,7 +49,8 @@ export function nearestHolding(project: Project, paths: string[]): string | unde
 	return ancestors(project.cwd).find((directory) => paths.some((path) => stat(join(directory, path))));
 }
 
-export function findAgentFiles(project: Project, dialects: Dialect[]): { files: AgentFile[]; untrusted: string[] } {
+export function findAgentFiles(project: Project): Listing {
+	const dialects = readSources();
 	const user = dialects.flatMap((dialect) =>
 		userFolders(dialect).map((path): Source => ({ path, dialect, scope: "user" })),
 	);
@@ -77,17 +85,18 @@ function listFolder(folder: Source): AgentFile[] {
 			const stats = stat(path);
 			if (stats?.isDirectory()) directories.push({ path, prefix: `${prefix}${name}/` });
 			if (!stats?.isFile() || !extension.test(name)) continue;
-			const version = `${stats.ino}:${stats.size}:${stats.mtimeMs}:${stats.ctimeMs}`;
 			files.push({
 				source: { ...folder, path },
 				stem: prefix + name.replace(extension, ""),
 				size: stats.size,
-				version,
+				version: versionOf(stats),
 			});
 		}
 	}
 	return files;
 }
+
+export const versionOf = ({ ino, size, mtimeMs, ctimeMs }: Stats): string => `${ino}:${size}:${mtimeMs}:${ctimeMs}`;
 
 function namesIn(directory: string): string[] {
 	try {

@@ -44,17 +44,15 @@ export function admit(plan: Plan, ctx: ExtensionContext, description: string): A
 			...earlier,
 			parent: ctx.sessionManager.getSessionId(),
 			unwrittenParent: [ctx.sessionManager.getSessionFile()].find((file) => file && !existsSync(file)),
-			...{
-				status: "queued",
-				description,
-				startedAt: now,
-				endedAt: undefined,
-				cause: undefined,
-				output: "",
-				notes: [],
-				costUsd: 0,
-				files: [],
-			},
+			status: "queued",
+			description,
+			startedAt: now,
+			endedAt: undefined,
+			cause: undefined,
+			output: "",
+			notes: [],
+			costUsd: 0,
+			files: [],
 		};
 		session.save(record);
 		return { plan, session, record };

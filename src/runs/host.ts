@@ -1,6 +1,6 @@
 /** The pi that delegates, whether it is the one that the person started or a child. */
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { Catalog } from "../agents/catalog.ts";
+import type { KnownTools } from "../agents/agent.ts";
 import { hostArguments } from "../child/host-command.ts";
 import type { JsonObject, Project, Uplink } from "../protocol.ts";
 import { isMcpTool } from "../shared/tool-kinds.ts";
@@ -36,13 +36,9 @@ export function projectOf({ uplink }: Host, ctx: ExtensionContext): Project {
 	return uplink?.job?.project ?? { cwd: ctx.cwd, trusted: ctx.isProjectTrusted(), approved };
 }
 
-export function knownTools({ pi }: Host): { names: string[]; complete: boolean } {
+export function knownTools({ pi }: Host): KnownTools {
 	const { tools, excludeTools, noTools } = hostArguments();
 	const isAllowList = tools?.some((name) => !/^[+-]/.test(name));
 	const names = pi.getAllTools().map((tool) => tool.name);
 	return { names: names.filter((name) => !isMcpTool(name)), complete: !isAllowList && !excludeTools && !noTools };
-}
-
-export function catalogOf(host: Host, project: Project): Catalog {
-	return new Catalog(project, knownTools(host));
 }

@@ -2,23 +2,24 @@
 
 import { statSync } from "node:fs";
 import { join, relative, resolve } from "node:path";
-import { CONFIG_DIR_NAME, type ExtensionContext, getAgentDir, getDocsPath } from "@earendil-works/pi-coding-agent";
+import { CONFIG_DIR_NAME, type ExtensionContext, getAgentDir } from "@earendil-works/pi-coding-agent";
 import type { Agent } from "../agents/agent.ts";
 import { chooseModel } from "../agents/models.ts";
 import { loadOverrides } from "../agents/overrides.ts";
-import { findSkills, skillText } from "../agents/skills.ts";
+import { findSkills } from "../agents/skills.ts";
 import { piWouldTrust } from "../agents/trust.ts";
 import type { Launch } from "../child/launch.ts";
-import type { Job, JsonObject, Project } from "../protocol.ts";
+import type { AgentPolicy, Job, JsonObject, Project } from "../protocol.ts";
 import { childVariables, mayDelegateAt, readSettings, type Settings } from "../settings.ts";
 import { load } from "../shared/lazy.ts";
-import { isInside, PACKAGE_ROOT, realPath } from "../shared/paths.ts";
+import { isInside, realPath } from "../shared/paths.ts";
 import { errorMessage, nameKey, someOf } from "../shared/text.ts";
 import type { RunRecord } from "../store/record.ts";
-import { forcedPrompt, forkPreamble } from "./fork.ts";
+import { forcedPrompt } from "./fork.ts";
 import { narrowAgent, toolsOfRun } from "./grants.ts";
 import { type Call, type Host, knownTools } from "./host.ts";
 import { providerExtensions, userPromptFile } from "./inherit.ts";
+import { agentPrompt, firstMessage } from "./prompt.ts";
 import { findTarget, type Target, trustFor } from "./target.ts";
 
 export interface Plan extends Target {
@@ -56,17 +57,11 @@ export async function planRun(host: Host, ctx: ExtensionContext, call: Call, new
 		? chooseModel(ctx, { ...agent, models: [], thinking: undefined }, { byAgent: new Map(), problems: [] }, call.model)
 		: chooseModel(ctx, agent, loadOverrides(project), call.model);
 	const { model, fallbacks, thinking } = choice;
-	const { tools, deniedTools } = toolsOfRun(
-		agent,
-		agent.canDelegate && mayDelegateAt(settings.depth + 1),
-		fork?.hostTools,
-	);
+	const granted = toolsOfRun(agent, agent.canDelegate && mayDelegateAt(settings.depth + 1), fork?.hostTools);
+	const { tools, deniedTools } = granted;
 
 	const skills = findSkills(host.pi, agent, project, target.cwd);
-	// pi only lists skills, and only for an agent that can open them.
-	const canOpen = ["read", "bash"].some((tool) => (tools?.includes(tool) ?? true) && !deniedTools.includes(tool));
-	const preloads = agent.source.dialect === "claude" || fork !== undefined || !canOpen;
-	const prompt = [promptOf(agent), ...(preloads ? skills.map(skillText) : [])].filter(Boolean).join("\n\n");
+	const prompt = agentPrompt(agent, skills, granted, fork !== undefined);
 	// pi would judge a worktree by where it lies, and not by the project that it copies.
 	const trust = trustFor(ctx, target.cwd) ?? (isolation && piWouldTrust(target.cwd));
 
@@ -91,67 +86,39 @@ export async function planRun(host: Host, ctx: ExtensionContext, call: Call, new
 		contextFiles: agent.contextFiles === true,
 		history: stored && { path: stored.transcript, size: statSync(stored.transcript).size },
 	};
-	const inheritedModes = host.uplink?.job?.confinements ?? [];
-	const ownMode = agent.permissionMode === "default" ? [] : [{ mode: agent.permissionMode, cwd }];
+	const inherited = host.uplink?.job?.confinements ?? [];
 	const job: Job = {
-		...{ sessionId, agent: agent.name, project, model, fallbacks, thinking, tools, forkedAt: fork?.at },
-		...policyOf(agent),
+		...agentPolicy(agent, project),
+		sessionId,
+		project,
+		model,
+		fallbacks,
+		thinking,
+		tools,
 		requiredTools: fork ? [] : agent.unverifiedTools.filter((tool) => tools?.includes(tool)),
 		contextFiles: Array.isArray(agent.contextFiles) && !fork ? agent.contextFiles : undefined,
-		confinements: [...inheritedModes.map(({ mode, cwd: granted }) => ({ mode, cwd: inWorktree(granted) })), ...ownMode],
+		confinements: [
+			...inherited.map((confinement) => ({ ...confinement, cwd: inWorktree(confinement.cwd) })),
+			...(agent.permissionMode === "default" ? [] : [{ mode: agent.permissionMode, cwd }]),
+		],
 		anchor: isInside(cwd, home) ? home : cwd,
-		memoryFile: memoryFile(agent, project),
 		schema: call.schema,
+		forkedAt: fork?.at,
 		// It would state the host's directory, and leave no place for the agent's notes.
 		forcedPrompt: call.fork && cwd === ctx.cwd && !agent.memory ? forcedPrompt(ctx) : undefined,
 	};
 
-	const isRestricted = agent.tools !== undefined || agent.deniedTools.length > 0;
-	const preamble = call.fork
-		? forkPreamble(prompt, isRestricted ? tools?.filter((tool) => !deniedTools.includes(tool)) : undefined)
-		: "";
-	const format = call.schema
-		? `\n\nYour final answer must be one JSON value, and nothing else, that fits this JSON Schema:\n${JSON.stringify(call.schema)}`
-		: "";
-	const dropped =
-		agent.droppedTools.length > 0 && !stored
-			? [`It ran without tools that pi lacks: ${someOf(agent.droppedTools, 8)}.`]
-			: [];
-	const notes = [...target.notes, ...choice.notes, ...dropped];
-	return {
-		...target,
-		agent,
-		allowedTools,
-		settings,
-		launch,
-		job,
-		fork,
-		isolation,
-		notes,
-		message: preamble + call.task + format,
-	};
+	const message = firstMessage(call, agent, prompt, granted);
+	const notes = [...target.notes, ...choice.notes];
+	if (agent.droppedTools.length > 0 && !stored)
+		notes.push(`It ran without tools that pi lacks: ${someOf(agent.droppedTools, 8)}.`);
+	return { ...target, agent, allowedTools, settings, launch, job, fork, isolation, notes, message };
 }
 
-type PolicyField =
-	"extraTools" | "keepProcesses" | "maxTurns" | "maxCostUsd" | "rules" | "check" | "hooks" | "mcpServers";
-
-function policyOf({
-	extraTools,
-	keepProcesses,
-	maxTurns,
-	maxCostUsd,
-	rules,
-	check,
-	hooks,
-	mcpServers,
-}: Agent): Pick<Job & Agent, PolicyField> {
-	return { extraTools, keepProcesses, maxTurns, maxCostUsd, rules, check, hooks, mcpServers };
-}
-
-/** A bundled prompt may name the two manuals, whose place differs from one machine to the next. */
-function promptOf({ prompt, source }: Agent): string {
-	if (source.scope !== "bundled") return prompt;
-	return prompt.replaceAll("{{PI_DOCS}}", () => getDocsPath()).replaceAll("{{PACKAGE}}", () => PACKAGE_ROOT);
+function agentPolicy(agent: Agent, project: Project): AgentPolicy {
+	const { name, extraTools, keepProcesses, maxTurns, maxCostUsd, rules, check, hooks, mcpServers } = agent;
+	const limits = { extraTools, keepProcesses, maxTurns, maxCostUsd, rules, check, hooks, mcpServers };
+	return { ...limits, agent: name, memoryFile: memoryFile(agent, project) };
 }
 
 function memoryFile({ memory, name }: Agent, project: Project): string | undefined {

@@ -6,7 +6,7 @@ import type { RunRecord } from "../store/record.ts";
 import { lastChange, listSessions, SessionWriter, sessionDirectory } from "../store/sessions.ts";
 import { currentWork, describeChanges, forgetDiscarded } from "../worktree/work.ts";
 import { removeWorktree } from "../worktree/worktree.ts";
-import { storedRecord } from "./roll.ts";
+import { storedRecord } from "./views.ts";
 
 const DAY_MS = 24 * 60 * 60 * 1000;
 

@@ -2,6 +2,7 @@
 import { EventEmitter } from "node:events";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import pLimit from "p-limit";
+import type { Catalog } from "../agents/catalog.ts";
 import { type Control, isActive, type RunView, type Span, type Spending } from "../protocol.ts";
 import { variable } from "../settings.ts";
 import { unlessAborted } from "../shared/abort.ts";
@@ -11,7 +12,7 @@ import { type Admitted, admit, checkTask } from "./admit.ts";
 import { Budget } from "./budget.ts";
 import { EarlyChildren, type Waiting } from "./early.ts";
 import { ABORTED, HOST_LEFT } from "./endings.ts";
-import type { Call, Host } from "./host.ts";
+import { type Call, type Host, projectOf } from "./host.ts";
 import { planRun } from "./plan.ts";
 import { Questions } from "./questions.ts";
 import { relabelAborted } from "./relabel.ts";
@@ -19,7 +20,9 @@ import { Roll } from "./roll.ts";
 import { Run, type RunResult } from "./run.ts";
 import { Slots } from "./slots.ts";
 import { supervise } from "./supervise.ts";
+import { catalogOf } from "./target.ts";
 import { Trace } from "./trace.ts";
+import { queuedView } from "./views.ts";
 
 export interface Origin {
 	callId?: string;
@@ -70,6 +73,11 @@ export class Runs extends EventEmitter<{
 		return [...this.calls].filter((run) => !run.result);
 	}
 
+	/** The agents that can be called now. */
+	catalog(): Catalog {
+		return catalogOf(this.host, projectOf(this.host, this.ctx));
+	}
+
 	/** Starts the child for a call whose arguments, all but the task, are written. */
 	anticipate(callId: string, call: Call): void {
 		if (!this.isClosed && !call.fork && !call.worktree)
@@ -84,7 +92,7 @@ export class Runs extends EventEmitter<{
 			checkTask(call.task);
 			return planRun(this.host, this.ctx, this.#byId(call), (await taken)?.newId);
 		});
-		const description = oneLine(call.description ?? call.task, 60);
+
 		let admitted: Admitted;
 		let waiting: Waiting | undefined;
 		try {
@@ -94,7 +102,7 @@ export class Runs extends EventEmitter<{
 			const spent = this.#budget.exhausted();
 			if (spent) throw new Error(`No new run can start. ${spent}`);
 			if (signal?.aborted || this.isClosed) throw new Error(`The run did not start. ${ABORTED.cause}`);
-			admitted = admit(plan, this.ctx, description);
+			admitted = admit(plan, this.ctx, oneLine(call.description ?? call.task, 60));
 		} catch (error) {
 			this.early.dismiss(await taken);
 			throw error;
@@ -102,20 +110,8 @@ export class Runs extends EventEmitter<{
 
 		const { plan, record } = admitted;
 		const { sessionId, agent } = record;
-		const view: RunView = {
-			...{
-				sessionId,
-				agent,
-				description,
-				handle: this.roll.handleFor(sessionId, agent),
-				status: "queued",
-				activity: "queued",
-			},
-			...{ startedAt: Date.now(), lastActivityAt: Date.now(), turns: 0, costUsd: 0, files: [] },
-			background: call.background ?? (plan.agent.background && !isScripted),
-			earlierCostUsd: record.usage.cost.total,
-			hasWorktree: record.worktree !== undefined,
-		};
+		const background = call.background ?? (plan.agent.background && !isScripted);
+		const view = queuedView(this.roll.handleFor(sessionId, agent), record, background);
 		const run = new Run(view, call.task);
 		this.#neighbours.set(run, new Map(this.active.map((other) => [other.view.handle, other.edited])));
 		for (const other of this.active) this.#neighbours.get(other)?.set(view.handle, run.edited);

@@ -2,8 +2,8 @@
 import { uuidv7 } from "@earendil-works/pi-ai";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { type Agent, plainAgent } from "../agents/agent.ts";
-import { findAgent } from "../agents/catalog.ts";
-import { stat } from "../agents/folders.ts";
+import { Catalog, findAgent } from "../agents/catalog.ts";
+import { findAgentFiles, stat } from "../agents/folders.ts";
 import { piWouldTrust } from "../agents/trust.ts";
 import { hostArguments } from "../child/host-command.ts";
 import type { Project } from "../protocol.ts";
@@ -11,7 +11,7 @@ import { isInside, realPath, resolveUserPath } from "../shared/paths.ts";
 import { nameKey, oneLine } from "../shared/text.ts";
 import { findSession, isSessionId, type StoredSession } from "../store/sessions.ts";
 import { readHeader } from "../store/transcript.ts";
-import { type Call, catalogOf, type Host, projectOf } from "./host.ts";
+import { type Call, type Host, knownTools, projectOf } from "./host.ts";
 
 /** What a fork with no agent runs as. */
 const FORK = plainAgent("fork", { path: "", dialect: "pi", scope: "bundled" });
@@ -25,6 +25,9 @@ export interface Target {
 	cwd: string;
 	notes: string[];
 }
+
+export const catalogOf = (host: Host, project: Project): Catalog =>
+	new Catalog(findAgentFiles(project), knownTools(host));
 
 export function findTarget(host: Host, ctx: ExtensionContext, call: Call, newId: string = uuidv7()): Target {
 	if (call.fork && call.sessionId)

@@ -4,11 +4,10 @@ import { truncateHead } from "@earendil-works/pi-coding-agent";
 import { searchAgents } from "../agents/catalog.ts";
 import { isActive, type RunView } from "../protocol.ts";
 import { STOPPED_BY_MODEL } from "../runs/endings.ts";
-import { catalogOf, projectOf } from "../runs/host.ts";
-import { pastResult } from "../runs/roll.ts";
 import type { RunResult } from "../runs/run.ts";
 import type { Runs } from "../runs/runs.ts";
 import { requireSession } from "../runs/target.ts";
+import { pastResult } from "../runs/views.ts";
 import { unlessAborted } from "../shared/abort.ts";
 import { load } from "../shared/lazy.ts";
 import { clock, dollars, oneLine, plural } from "../shared/text.ts";
@@ -69,8 +68,8 @@ export function listRuns(runs: Runs): string {
 	return [...hidden, ...shown.map(describeRun)].join("\n") || "No subagent has run in this session.";
 }
 
-function listAgents({ host, ctx }: Runs, query: string): string {
-	const matches = searchAgents(catalogOf(host, projectOf(host, ctx)), query);
+function listAgents(runs: Runs, query: string): string {
+	const matches = searchAgents(runs.catalog(), query);
 	if (matches.length === 0) return `No agent matches "${oneLine(query, 100)}". Try other words.`;
 	const more =
 		matches.length > MAX_MATCHES ? [`${matches.length - MAX_MATCHES} more match. Add words to narrow the search.`] : [];

@@ -1,8 +1,8 @@
 /** Tells the host's model, once, how each background run ended, and tells other extensions of every end. */
 
-import { pastResult, storedRecord } from "../runs/roll.ts";
 import type { Run, RunResult } from "../runs/run.ts";
 import type { Runs } from "../runs/runs.ts";
+import { pastResult, storedRecord } from "../runs/views.ts";
 import { isLocked } from "../store/lock.ts";
 import { sessionDirectory } from "../store/sessions.ts";
 import { recordDebt } from "./owed.ts";

@@ -3,11 +3,11 @@ import { StringEnum } from "@earendil-works/pi-ai";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { type Static, type TBoolean, type TOptional, type TString, Type } from "typebox";
 import { STATUSES } from "../protocol.ts";
-import { type Call, catalogOf, type Host, projectOf } from "../runs/host.ts";
+import type { Call, Host } from "../runs/host.ts";
 import { load, once } from "../shared/lazy.ts";
 import { errorMessage } from "../shared/text.ts";
 import { readCall } from "./arguments.ts";
-import { describeRoster } from "./roster.ts";
+import { currentRoster } from "./roster-cache.ts";
 import { startChildrenEarly } from "./streaming.ts";
 
 const optional = (description: string): TOptional<TString> => Type.Optional(Type.String({ description }));
@@ -65,9 +65,12 @@ export function registerSubagentTool(host: Host): void {
 	// The roster is in the description, which no other extension's system prompt can displace.
 	let current = DESCRIPTION;
 	register(current);
-	const updateRoster = (_event: unknown, ctx: ExtensionContext): void => {
+	const updateRoster = async (_event: unknown, ctx: ExtensionContext): Promise<void> => {
 		if (!pi.getAllTools().some((tool) => tool.name === "subagent")) return;
-		const description = `${DESCRIPTION}\n\n${roster(host, ctx)}`;
+		const roster = await currentRoster(host, ctx).catch(
+			(error: unknown) => `No agents could be read: ${errorMessage(error)}`,
+		);
+		const description = `${DESCRIPTION}\n\n${roster}`;
 		if (description === current) return;
 		const active = pi.getActiveTools();
 		current = description;
@@ -83,12 +86,4 @@ export function registerSubagentTool(host: Host): void {
 		if (event.toolName === "subagent" && event.parentToolCallId) scripted.add(event.toolCallId);
 	});
 	startChildrenEarly(pi, async (ctx) => (await machinery(ctx))[0], parameters);
-}
-
-function roster(host: Host, ctx: ExtensionContext): string {
-	try {
-		return describeRoster(catalogOf(host, projectOf(host, ctx)));
-	} catch (error) {
-		return `No agents could be read: ${errorMessage(error)}`;
-	}
 }

@@ -5,7 +5,7 @@ import { getAgentDir, getSelectListTheme } from "@earendil-works/pi-coding-agent
 import { type SelectItem, SelectList } from "@earendil-works/pi-tui";
 import { usableAgents } from "../agents/catalog.ts";
 import { isActive } from "../protocol.ts";
-import { catalogOf, projectOf } from "../runs/host.ts";
+
 import type { Runs } from "../runs/runs.ts";
 import { load } from "../shared/lazy.ts";
 import { resolveUserPath } from "../shared/paths.ts";
@@ -46,13 +46,13 @@ export async function agentsCommand(runs: Runs, text: string): Promise<void> {
 }
 
 function overview(runs: Runs): string {
-	const agents = usableAgents(catalogOf(runs.host, projectOf(runs.host, runs.ctx)));
+	const agents = usableAgents(runs.catalog());
 	return ["Runs:", listRuns(runs), "", "Agents:", ...agents.map((agent) => rosterLine(agent, 120))].join("\n");
 }
 
 async function pick(runs: Runs): Promise<void> {
 	const views = runs.roll.all();
-	const agents = usableAgents(catalogOf(runs.host, projectOf(runs.host, runs.ctx)));
+	const agents = usableAgents(runs.catalog());
 	const total = views.reduce((sum, view) => sum + (view.parent ? 0 : view.earlierCostUsd + view.costUsd), 0);
 	const items: SelectItem[] = [
 		...views.map((view) => ({

@@ -1,7 +1,7 @@
 import { type AutocompleteItem, fuzzyFilter } from "@earendil-works/pi-tui";
 import { usableAgents } from "../agents/catalog.ts";
 import { isActive, type RunView } from "../protocol.ts";
-import { catalogOf, projectOf } from "../runs/host.ts";
+
 import type { Runs } from "../runs/runs.ts";
 import { nameKey, oneLine } from "../shared/text.ts";
 
@@ -25,7 +25,7 @@ export function completeAgents(runs: Runs, text: string): AutocompleteItem[] | n
 
 export function completeAgent(runs: Runs, text: string): AutocompleteItem[] | null {
 	if (/\s/.test(text)) return null;
-	const agents = usableAgents(catalogOf(runs.host, projectOf(runs.host, runs.ctx))).map(({ name, description }) => ({
+	const agents = usableAgents(runs.catalog()).map(({ name, description }) => ({
 		value: `${nameKey(name)} `,
 		label: nameKey(name),
 		description: oneLine(description, 100),

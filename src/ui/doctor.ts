@@ -5,7 +5,7 @@ import { chooseModel, modelName } from "../agents/models.ts";
 import { loadOverrides, type Overrides } from "../agents/overrides.ts";
 import { findSkills } from "../agents/skills.ts";
 import type { Project } from "../protocol.ts";
-import { catalogOf, projectOf } from "../runs/host.ts";
+import { projectOf } from "../runs/host.ts";
 import type { Runs } from "../runs/runs.ts";
 import { readSettings } from "../settings.ts";
 import { errorMessage, nameKey, plural } from "../shared/text.ts";
@@ -13,7 +13,7 @@ import { errorMessage, nameKey, plural } from "../shared/text.ts";
 /** With a filter, only the files whose agent has it in its name. */
 export function doctorReport(runs: Runs, filter: string): string {
 	const project = projectOf(runs.host, runs.ctx);
-	const catalog = catalogOf(runs.host, project);
+	const catalog = runs.catalog();
 	const overrides = loadOverrides(project);
 	const entries = catalog.files
 		.flatMap((file) => catalog.entryOf(file) ?? [])

@@ -2,8 +2,8 @@
 import type { KeybindingsManager, Theme } from "@earendil-works/pi-coding-agent";
 import { type Component, type Focusable, Input, Text, type TUI } from "@earendil-works/pi-tui";
 import { isActive, type RunView } from "../protocol.ts";
-import { storedRecord } from "../runs/roll.ts";
 import type { Runs } from "../runs/runs.ts";
+import { storedRecord } from "../runs/views.ts";
 import { clock, dollars, errorMessage, inert, oneLine, plural } from "../shared/text.ts";
 import { FRAME_MS, fit, renderWithin, spread, statusMark } from "./look.ts";
 import { Scroller } from "./pager.ts";

@@ -1,8 +1,9 @@
-import { symlinkSync } from "node:fs";
+import { mkdirSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { matchBareName } from "../../src/agents/models.ts";
 import { call, control, delegate, expect, test, together } from "../support/index.ts";
 
+const roster = (request) => request.body.tools.find((tool) => tool.function.name === "subagent").function.description;
 const ownBytes = (request) =>
 	Buffer.byteLength(JSON.stringify(request.body.tools.filter((tool) => tool.function.name.startsWith("subagent"))));
 
@@ -164,7 +165,7 @@ test("the roster is small and stable with 1,000 agents, all stay callable, and a
 	await host.quit();
 
 	const [[earlier], requests, [later]] = ["two", "one", "three"].map(box.model.of);
-	const roster = (request) => request.body.tools.find((tool) => tool.function.name === "subagent").function.description;
+
 	expect(earlier.bytes - bare.bytes).toBeLessThan(10_000);
 	expect(ownBytes(later)).toBeLessThan(10_000);
 	expect(requests.map(roster)).toEqual(Array(4).fill(roster(earlier)));
@@ -174,4 +175,28 @@ test("the roster is small and stable with 1,000 agents, all stay callable, and a
 	expect(roster(later)).toContain("- fresh: New.");
 	expect(requests[1].last).toMatch(/^- a999: /);
 	expect(host.results().map((result) => result.status)).toEqual(["completed", "completed"]);
+});
+
+test("the cached roster follows the files and trust from one start to the next, and pi runs without it", async ({
+	box,
+}) => {
+	const cache = join(box.agentDir, "subagent-roster.cache");
+	const next = async (options) => roster((await box.run([], options)).requests()[0]);
+	const path = box.agent("mine");
+	box.agent("local", "", { folder: ".pi/agents" });
+	const first = await next();
+	expect(first).toMatch(/- local: The local\.\n- mine: The mine\./);
+
+	box.write(cache, box.read(cache).replace("The mine.", "From the cache."));
+	expect(await next()).toContain("- mine: From the cache.");
+
+	box.write(path, box.read(path).replace("The mine.", "The same."));
+	expect(await next()).toBe(first.replace("The mine.", "The same."));
+	expect(await next({ args: ["--no-approve"] })).not.toContain("- local:");
+	rmSync(path);
+	expect(await next()).not.toContain("- mine:");
+
+	rmSync(cache);
+	mkdirSync(cache);
+	expect(await next()).toContain("- local: The local.");
 });

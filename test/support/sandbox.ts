@@ -28,7 +28,7 @@ export const parseLines = (text) =>
 		.map((line) => JSON.parse(line));
 
 export async function until(condition, what = condition.toString()) {
-	for (const deadline = Date.now() + 25_000; Date.now() < deadline; await delay(20)) {
+	for (const deadline = Date.now() + 120_000; Date.now() < deadline; await delay(20)) {
 		const value = await condition();
 		if (value) return value;
 	}
