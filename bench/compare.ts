@@ -4,6 +4,7 @@ import { median, overhead, runHost, sandboxFor, totalMemory } from "./measure.ts
 import { CONTENDERS, EXAMPLE, OURS } from "./peers.ts";
 
 const WRITE_MS = 3000;
+const STARTS_PER_ROUND = 3;
 
 /** Files of the usual size and shape: most in Claude Code's dialect, and some in OpenCode's and Codex's. */
 function installAgents(box, count) {
@@ -35,47 +36,59 @@ async function memoryDuringRun(box, contender) {
 	return megabytes;
 }
 
-export async function compare(rounds) {
-	const subjects = await Promise.all(
-		CONTENDERS.map(async (contender) => ({ contender, box: await sandboxFor(contender), samples: [] })),
-	);
-	const [bare, crowded] = await Promise.all(
-		[undefined, OURS].map(async (contender) => ({ box: await sandboxFor(contender), samples: [] })),
-	);
-	const all = [bare, ...subjects, crowded];
-	try {
-		installAgents(crowded.box, 1000);
-		for (const { box } of subjects) box.agent("bench");
-		// The first round only fills the compile caches.
-		for (let round = 0; round <= rounds; round++) {
-			console.error(round === 0 ? "Warming up" : `Round ${round} of ${rounds}`);
-			for (const { box, contender, samples } of all) {
-				const { startMs, bytes } = await runHost(box, []);
-				const sample = { startMs, bytes };
-				if (contender) {
-					const { inbound, outbound, total } = await overhead(box, contender, WRITE_MS);
-					Object.assign(sample, { inbound, outbound, written: total, cold: (await overhead(box, contender, 0)).total });
-					if (round <= 3) sample.memory = await memoryDuringRun(box, contender);
-				}
-				if (round > 0) samples.push(sample);
-			}
+/** A start is short beside the machine's noise, so it is measured more often than a call. */
+async function measureStarts(all, changed, rounds) {
+	for (let round = 0; round <= rounds; round++) {
+		console.error(round === 0 ? "Warming up" : `Starts: round ${round} of ${rounds}`);
+		changed.box.agent("edited", "", { body: `Edited in round ${round}.` });
+		for (const { box, samples } of all) {
+			const { startMs, bytes } = await runHost(box, []);
+			if (round > 0) record(samples, { startMs, bytes });
 		}
+	}
+}
+
+async function measureCalls(subjects, rounds) {
+	for (let round = 0; round <= rounds; round++) {
+		console.error(round === 0 ? "Warming up" : `Calls: round ${round} of ${rounds}`);
+		for (const { box, contender, samples } of subjects) {
+			const { inbound, outbound, total: written } = await overhead(box, contender, WRITE_MS);
+			const { total: cold } = await overhead(box, contender, 0);
+			if (round > 0) record(samples, { inbound, outbound, written, cold });
+			if (round > 0 && round <= 3) record(samples, { memory: await memoryDuringRun(box, contender) });
+		}
+	}
+}
+
+function record(samples, figures) {
+	for (const [key, value] of Object.entries(figures)) samples[key] = [...(samples[key] ?? []), value];
+}
+
+export async function compare(rounds) {
+	const prepare = async (contender) => ({ contender, box: await sandboxFor(contender), samples: {} });
+	const all = await Promise.all([undefined, OURS, OURS, ...CONTENDERS].map(prepare));
+	const [bare, crowded, changed, ...subjects] = all;
+	try {
+		for (const { box } of [crowded, changed]) installAgents(box, 1000);
+		for (const { box } of subjects) box.agent("bench");
+		await measureStarts(all, changed, rounds * STARTS_PER_ROUND);
+		await measureCalls(subjects, rounds);
 	} finally {
 		for (const { box } of all) box.close();
 	}
-	return report(subjects, bare, crowded);
+	return report(subjects, bare, crowded, changed);
 }
 
-function report(subjects, bare, crowded) {
-	const of = ({ samples }, key) => median(samples.flatMap((sample) => sample[key] ?? []));
+function report(subjects, bare, crowded, changed) {
+	const of = ({ samples }, key) => median(samples[key]);
 	const example = subjects.find(({ contender }) => contender === EXAMPLE);
 	const against = (subject, base, key) => {
-		const ratio = median(subject.samples.map((sample, round) => sample[key] / base.samples[round][key]));
+		const ratio = median(subject.samples[key].map((value, round) => value / base.samples[key][round]));
 		return `${of(subject, key).toFixed(0)} ms (${ratio.toFixed(2)}×)`;
 	};
 	const added = (subject) => `${((of(subject, "bytes") - of(bare, "bytes")) / 1000).toFixed(1)} kB`;
 	const [ours] = subjects;
-	const range = ours.samples.map((sample) => Math.round(sample.written));
+	const range = ours.samples.written.map(Math.round);
 	return [
 		`| | Overhead, call written over 3 s | Overhead, instant call | Host start (bare pi: ${of(bare, "startMs").toFixed(0)} ms) | Added to each request | Memory with one child |`,
 		"|---|---|---|---|---|---|",
@@ -89,6 +102,7 @@ function report(subjects, bare, crowded) {
 			return `| ${subject.contender.name} | ${cells.join(" | ")} | ${of(subject, "memory").toFixed(0)} MB |`;
 		}),
 		`| ${OURS.name}, 1,000 agent files | | | ${against(crowded, bare, "startMs")} | ${added(crowded)} | |`,
+		`| The same, first start after an edit | | | ${against(changed, bare, "startMs")} | ${added(changed)} | |`,
 		"",
 		`Our overhead ranged from ${Math.min(...range)} to ${Math.max(...range)} ms. In the median, ${of(ours, "inbound").toFixed(0)} ms come before the child's request and ${of(ours, "outbound").toFixed(0)} ms after its answer.`,
 	].join("\n");

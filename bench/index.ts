@@ -5,7 +5,7 @@ import { compare } from "./compare.ts";
 import { installPeers } from "./peers.ts";
 import { scale } from "./scale.ts";
 
-const { values } = parseArgs({ options: { rounds: { type: "string", default: "11" }, only: { type: "string" } } });
+const { values } = parseArgs({ options: { rounds: { type: "string", default: "15" }, only: { type: "string" } } });
 if (!/^[1-9]\d*$/.test(values.rounds))
 	throw new Error(`--rounds must be a whole number above 0, but it is "${values.rounds}".`);
 
