@@ -117,7 +117,7 @@ test("a conflict changes nothing; a resume goes on in the same worktree, rebuilt
 	const apply = async () => outcomes(await box.run([control("apply", sessionId)]))[0];
 
 	for (const [change, undo, named] of [
-		["echo user >> shared.txt", "git checkout shared.txt", "shared.txt"],
+		["echo user >> shared.txt", "git checkout -q shared.txt", "shared.txt"],
 		["echo mine > kept.log", "rm kept.log", "kept.log"],
 	]) {
 		sh(box, change);
