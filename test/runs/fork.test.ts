@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { bash, call, delegate, expect, providerConfig, test, together } from "../support/index.ts";
+import { bash, call, delegate, expect, parseLines, providerConfig, test, together } from "../support/index.ts";
 
 const PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==";
 const fork = (task, rest) => delegate({ fork: true, ...rest, task });
@@ -130,4 +130,15 @@ test("a fork in another directory is told so, and one with memory gets the tool"
 	expect(request.system).toContain(join(box.project, "sub"));
 	expect(request.system).toContain("Only the host has this.");
 	expect([request.tools.includes("subagent_memory"), next.last]).toEqual([true, "Saved."]);
+});
+
+test("a fork writes none of its messages to the host's session", async ({ box }) => {
+	box.model.script({ aside: [bash("echo ONLY IN THE FORK"), "the fork's answer"] });
+	const session = join(box.root, "host.jsonl");
+	const [result] = (await box.run([fork("aside")], { args: ["--session", session] })).results();
+
+	const roles = parseLines(box.read(session)).flatMap((entry) => entry.message?.role ?? []);
+	expect(roles.filter((role) => role !== "system")).toEqual(["user", "assistant", "toolResult", "assistant"]);
+	expect(box.read(session)).not.toContain("ONLY IN THE FORK");
+	expect(box.read(box.sessionPath(result.sessionId, "session.jsonl"))).toContain("ONLY IN THE FORK");
 });

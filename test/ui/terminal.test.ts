@@ -125,7 +125,7 @@ describe.skipIf(!hasTmux)("in pi's terminal UI (skipped without tmux)", () => {
 		await restarted.quit();
 	});
 
-	test("a question shows over the viewer, and a worktree is shown and applied from it", async ({ box }) => {
+	test("a question shows over the viewer, and a worktree is shown, applied and discarded from it", async ({ box }) => {
 		box.git("init");
 		box.agent("careful", "permissionMode: ask\nisolation: worktree");
 		const held = gate(bash(`echo new line > added.txt${"\n# filler".repeat(12)}\n# the end`));
@@ -150,6 +150,18 @@ describe.skipIf(!hasTmux)("in pi's terminal UI (skipped without tmux)", () => {
 		terminal.press("Enter");
 		await terminal.see("Applied the changes");
 		expect(box.read("added.txt")).toBe("new line\n");
+
+		const { path } = box.record(box.sessions()[0]).worktree;
+		await terminal.enter("/discard");
+		await terminal.see("Discard the changes of careful-1?");
+		terminal.press("Down", "Enter");
+		await terminal.see("enter resume · /diff · /apply · /discard");
+		expect(box.has(path)).toBe(true);
+		await terminal.enter("/discard");
+		await terminal.see("Discard the changes of careful-1?");
+		terminal.press("Enter");
+		await terminal.see("Removed the worktree and branch of careful-1");
+		expect([box.has(path), box.read("added.txt")]).toEqual([false, "new line\n"]);
 	});
 
 	test("ended runs make room for running ones, and a message that was never read is shown", async ({ box }) => {

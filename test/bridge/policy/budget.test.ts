@@ -1,4 +1,15 @@
-import { bash, control, delegate, expect, gate, test, together, until } from "../../support/index.ts";
+import {
+	bash,
+	call,
+	control,
+	delegate,
+	expect,
+	gate,
+	providerConfig,
+	test,
+	together,
+	until,
+} from "../../support/index.ts";
 
 const step = (name) => bash(`echo ${name} >> steps`);
 const untilTold = (request) => (request.last.includes("last turn") ? "SUMMARY" : bash("true"));
@@ -82,4 +93,28 @@ test("after pi's retries fail, the conversation goes on with the next model and 
 	expect(result.text).toMatch(/scripted\/main failed \(.*rate limit.*\), so it went on with claude\/opus/);
 	expect(box.model.of("work").map((request) => request.body.model)).toEqual(["main", "main", "main", "opus"]);
 	expect(hopeless.status).toBe("failed");
+});
+
+test("the bundled explore and plan have 50 turns, and a model with no prices reaches no cost limit", async ({
+	box,
+}) => {
+	box.providers({ free: providerConfig(box.model.url, [], { models: [{ id: "unpriced" }] }) });
+	const looking = Array(60).fill((request) => (request.last.includes("last turn") ? "SUMMARY" : call("ls", {})));
+	box.model.script({ explore: looking, plan: looking });
+	const agents = ["explore", "plan"];
+	const host = await box.run(
+		[together(...agents.map((agent) => delegate({ agent, model: "free/unpriced", task: agent })))],
+		{
+			env: { PI_SUBAGENT_MAX_COST_USD: "0.0001" },
+		},
+	);
+
+	for (const [index, agent] of agents.entries()) {
+		expect(host.results()[index]).toMatchObject({
+			status: "limited",
+			costUsd: 0,
+			text: expect.stringMatching(/50 turns \(maxTurns\).*SUMMARY/s),
+		});
+		expect(box.model.of(agent)).toHaveLength(51);
+	}
 });

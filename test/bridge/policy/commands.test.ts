@@ -176,3 +176,28 @@ test("an answer with an odd stop reason is checked like any other", async ({ box
 		text: expect.stringContaining("check failed 3 times"),
 	});
 });
+
+test("a SubagentStop hook blocks like Stop, for the agents that it matches", async ({ box }) => {
+	const once = "test -f asked || { cat > asked; echo NOT YET >&2; exit 2; }";
+	box.agent(
+		"ending",
+		hooks({
+			SubagentStop: [
+				["ending", once],
+				["other", "exit 2"],
+			],
+		}),
+	);
+	box.model.script({ work: ["first", "second"] });
+	const result = await box.delegate({ agent: "ending", task: "work" });
+
+	expect([result.status, result.output, box.model.of("work")[1].last]).toEqual([
+		"completed",
+		"second",
+		"Stop hook: NOT YET",
+	]);
+	expect(JSON.parse(box.read("asked"))).toMatchObject({
+		hook_event_name: "SubagentStop",
+		last_assistant_message: "first",
+	});
+});
