@@ -103,6 +103,8 @@ export async function createSandbox({ packages = [ROOT] } = {}) {
 			}).trimEnd(),
 		sessionPath: (id, file = "") => join(agentDir, "subagent-sessions", id, file),
 		sessions: () => (existsSync(box.sessionPath("")) ? readdirSync(box.sessionPath("")).sort() : []),
+		/** For a look while pi runs: a session's folder exists a moment before its files do. */
+		recorded: () => box.sessions().filter((id) => box.has(box.sessionPath(id, "run.json"))),
 		record: (id) => JSON.parse(box.read(box.sessionPath(id, "run.json"))),
 		start: (args, options) => startPi(box, args, options),
 

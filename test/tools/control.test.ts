@@ -5,7 +5,7 @@ const background = (task, rest) => delegate({ agent: "coder", background: true, 
 const after = (condition, reply) => () =>
 	Promise.resolve(typeof condition === "function" ? until(condition) : condition).then(() => reply);
 const hasEnded = (box, index) => () =>
-	box.sessions()[index] && !["queued", "running"].includes(box.record(box.sessions()[index]).status);
+	box.recorded()[index] && !["queued", "running"].includes(box.record(box.recorded()[index]).status);
 const count = (text, part) => text.split(part).length - 1;
 
 test("a background run returns at once, and each result arrives once, as it ends, holding a JSON host open", async ({

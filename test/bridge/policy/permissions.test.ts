@@ -64,7 +64,7 @@ test("the person is asked, one question at a time and from any depth, and a chil
 	await until(
 		() =>
 			box.model.of("side").length > 0 &&
-			box.sessions().some((id) => box.read(box.sessionPath(id, "session.jsonl")).includes("ASKING")),
+			box.recorded().some((id) => box.read(box.sessionPath(id, "session.jsonl")).includes("ASKING")),
 	);
 	await host.say("/agents");
 	expect(host.questions()).toHaveLength(1);
