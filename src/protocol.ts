@@ -32,6 +32,8 @@ export interface ModelRef {
 	id: string;
 }
 
+export const modelName = (model: ModelRef): string => `${model.provider}/${model.id}`;
+
 /** The directory whose agents and settings a whole tree of runs uses: the top host's. */
 export interface Project {
 	cwd: string;
@@ -131,6 +133,10 @@ export interface RunView {
 	files: string[];
 	hasWorktree: boolean;
 }
+
+export const elapsedMs = (view: RunView, now: number = Date.now()): number => (view.endedAt ?? now) - view.startedAt;
+export const sessionCostUsd = (view: RunView): number => view.earlierCostUsd + view.costUsd;
+export const doingNow = (view: RunView): string => (view.waitingFor ? `waiting for ${view.waitingFor}` : view.activity);
 
 export interface Span {
 	sessionId: string;

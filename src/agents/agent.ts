@@ -73,14 +73,15 @@ export class FileError extends Error {
 	}
 }
 
-export function noGrants(): Grants {
-	return { tools: undefined, extraTools: [], deniedTools: [], rules: [], droppedTools: [], unverifiedTools: [] };
-}
-
 /** An agent that sets nothing but its name. */
 export function plainAgent(name: string, source: Source): Agent {
 	return {
-		...noGrants(),
+		tools: undefined,
+		extraTools: [],
+		deniedTools: [],
+		rules: [],
+		droppedTools: [],
+		unverifiedTools: [],
 		name,
 		source,
 		description: "",

@@ -1,7 +1,8 @@
 /** From the model that a call or a file names to one that pi can call. */
+
 import type { ThinkingLevel } from "@earendil-works/pi-agent-core";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
-import type { ModelRef } from "../protocol.ts";
+import { type ModelRef, modelName } from "../protocol.ts";
 import { nameKey } from "../shared/text.ts";
 import type { Agent } from "./agent.ts";
 import { THINKING_LEVELS } from "./fields.ts";
@@ -16,8 +17,6 @@ export interface ModelChoice {
 	/** Where the choice is not what was asked for. */
 	notes: string[];
 }
-
-export const modelName = (model: ModelRef): string => `${model.provider}/${model.id}`;
 
 /** The order is: the call, `subagent-isolation.json`, the agent's file, the host. */
 export function chooseModel(host: ModelHost, agent: Agent, overrides: Overrides, requested?: string): ModelChoice {

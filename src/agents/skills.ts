@@ -32,8 +32,7 @@ export function findSkills(pi: ExtensionAPI, agent: Agent, project: Project, cwd
 function skillNamed(pi: ExtensionAPI, written: string, agent: Agent, project: Project): SkillFile | undefined {
 	// Claude Code writes the skill of a plugin as `plugin:skill`.
 	const name = written.slice(written.lastIndexOf(":") + 1);
-	const command = pi.getCommands().find((other) => other.source === "skill" && other.name === `skill:${name}`);
-	const loaded = command && { name, filePath: command.sourceInfo.path };
+	const loaded = loadedSkill(pi, name);
 	if (loaded && agent.source.dialect !== "claude") return loaded;
 
 	const root = nearestHolding(project, [join(".claude", "skills")]);
@@ -50,6 +49,12 @@ function skillNamed(pi: ExtensionAPI, written: string, agent: Agent, project: Pr
 		loaded ??
 		skillsAt([...folders, join(getAgentDir(), "skills")], project.cwd).find((skill) => skill.name === name)
 	);
+}
+
+/** The skill that this pi has under the name. */
+export function loadedSkill(pi: ExtensionAPI, name: string): SkillFile | undefined {
+	const command = pi.getCommands().find((other) => other.source === "skill" && other.name === `skill:${name}`);
+	return command && { name, filePath: command.sourceInfo.path };
 }
 
 function skillsAt(skillPaths: string[], cwd: string): SkillFile[] {

@@ -18,7 +18,7 @@ export function readToolLists(agent: Agent, fields: Fields, known: KnownTools): 
 	const allowed = fields.find("tools", "tool", "allowedTools");
 	if (allowed) readAllowed(agent, allowed, known);
 	const denied = fields.read(["disallowedTools", "excludeTools", "deniedTools", "blockedTools"], (field) =>
-		translate(agent, field, known),
+		translate(agent, field, known, "denied"),
 	);
 	for (const item of denied ?? []) deny(agent, item);
 }
@@ -41,7 +41,7 @@ function readAllowed(agent: Agent, field: Field, known: KnownTools): void {
 	agent.tools = [];
 	if (names.every((name) => /^none$/i.test(name))) return;
 
-	const items = translate(agent, field, known, agent.droppedTools);
+	const items = translate(agent, field, known, "allowed");
 	const unscoped = new Set(items.filter((item) => item.scope === undefined).map((item) => item.tool));
 	const tools = new Set<string>();
 	for (const { tool, scope, written } of items) {
@@ -79,7 +79,7 @@ function deny(agent: Agent, { tool, scope, written }: Item): void {
 	agent.deniedTools.push(...tools);
 }
 
-function translate(agent: Agent, field: Field, known: KnownTools, dropped: string[] = []): Item[] {
+function translate(agent: Agent, field: Field, known: KnownTools, list: "allowed" | "denied"): Item[] {
 	return splitNames(field).flatMap((written): Item[] => {
 		const [, name = written, inside] = /^([^(]+?)\s*\((.*)\)$/s.exec(written) ?? [];
 		if (/[()]/.test(name)) throw new FileError(field.line, `the brackets in "${written}" do not match`);
@@ -87,9 +87,10 @@ function translate(agent: Agent, field: Field, known: KnownTools, dropped: strin
 		const tool = translateToolName(name, known);
 		if (tool) return [{ written, tool, scope }];
 		if (agent.source.dialect !== "pi") {
-			dropped.push(written);
 			// This host may just not see the tool, so a ban on it still goes to the child.
-			return dropped === agent.droppedTools ? [] : [{ written, tool: name }];
+			if (list === "denied") return [{ written, tool: name }];
+			agent.droppedTools.push(written);
+			return [];
 		}
 		const candidates = [...PI_TOOLS, ...known.names];
 		if (name.includes("*") && candidates.some((other) => matchesWildcard(name, other)))
@@ -99,7 +100,7 @@ function translate(agent: Agent, field: Field, known: KnownTools, dropped: strin
 			const advice = meant ? `did you mean "${meant}"?` : `pi's own are ${CORE_TOOLS.join(", ")}`;
 			throw new FileError(field.line, `there is no tool "${name}"; ${advice}`);
 		}
-		if (dropped === agent.droppedTools) agent.unverifiedTools.push(name);
+		if (list === "allowed") agent.unverifiedTools.push(name);
 		return [{ written, tool: name, scope }];
 	});
 }

@@ -4,7 +4,7 @@ import {
 	CORE_TOOLS,
 	DELEGATION_TOOLS,
 	MCP_RESOURCE_TOOLS,
-	mcpPrefix,
+	mcpToolName,
 	ROUTING_TOOLS,
 } from "../shared/tool-kinds.ts";
 import type { KnownTools } from "./agent.ts";
@@ -29,7 +29,7 @@ const ALIASES = new Map<string, string>([
 /** Returns undefined for a tool that pi lacks. An MCP name is taken on trust, as its server may connect later. */
 export function translateToolName(written: string, known: KnownTools): string | undefined {
 	const mcp = /^mcp__(.+?)(?:__(.*))?$/i.exec(written);
-	if (mcp?.[1]) return mcp[1] === "*" ? "mcp__*" : mcpPrefix(mcp[1]) + (mcp[2] || "*").replace(/[^\w*]/g, "_");
+	if (mcp?.[1]) return mcp[1] === "*" ? "mcp__*" : mcpToolName(mcp[1], mcp[2] || "*");
 	const key = fieldKey(written);
 	return ALIASES.get(key) ?? known.names.find((name) => fieldKey(name) === key);
 }

@@ -1,7 +1,7 @@
 /** Sets the child up for its job, hands the task to pi, and reports how it ended. */
 
 import type { AssistantMessage } from "@earendil-works/pi-ai";
-import type { Ending } from "../protocol.ts";
+import { type Ending, modelName } from "../protocol.ts";
 import { load } from "../shared/lazy.ts";
 import type { Scope } from "./bridge.ts";
 import { flawOf, guardTheFinish, textOf } from "./finish.ts";
@@ -50,9 +50,8 @@ export async function runJob(scope: Scope, task: string): Promise<void> {
 /** An unknown `--model` only makes pi warn, and a missing key only makes it print. */
 async function checkModel({ ctx, job: { model } }: Scope): Promise<void> {
 	const known = ctx.modelRegistry.find(model.provider, model.id);
-	const name = `${model.provider}/${model.id}`;
 	if (ctx.model?.provider !== model.provider || ctx.model.id !== model.id) {
-		throw new Error(`The child's pi does not have the model ${name}.`);
+		throw new Error(`The child's pi does not have the model ${modelName(model)}.`);
 	}
 	if (
 		!ctx.modelRegistry.hasConfiguredAuth(known ?? ctx.model) &&

@@ -1,8 +1,9 @@
 /** Sends the host each session entry as soon as it exists, with what it cost and which files were edited. */
+
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import type { ModelRef, Spending } from "../protocol.ts";
 import { resolveToolPath } from "../shared/paths.ts";
-import { dollars } from "../shared/text.ts";
+import { dollars, jsonLine } from "../shared/text.ts";
 import { EDIT_TOOLS } from "../shared/tool-kinds.ts";
 import type { Scope } from "./bridge.ts";
 
@@ -17,7 +18,7 @@ export function reportSession({ pi, ctx, bridge, job }: Scope): void {
 	bridge.flush = () => {
 		for (const entry of sessionManager.getEntries().slice(sent)) {
 			sent++;
-			bridge.sendText("transcript", `${JSON.stringify(entry)}\n`);
+			bridge.sendText("transcript", jsonLine(entry));
 			const message = entry.type === "message" ? entry.message : undefined;
 			if (message?.role === "user" && !hasBegun) bridge.send({ type: "begun" });
 			hasBegun ||= message?.role === "user";

@@ -1,5 +1,5 @@
 /** The child's stdout: JSONL events, of which the host needs only a few fields, for progress. */
-import { isRecord } from "../shared/text.ts";
+import { isRecord, parseRecord } from "../shared/text.ts";
 
 export type ChildEvent =
 	| { type: "turn_start" | "message_end" | "thinking" | "text_start" | "compaction_start" }
@@ -38,6 +38,8 @@ function parseEvent(line: Buffer): ChildEvent | undefined {
 	const head = line.toString("utf8", 0, 512);
 	const type = WANTED.exec(head)?.[1];
 	const field = (name: string): string => new RegExp(`"${name}":"([^"]*)"`).exec(head)?.[1] ?? "";
+	// A line may have been cut, or something else in the child may have written into it.
+	const whole = (): Record<string, unknown> => parseRecord(line.toString("utf8")) ?? {};
 	switch (type) {
 		case "turn_start":
 		case "compaction_start":
@@ -45,7 +47,7 @@ function parseEvent(line: Buffer): ChildEvent | undefined {
 		case "message_end":
 			return field("role") === "assistant" ? { type } : undefined;
 		case "tool_execution_start": {
-			const { args } = parseRecord(line);
+			const { args } = whole();
 			return {
 				type: "tool_start",
 				id: field("toolCallId"),
@@ -56,9 +58,9 @@ function parseEvent(line: Buffer): ChildEvent | undefined {
 		case "tool_execution_end":
 			return { type: "tool_end", id: field("toolCallId") };
 		case "auto_retry_start":
-			return { type: "retry", cause: String(parseRecord(line).errorMessage ?? "") };
+			return { type: "retry", cause: String(whole().errorMessage ?? "") };
 		case "message_update":
-			return parseUpdate(parseRecord(line).assistantMessageEvent);
+			return parseUpdate(whole().assistantMessageEvent);
 		default:
 			return undefined;
 	}
@@ -69,14 +71,4 @@ function parseUpdate(update: unknown): ChildEvent | undefined {
 	if (update.type === "text_delta" && typeof update.delta === "string") return { type: "text", delta: update.delta };
 	if (update.type === "text_start") return { type: "text_start" };
 	return update.type === "thinking_start" ? { type: "thinking" } : undefined;
-}
-
-function parseRecord(line: Buffer): Record<string, unknown> {
-	try {
-		const value: unknown = JSON.parse(line.toString("utf8"));
-		return isRecord(value) ? value : {};
-	} catch {
-		// A line that was cut, or that something else in the child wrote into.
-		return {};
-	}
 }

@@ -1,7 +1,9 @@
 /** The host's conversation as the history of a fork. */
+
 import { randomUUID } from "node:crypto";
 import { getCurrentSystemPrompt, type ToolResultMessage } from "@earendil-works/pi-ai";
 import type { ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
+import { jsonLine } from "../shared/text.ts";
 
 /** The same for every call, so that sibling forks share their prefix. */
 const PLACEHOLDER = "This call is handled outside this conversation.";
@@ -35,7 +37,7 @@ export function copyBranch(ctx: ExtensionContext, at: number): string {
 			message,
 		});
 	}
-	return entries.map((entry) => `${JSON.stringify(entry)}\n`).join("");
+	return entries.map(jsonLine).join("");
 }
 
 /** What stands before the task in a fork's first message. An agent's prompt goes here, to leave the prefix alone. */

@@ -6,7 +6,7 @@ import { clip, oneLine } from "../shared/text.ts";
 const PARTIAL_KEPT = 16_000;
 const DRAFT_KEPT = 4000;
 
-export const now = (): number => performance.timeOrigin + performance.now();
+const now = (): number => performance.timeOrigin + performance.now();
 
 export class Progress {
 	/** The start of the last text that the agent wrote, for a run that ends with no answer. */

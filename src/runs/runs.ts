@@ -73,6 +73,11 @@ export class Runs extends EventEmitter<{
 		return [...this.calls].filter((run) => !run.result);
 	}
 
+	/** Those of `calls` that nobody waits for. */
+	get background(): Run[] {
+		return [...this.calls].filter((run) => run.view.background);
+	}
+
 	/** The agents that can be called now. */
 	catalog(): Catalog {
 		return catalogOf(this.host, projectOf(this.host, this.ctx));

@@ -12,6 +12,18 @@ export function isRecord(value: unknown): value is Record<string, unknown> {
 	return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
+/** Undefined for text that is not one whole JSON object. */
+export function parseRecord(text: string): Record<string, unknown> | undefined {
+	try {
+		const value: unknown = JSON.parse(text);
+		return isRecord(value) ? value : undefined;
+	} catch {
+		return undefined;
+	}
+}
+
+export const jsonLine = (value: object): string => `${JSON.stringify(value)}\n`;
+
 /** Text that a terminal shows and does not obey. Line breaks stay. */
 export function inert(text: string): string {
 	return stripTerminalSequences(text)

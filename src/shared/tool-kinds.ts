@@ -25,8 +25,9 @@ export function isReadOnlyTool(pi: ExtensionAPI, name: string): boolean {
 
 export const isMcpTool = (name: string): boolean => name.startsWith("mcp__");
 
-/** The start of the names that pi gives to a server's tools. */
-export const mcpPrefix = (server: string): string => `mcp__${server.replace(/[^\w*]/g, "_")}__`;
+/** The name that pi gives to a server's tool. A `*` stays, for patterns. */
+export const mcpToolName = (server: string, tool: string): string => `mcp__${server}__${tool}`.replace(/[^\w*]/g, "_");
+export const mcpPrefix = (server: string): string => mcpToolName(server, "");
 
 /** The first name is the one that a hook is told. */
 export const CLAUDE_NAMES: Readonly<Record<string, readonly string[]>> = {

@@ -1,9 +1,10 @@
 /** The store: one private folder a session. */
+
 import { appendFileSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { getAgentDir, migrateSessionEntries, parseSessionEntries } from "@earendil-works/pi-coding-agent";
 import { replaceFile } from "../shared/paths.ts";
-import { errorCode, errorMessage } from "../shared/text.ts";
+import { errorCode, errorMessage, jsonLine } from "../shared/text.ts";
 import { lockSession } from "./lock.ts";
 import { type RunRecord, readRecord, writeRecord } from "./record.ts";
 import { mendTail, readTail, type Tail } from "./transcript.ts";
@@ -11,7 +12,7 @@ import { mendTail, readTail, type Tail } from "./transcript.ts";
 /** pi's rule for a session ID. Nothing that fits it can lead out of the store. */
 const SESSION_ID = /^[a-z0-9]([\w.-]{0,126}[a-z0-9])?$/i;
 
-export const storeDirectory = (): string => resolve(getAgentDir(), "subagent-sessions");
+const storeDirectory = (): string => resolve(getAgentDir(), "subagent-sessions");
 export const sessionDirectory = (id: string): string => join(storeDirectory(), id);
 export const transcriptPath = (id: string): string => join(sessionDirectory(id), "session.jsonl");
 export const isSessionId = (text: string): boolean => SESSION_ID.test(text);
@@ -77,7 +78,7 @@ export class SessionWriter {
 			if (transcript !== own) {
 				const entries = parseSessionEntries(readFileSync(transcript, "utf8"));
 				migrateSessionEntries(entries);
-				replaceFile(own, entries.map((entry) => `${JSON.stringify(entry)}\n`).join(""));
+				replaceFile(own, entries.map(jsonLine).join(""));
 			}
 			const tail = readTail(own);
 			mendTail(own, tail);

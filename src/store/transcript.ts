@@ -1,7 +1,8 @@
 /** `session.jsonl`, which is in pi's own format. */
+
 import { appendFileSync, closeSync, openSync, readSync, statSync, truncateSync } from "node:fs";
 import { CURRENT_SESSION_VERSION, type SessionHeader } from "@earendil-works/pi-coding-agent";
-import { isRecord } from "../shared/text.ts";
+import { jsonLine, parseRecord } from "../shared/text.ts";
 
 const LINE_FEED = 0x0a;
 
@@ -20,7 +21,7 @@ export function headerLine(id: string, cwd: string, at: number): string {
 		timestamp: new Date(at).toISOString(),
 		cwd,
 	};
-	return `${JSON.stringify(header)}\n`;
+	return jsonLine(header);
 }
 
 /** Finds the last whole entry, reading no more of the file than it must. */
@@ -66,12 +67,8 @@ export function readFrom(
 }
 
 function parseLine(line: string): Record<string, unknown> | undefined {
-	try {
-		const entry: unknown = JSON.parse(line);
-		return isRecord(entry) && typeof entry.type === "string" && typeof entry.id === "string" ? entry : undefined;
-	} catch {
-		return undefined;
-	}
+	const entry = parseRecord(line);
+	return typeof entry?.type === "string" && typeof entry.id === "string" ? entry : undefined;
 }
 
 function readBytes(path: string, from: number, to: number): Buffer {

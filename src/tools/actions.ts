@@ -2,7 +2,7 @@
 
 import { truncateHead } from "@earendil-works/pi-coding-agent";
 import { searchAgents } from "../agents/catalog.ts";
-import { isActive, type RunView } from "../protocol.ts";
+import { doingNow, elapsedMs, isActive, type RunView, sessionCostUsd } from "../protocol.ts";
 import { STOPPED_BY_MODEL } from "../runs/endings.ts";
 import type { RunResult } from "../runs/run.ts";
 import type { Runs } from "../runs/runs.ts";
@@ -48,15 +48,9 @@ export async function act(
 }
 
 export function describeRun(view: RunView): string {
-	const time = clock((view.endedAt ?? Date.now()) - view.startedAt);
-	const facts = [
-		view.status,
-		time,
-		dollars(view.earlierCostUsd + view.costUsd),
-		...(view.hasWorktree ? ["worktree"] : []),
-	];
-	const now =
-		view.status === "running" ? `; now: ${view.waitingFor ? `waiting for ${view.waitingFor}` : view.activity}` : "";
+	const time = clock(elapsedMs(view));
+	const facts = [view.status, time, dollars(sessionCostUsd(view)), ...(view.hasWorktree ? ["worktree"] : [])];
+	const now = view.status === "running" ? `; now: ${doingNow(view)}` : "";
 	return `${view.handle} (${facts.join(", ")}): ${view.description}${now} [${view.sessionId}]`;
 }
 
@@ -88,7 +82,7 @@ async function steer(runs: Runs, reference: string, text: string | undefined): P
 }
 
 async function waitForAll(runs: Runs, signal?: AbortSignal): Promise<Outcome> {
-	const pending = [...runs.calls].filter((run) => run.view.background);
+	const pending = runs.background;
 	if (pending.length === 0) return { text: "No background run is going, and every result has been delivered." };
 	const results = await runs.waitingForChildren(unlessAborted(Promise.all(pending.map((run) => run.ended)), signal));
 	if (!results) throw new Error(WAIT_ABORTED);

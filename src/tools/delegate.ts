@@ -1,6 +1,7 @@
 /** The body of a `subagent` call. Foreground and background differ only in whether it waits. */
+
 import type { AgentToolResult, AgentToolUpdateCallback } from "@earendil-works/pi-agent-core";
-import type { RunView } from "../protocol.ts";
+import { doingNow, type RunView } from "../protocol.ts";
 import { ABORTED } from "../runs/endings.ts";
 import type { Call } from "../runs/host.ts";
 import type { Origin, Runs } from "../runs/runs.ts";
@@ -20,7 +21,7 @@ export async function delegate(
 	let shown = "";
 	const showProgress = (changed: RunView): void => {
 		if (changed !== view) return;
-		const text = `${view.handle}: ${view.waitingFor ? `waiting for ${view.waitingFor}` : view.activity}`;
+		const text = `${view.handle}: ${doingNow(view)}`;
 		if (text !== shown && !run.ending) onUpdate?.({ content: [{ type: "text", text }], details: detailsOf(view) });
 		shown = text;
 	};

@@ -13,13 +13,11 @@ const RETRY_MS = 100;
 export function deliverReports(runs: Runs): void {
 	const { ctx } = runs;
 	const { pi } = runs.host;
-	const background = (): Run[] => [...runs.calls].filter((run) => run.view.background);
-	let isClosing = false;
 	let timer: NodeJS.Timeout | undefined;
 
 	/** Returns whether there was anything to report. */
 	const deliver = (wake: boolean): boolean => {
-		const ready = background().flatMap((run) => (run.result ? [{ run, result: run.result }] : []));
+		const ready = runs.background.flatMap((run) => (run.result ? [{ run, result: run.result }] : []));
 		for (const [index, { run, result }] of ready.entries()) {
 			runs.markReported(run);
 			sendReport(runs, result, wake && index === ready.length - 1);
@@ -30,7 +28,7 @@ export function deliverReports(runs: Runs): void {
 	// A busy host gets its reports at the boundaries below. pi's own queue would not do: Esc empties it.
 	const deliverWhenIdle = (): void => {
 		clearTimeout(timer);
-		if (isClosing || !background().some((run) => run.result)) return;
+		if (runs.isClosed || !runs.background.some((run) => run.result)) return;
 		if (ctx.isIdle()) deliver(true);
 		else timer = setTimeout(deliverWhenIdle, RETRY_MS).unref();
 	};
@@ -47,9 +45,6 @@ export function deliverReports(runs: Runs): void {
 		recordDebt(pi, run.view.sessionId, true);
 	});
 	runs.on("reported", (run) => promised.has(run) && recordDebt(pi, run.view.sessionId, false));
-	runs.on("closing", () => {
-		isClosing = true;
-	});
 	runs.on("closed", () => deliver(false));
 
 	// pi rebuilds the whole context for these handlers, so a host pays for them only once it has a background run.
@@ -59,8 +54,8 @@ export function deliverReports(runs: Runs): void {
 		});
 		pi.on("agent_before_settle", async () => {
 			// With no person to keep it open, pi would exit, or a child would answer, before these have reported.
-			if (!ctx.hasUI && !ctx.hasPendingMessages() && background().every((run) => !run.result))
-				await nextEnd(runs, background());
+			if (!ctx.hasUI && !ctx.hasPendingMessages() && runs.background.every((run) => !run.result))
+				await nextEnd(runs, runs.background);
 			return deliver(false) ? { continue: true } : undefined;
 		});
 		// After Esc the person wants quiet, so what is ready is shown without waking the model.

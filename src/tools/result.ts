@@ -1,6 +1,7 @@
 /** How a run reads to the host's model, to a script, and to the renderers. */
+
 import type { AgentToolResult } from "@earendil-works/pi-agent-core";
-import type { JsonObject, RunView, Status } from "../protocol.ts";
+import { elapsedMs, type JsonObject, type RunView, type Status } from "../protocol.ts";
 import type { RunResult } from "../runs/run.ts";
 import { clip, someOf } from "../shared/text.ts";
 
@@ -27,7 +28,7 @@ export const footer = (view: RunView): string => `[subagent session: ${view.sess
 
 export function detailsOf(view: RunView): Details {
 	const { sessionId, handle, agent, description, status, turns, costUsd } = view;
-	const durationMs = (view.endedAt ?? Date.now()) - view.startedAt;
+	const durationMs = elapsedMs(view);
 	return {
 		sessionId,
 		handle,
@@ -42,7 +43,7 @@ export function detailsOf(view: RunView): Details {
 	};
 }
 
-export function resultText(result: RunResult): string {
+function resultText(result: RunResult): string {
 	return `${bodyOf(result)}\n\n${footer(result.view)}`;
 }
 

@@ -4,8 +4,7 @@ import { join } from "node:path";
 import { getAgentDir, getSelectListTheme } from "@earendil-works/pi-coding-agent";
 import { type SelectItem, SelectList } from "@earendil-works/pi-tui";
 import { usableAgents } from "../agents/catalog.ts";
-import { isActive } from "../protocol.ts";
-
+import { isActive, sessionCostUsd } from "../protocol.ts";
 import type { Runs } from "../runs/runs.ts";
 import { load } from "../shared/lazy.ts";
 import { resolveUserPath } from "../shared/paths.ts";
@@ -13,7 +12,7 @@ import { dollars, nameKey, oneLine, plural } from "../shared/text.ts";
 import { listRuns } from "../tools/actions.ts";
 import { rosterLine } from "../tools/roster.ts";
 import { doctorReport } from "./doctor.ts";
-import { fit, renderWithin, spread } from "./look.ts";
+import { heading, renderWithin } from "./look.ts";
 import { showPage } from "./pager.ts";
 import { stopRun } from "./run-actions.ts";
 import { say } from "./say.ts";
@@ -53,14 +52,14 @@ function overview(runs: Runs): string {
 async function pick(runs: Runs): Promise<void> {
 	const views = runs.roll.all();
 	const agents = usableAgents(runs.catalog());
-	const total = views.reduce((sum, view) => sum + (view.parent ? 0 : view.earlierCostUsd + view.costUsd), 0);
+	const total = views.reduce((sum, view) => sum + (view.parent ? 0 : sessionCostUsd(view)), 0);
 	const items: SelectItem[] = [
 		...views.map((view) => ({
 			value: view.sessionId,
 			label: view.handle,
 			description: [
 				view.status,
-				dollars(view.earlierCostUsd + view.costUsd),
+				dollars(sessionCostUsd(view)),
 				...(view.hasWorktree ? ["worktree"] : []),
 				view.description,
 			].join(" · "),
@@ -83,8 +82,7 @@ async function pick(runs: Runs): Promise<void> {
 		return {
 			capturesViewportInput: true,
 			render: (width) => [
-				fit(theme.fg("border", "─".repeat(width)), width),
-				spread(theme.bold(title), theme.fg("dim", "enter open or start · esc close"), width),
+				...heading(theme, theme.bold(title), "enter open or start · esc close", width),
 				...renderWithin(list, width),
 			],
 			handleInput(data) {

@@ -1,10 +1,11 @@
 /** `/agents doctor`: what each agent file was taken to mean. */
+
 import type { Agent, Entry } from "../agents/agent.ts";
 import { whyUnusable } from "../agents/catalog.ts";
-import { chooseModel, modelName } from "../agents/models.ts";
+import { chooseModel } from "../agents/models.ts";
 import { loadOverrides, type Overrides } from "../agents/overrides.ts";
 import { findSkills } from "../agents/skills.ts";
-import type { Project } from "../protocol.ts";
+import { modelName, type Project } from "../protocol.ts";
 import { projectOf } from "../runs/host.ts";
 import type { Runs } from "../runs/runs.ts";
 import { readSettings } from "../settings.ts";

@@ -6,15 +6,14 @@ import { FileError } from "../agents/agent.ts";
 import { decodeText } from "../agents/decode.ts";
 import { asText } from "../agents/fields.ts";
 import { parseMarkdown } from "../agents/frontmatter.ts";
-import { skillText } from "../agents/skills.ts";
+import { loadedSkill, skillText } from "../agents/skills.ts";
 import type { Runs } from "../runs/runs.ts";
 import { load } from "../shared/lazy.ts";
 
 /** Returns the way to run the skill that `/skill:name args` invokes, or undefined if pi is to expand it as usual. */
 export function forkedSkill(pi: ExtensionAPI, input: string): ((runs: Runs) => Promise<void>) | undefined {
 	const [, name = "", request = ""] = /^\/skill:(\S+)\s*(.*)$/s.exec(input) ?? [];
-	const filePath = pi.getCommands().find((command) => command.source === "skill" && command.name === `skill:${name}`)
-		?.sourceInfo.path;
+	const filePath = loadedSkill(pi, name)?.filePath;
 	if (!filePath) return undefined;
 	const source = decodeText(readFileSync(filePath));
 	const fields = /^\s*context\s*:/im.test(source) ? parseMarkdown(source)?.fields : undefined;

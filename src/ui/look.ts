@@ -6,7 +6,7 @@ import type { Status } from "../protocol.ts";
 export const FRAME_MS = 120;
 const SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
 /** Below this, pi's components cannot wrap a wide character. */
-const NARROWEST = 12;
+export const NARROWEST = 12;
 
 const MARKS: Record<Status, [string, ThemeColor]> = {
 	queued: ["·", "dim"],
@@ -42,6 +42,13 @@ export function cell(text: string, width: number): string {
 export function spread(left: string, right: string, width: number): string {
 	const gap = width - visibleWidth(left) - visibleWidth(right);
 	return gap >= 2 ? left + " ".repeat(gap) + right : fit(left, width);
+}
+
+export const rule = (theme: Theme, width: number): string => theme.fg("border", "─".repeat(width));
+
+/** The top of a view that takes the editor's place. */
+export function heading(theme: Theme, title: string, aside: string, width: number): string[] {
+	return [rule(theme, width), spread(title, theme.fg("dim", aside), width)];
 }
 
 export function renderWithin(component: Component, width: number): string[] {

@@ -1,8 +1,9 @@
 /** Shows lines in the editor's place, a screenful at a time. */
+
 import { type ExtensionContext, highlightCode } from "@earendil-works/pi-coding-agent";
 import { matchesKey, Text, type TUI } from "@earendil-works/pi-tui";
 import { inert } from "../shared/text.ts";
-import { fit, renderWithin, spread } from "./look.ts";
+import { heading, renderWithin } from "./look.ts";
 
 /** The rows that pi keeps for its footer, its status line and a glimpse of the host's transcript. */
 const RESERVED_ROWS = 7;
@@ -48,8 +49,7 @@ export function showPage(ctx: ExtensionContext, title: string, text: string, lan
 		return {
 			capturesViewportInput: true,
 			render: (width) => [
-				fit(theme.fg("border", "─".repeat(width)), width),
-				spread(theme.bold(title), theme.fg("dim", "↑↓ scroll · esc close"), width),
+				...heading(theme, theme.bold(title), "↑↓ scroll · esc close", width),
 				...scroller.window(renderWithin(body, width), tui, 2),
 			],
 			handleInput(data) {

@@ -1,7 +1,8 @@
 /** The text of the widget. */
+
 import type { Theme } from "@earendil-works/pi-coding-agent";
 import { visibleWidth } from "@earendil-works/pi-tui";
-import { isActive, type RunView } from "../protocol.ts";
+import { doingNow, elapsedMs, isActive, type RunView } from "../protocol.ts";
 import { clock, dollars } from "../shared/text.ts";
 import { cell, fit, spread, statusMark } from "./look.ts";
 
@@ -23,8 +24,7 @@ export function renderBoard(theme: Theme, { views, selected, hint, now }: Board,
 	// Measured over all rows, so that the columns stay put while the selection scrolls.
 	const widest = (text: (view: RunView) => string): number =>
 		Math.max(0, ...views.map((view) => visibleWidth(text(view))));
-	const numbers = (view: RunView): string =>
-		`${clock((view.endedAt ?? now) - view.startedAt)}${GAP}${dollars(view.costUsd)}`;
+	const numbers = (view: RunView): string => `${clock(elapsedMs(view, now))}${GAP}${dollars(view.costUsd)}`;
 	const nameWidth = Math.min(widest(nameOf), 28);
 	const afterName = width - 2 - nameWidth - GAP.length;
 	const taskWidth = Math.max(
@@ -79,10 +79,7 @@ function summaryOf(theme: Theme, views: RunView[]): string {
 function activityOf(theme: Theme, view: RunView, now: number, width: number): string {
 	const quietMs = now - view.lastActivityAt;
 	if (view.waitingFor)
-		return theme.fg(
-			view.waitingFor === "approval" ? "warning" : "muted",
-			cell(`waiting for ${view.waitingFor}`, width),
-		);
+		return theme.fg(view.waitingFor === "approval" ? "warning" : "muted", cell(doingNow(view), width));
 	if (view.status === "running" && quietMs >= QUIET_AFTER_MS) {
 		return theme.fg("warning", cell(`quiet ${Math.floor(quietMs / 60_000)}m · ${view.activity}`, width));
 	}

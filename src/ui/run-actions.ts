@@ -20,7 +20,6 @@ export interface Action {
 }
 
 const isolation = (): Promise<typeof import("../runs/isolation.ts")> => load(() => import("../runs/isolation.ts"));
-const hasIdleWorktree = (_runs: Runs, view: RunView): boolean => view.hasWorktree && !isActive(view);
 
 const ACTIONS: Action[] = [
 	{
@@ -59,31 +58,21 @@ const ACTIONS: Action[] = [
 			return undefined;
 		},
 	},
-	{
-		name: "apply",
-		key: "a",
-		isPossible: hasIdleWorktree,
-		async run(runs, view) {
-			if (
-				!(await runs.ctx.ui.confirm(`Apply the changes of ${view.handle}?`, "They are merged into your working tree."))
-			)
-				return undefined;
-			return tellModel(runs, await (await isolation()).apply(runs, view.handle), "The user ran apply. ");
-		},
-	},
-	{
-		name: "discard",
-		key: "r",
-		isPossible: hasIdleWorktree,
-		async run(runs, view) {
-			if (
-				!(await runs.ctx.ui.confirm(`Discard the changes of ${view.handle}?`, "Its worktree and branch are removed."))
-			)
-				return undefined;
-			return tellModel(runs, await (await isolation()).discard(runs, view.handle), "The user ran discard. ");
-		},
-	},
+	worktreeAction("apply", "a", "Apply", "They are merged into your working tree."),
+	worktreeAction("discard", "r", "Discard", "Its worktree and branch are removed."),
 ];
+
+function worktreeAction(name: "apply" | "discard", key: KeyId, verb: string, effect: string): Action {
+	return {
+		name,
+		key,
+		isPossible: (_runs, view) => view.hasWorktree && !isActive(view),
+		async run(runs, view) {
+			if (!(await runs.ctx.ui.confirm(`${verb} the changes of ${view.handle}?`, effect))) return undefined;
+			return tellModel(runs, await (await isolation())[name](runs, view.handle), `The user ran ${name}. `);
+		},
+	};
+}
 
 export function actionsFor(runs: Runs, view: RunView): Action[] {
 	return ACTIONS.filter((action) => action.isPossible(runs, view));

@@ -1,11 +1,12 @@
 /** One run's live transcript, with a line to steer or resume it. */
+
 import type { KeybindingsManager, Theme } from "@earendil-works/pi-coding-agent";
 import { type Component, type Focusable, Input, Text, type TUI } from "@earendil-works/pi-tui";
-import { isActive, type RunView } from "../protocol.ts";
+import { doingNow, elapsedMs, isActive, type RunView } from "../protocol.ts";
 import type { Runs } from "../runs/runs.ts";
 import { storedRecord } from "../runs/views.ts";
 import { clock, dollars, errorMessage, inert, oneLine, plural } from "../shared/text.ts";
-import { FRAME_MS, fit, renderWithin, spread, statusMark } from "./look.ts";
+import { FRAME_MS, fit, heading, NARROWEST, renderWithin, rule, statusMark } from "./look.ts";
 import { Scroller } from "./pager.ts";
 import { actionsFor, sendToRun } from "./run-actions.ts";
 import { Transcript } from "./transcript.ts";
@@ -71,18 +72,13 @@ export class Viewer implements Component, Focusable {
 	render(width: number): string[] {
 		const { theme, tui } = this.#screen;
 		const view = this.#view;
-		const state = view.waitingFor ? `waiting for ${view.waitingFor}` : view.status;
-		const facts = [
-			state,
-			clock((view.endedAt ?? Date.now()) - view.startedAt),
-			plural(view.turns, "turn"),
-			dollars(view.costUsd),
-		];
+		const state = view.waitingFor ? doingNow(view) : view.status;
+		const facts = [state, clock(elapsedMs(view)), plural(view.turns, "turn"), dollars(view.costUsd)];
 		const title = `${statusMark(theme, view.status, Date.now())} ${theme.bold(view.handle)} ${view.description}`;
 		const ending = isActive(view) || view.status === "completed" ? "" : theme.fg("warning", view.activity);
 		const tail = view.draft ? inert(view.draft.toWellFormed()) : ending;
 		const lines = [
-			...this.#transcript.render(Math.max(width, 12)),
+			...this.#transcript.render(Math.max(width, NARROWEST)),
 			...(tail ? ["", ...renderWithin(new Text(tail, 1, 0), width)] : []),
 		];
 		const hints = [
@@ -91,12 +87,10 @@ export class Viewer implements Component, Focusable {
 			"↑↓ scroll",
 			"esc close",
 		];
-		const rule = theme.fg("border", "─".repeat(width));
 		return [
-			rule,
-			spread(title, theme.fg("dim", facts.join(" · ")), width),
+			...heading(theme, title, facts.join(" · "), width),
 			...this.#scroller.window(lines, tui, 5).map((line) => line.replace(PROMPT_MARKS, "")),
-			rule,
+			rule(theme, width),
 			...renderWithin(this.#input, width),
 			this.#notice ? theme.fg("warning", this.#notice) : theme.fg("dim", hints.join(" · ")),
 		].map((line) => fit(line, width));

@@ -40,7 +40,7 @@ export interface GitOptions {
 	accept?: number[];
 }
 
-export async function runGit(
+async function runGit(
 	cwd: string,
 	args: string[],
 	options: GitOptions = {},

@@ -150,6 +150,6 @@ export async function keepDiscarded({ root, tip }: Worktree, sessionId: string):
 }
 
 export async function forgetDiscarded(cwd: string, sessionId: string): Promise<void> {
-	const refs = await git(cwd, ["for-each-ref", "--format=%(refname)", `refs/pi-subagent/discarded/${sessionId}`]);
-	for (const ref of refs.split("\n").filter(Boolean)) await git(cwd, ["update-ref", "-d", ref]);
+	const refs = await gitLines(cwd, ["for-each-ref", "--format=%(refname)", `refs/pi-subagent/discarded/${sessionId}`]);
+	for (const ref of refs) await git(cwd, ["update-ref", "-d", ref]);
 }

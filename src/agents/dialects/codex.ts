@@ -1,7 +1,8 @@
 /** Codex's agents, which are TOML. */
+
 import { requireLibrary } from "../../shared/lazy.ts";
 import { errorMessage, escapeRegExp, isRecord } from "../../shared/text.ts";
-import { mcpPrefix, READ_TOOLS, SHELL_TOOLS } from "../../shared/tool-kinds.ts";
+import { mcpToolName, READ_TOOLS, SHELL_TOOLS } from "../../shared/tool-kinds.ts";
 import { type Agent, FileError } from "../agent.ts";
 import { asAmount, asBoolean, asChoice, asList, asText, type Field, Fields } from "../fields.ts";
 import type { Document } from "../frontmatter.ts";
@@ -83,7 +84,7 @@ function readServer(agent: Agent, server: Field): Record<string, unknown> {
 		timeout: fields.read("tool_timeout_sec", asAmount),
 		...(only && { exposure: "hidden", toolExposure: Object.fromEntries(only.map((tool) => [tool, "direct"])) }),
 	};
-	const fullName = (tool: string): string => mcpPrefix(server.key) + tool.replace(/[^\w*]/g, "_");
+	const fullName = (tool: string): string => mcpToolName(server.key, tool);
 	agent.deniedTools.push(...(fields.read("disabled_tools", asList) ?? []).map(fullName));
 	// As rules too, since a server of the same name in the user's mcp.json takes the place of this one.
 	if (only)

@@ -1,4 +1,5 @@
 /** Goes on with the next model once pi's own retries of this one have failed. */
+import { modelName } from "../../protocol.ts";
 import type { Scope } from "../bridge.ts";
 
 export function fallBackOnFailure(scope: Scope): void {
@@ -16,7 +17,7 @@ export function fallBackOnFailure(scope: Scope): void {
 			const candidate = ctx.modelRegistry.find(next.provider, next.id);
 			if (!candidate || !(await pi.setModel(candidate))) continue;
 			pi.setThinkingLevel(job.thinking);
-			const text = `${provider}/${model} failed (${errorMessage.slice(0, 200)}), so it went on with ${next.provider}/${next.id}.`;
+			const text = `${provider}/${model} failed (${errorMessage.slice(0, 200)}), so it went on with ${modelName(next)}.`;
 			bridge.send({ type: "note", text });
 			// pi continues only from a message that is not the assistant's.
 			return {

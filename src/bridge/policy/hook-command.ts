@@ -1,9 +1,10 @@
 /** Runs one hook as Claude Code does: the event on stdin, and the verdict in the exit code or in JSON on stdout. */
+
 import { getShellConfig, SHELL_COMMAND_ENV_VAR } from "@earendil-works/pi-coding-agent";
 import { execa } from "execa";
 import type { Hook } from "../../protocol.ts";
 import { resolveToolPath } from "../../shared/paths.ts";
-import { clip, isRecord } from "../../shared/text.ts";
+import { clip, isRecord, parseRecord } from "../../shared/text.ts";
 import { CLAUDE_NAMES } from "../../shared/tool-kinds.ts";
 import type { Scope } from "../bridge.ts";
 
@@ -61,7 +62,7 @@ export async function runHookCommand(
 }
 
 function readOutput(hook: Hook, stdout: string): HookResult {
-	const output = parseObject(stdout);
+	const output = parseRecord(stdout);
 	const specific = isRecord(output?.hookSpecificOutput) ? output.hookSpecificOutput : {};
 	if (
 		output?.decision === "block" ||
@@ -76,15 +77,6 @@ function readOutput(hook: Hook, stdout: string): HookResult {
 		updatedInput: isRecord(specific.updatedInput) ? specific.updatedInput : undefined,
 		context: clip(String(specific.additionalContext ?? plain), OUTPUT_KEPT) || undefined,
 	};
-}
-
-function parseObject(text: string): Record<string, unknown> | undefined {
-	try {
-		const value: unknown = JSON.parse(text);
-		return isRecord(value) ? value : undefined;
-	} catch {
-		return undefined;
-	}
 }
 
 /** A tool call under Claude Code's names, with pi's own arguments beside them. */
