@@ -1,9 +1,9 @@
 /** Wiring. This loads in every child too, so all that a run needs loads later, at the first call. */
 
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
-import { UPLINK_EVENT, type Uplink } from "./protocol.ts";
-import { delegationBar } from "./settings.ts";
-import { load } from "./shared/lazy.ts";
+import { whyNoDelegation } from "./domain/environment.ts";
+import { UPLINK_EVENT, type Uplink } from "./protocol/messages.ts";
+import { load } from "./util/lazy.ts";
 
 export default async function (pi: ExtensionAPI): Promise<void> {
 	let uplink: Uplink | null | undefined;
@@ -12,7 +12,7 @@ export default async function (pi: ExtensionAPI): Promise<void> {
 	});
 	if (uplink === null) return;
 
-	const bar = delegationBar();
+	const bar = whyNoDelegation();
 	if (bar !== undefined) {
 		explainRefusal(pi, bar);
 		return;

@@ -1,13 +1,13 @@
 /** Registers the tools and commands of a pi that may delegate. */
 
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import type { Uplink } from "./protocol.ts";
+import type { Uplink } from "./protocol/messages.ts";
 import type { Host } from "./runs/host.ts";
 import type { Runs } from "./runs/runs.ts";
-import { load } from "./shared/lazy.ts";
 import { registerControlTool } from "./tools/control.ts";
 import { owedSessions } from "./tools/owed.ts";
 import { registerSubagentTool } from "./tools/subagent.ts";
+import { load } from "./util/lazy.ts";
 
 export async function setUpHost(pi: ExtensionAPI, uplink: Uplink | undefined): Promise<void> {
 	let started: Promise<Runs> | undefined;

@@ -1,6 +1,7 @@
 import type { ThinkingLevel } from "@earendil-works/pi-agent-core";
-import type { Hook, JsonObject, PermissionMode, Rule } from "../protocol.ts";
-import type { Dialect } from "../settings.ts";
+import type { Dialect } from "../domain/environment.ts";
+import type { Hook, PermissionMode, Rule } from "../domain/grant.ts";
+import type { JsonObject } from "../domain/job.ts";
 
 export interface Source {
 	path: string;

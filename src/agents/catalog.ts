@@ -1,6 +1,6 @@
 /** The agents in a listing of the folders. It parses only the files that it needs, and each again only if it changes. */
 
-import { nameKey, someOf } from "../shared/text.ts";
+import { nameKey, someOf } from "../util/text.ts";
 import type { Agent, Entry, KnownTools } from "./agent.ts";
 import type { AgentFile, Listing } from "./folders.ts";
 import { nearest } from "./nearest.ts";

@@ -1,7 +1,6 @@
 /** Typed reading of a file's fields, however their keys and values are spelt. */
 import type { ThinkingLevel } from "@earendil-works/pi-agent-core";
-import { parseBoolean } from "../settings.ts";
-import { clip, isRecord } from "../shared/text.ts";
+import { clip, isRecord, parseBoolean } from "../util/text.ts";
 import { FileError } from "./agent.ts";
 
 export const THINKING_LEVELS: readonly ThinkingLevel[] = ["off", "minimal", "low", "medium", "high", "xhigh", "max"];

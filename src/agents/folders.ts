@@ -3,9 +3,9 @@ import { readdirSync, type Stats, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, sep } from "node:path";
 import { CONFIG_DIR_NAME, getAgentDir } from "@earendil-works/pi-coding-agent";
-import type { Project } from "../protocol.ts";
-import { type Dialect, readSources, variable } from "../settings.ts";
-import { ancestors, PACKAGE_ROOT, realPath } from "../shared/paths.ts";
+import { type Dialect, readSources, variable } from "../domain/environment.ts";
+import type { Project } from "../domain/job.ts";
+import { ancestors, PACKAGE_ROOT, realPath } from "../util/paths.ts";
 import type { Source } from "./agent.ts";
 import { trustsDirectory } from "./trust.ts";
 

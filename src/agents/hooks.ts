@@ -1,7 +1,7 @@
 /** The `hooks` field, in Claude Code's shape. */
-import type { Hook } from "../protocol.ts";
-import { errorMessage } from "../shared/text.ts";
-import { matcherAccepts } from "../shared/tool-kinds.ts";
+import type { Hook } from "../domain/grant.ts";
+import { matcherAccepts } from "../domain/tool-kinds.ts";
+import { errorMessage } from "../util/text.ts";
 import { type Agent, FileError } from "./agent.ts";
 import { asAmount, asText, type Field, Fields } from "./fields.ts";
 import { nearest } from "./nearest.ts";

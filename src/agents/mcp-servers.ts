@@ -1,7 +1,7 @@
 /** An agent's MCP servers: a map of name to configuration, or a list of such maps and of names of the user's servers. */
-import type { JsonObject } from "../protocol.ts";
-import { isRecord } from "../shared/text.ts";
-import { mcpPrefix } from "../shared/tool-kinds.ts";
+import type { JsonObject } from "../domain/job.ts";
+import { mcpPrefix } from "../domain/tool-kinds.ts";
+import { isRecord } from "../util/text.ts";
 import { type Agent, FileError } from "./agent.ts";
 import { asList, type Field, mismatch } from "./fields.ts";
 

@@ -2,8 +2,8 @@
 
 import type { ThinkingLevel } from "@earendil-works/pi-agent-core";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { type ModelRef, modelName } from "../protocol.ts";
-import { nameKey } from "../shared/text.ts";
+import { type ModelRef, modelName } from "../domain/model.ts";
+import { nameKey } from "../util/text.ts";
 import type { Agent } from "./agent.ts";
 import { THINKING_LEVELS } from "./fields.ts";
 import type { Overrides } from "./overrides.ts";

@@ -1,4 +1,4 @@
-import { requireLibrary } from "../shared/lazy.ts";
+import { requireLibrary } from "../util/lazy.ts";
 
 /** The candidate that takes the fewest edits to reach from `name`, if that is at most `most`. */
 export function nearest(

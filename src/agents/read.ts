@@ -1,8 +1,8 @@
 /** One file to one entry. Whatever is wrong with the file stays inside its entry. */
 import { closeSync, openSync, readSync } from "node:fs";
 import { posix } from "node:path";
-import { errorMessage, matchesWildcard, oneLine } from "../shared/text.ts";
-import { DELEGATION_TOOLS } from "../shared/tool-kinds.ts";
+import { DELEGATION_TOOLS } from "../domain/tool-kinds.ts";
+import { errorMessage, matchesWildcard, oneLine } from "../util/text.ts";
 import { type Agent, type Entry, FileError, type KnownTools, plainAgent } from "./agent.ts";
 import { decodeText, unfenced } from "./decode.ts";
 import { parseToml, readCodexAgent } from "./dialects/codex.ts";

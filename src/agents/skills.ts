@@ -2,8 +2,8 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { type ExtensionAPI, getAgentDir, loadSkills } from "@earendil-works/pi-coding-agent";
-import type { Project } from "../protocol.ts";
-import { resolveUserPath } from "../shared/paths.ts";
+import type { Project } from "../domain/job.ts";
+import { resolveUserPath } from "../util/paths.ts";
 import type { Agent } from "./agent.ts";
 import { decodeText } from "./decode.ts";
 import { claudeHome, nearestHolding, stat } from "./folders.ts";

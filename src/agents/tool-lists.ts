@@ -1,7 +1,7 @@
 /** `tools` and `disallowedTools`, as pi and Claude Code write them. What cannot be honoured narrows, never widens. */
-import type { Rule } from "../protocol.ts";
-import { matchesWildcard } from "../shared/text.ts";
-import { CORE_TOOLS, EDIT_TOOLS, SHELL_TOOLS } from "../shared/tool-kinds.ts";
+import type { Rule } from "../domain/grant.ts";
+import { CORE_TOOLS, EDIT_TOOLS, SHELL_TOOLS } from "../domain/tool-kinds.ts";
+import { matchesWildcard } from "../util/text.ts";
 import { type Agent, FileError, type KnownTools } from "./agent.ts";
 import { asList, asText, type Field, type Fields, isBlank, unquote } from "./fields.ts";
 import { nearest } from "./nearest.ts";

@@ -6,7 +6,7 @@ import {
 	MCP_RESOURCE_TOOLS,
 	mcpToolName,
 	ROUTING_TOOLS,
-} from "../shared/tool-kinds.ts";
+} from "../domain/tool-kinds.ts";
 import type { KnownTools } from "./agent.ts";
 import { fieldKey } from "./fields.ts";
 

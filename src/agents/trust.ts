@@ -4,7 +4,7 @@ import {
 	ProjectTrustStore,
 	SettingsManager,
 } from "@earendil-works/pi-coding-agent";
-import type { Project } from "../protocol.ts";
+import type { Project } from "../domain/job.ts";
 
 /**
  * Whether files in `directory`, the project's own or one above it, may be used. pi decides for the working directory

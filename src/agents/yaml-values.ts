@@ -1,6 +1,6 @@
 /** The value of each top-level frontmatter field. A plain value stays the text that was written, so 4.10 is not 4.1. */
 import { parseFrontmatter } from "@earendil-works/pi-coding-agent";
-import { errorMessage } from "../shared/text.ts";
+import { errorMessage } from "../util/text.ts";
 import { FileError } from "./agent.ts";
 import { type Field, fieldKey, unquote } from "./fields.ts";
 

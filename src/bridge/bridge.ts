@@ -1,10 +1,12 @@
 /** The child's end of the side channel. */
 import type { JsonValue } from "@earendil-works/pi-ai";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import type { Answer, ChildMessage, Ending, HostMessage, Job, Question, Uplink } from "../protocol.ts";
-import { unlessAborted } from "../shared/abort.ts";
-import { Channel } from "../shared/channel.ts";
-import { wholeCharacters } from "../shared/text.ts";
+import type { Job } from "../domain/job.ts";
+import type { Ending } from "../domain/status.ts";
+import { Channel } from "../protocol/channel.ts";
+import type { Answer, ChildMessage, HostMessage, Question, Uplink } from "../protocol/messages.ts";
+import { unlessAborted } from "../util/abort.ts";
+import { wholeCharacters } from "../util/text.ts";
 
 /** The host handles one piece at a time, so that its memory does not depend on the length of a message. */
 const PIECE_LENGTH = 64 * 1024;

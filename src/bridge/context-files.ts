@@ -1,7 +1,7 @@
 import { readFileSync, statSync } from "node:fs";
 import { resolve } from "node:path";
 import { getAgentDir } from "@earendil-works/pi-coding-agent";
-import { ancestors } from "../shared/paths.ts";
+import { ancestors } from "../util/paths.ts";
 import type { Scope } from "./bridge.ts";
 
 /** Looks where pi does. Filtering pi's own choice would not do, as it takes one file a directory, AGENTS.md first. */

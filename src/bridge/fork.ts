@@ -1,8 +1,7 @@
 /** Keeps the host's system prompt and tool declarations in a fork, so that the provider's cache is hit. */
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import { getCurrentSystemMessage, type SystemMessage } from "@earendil-works/pi-ai";
-import { MEMORY_TOOL } from "../protocol.ts";
-import { mcpPrefix } from "../shared/tool-kinds.ts";
+import { MEMORY_TOOL, mcpPrefix } from "../domain/tool-kinds.ts";
 import type { Scope } from "./bridge.ts";
 
 /** These describe where and as what the fork runs. They change only if the call changes them. */

@@ -2,9 +2,9 @@
 
 import { setTimeout as delay } from "node:timers/promises";
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
-import { RUN_COMMAND, UPLINK_EVENT, type Uplink } from "../protocol.ts";
-import { load } from "../shared/lazy.ts";
-import { errorMessage } from "../shared/text.ts";
+import { RUN_COMMAND, UPLINK_EVENT, type Uplink } from "../protocol/messages.ts";
+import { load } from "../util/lazy.ts";
+import { errorMessage } from "../util/text.ts";
 import { Bridge } from "./bridge.ts";
 import { runJob } from "./job.ts";
 import { endWithHost } from "./lifeline.ts";

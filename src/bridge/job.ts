@@ -1,11 +1,12 @@
 /** Sets the child up for its job, hands the task to pi, and reports how it ended. */
 
 import type { AssistantMessage } from "@earendil-works/pi-ai";
-import { type Ending, modelName } from "../protocol.ts";
-import { load } from "../shared/lazy.ts";
+import { modelName } from "../domain/model.ts";
+import type { Ending } from "../domain/status.ts";
+import { load } from "../util/lazy.ts";
 import type { Scope } from "./bridge.ts";
 import { flawOf, guardTheFinish, textOf } from "./finish.ts";
-import { enforceBudget } from "./policy/budget.ts";
+import { enforceBudget } from "./guards/budget.ts";
 import { reportSession } from "./report.ts";
 import { acceptSteering } from "./steering.ts";
 import { settleTools } from "./tools.ts";
@@ -69,12 +70,12 @@ async function installFeatures(scope: Scope): Promise<void> {
 	if (job.forkedAt !== undefined) (await load(() => import("./fork.ts"))).keepHostPrefix(scope, job.forkedAt);
 	if (job.contextFiles) (await load(() => import("./context-files.ts"))).loadNamedContextFiles(scope, job.contextFiles);
 	if (job.memoryFile) (await load(() => import("./memory.ts"))).provideMemory(scope, job.memoryFile);
-	if (job.fallbacks.length > 0) (await load(() => import("./policy/fallback.ts"))).fallBackOnFailure(scope);
+	if (job.fallbacks.length > 0) (await load(() => import("./guards/fallback.ts"))).fallBackOnFailure(scope);
 	const isGated = job.confinements.length > 0 || job.rules.length > 0;
-	if (job.hooks.length > 0) await (await load(() => import("./policy/hooks.ts"))).runHooks(scope);
-	if (isGated) (await load(() => import("./policy/permissions.ts"))).enforcePermissions(scope);
-	if (job.schema) await (await load(() => import("./policy/schema.ts"))).requireSchema(scope, job.schema);
-	if (job.check) (await load(() => import("./policy/check.ts"))).requireCheck(scope, job.check);
+	if (job.hooks.length > 0) await (await load(() => import("./guards/hooks.ts"))).runHooks(scope);
+	if (isGated) (await load(() => import("./guards/permissions.ts"))).enforcePermissions(scope);
+	if (job.schema) await (await load(() => import("./guards/schema.ts"))).requireSchema(scope, job.schema);
+	if (job.check) (await load(() => import("./guards/check.ts"))).requireCheck(scope, job.check);
 }
 
 function judge({ finishGuards, vetted }: Scope, last: AssistantMessage | undefined, aborted: boolean): Ending {

@@ -1,7 +1,7 @@
 import { rmSync } from "node:fs";
-import { scratchDirectory } from "../shared/paths.ts";
-import { MARKS_VARIABLE } from "../shared/process-table.ts";
-import { endTree } from "../shared/process-tree.ts";
+import { endTree } from "../processes/sweep.ts";
+import { MARKS_VARIABLE } from "../processes/table.ts";
+import { scratchDirectory } from "../util/paths.ts";
 import type { Bridge } from "./bridge.ts";
 
 /** The channel closes when the host is gone, however it went. Nobody else is then left to clean up. */

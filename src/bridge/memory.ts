@@ -3,9 +3,9 @@ import { existsSync, mkdirSync, readFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { truncateTail } from "@earendil-works/pi-coding-agent";
 import { Type } from "typebox";
-import { MEMORY_TOOL } from "../protocol.ts";
-import { withFileLock } from "../shared/file-lock.ts";
-import { replaceFile } from "../shared/paths.ts";
+import { MEMORY_TOOL } from "../domain/tool-kinds.ts";
+import { withFileLock } from "../util/file-lock.ts";
+import { replaceFile } from "../util/paths.ts";
 import type { Scope } from "./bridge.ts";
 
 const SHOWN = { maxLines: 200, maxBytes: 8 * 1024 };

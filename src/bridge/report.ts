@@ -1,10 +1,11 @@
 /** Sends the host each session entry as soon as it exists, with what it cost and which files were edited. */
 
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
-import type { ModelRef, Spending } from "../protocol.ts";
-import { resolveToolPath } from "../shared/paths.ts";
-import { dollars, jsonLine } from "../shared/text.ts";
-import { EDIT_TOOLS } from "../shared/tool-kinds.ts";
+import type { ModelRef } from "../domain/model.ts";
+import { EDIT_TOOLS } from "../domain/tool-kinds.ts";
+import type { Spending } from "../protocol/messages.ts";
+import { resolveToolPath } from "../util/paths.ts";
+import { dollars, jsonLine } from "../util/text.ts";
 import type { Scope } from "./bridge.ts";
 
 export function reportSession({ pi, ctx, bridge, job }: Scope): void {

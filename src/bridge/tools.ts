@@ -1,9 +1,9 @@
 /** Makes the active tools exactly those that the agent is granted, where pi's flags alone do not. */
 import { setTimeout as delay } from "node:timers/promises";
 import type { McpServerConfig } from "@earendil-works/pi-coding-agent";
-import { atMost } from "../shared/abort.ts";
-import { errorMessage, matchesWildcard } from "../shared/text.ts";
-import { CORE_TOOLS, isMcpTool, mcpPrefix, ROUTING_TOOLS } from "../shared/tool-kinds.ts";
+import { CORE_TOOLS, isMcpTool, mcpPrefix, ROUTING_TOOLS } from "../domain/tool-kinds.ts";
+import { atMost } from "../util/abort.ts";
+import { errorMessage, matchesWildcard } from "../util/text.ts";
 import type { Scope } from "./bridge.ts";
 
 const PI_DEFAULTS = ["read", "bash", "edit", "write"];

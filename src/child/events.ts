@@ -1,5 +1,5 @@
 /** The child's stdout: JSONL events, of which the host needs only a few fields, for progress. */
-import { isRecord, parseRecord } from "../shared/text.ts";
+import { isRecord, parseRecord } from "../util/text.ts";
 
 export type ChildEvent =
 	| { type: "turn_start" | "message_end" | "thinking" | "text_start" | "compaction_start" }

@@ -2,9 +2,9 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { type Args, getPackageDir, parseArgs } from "@earendil-works/pi-coding-agent";
-import { variable } from "../settings.ts";
-import { once } from "../shared/lazy.ts";
-import { isInside, realPath, resolveUserPath } from "../shared/paths.ts";
+import { variable } from "../domain/environment.ts";
+import { once } from "../util/lazy.ts";
+import { isInside, realPath, resolveUserPath } from "../util/paths.ts";
 
 const script = process.argv[1] ?? "";
 

@@ -2,9 +2,10 @@
 import { constants, copyFileSync, existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { ThinkingLevel } from "@earendil-works/pi-agent-core";
-import { type ModelRef, RUN_COMMAND } from "../protocol.ts";
-import { PACKAGE_ROOT, resolveUserPath } from "../shared/paths.ts";
-import { isMcpTool, MCP_RESOURCE_TOOLS } from "../shared/tool-kinds.ts";
+import type { ModelRef } from "../domain/model.ts";
+import { isMcpTool, MCP_RESOURCE_TOOLS } from "../domain/tool-kinds.ts";
+import { RUN_COMMAND } from "../protocol/messages.ts";
+import { PACKAGE_ROOT, resolveUserPath } from "../util/paths.ts";
 import { hostArguments } from "./host-command.ts";
 
 /** All that is fixed when a child starts. Two equal launches give children that can stand in for each other. */

@@ -1,6 +1,6 @@
 /** What the session's subagents have cost. pi's own total is the ledger, so it holds through a restart or a kill. */
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
-import type { Spending } from "../protocol.ts";
+import type { Spending } from "../protocol/messages.ts";
 import { readSettings } from "../settings.ts";
 import { sessionCap } from "./endings.ts";
 import type { Host } from "./host.ts";

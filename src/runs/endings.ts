@@ -1,7 +1,7 @@
 /** The causes that the host itself gives for the end of a run. */
 import type { Exit } from "../child/child.ts";
-import type { Ending } from "../protocol.ts";
-import { dollars, errorMessage, inert } from "../shared/text.ts";
+import type { Ending } from "../domain/status.ts";
+import { dollars, errorMessage, inert } from "../util/text.ts";
 
 export const ABORTED: Ending = { status: "stopped", cause: "The host's turn was aborted." };
 export const STOPPED_BY_USER: Ending = { status: "stopped", cause: "The user stopped it." };

@@ -3,7 +3,7 @@
 import { randomUUID } from "node:crypto";
 import { getCurrentSystemPrompt, type ToolResultMessage } from "@earendil-works/pi-ai";
 import type { ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
-import { jsonLine } from "../shared/text.ts";
+import { jsonLine } from "../util/text.ts";
 
 /** The same for every call, so that sibling forks share their prefix. */
 const PLACEHOLDER = "This call is handled outside this conversation.";

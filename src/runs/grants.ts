@@ -2,9 +2,8 @@
 import { type Agent, type KnownTools, plainAgent } from "../agents/agent.ts";
 import { Fields } from "../agents/fields.ts";
 import { readToolLists } from "../agents/tool-lists.ts";
-import { MEMORY_TOOL } from "../protocol.ts";
-import { errorMessage, matchesWildcard } from "../shared/text.ts";
-import { DELEGATION_TOOLS, mcpPrefix } from "../shared/tool-kinds.ts";
+import { DELEGATION_TOOLS, MEMORY_TOOL, mcpPrefix } from "../domain/tool-kinds.ts";
+import { errorMessage, matchesWildcard } from "../util/text.ts";
 
 export interface RunTools {
 	tools?: string[];

@@ -2,8 +2,9 @@
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { KnownTools } from "../agents/agent.ts";
 import { hostArguments } from "../child/host-command.ts";
-import type { JsonObject, Project, Uplink } from "../protocol.ts";
-import { isMcpTool } from "../shared/tool-kinds.ts";
+import type { JsonObject, Project } from "../domain/job.ts";
+import { isMcpTool } from "../domain/tool-kinds.ts";
+import type { Uplink } from "../protocol/messages.ts";
 import type { Runs } from "./runs.ts";
 
 export interface Host {

@@ -9,8 +9,8 @@ import {
 	SettingsManager,
 } from "@earendil-works/pi-coding-agent";
 import { piWouldTrust } from "../agents/trust.ts";
-import type { ModelRef } from "../protocol.ts";
-import { isInside } from "../shared/paths.ts";
+import type { ModelRef } from "../domain/model.ts";
+import { isInside } from "../util/paths.ts";
 
 /** The extensions of the host's project, if one of them may be what provides the child's model. */
 export async function providerExtensions(ctx: ExtensionContext, models: ModelRef[], cwd: string): Promise<string[]> {

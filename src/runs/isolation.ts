@@ -1,15 +1,15 @@
 /** A session's worktree through its life: before and after each run, and when its work is shown, applied or discarded. */
 import { existsSync, mkdirSync } from "node:fs";
 import { isAbsolute, join } from "node:path";
-import type { RunView } from "../protocol.ts";
-import { someOf } from "../shared/text.ts";
+import type { RunView } from "../domain/view.ts";
 import { LongText } from "../store/long-text.ts";
 import { type RunRecord, readRecord } from "../store/record.ts";
 import { SessionWriter, sessionDirectory } from "../store/sessions.ts";
-import { applyWork } from "../worktree/apply.ts";
-import { ignoredAmong } from "../worktree/include.ts";
-import { currentWork, describeChanges, keepDiscarded, patchOf, saveWork } from "../worktree/work.ts";
-import { checkOut, planWorktree, removeWorktree, type Worktree } from "../worktree/worktree.ts";
+import { someOf } from "../util/text.ts";
+import { applyWork } from "../workspace/worktree/apply.ts";
+import { ignoredAmong } from "../workspace/worktree/include.ts";
+import { currentWork, describeChanges, keepDiscarded, patchOf, saveWork } from "../workspace/worktree/work.ts";
+import { checkOut, planWorktree, removeWorktree, type Worktree } from "../workspace/worktree/worktree.ts";
 import type { Admitted } from "./admit.ts";
 import type { Run, RunResult } from "./run.ts";
 import type { Runs } from "./runs.ts";

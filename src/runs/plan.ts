@@ -9,12 +9,13 @@ import { loadOverrides } from "../agents/overrides.ts";
 import { findSkills } from "../agents/skills.ts";
 import { piWouldTrust } from "../agents/trust.ts";
 import type { Launch } from "../child/launch.ts";
-import type { AgentPolicy, Job, JsonObject, Project } from "../protocol.ts";
-import { childVariables, mayDelegateAt, readSettings, type Settings } from "../settings.ts";
-import { load } from "../shared/lazy.ts";
-import { isInside, realPath } from "../shared/paths.ts";
-import { errorMessage, nameKey, someOf } from "../shared/text.ts";
+import { mayDelegateAt } from "../domain/environment.ts";
+import type { AgentPolicy, Job, JsonObject, Project } from "../domain/job.ts";
+import { childVariables, readSettings, type Settings } from "../settings.ts";
 import type { RunRecord } from "../store/record.ts";
+import { load } from "../util/lazy.ts";
+import { isInside, realPath } from "../util/paths.ts";
+import { errorMessage, nameKey, someOf } from "../util/text.ts";
 import { forcedPrompt } from "./fork.ts";
 import { narrowAgent, toolsOfRun } from "./grants.ts";
 import { type Call, type Host, knownTools } from "./host.ts";
@@ -133,7 +134,7 @@ function memoryFile({ memory, name }: Agent, project: Project): string | undefin
 
 async function checkSchema(schema: JsonObject): Promise<void> {
 	try {
-		await (await load(() => import("../shared/json-schema.ts"))).compileSchema(schema);
+		await (await load(() => import("../util/json-schema.ts"))).compileSchema(schema);
 	} catch (error) {
 		throw new Error(`\`schema\` is not a valid JSON Schema: ${errorMessage(error).slice(0, 500)}`);
 	}
@@ -146,7 +147,7 @@ async function planIsolation({ sessionId, stored, agent, cwd }: Target, call: Ca
 		);
 	}
 	if (!(stored ? stored.record?.isolated : call.worktree || agent.worktree)) return undefined;
-	const { findRepository } = await load(() => import("../worktree/worktree.ts"));
+	const { findRepository } = await load(() => import("../workspace/worktree/worktree.ts"));
 	const path = stored?.record?.worktree?.path ?? join(realPath(getAgentDir()), "subagent-worktrees", sessionId);
 	return { root: realPath(await findRepository(cwd)), path };
 }

@@ -1,7 +1,7 @@
 /** Turns a child's events into what the live view shows, and into the spans of the trace. */
 import type { ChildEvent } from "../child/events.ts";
-import type { RunView, Span } from "../protocol.ts";
-import { clip, oneLine } from "../shared/text.ts";
+import type { RunView, Span } from "../domain/view.ts";
+import { clip, oneLine } from "../util/text.ts";
 
 const PARTIAL_KEPT = 16_000;
 const DRAFT_KEPT = 4000;

@@ -2,7 +2,7 @@
 import { getDocsPath } from "@earendil-works/pi-coding-agent";
 import type { Agent } from "../agents/agent.ts";
 import { type SkillFile, skillText } from "../agents/skills.ts";
-import { PACKAGE_ROOT } from "../shared/paths.ts";
+import { PACKAGE_ROOT } from "../util/paths.ts";
 import { forkPreamble } from "./fork.ts";
 import type { RunTools } from "./grants.ts";
 import type { Call } from "./host.ts";

@@ -4,8 +4,8 @@ import { rm } from "node:fs/promises";
 import { isLocked } from "../store/lock.ts";
 import type { RunRecord } from "../store/record.ts";
 import { lastChange, listSessions, SessionWriter, sessionDirectory } from "../store/sessions.ts";
-import { currentWork, describeChanges, forgetDiscarded } from "../worktree/work.ts";
-import { removeWorktree } from "../worktree/worktree.ts";
+import { currentWork, describeChanges, forgetDiscarded } from "../workspace/worktree/work.ts";
+import { removeWorktree } from "../workspace/worktree/worktree.ts";
 import { storedRecord } from "./views.ts";
 
 const DAY_MS = 24 * 60 * 60 * 1000;

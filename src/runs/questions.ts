@@ -3,9 +3,12 @@ import { setTimeout as delay } from "node:timers/promises";
 import type { ExtensionUIDialogOptions } from "@earendil-works/pi-coding-agent";
 import pLimit from "p-limit";
 import type { Agent } from "../agents/agent.ts";
-import { type Answer, isActive, type Project, type Question, type RunView } from "../protocol.ts";
-import { inert, oneLine } from "../shared/text.ts";
+import type { Project } from "../domain/job.ts";
+import { isActive } from "../domain/status.ts";
+import type { RunView } from "../domain/view.ts";
+import type { Answer, Question } from "../protocol/messages.ts";
 import { isApproved, rememberApproval } from "../store/approvals.ts";
+import { inert, oneLine } from "../util/text.ts";
 import type { Runs } from "./runs.ts";
 
 /** A question appears unbidden, so the choice that a stray Enter takes is the harmless one. */

@@ -1,5 +1,6 @@
 /** In a child: passes its own runs up, and orders down, so that the top host sees and governs the whole tree. */
-import type { RunView, Uplink } from "../protocol.ts";
+import type { RunView } from "../domain/view.ts";
+import type { Uplink } from "../protocol/messages.ts";
 import type { Runs } from "./runs.ts";
 
 const INTERVAL_MS = 100;

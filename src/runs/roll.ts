@@ -1,11 +1,11 @@
 /** Every run of the host's session, nested and past ones too, under its handle. */
 import { existsSync } from "node:fs";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { isActive, type RunView } from "../protocol.ts";
-import { isRecord, nameKey } from "../shared/text.ts";
+import { isActive } from "../domain/status.ts";
+import type { RunView } from "../domain/view.ts";
 import { isLocked } from "../store/lock.ts";
-
 import { isSessionId, listSessions, sessionDirectory } from "../store/sessions.ts";
+import { isRecord, nameKey } from "../util/text.ts";
 import { HOST_LEFT } from "./endings.ts";
 import type { Host } from "./host.ts";
 import { type Identity, pastView, storedRecord } from "./views.ts";

@@ -1,7 +1,9 @@
 /** One call of a subagent, as those who wait for it or act on it see it. */
 import type { JsonValue } from "@earendil-works/pi-ai";
-import type { ChildMessage, Control, Ending, HostMessage, RunView } from "../protocol.ts";
-import type { Channel } from "../shared/channel.ts";
+import type { Ending } from "../domain/status.ts";
+import type { RunView } from "../domain/view.ts";
+import type { Channel } from "../protocol/channel.ts";
+import type { ChildMessage, Control, HostMessage } from "../protocol/messages.ts";
 
 export interface RunResult extends Ending {
 	view: RunView;

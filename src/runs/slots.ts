@@ -1,5 +1,5 @@
 import pLimit, { type LimitFunction } from "p-limit";
-import { unlessAborted } from "../shared/abort.ts";
+import { unlessAborted } from "../util/abort.ts";
 
 /** Limits the number of live children. The rest wait in the order of their calls. */
 export class Slots {

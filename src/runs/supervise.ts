@@ -2,10 +2,10 @@
 
 import { existsSync } from "node:fs";
 import { Child } from "../child/child.ts";
-import type { Ending } from "../protocol.ts";
-import { load } from "../shared/lazy.ts";
-import { oneLine } from "../shared/text.ts";
+import type { Ending } from "../domain/status.ts";
 import { storing } from "../store/sessions.ts";
+import { load } from "../util/lazy.ts";
+import { oneLine } from "../util/text.ts";
 import type { Admitted } from "./admit.ts";
 import { Conversation } from "./conversation.ts";
 import type { Waiting } from "./early.ts";

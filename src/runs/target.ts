@@ -6,11 +6,11 @@ import { Catalog, findAgent } from "../agents/catalog.ts";
 import { findAgentFiles, stat } from "../agents/folders.ts";
 import { piWouldTrust } from "../agents/trust.ts";
 import { hostArguments } from "../child/host-command.ts";
-import type { Project } from "../protocol.ts";
-import { isInside, realPath, resolveUserPath } from "../shared/paths.ts";
-import { nameKey, oneLine } from "../shared/text.ts";
+import type { Project } from "../domain/job.ts";
 import { findSession, isSessionId, type StoredSession } from "../store/sessions.ts";
 import { readHeader } from "../store/transcript.ts";
+import { isInside, realPath, resolveUserPath } from "../util/paths.ts";
+import { nameKey, oneLine } from "../util/text.ts";
 import { type Call, type Host, knownTools, projectOf } from "./host.ts";
 
 /** What a fork with no agent runs as. */

@@ -1,7 +1,7 @@
 /** The session's runs as a file in Chrome's trace-event format, which Perfetto opens. */
 import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
-import type { RunView, Span } from "../protocol.ts";
+import type { RunView, Span } from "../domain/view.ts";
 
 const MAX_SPANS = 100_000;
 

@@ -1,9 +1,10 @@
 /** A run as its record shows it: one that is about to start, or one of the past. */
-import type { Ending, RunView } from "../protocol.ts";
-import { oneLine, someOf } from "../shared/text.ts";
+import type { Ending } from "../domain/status.ts";
+import type { RunView } from "../domain/view.ts";
 import { isLocked } from "../store/lock.ts";
 import { type RunRecord, readRecord } from "../store/record.ts";
 import { sessionDirectory } from "../store/sessions.ts";
+import { oneLine, someOf } from "../util/text.ts";
 import { HOST_LEFT } from "./endings.ts";
 import type { RunResult } from "./run.ts";
 

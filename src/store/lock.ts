@@ -5,8 +5,8 @@
 import { readdirSync, rmSync, writeFileSync } from "node:fs";
 import { hostname } from "node:os";
 import { join } from "node:path";
-import { once } from "../shared/lazy.ts";
-import { processIdentity } from "../shared/process-table.ts";
+import { processIdentity } from "../processes/table.ts";
+import { once } from "../util/lazy.ts";
 
 const CLAIM = /^lock\.(\d+)\.(\w+)\.(.*)$/;
 const machine = once(() => encodeURIComponent(hostname()));

@@ -1,6 +1,6 @@
 import { appendFileSync } from "node:fs";
 import { DEFAULT_MAX_BYTES, DEFAULT_MAX_LINES, formatSize, truncateHead } from "@earendil-works/pi-coding-agent";
-import { errorMessage } from "../shared/text.ts";
+import { errorMessage } from "../util/text.ts";
 
 /** Room for the notes and the footer that go around the text in a result. */
 const LIMITS = { maxBytes: DEFAULT_MAX_BYTES - 2048, maxLines: DEFAULT_MAX_LINES - 20 };

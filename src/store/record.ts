@@ -4,10 +4,10 @@ import { join } from "node:path";
 import type { Usage } from "@earendil-works/pi-ai";
 import { type Static, Type } from "typebox";
 import { Value } from "typebox/value";
-import { STATUSES } from "../protocol.ts";
-import { once } from "../shared/lazy.ts";
-import { replaceFile } from "../shared/paths.ts";
-import { errorCode, errorMessage, isRecord } from "../shared/text.ts";
+import { STATUSES } from "../domain/status.ts";
+import { once } from "../util/lazy.ts";
+import { replaceFile } from "../util/paths.ts";
+import { errorCode, errorMessage, isRecord } from "../util/text.ts";
 
 export const FORMAT_VERSION = 1;
 

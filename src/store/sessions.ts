@@ -3,8 +3,8 @@
 import { appendFileSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { getAgentDir, migrateSessionEntries, parseSessionEntries } from "@earendil-works/pi-coding-agent";
-import { replaceFile } from "../shared/paths.ts";
-import { errorCode, errorMessage, jsonLine } from "../shared/text.ts";
+import { replaceFile } from "../util/paths.ts";
+import { errorCode, errorMessage, jsonLine } from "../util/text.ts";
 import { lockSession } from "./lock.ts";
 import { type RunRecord, readRecord, writeRecord } from "./record.ts";
 import { mendTail, readTail, type Tail } from "./transcript.ts";

@@ -2,7 +2,7 @@
 
 import { appendFileSync, closeSync, openSync, readSync, statSync, truncateSync } from "node:fs";
 import { CURRENT_SESSION_VERSION, type SessionHeader } from "@earendil-works/pi-coding-agent";
-import { jsonLine, parseRecord } from "../shared/text.ts";
+import { jsonLine, parseRecord } from "../util/text.ts";
 
 const LINE_FEED = 0x0a;
 

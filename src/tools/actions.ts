@@ -2,17 +2,18 @@
 
 import { truncateHead } from "@earendil-works/pi-coding-agent";
 import { searchAgents } from "../agents/catalog.ts";
-import { doingNow, elapsedMs, isActive, type RunView, sessionCostUsd } from "../protocol.ts";
+import { isActive } from "../domain/status.ts";
+import { doingNow, elapsedMs, type RunView, sessionCostUsd } from "../domain/view.ts";
 import { STOPPED_BY_MODEL } from "../runs/endings.ts";
 import type { RunResult } from "../runs/run.ts";
 import type { Runs } from "../runs/runs.ts";
 import { requireSession } from "../runs/target.ts";
 import { pastResult } from "../runs/views.ts";
-import { unlessAborted } from "../shared/abort.ts";
-import { load } from "../shared/lazy.ts";
-import { clock, dollars, oneLine, plural } from "../shared/text.ts";
 import { isLocked } from "../store/lock.ts";
 import { sessionDirectory } from "../store/sessions.ts";
+import { unlessAborted } from "../util/abort.ts";
+import { load } from "../util/lazy.ts";
+import { clock, dollars, oneLine, plural } from "../util/text.ts";
 import type { ControlInput } from "./control.ts";
 import { reportText } from "./result.ts";
 import { rosterLine } from "./roster.ts";

@@ -1,5 +1,5 @@
 import type { Call } from "../runs/host.ts";
-import { isRecord } from "../shared/text.ts";
+import { isRecord } from "../util/text.ts";
 
 /** Some models fill in every field, so "", null, false and {} all mean "not given". */
 export function withoutBlanks(input: unknown): Record<string, unknown> {

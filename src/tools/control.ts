@@ -2,7 +2,7 @@
 
 import { type Static, Type } from "typebox";
 import type { Host } from "../runs/host.ts";
-import { load } from "../shared/lazy.ts";
+import { load } from "../util/lazy.ts";
 import { withoutBlanks } from "./arguments.ts";
 
 const ACTIONS = ["list", "wait", "steer", "stop", "agents", "diff", "apply", "discard"] as const;

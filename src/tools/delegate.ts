@@ -1,11 +1,11 @@
 /** The body of a `subagent` call. Foreground and background differ only in whether it waits. */
 
 import type { AgentToolResult, AgentToolUpdateCallback } from "@earendil-works/pi-agent-core";
-import { doingNow, type RunView } from "../protocol.ts";
+import { doingNow, type RunView } from "../domain/view.ts";
 import { ABORTED } from "../runs/endings.ts";
 import type { Call } from "../runs/host.ts";
 import type { Origin, Runs } from "../runs/runs.ts";
-import { onAbort } from "../shared/abort.ts";
+import { onAbort } from "../util/abort.ts";
 import { backgroundResult, type Details, detailsOf, endedResult } from "./result.ts";
 
 export async function delegate(

@@ -4,11 +4,10 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { hostArguments } from "../child/host-command.ts";
-import { parseBoolean } from "../settings.ts";
-import { load } from "../shared/lazy.ts";
-import { PACKAGE_ROOT } from "../shared/paths.ts";
-import { isRecord } from "../shared/text.ts";
-import { isReadOnlyTool, SEARCH_TOOLS } from "../shared/tool-kinds.ts";
+import { isReadOnlyTool, SEARCH_TOOLS } from "../domain/tool-kinds.ts";
+import { load } from "../util/lazy.ts";
+import { PACKAGE_ROOT } from "../util/paths.ts";
+import { isRecord, parseBoolean } from "../util/text.ts";
 
 /** Records the mode in the session, with the tools to give back. */
 const ENTRY = "subagent-master";

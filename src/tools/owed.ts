@@ -1,6 +1,6 @@
 /** The background results that the host's model has been promised. Kept in its session, they outlast a kill. */
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { isRecord } from "../shared/text.ts";
+import { isRecord } from "../util/text.ts";
 
 const ENTRY = "subagent-owed";
 

@@ -1,9 +1,11 @@
 /** How a run reads to the host's model, to a script, and to the renderers. */
 
 import type { AgentToolResult } from "@earendil-works/pi-agent-core";
-import { elapsedMs, type JsonObject, type RunView, type Status } from "../protocol.ts";
+import type { JsonObject } from "../domain/job.ts";
+import type { Status } from "../domain/status.ts";
+import { elapsedMs, type RunView } from "../domain/view.ts";
 import type { RunResult } from "../runs/run.ts";
-import { clip, someOf } from "../shared/text.ts";
+import { clip, someOf } from "../util/text.ts";
 
 /** Stored in the host's session with each result, so it is small whatever the run did. */
 export type Details = Pick<

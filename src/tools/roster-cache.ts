@@ -6,8 +6,8 @@ import { type ExtensionContext, getAgentDir, VERSION } from "@earendil-works/pi-
 import { findAgentFiles, stat, versionOf } from "../agents/folders.ts";
 import { type Host, knownTools, projectOf } from "../runs/host.ts";
 
-import { load, once } from "../shared/lazy.ts";
-import { PACKAGE_ROOT, replaceFile } from "../shared/paths.ts";
+import { load, once } from "../util/lazy.ts";
+import { PACKAGE_ROOT, replaceFile } from "../util/paths.ts";
 
 const cachePath = (): string => join(getAgentDir(), "subagent-roster.cache");
 

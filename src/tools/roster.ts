@@ -1,7 +1,7 @@
 /** The list of agents in every request of the host. It has a fixed budget, and changes only when the files do. */
 import type { Agent } from "../agents/agent.ts";
 import type { Catalog } from "../agents/catalog.ts";
-import { oneLine } from "../shared/text.ts";
+import { oneLine } from "../util/text.ts";
 
 const BUDGET_BYTES = 6500;
 /** A description is shortened this far before any agent is left out. */

@@ -4,8 +4,8 @@ import { validateToolArguments } from "@earendil-works/pi-ai";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { TSchema } from "typebox";
 import type { Runs } from "../runs/runs.ts";
-import { once } from "../shared/lazy.ts";
-import { isRecord } from "../shared/text.ts";
+import { once } from "../util/lazy.ts";
+import { isRecord } from "../util/text.ts";
 import { readCall } from "./arguments.ts";
 
 export function startChildrenEarly(

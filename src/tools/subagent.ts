@@ -2,10 +2,10 @@
 import { StringEnum } from "@earendil-works/pi-ai";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { type Static, type TBoolean, type TOptional, type TString, Type } from "typebox";
-import { STATUSES } from "../protocol.ts";
+import { STATUSES } from "../domain/status.ts";
 import type { Call, Host } from "../runs/host.ts";
-import { load, once } from "../shared/lazy.ts";
-import { errorMessage } from "../shared/text.ts";
+import { load, once } from "../util/lazy.ts";
+import { errorMessage } from "../util/text.ts";
 import { readCall } from "./arguments.ts";
 import { currentRoster } from "./roster-cache.ts";
 import { startChildrenEarly } from "./streaming.ts";

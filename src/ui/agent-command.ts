@@ -1,8 +1,8 @@
 /** `/agent <name|handle> [message]`. */
 import type { Runs } from "../runs/runs.ts";
-import { clip } from "../shared/text.ts";
 import { findSession } from "../store/sessions.ts";
 import { describeRun } from "../tools/actions.ts";
+import { clip } from "../util/text.ts";
 import { sendToRun, startForPerson } from "./run-actions.ts";
 import { say } from "./say.ts";
 import { openViewer } from "./viewer.ts";

@@ -3,8 +3,8 @@
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { Host } from "../runs/host.ts";
 import type { Runs } from "../runs/runs.ts";
-import { load } from "../shared/lazy.ts";
-import { errorMessage } from "../shared/text.ts";
+import { load } from "../util/lazy.ts";
+import { errorMessage } from "../util/text.ts";
 
 export function registerCommands(host: Host): void {
 	const { pi } = host;

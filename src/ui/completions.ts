@@ -1,9 +1,10 @@
 import { type AutocompleteItem, fuzzyFilter } from "@earendil-works/pi-tui";
 import { usableAgents } from "../agents/catalog.ts";
-import { isActive, type RunView } from "../protocol.ts";
+import { isActive } from "../domain/status.ts";
+import type { RunView } from "../domain/view.ts";
 
 import type { Runs } from "../runs/runs.ts";
-import { nameKey, oneLine } from "../shared/text.ts";
+import { nameKey, oneLine } from "../util/text.ts";
 
 const MOST = 50;
 const SUBCOMMANDS = {

@@ -5,11 +5,12 @@ import { whyUnusable } from "../agents/catalog.ts";
 import { chooseModel } from "../agents/models.ts";
 import { loadOverrides, type Overrides } from "../agents/overrides.ts";
 import { findSkills } from "../agents/skills.ts";
-import { modelName, type Project } from "../protocol.ts";
+import type { Project } from "../domain/job.ts";
+import { modelName } from "../domain/model.ts";
 import { projectOf } from "../runs/host.ts";
 import type { Runs } from "../runs/runs.ts";
 import { readSettings } from "../settings.ts";
-import { errorMessage, nameKey, plural } from "../shared/text.ts";
+import { errorMessage, nameKey, plural } from "../util/text.ts";
 
 /** With a filter, only the files whose agent has it in its name. */
 export function doctorReport(runs: Runs, filter: string): string {

@@ -8,7 +8,7 @@ import { asText } from "../agents/fields.ts";
 import { parseMarkdown } from "../agents/frontmatter.ts";
 import { loadedSkill, skillText } from "../agents/skills.ts";
 import type { Runs } from "../runs/runs.ts";
-import { load } from "../shared/lazy.ts";
+import { load } from "../util/lazy.ts";
 
 /** Returns the way to run the skill that `/skill:name args` invokes, or undefined if pi is to expand it as usual. */
 export function forkedSkill(pi: ExtensionAPI, input: string): ((runs: Runs) => Promise<void>) | undefined {

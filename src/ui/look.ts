@@ -1,7 +1,7 @@
 /** The marks and measures that every view shares. */
 import type { Theme, ThemeColor } from "@earendil-works/pi-coding-agent";
 import { type Component, truncateToWidth, visibleWidth } from "@earendil-works/pi-tui";
-import type { Status } from "../protocol.ts";
+import type { Status } from "../domain/status.ts";
 
 export const FRAME_MS = 120;
 const SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";

@@ -2,7 +2,7 @@
 
 import { type ExtensionContext, highlightCode } from "@earendil-works/pi-coding-agent";
 import { matchesKey, Text, type TUI } from "@earendil-works/pi-tui";
-import { inert } from "../shared/text.ts";
+import { inert } from "../util/text.ts";
 import { heading, renderWithin } from "./look.ts";
 
 /** The rows that pi keeps for its footer, its status line and a glimpse of the host's transcript. */

@@ -1,7 +1,7 @@
 /** `/agents prune <days>`. Nothing is deleted without a yes, and unapplied work takes a second one. */
 import { deleteSession, findOldSessions } from "../runs/prune.ts";
 import type { Runs } from "../runs/runs.ts";
-import { errorMessage, inert, plural, someOf } from "../shared/text.ts";
+import { errorMessage, inert, plural, someOf } from "../util/text.ts";
 
 export async function pruneCommand({ ctx, roll }: Runs, days: string): Promise<string> {
 	if (!/^\d+(\.\d+)?$/.test(days))

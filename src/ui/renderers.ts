@@ -2,9 +2,9 @@
 import { contentText } from "@earendil-works/pi-ai";
 import { type ExtensionAPI, getMarkdownTheme, type Theme, type ToolRenderers } from "@earendil-works/pi-coding-agent";
 import { Box, type Component, Markdown } from "@earendil-works/pi-tui";
-import { isActive } from "../protocol.ts";
-import { clock, dollars, inert, isRecord, oneLine, plural } from "../shared/text.ts";
+import { isActive } from "../domain/status.ts";
 import type { Details } from "../tools/result.ts";
+import { clock, dollars, inert, isRecord, oneLine, plural } from "../util/text.ts";
 import { fit, renderWithin, statusMark } from "./look.ts";
 
 const REFUSAL_LENGTH = 600;

@@ -2,8 +2,9 @@
 
 import type { Theme } from "@earendil-works/pi-coding-agent";
 import { visibleWidth } from "@earendil-works/pi-tui";
-import { doingNow, elapsedMs, isActive, type RunView } from "../protocol.ts";
-import { clock, dollars } from "../shared/text.ts";
+import { isActive } from "../domain/status.ts";
+import { doingNow, elapsedMs, type RunView } from "../domain/view.ts";
+import { clock, dollars } from "../util/text.ts";
 import { cell, fit, spread, statusMark } from "./look.ts";
 
 export const MAX_ROWS = 5;

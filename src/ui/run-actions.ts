@@ -1,13 +1,14 @@
 /** What the person can do to a run, from the widget, the viewer or a command. The host's model is told of each. */
 
 import type { KeyId } from "@earendil-works/pi-tui";
-import { isActive, type RunView } from "../protocol.ts";
+import { isActive } from "../domain/status.ts";
+import type { RunView } from "../domain/view.ts";
 import { STOPPED_BY_USER } from "../runs/endings.ts";
 import type { Call } from "../runs/host.ts";
 import type { Runs } from "../runs/runs.ts";
-import { load } from "../shared/lazy.ts";
-import { clip, errorMessage } from "../shared/text.ts";
 import { runTurn } from "../tools/turn.ts";
+import { load } from "../util/lazy.ts";
+import { clip, errorMessage } from "../util/text.ts";
 import { showPage } from "./pager.ts";
 import { say } from "./say.ts";
 

@@ -1,6 +1,6 @@
 import { writeSync } from "node:fs";
 import type { Runs } from "../runs/runs.ts";
-import { errorCode, inert } from "../shared/text.ts";
+import { errorCode, inert } from "../util/text.ts";
 
 /** Shows a command's output to the person, in any of pi's modes, and not to the model. */
 export function say({ host, ctx, isClosed }: Runs, text: string, level: "info" | "error" = "info"): void {

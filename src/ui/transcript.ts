@@ -16,9 +16,9 @@ import {
 	UserMessageComponent,
 } from "@earendil-works/pi-coding-agent";
 import { Container, Spacer, Text, type TUI } from "@earendil-works/pi-tui";
-import { errorMessage, inert, isRecord } from "../shared/text.ts";
 import { transcriptPath } from "../store/sessions.ts";
 import { readFrom } from "../store/transcript.ts";
+import { errorMessage, inert, isRecord } from "../util/text.ts";
 import { subagentRenderers } from "./renderers.ts";
 
 /** Of a longer session, only the end is drawn. */

@@ -2,10 +2,11 @@
 
 import type { KeybindingsManager, Theme } from "@earendil-works/pi-coding-agent";
 import { type Component, type Focusable, Input, Text, type TUI } from "@earendil-works/pi-tui";
-import { doingNow, elapsedMs, isActive, type RunView } from "../protocol.ts";
+import { isActive } from "../domain/status.ts";
+import { doingNow, elapsedMs, type RunView } from "../domain/view.ts";
 import type { Runs } from "../runs/runs.ts";
 import { storedRecord } from "../runs/views.ts";
-import { clock, dollars, errorMessage, inert, oneLine, plural } from "../shared/text.ts";
+import { clock, dollars, errorMessage, inert, oneLine, plural } from "../util/text.ts";
 import { FRAME_MS, fit, heading, NARROWEST, renderWithin, rule, statusMark } from "./look.ts";
 import { Scroller } from "./pager.ts";
 import { actionsFor, sendToRun } from "./run-actions.ts";

@@ -1,8 +1,9 @@
 /** The live list of runs under the editor, and the keys that act on it. */
 import { type Component, isKeyRelease, type KeyId, matchesKey, type TUI } from "@earendil-works/pi-tui";
-import { isActive, type RunView } from "../protocol.ts";
+import { isActive } from "../domain/status.ts";
+import type { RunView } from "../domain/view.ts";
 import type { Runs } from "../runs/runs.ts";
-import { oneLine, someOf } from "../shared/text.ts";
+import { oneLine, someOf } from "../util/text.ts";
 import { FRAME_MS } from "./look.ts";
 import { MAX_ROWS, renderBoard } from "./rows.ts";
 import { actionsFor, perform } from "./run-actions.ts";

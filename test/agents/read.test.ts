@@ -3,7 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, describe, expect, test } from "vitest";
 import { possibleNames, readAgentFile } from "../../src/agents/read.ts";
-import { judgeByRules } from "../../src/bridge/policy/rules.ts";
+import { judgeByRules } from "../../src/bridge/guards/rules.ts";
 import { ROOT } from "../support/sandbox.ts";
 
 const KNOWN = { names: ["web_search"], complete: true };

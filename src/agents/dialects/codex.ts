@@ -1,8 +1,8 @@
 /** Codex's agents, which are TOML. */
 
-import { requireLibrary } from "../../shared/lazy.ts";
-import { errorMessage, escapeRegExp, isRecord } from "../../shared/text.ts";
-import { mcpToolName, READ_TOOLS, SHELL_TOOLS } from "../../shared/tool-kinds.ts";
+import { mcpToolName, READ_TOOLS, SHELL_TOOLS } from "../../domain/tool-kinds.ts";
+import { requireLibrary } from "../../util/lazy.ts";
+import { errorMessage, escapeRegExp, isRecord } from "../../util/text.ts";
 import { type Agent, FileError } from "../agent.ts";
 import { asAmount, asBoolean, asChoice, asList, asText, type Field, Fields } from "../fields.ts";
 import type { Document } from "../frontmatter.ts";

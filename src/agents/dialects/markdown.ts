@@ -1,5 +1,5 @@
 /** The fields of pi's dialect, which are a superset of Claude Code's. */
-import { parseBoolean } from "../../settings.ts";
+import { parseBoolean } from "../../util/text.ts";
 import { type Agent, FileError, type KnownTools } from "../agent.ts";
 import {
 	asAmount,

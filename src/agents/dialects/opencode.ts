@@ -1,7 +1,7 @@
 /** OpenCode's agents. Its three ways to limit tools all become rules, of which the last match wins. */
-import { type Effect, OUTSIDE, type Rule } from "../../protocol.ts";
-import { isRecord, matchesWildcard } from "../../shared/text.ts";
-import { CORE_TOOLS, EDIT_TOOLS, mcpPrefix, SEARCH_TOOLS, SHELL_TOOLS } from "../../shared/tool-kinds.ts";
+import { type Effect, OUTSIDE, type Rule } from "../../domain/grant.ts";
+import { CORE_TOOLS, EDIT_TOOLS, mcpPrefix, SEARCH_TOOLS, SHELL_TOOLS } from "../../domain/tool-kinds.ts";
+import { isRecord, matchesWildcard } from "../../util/text.ts";
 import { type Agent, FileError, type KnownTools } from "../agent.ts";
 import { asBoolean, asChoice, asCount, asText, type Field, Fields } from "../fields.ts";
 import { readToolLists } from "../tool-lists.ts";

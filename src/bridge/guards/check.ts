@@ -1,6 +1,6 @@
 /** Runs the agent's `check` each time that it says it is done. */
 import { createLocalBashOperations } from "@earendil-works/pi-coding-agent";
-import { errorMessage } from "../../shared/text.ts";
+import { errorMessage } from "../../util/text.ts";
 import type { Scope } from "../bridge.ts";
 
 const MAX_RETRIES = 2;

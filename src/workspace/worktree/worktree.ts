@@ -2,8 +2,8 @@
 import { existsSync } from "node:fs";
 import { mkdir, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { withFileLock } from "../shared/file-lock.ts";
-import { errorMessage } from "../shared/text.ts";
+import { withFileLock } from "../../util/file-lock.ts";
+import { errorMessage } from "../../util/text.ts";
 import { commitTree, git, gitPath, resolveName, treeOf } from "./git.ts";
 import { copyIncluded } from "./include.ts";
 import { snapshot } from "./snapshot.ts";

@@ -1,9 +1,9 @@
 /** Judges one call by an agent's rules, of which the last that matches decides. */
 import { relative } from "node:path";
-import { type Effect, OUTSIDE, type Rule } from "../../protocol.ts";
-import { isInside, realPath, resolveToolPath, resolveUserPath } from "../../shared/paths.ts";
-import { escapeRegExp, matchesWildcard, nameKey } from "../../shared/text.ts";
-import { EDIT_TOOLS, READ_TOOLS, SHELL_TOOLS } from "../../shared/tool-kinds.ts";
+import { type Effect, OUTSIDE, type Rule } from "../../domain/grant.ts";
+import { EDIT_TOOLS, READ_TOOLS, SHELL_TOOLS } from "../../domain/tool-kinds.ts";
+import { isInside, realPath, resolveToolPath, resolveUserPath } from "../../util/paths.ts";
+import { escapeRegExp, matchesWildcard, nameKey } from "../../util/text.ts";
 
 const WRAPPER =
 	/^(\w+=.*|!|(.*\/)?(if|then|elif|else|while|until|do|sudo|doas|env|xargs|command|exec|eval|nohup|time|timeout|nice|setsid|(ba|z)?sh))$/;

@@ -1,5 +1,5 @@
 /** At a limit the agent gets one last turn, without tools, to say where the work stands. */
-import { plural } from "../../shared/text.ts";
+import { plural } from "../../util/text.ts";
 import type { Scope } from "../bridge.ts";
 
 export function enforceBudget(scope: Scope): void {

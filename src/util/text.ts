@@ -83,3 +83,8 @@ export function escapeRegExp(text: string): string {
 export function matchesWildcard(pattern: string, text: string): boolean {
 	return new RegExp(`^${pattern.split(/\*+/).map(escapeRegExp).join(".*")}$`, "s").test(text);
 }
+
+export function parseBoolean(text: string): boolean | undefined {
+	if (/^(true|yes|y|on|1)$/i.test(text)) return true;
+	return /^(false|no|n|off|0)$/i.test(text) ? false : undefined;
+}

@@ -1,7 +1,7 @@
 /** What pi's tools do, and what Claude Code calls them. */
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
-import { MEMORY_TOOL } from "../protocol.ts";
 
+export const MEMORY_TOOL = "subagent_memory";
 export const SEARCH_TOOLS: readonly string[] = ["grep", "find", "ls"];
 export const READ_TOOLS: readonly string[] = ["read", ...SEARCH_TOOLS];
 export const EDIT_TOOLS: readonly string[] = ["edit", "write"];

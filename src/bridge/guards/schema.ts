@@ -1,8 +1,8 @@
 /** Holds the agent to a final answer that is JSON and fits the call's schema. */
 import type { JsonValue } from "@earendil-works/pi-ai";
-import type { JsonObject } from "../../protocol.ts";
-import { compileSchema } from "../../shared/json-schema.ts";
-import { errorMessage } from "../../shared/text.ts";
+import type { JsonObject } from "../../domain/job.ts";
+import { compileSchema } from "../../util/json-schema.ts";
+import { errorMessage } from "../../util/text.ts";
 import type { Scope } from "../bridge.ts";
 
 const MAX_RETRIES = 2;

@@ -1,7 +1,7 @@
 /** Brings the agent's changes into the user's files: all of them, or none. */
 import { lstatSync, readdirSync } from "node:fs";
 import { join, posix, sep } from "node:path";
-import { withFileLock } from "../shared/file-lock.ts";
+import { withFileLock } from "../../util/file-lock.ts";
 import { changedPaths, gitPath, mergeTrees, treeOf } from "./git.ts";
 import { withSnapshot } from "./snapshot.ts";
 import type { Worktree } from "./worktree.ts";

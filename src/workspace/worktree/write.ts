@@ -10,7 +10,7 @@ import {
 	writeFileSync,
 } from "node:fs";
 import { dirname, join } from "node:path";
-import { errorMessage } from "../shared/text.ts";
+import { errorMessage } from "../../util/text.ts";
 import { changedPaths, git, gitList } from "./git.ts";
 
 interface Original {

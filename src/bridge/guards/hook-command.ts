@@ -2,10 +2,10 @@
 
 import { getShellConfig, SHELL_COMMAND_ENV_VAR } from "@earendil-works/pi-coding-agent";
 import { execa } from "execa";
-import type { Hook } from "../../protocol.ts";
-import { resolveToolPath } from "../../shared/paths.ts";
-import { clip, isRecord, parseRecord } from "../../shared/text.ts";
-import { CLAUDE_NAMES } from "../../shared/tool-kinds.ts";
+import type { Hook } from "../../domain/grant.ts";
+import { CLAUDE_NAMES } from "../../domain/tool-kinds.ts";
+import { resolveToolPath } from "../../util/paths.ts";
+import { clip, isRecord, parseRecord } from "../../util/text.ts";
 import type { Scope } from "../bridge.ts";
 
 const BLOCKING_EXIT_CODE = 2;

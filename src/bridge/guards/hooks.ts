@@ -1,7 +1,7 @@
 /** Runs the agent's hooks at their moments. */
 import { contentText } from "@earendil-works/pi-ai";
-import type { Hook } from "../../protocol.ts";
-import { matcherAccepts } from "../../shared/tool-kinds.ts";
+import type { Hook } from "../../domain/grant.ts";
+import { matcherAccepts } from "../../domain/tool-kinds.ts";
 import type { Scope } from "../bridge.ts";
 import { describeToolCall, type HookResult, runHookCommand, updateInput } from "./hook-command.ts";
 import { askPerson } from "./permissions.ts";

@@ -1,5 +1,5 @@
 /** Goes on with the next model once pi's own retries of this one have failed. */
-import { modelName } from "../../protocol.ts";
+import { modelName } from "../../domain/model.ts";
 import type { Scope } from "../bridge.ts";
 
 export function fallBackOnFailure(scope: Scope): void {

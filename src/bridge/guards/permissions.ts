@@ -1,9 +1,9 @@
 /** Gates every tool call, those of codemode scripts too, by the run's modes and its agent's rules. */
 import type { ToolCallEventResult } from "@earendil-works/pi-coding-agent";
-import { type Confinement, type Effect, MEMORY_TOOL } from "../../protocol.ts";
-import { isInside, realPath, resolveToolPath } from "../../shared/paths.ts";
-import { isRecord, someOf } from "../../shared/text.ts";
-import { EDIT_TOOLS, isReadOnlyTool, SHELL_TOOLS } from "../../shared/tool-kinds.ts";
+import type { Confinement, Effect } from "../../domain/grant.ts";
+import { EDIT_TOOLS, isReadOnlyTool, MEMORY_TOOL, SHELL_TOOLS } from "../../domain/tool-kinds.ts";
+import { isInside, realPath, resolveToolPath } from "../../util/paths.ts";
+import { isRecord, someOf } from "../../util/text.ts";
 import type { Scope } from "../bridge.ts";
 import { judgeByRules, strictest } from "./rules.ts";
 

@@ -1,5 +1,5 @@
 /** Messages and requests over Node's IPC. Both ends are this package, so what arrives needs no validation. */
-import { isRecord } from "./text.ts";
+import { isRecord } from "../util/text.ts";
 
 interface Port {
 	send?(message: object, callback: (error: Error | null) => void): boolean;

@@ -1,11 +1,10 @@
-import type { JsonObject } from "../protocol.ts";
 import { load } from "./lazy.ts";
 
 /** Returns what is wrong with a value; nothing if it fits. */
 export type Validator = (value: unknown) => string[];
 
 /** Throws if the schema itself is not valid. */
-export async function compileSchema(schema: JsonObject): Promise<Validator> {
+export async function compileSchema(schema: Record<string, unknown>): Promise<Validator> {
 	const { $schema, ...rest } = schema;
 	if (rest.$async) throw new Error("$async is not JSON Schema");
 	const isOldDraft = typeof $schema === "string" && $schema.includes("draft-0");

@@ -1,7 +1,7 @@
 /** Ends the processes of one run: those that descend from its child or carry its mark, and no others. */
 import { spawnSync } from "node:child_process";
 import { join } from "node:path";
-import { listProcesses, type ProcessInfo } from "./process-table.ts";
+import { listProcesses, type ProcessInfo } from "./table.ts";
 
 export const KILL_AFTER_MS = 5000;
 /** A process stuck in the kernel outlasts SIGKILL; waiting for it would hang the host. */

@@ -1,0 +1,29 @@
+/** The variables that pi's start depends on. `settings.ts` validates them with the rest, when a call is made. */
+import { parseBoolean } from "../util/text.ts";
+
+export const DIALECTS = ["pi", "claude", "opencode", "codex"] as const;
+export type Dialect = (typeof DIALECTS)[number];
+
+const MAX_DEPTH = 2;
+
+/** A blank variable counts as unset. */
+export function variable(name: string): string | undefined {
+	return process.env[name]?.trim() || undefined;
+}
+
+export const splitSources = (text: string): string[] => text.toLowerCase().match(/[^\s,]+/g) ?? [...DIALECTS];
+
+/** The dialects whose agent files are read, in the order of their precedence. */
+export function readSources(): Dialect[] {
+	const names = splitSources(variable("PI_SUBAGENT_SOURCES") ?? "");
+	return DIALECTS.filter((dialect) => names.includes(dialect));
+}
+
+export const mayDelegateAt = (depth: number): boolean => depth < MAX_DEPTH;
+
+/** Why this process may not delegate, if it may not. */
+export function whyNoDelegation(): string | undefined {
+	if (Number(variable("PI_SUBAGENT_DEPTH")) >= MAX_DEPTH) return `the depth limit of ${MAX_DEPTH} is reached`;
+	if (parseBoolean(variable("PI_CAN_DELEGATE") ?? "") === false) return "this agent may not delegate";
+	return undefined;
+}

@@ -1,0 +1,18 @@
+export const STATUSES = [
+	"queued",
+	"running",
+	"completed",
+	"failed",
+	"stopped",
+	"timed_out",
+	"limited",
+	"interrupted",
+] as const;
+export type Status = (typeof STATUSES)[number];
+
+export const isActive = (run: { status: Status }): boolean => run.status === "queued" || run.status === "running";
+
+export interface Ending {
+	status: Exclude<Status, "queued" | "running">;
+	cause?: string;
+}
