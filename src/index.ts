@@ -1,8 +1,8 @@
 /** Wiring. This loads in every child too, so all that a run needs loads later, at the first call. */
 
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
-import { whyNoDelegation } from "./domain/environment.ts";
-import { UPLINK_EVENT, type Uplink } from "./protocol/messages.ts";
+import { UPLINK_EVENT, whyNoDelegation } from "./domain/environment.ts";
+import type { Uplink } from "./protocol/messages.ts";
 import { load } from "./util/lazy.ts";
 
 export default async function (pi: ExtensionAPI): Promise<void> {
@@ -12,9 +12,9 @@ export default async function (pi: ExtensionAPI): Promise<void> {
 	});
 	if (uplink === null) return;
 
-	const bar = whyNoDelegation();
-	if (bar !== undefined) {
-		explainRefusal(pi, bar);
+	const reason = whyNoDelegation();
+	if (reason !== undefined) {
+		explainRefusal(pi, reason);
 		return;
 	}
 	const { setUpHost } = await load(() => import("./setup.ts"));
@@ -22,9 +22,9 @@ export default async function (pi: ExtensionAPI): Promise<void> {
 }
 
 /** A model may call a tool that it was not offered, and pi would say only that there is no such tool. */
-function explainRefusal(pi: ExtensionAPI, bar: string): void {
+function explainRefusal(pi: ExtensionAPI, reason: string): void {
 	pi.on("message_end", ({ message }) => {
 		if (message.role !== "toolResult" || message.toolName !== "subagent") return undefined;
-		return { message: { ...message, content: [{ type: "text", text: `Refused: ${bar}. Do the work yourself.` }] } };
+		return { message: { ...message, content: [{ type: "text", text: `Refused: ${reason}. Do the work yourself.` }] } };
 	});
 }

@@ -1,40 +1,36 @@
 /** Registers the tools and commands of a pi that may delegate. */
-
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import type { Host, OpenHost } from "./host/host.ts";
 import type { Uplink } from "./protocol/messages.ts";
-import type { Host } from "./runs/host.ts";
-import type { Runs } from "./runs/runs.ts";
 import { registerControlTool } from "./tools/control.ts";
-import { owedSessions } from "./tools/owed.ts";
 import { registerSubagentTool } from "./tools/subagent.ts";
 import { load } from "./util/lazy.ts";
 
 export async function setUpHost(pi: ExtensionAPI, uplink: Uplink | undefined): Promise<void> {
-	let started: Promise<Runs> | undefined;
-	const host: Host = { pi, uplink, runs: (ctx) => (started ??= startRuns(host, ctx)) };
+	let opened: Promise<Host> | undefined;
+	const openHost: OpenHost = (ctx) => (opened ??= createHost(pi, ctx, uplink));
 
-	registerSubagentTool(host);
-	registerControlTool(host);
+	registerSubagentTool(pi, openHost, uplink);
+	registerControlTool(pi, openHost);
 	if (!uplink) {
-		(await load(() => import("./tools/master.ts"))).registerMaster(pi);
-		(await load(() => import("./ui/commands.ts"))).registerCommands(host);
+		(await load(() => import("./host/master.ts"))).registerMaster(pi);
+		(await load(() => import("./ui/commands/index.ts"))).registerCommands(pi, openHost);
 		(await load(() => import("./ui/renderers.ts"))).registerRenderers(pi);
 		pi.on("session_start", async (_event, ctx) => {
-			const owed = owedSessions(ctx);
-			if (owed.length > 0) (await load(() => import("./tools/reports.ts"))).deliverOwed(await host.runs(ctx), owed);
+			if (!ctx.sessionManager.getEntries().some((entry) => entry.type === "custom")) return;
+			const { openDebts } = await load(() => import("./host/owed-results.ts"));
+			if (openDebts(ctx).length > 0) (await openHost(ctx)).sendOwedResults();
 		});
 	}
 	pi.on("session_shutdown", async (_event, ctx) => {
 		// The trace is written even if it is empty, since whoever asked for it will look for it.
-		await (process.env.PI_SUBAGENT_TRACE && !uplink ? await host.runs(ctx) : await started)?.shutDown();
+		await (process.env.PI_SUBAGENT_TRACE && !uplink ? await openHost(ctx) : await opened)?.shutDown();
 	});
 }
 
-async function startRuns(host: Host, ctx: ExtensionContext): Promise<Runs> {
-	const { Runs } = await load(() => import("./runs/runs.ts"));
-	const runs = new Runs(host, ctx);
-	(await load(() => import("./tools/reports.ts"))).deliverReports(runs);
-	if (host.uplink) (await load(() => import("./runs/relay.ts"))).relayUpward(runs, host.uplink);
-	if (ctx.mode === "tui") (await load(() => import("./ui/widget.ts"))).showWidget(runs);
-	return runs;
+async function createHost(pi: ExtensionAPI, ctx: ExtensionContext, uplink: Uplink | undefined): Promise<Host> {
+	const { Host } = await load(() => import("./host/host.ts"));
+	const host = new Host(pi, ctx, uplink);
+	if (ctx.mode === "tui") (await load(() => import("./ui/live-view/widget.ts"))).showWidget(host);
+	return host;
 }

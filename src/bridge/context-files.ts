@@ -2,7 +2,7 @@ import { readFileSync, statSync } from "node:fs";
 import { resolve } from "node:path";
 import { getAgentDir } from "@earendil-works/pi-coding-agent";
 import { ancestors } from "../util/paths.ts";
-import type { Scope } from "./bridge.ts";
+import type { Scope } from "./scope.ts";
 
 /** Looks where pi does. Filtering pi's own choice would not do, as it takes one file a directory, AGENTS.md first. */
 export function loadNamedContextFiles({ pi, ctx }: Scope, names: string[]): void {

@@ -2,7 +2,7 @@
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import { getCurrentSystemMessage, type SystemMessage } from "@earendil-works/pi-ai";
 import { MEMORY_TOOL, mcpPrefix } from "../domain/tool-kinds.ts";
-import type { Scope } from "./bridge.ts";
+import type { Scope } from "./scope.ts";
 
 /** These describe where and as what the fork runs. They change only if the call changes them. */
 const OWN_SECTIONS = ["cwd", "model", "memory"];

@@ -1,51 +1,58 @@
 /** Sets the child up for its job, hands the task to pi, and reports how it ended. */
-
 import type { AssistantMessage } from "@earendil-works/pi-ai";
 import { modelName } from "../domain/model.ts";
 import type { Ending } from "../domain/status.ts";
+import type { Assignment } from "../protocol/messages.ts";
+import { fitResult } from "../store/long-text.ts";
 import { load } from "../util/lazy.ts";
-import type { Scope } from "./bridge.ts";
-import { flawOf, guardTheFinish, textOf } from "./finish.ts";
+import { promptAndSettle, setRuntimeApiKey } from "../util/pi-workarounds.ts";
+import { clip } from "../util/text.ts";
 import { enforceBudget } from "./guards/budget.ts";
-import { reportSession } from "./report.ts";
+import { flawOf, guardTheFinish, textOf } from "./guards/finish.ts";
+import type { Scope } from "./scope.ts";
+import { reportSession } from "./session-reports.ts";
 import { acceptSteering } from "./steering.ts";
-import { settleTools } from "./tools.ts";
+import { activateTools } from "./tools.ts";
 
-/** pi reports a prompt that it cannot start to nobody, and another extension may swallow one. */
 const START_TIMEOUT_MS = 30_000;
+const PARTIAL_KEPT = 16_000;
 
-export async function runJob(scope: Scope, task: string): Promise<void> {
-	const { pi, ctx, bridge } = scope;
+export async function runJob(scope: Scope, { task, lastEntryId, answerFile }: Assignment): Promise<void> {
+	const { pi, ctx, link, job, executor } = scope;
+	for (const [provider, key] of Object.entries(job.apiKeys)) await setRuntimeApiKey(ctx, provider, key);
 	await checkModel(scope);
-	reportSession(scope);
+	reportSession(scope, lastEntryId);
 	enforceBudget(scope);
+	for (const tool of executor.tools) pi.registerTool(tool);
 	await installFeatures(scope);
-	await settleTools(scope);
+	await activateTools(scope, lastEntryId !== undefined);
 	guardTheFinish(scope);
 	acceptSteering(scope);
 
 	// Only messages of this run count, so a resume can never return the answer before it.
 	let last: AssistantMessage | undefined;
+	let writing: AssistantMessage | undefined;
 	let lastText = "";
+	link.partialOutput = () => clip((writing && textOf(writing)) || lastText, PARTIAL_KEPT);
+	pi.on("message_update", ({ message }) => {
+		if (message.role === "assistant") writing = message;
+	});
 	pi.on("message_end", ({ message }) => {
 		if (message.role !== "assistant" || (scope.ending && message.stopReason === "aborted")) return;
 		last = message;
 		lastText = textOf(message) || lastText;
 	});
-
-	await new Promise<void>((resolve, reject) => {
-		const watchdog = setInterval(() => {
-			if (ctx.isIdle()) reject(new Error("pi did not start on the task. An extension may have taken it as input."));
-		}, START_TIMEOUT_MS).unref();
-		pi.on("agent_start", () => clearInterval(watchdog));
-		pi.on("agent_settled", async ({ aborted }) => {
-			if (bridge.hasSettled) return;
-			const ending = scope.ending ?? judge(scope, last, aborted);
-			await bridge.settle(ending, lastText, ending.status === "completed" ? scope.data : undefined);
-			resolve();
-		});
-		pi.sendUserMessage(task);
+	pi.on("agent_settled", async ({ aborted }) => {
+		const ending = scope.ending ?? judge(scope, last, aborted);
+		// Whoever sent the signal knows the cause, and a host that did not reads it from the exit code.
+		if (link.hasSettled || (link.isToldToEnd && ending.status === "interrupted")) return;
+		const data = ending.status === "completed" ? scope.data : undefined;
+		await link.settle({ ending, output: fitResult(lastText, answerFile), data });
 	});
+
+	if (!(await promptAndSettle(pi, ctx, START_TIMEOUT_MS, () => pi.sendUserMessage(task)))) {
+		throw new Error("pi did not start on the task. An extension may have taken it as input.");
+	}
 }
 
 /** An unknown `--model` only makes pi warn, and a missing key only makes it print. */
@@ -67,12 +74,13 @@ async function checkModel({ ctx, job: { model } }: Scope): Promise<void> {
 /** Each loads only for a job that uses it. The order is that in which they judge a tool call, and a finished agent. */
 async function installFeatures(scope: Scope): Promise<void> {
 	const { job } = scope;
+	const { confinements, rules, hooks } = job.grant;
 	if (job.forkedAt !== undefined) (await load(() => import("./fork.ts"))).keepHostPrefix(scope, job.forkedAt);
 	if (job.contextFiles) (await load(() => import("./context-files.ts"))).loadNamedContextFiles(scope, job.contextFiles);
 	if (job.memoryFile) (await load(() => import("./memory.ts"))).provideMemory(scope, job.memoryFile);
 	if (job.fallbacks.length > 0) (await load(() => import("./guards/fallback.ts"))).fallBackOnFailure(scope);
-	const isGated = job.confinements.length > 0 || job.rules.length > 0;
-	if (job.hooks.length > 0) await (await load(() => import("./guards/hooks.ts"))).runHooks(scope);
+	const isGated = confinements.length > 0 || rules.length > 0;
+	if (hooks.length > 0) await (await load(() => import("./guards/hooks.ts"))).runHooks(scope);
 	if (isGated) (await load(() => import("./guards/permissions.ts"))).enforcePermissions(scope);
 	if (job.schema) await (await load(() => import("./guards/schema.ts"))).requireSchema(scope, job.schema);
 	if (job.check) (await load(() => import("./guards/check.ts"))).requireCheck(scope, job.check);

@@ -5,8 +5,8 @@ import { truncateTail } from "@earendil-works/pi-coding-agent";
 import { Type } from "typebox";
 import { MEMORY_TOOL } from "../domain/tool-kinds.ts";
 import { withFileLock } from "../util/file-lock.ts";
-import { replaceFile } from "../util/paths.ts";
-import type { Scope } from "./bridge.ts";
+import { replaceFile } from "../util/files.ts";
+import type { Scope } from "./scope.ts";
 
 const SHOWN = { maxLines: 200, maxBytes: 8 * 1024 };
 const MAX_NOTE_LENGTH = 1000;

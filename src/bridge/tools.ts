@@ -1,29 +1,29 @@
 /** Makes the active tools exactly those that the agent is granted, where pi's flags alone do not. */
-import { setTimeout as delay } from "node:timers/promises";
 import type { McpServerConfig } from "@earendil-works/pi-coding-agent";
 import { CORE_TOOLS, isMcpTool, mcpPrefix, ROUTING_TOOLS } from "../domain/tool-kinds.ts";
-import { atMost } from "../util/abort.ts";
+import { untilPiHasActed } from "../util/pi-workarounds.ts";
 import { errorMessage, matchesWildcard } from "../util/text.ts";
-import type { Scope } from "./bridge.ts";
+import { atMost } from "../util/waiting.ts";
+import type { Scope } from "./scope.ts";
 
 const PI_DEFAULTS = ["read", "bash", "edit", "write"];
 const CONNECT_TIMEOUT_MS = 30_000;
 
-export async function settleTools(scope: Scope): Promise<void> {
+export async function activateTools(scope: Scope, hasHistory: boolean): Promise<void> {
 	const { pi, job } = scope;
-	const granted = job.tools ?? job.extraTools;
+	const granted = job.grant.tools ?? job.grant.extraTools;
 	if (granted.some(isMcpTool)) await connectServers(scope, granted);
 
 	const registered = pi
 		.getAllTools()
 		.filter((tool) => tool.exposure !== "hidden")
 		.map((tool) => tool.name);
-	const missing = job.requiredTools.filter((name) => !registered.includes(name));
+	const missing = job.grant.requiredTools.filter((name) => !registered.includes(name));
 	if (missing.length > 0) throw new Error(`pi has no tool "${missing.join('", "')}". Fix the agent's list of tools.`);
 
 	const before = pi.getActiveTools();
 	const active = new Set(before);
-	if (!job.tools && job.lastEntryId !== undefined) {
+	if (!job.grant.tools && hasHistory) {
 		// Given no list, pi restores the tools that the session had, which may be more than its agent grants today.
 		const defaults = defaultTools(pi.getSettings().defaultTools);
 		for (const name of CORE_TOOLS) if (!defaults.has(name)) active.delete(name);
@@ -45,7 +45,7 @@ function defaultTools(setting: string[] = PI_DEFAULTS): Set<string> {
 	return tools;
 }
 
-async function connectServers({ pi, bridge, job }: Scope, granted: string[]): Promise<void> {
+async function connectServers({ pi, link, job }: Scope, granted: string[]): Promise<void> {
 	const failures = new Map<string, string>();
 	for (const [name, config] of Object.entries(job.mcpServers)) {
 		try {
@@ -57,21 +57,21 @@ async function connectServers({ pi, bridge, job }: Scope, granted: string[]): Pr
 		}
 	}
 	// pi starts to connect in its own handler of the change.
-	await delay(1);
+	await untilPiHasActed();
 
 	// pi waits before the first request only for servers whose tools it declares itself.
 	const connecting = pi
 		.getPendingNamespaces()
 		.filter(({ namespace }) => granted.some((pattern) => pattern.startsWith(`${namespace.name}__`)))
 		.map(({ ready }) => ready);
-	await bridge.waitFor("MCP servers", atMost(CONNECT_TIMEOUT_MS, Promise.allSettled(connecting)));
+	await link.waitFor("MCP servers", atMost(CONNECT_TIMEOUT_MS, Promise.allSettled(connecting)));
 
 	const stopListening = pi.on("agent_start", () => {
 		stopListening();
 		for (const name of Object.keys(job.mcpServers)) {
 			if (pi.getAllTools().some((tool) => tool.name.startsWith(mcpPrefix(name)))) continue;
 			const cause = failures.get(name)?.slice(0, 300) ?? "it did not connect, or it offers no tools";
-			bridge.send({ type: "note", text: `The MCP server "${name}" was not available: ${cause}` });
+			link.note(`The MCP server "${name}" was not available: ${cause}`);
 		}
 	});
 }

@@ -10,6 +10,7 @@ import {
 	openAIResponsesApi,
 } from "@earendil-works/pi-ai/compat";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { debug } from "../util/debug.ts";
 
 /** Only protocols that are known to use the `fetch` that they are given, each with the least reply that it takes. */
 const REHEARSALS = {
@@ -35,8 +36,8 @@ export async function warmUp(ctx: ExtensionContext, hasTask: () => boolean): Pro
 	try {
 		if (ctx.model) await rehearseRequest(ctx.model);
 		if (!hasTask()) await rehearseHttp();
-	} catch {
-		// It is only slower without.
+	} catch (error) {
+		debug("warming up", error);
 	}
 }
 

@@ -1,5 +1,7 @@
 /** The child's stdout: JSONL events, of which the host needs only a few fields, for progress. */
-import { isRecord, parseRecord } from "../util/text.ts";
+import { parseStreamingJson } from "@earendil-works/pi-ai";
+import { z } from "zod";
+import { parseRecord } from "../util/text.ts";
 
 export type ChildEvent =
 	| { type: "turn_start" | "message_end" | "thinking" | "text_start" | "compaction_start" }
@@ -11,8 +13,39 @@ export type ChildEvent =
 const LINE_FEED = 0x0a;
 /** `agent_end` repeats a whole run in one line. Keeping only the start of a line bounds the host's memory. */
 export const MAX_LINE_BYTES = 256 * 1024;
-const WANTED =
-	/^\{"type":"(turn_start|message_update|message_end|tool_execution_(?:start|end)|auto_retry_start|compaction_start)"/;
+/** pi writes an event's type and IDs first, so this much of a longer line says what it is. */
+const HEAD_BYTES = 4096;
+
+const update = z.discriminatedUnion("type", [
+	z
+		.object({ type: z.literal("text_delta"), delta: z.string() })
+		.transform(({ delta }) => ({ type: "text", delta }) as const),
+	z.object({ type: z.literal("text_start") }),
+	z.object({ type: z.literal("thinking_start") }).transform(() => ({ type: "thinking" }) as const),
+]);
+
+/** By pi's name for an event, what the host takes from it. */
+const EVENTS = new Map<unknown, z.ZodType<ChildEvent>>(
+	Object.entries({
+		turn_start: z.object({ type: z.literal("turn_start") }),
+		compaction_start: z.object({ type: z.literal("compaction_start") }),
+		message_update: z.object({ assistantMessageEvent: update }).transform((event) => event.assistantMessageEvent),
+		message_end: z
+			.object({ message: z.object({ role: z.literal("assistant") }) })
+			.transform((): ChildEvent => ({ type: "message_end" })),
+		tool_execution_start: z
+			.object({ toolCallId: z.string(), toolName: z.string(), args: z.record(z.string(), z.unknown()).catch({}) })
+			.transform(
+				({ toolCallId: id, toolName: name, args: input }): ChildEvent => ({ type: "tool_start", id, name, input }),
+			),
+		tool_execution_end: z
+			.object({ toolCallId: z.string() })
+			.transform(({ toolCallId: id }): ChildEvent => ({ type: "tool_end", id })),
+		auto_retry_start: z
+			.object({ errorMessage: z.string().catch("") })
+			.transform(({ errorMessage: cause }): ChildEvent => ({ type: "retry", cause })),
+	}),
+);
 
 /** Returns a function to feed with chunks. It splits bytes at LF alone, so no character is ever cut in two. */
 export function eventReader(onEvent: (event: ChildEvent) => void): (chunk: Buffer) => void {
@@ -25,7 +58,7 @@ export function eventReader(onEvent: (event: ChildEvent) => void): (chunk: Buffe
 			if (length < MAX_LINE_BYTES) pieces.push(piece);
 			length += piece.length;
 			if (end === -1) return;
-			const event = parseEvent(Buffer.concat(pieces, Math.min(length, MAX_LINE_BYTES)));
+			const event = parseEvent(pieces, length);
 			pieces = [];
 			length = 0;
 			start = end + 1;
@@ -34,41 +67,11 @@ export function eventReader(onEvent: (event: ChildEvent) => void): (chunk: Buffe
 	};
 }
 
-function parseEvent(line: Buffer): ChildEvent | undefined {
-	const head = line.toString("utf8", 0, 512);
-	const type = WANTED.exec(head)?.[1];
-	const field = (name: string): string => new RegExp(`"${name}":"([^"]*)"`).exec(head)?.[1] ?? "";
-	// A line may have been cut, or something else in the child may have written into it.
-	const whole = (): Record<string, unknown> => parseRecord(line.toString("utf8")) ?? {};
-	switch (type) {
-		case "turn_start":
-		case "compaction_start":
-			return { type };
-		case "message_end":
-			return field("role") === "assistant" ? { type } : undefined;
-		case "tool_execution_start": {
-			const { args } = whole();
-			return {
-				type: "tool_start",
-				id: field("toolCallId"),
-				name: field("toolName"),
-				input: isRecord(args) ? args : {},
-			};
-		}
-		case "tool_execution_end":
-			return { type: "tool_end", id: field("toolCallId") };
-		case "auto_retry_start":
-			return { type: "retry", cause: String(whole().errorMessage ?? "") };
-		case "message_update":
-			return parseUpdate(whole().assistantMessageEvent);
-		default:
-			return undefined;
-	}
-}
-
-function parseUpdate(update: unknown): ChildEvent | undefined {
-	if (!isRecord(update)) return undefined;
-	if (update.type === "text_delta" && typeof update.delta === "string") return { type: "text", delta: update.delta };
-	if (update.type === "text_start") return { type: "text_start" };
-	return update.type === "thinking_start" ? { type: "thinking" } : undefined;
+/** Undefined for an event that is of no use here, and for a line that something else in the child wrote. */
+function parseEvent(pieces: Buffer[], length: number): ChildEvent | undefined {
+	const value =
+		length <= MAX_LINE_BYTES
+			? parseRecord(Buffer.concat(pieces).toString())
+			: parseStreamingJson<Record<string, unknown> | undefined>(Buffer.concat(pieces, HEAD_BYTES).toString());
+	return EVENTS.get(value?.type)?.safeParse(value).data;
 }

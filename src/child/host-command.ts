@@ -11,14 +11,14 @@ const script = process.argv[1] ?? "";
 const isCompiled = once(
 	(): boolean => /\$bunfs|~BUN|%7EBUN/.test(script) || process.getBuiltinModule("node:sea")?.isSea() === true,
 );
-const isPiScript = once(
-	(): boolean => /cli\.[jt]s$/.test(realPath(script)) && isInside(realPath(script), realPath(getPackageDir())),
-);
+/** Which of pi's own entry points started this process, if one did. */
+const piEntry = once((): string | undefined => {
+	const path = realPath(script);
+	return isInside(path, realPath(getPackageDir())) ? /(cli|rpc-entry)\.[jt]s$/.exec(path)?.[1] : undefined;
+});
 
 /** The host's flags. A program that embeds pi has arguments of its own, which say nothing about pi. */
-export const hostArguments: () => Args = once(() =>
-	parseArgs(isCompiled() || isPiScript() ? process.argv.slice(2) : []),
-);
+export const hostArguments: () => Args = once(() => parseArgs(isCompiled() || piEntry() ? process.argv.slice(2) : []));
 
 export function piCommand(): [string, ...string[]] {
 	const chosen = variable("PI_SUBAGENT_COMMAND");
@@ -28,7 +28,7 @@ export function piCommand(): [string, ...string[]] {
 		return /\.[cm]?js$/.test(command) ? [process.execPath, command] : [command];
 	}
 	if (isCompiled()) return [process.execPath];
-	return [process.execPath, isPiScript() ? script : packagedScript()];
+	return [process.execPath, piEntry() === "cli" ? script : packagedScript()];
 }
 
 function packagedScript(): string {

@@ -1,40 +1,44 @@
-/** The command line of a child. No text of a user or a model is in it: that goes by file or by the side channel. */
-import { constants, copyFileSync, existsSync, mkdirSync, writeFileSync } from "node:fs";
+/** The command line of a child. No key is in it, and no text of a user or a model: those go by file or by the side channel. */
+import { chmodSync, constants, copyFileSync, existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { ThinkingLevel } from "@earendil-works/pi-agent-core";
+import { RUN_COMMAND } from "../domain/job.ts";
 import type { ModelRef } from "../domain/model.ts";
 import { isMcpTool, MCP_RESOURCE_TOOLS } from "../domain/tool-kinds.ts";
-import { RUN_COMMAND } from "../protocol/messages.ts";
 import { PACKAGE_ROOT, resolveUserPath } from "../util/paths.ts";
 import { hostArguments } from "./host-command.ts";
 
-/** All that is fixed when a child starts. Two equal launches give children that can stand in for each other. */
+/** All that is fixed when a child starts. */
 export interface Launch {
-	sessionId: string;
-	cwd: string;
-	variables: Record<string, string>;
-	model: ModelRef;
-	thinking: ThinkingLevel;
-	/** Whether the host's `--api-key` is for this model's provider. */
-	sharesApiKey: boolean;
+	readonly sessionId: string;
+	readonly cwd: string;
+	readonly variables: Record<string, string>;
+	readonly model: ModelRef;
+	readonly thinking: ThinkingLevel;
 	/** Undefined leaves the decision to pi. */
-	trust?: boolean;
-	/** Extensions of the host's project that the child would not find by itself. */
-	extensions: string[];
-	prompt: string;
+	readonly trust?: boolean;
+	readonly extensions: ProjectExtension[];
+	readonly prompt: string;
 	/** The user's `APPEND_SYSTEM.md`, which pi leaves out as soon as it is given another appended prompt. */
-	userPromptFile?: string;
-	tools?: string[];
-	deniedTools: string[];
-	skills?: string[];
-	contextFiles: boolean;
-	/** The conversation so far: a stored file, with its size so that a change shows, or the text of one. */
-	history?: { path: string; size: number } | { text: string };
+	readonly userPromptFile?: string;
+	readonly tools?: string[];
+	readonly deniedTools: string[];
+	readonly skills?: string[];
+	readonly contextFiles: boolean;
+	/** The conversation so far: a stored file, or the text of one. */
+	readonly history?: { path: string } | { text: string };
+}
+
+/** An extension of the host's project that a child in another directory needs. */
+export interface ProjectExtension {
+	path: string;
+	/** Where the child would find a copy by itself. pi refuses to load an extension's tools twice. */
+	copy?: string;
 }
 
 /** Writes the files that the arguments name into `scratch`. */
 export function prepareArguments(launch: Launch, scratch: string): string[] {
-	mkdirSync(scratch, { mode: 0o700 });
+	mkdirSync(scratch, { recursive: true, mode: 0o700 });
 	return [
 		...["--mode", "json"],
 		...sessionArguments(launch, scratch),
@@ -48,7 +52,8 @@ export function prepareArguments(launch: Launch, scratch: string): string[] {
 		...each("-e", [
 			join(PACKAGE_ROOT, "src", "bridge", "index.ts"),
 			join(PACKAGE_ROOT, "src", "index.ts"),
-			...launch.extensions,
+			// A worktree does not exist yet when its run is planned, so the copies are looked for only now.
+			...launch.extensions.filter(({ copy }) => !copy || !existsSync(copy)).map(({ path }) => path),
 		]),
 		...inheritedArguments(launch),
 		...["--no-prompt-templates", "--no-themes"],
@@ -62,6 +67,7 @@ function sessionArguments({ history, sessionId }: Launch, scratch: string): stri
 	const copy = join(scratch, "history.jsonl");
 	if ("path" in history) copyFileSync(history.path, copy, constants.COPYFILE_FICLONE);
 	else writeFileSync(copy, history.text);
+	chmodSync(copy, 0o600);
 	return ["--session", copy];
 }
 
@@ -97,7 +103,6 @@ function inheritedArguments(launch: Launch): string[] {
 		...(host.noMcp ? ["--no-mcp"] : []),
 		...(host.noContextFiles ? ["--no-context-files"] : []),
 		...(launch.skills ? [] : [...(host.noSkills ? ["--no-skills"] : []), ...each("--skill", host.skills?.map(locate))]),
-		...(host.apiKey && launch.sharesApiKey ? ["--api-key", host.apiKey] : []),
 	];
 }
 

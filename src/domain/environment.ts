@@ -1,8 +1,11 @@
-/** The variables that pi's start depends on. `settings.ts` validates them with the rest, when a call is made. */
+/** What a pi needs to know about itself as it starts. `settings.ts` validates these variables when a call is made. */
 import { parseBoolean } from "../util/text.ts";
 
 export const DIALECTS = ["pi", "claude", "opencode", "codex"] as const;
 export type Dialect = (typeof DIALECTS)[number];
+
+/** The `pi.events` channel on which the extension in a child asks its bridge for the `Uplink`. */
+export const UPLINK_EVENT = "subagent-isolation:uplink";
 
 const MAX_DEPTH = 2;
 

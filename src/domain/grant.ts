@@ -24,3 +24,18 @@ export interface Hook {
 	command: string;
 	timeoutSeconds: number;
 }
+
+/** All that limits the tools of one run: its agent's file, narrowed by the runs above it. */
+export interface Grant {
+	/** The allow list. Without one, the run has pi's defaults and `extraTools`. */
+	readonly tools?: string[];
+	readonly extraTools: string[];
+	readonly deniedTools: string[];
+	/** Tools that the host could not look up, and that must exist. */
+	readonly requiredTools: string[];
+	readonly rules: Rule[];
+	/** Where the paths in `rules` start: the project, or its copy in a worktree, whatever the run's `cwd` in it. */
+	readonly anchor: string;
+	readonly hooks: Hook[];
+	readonly confinements: Confinement[];
+}

@@ -1,16 +1,24 @@
 import type { Status } from "./status.ts";
 
-/** One run as the live view shows it. A nested run reaches the top host in this form. */
-export interface RunView {
+/** How one host knows a session. */
+export interface Identity {
 	sessionId: string;
 	handle: string;
 	/** The session ID of the run that started this one. */
 	parent?: string;
+}
+
+/** A session's latest call as lists and the live view show it. A nested run reaches the top host in this form. */
+export interface RunView extends Identity {
 	agent: string;
 	description: string;
 	status: Status;
+	/** Where it is going, if that is in another pi. */
+	elsewhere?: string;
 	background: boolean;
-	/** Milliseconds since the epoch. `startedAt` is the time of the call until the run leaves the queue. */
+	/** Times are in milliseconds since the epoch. This one also tells the calls of a session apart. */
+	calledAt: number;
+	/** The time of the call, until the run leaves the queue. */
 	startedAt: number;
 	endedAt?: number;
 	lastActivityAt: number;
@@ -19,8 +27,8 @@ export interface RunView {
 	waitingFor?: string;
 	/** The end of the message that it is writing. */
 	draft?: string;
+	/** `turns` and `costUsd` are of this call alone. The cost includes nested runs. */
 	turns: number;
-	/** This call's cost, nested runs included, and that of the session's calls before it. */
 	costUsd: number;
 	earlierCostUsd: number;
 	files: string[];
@@ -31,6 +39,7 @@ export const elapsedMs = (view: RunView, now: number = Date.now()): number => (v
 export const sessionCostUsd = (view: RunView): number => view.earlierCostUsd + view.costUsd;
 export const doingNow = (view: RunView): string => (view.waitingFor ? `waiting for ${view.waitingFor}` : view.activity);
 
+/** A stretch of a run's time, for the trace. */
 export interface Span {
 	sessionId: string;
 	category: "queue" | "startup" | "turn" | "tool";

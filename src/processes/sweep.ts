@@ -1,49 +1,56 @@
-/** Ends the processes of one run: those that descend from its child or carry its mark, and no others. */
-import { spawnSync } from "node:child_process";
-import { join } from "node:path";
+/** Finds and ends the processes of one run: those that carry its mark or descend from one that does, and no others. */
+import { debug } from "../util/debug.ts";
+import { errorCode } from "../util/text.ts";
 import { listProcesses, type ProcessInfo } from "./table.ts";
 
 export const KILL_AFTER_MS = 5000;
 /** A process stuck in the kernel outlasts SIGKILL; waiting for it would hang the host. */
-const GIVE_UP_AFTER_MS = KILL_AFTER_MS + 2000;
+export const GIVE_UP_AFTER_MS = KILL_AFTER_MS + 2000;
+/** The system announces the end of a process to its parent alone, so the rest are watched by looking again. */
 const POLL_MS = 25;
 
+const identity = (info: ProcessInfo): string => `${info.pid}@${info.started}`;
+
+/** The processes under `root`, or undefined where they cannot be listed. */
+export function descendantsOf(root: number, mark: string): ProcessInfo[] | undefined {
+	const table = listProcesses(mark);
+	const children = table?.filter((info) => info.parent === root);
+	return table && children && withDescendants(table, children);
+}
+
+export interface SweepOptions {
+	mark: string;
+	/** The child's process ID while it lives. The sweep waits for the child, and leaves signalling it to its parent. */
+	root(): number | undefined;
+	/** Members that are known from an earlier look, since the end of its parent cuts a process from the tree. */
+	known?: ProcessInfo[];
+	/** Members that have had their SIGTERM. Many programs, pi among them, skip their clean-up on a second one. */
+	warned?: ProcessInfo[];
+}
+
 /**
- * Sends SIGTERM to the tree, then SIGKILL to what is left after five seconds. It yields the times to wait, because
+ * Sends SIGTERM to each member, and SIGKILL to what is left after five seconds. It yields the times to wait, because
  * a host waits with timers and an exiting child can only block.
- *
- * @param root The child's process ID while it lives. After that the ID may be someone else's.
  */
-export function* endTree(mark: string, root: () => number | undefined): Generator<number, void> {
+export function* sweep({ mark, root, known = [], warned = [] }: SweepOptions): Generator<number, void> {
 	const began = performance.now();
-	const signalled = new Set<string>();
-	const identity = (info: ProcessInfo): string => `${info.pid}@${info.started}`;
+	const seen = new Set(known.map(identity));
+	const terminated = new Set(warned.map(identity));
 
 	for (let waited = 0; waited < GIVE_UP_AFTER_MS; waited = performance.now() - began) {
-		const signal = waited < KILL_AFTER_MS ? "SIGTERM" : "SIGKILL";
 		const rootPid = root();
-		const table = listProcesses(mark);
-		if (!table) {
-			if (rootPid === undefined || rootPid === process.pid) return;
-			if (signalled.size === 0 || signal === "SIGKILL") signalUnlisted(rootPid, signal);
-			signalled.add("root");
-		} else {
-			// One that was signalled stays a member, though the end of its parent has cut it from the tree.
-			const seeds = table.filter((info) => info.marked || info.pid === rootPid || signalled.has(identity(info)));
-			const spared = lineage(table, process.pid);
-			const members = withDescendants(
-				table,
-				seeds.filter((info) => info.pid === rootPid || !spared.has(info.pid)),
-			);
-			const targets = members.filter((info) => !spared.has(info.pid));
-			if (targets.length === 0) return;
-			// The child hears first, so that it does not take the end of its command for a result and go on.
-			targets.sort((a, b) => Number(b.pid === rootPid) - Number(a.pid === rootPid));
-			for (const target of targets) {
-				// pi skips its clean-up on a second SIGTERM.
-				if (signal === "SIGKILL" || !signalled.has(identity(target))) send(target.pid, signal);
-				signalled.add(identity(target));
-			}
+		const table = listProcesses(mark) ?? [];
+		const spared = lineage(table, process.pid);
+		const seeds = table.filter(
+			(info) => info.pid === rootPid || (!spared.has(info.pid) && (info.marked || seen.has(identity(info)))),
+		);
+		const members = withDescendants(table, seeds).filter((info) => !spared.has(info.pid));
+		if (members.length === 0) return;
+		for (const member of members.filter((info) => info.pid !== rootPid)) {
+			if (waited >= KILL_AFTER_MS) send(member.pid, "SIGKILL");
+			else if (!terminated.has(identity(member))) send(member.pid, "SIGTERM");
+			seen.add(identity(member));
+			terminated.add(identity(member));
 		}
 		yield POLL_MS;
 	}
@@ -64,19 +71,11 @@ function lineage(table: ProcessInfo[], pid: number): Set<number> {
 	return pids;
 }
 
-function signalUnlisted(pid: number, signal: NodeJS.Signals): void {
-	if (process.platform === "win32") {
-		const taskkill = join(process.env.SystemRoot ?? "C:\\Windows", "System32", "taskkill.exe");
-		spawnSync(taskkill, ["/pid", String(pid), "/t", "/f"], { stdio: "ignore", windowsHide: true });
-	} else {
-		send(-pid, signal);
-	}
-}
-
 function send(pid: number, signal: NodeJS.Signals): void {
 	try {
 		process.kill(pid, signal);
-	} catch {
-		// It ended by itself after the listing.
+	} catch (error) {
+		// ESRCH means that it ended by itself after the listing.
+		if (errorCode(error) !== "ESRCH") debug(`sending ${signal} to process ${pid}`, error);
 	}
 }

@@ -1,9 +1,14 @@
 /** What the operating system says about running processes. */
-import { spawnSync } from "node:child_process";
-import { readdirSync, readFileSync } from "node:fs";
+import { readdirSync, readFileSync, readlinkSync } from "node:fs";
+import { hostname } from "node:os";
+import { attempt } from "../util/debug.ts";
+import { requireLibrary } from "../util/lazy.ts";
+import { errorCode } from "../util/text.ts";
+import { MARKS_VARIABLE } from "./marks.ts";
 
-/** Holds a run's mark after those of its ancestors. Every process that the run starts inherits it. */
-export const MARKS_VARIABLE = "PI_SUBAGENT_MARKS";
+/** The start time of a process on a system that does not tell it. */
+export const UNKNOWN_START = "0";
+const PS = "/bin/ps";
 
 export interface ProcessInfo {
 	pid: number;
@@ -18,7 +23,7 @@ export function listProcesses(mark: string): (ProcessInfo & { marked: boolean })
 	if (process.platform === "linux") {
 		// A process older than this one cannot be of a run that this one started, or is part of.
 		const since = Number(linuxProcess(process.pid)?.started);
-		return readdirSync("/proc").flatMap((name) => {
+		return attempt("listing processes", () => readdirSync("/proc"))?.flatMap((name) => {
 			const info = /^\d+$/.test(name) ? linuxProcess(Number(name)) : undefined;
 			return info
 				? [{ ...info, marked: Number(info.started) >= since && marking.test(readProc(info.pid, "environ")) }]
@@ -27,35 +32,42 @@ export function listProcesses(mark: string): (ProcessInfo & { marked: boolean })
 	}
 	if (process.platform === "win32") return undefined;
 	const withEnvironment = process.platform === "darwin" ? "-E" : "-e";
-	const { stdout, status, pid } = spawnSync(
-		"/bin/ps",
-		["-axww", withEnvironment, "-o", "pid=,ppid=,stat=,lstart=,command="],
-		{
-			encoding: "latin1",
-			env: { LC_ALL: "C" },
-			maxBuffer: 256 * 1024 * 1024,
-		},
-	);
-	if (status !== 0) return undefined;
-	return [...stdout.matchAll(/^ *(\d+) +(\d+) +[^Z ]\S* +(.{24})(.*)$/gm)]
+	const table = ps(["-axww", withEnvironment, "-o", "pid=,ppid=,stat=,lstart=,command="]);
+	if (table === undefined) return undefined;
+	return [...table.matchAll(/^ *(\d+) +(\d+) +[^Z ]\S* +(.{24})(.*)$/gm)]
+		.filter((row) => !(Number(row[2]) === process.pid && row[4]?.trim().startsWith(PS)))
 		.map((row) => ({
 			pid: Number(row[1]),
 			parent: Number(row[2]),
 			started: row[3] ?? "",
 			marked: marking.test(row[4] ?? ""),
-		}))
-		.filter((info) => info.pid !== pid);
+		}));
 }
 
-/** A value that changes when the ID passes to another process, or undefined if no process has the ID. */
-export function processIdentity(pid: number): string | undefined {
+/** When a process started, which tells it from a later one with its ID. Undefined if no process has the ID. */
+export function startOfProcess(pid: number): string | undefined {
 	if (process.platform === "linux") return linuxProcess(pid)?.started;
 	try {
 		process.kill(pid, 0);
-		return "0";
-	} catch {
-		return undefined;
+	} catch (error) {
+		if (errorCode(error) !== "EPERM") return undefined;
 	}
+	if (process.platform === "win32") return UNKNOWN_START;
+	return ps(["-o", "lstart=", "-p", String(pid)])?.replace(/\W/g, "") || UNKNOWN_START;
+}
+
+/** Equal for two processes only if a process ID means the same to both. On Linux, a new host name does not change it. */
+export function processSpace(): string {
+	const kernel = (): string =>
+		`${readFileSync("/proc/sys/kernel/random/boot_id", "latin1").trim()} ${readlinkSync("/proc/self/ns/pid")}`;
+	return (process.platform === "linux" ? attempt("identifying the kernel", kernel) : undefined) ?? hostname();
+}
+
+/** Synchronous, since an exit handler needs it too. */
+function ps(args: string[]): string | undefined {
+	const { execaSync } = requireLibrary<typeof import("execa")>("execa");
+	const options = { env: { LC_ALL: "C", TZ: "UTC" }, extendEnv: false, maxBuffer: 256 * 1024 * 1024 };
+	return attempt("listing processes", () => execaSync(PS, args, options).stdout);
 }
 
 function linuxProcess(pid: number): ProcessInfo | undefined {

@@ -1,71 +1,60 @@
 /** What a host and the bridge in its child say to each other on the side channel. */
-import type { JsonValue, Usage } from "@earendil-works/pi-ai";
 import type { Job } from "../domain/job.ts";
-import type { ModelRef } from "../domain/model.ts";
 import type { Ending } from "../domain/status.ts";
-import type { RunView, Span } from "../domain/view.ts";
+import type { ChildMessage, Question, Report } from "./child-messages.ts";
 
-/** The child's only prompt: a command of the bridge, which waits for the job. */
-export const RUN_COMMAND = "subagent-bridge-run";
-/** The `pi.events` channel on which the extension in a child asks its bridge for the `Uplink`. */
-export const UPLINK_EVENT = "subagent-isolation:uplink";
-export interface Spending extends ModelRef {
-	usage: Usage;
+export interface Answer {
+	choice: "once" | "always" | "deny" | "nobody";
+	/** What went wrong in asking, or in remembering the choice. */
+	problem?: string;
 }
-
-export type Question =
-	| { kind: "permission"; sessionId: string; tool: string; detail: string }
-	| { kind: "consent"; agent: string; path: string; commands: string[] };
-export type Answer = "once" | "always" | "deny" | "nobody";
 
 export type Control = { action: "stop"; ending: Ending } | { action: "steer"; text: string };
 
+/** What a child is handed when its run begins. */
+export interface Assignment {
+	job: Job;
+	task: string;
+	/** The last entry of the session that the store already has. */
+	lastEntryId?: string;
+	/** Where an answer goes that is too long for a result. */
+	answerFile: string;
+	/** Where the child leaves what its host did not live to read. */
+	unreadFile: string;
+}
+
 export type HostMessage =
-	| { type: "start"; job: Job; task: string }
+	/** The task is still being written, so there is time to get ready for it. */
+	| { type: "prepare" }
+	| ({ type: "start" } & Assignment)
 	| { type: "steer"; text: string }
 	| { type: "limit"; cause: string }
 	/** A request, for a run further down. The reply says whether that run was still going. */
 	| { type: "control"; sessionId: string; control: Control };
 
-export type ChildMessage =
-	/** A piece of JSONL to append to the stored session. */
-	| { type: "transcript"; text: string }
-	/** A request. The reply comes once all that was sent before it is stored, and says whether to go on. */
-	| { type: "sync" }
-	| { type: "begun" }
-	| { type: "turn" }
-	| { type: "spent"; spending: Spending }
-	| { type: "edited"; path: string }
-	| { type: "waiting"; reason?: string }
-	| { type: "steered"; count: number }
-	/** A line for the result. It replaces an earlier one on the same topic. */
-	| { type: "note"; text: string; topic?: string }
-	/** A request. The reply is an `Answer`. */
-	| { type: "ask"; question: Question }
-	| { type: "nested"; view: RunView }
-	| { type: "span"; span: Span }
-	/** A piece of the final answer. */
-	| { type: "answer"; text: string }
-	| { type: "settled"; ending: Ending; data?: JsonValue };
+/** What the bridge can ask of the runs that its own child has started. */
+export interface NestedRuns {
+	control(sessionId: string, control: Control): Promise<boolean>;
+	limit(cause: string): void;
+	hasUndelivered(): boolean;
+	/** Ends a wait for background runs, because the agent has a message to read. */
+	interruptWait(): void;
+}
 
 /** What the extension in a child gets from its bridge, to act as a host in turn. */
 export interface Uplink {
 	/** Undefined while a child that started early waits for its task. */
-	job?: Job;
+	readonly job?: Job;
 	/** Why this run may start no others, once it has reached a limit. */
-	limit?: string;
+	readonly limit?: string;
 	send(message: ChildMessage): void;
+	/** Sends a fact about this run, and keeps it until the host has stored it. */
+	report(report: Report): void;
 	ask(question: Question, signal?: AbortSignal): Promise<Answer>;
 	/** Declares a wait, which the host does not count as inactivity. */
 	waitFor<T>(reason: string, work: Promise<T>): Promise<T>;
 	/** Sends the session's new entries, and so the cost that they record. */
 	flush(): void;
 	/** Set by the extension once it has runs. */
-	below?: {
-		control(sessionId: string, control: Control): Promise<boolean>;
-		limit(cause: string): void;
-		hasUnreported(): boolean;
-		/** Ends a wait for background runs, because the agent has a message to read. */
-		wake(): void;
-	};
+	nested?: NestedRuns;
 }

@@ -1,152 +1,72 @@
-/** Hands a child its task and listens to it until the run's ending is decided. */
-
-import { join } from "node:path";
-import { setTimeout as delay } from "node:timers/promises";
-import type { JsonValue } from "@earendil-works/pi-ai";
-import type { Child } from "../child/child.ts";
-import type { ChildMessage } from "../protocol/messages.ts";
-import { LongText } from "../store/long-text.ts";
-import { addUsage } from "../store/record.ts";
-import { unlessAborted } from "../util/abort.ts";
-import { shortPath } from "../util/paths.ts";
-import type { Admitted } from "./admit.ts";
-import { earlyExit, failure, overtime, silence } from "./endings.ts";
-import type { Progress } from "./progress.ts";
+/** Hands a child its task, and turns all that it says into events of its run. */
+import type { Child } from "../child/launcher.ts";
+import type { Spending } from "../domain/usage.ts";
+import type { RunView, Span } from "../domain/view.ts";
+import { type ChildMessage, parseChildMessage, type Question } from "../protocol/child-messages.ts";
+import type { Answer, Assignment } from "../protocol/messages.ts";
 import type { Run } from "./run.ts";
-import type { Runs } from "./runs.ts";
 
-const CATCH_UP_MS = 100;
+/** Takes what a child says that is not about its own run's state. */
+export interface Audience {
+	onSpending(run: Run, spending: Spending): void;
+	onQuestion(run: Run, question: Question): Promise<Answer>;
+	onNestedView(run: Run, view: RunView): void;
+	onSpan(span: Span): void;
+}
 
-export class Conversation {
-	readonly answer: LongText;
-	data: JsonValue | undefined;
-	hasBegun = false;
+export interface Conversation {
 	/** The child finished by itself, and may be left to exit in its own time. */
-	hasSettled = false;
-	readonly #runs: Runs;
-	readonly #run: Run;
-	readonly #admitted: Admitted;
-	#isOpen = true;
-	#quietTimer: NodeJS.Timeout | undefined;
+	readonly hasSettled: boolean;
+	/** False once a piece of the transcript could not be stored. */
+	readonly isStored: boolean;
+}
 
-	constructor(runs: Runs, run: Run, admitted: Admitted) {
-		this.#runs = runs;
-		this.#run = run;
-		this.#admitted = admitted;
-		this.answer = new LongText(join(admitted.session.directory, `answer-${Date.now()}.md`));
-	}
+/** @param store Appends to the stored transcript. */
+export function converse(
+	run: Run,
+	child: Child,
+	assignment: Assignment,
+	store: (text: string) => void,
+	audience: Audience,
+): Conversation {
+	const conversation = { hasSettled: false, isStored: true };
 
-	/** When this resolves, the child has settled, or it is gone and all that it sent has been heard. */
-	async hold(child: Child, progress: Progress): Promise<void> {
-		const run = this.#run;
-		const { job, message: task, settings } = this.#admitted.plan;
-		child.channel.handler = (message) => this.#receive(message);
-		child.onOutput = () => this.#noteActivity();
-		child.onEvent = (event) => {
-			progress.observe(event);
-			this.#runs.emit("change", run.view);
-		};
-		void child.channel.send({ type: "start", job, task });
-		run.connect(child.channel);
-
-		const { activityTimeoutMs: quiet, hardTimeoutMs: longest } = settings;
-		if (quiet > 0) this.#quietTimer = setTimeout(() => void this.#endIfQuiet(quiet), quiet);
-		const hardTimer = longest > 0 ? setTimeout(() => run.end(overtime(longest)), longest) : undefined;
-		const exit = await unlessAborted(child.exited, run.signal);
-		clearTimeout(hardTimer);
-		clearTimeout(this.#quietTimer);
-		this.#quietTimer = undefined;
-
-		// An exit can be seen before the last messages are, so it is judged only after they have been read.
-		if (!this.hasSettled) await child.kill();
-		if (exit) run.end(earlyExit(exit, child.stderr));
-		this.#isOpen = false;
-	}
-
-	/** In a host that was suspended, timers fire before the output that piled up is read. */
-	async #endIfQuiet(limit: number): Promise<void> {
-		const { view } = this.#run;
-		const seen = view.lastActivityAt;
-		await delay(CATCH_UP_MS);
-		if (this.#quietTimer && view.lastActivityAt === seen && !view.waitingFor) this.#run.end(silence(limit));
-	}
-
-	#noteActivity(): void {
-		this.#run.view.lastActivityAt = Date.now();
-		this.#quietTimer?.refresh();
-	}
-
-	#receive(message: ChildMessage): unknown {
-		this.#noteActivity();
-		try {
-			return this.#handle(message);
-		} catch (error) {
-			// Work that cannot be stored would be lost, so the run ends here, and nothing more is added to a torn file.
-			this.#isOpen = false;
-			this.#run.end(failure(error));
-			return undefined;
-		}
-	}
-
-	#handle(message: ChildMessage): unknown {
-		const [runs, run] = [this.#runs, this.#run];
-		const { view } = run;
-		const { session, record, plan } = this.#admitted;
+	const handle = (message: ChildMessage): unknown => {
 		switch (message.type) {
 			case "transcript":
-				return this.#isOpen ? session.append(message.text) : undefined;
+				// Once the run has ended, the session may be another call's.
+				return conversation.isStored && !run.hasEnded ? store(message.text) : undefined;
 			case "sync":
-				return run.ending === undefined;
-			case "begun":
-				this.hasBegun = true;
-				return undefined;
-			case "turn":
-				view.turns++;
-				record.turns++;
-				return undefined;
+				return !run.signal.aborted;
 			case "spent":
-				view.costUsd += message.spending.usage.cost.total || 0;
-				record.costUsd = view.costUsd;
-				addUsage(record.usage, message.spending.usage);
-				runs.bill(view, message.spending);
-				return void setImmediate(() => this.#saveRecord());
-			case "edited":
-				view.files = [...new Set(view.files).add(shortPath(message.path, plan.isolation?.path ?? runs.ctx.cwd))];
-				record.files = view.files;
-				return plan.isolation ? undefined : runs.noteEdit(run, message.path);
-			case "waiting":
-				view.waitingFor = this.#isOpen ? message.reason : undefined;
-				return runs.emit("change", view);
-			case "steered":
-				run.unread.splice(0, message.count);
-				return undefined;
-			case "note":
-				run.notes.set(message.topic ?? message.text, message.text);
-				return undefined;
+				return audience.onSpending(run, message.spending);
 			case "ask":
-				return runs.questions.ask(message.question, run.signal);
+				return audience.onQuestion(run, message.question);
 			case "nested":
-				return runs.roll.adopt(view, message.view);
+				return audience.onNestedView(run, message.view);
 			case "span":
-				return runs.emit("span", message.span);
-			case "answer":
-				this.answer.add(message.text);
-				return undefined;
+				return audience.onSpan(message.span);
 			case "settled":
-				if (run.ending) return undefined;
-				this.hasSettled = true;
-				this.data = message.data;
-				return run.end(message.ending);
+				conversation.hasSettled ||= !run.signal.aborted;
+				return run.dispatch(message);
+			default:
+				return run.dispatch(message);
 		}
-	}
+	};
 
-	/** Keeps the record current, for a host that is killed. */
-	#saveRecord(): void {
-		if (this.#run.ending) return;
+	child.channel.listen((message) => {
+		run.dispatch({ type: "activity" });
 		try {
-			this.#admitted.session.save(this.#admitted.record);
+			return handle(parseChildMessage(message));
 		} catch (error) {
-			this.#run.end(failure(error));
+			// Nothing more is added to a file that may be torn.
+			conversation.isStored = false;
+			run.fail(error);
+			return false;
 		}
-	}
+	});
+	child.watch({ onOutput: () => run.dispatch({ type: "activity" }), onEvent: (event) => run.dispatch(event) });
+	child.channel.send({ type: "start", ...assignment });
+	run.connect(child.channel);
+	return conversation;
 }

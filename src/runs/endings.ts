@@ -1,16 +1,13 @@
 /** The causes that the host itself gives for the end of a run. */
-import type { Exit } from "../child/child.ts";
+import type { Exit } from "../child/launcher.ts";
 import type { Ending } from "../domain/status.ts";
-import { dollars, errorMessage, inert } from "../util/text.ts";
+import { dollars, inert } from "../util/text.ts";
 
 export const ABORTED: Ending = { status: "stopped", cause: "The host's turn was aborted." };
 export const STOPPED_BY_USER: Ending = { status: "stopped", cause: "The user stopped it." };
 export const STOPPED_BY_MODEL: Ending = { status: "stopped", cause: "It was stopped with subagent_control." };
 export const HOST_LEFT: Ending = { status: "interrupted", cause: "Its host quit, reloaded or left the session." };
-
-export function failure(error: unknown): Ending {
-	return { status: "failed", cause: errorMessage(error) };
-}
+export const UNEXPLAINED: Ending = { status: "failed", cause: "It ended for no known cause." };
 
 export function silence(milliseconds: number): Ending {
 	return {
@@ -31,15 +28,10 @@ export function sessionCap(limit: number): string {
 }
 
 /** A child that exits without having settled has failed, whatever its exit code. */
-export function earlyExit(exit: Exit, stderr: string): Ending {
-	if ("error" in exit) {
-		return {
-			status: "failed",
-			cause: `Could not start ${exit.command}: ${exit.error.message}. Check PI_SUBAGENT_COMMAND.`,
-		};
-	}
+export function earlyExit(exit: Exit): Ending {
+	if ("failedToStart" in exit) return { status: "failed", cause: exit.failedToStart.message };
 	const how = exit.signal ? `was killed by ${exit.signal}` : `exited with code ${exit.code}`;
-	const said = inert(stderr).trim().slice(-1500);
+	const said = inert(exit.stderr).trim().slice(-1500);
 	// pi turns SIGTERM and SIGHUP into these codes.
 	const wasAskedToEnd = exit.code === 143 || exit.code === 129;
 	return {

@@ -1,90 +1,79 @@
-/** Turns a child's events into what the live view shows, and into the spans of the trace. */
-import type { ChildEvent } from "../child/events.ts";
-import type { RunView, Span } from "../domain/view.ts";
+/** What a run is doing at this moment. */
 import { clip, oneLine } from "../util/text.ts";
+import type { RunEvent } from "./events.ts";
 
 const PARTIAL_KEPT = 16_000;
 const DRAFT_KEPT = 4000;
 
-const now = (): number => performance.timeOrigin + performance.now();
+export interface Progress {
+	background: boolean;
+	lastActivityAt: number;
+	activity: string;
+	waitingFor?: string;
+	/** The tool calls that are under way. */
+	tools: { id: string; label: string }[];
+	/** The start and the end of the message that the agent is writing. */
+	partial: string;
+	draft: string;
+	/** The bridge has sent the final text. */
+	hasAnswer: boolean;
+}
 
-export class Progress {
-	/** The start of the last text that the agent wrote, for a run that ends with no answer. */
-	partial = "";
-	readonly #view: RunView;
-	readonly #record: (span: Span) => void;
-	readonly #open = new Map<string, Omit<Span, "end">>();
-	#turns = 0;
-	#isNewMessage = true;
+export function noProgress(at: number, background = false): Progress {
+	return { background, lastActivityAt: at, activity: "queued", tools: [], partial: "", draft: "", hasAnswer: false };
+}
 
-	constructor(view: RunView, record: (span: Span) => void) {
-		this.#view = view;
-		this.#record = record;
-	}
+export function advanceProgress(progress: Progress, event: RunEvent, now: number): Progress {
+	const change = changeOf(progress, event, now);
+	return change ? { ...progress, ...change } : progress;
+}
 
-	begin(key: string, category: Span["category"], name: string): void {
-		this.#open.set(key, { sessionId: this.#view.sessionId, category, name, start: now() });
-		if (this.#view.endedAt === undefined) this.#view.activity = name;
-	}
-
-	close(key: string): void {
-		const span = this.#open.get(key);
-		this.#open.delete(key);
-		if (span) this.#record({ ...span, end: now() });
-	}
-
-	closeAll(): void {
-		for (const key of this.#open.keys()) this.close(key);
-	}
-
-	/** Events may still come after the run has ended, since its end travels on the other channel. */
-	observe(event: ChildEvent): void {
-		const activity = this.#advance(event);
-		if (this.#view.endedAt !== undefined) this.#view.draft = undefined;
-		else if (activity) this.#view.activity = activity;
-	}
-
-	#advance(event: ChildEvent): string | undefined {
-		switch (event.type) {
-			case "turn_start":
-				this.close("startup");
-				this.begin("turn", "turn", `turn ${++this.#turns}`);
-				return "thinking";
-			case "thinking":
-				return "thinking";
-			case "text_start":
-				if (!this.#isNewMessage) this.#write("\n\n");
-				return "writing";
-			case "text":
-				this.#write(event.delta);
-				return undefined;
-			case "message_end":
-				this.close("turn");
-				this.#isNewMessage = true;
-				this.#view.draft = undefined;
-				return undefined;
-			case "tool_start":
-				this.begin(`tool ${event.id}`, "tool", describeTool(event.name, event.input));
-				return undefined;
-			case "tool_end":
-				this.close(`tool ${event.id}`);
-				return [...this.#open.values()].at(-1)?.name;
-			case "retry":
-				return `retrying: ${oneLine(event.cause, 80)}`;
-			case "compaction_start":
-				return "compacting";
+function changeOf(progress: Progress, event: RunEvent, now: number): Partial<Progress> | undefined {
+	switch (event.type) {
+		case "backgrounded":
+			return { background: true };
+		case "left_queue":
+			return { activity: "starting", lastActivityAt: now };
+		case "activity":
+			return { lastActivityAt: now };
+		case "waiting":
+			return { waitingFor: event.reason };
+		case "turn_start":
+		case "thinking":
+			return { activity: "thinking" };
+		case "text_start":
+			return { activity: "writing", ...(progress.partial !== "" && withText(progress, "\n\n")) };
+		case "text":
+			return withText(progress, event.delta);
+		case "message_end":
+			return { partial: "", draft: "" };
+		case "tool_start": {
+			const label = describeTool(event.name, event.input);
+			return { activity: label, tools: [...progress.tools, { id: event.id, label }] };
 		}
-	}
-
-	#write(text: string): void {
-		if (this.#isNewMessage) this.partial = "";
-		this.#isNewMessage = false;
-		if (this.partial.length < PARTIAL_KEPT - 1) this.partial = clip(this.partial + text, PARTIAL_KEPT);
-		this.#view.draft = ((this.#view.draft ?? "") + text).slice(-DRAFT_KEPT);
+		case "tool_end": {
+			const tools = progress.tools.filter((tool) => tool.id !== event.id);
+			return { tools, activity: tools.at(-1)?.label ?? progress.activity };
+		}
+		case "retry":
+			return { activity: `retrying: ${oneLine(event.cause, 80)}` };
+		case "compaction_start":
+			return { activity: "compacting" };
+		case "settled":
+			return { hasAnswer: event.output !== "" };
+		default:
+			return undefined;
 	}
 }
 
-function describeTool(name: string, input: Record<string, unknown>): string {
+function withText({ partial, draft }: Progress, text: string): Partial<Progress> {
+	return {
+		partial: partial.length < PARTIAL_KEPT - 1 ? clip(partial + text, PARTIAL_KEPT) : partial,
+		draft: (draft + text).slice(-DRAFT_KEPT),
+	};
+}
+
+export function describeTool(name: string, input: Record<string, unknown>): string {
 	const subject =
 		[input.command, input.pattern, input.path, input.agent, input.action].find((value) => typeof value === "string") ??
 		"";

@@ -1,49 +1,29 @@
-import { appendFileSync } from "node:fs";
+import { writeFileSync } from "node:fs";
 import { DEFAULT_MAX_BYTES, DEFAULT_MAX_LINES, formatSize, truncateHead } from "@earendil-works/pi-coding-agent";
 import { errorMessage } from "../util/text.ts";
 
 /** Room for the notes and the footer that go around the text in a result. */
 const LIMITS = { maxBytes: DEFAULT_MAX_BYTES - 2048, maxLines: DEFAULT_MAX_LINES - 20 };
 
-/** Collects text of any length. Only as much as fits a tool result stays in memory; then all of it goes to a file. */
-export class LongText {
-	readonly #path: string;
-	#head = "";
-	#bytes = 0;
-	#overflowed = false;
-	#failure: string | undefined;
+/** As much of the text as fits a tool result. If that is not all, the whole goes to `path`, and the text says so. */
+export function fitResult(text: string, path: string): string {
+	// A character is at least a byte, so this much is either the whole text or over the limit.
+	const start = text.slice(0, LIMITS.maxBytes + 1);
+	const cut = truncateHead(start, LIMITS);
+	if (!cut.truncated) return text;
+	// pi cuts at a line's end, which leaves little or nothing where one line is very long.
+	const byLines = cut.truncatedBy === "lines" || cut.outputBytes > LIMITS.maxBytes / 2;
+	const bytes = Buffer.from(byLines ? cut.content : start).subarray(0, LIMITS.maxBytes);
+	const head = new TextDecoder().decode(bytes, { stream: true });
+	const [shown, whole] = [head, text].map((part) => formatSize(Buffer.byteLength(part)));
+	return `${head}\n\n[Cut at ${shown} of ${whole}. ${saveWhole(text, path)}]`;
+}
 
-	constructor(path: string) {
-		this.#path = path;
-	}
-
-	add(text: string): this {
-		this.#bytes += Buffer.byteLength(text);
-		if (this.#overflowed) return this.#write(text);
-		this.#head += text;
-		const cut = truncateHead(this.#head, LIMITS);
-		if (!cut.truncated) return this;
-		this.#overflowed = true;
-		this.#write(this.#head);
-		// pi cuts at a line's end, which leaves little or nothing where one line is very long.
-		const start = Buffer.from(this.#head).subarray(0, LIMITS.maxBytes);
-		const byLines = cut.truncatedBy === "lines" || cut.outputBytes > LIMITS.maxBytes / 2;
-		this.#head = byLines ? Buffer.from(cut.content).toString() : new TextDecoder().decode(start, { stream: true });
-		return this;
-	}
-
-	toString(): string {
-		if (!this.#overflowed) return this.#head;
-		const rest = this.#failure ? `The rest could not be saved: ${this.#failure}` : `Read the whole in ${this.#path}`;
-		return `${this.#head}\n\n[Cut at ${formatSize(Buffer.byteLength(this.#head))} of ${formatSize(this.#bytes)}. ${rest}]`;
-	}
-
-	#write(text: string): this {
-		try {
-			if (!this.#failure) appendFileSync(this.#path, text, { mode: 0o600 });
-		} catch (error) {
-			this.#failure = errorMessage(error);
-		}
-		return this;
+function saveWhole(text: string, path: string): string {
+	try {
+		writeFileSync(path, text, { mode: 0o600 });
+		return `Read the whole in ${path}`;
+	} catch (error) {
+		return `The rest could not be saved: ${errorMessage(error)}`;
 	}
 }

@@ -1,112 +1,128 @@
 /** `run.json`: what is known about a session besides its transcript. */
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import type { Usage } from "@earendil-works/pi-ai";
-import { type Static, Type } from "typebox";
-import { Value } from "typebox/value";
-import { STATUSES } from "../domain/status.ts";
-import { once } from "../util/lazy.ts";
-import { replaceFile } from "../util/paths.ts";
+import type { JsonValue } from "@earendil-works/pi-ai";
+import { z } from "zod";
+import { describeIssue, endingSchema, noteSchema, statusSchema, tallySchema, usageSchema } from "../domain/schemas.ts";
+import type { Worktree } from "../domain/worktree.ts";
+import { replaceFile } from "../util/files.ts";
 import { errorCode, errorMessage, isRecord } from "../util/text.ts";
 
-export const FORMAT_VERSION = 1;
+const FORMAT_VERSION = 1;
 
-const tokenKinds = { input: Type.Number(), output: Type.Number(), cacheRead: Type.Number(), cacheWrite: Type.Number() };
+const time = z.iso.datetime({ offset: true });
 
-// Built when a record is first read, which a new run does not wait for.
-const recordSchema = once(() =>
-	Type.Object({
-		formatVersion: Type.Literal(FORMAT_VERSION),
-		sessionId: Type.String(),
-		agent: Type.String(),
-		/** Where the agent was looked up, and whether its file came from there. */
-		project: Type.Object({ cwd: Type.String(), ownsAgent: Type.Boolean() }),
-		/** The session of the host that made the latest call. */
-		parent: Type.String(),
-		/** Where that host's session will be, if pi had not written it yet. It never does for one without a prompt. */
-		unwrittenParent: Type.Optional(Type.String()),
-		/** For a run in a worktree, the directory that the worktree copies. */
-		cwd: Type.String(),
-		createdAt: Type.String(),
-		/** `turns` and `usage` cover every call. */
-		turns: Type.Number(),
-		usage: Type.Object({
-			...tokenKinds,
-			totalTokens: Type.Number(),
-			cost: Type.Object({ ...tokenKinds, total: Type.Number() }),
-		}),
-		/** From here to `files`: the latest call. */
-		status: Type.Enum(STATUSES),
-		description: Type.String(),
-		startedAt: Type.String(),
-		endedAt: Type.Optional(Type.String()),
-		cause: Type.Optional(Type.String()),
-		output: Type.String(),
-		notes: Type.Optional(Type.Array(Type.String())),
-		costUsd: Type.Number(),
-		files: Type.Array(Type.String()),
-		fork: Type.Optional(
-			Type.Object({ at: Type.Number(), hostTools: Type.Array(Type.String()), hasAgent: Type.Boolean() }),
-		),
-		/** The `allowed-tools` of the skill that started it. */
-		allowedTools: Type.Optional(Type.Unknown()),
-		/** Every call runs in a worktree. `worktree` is absent while the session has no work in one. */
-		isolated: Type.Boolean(),
-		worktree: Type.Optional(
-			Type.Object({
-				path: Type.String(),
-				branch: Type.String(),
-				root: Type.String(),
-				start: Type.String(),
-				applied: Type.String(),
-				tip: Type.String(),
-				ignored: Type.Optional(Type.Array(Type.String())),
-			}),
-		),
-	}),
-);
+const worktreeSchema: z.ZodType<Worktree> = z.object({
+	path: z.string(),
+	branch: z.string(),
+	root: z.string(),
+	start: z.string(),
+	applied: z.string(),
+	tip: z.string(),
+	ignored: z.array(z.string()).optional(),
+});
 
-export type RunRecord = Static<ReturnType<typeof recordSchema>>;
+/** What the first call settles for the whole session. */
+const sessionSchema = z.object({
+	sessionId: z.string(),
+	agent: z.string(),
+	/** Where the agent was looked up, and whether its file came from there. */
+	project: z.object({ cwd: z.string(), ownsAgent: z.boolean() }),
+	/** For a run in a worktree, the directory that the worktree copies. */
+	cwd: z.string(),
+	createdAt: time,
+	fork: z.object({ at: z.number(), hostTools: z.array(z.string()), hasAgent: z.boolean() }).optional(),
+	/** The `allowed-tools` of the skill that started it. */
+	allowedTools: z.unknown().optional(),
+	/** Every call runs in a worktree. */
+	isolated: z.boolean(),
+});
+
+/** What a result of the latest call needs besides the summary. Times are in milliseconds since the epoch. */
+const callSchema = z.object({
+	calledAt: z.number(),
+	leftQueueAt: z.number().optional(),
+	changedAt: z.number(),
+	/** Set as soon as it is decided, which is before the run has ended. */
+	ending: endingSchema.optional(),
+	/** The task, until the agent has it. Empty if the agent never had it and it was not stored. */
+	pendingTask: z.string().optional(),
+	tally: tallySchema,
+	earlier: tallySchema,
+	data: z.custom<JsonValue>().optional(),
+	notes: z.array(noteSchema),
+	steering: z.object({ sent: z.array(z.string()), read: z.number() }),
+	/** The directory that relative paths in `files` start from. */
+	filesBase: z.string(),
+	/** The diffstat of what its worktree holds and the user does not, once that has been read. */
+	unapplied: z.string().optional(),
+});
+
+const recordSchema = z.object({
+	formatVersion: z.literal(FORMAT_VERSION),
+	...sessionSchema.shape,
+	/** `turns` and `usage` cover every call. */
+	turns: z.number(),
+	usage: usageSchema,
+	/** Absent while the session has no work in one. */
+	worktree: worktreeSchema.optional(),
+	/** The rest is about the latest call. This is the session of the host that made it. */
+	parent: z.string(),
+	/** Where that host's session will be, if pi had not written it yet. It never does for one without a prompt. */
+	unwrittenParent: z.string().optional(),
+	status: statusSchema,
+	description: z.string(),
+	startedAt: time,
+	endedAt: time.optional(),
+	cause: z.string().optional(),
+	output: z.string(),
+	notes: z.array(z.string()).optional(),
+	costUsd: z.number(),
+	files: z.array(z.string()),
+	/** Absent from what version 0.1 wrote. `older-records.ts` makes it up from the transcript. */
+	call: callSchema.optional(),
+});
+
+export type SessionFacts = z.infer<typeof sessionSchema>;
+export type CallFacts = z.infer<typeof callSchema>;
+/** A record as it may be found on disk. */
+export type AnyRecord = z.infer<typeof recordSchema>;
+export type RunRecord = AnyRecord & { call: CallFacts };
+
+export const recordPath = (directory: string): string => join(directory, "run.json");
 
 /** Returns undefined if there is none. */
-export function readRecord(directory: string): RunRecord | undefined {
-	const path = join(directory, "run.json");
-	let record: unknown;
+export function readRecord(directory: string): AnyRecord | undefined {
+	const path = recordPath(directory);
+	let text: string;
 	try {
-		record = JSON.parse(readFileSync(path, "utf8"));
+		text = readFileSync(path, "utf8");
 	} catch (error) {
 		if (errorCode(error) === "ENOENT") return undefined;
-		throw damaged(path, errorMessage(error));
+		throw new Error(`Could not read a session's record: ${errorMessage(error)}`, { cause: error });
 	}
-	if (isRecord(record) && Number(record.formatVersion) > FORMAT_VERSION) {
+	return parseRunRecord(text, path);
+}
+
+export function parseRunRecord(text: string, path: string): AnyRecord {
+	const damaged = (why: string, cause: unknown): Error =>
+		new Error(`${path} is damaged (${why}). Move it away, and resume the session with its agent's name.`, { cause });
+	let value: unknown;
+	try {
+		value = JSON.parse(text);
+	} catch (error) {
+		throw damaged(errorMessage(error), error);
+	}
+	if (isRecord(value) && Number(value.formatVersion) > FORMAT_VERSION) {
 		throw new Error(
-			`${path} is from a newer pi-subagent-isolation (format ${record.formatVersion}). Update the extension.`,
+			`${path} is from a newer pi-subagent-isolation (format ${value.formatVersion}). Update the extension.`,
 		);
 	}
-	if (Value.Check(recordSchema(), record)) return record;
-	const [fault] = Value.Errors(recordSchema(), record);
-	throw damaged(path, `${fault?.instancePath} ${fault?.message}`.trim());
+	const { data, error } = recordSchema.safeParse(value);
+	if (error) throw damaged(describeIssue(error), error);
+	return data;
 }
 
 export function writeRecord(directory: string, record: RunRecord): void {
-	replaceFile(join(directory, "run.json"), `${JSON.stringify(record, null, "\t")}\n`);
-}
-
-function damaged(path: string, cause: string): Error {
-	return new Error(`${path} is damaged (${cause}). Move it away, and resume the session with its agent's name.`);
-}
-
-export function noUsage(): RunRecord["usage"] {
-	const none = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 };
-	return { ...none, totalTokens: 0, cost: { ...none, total: 0 } };
-}
-
-export function addUsage(total: RunRecord["usage"], usage: Usage): void {
-	// A provider from an extension may leave a figure out, and NaN would be stored as null.
-	for (const kind of ["input", "output", "cacheRead", "cacheWrite"] as const) {
-		total[kind] += usage[kind] || 0;
-		total.cost[kind] += usage.cost[kind] || 0;
-	}
-	total.totalTokens += usage.totalTokens || 0;
-	total.cost.total += usage.cost.total || 0;
+	replaceFile(recordPath(directory), `${JSON.stringify(record, null, "\t")}\n`);
 }

@@ -1,8 +1,13 @@
 /** `session.jsonl`, which is in pi's own format. */
 
-import { appendFileSync, closeSync, openSync, readSync, statSync, truncateSync } from "node:fs";
-import { CURRENT_SESSION_VERSION, type SessionHeader } from "@earendil-works/pi-coding-agent";
-import { jsonLine, parseRecord } from "../util/text.ts";
+import { appendFileSync, closeSync, openSync, readFileSync, readSync, statSync, truncateSync } from "node:fs";
+import {
+	CURRENT_SESSION_VERSION,
+	type FileEntry,
+	type SessionEntry,
+	type SessionHeader,
+} from "@earendil-works/pi-coding-agent";
+import { isRecord, jsonLine, parseRecord } from "../util/text.ts";
 
 const LINE_FEED = 0x0a;
 
@@ -34,7 +39,7 @@ export function readTail(path: string): Tail {
 			const start = bytes.lastIndexOf(LINE_FEED, end - 1) + 1;
 			if (start === 0 && from > 0) break;
 			const entry = parseLine(bytes.toString("utf8", start, end));
-			if (entry) return { lastEntryId: entry.type === "session" ? undefined : String(entry.id), end: from + end };
+			if (entry) return { lastEntryId: entry.type === "session" ? undefined : entry.id, end: from + end };
 			end = start - 1;
 		}
 		if (from === 0) throw new Error(`${path} holds no session. Start a new one.`);
@@ -53,7 +58,7 @@ export function readFrom(
 	path: string,
 	offset: number,
 	most: number,
-): { entries: Record<string, unknown>[]; offset: number; skipped: boolean } {
+): { entries: FileEntry[]; offset: number; skipped: boolean } {
 	const { size } = statSync(path);
 	const from = Math.min(size, Math.max(offset, size - most));
 	const bytes = readBytes(path, from, size);
@@ -66,9 +71,42 @@ export function readFrom(
 	return { entries, offset: from + end, skipped: from > offset };
 }
 
-function parseLine(line: string): Record<string, unknown> | undefined {
+/** Each line that is not blank, without holding the whole file as one string. */
+export function* linesOf(bytes: Buffer): Generator<string> {
+	for (let start = 0; start < bytes.length; ) {
+		const feed = bytes.indexOf(LINE_FEED, start);
+		const end = feed === -1 ? bytes.length : feed + 1;
+		const line = bytes.toString("utf8", start, end);
+		if (line.trim() !== "") yield line;
+		start = end;
+	}
+}
+
+/** The entries that are whole, after the header. */
+export function* readEntries(path: string): Generator<SessionEntry> {
+	for (const line of linesOf(readFileSync(path))) {
+		const entry = parseLine(line);
+		if (entry && entry.type !== "session") yield entry;
+	}
+}
+
+/** Appends those of these lines that the file lacks, if they go on from its last entry. */
+export function appendMissing(path: string, lines: string[]): void {
+	const tail = readTail(path);
+	const next = lines.findIndex((line) => {
+		const entry = parseLine(line);
+		return entry !== undefined && entry.type !== "session" && (entry.parentId ?? undefined) === tail.lastEntryId;
+	});
+	if (next === -1) return;
+	mendTail(path, tail);
+	appendFileSync(path, lines.slice(next).join(""));
+}
+
+/** Only what ties the entries together is checked. The rest is pi's to read. */
+export function parseLine(line: string): FileEntry | undefined {
 	const entry = parseRecord(line);
-	return typeof entry?.type === "string" && typeof entry.id === "string" ? entry : undefined;
+	const isWhole = typeof entry?.type === "string" && typeof entry.id === "string";
+	return isWhole && (entry.type !== "message" || isRecord(entry.message)) ? (entry as unknown as FileEntry) : undefined;
 }
 
 function readBytes(path: string, from: number, to: number): Buffer {

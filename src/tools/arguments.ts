@@ -1,4 +1,4 @@
-import type { Call } from "../runs/host.ts";
+import type { Call } from "../plan/caller.ts";
 import { isRecord } from "../util/text.ts";
 
 /** Some models fill in every field, so "", null, false and {} all mean "not given". */

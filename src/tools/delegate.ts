@@ -1,37 +1,37 @@
 /** The body of a `subagent` call. Foreground and background differ only in whether it waits. */
-
 import type { AgentToolResult, AgentToolUpdateCallback } from "@earendil-works/pi-agent-core";
-import { doingNow, type RunView } from "../domain/view.ts";
+import { doingNow } from "../domain/view.ts";
+import type { Origin } from "../host/dispatcher.ts";
+import type { Host } from "../host/host.ts";
+import { backgroundResult, type Details, detailsOf, endedResult } from "../host/result-text.ts";
+import type { Call } from "../plan/caller.ts";
 import { ABORTED } from "../runs/endings.ts";
-import type { Call } from "../runs/host.ts";
-import type { Origin, Runs } from "../runs/runs.ts";
-import { onAbort } from "../util/abort.ts";
-import { backgroundResult, type Details, detailsOf, endedResult } from "./result.ts";
+import { onAbort } from "../util/waiting.ts";
 
 export async function delegate(
-	runs: Runs,
+	host: Host,
 	call: Call,
 	origin: Origin,
 	onUpdate?: AgentToolUpdateCallback<Details>,
 ): Promise<AgentToolResult<Details>> {
-	const run = await runs.start(call, origin);
-	const { view } = run;
-	if (view.background) return backgroundResult(view, false);
+	const run = await host.start(call, origin);
+	if (host.undelivered.includes(run)) return backgroundResult(run.view, false);
 
+	const moved = Promise.withResolvers<undefined>();
 	let shown = "";
-	const showProgress = (changed: RunView): void => {
-		if (changed !== view) return;
+	const onEvent = (): void => {
+		const { view } = run;
+		if (host.undelivered.includes(run)) moved.resolve(undefined);
 		const text = `${view.handle}: ${doingNow(view)}`;
-		if (text !== shown && !run.ending) onUpdate?.({ content: [{ type: "text", text }], details: detailsOf(view) });
+		if (text !== shown && !run.signal.aborted)
+			onUpdate?.({ content: [{ type: "text", text }], details: detailsOf(view) });
 		shown = text;
 	};
-	runs.on("change", showProgress);
-	showProgress(view);
-	const stopListening = onAbort(origin.signal, () => run.end(ABORTED));
-	const result = await runs.waitingForChildren(Promise.race([run.ended, run.detached]));
+	run.on("event", onEvent);
+	onEvent();
+	const stopListening = onAbort(origin.signal, () => run.stop(ABORTED));
+	const result = await host.whileWaitingForRuns(Promise.race([moved.promise, run.ended]));
 	stopListening();
-	runs.off("change", showProgress);
-	if (!result) return backgroundResult(view, true);
-	runs.markReported(run);
-	return endedResult(result);
+	run.off("event", onEvent);
+	return result ? endedResult(result) : backgroundResult(run.view, true);
 }

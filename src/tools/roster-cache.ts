@@ -2,12 +2,12 @@
 import { createHash } from "node:crypto";
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { type ExtensionContext, getAgentDir, VERSION } from "@earendil-works/pi-coding-agent";
+import { getAgentDir, VERSION } from "@earendil-works/pi-coding-agent";
 import { findAgentFiles, stat, versionOf } from "../agents/folders.ts";
-import { type Host, knownTools, projectOf } from "../runs/host.ts";
-
+import { type Caller, knownTools, projectOf } from "../plan/caller.ts";
+import { attempt } from "../util/debug.ts";
 import { load, once } from "../util/lazy.ts";
-import { PACKAGE_ROOT, replaceFile } from "../util/paths.ts";
+import { PACKAGE_ROOT } from "../util/paths.ts";
 
 const cachePath = (): string => join(getAgentDir(), "subagent-roster.cache");
 
@@ -15,38 +15,23 @@ const cachePath = (): string => join(getAgentDir(), "subagent-roster.cache");
 const codeVersion = once((): string[] => {
 	const readers = join(PACKAGE_ROOT, "src", "agents");
 	const paths = readdirSync(readers, { recursive: true, encoding: "utf8" }).map((name) => join(readers, name));
-	const files = [...paths, join(PACKAGE_ROOT, "src", "tools", "roster.ts")].flatMap((path) => stat(path) ?? []);
+	const files = paths.flatMap((path) => stat(path) ?? []);
 	return [VERSION, ...files.map(versionOf)];
 });
 
-export async function currentRoster(host: Host, ctx: ExtensionContext): Promise<string> {
-	const listing = findAgentFiles(projectOf(host, ctx));
-	const known = knownTools(host);
+/** @param mayWrite A child often has other tools, and would push out the roster that the next start needs. */
+export async function currentRoster(caller: Caller, mayWrite: boolean): Promise<string> {
+	const listing = findAgentFiles(projectOf(caller));
+	const known = knownTools(caller.pi);
 	const inputs = JSON.stringify([codeVersion(), listing.files, known]);
 	const header = `${createHash("sha256").update(inputs).digest("hex")}\n`;
-	const cached = readCache();
-	if (cached.startsWith(header)) return cached.slice(header.length);
+	const cached = stat(cachePath()) && attempt("reading the roster's cache", () => readFileSync(cachePath(), "utf8"));
+	if (cached?.startsWith(header)) return cached.slice(header.length);
 
 	const { Catalog } = await load(() => import("../agents/catalog.ts"));
-	const { describeRoster } = await load(() => import("./roster.ts"));
+	const { describeRoster } = await load(() => import("../agents/roster.ts"));
+	const { replaceFile } = await load(() => import("../util/files.ts"));
 	const roster = describeRoster(new Catalog(listing, known));
-	// A child often has other tools, and would push out the roster that the next start needs.
-	if (!host.uplink) writeCache(header + roster);
+	if (mayWrite) attempt("writing the roster's cache", () => replaceFile(cachePath(), header + roster));
 	return roster;
-}
-
-function readCache(): string {
-	try {
-		return readFileSync(cachePath(), "utf8");
-	} catch {
-		return "";
-	}
-}
-
-function writeCache(content: string): void {
-	try {
-		replaceFile(cachePath(), content);
-	} catch {
-		// It is only slower without.
-	}
 }

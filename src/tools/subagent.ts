@@ -1,14 +1,16 @@
 /** The `subagent` tool. */
 import { StringEnum } from "@earendil-works/pi-ai";
-import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
+import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { type Static, type TBoolean, type TOptional, type TString, Type } from "typebox";
 import { STATUSES } from "../domain/status.ts";
-import type { Call, Host } from "../runs/host.ts";
+import type { OpenHost } from "../host/host.ts";
+import type { Call } from "../plan/caller.ts";
+import type { Uplink } from "../protocol/messages.ts";
 import { load, once } from "../util/lazy.ts";
 import { errorMessage } from "../util/text.ts";
 import { readCall } from "./arguments.ts";
+import { startChildrenEarly } from "./early-start.ts";
 import { currentRoster } from "./roster-cache.ts";
-import { startChildrenEarly } from "./streaming.ts";
 
 const optional = (description: string): TOptional<TString> => Type.Optional(Type.String({ description }));
 const flag = (description: string): TOptional<TBoolean> => Type.Optional(Type.Boolean({ description }));
@@ -42,10 +44,9 @@ const DESCRIPTION =
 	"Hand a task to an agent in its own process and get its final answer. It sees only the task, so include the " +
 	"background, paths and what done means. Calls in one message run in parallel. Write task last.";
 
-export function registerSubagentTool(host: Host): void {
-	const { pi } = host;
+export function registerSubagentTool(pi: ExtensionAPI, openHost: OpenHost, uplink: Uplink | undefined): void {
 	const scripted = new Set<string>();
-	const machinery = once((ctx: ExtensionContext) => Promise.all([host.runs(ctx), load(() => import("./delegate.ts"))]));
+	const open = once((ctx: ExtensionContext) => Promise.all([openHost(ctx), load(() => import("./delegate.ts"))]));
 	const register = (description: string): void =>
 		pi.registerTool({
 			name: "subagent",
@@ -57,8 +58,8 @@ export function registerSubagentTool(host: Host): void {
 			prepareArguments: (input) => readCall(input) as Static<typeof parameters>,
 			async execute(callId, call, signal, onUpdate, ctx) {
 				const origin = { callId, signal, isScripted: scripted.delete(callId) };
-				const [runs, { delegate }] = await machinery(ctx);
-				return delegate(runs, call as Call, origin, onUpdate);
+				const [host, { delegate }] = await open(ctx);
+				return delegate(host, call as Call, origin, onUpdate);
 			},
 		});
 
@@ -67,7 +68,7 @@ export function registerSubagentTool(host: Host): void {
 	register(current);
 	const updateRoster = async (_event: unknown, ctx: ExtensionContext): Promise<void> => {
 		if (!pi.getAllTools().some((tool) => tool.name === "subagent")) return;
-		const roster = await currentRoster(host, ctx).catch(
+		const roster = await currentRoster({ pi, ctx, job: uplink?.job }, !uplink).catch(
 			(error: unknown) => `No agents could be read: ${errorMessage(error)}`,
 		);
 		const description = `${DESCRIPTION}\n\n${roster}`;
@@ -80,10 +81,10 @@ export function registerSubagentTool(host: Host): void {
 	};
 	pi.on("before_agent_start", updateRoster);
 	// A child that started early has time to read the files now, and none once it has its task.
-	if (host.uplink) pi.on("session_start", updateRoster);
+	if (uplink) pi.on("session_start", updateRoster);
 
 	pi.on("tool_call", (event) => {
 		if (event.toolName === "subagent" && event.parentToolCallId) scripted.add(event.toolCallId);
 	});
-	startChildrenEarly(pi, async (ctx) => (await machinery(ctx))[0], parameters);
+	startChildrenEarly(pi, async (ctx) => (await open(ctx))[0], parameters, !uplink);
 }

@@ -3,7 +3,7 @@
 import { type ExtensionContext, highlightCode } from "@earendil-works/pi-coding-agent";
 import { matchesKey, Text, type TUI } from "@earendil-works/pi-tui";
 import { inert } from "../util/text.ts";
-import { heading, renderWithin } from "./look.ts";
+import { heading, renderWithin } from "./layout.ts";
 
 /** The rows that pi keeps for its footer, its status line and a glimpse of the host's transcript. */
 const RESERVED_ROWS = 7;

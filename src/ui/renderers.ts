@@ -3,9 +3,9 @@ import { contentText } from "@earendil-works/pi-ai";
 import { type ExtensionAPI, getMarkdownTheme, type Theme, type ToolRenderers } from "@earendil-works/pi-coding-agent";
 import { Box, type Component, Markdown } from "@earendil-works/pi-tui";
 import { isActive } from "../domain/status.ts";
-import type { Details } from "../tools/result.ts";
+import type { Details } from "../host/result-text.ts";
 import { clock, dollars, inert, isRecord, oneLine, plural } from "../util/text.ts";
-import { fit, renderWithin, statusMark } from "./look.ts";
+import { fit, renderWithin, statusMark } from "./layout.ts";
 
 const REFUSAL_LENGTH = 600;
 

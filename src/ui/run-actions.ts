@@ -3,59 +3,50 @@
 import type { KeyId } from "@earendil-works/pi-tui";
 import { isActive } from "../domain/status.ts";
 import type { RunView } from "../domain/view.ts";
+import type { Host } from "../host/host.ts";
+import { runTurn } from "../host/turn.ts";
+import type { Call } from "../plan/caller.ts";
 import { STOPPED_BY_USER } from "../runs/endings.ts";
-import type { Call } from "../runs/host.ts";
-import type { Runs } from "../runs/runs.ts";
-import { runTurn } from "../tools/turn.ts";
-import { load } from "../util/lazy.ts";
-import { clip, errorMessage } from "../util/text.ts";
+import { clip } from "../util/text.ts";
+import { notify, notifyOfError } from "./notify.ts";
 import { showPage } from "./pager.ts";
-import { say } from "./say.ts";
 
 export interface Action {
 	name: string;
 	key: KeyId;
-	isPossible(runs: Runs, view: RunView): boolean;
+	isPossible(host: Host, view: RunView): boolean;
 	/** Resolves with what to tell the person, if anything. */
-	run(runs: Runs, view: RunView): Promise<string | undefined>;
+	run(host: Host, view: RunView): Promise<string | undefined>;
 }
-
-const isolation = (): Promise<typeof import("../runs/isolation.ts")> => load(() => import("../runs/isolation.ts"));
 
 const ACTIONS: Action[] = [
 	{
 		name: "stop",
 		key: "x",
-		isPossible: (_runs, view) => isActive(view),
-		async run(runs, view) {
-			const isSure = await runs.ctx.ui.confirm(
+		isPossible: (_host, view) => isActive(view) && !view.elsewhere,
+		async run(host, view) {
+			const isSure = await host.ctx.ui.confirm(
 				`Stop ${view.handle}?`,
 				`${view.description}\nIts work so far is kept, and it can be resumed.`,
 			);
-			return isSure ? stopRun(runs, view) : undefined;
+			return isSure ? stopRun(host, view) : undefined;
 		},
 	},
 	{
 		name: "background",
 		key: "b",
-		isPossible: (runs, view) => !view.background && runs.ownRun(view.sessionId) !== undefined,
-		async run(runs, view) {
-			const run = runs.ownRun(view.sessionId);
-			if (run) runs.sendToBackground(run);
+		isPossible: (host, view) => host.canSendToBackground(view),
+		async run(host, view) {
+			host.sendToBackground(view.sessionId);
 			return `${view.handle} goes on in the background.`;
 		},
 	},
 	{
 		name: "diff",
 		key: "d",
-		isPossible: (_runs, view) => view.hasWorktree,
-		async run(runs, view) {
-			await showPage(
-				runs.ctx,
-				`Changes of ${view.handle}`,
-				await (await isolation()).diffOf(runs, view.handle),
-				"diff",
-			);
+		isPossible: (_host, view) => view.hasWorktree,
+		async run(host, view) {
+			await showPage(host.ctx, `Changes of ${view.handle}`, await host.actOnWork("diff", view.handle), "diff");
 			return undefined;
 		},
 	},
@@ -67,60 +58,61 @@ function worktreeAction(name: "apply" | "discard", key: KeyId, verb: string, eff
 	return {
 		name,
 		key,
-		isPossible: (_runs, view) => view.hasWorktree && !isActive(view),
-		async run(runs, view) {
-			if (!(await runs.ctx.ui.confirm(`${verb} the changes of ${view.handle}?`, effect))) return undefined;
-			return tellModel(runs, await (await isolation())[name](runs, view.handle), `The user ran ${name}. `);
+		isPossible: (_host, view) => view.hasWorktree && !isActive(view),
+		async run(host, view) {
+			if (!(await host.ctx.ui.confirm(`${verb} the changes of ${view.handle}?`, effect))) return undefined;
+			return tellModel(host, await host.actOnWork(name, view.handle), `The user ran ${name}. `);
 		},
 	};
 }
 
-export function actionsFor(runs: Runs, view: RunView): Action[] {
-	return ACTIONS.filter((action) => action.isPossible(runs, view));
+export function actionsFor(host: Host, view: RunView): Action[] {
+	return ACTIONS.filter((action) => action.isPossible(host, view));
 }
 
-export async function perform(runs: Runs, view: RunView, action: Action): Promise<void> {
+export async function perform(host: Host, view: RunView, action: Action): Promise<void> {
 	try {
-		const outcome = await action.run(runs, view);
-		if (outcome) say(runs, outcome);
+		const outcome = await action.run(host, view);
+		if (outcome) notify(host, outcome);
 	} catch (error) {
-		say(runs, errorMessage(error), "error");
+		notifyOfError(host, error);
 	}
 }
 
-export async function stopRun(runs: Runs, view: RunView): Promise<string> {
-	const wasGoing = await runs.control(view.sessionId, { action: "stop", ending: STOPPED_BY_USER });
-	await runs.whenEnded(view);
+export async function stopRun(host: Host, view: RunView): Promise<string> {
+	if (view.elsewhere) throw new Error(`${view.handle} is running ${view.elsewhere}, and only that pi can stop it.`);
+	const wasGoing = await host.control(view.sessionId, { action: "stop", ending: STOPPED_BY_USER });
+	await host.runs.whenEnded(view.sessionId);
 	return wasGoing ? `Stopped ${view.handle}.` : `${view.handle} had already ended.`;
 }
 
 /** Steers a run that is going, and resumes one that is not. So a message that comes too late still arrives. */
-export async function sendToRun(runs: Runs, reference: string, text: string): Promise<void> {
-	const view = runs.roll.find(reference);
-	if (view && (await runs.control(view.sessionId, { action: "steer", text }))) {
-		tellModel(runs, `The user steered subagent ${view.handle}: ${clip(text, 2000)}`);
+export async function sendToRun(host: Host, reference: string, text: string): Promise<void> {
+	const view = host.runs.find(reference);
+	if (view && (await host.control(view.sessionId, { action: "steer", text }))) {
+		tellModel(host, `The user steered subagent ${view.handle}: ${clip(text, 2000)}`);
 		return;
 	}
-	if (view) await runs.whenEnded(view);
+	if (view) await host.runs.whenEnded(view.sessionId);
 	await startForPerson(
-		runs,
+		host,
 		{ sessionId: reference, task: text },
 		(handle) => `The user resumed subagent ${handle} in the background: ${clip(text, 2000)}`,
 	);
 }
 
 /** Starts a background run, whose result reaches the host's model like any other. */
-export async function startForPerson(runs: Runs, call: Call, announce?: (handle: string) => string): Promise<void> {
-	const run = await runs.start({ ...call, background: true });
-	if (announce) tellModel(runs, announce(run.view.handle));
-	if (runs.ctx.hasUI) return;
+export async function startForPerson(host: Host, call: Call, announce?: (handle: string) => string): Promise<void> {
+	const run = await host.start({ ...call, background: true });
+	if (announce) tellModel(host, announce(run.view.handle));
+	if (host.ctx.hasUI) return;
 	// A print or JSON host would exit now. The report itself starts the turn that this waits for.
 	await run.ended;
-	await runTurn(runs.host.pi, runs.ctx, () => {});
+	await runTurn(host.pi, host.ctx, () => {});
 }
 
-function tellModel(runs: Runs, text: string, preface = ""): string {
-	runs.host.pi.sendMessage(
+function tellModel(host: Host, text: string, preface = ""): string {
+	host.pi.sendMessage(
 		{ customType: "subagent-note", content: preface + text, display: preface === "" },
 		{ triggerTurn: false },
 	);

@@ -1,4 +1,5 @@
 import { withFileMutationQueue } from "@earendil-works/pi-coding-agent";
+import { debug } from "./debug.ts";
 import { load } from "./lazy.ts";
 
 /** Runs a short piece of work while no other process, and no other caller in this one, works on `path`. */
@@ -9,12 +10,12 @@ export async function withFileLock<T>(path: string, work: () => T | Promise<T>):
 			realpath: false,
 			retries: { retries: 1200, minTimeout: 20, maxTimeout: 250, randomize: true },
 			// The default throws from a timer, which would end pi after a laptop's sleep.
-			onCompromised: () => {},
+			onCompromised: (error) => debug(`holding the lock on ${path}`, error),
 		});
 		try {
 			return await work();
 		} finally {
-			await release().catch(() => {});
+			await release().catch((error: unknown) => debug(`releasing the lock on ${path}`, error));
 		}
 	});
 }

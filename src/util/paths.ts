@@ -1,5 +1,5 @@
-import { realpathSync, renameSync, rmSync, writeFileSync } from "node:fs";
-import { homedir, tmpdir } from "node:os";
+import { realpathSync } from "node:fs";
+import { homedir } from "node:os";
 import { basename, dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
 import { fileURLToPath } from "node:url";
 
@@ -38,21 +38,4 @@ export function shortPath(path: string, cwd: string): string {
 /** The directory and each one above it, nearest first. */
 export function ancestors(directory: string): string[] {
 	return dirname(directory) === directory ? [directory] : [directory, ...ancestors(dirname(directory))];
-}
-
-/** A child's private folder. Both ends know it from the mark, so whichever lives longer can remove it. */
-export function scratchDirectory(mark: string): string {
-	return join(tmpdir(), `pi-subagent-${mark}`);
-}
-
-/** Writes a private file so that a reader, or a crash, finds the old content or the new and nothing between. */
-export function replaceFile(path: string, content: string | Uint8Array): void {
-	const draft = `${path}.${process.pid}.tmp`;
-	try {
-		writeFileSync(draft, content, { mode: 0o600 });
-		renameSync(draft, path);
-	} catch (error) {
-		rmSync(draft, { force: true });
-		throw error;
-	}
 }

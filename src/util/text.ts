@@ -1,4 +1,4 @@
-import { stripTerminalSequences } from "@earendil-works/pi-tui";
+import { stripVTControlCharacters } from "node:util";
 
 export function errorMessage(error: unknown): string {
 	return error instanceof Error ? error.message : String(error);
@@ -26,7 +26,7 @@ export const jsonLine = (value: object): string => `${JSON.stringify(value)}\n`;
 
 /** Text that a terminal shows and does not obey. Line breaks stay. */
 export function inert(text: string): string {
-	return stripTerminalSequences(text)
+	return stripVTControlCharacters(text)
 		.replaceAll("\t", "   ")
 		.replace(/\r\n|[\u2028\u2029]/g, "\n")
 		.replace(/[^\P{Cc}\n]|[\u202a-\u202e\u2066-\u2069]/gu, "");

@@ -1,6 +1,7 @@
 // In every fault the result is true, the session resumes with what it had, the slot is free and no process is left.
 import { chmodSync, mkdirSync, renameSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
+import { inChild } from "../support/faults.ts";
 import { bash, call, delegate, expect, gate, never, PI, test, together, until } from "../support/index.ts";
 
 const ONE_SLOT = { PI_SUBAGENT_MAX_CONCURRENCY: "1" };
@@ -10,13 +11,6 @@ const WORK = [
 ];
 const resume = delegate({ sessionId: "coder-1", task: "resume" });
 const isSleeping = (box) => until(() => box.running("sleep 300").length > 0 && box.running("sleep 301").length > 0);
-
-/** An extension that acts in children only. */
-const inChild = (box, code) =>
-	box.write(
-		join(box.agentDir, "extensions/fault.js"),
-		`export default (pi) => { if (process.env.PI_CURRENT_AGENT_NAME) { ${code} } };`,
-	);
 
 function expectResumedWithWork(box) {
 	const { text } = box.model.of("resume")[0];

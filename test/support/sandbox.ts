@@ -142,8 +142,9 @@ export async function createSandbox({ packages = [ROOT] } = {}) {
 	return box;
 }
 
-function startPi(box, args, { env, cwd = box.project, stdin = "ignore", script = PI } = {}) {
-	const child = spawn(process.execPath, [script, ...args], {
+function startPi(box, args, { env, cwd = box.project, stdin = "ignore", script = PI, prefix = [] } = {}) {
+	const [command, ...rest] = [...prefix, process.execPath, script, ...args];
+	const child = spawn(command, rest, {
 		cwd,
 		env: { ...box.env, ...env },
 		stdio: [stdin, "pipe", "pipe"],

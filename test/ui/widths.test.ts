@@ -2,10 +2,10 @@ import { EventEmitter } from "node:events";
 import { initTheme } from "@earendil-works/pi-coding-agent";
 import { stripTerminalSequences, visibleWidth } from "@earendil-works/pi-tui";
 import { vi } from "vitest";
-import { detailsOf } from "../../src/tools/result.ts";
+import { detailsOf } from "../../src/host/result-text.ts";
+import { renderBoard } from "../../src/ui/live-view/rows.ts";
+import { Viewer } from "../../src/ui/live-view/viewer.ts";
 import { subagentRenderers } from "../../src/ui/renderers.ts";
-import { renderBoard } from "../../src/ui/rows.ts";
-import { Viewer } from "../../src/ui/viewer.ts";
 import { bash, call, expect, test } from "../support/index.ts";
 
 initTheme("dark");
@@ -67,9 +67,9 @@ test("no line of the viewer is wider than the terminal", async ({ box }) => {
 	});
 	const { sessionId } = await box.delegate({ task: `work ${WIDE}` });
 	vi.stubEnv("PI_CODING_AGENT_DIR", box.agentDir);
-	const runs = Object.assign(new EventEmitter(), { roll: { find() {} }, ownRun() {} });
+	const host = Object.assign(new EventEmitter(), { runs: { find() {} }, canSendToBackground: () => true });
 	const tui = { requestRender() {}, terminal: { rows: 400 } };
-	const viewer = new Viewer(runs, view({ sessionId, description: WIDE, draft: WIDE }), { tui, theme, done() {} });
+	const viewer = new Viewer(host, view({ sessionId, description: WIDE, draft: WIDE }), { tui, theme, done() {} });
 	expect(viewer.render(200).join("\n")).toContain("漢.md");
 	expect(tooWide((width) => viewer.render(width))).toEqual([]);
 	viewer.dispose();

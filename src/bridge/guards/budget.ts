@@ -1,9 +1,9 @@
 /** At a limit the agent gets one last turn, without tools, to say where the work stands. */
 import { plural } from "../../util/text.ts";
-import type { Scope } from "../bridge.ts";
+import type { Scope } from "../scope.ts";
 
 export function enforceBudget(scope: Scope): void {
-	const { pi, ctx, bridge, job } = scope;
+	const { pi, ctx, link, job } = scope;
 	let turns = 0;
 	let isLastTurn = false;
 	let isOver = false;
@@ -11,14 +11,14 @@ export function enforceBudget(scope: Scope): void {
 	// The limit is judged when a request is about to go, so an agent that finishes within it has completed.
 	pi.on("context_with_system", ({ messages }) => {
 		if (isOver) ctx.abort();
-		bridge.flush();
+		link.flush();
 		if (job.maxTurns !== undefined && turns >= job.maxTurns) {
-			bridge.reachLimit(`It reached its limit of ${plural(job.maxTurns, "turn")} (maxTurns).`);
+			link.reachLimit(`It reached its limit of ${plural(job.maxTurns, "turn")} (maxTurns).`);
 		}
-		if (bridge.limit === undefined) return undefined;
+		if (link.limit === undefined) return undefined;
 		isLastTurn = true;
 		// Not stored, so that a resumed agent does not read that its tools are refused.
-		const notice = `This is your last turn, and tools are refused. ${bridge.limit.replace(/^It reached its/, "You reached your")} Say what you did and what is left.`;
+		const notice = `This is your last turn, and tools are refused. ${link.limit.replace(/^It reached its/, "You reached your")} Say what you did and what is left.`;
 		return {
 			messages: [...messages, { role: "user", content: [{ type: "text", text: notice }], timestamp: Date.now() }],
 		};
@@ -29,7 +29,7 @@ export function enforceBudget(scope: Scope): void {
 		turns++;
 		if (!isLastTurn) return;
 		isOver = true;
-		scope.ending ??= { status: "limited", cause: bridge.limit };
+		scope.ending ??= { status: "limited", cause: link.limit };
 	});
 
 	pi.on("tool_call", () =>

@@ -1,7 +1,6 @@
 /** Runs the agent's `check` each time that it says it is done. */
-import { createLocalBashOperations } from "@earendil-works/pi-coding-agent";
 import { errorMessage } from "../../util/text.ts";
-import type { Scope } from "../bridge.ts";
+import type { Scope } from "../scope.ts";
 
 const MAX_RETRIES = 2;
 /** A check is a declared wait, which no inactivity ends, so it needs a limit of its own. */
@@ -9,15 +8,11 @@ const TIMEOUT_SECONDS = 30 * 60;
 const OUTPUT_KEPT = 8000;
 
 export function requireCheck(scope: Scope, command: string): void {
-	const { pi, bridge } = scope;
+	const { pi, link } = scope;
 	let failures = 0;
 	scope.finishGuards.push(async () => {
-		const { failure, output } = await bridge.waitFor("its check", runCheck(scope, command));
-		bridge.send({
-			type: "note",
-			topic: "check",
-			text: `The check \`${command}\` ${failure ? `failed (${failure})` : "passed"}.`,
-		});
+		const { failure, output } = await link.waitFor("its check", runCheck(scope, command));
+		link.note(`The check \`${command}\` ${failure ? `failed (${failure})` : "passed"}.`, "check");
 		if (!failure) return undefined;
 		if (++failures > MAX_RETRIES)
 			return { fail: `Its check failed ${failures} times. The last output:\n${output.slice(-2000)}` };
@@ -26,20 +21,18 @@ export function requireCheck(scope: Scope, command: string): void {
 		};
 	});
 	// A verdict holds for the files as they were. Until the check runs again, there is none.
-	const noVerdict = (): void =>
-		bridge.send({ type: "note", topic: "check", text: `The check \`${command}\` was not run on the final state.` });
+	const noVerdict = (): void => link.note(`The check \`${command}\` was not run on the final state.`, "check");
 	noVerdict();
 	pi.on("tool_result", noVerdict);
 }
 
-async function runCheck({ pi, ctx }: Scope, command: string): Promise<{ failure?: string; output: string }> {
+async function runCheck({ ctx, executor }: Scope, command: string): Promise<{ failure?: string; output: string }> {
 	let output = Buffer.alloc(0);
 	const onData = (data: Buffer): void => {
 		output = Buffer.concat([output, data]).subarray(-OUTPUT_KEPT);
 	};
 	try {
-		const shell = createLocalBashOperations({ shellPath: pi.getSettings().shellPath });
-		const { exitCode } = await shell.exec(command, ctx.cwd, { onData, timeout: TIMEOUT_SECONDS });
+		const { exitCode } = await executor.exec(command, ctx.cwd, { onData, timeout: TIMEOUT_SECONDS });
 		return { failure: exitCode === 0 ? undefined : `exit code ${exitCode}`, output: output.toString() };
 	} catch (error) {
 		return { failure: errorMessage(error), output: output.toString() };

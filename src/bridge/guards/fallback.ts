@@ -1,9 +1,9 @@
 /** Goes on with the next model once pi's own retries of this one have failed. */
 import { modelName } from "../../domain/model.ts";
-import type { Scope } from "../bridge.ts";
+import type { Scope } from "../scope.ts";
 
 export function fallBackOnFailure(scope: Scope): void {
-	const { pi, ctx, bridge, job } = scope;
+	const { pi, ctx, link, job } = scope;
 	const remaining = [...job.fallbacks];
 	pi.on("agent_before_settle", async (event) => {
 		const failed = ctx.sessionManager
@@ -18,7 +18,7 @@ export function fallBackOnFailure(scope: Scope): void {
 			if (!candidate || !(await pi.setModel(candidate))) continue;
 			pi.setThinkingLevel(job.thinking);
 			const text = `${provider}/${model} failed (${errorMessage.slice(0, 200)}), so it went on with ${modelName(next)}.`;
-			bridge.send({ type: "note", text });
+			link.note(text);
 			// pi continues only from a message that is not the assistant's.
 			return {
 				entries: [...event.entries, { type: "context_edit", targetId: failed.id, replacement: null }],

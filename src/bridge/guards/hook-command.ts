@@ -1,17 +1,20 @@
 /** Runs one hook as Claude Code does: the event on stdin, and the verdict in the exit code or in JSON on stdout. */
 
+import type { Readable } from "node:stream";
 import { getShellConfig, SHELL_COMMAND_ENV_VAR } from "@earendil-works/pi-coding-agent";
 import { execa } from "execa";
 import type { Hook } from "../../domain/grant.ts";
 import { CLAUDE_NAMES } from "../../domain/tool-kinds.ts";
 import { resolveToolPath } from "../../util/paths.ts";
 import { clip, isRecord, parseRecord } from "../../util/text.ts";
-import type { Scope } from "../bridge.ts";
+import type { Scope } from "../scope.ts";
 
 const BLOCKING_EXIT_CODE = 2;
 /** The shell's codes for a command that is missing or not executable, and none for a shell that did not run. */
 const CANNOT_RUN = [126, 127, undefined];
 const OUTPUT_KEPT = 10_000;
+/** Room for JSON that rewrites a large `write`. */
+const MAX_OUTPUT_BYTES = 10 * 1024 * 1024;
 
 export interface HookResult {
 	/** Why it blocks. */
@@ -35,7 +38,7 @@ export async function runHookCommand(
 	const { shell, args, commandTransport } = getShellConfig(pi.getSettings().shellPath);
 	// Where pi gives its shell the command by other means, stdin is still needed here, for the event.
 	const viaEnvironment = commandTransport === "env";
-	const result = await execa(shell, viaEnvironment ? args : ["-c", hook.command], {
+	const subprocess = execa(shell, viaEnvironment ? args : ["-c", hook.command], {
 		cwd: ctx.cwd,
 		env: { CLAUDE_PROJECT_DIR: job.project.cwd, ...(viaEnvironment && { [SHELL_COMMAND_ENV_VAR]: hook.command }) },
 		input: JSON.stringify({
@@ -49,8 +52,11 @@ export async function runHookCommand(
 		killDescendants: true,
 		killSignal: "SIGKILL",
 		reject: false,
+		buffer: false,
 	});
-	const stderr = clip(result.stderr?.trim() ?? "", OUTPUT_KEPT);
+	const [out, err] = [keepStart(subprocess.stdout), keepStart(subprocess.stderr)];
+	const result = await subprocess;
+	const [stdout, stderr] = [out.text().trim(), clip(err.text().trim(), OUTPUT_KEPT)];
 	if (result.timedOut) return { neverJudged: true, error: `timed out after ${hook.timeoutSeconds} s` };
 	if (result.exitCode === BLOCKING_EXIT_CODE) return { block: stderr || `Blocked by a ${hook.event} hook.` };
 	if (result.exitCode !== 0)
@@ -58,7 +64,19 @@ export async function runHookCommand(
 			neverJudged: CANNOT_RUN.includes(result.exitCode),
 			error: `${result.exitCode ? `exit code ${result.exitCode}` : result.shortMessage} ${clip(stderr, 200)}`.trim(),
 		};
-	return readOutput(hook, result.stdout.trim());
+	if (out.isCut() && stdout.startsWith("{")) return { neverJudged: true, error: "its JSON is over 10 MB" };
+	return readOutput(hook, stdout);
+}
+
+/** Reads a stream to its end, so that the hook is not held up, and keeps only the start. */
+function keepStart(stream: Readable): { text(): string; isCut(): boolean } {
+	const kept: Buffer[] = [];
+	let length = 0;
+	stream.on("data", (chunk: Buffer) => {
+		if (length < MAX_OUTPUT_BYTES) kept.push(chunk);
+		length += chunk.length;
+	});
+	return { text: () => Buffer.concat(kept).toString(), isCut: () => length > MAX_OUTPUT_BYTES };
 }
 
 function readOutput(hook: Hook, stdout: string): HookResult {

@@ -2,7 +2,7 @@
 import { contentText } from "@earendil-works/pi-ai";
 import type { Hook } from "../../domain/grant.ts";
 import { matcherAccepts } from "../../domain/tool-kinds.ts";
-import type { Scope } from "../bridge.ts";
+import type { Scope } from "../scope.ts";
 import { describeToolCall, type HookResult, runHookCommand, updateInput } from "./hook-command.ts";
 import { askPerson } from "./permissions.ts";
 
@@ -62,13 +62,13 @@ async function fire(
 	event: Record<string, unknown>,
 ): Promise<HookResult[]> {
 	const results: HookResult[] = [];
-	for (const hook of scope.job.hooks) {
+	for (const hook of scope.job.grant.hooks) {
 		// Claude Code ignores the matcher of a Stop hook.
 		if (!events.includes(hook.event) || (hook.event !== "Stop" && !matcherAccepts(hook.matcher, subject))) continue;
-		const result = await scope.bridge.waitFor("a hook", runHookCommand(scope, hook, event));
+		const result = await scope.link.waitFor("a hook", runHookCommand(scope, hook, event));
 		if (result.error) {
 			const topic = `The ${hook.event} hook \`${hook.command.slice(0, 100)}\``;
-			scope.bridge.send({ type: "note", topic, text: `${topic} failed: ${result.error}` });
+			scope.link.note(`${topic} failed: ${result.error}`, topic);
 		}
 		results.push(result);
 	}

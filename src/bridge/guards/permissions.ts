@@ -4,7 +4,7 @@ import type { Confinement, Effect } from "../../domain/grant.ts";
 import { EDIT_TOOLS, isReadOnlyTool, MEMORY_TOOL, SHELL_TOOLS } from "../../domain/tool-kinds.ts";
 import { isInside, realPath, resolveToolPath } from "../../util/paths.ts";
 import { isRecord, someOf } from "../../util/text.ts";
-import type { Scope } from "../bridge.ts";
+import type { Scope } from "../scope.ts";
 import { judgeByRules, strictest } from "./rules.ts";
 
 type Input = Record<string, unknown>;
@@ -13,13 +13,13 @@ export function enforcePermissions(scope: Scope): void {
 	const { pi, job } = scope;
 	pi.on("tool_call", async ({ toolName: tool, input }, ctx) => {
 		const exempt = tool === MEMORY_TOOL || tool === "subagent_control";
-		const byRules = exempt ? "allow" : judgeByRules(job.rules, tool, input, ctx.cwd, job.anchor);
+		const byRules = exempt ? "allow" : judgeByRules(job.grant.rules, tool, input, ctx.cwd, job.grant.anchor);
 		if (byRules === "deny")
 			return refuse(`this agent's rules do not allow this ${tool} call.${allowedPatterns(scope, tool)}`);
 
 		const changesWorktree = tool === "subagent_control" && /^(apply|discard)$/.test(String((input as Input).action));
 		const onlyReads = isReadOnlyTool(pi, tool) && !changesWorktree;
-		const byModes = job.confinements.map((confinement) =>
+		const byModes = job.grant.confinements.map((confinement) =>
 			onlyReads ? "allow" : judgeByMode(confinement, tool, input, ctx.cwd),
 		);
 		const verdict = strictest([byRules, ...byModes]);
@@ -38,19 +38,21 @@ function judgeByMode({ mode, cwd: granted }: Confinement, tool: string, input: I
 
 /** Returns the refusal, or nothing if the person allows the call. */
 export async function askPerson(
-	{ bridge, job }: Scope,
+	{ link, job }: Scope,
 	tool: string,
 	input: Input,
 	signal?: AbortSignal,
 ): Promise<ToolCallEventResult | undefined> {
-	if (job.confinements.some(({ mode }) => mode === "dontAsk"))
+	if (job.grant.confinements.some(({ mode }) => mode === "dontAsk"))
 		return refuse(`${tool} needs approval, and this run may not ask (dontAsk).`);
-	const answer = await bridge.ask(
+	const { choice, problem } = await link.ask(
 		{ kind: "permission", sessionId: job.sessionId, tool, detail: describeCall(tool, input) },
 		signal,
 	);
-	if (answer === "nobody") return refuse(`${tool} needs a person's approval, and nobody is there to give it.`);
-	return answer === "deny" ? refuse("the user denied this call.") : undefined;
+	if (problem) link.note(problem);
+	if (choice === "nobody")
+		return refuse(`${tool} needs a person's approval${problem ? `. ${problem}` : ", and nobody is there to give it."}`);
+	return choice === "deny" ? refuse("the user denied this call.") : undefined;
 }
 
 function refuse(cause: string): ToolCallEventResult {
@@ -61,7 +63,7 @@ function refuse(cause: string): ToolCallEventResult {
 }
 
 function allowedPatterns({ job }: Scope, tool: string): string {
-	const patterns = job.rules.flatMap((rule) =>
+	const patterns = job.grant.rules.flatMap((rule) =>
 		rule.tool === tool && rule.effect === "allow" ? (rule.pattern ?? []) : [],
 	);
 	if (patterns.length === 0) return tool === "subagent" ? " A resume must name its agent." : "";

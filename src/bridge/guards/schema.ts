@@ -3,7 +3,7 @@ import type { JsonValue } from "@earendil-works/pi-ai";
 import type { JsonObject } from "../../domain/job.ts";
 import { compileSchema } from "../../util/json-schema.ts";
 import { errorMessage } from "../../util/text.ts";
-import type { Scope } from "../bridge.ts";
+import type { Scope } from "../scope.ts";
 
 const MAX_RETRIES = 2;
 

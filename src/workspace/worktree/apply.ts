@@ -1,10 +1,10 @@
 /** Brings the agent's changes into the user's files: all of them, or none. */
 import { lstatSync, readdirSync } from "node:fs";
 import { join, posix, sep } from "node:path";
+import type { Worktree } from "../../domain/worktree.ts";
 import { withFileLock } from "../../util/file-lock.ts";
 import { changedPaths, gitPath, mergeTrees, treeOf } from "./git.ts";
 import { withSnapshot } from "./snapshot.ts";
-import type { Worktree } from "./worktree.ts";
 import { writeTree } from "./write.ts";
 
 /** Applies what lies between `applied` and `tip`. Returns the files in conflict, if there are any. */

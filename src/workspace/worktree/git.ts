@@ -55,7 +55,9 @@ async function runGit(
 	});
 	const { stdout, exitCode } = result;
 	if (exitCode !== undefined && (exitCode === 0 || options.accept?.includes(exitCode))) return { stdout, exitCode };
-	throw new Error(`git ${args[0]} failed in ${cwd}: ${result.stderr?.trim().slice(-1000) || result.originalMessage}`);
+	throw new Error(`git ${args[0]} failed in ${cwd}: ${result.stderr?.trim().slice(-1000) || result.originalMessage}`, {
+		cause: result.cause,
+	});
 }
 
 export async function git(cwd: string, args: string[], options?: GitOptions): Promise<string> {

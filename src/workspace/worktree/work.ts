@@ -1,10 +1,11 @@
 /** The agent's work in a worktree: saving it, and showing it. */
 import { existsSync } from "node:fs";
 import { join } from "node:path";
+import type { Worktree } from "../../domain/worktree.ts";
 import { changedPaths, commitTree, git, gitLines, gitList, mergeTrees, resolveName, treeOf } from "./git.ts";
 import { includedFiles } from "./include.ts";
 import { snapshot, withIndex } from "./snapshot.ts";
-import { branchRef, isCheckedOut, type Worktree } from "./worktree.ts";
+import { branchRef, isCheckedOut } from "./worktree.ts";
 
 const DIFF = [
 	"diff",

@@ -2,26 +2,16 @@
 import { existsSync } from "node:fs";
 import { mkdir, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
+import type { Worktree } from "../../domain/worktree.ts";
 import { withFileLock } from "../../util/file-lock.ts";
 import { errorMessage } from "../../util/text.ts";
 import { commitTree, git, gitPath, resolveName, treeOf } from "./git.ts";
 import { copyIncluded } from "./include.ts";
 import { snapshot } from "./snapshot.ts";
 
-export interface Worktree {
-	path: string;
-	branch: string;
-	/** The top of the user's checkout. */
-	root: string;
-	/** The commit of what the user saw. */
-	start: string;
-	/** The commit up to which the user has the work. */
-	applied: string;
-	/** The commit of the work when it was last saved. */
-	tip: string;
-	/** Files that the agent wrote and git ignores. Their only copy is in the checkout. */
-	ignored?: string[];
-}
+/** The end of a UUID v7 is its random part. */
+export const branchName = (handle: string, sessionId: string): string =>
+	`pi-subagent/${handle.replace(/[^a-z0-9-]+/g, "-")}-${sessionId.slice(-8)}`;
 
 export const branchRef = (worktree: Worktree): string => `refs/heads/${worktree.branch}`;
 
@@ -31,6 +21,7 @@ export async function findRepository(cwd: string): Promise<string> {
 		(error) => {
 			throw new Error(
 				`A worktree needs a git repository, and ${cwd} is not in one. Run without it, or \`git init\` first. (${errorMessage(error)})`,
+				{ cause: error },
 			);
 		},
 	);

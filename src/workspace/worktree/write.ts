@@ -36,7 +36,7 @@ export async function writeTree(root: string, index: string, from: string, to: s
 	} catch (error) {
 		// Only a write that failed has left something to undo. After a refusal, the difference is the user's own new edit.
 		if (!/not uptodate|would be overwritten/.test(errorMessage(error))) restore(root, originals);
-		throw new Error(`Nothing was applied. ${errorMessage(error)}`);
+		throw new Error(`Nothing was applied. ${errorMessage(error)}`, { cause: error });
 	}
 
 	const endsAfter = await lineEnds(root, index, paths);

@@ -1,0 +1,24 @@
+import type { JsonValue } from "@earendil-works/pi-ai";
+import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import type { Job } from "../domain/job.ts";
+import type { Ending } from "../domain/status.ts";
+import type { Executor } from "./executor/executor.ts";
+import type { HostLink } from "./host-link.ts";
+
+/** A guard's word on an agent that says it is done: nothing, something to do first, or the end of the run. */
+export type Verdict = undefined | { retry: string } | { fail: string };
+
+/** What each part of the bridge works with during the job. */
+export interface Scope {
+	pi: ExtensionAPI;
+	ctx: ExtensionContext;
+	link: HostLink;
+	job: Job;
+	executor: Executor;
+	finishGuards: ((answer: string) => Promise<Verdict>)[];
+	/** Set by a guard that decides how the run ends. */
+	ending?: Ending;
+	/** The timestamp of the answer that passed every guard. */
+	vetted?: number;
+	data?: JsonValue;
+}

@@ -1,0 +1,259 @@
+/** The pi that delegates, whether the person started it or it is a child. Tools and views act through this alone. */
+import { EventEmitter } from "node:events";
+import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import type { Catalog } from "../agents/catalog.ts";
+import { coldLauncher } from "../child/pi-process.ts";
+import { variable } from "../domain/environment.ts";
+import { noteOf } from "../domain/note.ts";
+import type { Spending } from "../domain/usage.ts";
+import type { RunView } from "../domain/view.ts";
+import type { Call, Caller } from "../plan/caller.ts";
+import { catalogOf } from "../plan/target.ts";
+import type { Control, Uplink } from "../protocol/messages.ts";
+import { ABORTED, HOST_LEFT } from "../runs/endings.ts";
+import { Registry } from "../runs/registry.ts";
+import type { RunResult } from "../runs/result.ts";
+import type { Run } from "../runs/run.ts";
+import { Supervisor } from "../runs/supervisor.ts";
+import { Trace } from "../runs/trace.ts";
+import { debug } from "../util/debug.ts";
+import { load } from "../util/lazy.ts";
+import { resolveUserPath } from "../util/paths.ts";
+import { listOfJustAborted } from "../util/pi-workarounds.ts";
+import { errorMessage } from "../util/text.ts";
+import { Budget } from "./budget.ts";
+import { Delivery } from "./delivery.ts";
+import { Dispatcher, type Origin } from "./dispatcher.ts";
+import { knownSessions, recordHandle } from "./host-session.ts";
+import { Questions } from "./questions.ts";
+import { relayViews } from "./relay.ts";
+import { structuredContent } from "./result-text.ts";
+import { amendRun, findOrphans, storedResult, storedView } from "./stored-runs.ts";
+
+/** Loads and makes the host on first use, which keeps all of it off the path of pi's start. */
+export type OpenHost = (ctx: ExtensionContext) => Promise<Host>;
+
+/** `end` is emitted for the host's own runs, and `closing` when it is about to leave its session. */
+export class Host extends EventEmitter<{ end: [Run]; closing: [] }> implements Caller {
+	readonly pi: ExtensionAPI;
+	readonly ctx: ExtensionContext;
+	readonly #uplink: Uplink | undefined;
+	readonly #registry: Registry;
+	readonly #supervisor: Supervisor;
+	readonly #dispatcher: Dispatcher;
+	readonly #delivery: Delivery;
+	readonly #questions: Questions;
+	readonly #budget: Budget;
+	readonly #trace = new Trace();
+	readonly #closing = new AbortController();
+	readonly #justAborted: string[];
+
+	constructor(pi: ExtensionAPI, ctx: ExtensionContext, uplink: Uplink | undefined) {
+		super();
+		const registry = new Registry(knownSessions(ctx, uplink?.job?.forkedAt), storedView);
+		const questions = new Questions(ctx, registry, uplink);
+		const budget = new Budget(pi, ctx, uplink);
+		const supervisor = new Supervisor(coldLauncher, {
+			onSpending: (run, spending) => this.#bill(run, spending),
+			onQuestion: (run, question) => questions.ask(question, run.signal),
+			onNestedView: (run, view) => registry.updateNested(run.view, view),
+			onSpan: (span) => (uplink ? uplink.send({ type: "span", span }) : this.#trace.add(span)),
+		});
+		const closing = this.#closing.signal;
+		this.pi = pi;
+		this.ctx = ctx;
+		this.#uplink = uplink;
+		this.#registry = registry;
+		this.#questions = questions;
+		this.#budget = budget;
+		this.#supervisor = supervisor;
+		this.#dispatcher = new Dispatcher({ pi, ctx, uplink, registry, supervisor, questions, budget, closing });
+		this.#delivery = new Delivery(pi, ctx, registry, uplink);
+		this.#justAborted = listOfJustAborted(pi);
+
+		registry.on("named", (identity) => {
+			try {
+				recordHandle(pi, identity);
+			} catch (error) {
+				debug(`recording the handle ${identity.handle}`, error);
+				supervisor.find(identity.sessionId)?.fail(error);
+			}
+		});
+		if (!uplink) return;
+		relayViews(registry, uplink);
+		uplink.nested = {
+			control: (sessionId, control) => this.control(sessionId, control),
+			limit: (cause) => this.#limit(cause),
+			hasUndelivered: () => supervisor.runs.length > 0 || this.#delivery.pending.length > 0,
+			interruptWait: () => this.#delivery.interruptWait(),
+		};
+	}
+
+	get job(): Caller["job"] {
+		return this.#uplink?.job;
+	}
+
+	get isClosed(): boolean {
+		return this.#closing.signal.aborted;
+	}
+
+	/** The runs of this session, to look at. */
+	get runs(): Pick<Registry, "all" | "seen" | "find" | "resolve" | "whenEnded" | "reread" | "on" | "off"> {
+		return this.#registry;
+	}
+
+	/** The background runs whose result the model has yet to get. */
+	get undelivered(): Run[] {
+		return this.#delivery.pending;
+	}
+
+	/** The agents that can be called now. */
+	catalog(): Catalog {
+		return catalogOf(this);
+	}
+
+	anticipate(callId: string, call: Call): void {
+		this.#dispatcher.anticipate(callId, call);
+	}
+
+	/** Ends the child that was started for a call which will not be made. */
+	abandon(callId: string): void {
+		this.#supervisor.early.drop(callId);
+	}
+
+	/** Throws if the call is refused. Then no model was called and nothing is stored. */
+	start(call: Call, origin: Origin = {}): Promise<Run> {
+		return this.#dispatcher.start(call, origin, (run) => this.#follow(run, call.task));
+	}
+
+	/** Stops or steers a run at any depth. Resolves with whether it was still going under this host. */
+	async control(sessionId: string, control: Control): Promise<boolean> {
+		const run = this.#supervisor.find(sessionId);
+		if (run) return control.action === "steer" ? run.steer(control.text) : run.stop(control.ending);
+		const owner = this.#supervisor.find(this.#registry.find(sessionId)?.parent ?? "");
+		return (await owner?.controlNested(sessionId, control)) ?? false;
+	}
+
+	canSendToBackground({ sessionId, background }: RunView): boolean {
+		return !background && this.#supervisor.find(sessionId) !== undefined;
+	}
+
+	sendToBackground(sessionId: string): void {
+		const run = this.#supervisor.find(sessionId);
+		if (!run) return;
+		this.#delivery.promise(run);
+		run.dispatch({ type: "backgrounded" });
+	}
+
+	/** Waits for a run's result and takes it, so that it is not sent again. Resolves with undefined on an abort. */
+	async collect(reference: string, signal?: AbortSignal): Promise<RunResult | undefined> {
+		const sessionId = this.#registry.resolve(reference);
+		const run =
+			this.#supervisor.find(sessionId) ?? this.undelivered.findLast((one) => one.view.sessionId === sessionId);
+		await this.whileWaitingForRuns(this.#registry.whenEnded(sessionId, signal));
+		if (signal?.aborted) return undefined;
+		if (!run) return storedResult(sessionId, this.#registry.find(sessionId)?.handle);
+		this.markCollected(run);
+		return run.result;
+	}
+
+	markCollected(run: Run): void {
+		this.#delivery.markCollected(run);
+	}
+
+	sendOwedResults(): void {
+		this.#delivery.sendOwed();
+	}
+
+	/** Tells the host above, if there is one, that this silence is a wait for children and not inactivity. */
+	whileWaitingForRuns<T>(waiting: Promise<T>): Promise<T> {
+		return this.#uplink?.waitFor("its subagents", waiting) ?? waiting;
+	}
+
+	/** Resolves with what to tell whoever asked. */
+	async actOnWork(action: "diff" | "apply" | "discard", reference: string): Promise<string> {
+		if (this.#uplink && !this.#registry.find(reference))
+			throw new Error(`A subagent may ${action} only the work of its own runs.`);
+		const sessionId = this.#registry.resolve(reference);
+		const { WORK_ACTIONS } = await load(() => import("./work.ts"));
+		const outcome = await WORK_ACTIONS[action](sessionId, reference);
+		if (action !== "diff") this.#registry.reread(sessionId);
+		return outcome;
+	}
+
+	adoptOrphans(): void {
+		for (const { sessionId, agent } of findOrphans(this.ctx.cwd, (id) => this.#registry.has(id))) {
+			this.#registry.add({ sessionId, handle: this.#registry.handleFor(sessionId, agent) });
+		}
+	}
+
+	/** A question waits until the person stops typing. */
+	noteKeyPress(): void {
+		this.#questions.noteKeyPress();
+	}
+
+	/** Returns the number of spans. */
+	writeTrace(path: string): number {
+		return this.#trace.write(path, this.#registry.all());
+	}
+
+	/** Resolves when no process of any run is left. */
+	async shutDown(): Promise<void> {
+		this.#closing.abort();
+		this.emit("closing");
+		const relabelled = this.#justAborted.splice(0).map(markInterrupted);
+		await this.#delivery.close(() => this.#supervisor.shutDown());
+		await Promise.all(relabelled);
+		const path = variable("PI_SUBAGENT_TRACE");
+		if (path && !this.#uplink) this.writeTrace(resolveUserPath(path, process.cwd()));
+	}
+
+	/** Keeps the registry, the model and other extensions informed of a run that has just been admitted. */
+	#follow(run: Run, task: string): void {
+		const about = { ...run.identity, agent: run.view.agent, task };
+		const onEvent = (): void => {
+			if (run.hasEnded) {
+				run.off("event", onEvent);
+				if (run.state.facts.ending === ABORTED) this.#justAborted.push(about.sessionId);
+				this.#registry.endNested(about.sessionId);
+			}
+			this.#registry.update(run.view);
+			if (!run.hasEnded) return;
+			this.pi.events.emit("subagent:end", { ...about, result: structuredContent(run.result) });
+			this.emit("end", run);
+		};
+		run.on("event", onEvent);
+		this.#registry.update(run.view);
+		try {
+			if (run.view.background) this.#delivery.promise(run);
+		} catch (error) {
+			run.fail(error);
+		}
+		this.pi.events.emit("subagent:start", about);
+	}
+
+	#bill(run: Run, spending: Spending): void {
+		try {
+			this.#budget.add(run.identity.handle, spending);
+		} catch (error) {
+			run.dispatch({
+				type: "note",
+				note: noteOf(`pi's total lacks some of its cost. ${errorMessage(error)}`, "billing"),
+			});
+		}
+		const cause = this.#budget.exhausted();
+		if (cause) this.#limit(cause);
+	}
+
+	#limit(cause: string): void {
+		for (const run of this.#supervisor.runs) run.limit(cause);
+	}
+}
+
+/** The abort that stopped this run was pi's first step in leaving the session, and not the person's Esc. */
+async function markInterrupted(sessionId: string): Promise<void> {
+	await amendRun(sessionId, ({ ending }, dispatch) => {
+		if (ending?.cause === ABORTED.cause) dispatch({ type: "relabelled", ending: HOST_LEFT });
+		// Someone may have resumed it already, or the disk may be full. "stopped" resumes just as well.
+	}).catch((error: unknown) => debug(`marking ${sessionId} as interrupted`, error));
+}

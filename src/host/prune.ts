@@ -1,0 +1,65 @@
+/** Deletes old sessions, with their worktrees. */
+import { existsSync } from "node:fs";
+import { rm } from "node:fs/promises";
+import type { Worktree } from "../domain/worktree.ts";
+import { lockHolder } from "../store/lock.ts";
+import type { AnyRecord } from "../store/record.ts";
+import { SessionWriter } from "../store/session-writer.ts";
+import { lastChange, listSessions, sessionDirectory, worktreePath } from "../store/sessions.ts";
+import { debug } from "../util/debug.ts";
+import { recoverWorktree } from "../workspace/worktree/recover.ts";
+import { currentWork, describeChanges, forgetDiscarded } from "../workspace/worktree/work.ts";
+import { removeWorktree } from "../workspace/worktree/worktree.ts";
+import { storedRecord } from "./stored-runs.ts";
+
+const DAY_MS = 24 * 60 * 60 * 1000;
+
+export interface OldSession {
+	id: string;
+	changedAt: number;
+	record?: AnyRecord;
+	/** The branch or the folder that holds work which the user may not have. */
+	unappliedWork?: string;
+}
+
+export async function findOldSessions(days: number): Promise<OldSession[]> {
+	const old: OldSession[] = [];
+	for (const id of listSessions()) {
+		const changedAt = lastChange(id);
+		if (lockHolder(sessionDirectory(id)) || changedAt > Date.now() - days * DAY_MS) continue;
+		const record = storedRecord(id);
+		old.push({ id, changedAt, record, unappliedWork: await findUnappliedWork(id, record?.worktree) });
+	}
+	return old;
+}
+
+/** A worktree that no readable record tells of may hold anything. */
+async function findUnappliedWork(id: string, worktree: Worktree | undefined): Promise<string | undefined> {
+	if (!worktree) return [worktreePath(id)].find(existsSync);
+	try {
+		const { files } = await describeChanges(worktree, await currentWork(worktree));
+		return files.length > 0 || worktree.ignored?.length ? worktree.branch : undefined;
+	} catch (error) {
+		debug(`reading the worktree of ${id}`, error);
+		return worktree.branch;
+	}
+}
+
+/** Throws if the session has been used since it was found. */
+export async function deleteSession({ id, changedAt, record }: OldSession, hostCwd: string): Promise<void> {
+	if (lastChange(id) !== changedAt) throw new Error("it was used again");
+	const session = new SessionWriter(id);
+	const skipped = (error: unknown): undefined => void debug(`cleaning the repository of ${id}`, error);
+	try {
+		const path = record?.worktree?.path ?? worktreePath(id);
+		const worktree =
+			record?.worktree ?? (existsSync(path) ? await recoverWorktree(path, id, hostCwd).catch(skipped) : undefined);
+		if (worktree && existsSync(worktree.root)) await removeWorktree(worktree);
+		else await rm(path, { recursive: true, force: true });
+		// It fails where the repository is gone, and the refs with it.
+		if (record?.isolated) await forgetDiscarded(record.cwd, id).catch(skipped);
+		session.delete();
+	} finally {
+		session.close();
+	}
+}

@@ -1,0 +1,131 @@
+/** Puts questions to the person, one at a time. A child passes them up; only the top host decides. */
+import { setTimeout as delay } from "node:timers/promises";
+import type { ExtensionContext, ExtensionUIDialogOptions } from "@earendil-works/pi-coding-agent";
+import pLimit from "p-limit";
+import { isActive } from "../domain/status.ts";
+import type { Consent } from "../plan/consent.ts";
+import type { Question } from "../protocol/child-messages.ts";
+import type { Answer, Uplink } from "../protocol/messages.ts";
+import type { Registry } from "../runs/registry.ts";
+import { isApproved, rememberApproval } from "../store/approvals.ts";
+import { debug } from "../util/debug.ts";
+import { errorMessage, inert, oneLine } from "../util/text.ts";
+
+type Choice = Answer["choice"];
+
+/** A question appears unbidden, so the choice that a stray Enter takes is the harmless one. */
+const CHOICES = new Map<string, Choice>([
+	["Deny", "deny"],
+	["Allow once", "once"],
+	["Allow for this run", "always"],
+]);
+/** A question waits for this long a pause in the person's typing. */
+const PAUSE_MS = 800;
+/** What fits on a small screen above the choices. */
+const PAGE = /(?:[^\n]{0,76}\n?){1,10}/g;
+
+export class Questions {
+	readonly #ctx: ExtensionContext;
+	readonly #registry: Registry;
+	readonly #uplink: Uplink | undefined;
+	readonly #oneAtATime = pLimit(1);
+	/** The tools allowed for the rest of a call. A resume is another call, and so asks again. */
+	readonly #allowed = new Set<string>();
+	#lastKeyAt = 0;
+
+	constructor(ctx: ExtensionContext, registry: Registry, uplink: Uplink | undefined) {
+		this.#ctx = ctx;
+		this.#registry = registry;
+		this.#uplink = uplink;
+	}
+
+	noteKeyPress(): void {
+		this.#lastKeyAt = Date.now();
+	}
+
+	/** Never rejects. */
+	async ask(question: Question, signal: AbortSignal | undefined): Promise<Answer> {
+		if (this.#uplink) return this.#uplink.ask(question, signal);
+		try {
+			if (!this.#ctx.hasUI) return { choice: "nobody" };
+			return await this.#oneAtATime(async () => {
+				await this.#untilTypingPauses();
+				if (question.kind === "consent") return this.#askConsent(question, signal);
+				return { choice: await this.#askPermission(question, signal) };
+			});
+		} catch (error) {
+			debug("asking the person", error);
+			return { choice: "nobody", problem: `The user could not be asked: ${errorMessage(error)}` };
+		}
+	}
+
+	/** Throws unless the commands are approved. Resolves with what went wrong in remembering that, if anything did. */
+	async requireConsent(consent: Consent, signal: AbortSignal | undefined): Promise<string | undefined> {
+		const { agent, path, commands } = consent;
+		if (isApproved(path, commands)) return undefined;
+		const { choice, problem } = await this.ask({ kind: "consent", ...consent }, signal);
+		if (choice === "always" || choice === "once") return problem;
+		const next =
+			choice === "deny"
+				? "The user declined."
+				: (problem ?? "The user can approve them in an interactive pi, or start pi with --approve.");
+		throw new Error(
+			`The project's agent "${agent}" (${path}) runs commands that need the user's approval, and nothing has run. ${next}\n${commands.join("\n").slice(0, 1000)}`,
+		);
+	}
+
+	async #untilTypingPauses(): Promise<void> {
+		const left = this.#lastKeyAt + PAUSE_MS - Date.now();
+		if (left > 0) await delay(left).then(() => this.#untilTypingPauses());
+	}
+
+	async #askConsent({ agent, path, commands }: Consent, signal?: AbortSignal): Promise<Answer> {
+		// A call just before this one may have asked the same.
+		if (isApproved(path, commands)) return { choice: "always" };
+		const { ui } = this.#ctx;
+		const title = `Let the project's agent "${agent}" run its own commands?`;
+		const message = `${path} runs these with no further question:\n\n${commands.join("\n")}\n\nYou are asked again if they change.`;
+		if (!(await ui.confirm(title, inert(message), { signal }))) return { choice: "deny" };
+		try {
+			rememberApproval(path, commands);
+			return { choice: "always" };
+		} catch (error) {
+			const problem = `The approval of "${agent}" holds for this run only, as it could not be saved: ${errorMessage(error)}`;
+			ui.notify(inert(problem), "warning");
+			return { choice: "once", problem };
+		}
+	}
+
+	async #askPermission(
+		{ sessionId, tool, detail }: Extract<Question, { kind: "permission" }>,
+		signal?: AbortSignal,
+	): Promise<Choice> {
+		const view = this.#registry.find(sessionId);
+		if (!view || !isActive(view)) return "deny";
+		const permission = JSON.stringify([sessionId, view.calledAt, tool]);
+		if (this.#allowed.has(permission)) return "always";
+
+		// A nested run can be stopped while its parent, whose signal this is, goes on.
+		const withdrawn = new AbortController();
+		void this.#registry.whenEnded(sessionId, withdrawn.signal).then(() => withdrawn.abort());
+		const title = `${view.handle} (${view.description}) wants to use ${oneLine(tool, 80)}:`;
+		const options = {
+			signal: AbortSignal.any([withdrawn.signal, ...(signal ? [signal] : [])]),
+			blockedKind: "permission",
+		} as const;
+		const choice = await this.#choose(title, inert(detail), options).finally(() => withdrawn.abort());
+		if (choice === "always") this.#allowed.add(permission);
+		return choice;
+	}
+
+	/** A long call is shown a page at a time in the terminal, so that none of it is hidden and the choices stay in sight. */
+	async #choose(title: string, detail: string, options: ExtensionUIDialogOptions): Promise<Choice> {
+		const { ui, mode } = this.#ctx;
+		const pages = mode === "tui" ? (detail.match(PAGE) ?? []).filter(Boolean) : [detail];
+		for (let page = 0; ; page = (page + 1) % pages.length) {
+			const more = pages.length > 1 ? [`Show more (this is part ${page + 1} of ${pages.length})`] : [];
+			const chosen = await ui.select(`${title}\n\n${pages[page]?.trimEnd()}`, [...more, ...CHOICES.keys()], options);
+			if (chosen === undefined || chosen !== more[0]) return CHOICES.get(chosen ?? "") ?? "deny";
+		}
+	}
+}

@@ -1,0 +1,121 @@
+/** How a run reads to the host's model, to a script, and to the renderers. */
+
+import type { AgentToolResult } from "@earendil-works/pi-agent-core";
+import type { JsonObject } from "../domain/job.ts";
+import type { Status } from "../domain/status.ts";
+import { elapsedMs, type RunView } from "../domain/view.ts";
+import type { RunResult } from "../runs/result.ts";
+import { clip, someOf } from "../util/text.ts";
+
+/** Stored in the host's session with each result, so it is small whatever the run did. */
+export type Details = Pick<
+	RunView,
+	"sessionId" | "handle" | "agent" | "description" | "status" | "turns" | "costUsd"
+> & {
+	durationMs: number;
+	fileCount: number;
+	/** The first words of the answer, or of the cause. */
+	summary: string;
+};
+
+const HEADLINES: Record<Exclude<Status, "queued" | "running" | "completed">, string> = {
+	failed: "failed",
+	stopped: "was stopped",
+	timed_out: "timed out",
+	limited: "was limited",
+	interrupted: "was interrupted",
+};
+
+const footer = (view: RunView): string => `[subagent session: ${view.sessionId}]`;
+
+export function detailsOf(view: RunView): Details {
+	const { sessionId, handle, agent, description, status, turns, costUsd } = view;
+	const durationMs = elapsedMs(view);
+	return {
+		sessionId,
+		handle,
+		agent,
+		description,
+		status,
+		turns,
+		costUsd,
+		durationMs,
+		fileCount: view.files.length,
+		summary: view.activity,
+	};
+}
+
+function resultText(result: RunResult): string {
+	return `${bodyOf(result)}\n\n${footer(result.view)}`;
+}
+
+/** For a result that does not follow its own call, and so has to say whose it is. */
+export function reportText(result: RunResult): string {
+	const { handle, description, status } = result.view;
+	return `Subagent ${handle} (${description}): ${status}.\n\n${resultText(result)}`;
+}
+
+export function structuredContent(result: RunResult): JsonObject {
+	const { data, worktree } = result;
+	return {
+		// A script passes a good answer on as it is, and needs the cause of a bad one.
+		...fieldsOf(result.view, result.status === "completed" ? result.output : bodyOf(result)),
+		...(data !== undefined && { data }),
+		...(worktree && { worktree: { path: worktree.path, branch: worktree.branch } }),
+	};
+}
+
+export function endedResult(result: RunResult): AgentToolResult<Details> {
+	return {
+		content: [{ type: "text", text: resultText(result) }],
+		details: detailsOf(result.view),
+		structuredContent: structuredContent(result),
+		isError: result.status !== "completed",
+	};
+}
+
+export function backgroundResult(view: RunView, wasMoved: boolean): AgentToolResult<Details> {
+	const how = wasMoved
+		? `The user moved ${view.handle} to the background.`
+		: `${view.handle} is ${view.status} in the background.`;
+	const text = `${how} Its result will arrive by itself; do not poll.`;
+	return {
+		content: [{ type: "text", text: `${text}\n\n${footer(view)}` }],
+		details: detailsOf(view),
+		structuredContent: fieldsOf(view, text),
+	};
+}
+
+function fieldsOf({ sessionId, agent, status, costUsd, files }: RunView, output: string): JsonObject {
+	return { sessionId, agent, status, output, costUsd, files };
+}
+
+function bodyOf(result: RunResult): string {
+	const { status, cause, output, view } = result;
+	const about = [...result.notes.slice(0, 20).map((note) => clip(note, 600)), ...changesOf(result)];
+	if (status === "completed") return [about.join("\n"), output].filter(Boolean).join("\n\n");
+	const lines = [`The subagent ${view.handle} ${HEADLINES[status]}. ${cause ?? ""}`.trim(), ...about, nextStep(result)];
+	return [lines.join("\n"), output && `Partial output:\n${output}`].filter(Boolean).join("\n\n");
+}
+
+function changesOf({ view, worktree }: RunResult): string[] {
+	if (!worktree) return view.files.length > 0 ? [clip(`Files edited: ${someOf(view.files, 30)}`, 1500)] : [];
+	const place = `the worktree ${worktree.path} (branch ${worktree.branch})`;
+	if (worktree.unapplied === "") return [`There are no new changes to apply in ${place}.`];
+	return [
+		worktree.unapplied === undefined
+			? `Whatever it changed is not applied yet, and is in ${place}.`
+			: `Its changes are not applied yet. They are in ${place}:\n${worktree.unapplied}`,
+		`Next: subagent_control diff, apply or discard, with sessionId ${view.handle}.`,
+	];
+}
+
+function nextStep({ status, task }: RunResult): string {
+	if (task === "lost") return "It never got the task. To try again, send the whole task again.";
+	if (task === "stored")
+		return "It never got the task, which is stored. A call of subagent with the sessionId below gives it that task first.";
+	const resume = "call subagent with the sessionId below and say what is left to do.";
+	return status === "stopped"
+		? `Its work so far is kept. If it is still wanted, ${resume}`
+		: `Its work so far is kept. To go on, ${resume}`;
+}

@@ -1,0 +1,67 @@
+/** Runs that are not going under this host. They go through the same state as a live one. */
+import { existsSync } from "node:fs";
+import type { Identity, RunView } from "../domain/view.ts";
+import type { RunEvent } from "../runs/events.ts";
+import { recordOf, restoreState } from "../runs/record.ts";
+import { type RunResult, resultOf } from "../runs/result.ts";
+import { advance, type Facts } from "../runs/state.ts";
+import { viewOf } from "../runs/view.ts";
+import { lockHolder } from "../store/lock.ts";
+import { type AnyRecord, readRecord } from "../store/record.ts";
+import { SessionWriter } from "../store/session-writer.ts";
+import { listSessions, readRun, requireSession, sessionDirectory } from "../store/sessions.ts";
+import { attempt } from "../util/debug.ts";
+
+/** Undefined if it is pruned or damaged. A call on that session says which. */
+export function storedRecord(sessionId: string): AnyRecord | undefined {
+	return attempt(`reading the record of ${sessionId}`, () => readRecord(sessionDirectory(sessionId)));
+}
+
+export function storedView({ sessionId, handle, parent }: Identity): RunView | undefined {
+	const stored = attempt(`reading the record of ${sessionId}`, () => readRun(sessionId));
+	return stored && viewOf({ sessionId, handle, parent }, restoreState(stored), stored.holder);
+}
+
+/** Throws unless the session's latest call has ended. */
+export function storedResult(reference: string, handle: string | undefined): RunResult {
+	const { id } = requireSession(reference);
+	const stored = readRun(id);
+	if (!stored) throw new Error(`The session ${id} has no stored result. Resume it with subagent.`);
+	const state = restoreState(stored);
+	if (state.facts.endedAt === undefined)
+		throw new Error(`The session ${id} is running ${stored.holder}, and only that pi can wait for it or stop it.`);
+	return resultOf({ sessionId: id, handle: handle ?? id }, state);
+}
+
+/** For the holder of a session's lock: its latest call, which has therefore ended. */
+export function latestCall(sessionId: string): Facts | undefined {
+	const stored = readRun(sessionId);
+	return stored && restoreState({ ...stored, holder: undefined }).facts;
+}
+
+/** Changes the state of a run that has ended, under its lock. Throws if it is running, or has no record. */
+export async function amendRun<T>(
+	sessionId: string,
+	change: (facts: Facts, dispatch: (event: RunEvent) => void) => T | Promise<T>,
+): Promise<T> {
+	const session = new SessionWriter(sessionId);
+	try {
+		const stored = readRun(sessionId);
+		if (!stored) throw new Error(`The session ${sessionId} has no record.`);
+		let state = restoreState({ ...stored, holder: undefined });
+		return await change(state.facts, (event) => {
+			state = advance(state, event, Date.now());
+			session.save(recordOf(state.facts));
+		});
+	} finally {
+		session.close();
+	}
+}
+
+/** The runs of this directory that no host session lists, because theirs ended before pi first wrote it. */
+export function findOrphans(cwd: string, isListed: (sessionId: string) => boolean): AnyRecord[] {
+	return listSessions()
+		.flatMap((sessionId) => (isListed(sessionId) ? [] : (storedRecord(sessionId) ?? [])))
+		.filter(({ unwrittenParent, project }) => unwrittenParent && project.cwd === cwd && !existsSync(unwrittenParent))
+		.filter(({ sessionId }) => !lockHolder(sessionDirectory(sessionId)));
+}

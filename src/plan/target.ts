@@ -1,0 +1,109 @@
+/** Which session, agent and directory a call means. */
+import { existsSync } from "node:fs";
+import { join, relative } from "node:path";
+import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { v7 as newSessionId } from "uuid";
+import { type Agent, plainAgent } from "../agents/agent.ts";
+import { Catalog, findAgent } from "../agents/catalog.ts";
+import { findAgentFiles, stat } from "../agents/folders.ts";
+import { piWouldTrust } from "../agents/trust.ts";
+import { hostArguments } from "../child/host-command.ts";
+import type { Project } from "../domain/job.ts";
+import type { Worktree } from "../domain/worktree.ts";
+import { requireSession, type StoredSession, worktreePath } from "../store/sessions.ts";
+import { readHeader } from "../store/transcript.ts";
+import { load } from "../util/lazy.ts";
+import { isInside, realPath, resolveUserPath } from "../util/paths.ts";
+import { nameKey } from "../util/text.ts";
+import { type Call, type Caller, knownTools, projectOf } from "./caller.ts";
+
+/** What a fork with no agent runs as. */
+const FORK = plainAgent("fork", { path: "", dialect: "pi", scope: "bundled" });
+
+export interface Target {
+	sessionId: string;
+	stored?: StoredSession;
+	/** The worktree of a session that has lost its record. */
+	recovered?: Worktree;
+	agent: Agent;
+	hasAgent: boolean;
+	project: Project;
+	cwd: string;
+	notes: string[];
+}
+
+export const catalogOf = (caller: Caller, project: Project = projectOf(caller)): Catalog =>
+	new Catalog(findAgentFiles(project), knownTools(caller.pi));
+
+export async function findTarget(caller: Caller, call: Call, newId: string = newSessionId()): Promise<Target> {
+	if (call.fork && call.sessionId)
+		throw new Error("`fork` starts a new session, so it cannot go with `sessionId`. Leave out one of them.");
+	if (call.fork && caller.job?.forkedAt !== undefined)
+		throw new Error("A fork cannot fork again. Do the work yourself, or call an agent without `fork`.");
+	if (call.sessionId) return findResumed(caller, call, requireSession(call.sessionId));
+
+	const project = projectOf(caller);
+	const cwd = resolveUserPath(call.cwd ?? ".", caller.ctx.cwd);
+	if (!stat(cwd)?.isDirectory())
+		throw new Error(`The working directory ${cwd} does not exist. Give a directory as \`cwd\`, or leave it out.`);
+	const hasAgent = call.agent !== undefined || !call.fork;
+	const agent = hasAgent ? findAgent(catalogOf(caller, project), call.agent ?? "general-purpose") : FORK;
+	return { sessionId: newId, agent, hasAgent, project, cwd, notes: [] };
+}
+
+async function findResumed(caller: Caller, call: Call, stored: StoredSession): Promise<Target> {
+	const { ctx } = caller;
+	const { id, record } = stored;
+	if (record && call.agent && nameKey(call.agent) !== nameKey(record.agent)) {
+		throw new Error(
+			`The session ${id} belongs to the agent "${record.agent}", not "${call.agent}". Leave out \`agent\`, or start a new session.`,
+		);
+	}
+	const name = record?.agent ?? call.agent;
+	if (!name) throw new Error(`The session ${id} does not record its agent. Pass \`agent\` too, this once.`);
+
+	const { cwd, recovered } = record ? { cwd: record.cwd } : await placeWithoutRecord(stored, ctx.cwd);
+	if (!stat(cwd)?.isDirectory())
+		throw new Error(
+			`The session ${id} ran in ${cwd}, which no longer exists. Restore that directory, or start a new session.`,
+		);
+	const isElsewhere = call.cwd !== undefined && realPath(resolveUserPath(call.cwd, ctx.cwd)) !== realPath(cwd);
+	const notes = isElsewhere ? [`It ran in its session's directory, ${cwd}; \`cwd\` was ignored.`] : [];
+	if (recovered) notes.push(`Its record was lost. Its worktree was found, and is taken to be of ${recovered.root}.`);
+
+	// The agent is looked up where it was at first. Another project's agent of that name may grant more.
+	let project = projectOf(caller);
+	if (record && record.project.cwd !== project.cwd) {
+		const origin = record.project.cwd;
+		project = { cwd: origin, trusted: trustFor(ctx, origin) ?? piWouldTrust(origin), approved: false };
+	}
+	const hasAgent = record?.fork?.hasAgent ?? true;
+	const agent = hasAgent ? findAgent(catalogOf(caller, project), name) : FORK;
+	if (record?.project.ownsAgent && agent.source.scope !== "project") {
+		throw new Error(
+			`The session ${id} belongs to the agent "${name}" of ${project.cwd}, whose file is gone or not trusted. Restore or trust it.`,
+		);
+	}
+	return { sessionId: id, stored, recovered, agent, hasAgent, project, cwd, notes };
+}
+
+/** The transcript's header names the directory that the session ran in, which may be in its worktree. */
+async function placeWithoutRecord(
+	{ id, transcript }: StoredSession,
+	hostCwd: string,
+): Promise<{ cwd: string; recovered?: Worktree }> {
+	const ranIn = readHeader(transcript).cwd ?? hostCwd;
+	const path = worktreePath(id);
+	if (!existsSync(path)) return { cwd: ranIn };
+	const { recoverWorktree } = await load(() => import("../workspace/worktree/recover.ts"));
+	const recovered = await recoverWorktree(path, id, hostCwd);
+	return { cwd: join(recovered.root, isInside(ranIn, path) ? relative(path, ranIn) : ""), recovered };
+}
+
+/** The host's own decision where it has one for this directory. `--approve` trusts any directory, so it goes no further. */
+export function trustFor(ctx: ExtensionContext, directory: string): boolean | undefined {
+	if (hostArguments().projectTrustOverride === false) return false;
+	const [path, own] = [realPath(directory), realPath(ctx.cwd)];
+	if (path === own) return ctx.isProjectTrusted();
+	return isInside(path, own) && !ctx.isProjectTrusted() ? false : undefined;
+}

@@ -1,0 +1,35 @@
+import { once } from "node:events";
+import { createRequire } from "node:module";
+import { Worker } from "node:worker_threads";
+import { debug } from "../util/debug.ts";
+
+const TIME_LIMIT_MS = 2000;
+
+const SCRIPT = `
+	const { parentPort, workerData } = require("node:worker_threads");
+	require(workerData.library)(workerData.pid, "SIGTERM", (error) => {
+		if (error) throw error;
+		parentPort.postMessage("signalled");
+	});`;
+
+/**
+ * Sends SIGTERM to a live process and all its descendants. On Windows they are ended outright. Resolves with whether
+ * that could be done.
+ *
+ * tree-kill throws from its own callbacks when it cannot start `ps` or `pgrep`. In a worker, that cannot crash pi.
+ */
+export async function killTree(pid: number): Promise<boolean> {
+	let worker: Worker | undefined;
+	try {
+		const library = createRequire(import.meta.url).resolve("tree-kill");
+		worker = new Worker(SCRIPT, { eval: true, execArgv: [], workerData: { library, pid } });
+		worker.on("error", (error) => debug("in tree-kill", error));
+		await once(worker, "message", { signal: AbortSignal.timeout(TIME_LIMIT_MS) });
+		return true;
+	} catch (error) {
+		debug(`ending the tree of process ${pid}`, error);
+		return false;
+	} finally {
+		await worker?.terminate();
+	}
+}

@@ -1,0 +1,31 @@
+import type { ChildEvent } from "../child/events.ts";
+import type { Ending } from "../domain/status.ts";
+import type { Worktree } from "../domain/worktree.ts";
+import type { Report } from "../protocol/child-messages.ts";
+import type { Outcome } from "../workspace/workspace.ts";
+
+/** All that can happen to a run. */
+export type RunEvent =
+	/** From the bridge, on the side channel. */
+	| Report
+	| { type: "waiting"; reason?: string }
+	/** From pi, on the child's stdout. */
+	| ChildEvent
+	/** Any sign of life from the child. */
+	| { type: "activity" }
+	| { type: "left_queue" }
+	| { type: "worktree_planned"; worktree: Worktree }
+	| { type: "steered"; text: string }
+	| { type: "backgrounded" }
+	/** A stop, a timeout, a limit or an early exit. */
+	| { type: "decided"; ending: Ending }
+	/** The host could not do its part, such as storing the work. */
+	| { type: "fault"; cause: string }
+	| { type: "workspace_concluded"; outcome: Outcome }
+	| { type: "ended" }
+	/** The record says that it is going, and no process has its lock. */
+	| { type: "host_lost" }
+	/** These come after the end. */
+	| { type: "relabelled"; ending: Ending }
+	| { type: "work_saved"; worktree: Worktree; unapplied: string }
+	| { type: "work_discarded" };

@@ -1,0 +1,86 @@
+/** One run's life: wait for a slot, start, converse, end, and clean up. */
+import { existsSync } from "node:fs";
+import type { Child, Launcher } from "../child/launcher.ts";
+import type { Plan } from "../plan/plan.ts";
+import type { SessionWriter } from "../store/session-writer.ts";
+import { attempt } from "../util/debug.ts";
+import { unlessAborted } from "../util/waiting.ts";
+import type { Workspace } from "../workspace/workspace.ts";
+import { type Audience, type Conversation, converse } from "./conversation.ts";
+import { earlyExit } from "./endings.ts";
+import type { Release } from "./queue.ts";
+import type { Run } from "./run.ts";
+import { enforceTimeouts } from "./timeouts.ts";
+
+export interface Means {
+	plan: Plan;
+	session: SessionWriter;
+	workspace: Workspace;
+	launcher: Launcher;
+	audience: Audience;
+	/** Resolves with undefined if the run is stopped while it waits. */
+	slot: Promise<Release | undefined>;
+	/** A child that was started for this plan already. */
+	earlyChild?: Child;
+}
+
+/** Never rejects. The run's result is out before this resolves, which is when its processes are gone. */
+export async function liveOut(run: Run, means: Means): Promise<void> {
+	const { plan, session, workspace } = means;
+	const releaseSlot = await means.slot;
+	let child = means.earlyChild;
+	let conversation: Conversation | undefined;
+
+	try {
+		if (!run.signal.aborted) {
+			run.dispatch({ type: "left_queue" });
+			await workspace.prepare((worktree) => {
+				run.dispatch({ type: "worktree_planned", worktree });
+			});
+		}
+		if (!run.signal.aborted) {
+			if (!existsSync(plan.launch.cwd)) throw new Error(`Its working directory, ${plan.launch.cwd}, no longer exists.`);
+			child ??= means.launcher.start(plan.launch);
+			conversation = assign(run, child, means);
+			await unlessAborted(child.exited, run.signal);
+		}
+	} catch (error) {
+		run.fail(error);
+	}
+
+	const hasSettled = conversation?.hasSettled ?? false;
+	const gone = hasSettled ? child?.reap(plan.job.keepProcesses) : child?.kill();
+	// An exit can be seen before the last messages are, so it is judged only after they have been read.
+	const exit = !hasSettled || workspace.needsStillFiles ? await gone : undefined;
+	if (exit) run.stop(earlyExit(exit));
+	if (!hasSettled && conversation?.isStored) attempt("reading what a child left", () => takeInUnread(run, session));
+
+	try {
+		run.dispatch({ type: "workspace_concluded", outcome: await workspace.conclude(run.state.facts.files) });
+	} catch (error) {
+		run.fail(error);
+	}
+	run.dispatch({ type: "ended" });
+	await gone;
+	releaseSlot?.();
+}
+
+function assign(run: Run, child: Child, { plan, session, workspace, audience }: Means): Conversation {
+	const { pendingTask, calledAt } = run.state.facts;
+	const assignment = {
+		job: plan.job,
+		task: pendingTask + plan.answerFormat,
+		lastEntryId: session.lastEntryId(),
+		...session.filesOfCall(calledAt),
+	};
+	run.on("event", (event) => event.type === "edited" && workspace.noteEdit(event.path));
+	enforceTimeouts(run, plan.settings);
+	return converse(run, child, assignment, (text) => session.append(text), audience);
+}
+
+/** A child that is exiting cannot wait for the side channel, so its last words may be only in its file. */
+function takeInUnread(run: Run, session: SessionWriter): void {
+	const { calledAt } = run.state.facts;
+	for (const report of session.absorbUnread(calledAt)) run.dispatch(report);
+	session.forgetUnread(calledAt);
+}

@@ -1,0 +1,56 @@
+/** A run's state as it is stored, and back. */
+import { addTallies } from "../domain/usage.ts";
+import type { RunRecord } from "../store/record.ts";
+import type { StoredRun } from "../store/sessions.ts";
+import { noProgress } from "./progress.ts";
+import { notesOf } from "./result.ts";
+import { advance, type Facts, type RunState, statusOf } from "./state.ts";
+
+const iso = (time: number): string => new Date(time).toISOString();
+
+export function recordOf(facts: Facts): RunRecord {
+	const { session, host, description, endedAt, output, files, worktree, ...call } = facts;
+	return {
+		formatVersion: 1,
+		...session,
+		...addTallies(call.earlier, call.tally),
+		worktree,
+		parent: host.sessionId,
+		unwrittenParent: host.unwrittenFile,
+		status: statusOf(facts),
+		description,
+		startedAt: iso(call.calledAt),
+		endedAt: endedAt === undefined ? undefined : iso(endedAt),
+		cause: endedAt === undefined ? undefined : call.ending?.cause,
+		output,
+		notes: notesOf(facts),
+		costUsd: call.tally.usage.cost.total,
+		files,
+		call,
+	};
+}
+
+/** A run that nobody holds goes on from its record, through what its child left unread, to its end. */
+export function restoreState({ record, unread, holder }: StoredRun): RunState {
+	const state = { facts: factsOf(record), progress: noProgress(record.call.changedAt) };
+	if (holder) return state;
+	const heard =
+		unread?.reports.reduce((before: RunState, report) => advance(before, report, unread.at), state) ?? state;
+	return advance(heard, { type: "host_lost" }, heard.facts.changedAt);
+}
+
+function factsOf(record: RunRecord): Facts {
+	const { sessionId, agent, project, cwd, createdAt, fork, allowedTools, isolated } = record;
+	const { description, output, files, worktree, call, status, endedAt } = record;
+	const isGoing = status === "queued" || status === "running";
+	return {
+		...call,
+		session: { sessionId, agent, project, cwd, createdAt, fork, allowedTools, isolated },
+		host: { sessionId: record.parent, unwrittenFile: record.unwrittenParent },
+		description,
+		endedAt: isGoing ? undefined : endedAt ? Date.parse(endedAt) : call.changedAt,
+		output,
+		files,
+		worktree,
+	};
+}

@@ -1,0 +1,42 @@
+import type { JsonValue } from "@earendil-works/pi-ai";
+import type { Ending } from "../domain/status.ts";
+import type { Identity, RunView } from "../domain/view.ts";
+import { oneLine } from "../util/text.ts";
+import { UNEXPLAINED } from "./endings.ts";
+import { type Facts, type RunState, unreadSteering } from "./state.ts";
+import { viewOf } from "./view.ts";
+
+export interface RunResult extends Ending {
+	view: RunView;
+	/** The answer, or as much of it as there was. */
+	output: string;
+	data?: JsonValue;
+	notes: string[];
+	/** Whether the agent got its task, and if it did not, whether a resume will give it. */
+	task: "delivered" | "stored" | "lost";
+	/** `unapplied` is a diffstat. It is absent if the run ended before its changes were read. */
+	worktree?: { path: string; branch: string; unapplied?: string };
+}
+
+/** For a run that has ended, in this process or in any before it. */
+export function resultOf(identity: Identity, state: RunState): RunResult {
+	const { facts } = state;
+	const { ending = UNEXPLAINED, pendingTask, worktree } = facts;
+	return {
+		...ending,
+		view: viewOf(identity, state),
+		output: facts.output,
+		data: ending.status === "completed" ? facts.data : undefined,
+		notes: notesOf(facts),
+		task: pendingTask === undefined ? "delivered" : pendingTask === "" ? "lost" : "stored",
+		worktree: worktree && { path: worktree.path, branch: worktree.branch, unapplied: facts.unapplied },
+	};
+}
+
+export function notesOf(facts: Facts): string[] {
+	const unread = facts.endedAt === undefined ? [] : unreadSteering(facts);
+	return [
+		...unread.map((text) => `It ended before it read this message: "${oneLine(text, 300)}"`),
+		...facts.notes.map((note) => note.text),
+	];
+}

@@ -1,0 +1,66 @@
+/** The runs that this host has started itself and that are still going, with the queue that they share. */
+import type { Launcher } from "../child/launcher.ts";
+import type { Plan } from "../plan/plan.ts";
+import type { SessionWriter } from "../store/session-writer.ts";
+import type { Workspace } from "../workspace/workspace.ts";
+import type { Audience } from "./conversation.ts";
+import { EarlyChildren } from "./early-children.ts";
+import { HOST_LEFT } from "./endings.ts";
+import { liveOut } from "./lifecycle.ts";
+import { Queue, type Release } from "./queue.ts";
+import type { Run } from "./run.ts";
+import { SpanTimer } from "./spans.ts";
+
+export class Supervisor {
+	readonly early: EarlyChildren;
+	readonly #launcher: Launcher;
+	readonly #audience: Audience;
+	readonly #queue = new Queue();
+	/** Each run with the promise that its processes are gone, which outlasts its result. */
+	readonly #lives = new Map<Run, Promise<void>>();
+
+	constructor(launcher: Launcher, audience: Audience) {
+		this.#launcher = launcher;
+		this.#audience = audience;
+		this.early = new EarlyChildren(launcher, this.#queue);
+	}
+
+	get runs(): Run[] {
+		return [...this.#lives.keys()].filter((run) => !run.hasEnded);
+	}
+
+	find(sessionId: string): Run | undefined {
+		return this.runs.find((run) => run.identity.sessionId === sessionId);
+	}
+
+	/** @param callId The tool call, for which a child may be waiting. */
+	supervise(run: Run, parts: { plan: Plan; session: SessionWriter; workspace: Workspace }, callId = ""): void {
+		const spans = new SpanTimer(run.identity.sessionId, (span) => this.#audience.onSpan(span));
+		run.on("event", (event) => spans.observe(event));
+		this.#queue.resize(parts.plan.settings.maxConcurrency);
+		const early = this.early.claim(callId, parts.plan);
+		const life = liveOut(run, {
+			...parts,
+			launcher: this.#launcher,
+			audience: this.#audience,
+			slot: early ? Promise.resolve(early.releaseSlot) : this.#takeSlot(run.signal),
+			earlyChild: early?.child,
+		}).then(() => {
+			spans.closeAll();
+			this.#lives.delete(run);
+		});
+		this.#lives.set(run, life);
+	}
+
+	/** Resolves when no process of any run is left. */
+	async shutDown(): Promise<void> {
+		for (const run of this.runs) run.stop(HOST_LEFT);
+		await Promise.all([this.early.dropAll(), ...this.#lives.values()]);
+	}
+
+	/** Real calls take a slot before early children do, whose own call may be waiting for this one to return. */
+	#takeSlot(signal: AbortSignal): Promise<Release | undefined> {
+		if (this.#queue.isFull) this.early.dropLatest();
+		return this.#queue.take(signal);
+	}
+}

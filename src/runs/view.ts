@@ -1,0 +1,28 @@
+import type { Identity, RunView } from "../domain/view.ts";
+import { oneLine } from "../util/text.ts";
+import { type RunState, statusOf } from "./state.ts";
+
+/** @param holder For a state that was read from disk: where its session is running, if it is. */
+export function viewOf(identity: Identity, { facts, progress }: RunState, holder?: string): RunView {
+	const { endedAt } = facts;
+	const settled = {
+		...identity,
+		agent: facts.session.agent,
+		description: facts.description,
+		status: statusOf(facts),
+		calledAt: facts.calledAt,
+		startedAt: facts.leftQueueAt ?? facts.calledAt,
+		turns: facts.tally.turns,
+		costUsd: facts.tally.usage.cost.total,
+		earlierCostUsd: facts.earlier.usage.cost.total,
+		files: facts.files,
+		hasWorktree: facts.worktree !== undefined,
+	};
+	if (endedAt !== undefined) {
+		const activity = oneLine(facts.ending?.cause ?? facts.output, 120);
+		return { ...settled, endedAt, activity, lastActivityAt: endedAt, background: false };
+	}
+	const { background, lastActivityAt, waitingFor, draft } = progress;
+	const activity = holder ? `running ${holder}` : progress.activity;
+	return { ...settled, elsewhere: holder, activity, lastActivityAt, background, waitingFor, draft: draft || undefined };
+}

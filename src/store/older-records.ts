@@ -1,0 +1,55 @@
+/** Completes a record that has no `call`. What it lacks about its latest call, the transcript still shows. */
+import { contentText } from "@earendil-works/pi-ai";
+import { noteOf } from "../domain/note.ts";
+import { completeUsage } from "../domain/usage.ts";
+import { attempt } from "../util/debug.ts";
+import { clip, someOf } from "../util/text.ts";
+import type { AnyRecord, RunRecord } from "./record.ts";
+import { readEntries } from "./transcript.ts";
+
+const PARTIAL_KEPT = 16_000;
+
+export function completeRecord(record: AnyRecord, transcript: string): RunRecord {
+	const calledAt = Date.parse(record.startedAt);
+	// Version 0.1 copies a `call` that it does not know into the record of its own, later call.
+	if (record.call?.calledAt === calledAt) return { ...record, call: record.call };
+
+	const { status, cause, worktree, endedAt, usage, costUsd } = record;
+	const isPlain = status === "completed" && record.createdAt === record.startedAt;
+	const seen = isPlain ? undefined : attempt(`reading ${transcript}`, () => latestCall(transcript, calledAt));
+	const turns = Math.min(seen?.turns ?? record.turns, record.turns);
+	const isSaved = worktree !== undefined && endedAt !== undefined;
+	return {
+		...record,
+		output: record.output || (seen?.lastText ?? ""),
+		call: {
+			calledAt,
+			leftQueueAt: status === "queued" ? undefined : calledAt,
+			changedAt: endedAt ? Date.parse(endedAt) : calledAt,
+			ending: status === "queued" || status === "running" ? undefined : { status, cause },
+			pendingTask: seen?.hasTask === false ? "" : undefined,
+			tally: { turns, usage: completeUsage({ cost: { total: costUsd } }) },
+			earlier: {
+				turns: record.turns - turns,
+				usage: { ...usage, cost: { ...usage.cost, total: usage.cost.total - costUsd } },
+			},
+			notes: (record.notes ?? []).map((text) => noteOf(text)),
+			steering: { sent: [], read: 0 },
+			filesBase: worktree?.path ?? record.project.cwd,
+			unapplied: isSaved ? (worktree.applied === worktree.tip ? "" : someOf(record.files, 30) || undefined) : undefined,
+		},
+	};
+}
+
+function latestCall(transcript: string, calledAt: number): { turns: number; hasTask: boolean; lastText: string } {
+	const seen = { turns: 0, hasTask: false, lastText: "" };
+	for (const entry of readEntries(transcript)) {
+		if (entry.type !== "message" || Date.parse(entry.timestamp) < calledAt) continue;
+		const { message } = entry;
+		seen.hasTask ||= message.role === "user";
+		if (message.role !== "assistant") continue;
+		if (message.stopReason !== "error" && message.stopReason !== "aborted") seen.turns++;
+		seen.lastText = clip(contentText(message.content), PARTIAL_KEPT) || seen.lastText;
+	}
+	return seen;
+}

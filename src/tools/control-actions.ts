@@ -1,0 +1,89 @@
+/** What each action of `subagent_control` does. */
+import { truncateHead } from "@earendil-works/pi-coding-agent";
+import { searchAgents } from "../agents/catalog.ts";
+import { rosterLine } from "../agents/roster.ts";
+import type { Host } from "../host/host.ts";
+import { reportText } from "../host/result-text.ts";
+import { listRuns } from "../host/run-list.ts";
+import { STOPPED_BY_MODEL } from "../runs/endings.ts";
+import { requireSession } from "../store/sessions.ts";
+import { oneLine, plural } from "../util/text.ts";
+import { unlessAborted } from "../util/waiting.ts";
+
+const MAX_MATCHES = 20;
+const WAIT_ABORTED = "The wait was aborted. The runs go on, and their results will arrive by themselves.";
+
+export interface ControlInput {
+	action: "list" | "wait" | "steer" | "stop" | "agents" | "diff" | "apply" | "discard";
+	sessionId?: string;
+	message?: string;
+}
+
+interface Outcome {
+	text: string;
+	isError?: boolean;
+}
+
+export async function act(
+	host: Host,
+	{ action, sessionId, message }: ControlInput,
+	signal?: AbortSignal,
+): Promise<Outcome> {
+	if (action === "list") return { text: listRuns(host.runs.all()) };
+	if (action === "agents") return { text: listAgents(host, message ?? "") };
+	if (action === "wait" && (sessionId === undefined || sessionId === "all")) return waitForAll(host, signal);
+	if (sessionId === undefined) throw new Error(`"${action}" needs a sessionId. The action "list" shows them.`);
+	if (action === "steer") return { text: await steer(host, sessionId, message) };
+	if (action !== "stop" && action !== "wait") return { text: await host.actOnWork(action, sessionId) };
+
+	if (action === "stop") await host.control(host.runs.resolve(sessionId), { action, ending: STOPPED_BY_MODEL });
+	const result = await host.collect(sessionId, signal);
+	if (!result) throw new Error(WAIT_ABORTED);
+	return { text: reportText(result), isError: action === "wait" && result.status !== "completed" };
+}
+
+function listAgents(host: Host, query: string): string {
+	const matches = searchAgents(host.catalog(), query);
+	if (matches.length === 0) return `No agent matches "${oneLine(query, 100)}". Try other words.`;
+	const more =
+		matches.length > MAX_MATCHES ? [`${matches.length - MAX_MATCHES} more match. Add words to narrow the search.`] : [];
+	return [...matches.slice(0, MAX_MATCHES).map((agent) => rosterLine(agent, 300)), ...more].join("\n");
+}
+
+async function steer(host: Host, reference: string, text: string | undefined): Promise<string> {
+	if (!text) throw new Error('"steer" needs a message.');
+	const sessionId = host.runs.resolve(reference);
+	if (await host.control(sessionId, { action: "steer", text }))
+		return `${reference} will read it before its next model request.`;
+	requireSession(sessionId);
+	const elsewhere = host.runs.find(sessionId)?.elsewhere;
+	throw new Error(
+		elsewhere
+			? `Not delivered: ${reference} is running ${elsewhere}, and only that pi can steer it.`
+			: `Not delivered: ${reference} is not running here any more. To tell it, call subagent with this sessionId.`,
+	);
+}
+
+async function waitForAll(host: Host, signal?: AbortSignal): Promise<Outcome> {
+	const pending = host.undelivered;
+	if (pending.length === 0) {
+		const elsewhere = host.runs.all().filter((view) => view.elsewhere);
+		if (elsewhere.length === 0) return { text: "No background run is going, and every result has been delivered." };
+		return { text: `No background run is going in this pi. It cannot wait for these:\n${listRuns(elsewhere)}` };
+	}
+	const results = await host.whileWaitingForRuns(unlessAborted(Promise.all(pending.map((run) => run.ended)), signal));
+	if (!results) throw new Error(WAIT_ABORTED);
+
+	// Each result fits pi's limit for a tool, and all of them together may not.
+	const texts = results.map(reportText);
+	const tooMany = texts.findIndex(
+		(_, index) => index > 0 && truncateHead(texts.slice(0, index + 1).join("\n\n")).truncated,
+	);
+	const count = tooMany === -1 ? texts.length : tooMany;
+	for (const run of pending.slice(0, count)) host.markCollected(run);
+	const rest = count < texts.length ? [`The other ${plural(texts.length - count, "result")} will arrive next.`] : [];
+	return {
+		text: [...rest, ...texts.slice(0, count)].join("\n\n"),
+		isError: results.some((result) => result.status !== "completed"),
+	};
+}

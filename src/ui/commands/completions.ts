@@ -1,0 +1,46 @@
+import { type AutocompleteItem, fuzzyFilter } from "@earendil-works/pi-tui";
+import { usableAgents } from "../../agents/catalog.ts";
+import { isActive } from "../../domain/status.ts";
+import type { RunView } from "../../domain/view.ts";
+
+import type { Host } from "../../host/host.ts";
+import { nameKey, oneLine } from "../../util/text.ts";
+
+const MOST = 50;
+const SUBCOMMANDS = {
+	stop: "Stop a run, or all",
+	doctor: "Show how each agent file was read",
+	trace: "Write a trace for Perfetto",
+	prune: "Delete sessions older than so many days",
+};
+
+export function completeAgents(host: Host, text: string): AutocompleteItem[] | null {
+	// An open list would turn the Enter after a bare `/agents ` into its first item.
+	if (text === "") return null;
+	const running = host.runs.seen().filter(isActive);
+	const items = text.startsWith("stop ")
+		? [...running.map((view) => runItem(view, "stop ")), { value: "stop all", label: "all" }]
+		: Object.entries(SUBCOMMANDS).map(([value, description]) => ({ value, label: value, description }));
+	return matching(items, text);
+}
+
+export function completeAgent(host: Host, text: string): AutocompleteItem[] | null {
+	if (/\s/.test(text)) return null;
+	const agents = usableAgents(host.catalog()).map(({ name, description }) => ({
+		value: `${nameKey(name)} `,
+		label: nameKey(name),
+		description: oneLine(description, 100),
+	}));
+	return matching([...host.runs.all().map((view) => runItem(view, "")), ...agents], text);
+}
+
+function runItem({ handle, status, description }: RunView, prefix: string): AutocompleteItem {
+	return { value: prefix + handle, label: handle, description: `${status}: ${description}` };
+}
+
+function matching(items: AutocompleteItem[], text: string): AutocompleteItem[] | null {
+	// With the word complete, an open list would take the Enter that is meant to send the command.
+	if (items.some((item) => item.value === text.trim())) return null;
+	const found = fuzzyFilter(items, text, (item) => item.value).slice(0, MOST);
+	return found.length > 0 ? found : null;
+}

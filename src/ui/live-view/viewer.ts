@@ -1,0 +1,138 @@
+/** One run's live transcript, with a line to steer or resume it. */
+
+import type { KeybindingsManager, Theme } from "@earendil-works/pi-coding-agent";
+import { type Component, type Focusable, Input, Text, type TUI } from "@earendil-works/pi-tui";
+import { isActive } from "../../domain/status.ts";
+import { doingNow, elapsedMs, type RunView } from "../../domain/view.ts";
+import type { Host } from "../../host/host.ts";
+import { storedRecord } from "../../host/stored-runs.ts";
+import { clock, dollars, errorMessage, inert, oneLine, plural } from "../../util/text.ts";
+import { FRAME_MS, fit, heading, NARROWEST, renderWithin, rule, statusMark } from "../layout.ts";
+import { Scroller } from "../pager.ts";
+import { actionsFor, sendToRun } from "../run-actions.ts";
+import { Transcript } from "./transcript.ts";
+
+/** pi's messages carry marks for the terminal's "jump to prompt", which make no sense in a scrolling pane. */
+const PROMPT_MARKS = new RegExp(`${String.fromCharCode(27)}\\]133;[A-D]${String.fromCharCode(7)}`, "g");
+
+let open = 0;
+export const isViewerOpen = (): boolean => open > 0;
+
+export async function openViewer(host: Host, sessionId: string): Promise<void> {
+	const view = host.runs.find(sessionId);
+	if (!view) return;
+	open++;
+	// Not an overlay: that would cover a question from an agent, and leave it taking keys unseen.
+	await host.ctx.ui
+		.custom<void>((tui, theme, keys, done) => new Viewer(host, view, { tui, theme, keys, done }))
+		.finally(() => open--);
+}
+
+interface Screen {
+	tui: TUI;
+	theme: Theme;
+	keys: KeybindingsManager;
+	done(): void;
+}
+
+export class Viewer implements Component, Focusable {
+	readonly capturesViewportInput = true;
+	readonly #host: Host;
+	readonly #screen: Screen;
+	readonly #transcript: Transcript;
+	readonly #scroller = new Scroller("end");
+	readonly #input = new Input();
+	readonly #timer: NodeJS.Timeout;
+	#view: RunView;
+	#notice = "";
+
+	constructor(host: Host, view: RunView, screen: Screen) {
+		this.#host = host;
+		this.#view = view;
+		this.#screen = screen;
+		const record = storedRecord(view.sessionId);
+		this.#transcript = new Transcript(
+			view.sessionId,
+			screen.tui,
+			record?.worktree?.path ?? record?.cwd ?? host.ctx.cwd,
+		);
+		this.#input.onSubmit = (text) => void this.#submit(text.trim());
+		this.#timer = setInterval(() => this.#refresh(), FRAME_MS).unref();
+		host.once("closing", screen.done);
+		this.#refresh();
+	}
+
+	get focused(): boolean {
+		return this.#input.focused;
+	}
+
+	set focused(focused: boolean) {
+		this.#input.focused = focused;
+	}
+
+	render(width: number): string[] {
+		const { theme, tui } = this.#screen;
+		const view = this.#view;
+		const state = view.waitingFor || view.elsewhere ? doingNow(view) : view.status;
+		const facts = [state, clock(elapsedMs(view)), plural(view.turns, "turn"), dollars(view.costUsd)];
+		const title = `${statusMark(theme, view.status, Date.now())} ${theme.bold(view.handle)} ${view.description}`;
+		const ending = isActive(view) || view.status === "completed" ? "" : theme.fg("warning", view.activity);
+		const tail = view.draft ? inert(view.draft.toWellFormed()) : ending;
+		const lines = [
+			...this.#transcript.render(Math.max(width, NARROWEST)),
+			...(tail ? ["", ...renderWithin(new Text(tail, 1, 0), width)] : []),
+		];
+		const hints = [
+			...(view.elsewhere ? [] : [isActive(view) ? "enter steer" : "enter resume"]),
+			...actionsFor(this.#host, view).map(({ name }) => `/${name}`),
+			"↑↓ scroll",
+			"esc close",
+		];
+		return [
+			...heading(theme, title, facts.join(" · "), width),
+			...this.#scroller.window(lines, tui, 5).map((line) => line.replace(PROMPT_MARKS, "")),
+			rule(theme, width),
+			...renderWithin(this.#input, width),
+			this.#notice ? theme.fg("warning", this.#notice) : theme.fg("dim", hints.join(" · ")),
+		].map((line) => fit(line, width));
+	}
+
+	handleInput(data: string): void {
+		const { keys, done, tui } = this.#screen;
+		this.#notice = "";
+		if (keys.matches(data, "tui.select.cancel")) done();
+		else if (keys.matches(data, "app.tools.expand")) this.#transcript.toggleExpanded();
+		else if (!this.#scroller.press(data)) this.#input.handleInput(data);
+		tui.requestRender();
+	}
+
+	invalidate(): void {
+		this.#transcript.invalidate();
+	}
+
+	dispose(): void {
+		clearInterval(this.#timer);
+		this.#host.off("closing", this.#screen.done);
+	}
+
+	#refresh(): void {
+		this.#view = this.#host.runs.find(this.#view.sessionId) ?? this.#view;
+		this.#transcript.readOn();
+		this.#screen.tui.requestRender();
+	}
+
+	async #submit(text: string): Promise<void> {
+		if (text === "") return;
+		const [host, view] = [this.#host, this.#view];
+		this.#input.setValue("");
+		try {
+			const action = actionsFor(host, view).find(({ name }) => text === `/${name}`);
+			if (action) this.#notice = oneLine((await action.run(host, view)) ?? "", 300);
+			else if (/^\/\w+$/.test(text)) throw new Error(`${text} is not possible for this run now.`);
+			else await sendToRun(host, view.sessionId, text);
+		} catch (error) {
+			this.#notice = oneLine(errorMessage(error), 300);
+			this.#input.setValue(text);
+		}
+	}
+}

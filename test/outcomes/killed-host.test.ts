@@ -1,0 +1,99 @@
+// What is left, and what a later pi says, when a host gets SIGKILL.
+import { mkdirSync, readdirSync } from "node:fs";
+import { join } from "node:path";
+import { inChild, killHost } from "../support/faults.ts";
+import { bash, control, delegate, expect, gate, never, test, together, until } from "../support/index.ts";
+
+const background = (task) => delegate({ agent: "coder", background: true, task });
+const texts = (request) => request.messages.slice(1).map((message) => message.text.trim());
+
+test("a queued task is stored and goes first in a resume, and a running one has its partial output", async ({
+	box,
+}) => {
+	box.model.script({ running: [{ ...bash("sleep 300"), text: "HALF WAY" }], "the queued task": [] });
+	const killed = box.begin([together(background("running"), background("the queued task")), never], {
+		env: { PI_SUBAGENT_MAX_CONCURRENCY: "1" },
+	});
+	await until(() => box.running("sleep 300").length > 0);
+	await killHost(box, killed);
+
+	const host = await box.run([delegate({ sessionId: "coder-2", task: "go on" })], { args: ["-c"] });
+	const [{ text }] = host.requests();
+	expect(text).toMatch(/coder-1 \(running\): interrupted.*work so far is kept.*Partial output:\nHALF WAY/s);
+	expect(text).toMatch(/coder-2 \(the queued task\): interrupted.*never got the task, which is stored/s);
+	expect(texts(box.model.of("the queued task")[0])).toEqual(["the queued task\n\ngo on"]);
+	expect(host.results()[0].text).toContain("first given the task of an earlier call");
+});
+
+test("an answer that the host never read is the stored result, and is in the next resume", async ({ box }) => {
+	box.agent("checked", "check: 'true'");
+	// This handler runs just before the bridge sends the ending, and the callback after it has.
+	const mark = '() => require("node:fs").writeFileSync("settled", "")';
+	inChild(box, `pi.on("agent_before_settle", () => void setImmediate(${mark}));`);
+	const held = gate("THE ANSWER");
+	box.model.script({ work: [held], again: [] });
+	const killed = box.begin([delegate({ agent: "checked", task: "work" })]);
+	await held.reached;
+	killed.process.kill("SIGSTOP");
+	held.open();
+	await until(() => box.has("settled"));
+	await killHost(box, killed);
+
+	const [sessionId] = box.sessions();
+	const host = await box.run([control("wait", sessionId), delegate({ sessionId, task: "again" })]);
+	expect(host.results("subagent_control")[0].text).toMatch(/: completed\.\n\nThe check `true` passed\.\n\nTHE ANSWER/);
+	expect(texts(box.model.of("again")[0])).toEqual(["work", "THE ANSWER", "again"]);
+	expect(box.record(sessionId)).toMatchObject({ turns: 2, usage: { cost: { total: 0.02 } } });
+	expect(readdirSync(box.sessionPath(sessionId)).sort()).toEqual(["run.json", "session.jsonl"]);
+});
+
+test("the text that a nested agent was writing is its partial output", async ({ box }) => {
+	inChild(
+		box,
+		'pi.on("message_update", (event) => event.assistantMessageEvent.type === "text_delta" && require("node:fs").writeFileSync("writing", ""));',
+	);
+	box.model.script({
+		outer: [delegate({ agent: "coder", task: "inner" })],
+		inner: [{ text: "HALF A SENT", beforeEnd: never }],
+	});
+	const killed = box.begin([delegate({ task: "outer" })]);
+	await until(() => box.has("writing"));
+	await killHost(box, killed);
+	const host = await box.run([control("wait", box.sessions()[1])]);
+	expect(host.results("subagent_control")[0].text).toMatch(
+		/was interrupted\. Its host quit.*Partial output:\nHALF A SENT/s,
+	);
+});
+
+for (const [how, block] of Object.entries({
+	"a pattern that backtracks": '/^(a+)+$/.test("a".repeat(80) + "b")',
+	"a command that it waits for": 'try { require("node:child_process").execSync("sleep 302"); } catch {}',
+})) {
+	test(`a child whose event loop is blocked by ${how} ends, with what it started`, async ({ box }) => {
+		inChild(box, `pi.on("tool_result", () => { require("node:fs").writeFileSync("blocked", ""); ${block}; });`);
+		box.model.script({ work: [bash("setsid sleep 301 >/dev/null 2>&1 &")] });
+		const killed = box.begin([delegate({ agent: "coder", task: "work" })]);
+		await until(() => box.has("blocked") && box.running("sleep 301").length > 0);
+		await killHost(box, killed);
+		expect(box.processes()).toEqual([]);
+	});
+}
+
+test("a nested fork that is still starting leaves no temporary folder", async ({ box }) => {
+	const temporary = join(box.root, "tmp");
+	mkdirSync(temporary);
+	// The fork stops short of loading the bridge, as one does that is still starting.
+	const stall = box.write(
+		"stall.cjs",
+		'if (process.env.PI_SUBAGENT_DEPTH === "2") require("node:child_process").execSync("sleep 300");',
+	);
+	box.model.script({ outer: [delegate({ fork: true, task: "inner" })] });
+	const killed = box.begin([delegate({ task: "outer" })], {
+		env: { TMPDIR: temporary, NODE_OPTIONS: `--require ${stall}` },
+	});
+	await until(() => box.running("sleep 300").length > 0);
+	const left = () => readdirSync(temporary, { recursive: true }).filter((name) => name.startsWith("pi-subagent-"));
+	expect(left()).toContainEqual(expect.stringMatching(/history\.jsonl$/));
+	await killHost(box, killed);
+	expect(left()).toEqual([]);
+});
