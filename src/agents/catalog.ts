@@ -2,51 +2,53 @@
 
 import { nameKey, someOf } from "../util/text.ts";
 import type { Agent, Entry, KnownTools } from "./agent.ts";
-import type { AgentFile, Listing } from "./folders.ts";
+import type { AgentFile, Listing, Unreadable } from "./folders.ts";
 import { nearest } from "./nearest.ts";
 import { possibleNames, readAgentFile } from "./read.ts";
 
-interface Remembered {
+interface CachedFile {
 	version: string;
 	names: string[];
 	parsed?: { context: string; entry: Entry | undefined };
 }
 
-const memory = new Map<string, Remembered>();
+/** By path. It outlives a catalog, since each call makes a new one. */
+const cache = new Map<string, CachedFile>();
 
 export class Catalog implements Listing {
 	readonly files: AgentFile[];
 	readonly untrusted: string[];
+	readonly unreadable: Unreadable[];
 	readonly #known: KnownTools;
 	/** By `nameKey`, the files that may have the name. */
 	readonly #candidates = new Map<string, AgentFile[]>();
 
-	constructor({ files, untrusted }: Listing, known: KnownTools) {
+	constructor({ files, untrusted, unreadable }: Listing, known: KnownTools) {
 		this.files = files;
 		this.untrusted = untrusted;
+		this.unreadable = unreadable;
 		this.#known = known;
 		for (const file of this.files) {
-			for (const name of this.#recall(file).names)
+			for (const name of this.#cached(file).names)
 				this.#candidates.set(name, [...(this.#candidates.get(name) ?? []), file]);
 		}
 	}
 
 	/** Undefined for a file that is not meant as an agent. */
 	entryOf(file: AgentFile): Entry | undefined {
-		const remembered = this.#recall(file);
+		const cached = this.#cached(file);
 		const context = `${file.source.scope}:${file.source.dialect}:${this.#known.complete}:${this.#known.names}`;
-		if (remembered.parsed?.context !== context)
-			remembered.parsed = { context, entry: readAgentFile(file, this.#known) };
-		return remembered.parsed.entry;
+		if (cached.parsed?.context !== context) cached.parsed = { context, entry: readAgentFile(file, this.#known) };
+		return cached.parsed.entry;
 	}
 
-	/** The entry that has the name, usable or not. */
+	/** The highest-ranking entry with this name, usable or not. */
 	winner(name: string): Entry | undefined {
 		const key = nameKey(name);
 		const entries = (this.#candidates.get(key) ?? [])
 			.flatMap((file) => this.entryOf(file) ?? [])
 			.filter((entry) => nameKey(entry.name) === key);
-		// A primary agent is no subagent, so OpenCode's "plan" does not hide the one that is.
+		// A primary agent is no subagent, so OpenCode's primary "plan" must not hide the bundled "plan".
 		return entries.find((entry) => entry.kind !== "primary") ?? entries[0];
 	}
 
@@ -61,13 +63,13 @@ export class Catalog implements Listing {
 		}
 	}
 
-	#recall(file: AgentFile): Remembered {
-		let remembered = memory.get(file.source.path);
-		if (remembered?.version !== file.version) {
-			remembered = { version: file.version, names: [...new Set(possibleNames(file).map(nameKey))] };
-			memory.set(file.source.path, remembered);
+	#cached(file: AgentFile): CachedFile {
+		let cached = cache.get(file.source.path);
+		if (cached?.version !== file.version) {
+			cached = { version: file.version, names: [...new Set(possibleNames(file).map(nameKey))] };
+			cache.set(file.source.path, cached);
 		}
-		return remembered;
+		return cached;
 	}
 }
 
@@ -76,6 +78,7 @@ export const usableAgents = (catalog: Catalog): Agent[] => [...catalog.agents()]
 /** Throws with the cause when no usable agent has the name. */
 export function findAgent(catalog: Catalog, name: string): Agent {
 	const entry = catalog.winner(name);
+	rejectIfHidden(catalog, name, entry);
 	if (entry?.kind === "agent") return entry.agent;
 	if (entry) throw new Error(`The agent "${entry.name}" cannot run. ${whyUnusable(entry)}`);
 
@@ -87,6 +90,18 @@ export function findAgent(catalog: Catalog, name: string): Agent {
 			? ` pi does not trust this project, so ${someOf(catalog.untrusted, 4)} was not read.`
 			: "";
 	throw new Error(`Unknown agent "${name.slice(0, 100)}".${meant ? ` Did you mean "${meant}"?` : ""}${distrust}`);
+}
+
+/** An unreadable folder may hold the agent that is meant, and a lower one of the same name may grant more. */
+function rejectIfHidden({ files, unreadable: [highest] }: Catalog, name: string, winner: Entry | undefined): void {
+	if (!highest) return;
+	const { path, cause, dialect, filesAbove } = highest;
+	if (files.slice(0, filesAbove).some(({ source }) => source.path === winner?.source.path)) return;
+	const doubt = winner ? `may hold one that takes the place of ${winner.source.path}` : "may hold it";
+	throw new Error(
+		`The agent "${name.slice(0, 100)}" cannot be looked up: ${path} cannot be read (${cause}), and ${doubt}. ` +
+			`Fix its permissions or its link, or leave ${dialect} out of PI_SUBAGENT_SOURCES and restart pi.`,
+	);
 }
 
 export function whyUnusable(entry: Exclude<Entry, { kind: "agent" }>): string {

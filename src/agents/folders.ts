@@ -6,6 +6,7 @@ import { CONFIG_DIR_NAME, getAgentDir } from "@earendil-works/pi-coding-agent";
 import { type Dialect, readSources, variable } from "../domain/environment.ts";
 import type { Project } from "../domain/job.ts";
 import { ancestors, PACKAGE_ROOT, realPath } from "../util/paths.ts";
+import { errorCode, errorMessage } from "../util/text.ts";
 import type { Source } from "./agent.ts";
 import { trustsDirectory } from "./trust.ts";
 
@@ -18,11 +19,22 @@ export interface AgentFile {
 	version: string;
 }
 
+/** A folder, or an entry of one, that is there but cannot be read. It may hold an agent of any name. */
+export interface Unreadable {
+	path: string;
+	cause: string;
+	dialect: Dialect;
+	/** How many of the listing's files rank above whatever it holds. */
+	filesAbove: number;
+}
+
 export interface Listing {
 	/** In the order of precedence. */
 	files: AgentFile[];
-	/** Project folders that were left unread. */
+	/** Project folders that were not read, because pi does not trust them. */
 	untrusted: string[];
+	/** In the order of precedence. */
+	unreadable: Unreadable[];
 }
 
 const PROJECT_FOLDERS: Record<Dialect, string[]> = {
@@ -44,9 +56,9 @@ function userFolders(dialect: Dialect): string[] {
 	}[dialect];
 }
 
-/** The nearest directory, from the project's upward, that holds one of these paths. */
+/** The nearest directory, from the project's upward, that holds one of these paths or may hide one. */
 export function nearestHolding(project: Project, paths: string[]): string | undefined {
-	return ancestors(project.cwd).find((directory) => paths.some((path) => stat(join(directory, path))));
+	return ancestors(project.cwd).find((directory) => paths.some((path) => mayExist(join(directory, path))));
 }
 
 export function findAgentFiles(project: Project): Listing {
@@ -55,34 +67,46 @@ export function findAgentFiles(project: Project): Listing {
 		userFolders(dialect).map((path): Source => ({ path, dialect, scope: "user" })),
 	);
 	const untrusted: string[] = [];
-	const own = dialects.flatMap((dialect): Source[] => {
+	const inProject = dialects.flatMap((dialect): Source[] => {
 		const root = nearestHolding(project, PROJECT_FOLDERS[dialect]);
 		if (root === undefined) return [];
 		// The search upward reaches the home directory, whose folders are the user's.
 		const paths = PROJECT_FOLDERS[dialect]
 			.map((folder) => join(root, folder))
-			.filter((path) => stat(path) && !userFolders(dialect).some((other) => realPath(other) === realPath(path)));
+			.filter((path) => mayExist(path) && !userFolders(dialect).some((other) => realPath(other) === realPath(path)));
 		if (paths.length === 0 || trustsDirectory(project, root))
 			return paths.map((path) => ({ path, dialect, scope: "project" }));
 		untrusted.push(...paths);
 		return [];
 	});
 	const bundled: Source = { path: join(PACKAGE_ROOT, "agents"), dialect: "pi", scope: "bundled" };
-	return { files: [...own, ...user, bundled].flatMap(listFolder), untrusted };
+	const listing: Listing = { files: [], untrusted, unreadable: [] };
+	for (const folder of [...inProject, ...user, bundled]) addFolder(listing, folder);
+	return listing;
 }
 
-function listFolder(folder: Source): AgentFile[] {
+function addFolder({ files, unreadable }: Listing, folder: Source): void {
 	const extension = folder.dialect === "codex" ? /\.toml$/i : /\.(md|markdown)$/i;
-	const files: AgentFile[] = [];
+	const tryToRead = <T>(path: string, read: () => T): T | undefined => {
+		try {
+			return read();
+		} catch (error) {
+			// Inside the folder, a link that points at itself holds nothing, like one that dangles.
+			const isLinkLoop = errorCode(error) === "ELOOP" && path !== folder.path;
+			if (!isMissing(error) && !isLinkLoop)
+				unreadable.push({ path, cause: systemCause(error), dialect: folder.dialect, filesAbove: files.length });
+			return undefined;
+		}
+	};
 	const visited = new Set<string>();
 	// Breadth first, so that a folder is found by its own name before it is found through a link.
 	const directories = [{ path: folder.path, prefix: "" }];
 	for (const { path: directory, prefix } of directories) {
 		if (visited.has(realPath(directory))) continue;
 		visited.add(realPath(directory));
-		for (const name of namesIn(directory)) {
+		for (const name of tryToRead(directory, () => visibleNames(directory)) ?? []) {
 			const path = directory + sep + name;
-			const stats = stat(path);
+			const stats = tryToRead(path, () => statSync(path));
 			if (stats?.isDirectory()) directories.push({ path, prefix: `${prefix}${name}/` });
 			if (!stats?.isFile() || !extension.test(name)) continue;
 			files.push({
@@ -93,18 +117,27 @@ function listFolder(folder: Source): AgentFile[] {
 			});
 		}
 	}
-	return files;
 }
 
 export const versionOf = ({ ino, size, mtimeMs, ctimeMs }: Stats): string => `${ino}:${size}:${mtimeMs}:${ctimeMs}`;
 
-function namesIn(directory: string): string[] {
+function visibleNames(directory: string): string[] {
+	return readdirSync(directory)
+		.filter((name) => !name.startsWith(".") && name !== "node_modules")
+		.sort();
+}
+
+const isMissing = (error: unknown): boolean => ["ENOENT", "ENOTDIR"].includes(errorCode(error) ?? "");
+
+/** Such as "EACCES: permission denied", without the call and the path that Node appends. */
+export const systemCause = (error: unknown): string => errorMessage(error).replace(/, \w+ '.*$/s, "");
+
+/** False only for a path that is known to be missing. Reading any other shows what is wrong with it. */
+export function mayExist(path: string): boolean {
 	try {
-		return readdirSync(directory)
-			.filter((name) => !name.startsWith(".") && name !== "node_modules")
-			.sort();
-	} catch {
-		return [];
+		return statSync(path, { throwIfNoEntry: false }) !== undefined;
+	} catch (error) {
+		return !isMissing(error);
 	}
 }
 

@@ -8,7 +8,7 @@ import { requireLibrary } from "../util/lazy.ts";
 import { errorMessage, isRecord, nameKey } from "../util/text.ts";
 import { decodeText, unfenced } from "./decode.ts";
 import { asList, asThinking, type Field, Fields, isBlank } from "./fields.ts";
-import { nearestHolding, stat } from "./folders.ts";
+import { mayExist, nearestHolding, systemCause } from "./folders.ts";
 import { trustsDirectory } from "./trust.ts";
 
 const FILE = "subagent-isolation.json";
@@ -34,12 +34,12 @@ export function loadOverrides(project: Project): Overrides {
 }
 
 function readOverrides(path: string, { byAgent, problems }: Overrides): void {
-	if (!stat(path)) return;
+	if (!mayExist(path)) return;
 	let table: Record<string, unknown>;
 	try {
 		table = parseTable(unfenced(decodeText(readFileSync(path))));
 	} catch (error) {
-		problems.push({ text: `${path} was ignored: ${errorMessage(error)}` });
+		problems.push({ text: `${path} was ignored: ${systemCause(error)}` });
 		return;
 	}
 	for (const [key, value] of Object.entries(table)) {
