@@ -46,7 +46,7 @@ export interface Agent extends Grants {
 	/** Servers of its own, in the shape of pi's `mcp.json`. */
 	mcpServers: Record<string, JsonObject>;
 	memory?: "user" | "project";
-	/** What the file asks for and does not get. */
+	/** Fields and limits in the file that pi cannot honour, as the doctor shows them. */
 	unhonoured: string[];
 }
 
@@ -68,8 +68,8 @@ export interface KnownTools {
 export class FileError extends Error {
 	readonly line: number;
 
-	constructor(line: number, cause: string) {
-		super(cause);
+	constructor(line: number, message: string, options?: ErrorOptions) {
+		super(message, options);
 		this.line = line;
 	}
 }

@@ -1,9 +1,11 @@
-/** Typed reading of a file's fields, however their keys and values are spelt. */
-import type { ThinkingLevel } from "@earendil-works/pi-agent-core";
-import { clip, isRecord, parseBoolean } from "../util/text.ts";
+/** Finds a file's fields however their keys are spelt, and reports what a schema rejects at the field's line. */
+import type { z } from "zod";
+import { clip } from "../util/text.ts";
 import { FileError } from "./agent.ts";
+import { map } from "./schemas.ts";
+import { fieldKey } from "./spelling.ts";
 
-export const THINKING_LEVELS: readonly ThinkingLevel[] = ["off", "minimal", "low", "medium", "high", "xhigh", "max"];
+export { text as asText } from "./schemas.ts";
 
 export interface Field {
 	key: string;
@@ -11,9 +13,10 @@ export interface Field {
 	line: number;
 }
 
-/** `canDelegate`, `can_delegate` and `Can-Delegate` are one key. */
-export function fieldKey(key: string): string {
-	return key.toLowerCase().replace(/[\s_-]/g, "");
+/** An agent file of any dialect, parsed but not yet validated. */
+export interface Document {
+	fields: Fields;
+	body: string;
 }
 
 export class Fields {
@@ -26,8 +29,8 @@ export class Fields {
 
 	/** The fields of a map inside `parent`. Their faults are reported at its line. */
 	static within(parent: Field, value: unknown = parent.value): Fields {
-		if (!isRecord(value)) throw mismatch({ ...parent, value }, "a map of keys to values");
-		return new Fields(Object.entries(value).map(([key, inner]) => ({ key, value: inner, line: parent.line })));
+		const entries = Object.entries(validate({ ...parent, value }, map));
+		return new Fields(entries.map(([key, inner]) => ({ key, value: inner, line: parent.line })));
 	}
 
 	/** The field with one of these keys, blank or not. Two that disagree are an error, since either could be meant. */
@@ -44,10 +47,26 @@ export class Fields {
 		return first;
 	}
 
-	/** Reads a field that has a value. */
-	read<T>(keys: string | string[], parse: (field: Field) => T): T | undefined {
-		const field = this.find(...[keys].flat());
-		return field === undefined || isBlank(field.value) ? undefined : parse(field);
+	/** The field with one of these keys, unless it is blank. */
+	filled(...keys: string[]): Field | undefined {
+		const field = this.find(...keys);
+		return isBlank(field?.value) ? undefined : field;
+	}
+
+	/** The validated value of one field, which may go by several keys. */
+	read<T>(keys: string | string[], schema: z.ZodType<T>): T | undefined {
+		const field = this.filled(...[keys].flat());
+		return field && validate(field, schema);
+	}
+
+	/** The validated values of the fields that `schema` names. Each must be optional or have a default. */
+	parse<Schema extends z.ZodObject>(schema: Schema): z.output<Schema> {
+		const values = Object.keys(schema.shape).map((key) => [key, this.filled(key)?.value]);
+		const { data, error } = schema.safeParse(Object.fromEntries(values));
+		if (!error) return data;
+		const [key, item] = error.issues[0]?.path ?? [];
+		const field = this.find(String(key));
+		throw field ? mismatch(field, error, item) : error;
 	}
 
 	/** The fields that nothing has asked for. */
@@ -58,56 +77,15 @@ export class Fields {
 
 export const isBlank = (value: unknown): boolean => value === undefined || value === null || value === "";
 
-export function mismatch(field: Field, expected: string): FileError {
-	return new FileError(
-		field.line,
-		`"${field.key}" must be ${expected}, but it is ${clip(JSON.stringify(field.value) ?? "empty", 60)}`,
-	);
+export function validate<T>(field: Field, schema: z.ZodType<T>): T {
+	const { data, error } = schema.safeParse(field.value);
+	if (error) throw mismatch(field, error, error.issues[0]?.path[0]);
+	return data;
 }
 
-export function asText(field: Field): string {
-	if (["string", "number", "boolean"].includes(typeof field.value)) return String(field.value).trim();
-	throw mismatch(field, "text");
-}
-
-export function asBoolean(field: Field): boolean {
-	const value = parseBoolean(String(field.value).trim());
-	if (value === undefined) throw mismatch(field, "true or false");
-	return value;
-}
-
-export function asCount(field: Field): number {
-	const value = Number(asText(field));
-	if (Number.isSafeInteger(value) && value > 0) return value;
-	throw mismatch(field, "a whole number above 0");
-}
-
-export function asAmount(field: Field): number {
-	const value = Number(asText(field).replace(/^\$/, ""));
-	if (Number.isFinite(value) && value > 0) return value;
-	throw mismatch(field, "a number above 0");
-}
-
-/** Picks by key from `choices`, with the same tolerance as for keys. */
-export function asChoice<T>(field: Field, choices: Record<string, T>): T {
-	const chosen = Object.entries(choices).find(([key]) => fieldKey(key) === fieldKey(asText(field)));
-	if (!chosen) throw mismatch(field, `one of ${Object.keys(choices).join(", ")}`);
-	return chosen[1];
-}
-
-export function asThinking(field: Field): ThinkingLevel {
-	if (/^(none|false)$/i.test(asText(field))) return "off";
-	return asChoice(field, Object.fromEntries(THINKING_LEVELS.map((level) => [level, level])));
-}
-
-/** A list, or text with commas between the items. */
-export function asList(field: Field): string[] {
-	const items = Array.isArray(field.value)
-		? field.value.filter((value) => !isBlank(value)).map((value) => asText({ ...field, value }))
-		: asText(field).split(/[,，、;\n]/);
-	return items.map((item) => unquote(item.trim())).filter(Boolean);
-}
-
-export function unquote(text: string): string {
-	return /^(?:"[^"]*"|'[^']*'|[“”][^“”]*[“”]|[‘’][^‘’]*[‘’])$/.test(text) ? text.slice(1, -1) : text;
+/** @param item The index of the item at fault, if the field is a list. */
+function mismatch({ key, value, line }: Field, error: z.ZodError, item: PropertyKey | undefined): FileError {
+	const wrong: unknown = Array.isArray(value) && typeof item === "number" ? value[item] : value;
+	const shown = clip(JSON.stringify(wrong) ?? "empty", 60);
+	return new FileError(line, `"${key}" must be ${error.issues[0]?.message}, but it is ${shown}`, { cause: error });
 }

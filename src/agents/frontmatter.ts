@@ -3,7 +3,8 @@
  * line by line, and only a value with structure goes to a YAML parser.
  */
 import { FileError } from "./agent.ts";
-import { type Field, Fields, fieldKey } from "./fields.ts";
+import { type Document, type Field, Fields } from "./fields.ts";
+import { fieldKey } from "./spelling.ts";
 import { type RawField, readValues } from "./yaml-values.ts";
 
 /** Keys that end a description which has run over several unindented lines. */
@@ -19,11 +20,6 @@ const DIALOGUE = /^([Uu]ser|[Aa]ssistant|[Hh]uman|Context|[Ee]xamples?|[Cc]ommen
 const KEY_LINE = /^(["']?)([\p{L}_$][\p{L}\p{N}_ .-]{0,39}?)\1[ \t]*[:：](.*)$/su;
 const RESTRICTION = /^[ \t]*(tools|disallowed[_-]?tools|permission[_-]?mode|permissions?):/im;
 const FENCE = /^(-{3,}|\.\.\.)\s*$/;
-
-export interface Document {
-	fields: Fields;
-	body: string;
-}
 
 /** Returns undefined for a file without frontmatter. */
 export function parseMarkdown(text: string): Document | undefined {

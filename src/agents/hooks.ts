@@ -1,23 +1,28 @@
 /** The `hooks` field, in Claude Code's shape. */
+import { z } from "zod";
 import type { Hook } from "../domain/grant.ts";
 import { matcherAccepts } from "../domain/tool-kinds.ts";
 import { errorMessage } from "../util/text.ts";
 import { type Agent, FileError } from "./agent.ts";
-import { asAmount, asText, type Field, Fields } from "./fields.ts";
+import { type Field, Fields } from "./fields.ts";
 import { nearest } from "./nearest.ts";
+import { amount, text } from "./schemas.ts";
 import { PI_TOOLS } from "./tool-names.ts";
 
 const EVENTS: Hook["event"][] = ["SubagentStart", "PreToolUse", "PostToolUse", "Stop", "SubagentStop"];
 const DEFAULT_TIMEOUT_SECONDS = 60;
 const LONGEST_TIMEOUT_SECONDS = 86_400;
 
+const commandHook = z.object({
+	command: text.optional(),
+	timeout: amount.transform((seconds) => Math.min(seconds, LONGEST_TIMEOUT_SECONDS)).default(DEFAULT_TIMEOUT_SECONDS),
+});
+
 export function readHooks(agent: Agent, field: Field): void {
 	if (Array.isArray(field.value) && field.value.length === 0) return;
 	const events = Fields.within(field);
 	for (const event of EVENTS) {
-		events.read(event, (groups) => {
-			for (const group of [groups.value].flat()) readGroup(agent, event, groups, Fields.within(groups, group));
-		});
+		for (const group of mapsIn(events.filled(event)) ?? []) readGroup(agent, event, group, field.line);
 	}
 	for (const { key } of events.rest()) {
 		if (nearest(key, ["PreToolUse"], 2))
@@ -26,24 +31,28 @@ export function readHooks(agent: Agent, field: Field): void {
 	}
 }
 
-function readGroup(agent: Agent, event: Hook["event"], at: Field, group: Fields): void {
-	const matcher = group.read("matcher", asText) ?? "";
+/** The fields of each map in a list. A lone map counts as a list of one. */
+function mapsIn(field: Field | undefined): Fields[] | undefined {
+	return field && [field.value].flat().map((item) => Fields.within(field, item));
+}
+
+/** A group is a matcher with a list of hooks, or with the fields of one hook beside it. */
+function readGroup(agent: Agent, event: Hook["event"], group: Fields, line: number): void {
+	const matcher = group.read("matcher", text) ?? "";
 	try {
 		matcherAccepts(matcher, "");
-	} catch (error) {
-		throw new FileError(at.line, `the matcher of a ${event} hook is not valid: ${errorMessage(error)}`);
+	} catch (cause) {
+		throw new FileError(line, `the matcher of a ${event} hook is not valid: ${errorMessage(cause)}`, { cause });
 	}
-	const hooks = group.read("hooks", (list) => [list.value].flat().map((hook) => Fields.within(list, hook))) ?? [group];
-	for (const hook of hooks) {
-		const type = hook.read("type", asText) ?? "command";
+	for (const hook of mapsIn(group.filled("hooks")) ?? [group]) {
+		const type = hook.read("type", text) ?? "command";
 		if (type !== "command") {
 			withholdGuarded(agent, event, matcher, type);
 			continue;
 		}
-		const command = hook.read("command", asText);
-		if (!command) throw new FileError(at.line, `a ${event} hook has no "command"`);
-		const timeout = hook.read("timeout", asAmount) ?? DEFAULT_TIMEOUT_SECONDS;
-		agent.hooks.push({ event, matcher, command, timeoutSeconds: Math.min(timeout, LONGEST_TIMEOUT_SECONDS) });
+		const { command, timeout } = hook.parse(commandHook);
+		if (!command) throw new FileError(line, `a ${event} hook has no "command"`);
+		agent.hooks.push({ event, matcher, command, timeoutSeconds: timeout });
 	}
 }
 

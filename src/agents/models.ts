@@ -5,8 +5,8 @@ import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { type ModelRef, modelName } from "../domain/model.ts";
 import { nameKey } from "../util/text.ts";
 import type { Agent } from "./agent.ts";
-import { THINKING_LEVELS } from "./fields.ts";
 import type { Overrides } from "./overrides.ts";
+import { THINKING_LEVELS } from "./schemas.ts";
 
 export type ModelHost = Pick<ExtensionContext, "model" | "modelRegistry" | "thinkingLevel">;
 
@@ -14,7 +14,7 @@ export interface ModelChoice {
 	model: ModelRef;
 	fallbacks: ModelRef[];
 	thinking: ThinkingLevel;
-	/** Where the choice is not what was asked for. */
+	/** How the choice differs from what was asked for. */
 	notes: string[];
 }
 
@@ -38,7 +38,7 @@ export function chooseModel(host: ModelHost, agent: Agent, overrides: Overrides,
 			`No model of ${host.model?.provider} matches ${unmatched.join(" or ")}, so it ran on ${modelName(model)}.`,
 		);
 	}
-	// A level after the model's name ranks with the place that the name came from.
+	// A suffix such as `:high` has the precedence of the call, override or file that named the model.
 	const suffix = wanted[0]?.thinking;
 	const ranked = requested
 		? [suffix, override?.thinking, agent.thinking]
@@ -65,7 +65,7 @@ function lookUp({ model: current, modelRegistry }: ModelHost, name: string): Mod
 	if (explicit && modelRegistry.hasConfiguredAuth(explicit)) return explicit;
 
 	const own = modelRegistry.getAvailable().filter((model) => model.provider === current?.provider);
-	// A router's own IDs hold a slash too.
+	// A name with a slash may still be a bare ID, since routers such as OpenRouter have IDs like `openai/gpt-5`.
 	const exact = own.find((model) => model.id.toLowerCase() === name.toLowerCase());
 	if (exact || slash === -1) return exact ?? matchBareName(name, own);
 	return `The model ${name} is unavailable: ${explicit ? `there is no API key for ${explicit.provider}` : "pi does not know it"}.`;

@@ -3,15 +3,20 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import type { ThinkingLevel } from "@earendil-works/pi-agent-core";
 import { CONFIG_DIR_NAME, getAgentDir } from "@earendil-works/pi-coding-agent";
+import { z } from "zod";
 import type { Project } from "../domain/job.ts";
 import { requireLibrary } from "../util/lazy.ts";
 import { errorMessage, isRecord, nameKey } from "../util/text.ts";
 import { decodeText, unfenced } from "./decode.ts";
-import { asList, asThinking, type Field, Fields, isBlank } from "./fields.ts";
+import { type Field, Fields, isBlank, validate } from "./fields.ts";
 import { mayExist, nearestHolding, systemCause } from "./folders.ts";
+import { list, thinkingLevel } from "./schemas.ts";
 import { trustsDirectory } from "./trust.ts";
 
 const FILE = "subagent-isolation.json";
+
+const overrideTable = z.record(z.string(), z.unknown(), "it must be an object that maps agent names to models");
+const overrideFields = z.object({ model: list.optional(), thinking: thinkingLevel.optional() });
 
 export interface Override {
 	models?: string[];
@@ -53,18 +58,18 @@ function readOverrides(path: string, { byAgent, problems }: Overrides): void {
 }
 
 function parseTable(text: string): Record<string, unknown> {
+	if (text.trim() === "") return {};
 	// JSON5 takes the comments and trailing commas that people leave in settings.
-	const table: unknown = text.trim() === "" ? {} : requireLibrary<typeof import("json5")>("json5").parse(text);
-	if (!isRecord(table)) throw new Error("it must be an object that maps agent names to models");
-	return table;
+	const { data, error } = overrideTable.safeParse(requireLibrary<typeof import("json5")>("json5").parse(text));
+	if (error) throw new Error(error.issues[0]?.message, { cause: error });
+	return data;
 }
 
 function readOverride(field: Field): Override {
-	if (!isRecord(field.value)) return { models: asList(field) };
+	if (!isRecord(field.value)) return { models: validate(field, list) };
 	const fields = Fields.within(field);
-	const override = { models: fields.read("model", asList), thinking: fields.read("thinking", asThinking) };
+	const { model, thinking } = fields.parse(overrideFields);
 	const [unknown] = fields.rest();
-	if (unknown && !override.models && !override.thinking)
-		throw new Error(`expected "model" or "thinking", but found "${unknown.key}"`);
-	return override;
+	if (unknown && !model && !thinking) throw new Error(`expected "model" or "thinking", but found "${unknown.key}"`);
+	return { models: model, thinking };
 }

@@ -8,10 +8,12 @@ import { decodeText, unfenced } from "./decode.ts";
 import { parseToml, readCodexAgent } from "./dialects/codex.ts";
 import { readMarkdownAgent } from "./dialects/markdown.ts";
 import { readOpenCodeAgent } from "./dialects/opencode.ts";
-import { asBoolean, asText, type Field, type Fields, fieldKey, unquote } from "./fields.ts";
+import type { Document, Field, Fields } from "./fields.ts";
 import type { AgentFile } from "./folders.ts";
-import { type Document, parseMarkdown } from "./frontmatter.ts";
+import { parseMarkdown } from "./frontmatter.ts";
 import { nearest } from "./nearest.ts";
+import { flag, text } from "./schemas.ts";
+import { fieldKey, unquote } from "./spelling.ts";
 
 const MAX_BYTES = 1024 * 1024;
 const READERS = {
@@ -25,17 +27,17 @@ const RESTRICTING_KEYS = ["disallowedTools", "permissionMode", "canDelegate", "s
 /** Returns undefined for a file that is not meant as an agent, such as a README. */
 export function readAgentFile(file: AgentFile, known: KnownTools): Entry | undefined {
 	const { source } = file;
-	let text = "";
+	let content = "";
 	try {
-		text = unfenced(readText(file));
+		content = unfenced(readText(file));
 		if (file.size > MAX_BYTES) throw new FileError(1, "the file is larger than 1 MB");
-		const document = source.dialect === "codex" ? parseToml(text) : parseMarkdown(text);
-		if (isDocumentation(file, text, document)) return undefined;
+		const document = source.dialect === "codex" ? parseToml(content) : parseMarkdown(content);
+		if (isDocumentation(file, content, document)) return undefined;
 		if (!document) throw new FileError(1, "the frontmatter must be at the top, between two lines of ---");
 		return readEntry(file, document, known);
 	} catch (error) {
 		// It keeps its name, so that a call cannot fall through to another agent with it.
-		const written = /^\s*["']?name["']?\s*[:：=](.+?)(?:\s#.*)?$/im.exec(text.slice(0, 4096))?.[1];
+		const written = /^\s*["']?name["']?\s*[:：=](.+?)(?:\s#.*)?$/im.exec(content.slice(0, 4096))?.[1];
 		const name = identity(file, written && unquote(written.trim()));
 		return {
 			kind: "broken",
@@ -64,12 +66,12 @@ export function possibleNames(file: AgentFile): string[] {
 
 function readEntry(file: AgentFile, { fields, body }: Document, known: KnownTools): Entry {
 	const { source } = file;
-	const name = identity(file, fields.read("name", asText));
-	if (fields.read(["disable", "disabled"], asBoolean)) return { kind: "disabled", name, source };
-	if (source.dialect === "opencode" && fields.read("mode", asText)?.toLowerCase() === "primary") {
+	const name = identity(file, fields.read("name", text));
+	if (fields.read(["disable", "disabled"], flag)) return { kind: "disabled", name, source };
+	if (source.dialect === "opencode" && fields.read("mode", text)?.toLowerCase() === "primary") {
 		return { kind: "primary", name, source };
 	}
-	const description = fields.read("description", asText);
+	const description = fields.read("description", text);
 	if (!description) throw new FileError(1, `it has no "description"; add one that says when to use the agent`);
 
 	const agent: Agent = { ...plainAgent(name, source), description, prompt: body };
@@ -112,10 +114,10 @@ function rejectMisspeltRestriction(field: Field): void {
 		);
 }
 
-function isDocumentation(file: AgentFile, text: string, document: Document | undefined): boolean {
+function isDocumentation(file: AgentFile, content: string, document: Document | undefined): boolean {
 	if (document?.fields.find("description")) return false;
 	if (/^(readme|changelog|license|contributing)\b/i.test(posix.basename(file.stem))) return true;
-	return !document && !/^\s*(name|description|tools)\s*:/im.test(text.split("\n", 8).join("\n"));
+	return !document && !/^\s*(name|description|tools)\s*:/im.test(content.split("\n", 8).join("\n"));
 }
 
 function identity({ source, stem }: AgentFile, written: string | undefined): string {

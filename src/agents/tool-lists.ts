@@ -3,8 +3,10 @@ import type { Rule } from "../domain/grant.ts";
 import { CORE_TOOLS, EDIT_TOOLS, SHELL_TOOLS } from "../domain/tool-kinds.ts";
 import { matchesWildcard } from "../util/text.ts";
 import { type Agent, FileError, type KnownTools } from "./agent.ts";
-import { asList, asText, type Field, type Fields, isBlank, unquote } from "./fields.ts";
+import { type Field, type Fields, isBlank, validate } from "./fields.ts";
 import { nearest } from "./nearest.ts";
+import { list, text } from "./schemas.ts";
+import { unquote } from "./spelling.ts";
 import { PI_TOOLS, translateToolName } from "./tool-names.ts";
 
 interface Item {
@@ -17,10 +19,8 @@ interface Item {
 export function readToolLists(agent: Agent, fields: Fields, known: KnownTools): void {
 	const allowed = fields.find("tools", "tool", "allowedTools");
 	if (allowed) readAllowed(agent, allowed, known);
-	const denied = fields.read(["disallowedTools", "excludeTools", "deniedTools", "blockedTools"], (field) =>
-		translate(agent, field, known, "denied"),
-	);
-	for (const item of denied ?? []) deny(agent, item);
+	const denied = fields.filled("disallowedTools", "excludeTools", "deniedTools", "blockedTools");
+	if (denied) for (const item of translate(agent, denied, known, "denied")) deny(agent, item);
 }
 
 function readAllowed(agent: Agent, field: Field, known: KnownTools): void {
@@ -65,7 +65,7 @@ function readAllowed(agent: Agent, field: Field, known: KnownTools): void {
 
 function deny(agent: Agent, { tool, scope, written }: Item): void {
 	const patterns = scope === undefined ? undefined : scopePatterns(tool, scope);
-	// A command that bash may not run, PowerShell may not; a file that may not be read may not be searched.
+	// A ban also covers the tools that could do the same: PowerShell for bash, write for edit, and grep for read.
 	const tools = SHELL_TOOLS.includes(tool) ? [...SHELL_TOOLS] : [tool];
 	if (patterns && tool === "edit") tools.push("write");
 	if (patterns && tool === "read") tools.push("grep");
@@ -79,7 +79,7 @@ function deny(agent: Agent, { tool, scope, written }: Item): void {
 	agent.deniedTools.push(...tools);
 }
 
-function translate(agent: Agent, field: Field, known: KnownTools, list: "allowed" | "denied"): Item[] {
+function translate(agent: Agent, field: Field, known: KnownTools, side: "allowed" | "denied"): Item[] {
 	return splitNames(field).flatMap((written): Item[] => {
 		const [, name = written, inside] = /^([^(]+?)\s*\((.*)\)$/s.exec(written) ?? [];
 		if (/[()]/.test(name)) throw new FileError(field.line, `the brackets in "${written}" do not match`);
@@ -88,7 +88,7 @@ function translate(agent: Agent, field: Field, known: KnownTools, list: "allowed
 		if (tool) return [{ written, tool, scope }];
 		if (agent.source.dialect !== "pi") {
 			// This host may just not see the tool, so a ban on it still goes to the child.
-			if (list === "denied") return [{ written, tool: name }];
+			if (side === "denied") return [{ written, tool: name }];
 			agent.droppedTools.push(written);
 			return [];
 		}
@@ -100,15 +100,15 @@ function translate(agent: Agent, field: Field, known: KnownTools, list: "allowed
 			const advice = meant ? `did you mean "${meant}"?` : `pi's own are ${CORE_TOOLS.join(", ")}`;
 			throw new FileError(field.line, `there is no tool "${name}"; ${advice}`);
 		}
-		if (list === "allowed") agent.unverifiedTools.push(name);
+		if (side === "allowed") agent.unverifiedTools.push(name);
 		return [{ written, tool: name, scope }];
 	});
 }
 
-/** Names stand between commas or spaces, and brackets may hold both. */
+/** Splits at commas and spaces, except inside brackets as in `Bash(git log:*)`. */
 function splitNames(field: Field): string[] {
-	const text = Array.isArray(field.value) ? asList(field).join(",") : asText(field);
-	const plain = text.replaceAll("（", "(").replaceAll("）", ")").replace(/\s+/g, " ").replaceAll(" (", "(");
+	const written = Array.isArray(field.value) ? validate(field, list).join(",") : validate(field, text);
+	const plain = written.replaceAll("（", "(").replaceAll("）", ")").replace(/\s+/g, " ").replaceAll(" (", "(");
 	return (plain.match(/(?:\((?:[^()]|\([^()]*\))*\)|[^\s,，、;|])+/g) ?? []).map(unquote);
 }
 

@@ -8,7 +8,7 @@ import {
 	ROUTING_TOOLS,
 } from "../domain/tool-kinds.ts";
 import type { KnownTools } from "./agent.ts";
-import { fieldKey } from "./fields.ts";
+import { fieldKey } from "./spelling.ts";
 
 export const PI_TOOLS: readonly string[] = [
 	...CORE_TOOLS,

@@ -2,7 +2,8 @@
 import { parseFrontmatter } from "@earendil-works/pi-coding-agent";
 import { errorMessage } from "../util/text.ts";
 import { FileError } from "./agent.ts";
-import { type Field, fieldKey, unquote } from "./fields.ts";
+import type { Field } from "./fields.ts";
+import { fieldKey, unquote } from "./spelling.ts";
 
 export interface RawField {
 	key: string;

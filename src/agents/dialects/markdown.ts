@@ -1,78 +1,67 @@
 /** The fields of pi's dialect, which are a superset of Claude Code's. */
+import { z } from "zod";
 import { parseBoolean } from "../../util/text.ts";
 import { type Agent, FileError, type KnownTools } from "../agent.ts";
-import {
-	asAmount,
-	asBoolean,
-	asChoice,
-	asCount,
-	asList,
-	asText,
-	asThinking,
-	type Field,
-	type Fields,
-} from "../fields.ts";
+import type { Fields } from "../fields.ts";
 import { readHooks } from "../hooks.ts";
 import { readMcpServers } from "../mcp-servers.ts";
+import { amount, count, flag, list, oneOf, text, thinkingLevel } from "../schemas.ts";
 import { readToolLists } from "../tool-lists.ts";
+
+const runOptions = z.object({
+	canDelegate: flag.optional(),
+	skills: list.optional(),
+	contextFiles: z
+		.union([text.transform(parseBoolean).pipe(z.boolean()), list], "true, false or a list of file names")
+		.default(true),
+	omitClaudeMd: flag.default(false),
+	background: flag.default(false),
+	isolation: oneOf(["worktree", "none"], { false: "none" }).default("none"),
+	keepProcesses: flag.default(false),
+	maxTurns: count.optional(),
+	maxCostUsd: amount.optional(),
+	permissionMode: oneOf(["default", "plan", "ask", "acceptEdits", "dontAsk", "auto"], {
+		bypassPermissions: "default",
+		manual: "default",
+	}).default("default"),
+	readOnly: flag.default(false),
+	check: text.optional(),
+	memory: oneOf(["user", "project", "none"], { local: "project", true: "project", false: "none" }).default("none"),
+});
 
 export function readMarkdownAgent(agent: Agent, fields: Fields, known: KnownTools): void {
 	readToolLists(agent, fields, known);
 	readModel(agent, fields, ["thinking", "effort"]);
-	agent.canDelegate = fields.read("canDelegate", asBoolean) ?? agent.tools?.includes("subagent") ?? true;
-	agent.skills = fields.read("skills", asList);
-	agent.contextFiles = fields.read("contextFiles", asContextFiles) ?? true;
-	if (fields.read("omitClaudeMd", asBoolean)) agent.contextFiles = false;
-	agent.background = fields.read("background", asBoolean) ?? false;
-	agent.worktree =
-		fields.read("isolation", (field) => asChoice(field, { worktree: true, none: false, false: false })) ?? false;
-	agent.keepProcesses = fields.read("keepProcesses", asBoolean) ?? false;
-	agent.maxTurns = fields.read("maxTurns", asCount);
-	agent.maxCostUsd = fields.read("maxCostUsd", asAmount);
-	agent.permissionMode = fields.read("permissionMode", (field) => asPermissionMode(agent, field)) ?? "default";
-	if (fields.read("readOnly", asBoolean)) agent.permissionMode = "plan";
-	agent.check = fields.read("check", asText);
-	agent.memory = fields.read("memory", (field) =>
-		asChoice(field, {
-			user: "user",
-			project: "project",
-			local: "project",
-			true: "project",
-			none: undefined,
-			false: undefined,
-		} as const),
-	);
-	fields.read("hooks", (field) => readHooks(agent, field));
-	fields.read("mcpServers", (field) => readMcpServers(agent, field));
+
+	const options = fields.parse(runOptions);
+	agent.canDelegate = options.canDelegate ?? agent.tools?.includes("subagent") ?? true;
+	agent.skills = options.skills;
+	agent.contextFiles = options.omitClaudeMd ? false : options.contextFiles;
+	agent.background = options.background;
+	agent.worktree = options.isolation === "worktree";
+	agent.keepProcesses = options.keepProcesses;
+	agent.maxTurns = options.maxTurns;
+	agent.maxCostUsd = options.maxCostUsd;
+	agent.check = options.check;
+	agent.memory = options.memory === "none" ? undefined : options.memory;
+	if (options.permissionMode === "auto")
+		agent.unhonoured.push("permissionMode: pi has nothing to judge calls for auto, so it runs as acceptEdits");
+	agent.permissionMode = options.permissionMode === "auto" ? "acceptEdits" : options.permissionMode;
+	if (options.readOnly) agent.permissionMode = "plan";
+
+	const hooks = fields.filled("hooks");
+	if (hooks) readHooks(agent, hooks);
+	const servers = fields.filled("mcpServers");
+	if (servers) readMcpServers(agent, servers);
 }
 
 export function readModel(agent: Agent, fields: Fields, thinkingKeys: string[]): void {
-	agent.models = fields.read("model", asList) ?? [];
+	agent.models = fields.read("model", list) ?? [];
 	try {
-		agent.thinking = fields.read(thinkingKeys, asThinking);
+		agent.thinking = fields.read(thinkingKeys, thinkingLevel);
 	} catch (error) {
-		// Other tools have levels of their own, and a file written for them is not wrong to use one.
+		// Other programs have thinking levels that pi lacks, so only a pi file is broken by an unknown one.
 		if (agent.source.dialect === "pi" || !(error instanceof FileError)) throw error;
 		agent.unhonoured.push(error.message);
 	}
-}
-
-function asContextFiles(field: Field): boolean | string[] {
-	return (Array.isArray(field.value) ? undefined : parseBoolean(asText(field))) ?? asList(field);
-}
-
-function asPermissionMode(agent: Agent, field: Field): Agent["permissionMode"] {
-	if (asText(field) === "auto") {
-		agent.unhonoured.push("permissionMode: pi has nothing to judge calls for auto, so it runs as acceptEdits");
-		return "acceptEdits";
-	}
-	return asChoice(field, {
-		default: "default",
-		bypassPermissions: "default",
-		manual: "default",
-		plan: "plan",
-		ask: "ask",
-		acceptEdits: "acceptEdits",
-		dontAsk: "dontAsk",
-	} as const);
 }
