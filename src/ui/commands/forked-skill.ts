@@ -4,7 +4,7 @@ import { readFileSync } from "node:fs";
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { FileError } from "../../agents/agent.ts";
 import { decodeText } from "../../agents/decode.ts";
-import { asText } from "../../agents/fields.ts";
+import * as schemas from "../../agents/schemas.ts";
 import { parseMarkdown } from "../../agents/frontmatter.ts";
 import { loadedSkill, skillText } from "../../agents/skills.ts";
 import type { Host } from "../../host/host.ts";
@@ -26,7 +26,7 @@ export function forkedSkill(pi: ExtensionAPI, input: string): ((host: Host) => P
 			? text.replaceAll("$ARGUMENTS", () => request)
 			: `${text}\n\n${request || "Carry out this skill."}`;
 		try {
-			const [agent, model] = [fields.read("agent", asText), fields.read("model", asText)];
+			const [agent, model] = [fields.read("agent", schemas.text), fields.read("model", schemas.text)];
 			const allowedTools = fields.find("allowed-tools")?.value;
 			await (await load(() => import("../run-actions.ts"))).startForPerson(host, {
 				agent,
