@@ -5,8 +5,6 @@ import { FileError } from "./agent.ts";
 import { map } from "./schemas.ts";
 import { fieldKey } from "./spelling.ts";
 
-export { text as asText } from "./schemas.ts";
-
 export interface Field {
 	key: string;
 	value: unknown;

@@ -8,12 +8,12 @@ import { decodeText, unfenced } from "./decode.ts";
 import { parseToml, readCodexAgent } from "./dialects/codex.ts";
 import { readMarkdownAgent } from "./dialects/markdown.ts";
 import { readOpenCodeAgent } from "./dialects/opencode.ts";
-import type { Document, Field, Fields } from "./fields.ts";
+import type { Document, Fields } from "./fields.ts";
 import type { AgentFile } from "./folders.ts";
 import { parseMarkdown } from "./frontmatter.ts";
-import { nearest } from "./nearest.ts";
+import { rejectMisspeltRestriction } from "./lost-restrictions.ts";
 import { flag, text } from "./schemas.ts";
-import { fieldKey, unquote } from "./spelling.ts";
+import { unquote } from "./spelling.ts";
 
 const MAX_BYTES = 1024 * 1024;
 const READERS = {
@@ -22,7 +22,6 @@ const READERS = {
 	opencode: readOpenCodeAgent,
 	codex: readCodexAgent,
 };
-const RESTRICTING_KEYS = ["disallowedTools", "permissionMode", "canDelegate", "sandbox_mode", "permission"];
 
 /** Returns undefined for a file that is not meant as an agent, such as a README. */
 export function readAgentFile(file: AgentFile, known: KnownTools): Entry | undefined {
@@ -78,7 +77,7 @@ function readEntry(file: AgentFile, { fields, body }: Document, known: KnownTool
 	READERS[source.dialect](agent, fields, known);
 	applyBans(agent, fields);
 	for (const field of fields.rest()) {
-		rejectMisspeltRestriction(field);
+		rejectMisspeltRestriction(field.key, field.line);
 		agent.unhonoured.push(field.key);
 	}
 	return { kind: "agent", name, source, agent };
@@ -96,22 +95,6 @@ function applyBans(agent: Agent, fields: Fields): void {
 	}
 	// Whether it has the delegation tools follows from `canDelegate` and the depth of each run.
 	agent.tools = left?.filter((tool) => !DELEGATION_TOOLS.includes(tool));
-}
-
-/** Ignoring `tols: read` as an unknown key would give the agent every tool. */
-function rejectMisspeltRestriction(field: Field): void {
-	const key = fieldKey(field.key);
-	const meant =
-		nearest(key, ["tools"], 1) ??
-		RESTRICTING_KEYS.find((other) => key.length > 7 && nearest(key, [fieldKey(other)], 2));
-	if (meant && fieldKey(meant) !== key && key !== "permissions") {
-		throw new FileError(field.line, `there is no field "${field.key}"; did you mean "${meant}"?`);
-	}
-	if (meant)
-		throw new FileError(
-			field.line,
-			`"${field.key}" is a restriction that this folder's dialect does not have; move the file or remove the field`,
-		);
 }
 
 function isDocumentation(file: AgentFile, content: string, document: Document | undefined): boolean {

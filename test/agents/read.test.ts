@@ -1,32 +1,9 @@
-import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { afterAll, describe, expect, test } from "vitest";
-import { possibleNames, readAgentFile } from "../../src/agents/read.ts";
+import { describe, expect, test } from "vitest";
 import { judgeByRules } from "../../src/bridge/guards/rules.ts";
 import { ROOT } from "../support/sandbox.ts";
-
-const KNOWN = { names: ["web_search"], complete: true };
-const folder = mkdtempSync(join(tmpdir(), "agents-"));
-afterAll(() => rmSync(folder, { recursive: true }));
-
-function readPath(path, dialect, stem) {
-	const file = { source: { path, dialect, scope: "user" }, stem, size: statSync(path).size, version: "" };
-	const entry = readAgentFile(file, KNOWN);
-	// The catalog finds a file only under these names.
-	if (entry) expect(possibleNames(file)).toContain(entry.name);
-	return entry;
-}
-function read(content, dialect = "pi", stem = "file") {
-	writeFileSync(join(folder, "file"), content);
-	return readPath(join(folder, "file"), dialect, stem);
-}
-const markdown = (fields) => `---\nname: a\ndescription: d\n${fields}\n---\nBody\n`;
-function agent(fields, dialect) {
-	const entry = read(markdown(fields), dialect);
-	expect(entry.cause).toBeUndefined();
-	return entry.agent;
-}
+import { agent, markdown, read, readPath } from "./support.ts";
 
 describe("a file as people save it reads like the clean one", () => {
 	const CLEAN =
