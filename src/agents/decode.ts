@@ -1,26 +1,18 @@
+/** From the bytes of a file that a person saved to its text. */
 import { isUtf8 } from "node:buffer";
+import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
+import { FileError } from "./agent.ts";
 
-/** The text of a file as any editor may have saved it, with LF line ends. */
+/** Reads UTF-8, UTF-16 with a byte-order mark, and Windows-1252. Line ends become LF. */
 export function decodeText(bytes: Buffer): string {
-	const text = decode(bytes).replace(/^\ufeff+/, "");
+	// This is the WHATWG "decode", in which a byte-order mark overrides the encoding that is given.
+	const text = legacyHookDecode(bytes, isUtf8(bytes) ? "utf-8" : "windows-1252").replace(/^\ufeff+/, "");
+	if (text.slice(0, 2).includes("\0"))
+		throw new FileError(1, "the file is binary, or UTF-16 without a byte-order mark; save it as UTF-8");
 	return text.includes("\r") ? text.replace(/\r+\n|\r/g, "\n") : text;
 }
 
 /** A whole file that was pasted from a chat may still be inside its code fence. The line numbers stay. */
-export function unfenced(text: string): string {
+export function withoutCodeFence(text: string): string {
 	return /^\s*```/.test(text) ? text.replace(/^(\s*)(`{3,})\w*(\n.*\n)\2\s*$/s, "$1$3") : text;
-}
-
-function decode(bytes: Buffer): string {
-	const [first, second] = bytes;
-	// Without a byte-order mark, UTF-16 shows in the zero half of a first character that is ASCII.
-	if ((first === 0xff && second === 0xfe) || (first !== 0 && second === 0)) return bytes.toString("utf16le");
-	if ((first === 0xfe && second === 0xff) || (first === 0 && second !== 0)) {
-		return new TextDecoder("utf-16be").decode(bytes);
-	}
-	const text = bytes.toString("utf8");
-	// A file with real UTF-8 in it has a damaged byte; one without is from an older Windows editor.
-	if (isUtf8(bytes) || /[^\p{ASCII}\ufffd]/u.test(text)) return text;
-	// Streaming, because Node 22's shortcut for this encoding reads it as Latin-1 and loses quotes and dashes.
-	return new TextDecoder("windows-1252").decode(bytes, { stream: true });
 }

@@ -7,7 +7,7 @@ import { z } from "zod";
 import type { Project } from "../domain/job.ts";
 import { requireLibrary } from "../util/lazy.ts";
 import { errorMessage, isRecord, nameKey } from "../util/text.ts";
-import { decodeText, unfenced } from "./decode.ts";
+import { decodeText, withoutCodeFence } from "./decode.ts";
 import { type Field, Fields, isBlank, validate } from "./fields.ts";
 import { mayExist, nearestHolding, systemCause } from "./folders.ts";
 import { list, thinkingLevel } from "./schemas.ts";
@@ -42,7 +42,7 @@ function readOverrides(path: string, { byAgent, problems }: Overrides): void {
 	if (!mayExist(path)) return;
 	let table: Record<string, unknown>;
 	try {
-		table = parseTable(unfenced(decodeText(readFileSync(path))));
+		table = parseTable(withoutCodeFence(decodeText(readFileSync(path))));
 	} catch (error) {
 		problems.push({ text: `${path} was ignored: ${systemCause(error)}` });
 		return;

@@ -1,10 +1,11 @@
-/** One file to one entry. Whatever is wrong with the file stays inside its entry. */
+/** Reads one agent file into an entry. A fault in the file gives a broken entry, and is never thrown. */
 import { closeSync, openSync, readSync } from "node:fs";
 import { posix } from "node:path";
 import { DELEGATION_TOOLS } from "../domain/tool-kinds.ts";
+import { attempt, debug } from "../util/debug.ts";
 import { errorMessage, matchesWildcard, oneLine } from "../util/text.ts";
 import { type Agent, type Entry, FileError, type KnownTools, plainAgent } from "./agent.ts";
-import { decodeText, unfenced } from "./decode.ts";
+import { decodeText, withoutCodeFence } from "./decode.ts";
 import { parseToml, readCodexAgent } from "./dialects/codex.ts";
 import { readMarkdownAgent } from "./dialects/markdown.ts";
 import { readOpenCodeAgent } from "./dialects/opencode.ts";
@@ -26,46 +27,51 @@ const READERS = {
 /** Returns undefined for a file that is not meant as an agent, such as a README. */
 export function readAgentFile(file: AgentFile, known: KnownTools): Entry | undefined {
 	const { source } = file;
-	let content = "";
+	let bytes: Buffer = Buffer.alloc(0);
 	try {
-		content = unfenced(readText(file));
+		bytes = readBytes(file);
+		const content = withoutCodeFence(decodeText(bytes));
 		if (file.size > MAX_BYTES) throw new FileError(1, "the file is larger than 1 MB");
 		const document = source.dialect === "codex" ? parseToml(content) : parseMarkdown(content);
 		if (isDocumentation(file, content, document)) return undefined;
 		if (!document) throw new FileError(1, "the frontmatter must be at the top, between two lines of ---");
 		return readEntry(file, document, known);
 	} catch (error) {
-		// It keeps its name, so that a call cannot fall through to another agent with it.
-		const written = /^\s*["']?name["']?\s*[:：=](.+?)(?:\s#.*)?$/im.exec(content.slice(0, 4096))?.[1];
-		const name = identity(file, written && unquote(written.trim()));
-		return {
-			kind: "broken",
-			name,
-			source,
-			line: error instanceof FileError ? error.line : 1,
-			cause: errorMessage(error),
-		};
+		debug(`reading ${source.path}`, error);
+		const line = error instanceof FileError ? error.line : 1;
+		return { kind: "broken", name: nameOfBroken(file, bytes), source, line, cause: errorMessage(error) };
 	}
+}
+
+/** A broken file keeps its name, so that a call cannot fall through to a lower agent of that name. */
+function nameOfBroken(file: AgentFile, bytes: Buffer): string {
+	// Without its zero bytes, even UTF-16 that has no byte-order mark shows a name in Latin letters.
+	const content =
+		attempt(`decoding ${file.source.path}`, () => decodeText(bytes)) ?? bytes.toString("latin1").replaceAll("\0", "");
+	const written = /^\s*["']?name["']?\s*[:：=](.+?)(?:\s#.*)?$/im.exec(content.slice(0, 4096))?.[1];
+	return agentName(file, written && unquote(written.trim()));
 }
 
 /** A quick list that is sure to hold the file's name. With a thousand files, parsing each would slow pi's start. */
 export function possibleNames(file: AgentFile): string[] {
-	try {
-		if (file.source.dialect === "opencode") return [identity(file, undefined)];
-		const lines = [...readText(file).matchAll(/^[^\S\n]*["']?name["']?[^\S\n]*[:：=](.*)(?:(?=(\n\s*[ \t]\S))|)/gim)];
-		const plain = lines.map(([, value = "", next]) =>
-			next ? undefined : /^\s*(["']?)([\w-]+(?: [\w-]+)*)\1\s*$/.exec(value)?.[2],
-		);
-		if (!plain.includes(undefined)) return [undefined, ...plain].map((name) => identity(file, name));
-	} catch {
-		// The full reading says what is wrong.
-	}
+	if (file.source.dialect === "opencode") return [agentName(file, undefined)];
+	const written = attempt(`scanning ${file.source.path}`, () => simpleNamesIn(decodeText(readBytes(file))));
+	if (written) return [undefined, ...written].map((name) => agentName(file, name));
 	return [readAgentFile(file, { names: [], complete: true })?.name ?? ""];
+}
+
+/** The value of every `name:` line. Undefined if one takes a parser to read: it is not plain words, or it runs on. */
+function simpleNamesIn(content: string): string[] | undefined {
+	const lines = [...content.matchAll(/^[^\S\n]*["']?name["']?[^\S\n]*[:：=](.*)(?:(?=(\n\s*[ \t]\S))|)/gim)];
+	const names = lines.map(([, value = "", continuation]) =>
+		continuation ? undefined : /^\s*(["']?)([\w-]+(?: [\w-]+)*)\1\s*$/.exec(value)?.[2],
+	);
+	return names.every((name) => name !== undefined) ? names : undefined;
 }
 
 function readEntry(file: AgentFile, { fields, body }: Document, known: KnownTools): Entry {
 	const { source } = file;
-	const name = identity(file, fields.read("name", text));
+	const name = agentName(file, fields.read("name", text));
 	if (fields.read(["disable", "disabled"], flag)) return { kind: "disabled", name, source };
 	if (source.dialect === "opencode" && fields.read("mode", text)?.toLowerCase() === "primary") {
 		return { kind: "primary", name, source };
@@ -103,16 +109,18 @@ function isDocumentation(file: AgentFile, content: string, document: Document | 
 	return !document && !/^\s*(name|description|tools)\s*:/im.test(content.split("\n", 8).join("\n"));
 }
 
-function identity({ source, stem }: AgentFile, written: string | undefined): string {
+function agentName({ source, stem }: AgentFile, written: string | undefined): string {
 	return oneLine(source.dialect === "opencode" ? stem : written || posix.basename(stem), 100);
 }
 
-/** Of a file that is too large, only enough to find its name. */
-function readText({ source, size }: AgentFile): string {
+/** Reads only the first lines of a file that is too large, to find its name. */
+function readBytes({ source, size }: AgentFile): Buffer {
 	const descriptor = openSync(source.path, "r");
 	try {
 		const buffer = Buffer.allocUnsafe(size > MAX_BYTES ? 4096 : size);
-		return decodeText(buffer.subarray(0, readSync(descriptor, buffer)));
+		const bytes = buffer.subarray(0, readSync(descriptor, buffer));
+		// A cut inside a character would make UTF-8 look like Windows-1252.
+		return size > MAX_BYTES ? bytes.subarray(0, bytes.lastIndexOf("\n") + 1) : bytes;
 	} finally {
 		closeSync(descriptor);
 	}

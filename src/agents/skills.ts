@@ -43,7 +43,7 @@ function skillNamed(pi: ExtensionAPI, written: string, agent: Agent, project: Pr
 	const inFolder = folders
 		.map((folder) => ({ name, filePath: join(folder, name, "SKILL.md") }))
 		.find((skill) => stat(skill.filePath));
-	// A host whose own skills are restricted has not loaded the user's.
+	// The folders are searched last, for a host that was started without the user's skills.
 	return (
 		inFolder ??
 		loaded ??

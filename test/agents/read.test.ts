@@ -30,7 +30,6 @@ describe("a file as people save it reads like the clean one", () => {
 			CR: edit(/\n/g, "\r"),
 			"UTF-16": utf16(`\ufeff${CLEAN}`),
 			"UTF-16 big-endian": utf16(`\ufeff${CLEAN}`).swap16(),
-			"UTF-16 without a mark": utf16(CLEAN),
 			"Windows-1252": Buffer.from(edit("’", "\x92").replace("—", "\x97"), "latin1"),
 			"blank lines first": `\n  \n${CLEAN}`,
 			"a code fence around it": `\`\`\`md\n${CLEAN}\`\`\`\n`,
