@@ -1,4 +1,4 @@
-/** Quotes the frontmatter values that YAML would reject or misread. Each field keeps its number of lines. */
+/** Quotes the frontmatter values that YAML would reject or misread. Empty comments keep the line numbers. */
 import { attempt } from "../util/debug.ts";
 import { isDescription, type WrittenField } from "./frontmatter-outline.ts";
 import { unquote } from "./spelling.ts";
@@ -26,7 +26,7 @@ export function repairFields(fields: WrittenField[]): YamlField[] {
 	return fields.map((field) => {
 		const { key, line, lines } = field;
 		const meant = isDescription(field) ? meantDescription(field) : isStrict ? undefined : meantValue(field);
-		const repaired = meant === undefined ? lines : [JSON.stringify(meant), ...lines.slice(1).fill("")];
+		const repaired = meant === undefined ? lines : [JSON.stringify(meant), ...lines.slice(1).fill("#")];
 		return { key, line, yaml: toYaml(key, repaired) };
 	});
 }

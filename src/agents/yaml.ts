@@ -6,6 +6,8 @@ import { FileError } from "./agent.ts";
 
 /** How many characters aliases may add to the frontmatter. */
 const MAX_EXPANSION = 100_000;
+/** The time that gray-matter takes grows with the square of a run of blank lines. */
+const MAX_BLANK_LINES = 100;
 const INTEGER = /^([-+]?\d+|0o[0-7]+|0x[\da-fA-F]+)$/;
 const FLOAT = /^[-+]?(\.\d+|\d+(\.\d*)?)([eE][-+]?\d+)?$/;
 
@@ -52,6 +54,8 @@ export function parseYaml(fields: YamlField[], body = ""): Parsed {
 		return matter(`---\n${yaml}\n---\n${body}`, options);
 	};
 	try {
+		if (yaml.match(/\n\s+/g)?.some((gap) => gap.split("\n").length > MAX_BLANK_LINES + 2))
+			throw new Error(`it has more than ${MAX_BLANK_LINES} blank lines in a row`);
 		const { data, content } = parse(SCHEMAS.text);
 		rejectAliasBomb(data, 4 * yaml.length + MAX_EXPANSION);
 		rejectOtherKeys(Object.keys(data), fields);

@@ -72,6 +72,12 @@ test.each([
 		expect(entry).toMatchObject({ kind: "broken", line, cause: expect.stringContaining(cause) });
 });
 
+test("a long run of blank lines, which would stall gray-matter for minutes, never reaches it", () => {
+	const gap = "\n".repeat(100_000);
+	expect(agent(`tools: read${gap}`).tools).toEqual(["read"]);
+	expect(read(markdown(`hooks:${gap}  Stop: { command: x }`)).cause).toContain("more than 100 blank lines");
+});
+
 test("an error keeps the library's as its cause", () => {
 	const { fields } = parseMarkdown(markdown("maxTurns: x\ntools: [a, {"));
 	const causedBy = (name) => expect.objectContaining({ cause: expect.objectContaining({ name }) });
