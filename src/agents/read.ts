@@ -17,6 +17,8 @@ import { flag, text } from "./schemas.ts";
 import { unquote } from "./spelling.ts";
 
 const MAX_BYTES = 1024 * 1024;
+/** Captures the value, and the start of an indented line after it. Matching the word first is the faster search. */
+const NAME_LINE = /name(?<=^[^\S\n]*["']?name)["']?[^\S\n]*[:：=](.*)(?:(?=(\n\s*[ \t]\S))|)/gim;
 const READERS = {
 	pi: readMarkdownAgent,
 	claude: readMarkdownAgent,
@@ -62,7 +64,7 @@ export function possibleNames(file: AgentFile): string[] {
 
 /** The value of every `name:` line. Undefined if one takes a parser to read: it is not plain words, or it runs on. */
 function simpleNamesIn(content: string): string[] | undefined {
-	const lines = [...content.matchAll(/^[^\S\n]*["']?name["']?[^\S\n]*[:：=](.*)(?:(?=(\n\s*[ \t]\S))|)/gim)];
+	const lines = [...content.matchAll(NAME_LINE)];
 	const names = lines.map(([, value = "", continuation]) =>
 		continuation ? undefined : /^\s*(["']?)([\w-]+(?: [\w-]+)*)\1\s*$/.exec(value)?.[2],
 	);
