@@ -113,3 +113,132 @@ test("pi's loader hands a half-made module to an import that overlaps another, s
 		sources.filter((name) => /(?<!typeof |load\(\s*\(\) =>\s*)import\(/.test(box.read(join(ROOT, "src", name)))),
 	).toEqual([]);
 });
+
+const logged = (host) => host.stderr.trim().split("\n");
+
+test("a message's entry is added after the handlers of message_end, and before those of the next event", async ({
+	box,
+}) => {
+	const extension = `const roles = (ctx) => ctx.sessionManager.getEntries().flatMap((entry) => entry.message?.role ?? []).at(-1);
+		pi.on("message_end", ({ message }, ctx) => { if (message.role === "assistant") console.error("message_end", roles(ctx)); });
+		for (const name of ["tool_execution_start", "turn_start", "agent_end"]) pi.on(name, (_, ctx) => console.error(name, roles(ctx)));`;
+	expect(logged(await bare(box, [bash("true")], [], extension).exited).slice(1)).toEqual([
+		"message_end user",
+		"tool_execution_start assistant",
+		"turn_start toolResult",
+		"message_end toolResult",
+		"agent_end assistant",
+	]);
+});
+
+test("an abort at turn_start sends no request", async ({ box }) => {
+	await bare(box, [bash("true")], [], 'let turns = 0; pi.on("turn_start", (_, ctx) => void (turns++ && ctx.abort()));')
+		.exited;
+	expect(box.model.requests).toHaveLength(1);
+});
+
+test("an event's IDs and role come before what makes its line long", async ({ box }) => {
+	const { events } = await bare(box, [bash("true")]).exited;
+	const keys = (type) => Object.keys(events.findLast((event) => event.type === type)).slice(1, 3);
+	expect([keys("tool_execution_start"), keys("tool_execution_end")]).toEqual(Array(2).fill(["toolCallId", "toolName"]));
+	expect(Object.keys(events.findLast((event) => event.type === "message_end").message)[0]).toBe("role");
+});
+
+test("sendUserMessage and registerMcpServer take effect after they return, within one turn of the event loop", async ({
+	box,
+}) => {
+	const extension = `let turns = 0;
+		pi.on("turn_start", async (_, ctx) => {
+			if (turns++) return;
+			const look = () => console.error(ctx.hasPendingMessages(), pi.getPendingNamespaces().length);
+			pi.sendUserMessage("more", { deliverAs: "steer" });
+			pi.registerMcpServer("slow", { command: "sleep", args: ["1"] });
+			look();
+			await new Promise(setImmediate);
+			look();
+		});
+		pi.on("mcp_servers_change", () => {});`;
+	expect(logged(await bare(box, [], [], extension).exited).slice(0, 2)).toEqual(["false 0", "true 1"]);
+});
+
+test("a prompt that an extension takes as input starts nothing, and tells its sender nothing", async ({ box }) => {
+	const extension = `pi.on("input", ({ source }) => (source === "extension" ? { action: "handled" } : undefined));
+		pi.registerCommand("send", { handler: async () => { console.error(pi.sendUserMessage("x")); await new Promise(setImmediate); } });`;
+	box.settings({ packages: [] });
+	const host = await box.start([
+		"--mode",
+		"json",
+		"-e",
+		box.write("e.ts", `export default (pi) => { ${extension} };`),
+		"/send",
+	]).exited;
+	expect([host.stderr, types(host)]).toEqual(["undefined\n", ["session"]]);
+});
+
+test("pi is not yet idle at session_compact, its last event of a compaction", async ({ box }) => {
+	box.settings({ packages: [], compaction: { keepRecentTokens: 1 } });
+	const host = box.rpc({
+		args: [
+			"-e",
+			box.write("e.ts", 'export default (pi) => pi.on("session_compact", (_, ctx) => console.error(ctx.isIdle()));'),
+		],
+	});
+	for (const prompt of ["one", "two"]) await host.turn(prompt);
+	await host.send("compact");
+	expect(await until(() => host.stderr)).toBe("false\n");
+});
+
+test("on SIGTERM pi waits for a running handler, and announces no shutdown until it returns", async ({ box }) => {
+	const extension = `pi.on("session_shutdown", () => console.error("shutdown"));
+		pi.on("agent_before_settle", () => new Promise((resolve) => {
+			const timer = setInterval(() => {}, 1000);
+			process.once("SIGTERM", () => setTimeout(() => resolve(console.error("returned"), clearInterval(timer)), 100));
+			console.error("waiting", process.listenerCount("SIGTERM") > 1);
+		}));`;
+	const host = bare(box, [], [], extension);
+	await until(() => host.stderr);
+	host.process.kill("SIGTERM");
+	expect(logged(await host.exited)).toEqual(["waiting true", "returned", "shutdown"]);
+});
+
+test("the model registry's runtime takes a key as --api-key does", async ({ box }) => {
+	const extension = `pi.on("session_start", async (_, { modelRegistry }) => {
+		await modelRegistry.runtime.setRuntimeApiKey("scripted", "handed");
+		console.error(modelRegistry.getProviderAuthStatus("scripted").source);
+	});`;
+	const host = await bare(box, [], [], extension).exited;
+	expect([host.stderr, box.model.requests[0].headers.authorization]).toEqual(["runtime\n", "Bearer handed"]);
+});
+
+test("a virtual model has the api pi-virtual, and its provider is not listed as an extension's", async ({ box }) => {
+	const extension = `pi.registerVirtualModel({ provider: "router", id: "auto", name: "Auto", route() {} });
+		pi.on("session_start", (_, { modelRegistry: all }) => console.error(all.find("router", "auto").api, all.getRegisteredProviderIds().includes("router")));`;
+	expect((await bare(box, [], [], extension).exited).stderr).toBe("pi-virtual false\n");
+});
+
+test("a history with a cut line loads without what came before it, and without a word", async ({ box }) => {
+	const first = await bare(box, ["early answer"], ["--session", "s.jsonl"]).exited;
+	box.write("s.jsonl", box.read("s.jsonl").replace(/(?<="role":"user").*/, ""));
+	const second = await bare(box, [], ["--session", "s.jsonl"]).exited;
+	expect([second.code, second.stderr, second.requests()[0].text.includes(first.requests()[0].last)]).toEqual([
+		0,
+		"",
+		false,
+	]);
+});
+
+test("a message that cannot be written to the session is not in it, and sendMessage does not throw", async ({
+	box,
+}) => {
+	const extension = `pi.on("agent_settled", (_, { sessionManager }) => {
+		const fs = require("node:fs"), count = sessionManager.getEntries().length;
+		fs.rmSync("s.jsonl");
+		fs.symlinkSync("/dev/full", "s.jsonl");
+		pi.sendMessage({ customType: "x", content: "x", display: true });
+		console.error("added", sessionManager.getEntries().length - count);
+	});`;
+	expect(logged(await bare(box, [], ["--session", "s.jsonl"], extension).exited)).toEqual([
+		"added 0",
+		expect.stringContaining("ENOSPC"),
+	]);
+});

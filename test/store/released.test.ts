@@ -34,7 +34,7 @@ function install(box) {
 		.map(box.record)
 		.find((record) => record.worktree).worktree;
 	box.git("worktree", "add", path, branch);
-	return { args: ["--approve", "--session", join(box.agentDir, "host.jsonl")] };
+	return { args: ["--approve", "--session", join(box.agentDir, "sessions/host.jsonl")] };
 }
 
 test("its handles, owed results, cost, notes and unapplied work are all there", async ({ box }) => {

@@ -39,6 +39,10 @@ export function doctorReport(host: Host, filter: string): string {
 			...overrides.problems.map((problem) => problem.text),
 			...strays.map((name) => `subagent-isolation.json names "${name}", which is no agent`),
 		]),
+		section(
+			"Could not be read, so no agent below them runs",
+			catalog.unreadable.map(({ path, cause }) => `${path}: ${cause}`),
+		),
 		section("Not read, because pi does not trust the project", catalog.untrusted),
 		section(
 			"Shadowed",

@@ -1,9 +1,9 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { judgeByRules } from "../../src/bridge/guards/rules.ts";
-import { ROOT } from "../support/sandbox.ts";
-import { agent, markdown, read, readPath } from "./support.ts";
+import { judgeByRules } from "../../../src/bridge/guards/rules.ts";
+import { agent, markdown, read, readPath } from "../../support/agent-files.ts";
+import { ROOT } from "../../support/sandbox.ts";
 
 describe("a file as people save it reads like the clean one", () => {
 	const CLEAN =

@@ -2,7 +2,7 @@ import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, expect, test, vi } from "vitest";
-import { loadOverrides } from "../../src/agents/overrides.ts";
+import { loadOverrides } from "../../../src/agents/overrides.ts";
 
 const folder = mkdtempSync(join(tmpdir(), "overrides-"));
 const path = join(folder, "subagent-isolation.json");

@@ -1,7 +1,7 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { decodeText } from "../../src/agents/decode.ts";
-import { markdown, read } from "./support.ts";
+import { decodeText } from "../../../src/agents/decode.ts";
+import { markdown, read } from "../../support/agent-files.ts";
 
 const WESTERN = ["é", "café", "It’s", "—", "Größe", "€5", "“q”", "São João", "…", "ñ"];
 const OTHERS = ["说明", "日本語", "한국어", "Привет", "😀", "→"];

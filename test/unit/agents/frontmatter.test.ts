@@ -1,8 +1,8 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { parseMarkdown } from "../../src/agents/frontmatter.ts";
-import { count } from "../../src/agents/schemas.ts";
-import { agent, markdown, read } from "./support.ts";
+import { parseMarkdown } from "../../../src/agents/frontmatter.ts";
+import { count } from "../../../src/agents/schemas.ts";
+import { agent, markdown, read } from "../../support/agent-files.ts";
 
 test.each([
 	['check: echo "a # b" # why', { check: 'echo "a # b"' }],

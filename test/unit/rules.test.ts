@@ -1,7 +1,7 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { judgeByRules } from "../../../src/bridge/guards/rules.ts";
-import { OUTSIDE } from "../../../src/domain/grant.ts";
+import { judgeByRules } from "../../src/bridge/guards/rules.ts";
+import { OUTSIDE } from "../../src/domain/grant.ts";
 
 const rules = (tool, ...pairs) => pairs.map(([pattern, effect]) => ({ tool, pattern, effect }));
 const onlyGit = rules(

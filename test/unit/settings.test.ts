@@ -1,5 +1,5 @@
 import { afterEach, expect, test, vi } from "vitest";
-import { readSettings } from "../src/settings.ts";
+import { readSettings } from "../../src/settings.ts";
 
 afterEach(() => vi.unstubAllEnvs());
 
