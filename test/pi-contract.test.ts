@@ -1,7 +1,7 @@
 // Facts about pi that the code leans on, each shown on pi alone, so that an upgrade that changes one fails by name.
 import { readdirSync } from "node:fs";
-import { join } from "node:path";
-import { bash, call, expect, parseLines, ROOT, test, until } from "./support/index.ts";
+import { dirname, join } from "node:path";
+import { bash, call, expect, PI, parseLines, ROOT, test, until } from "./support/index.ts";
 
 const bare = (box, replies, args = [], extension = "") => {
 	box.settings({ packages: [] });
@@ -240,5 +240,19 @@ test("a message that cannot be written to the session is not in it, and sendMess
 	expect(logged(await bare(box, [], ["--session", "s.jsonl"], extension).exited)).toEqual([
 		"added 0",
 		expect.stringContaining("ENOSPC"),
+	]);
+});
+
+test("a process that has imported index.js beside cli.js becomes pi with the arguments that it then gives itself", async ({
+	box,
+}) => {
+	box.settings({ packages: [] });
+	const program = `const pi = await import(${JSON.stringify(join(dirname(PI), "index.js"))});
+		process.argv = [process.execPath, ${JSON.stringify(PI)}, "-p", "--model", "scripted/second", typeof pi.main];
+		await import(process.argv[1]);`;
+	const host = await box.start(["ignored"], { script: box.write("program.mjs", program) }).exited;
+	expect([host.stdout, box.model.requests.map(({ body, last }) => [body.model, last])]).toEqual([
+		"done\n",
+		[["second", "function"]],
 	]);
 });

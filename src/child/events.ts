@@ -1,6 +1,7 @@
 /** The child's stdout: JSONL events, of which the host needs only a few fields, for progress. */
 import { parseStreamingJson } from "@earendil-works/pi-ai";
 import { z } from "zod";
+import { UNCOMPILED } from "../domain/schemas.ts";
 import { parseRecord } from "../util/text.ts";
 
 export type ChildEvent =
@@ -73,5 +74,5 @@ function parseEvent(pieces: Buffer[], length: number): ChildEvent | undefined {
 		length <= MAX_LINE_BYTES
 			? parseRecord(Buffer.concat(pieces).toString())
 			: parseStreamingJson<Record<string, unknown> | undefined>(Buffer.concat(pieces, HEAD_BYTES).toString());
-	return EVENTS.get(value?.type)?.safeParse(value).data;
+	return EVENTS.get(value?.type)?.safeParse(value, UNCOMPILED).data;
 }

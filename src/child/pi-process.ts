@@ -1,11 +1,9 @@
 /** One pi process, from its start until nothing of it is left. */
 import { rmSync, statSync } from "node:fs";
 import { setTimeout as delay } from "node:timers/promises";
-import { execa, type Options, type Result, type ResultPromise } from "execa";
-import { v4 as randomUuid } from "uuid";
 import { variable } from "../domain/environment.ts";
 import { killTree } from "../processes/kill-tree.ts";
-import { inheritedMarks, MARKS_VARIABLE, scratchDirectory } from "../processes/marks.ts";
+import { scratchDirectory } from "../processes/marks.ts";
 import { descendantsOf, GIVE_UP_AFTER_MS, KILL_AFTER_MS, sweep } from "../processes/sweep.ts";
 import { Channel } from "../protocol/channel.ts";
 import type { HostMessage } from "../protocol/messages.ts";
@@ -14,9 +12,11 @@ import { adviceOnShortage, writing } from "../util/files.ts";
 import { errorMessage } from "../util/text.ts";
 import { atMost } from "../util/waiting.ts";
 import { eventReader } from "./events.ts";
+import { takeHeadStart } from "./head-start.ts";
 import { piCommand } from "./host-command.ts";
 import { type Launch, prepareArguments } from "./launch.ts";
 import type { Child, Exit, Launcher, StdoutListener } from "./launcher.ts";
+import { newMarks, type Spawned, spawnMarked } from "./spawn.ts";
 
 /** How long a child that has answered gets to exit by itself. An extension with a timer would keep it for ever. */
 const EXIT_GRACE_MS = 1000;
@@ -24,23 +24,9 @@ const EXIT_GRACE_MS = 1000;
 const DRAIN_MS = 500;
 const STDERR_KEPT = 4000;
 
-const OPTIONS = {
-	stdin: "ignore",
-	ipc: true,
-	serialization: "json",
-	// execa would keep all output and every message for its result.
-	buffer: false,
-	reject: false,
-	forceKillAfterDelay: KILL_AFTER_MS,
-	// Out of the terminal's process group: Ctrl+C would end it before it could end its commands.
-	detached: process.platform !== "win32",
-	// The child notices that its host is gone, and saves its work before it exits.
-	cleanup: false,
-} as const satisfies Options;
-
 /** Starts a whole pi for each child. */
 export const coldLauncher: Launcher = {
-	start: (launch) => new PiProcess(launch),
+	start: (launch) => new PiProcess(spawnPi(launch)),
 	fingerprint(launch) {
 		const { history } = launch;
 		const stored = history && "path" in history ? statSync(history.path, { throwIfNoEntry: false }) : undefined;
@@ -48,32 +34,41 @@ export const coldLauncher: Launcher = {
 	},
 };
 
+function spawnPi(launch: Launch): Spawned {
+	const ahead = takeHeadStart(launch);
+	const marks = ahead?.marks ?? newMarks();
+	try {
+		const args = writing("its temporary files", () => prepareArguments(launch, scratchDirectory(marks)));
+		// If the process has just died, its exit says so.
+		ahead?.subprocess.nodeChildProcess.send({ args, variables: launch.variables }, () => {});
+		return ahead ?? spawnMarked([...piCommand(), ...args], marks, launch);
+	} catch (error) {
+		ahead?.subprocess.kill("SIGKILL");
+		removeScratch(marks);
+		throw error;
+	}
+}
+
+function removeScratch(marks: string[]): void {
+	const scratch = scratchDirectory(marks);
+	attempt(`removing ${scratch}`, () => rmSync(scratch, { recursive: true, force: true }));
+}
+
 class PiProcess implements Child {
 	readonly channel: Channel<HostMessage>;
 	readonly exited: Promise<void>;
 	hasExited = false;
-	readonly #mark = randomUuid();
-	readonly #scratch: string;
+	readonly #marks: string[];
 	readonly #command: string;
-	readonly #process: ResultPromise<typeof OPTIONS>;
+	readonly #process: Spawned["subprocess"];
 	#listener: StdoutListener | undefined;
 	#stderr = "";
 	#ended: Promise<Exit> | undefined;
 
-	constructor(launch: Launch) {
-		const marks = [...inheritedMarks(), this.#mark];
-		const [command, ...prefix] = piCommand();
+	constructor({ subprocess, command, marks }: Spawned) {
+		this.#process = subprocess;
 		this.#command = command;
-		this.#scratch = scratchDirectory(marks);
-		try {
-			const args = writing("its temporary files", () => prepareArguments(launch, this.#scratch));
-			const env = { ...launch.variables, [MARKS_VARIABLE]: marks.join(",") };
-			this.#process = execa(command, [...prefix, ...args], { ...OPTIONS, cwd: launch.cwd, env });
-		} catch (error) {
-			this.#removeScratch();
-			throw error;
-		}
-
+		this.#marks = marks;
 		const { nodeChildProcess, stdout, stderr } = this.#process;
 		this.channel = new Channel(nodeChildProcess);
 		// execa's own promise also waits for the pipes, which a process that the child left behind may hold.
@@ -109,12 +104,12 @@ class PiProcess implements Child {
 
 	async #endWithAllProcesses(): Promise<void> {
 		const root = (): number | undefined => (this.hasExited ? undefined : this.#process.pid);
-		const pid = root();
-		const known = pid === undefined ? [] : descendantsOf(pid, this.#mark);
+		const [pid, mark = ""] = [root(), this.#marks.at(-1)];
+		const known = pid === undefined ? [] : descendantsOf(pid, mark);
 		const isTreeSignalled = pid !== undefined && known?.length !== 0 && (await killTree(pid));
 		const childIsGone = isTreeSignalled ? this.#forceIfItStays() : this.#endAlone();
 		// What has left the tree is found by its mark.
-		for (const pause of sweep({ mark: this.#mark, root, known, warned: isTreeSignalled ? known : [] })) {
+		for (const pause of sweep({ mark, root, known, warned: isTreeSignalled ? known : [] })) {
 			await delay(pause);
 		}
 		await childIsGone;
@@ -139,20 +134,16 @@ class PiProcess implements Child {
 		stderr.destroy();
 		if (nodeChildProcess.connected) nodeChildProcess.disconnect();
 		nodeChildProcess.unref();
-		this.#removeScratch();
+		removeScratch(this.#marks);
 		if (pid === undefined) return { failedToStart: this.#whyNotStarted(await this.#process) };
 		const { exitCode, signalCode } = nodeChildProcess;
 		return { code: exitCode ?? undefined, signal: signalCode ?? undefined, stderr: this.#stderr };
 	}
 
-	#whyNotStarted({ cause }: Result<typeof OPTIONS>): Error {
+	#whyNotStarted({ cause }: { cause?: unknown }): Error {
 		const advice = adviceOnShortage(cause) ?? (variable("PI_SUBAGENT_COMMAND") && "Check PI_SUBAGENT_COMMAND");
 		return new Error(`Could not start ${this.#command}: ${errorMessage(cause)}.${advice ? ` ${advice}.` : ""}`, {
 			cause,
 		});
-	}
-
-	#removeScratch(): void {
-		attempt(`removing ${this.#scratch}`, () => rmSync(this.#scratch, { recursive: true, force: true }));
 	}
 }

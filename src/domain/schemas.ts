@@ -4,6 +4,9 @@ import type { Note } from "./note.ts";
 import { type Ending, STATUSES } from "./status.ts";
 import type { Tally, Usage } from "./usage.ts";
 
+/** zod compiles a schema at its first use, which takes longer than all of its uses in a short run. */
+export const UNCOMPILED = { jitless: true } as const;
+
 const byKind = { input: z.number(), output: z.number(), cacheRead: z.number(), cacheWrite: z.number() };
 
 export const usageSchema: z.ZodType<Usage> = z.object({

@@ -1,7 +1,15 @@
 /** What a child says to its host. The bridge imports only the types, so that a child does not load zod. */
 import type { JsonValue } from "@earendil-works/pi-ai";
 import { z } from "zod";
-import { describeIssue, endingSchema, noteSchema, statusSchema, tallySchema, usageSchema } from "../domain/schemas.ts";
+import {
+	describeIssue,
+	endingSchema,
+	noteSchema,
+	statusSchema,
+	tallySchema,
+	UNCOMPILED,
+	usageSchema,
+} from "../domain/schemas.ts";
 import type { RunView, Span } from "../domain/view.ts";
 
 /** Facts for the run's state. Each says how things stand, and not what changed, so hearing one twice does no harm. */
@@ -79,7 +87,7 @@ export type Question = z.infer<typeof questionSchema>;
 export type ChildMessage = z.infer<typeof messageSchema>;
 
 export function parseChildMessage(message: unknown): ChildMessage {
-	const { data, error } = messageSchema.safeParse(message);
+	const { data, error } = messageSchema.safeParse(message, UNCOMPILED);
 	if (!error) return data;
 	const advice = "If the extension was updated while pi ran, restart pi.";
 	throw new Error(`Its process sent a message that is not valid (${describeIssue(error)}). ${advice}`, {

@@ -82,6 +82,7 @@ function changeWhileGoing({ facts, progress }: RunState, event: RunEvent, now: n
 			return withFault(facts, event.cause);
 		case "workspace_concluded": {
 			const { files, notes, kept } = event.outcome;
+			if (files === facts.files && notes.length === 0 && !facts.worktree) return undefined;
 			return { ...withNotes(facts, notes), files, worktree: kept?.worktree, unapplied: kept?.unapplied };
 		}
 		case "ended":

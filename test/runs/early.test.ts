@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { delegate, expect, test, together, until } from "../support/index.ts";
+import { bash, delegate, expect, PI, test, together, until } from "../support/index.ts";
 
 /** Ends the host's message only after `during` has looked at the children that started for its calls. */
 const whileWriting = (box, reply, during) => ({
@@ -121,4 +121,27 @@ test("a resume that another extension turns into a new run leaves the old sessio
 		{ ...delegate({ sessionId: "coder-1", task: "b" }), writeMs: 100 },
 	]);
 	expect(host.results().map(({ sessionId }) => box.record(sessionId).agent)).toEqual(["coder", "general-purpose"]);
+});
+
+test("a call that is whole in the session's first reply has its process before it is planned, and no call leaves one", async ({
+	box,
+}) => {
+	const spy = box.write(
+		"spy.cjs",
+		'if (process.env.PI_SUBAGENT_MARKS) require("node:fs").appendFileSync("started", require("node:path").basename(process.argv[1]) + " ");',
+	);
+	box.model.script({ work: [bash("echo $PI_CURRENT_AGENT_NAME $PI_CAN_DELEGATE")] });
+	const started = async (agent, env) => {
+		box.write("started", "");
+		const noChild = () => until(() => box.children().length === 0).then(() => "ok");
+		await box.run([delegate({ agent, task: "work" }), noChild], { env: { NODE_OPTIONS: `--require ${spy}`, ...env } });
+		return [...new Set(box.read("started").trim().split(" "))].filter((name) => /\.m?js$/.test(name));
+	};
+
+	expect(await started("coder")).toEqual(["load-pi.mjs"]);
+	expect(await started("coder", { PI_SUBAGENT_EARLY_START: "false" })).toEqual(["cli.js"]);
+	expect(await started("coder", { PI_SUBAGENT_COMMAND: PI })).toEqual(["cli.js"]);
+	expect(await started("Coder")).toContain("cli.js");
+	expect(await started("nobody")).not.toContain("cli.js");
+	expect(box.model.of("work").flatMap(({ turn, last }) => (turn ? last : []))).toEqual(Array(4).fill("coder false\n"));
 });
