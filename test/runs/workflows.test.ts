@@ -1,4 +1,4 @@
-// The recipes run here are those printed in ADVANCED.md.
+// The recipes run here are those printed in docs/workflows.md.
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { bash, call, delegate, expect, ROOT, test, together, until } from "../support/index.ts";
@@ -7,7 +7,9 @@ const CODEMODE = { args: ["--tools", "+codemode"] };
 const script = (code) => call("codemode", { code });
 const recipe = (title) =>
 	script(
-		new RegExp(`### ${title}\n.*?\`\`\`js\n(.*?)\`\`\``, "s").exec(readFileSync(join(ROOT, "ADVANCED.md"), "utf8"))[1],
+		new RegExp(`## ${title}\n.*?\`\`\`js\n(.*?)\`\`\``, "s").exec(
+			readFileSync(join(ROOT, "docs/workflows.md"), "utf8"),
+		)[1],
 	);
 const outputOf = (host) => host.results("codemode")[0].text;
 
