@@ -3,12 +3,12 @@ import { z } from "zod";
 import { DIALECTS, splitSources, variable } from "./domain/environment.ts";
 import { parseBoolean } from "./util/text.ts";
 
-/** Node fires a longer timer at once. */
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
+/** As a timeout this is 24 days, so anything larger is a mistake. */
+const LARGEST = 2 ** 31 - 1;
 
 function wholeNumber(least: number): z.ZodType<number, string> {
-	const error = `a whole number from ${least} to ${LONGEST_TIMER_MS}`;
-	const inRange = z.number(error).min(least, error).max(LONGEST_TIMER_MS, error);
+	const error = `a whole number from ${least} to ${LARGEST}`;
+	const inRange = z.number(error).min(least, error).max(LARGEST, error);
 	return z.string().regex(/^\d+$/, error).transform(Number).pipe(inRange);
 }
 

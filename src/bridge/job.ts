@@ -1,7 +1,7 @@
 /** Sets the child up for its job, hands the task to pi, and reports how it ended. */
 import type { AssistantMessage } from "@earendil-works/pi-ai";
 import { modelName } from "../domain/model.ts";
-import type { Ending } from "../domain/status.ts";
+import { type Ending, PARTIAL_KEPT } from "../domain/status.ts";
 import type { Assignment } from "../protocol/messages.ts";
 import { fitResult } from "../store/long-text.ts";
 import { load } from "../util/lazy.ts";
@@ -15,7 +15,6 @@ import { acceptSteering } from "./steering.ts";
 import { activateTools } from "./tools.ts";
 
 const START_TIMEOUT_MS = 30_000;
-const PARTIAL_KEPT = 16_000;
 
 export async function runJob(scope: Scope, { task, lastEntryId, answerFile }: Assignment): Promise<void> {
 	const { pi, ctx, link, job, executor } = scope;

@@ -22,3 +22,10 @@ export interface Scope {
 	vetted?: number;
 	data?: JsonValue;
 }
+
+/** A stop ends the run's commands too. Ask this before taking a command's end for its result. */
+export async function abortIfStopped({ link, ctx }: Pick<Scope, "link" | "ctx">): Promise<boolean> {
+	const isStopped = !(await link.sync());
+	if (isStopped) ctx.abort();
+	return isStopped;
+}

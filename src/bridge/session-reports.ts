@@ -5,7 +5,7 @@ import { EDIT_TOOLS } from "../domain/tool-kinds.ts";
 import { addTallies, completeUsage, NO_TALLY, type Spending } from "../domain/usage.ts";
 import { resolveToolPath } from "../util/paths.ts";
 import { dollars, jsonLine } from "../util/text.ts";
-import type { Scope } from "./scope.ts";
+import { abortIfStopped, type Scope } from "./scope.ts";
 
 /** @param lastEntryId The last entry that the store already has. */
 export function reportSession({ pi, ctx, link, job }: Scope, lastEntryId: string | undefined): void {
@@ -19,14 +19,14 @@ export function reportSession({ pi, ctx, link, job }: Scope, lastEntryId: string
 	const report = (entry: SessionEntry): void => {
 		link.sendEntry(jsonLine(entry));
 		const message = entry.type === "message" ? entry.message : undefined;
-		if (message?.role === "user" && !hasTask) link.report({ type: "got_task" });
+		if (message?.role === "user" && !hasTask) link.report({ type: "got_task", entryId: entry.id });
 		hasTask ||= message?.role === "user";
 
 		const isTurn = message?.role === "assistant" && !["error", "aborted"].includes(message.stopReason);
 		const spending = spendingOf(entry, job.model);
 		if (!isTurn && !spending) return;
 		tally = addTallies(tally, { turns: Number(isTurn), usage: spending?.usage ?? NO_TALLY.usage });
-		link.report({ type: "tally", tally });
+		link.report({ type: "tally", tally, entryId: entry.id });
 		if (spending) link.send({ type: "spent", spending });
 		if (job.maxCostUsd !== undefined && tally.usage.cost.total >= job.maxCostUsd) {
 			link.reachLimit(`It reached its limit of ${dollars(job.maxCostUsd)} (maxCostUsd).`);
@@ -41,12 +41,12 @@ export function reportSession({ pi, ctx, link, job }: Scope, lastEntryId: string
 
 	// pi adds a message's entry only after the handlers of `message_end`. One of these events is the next after that.
 	pi.on("message_start", link.flush);
+	pi.on("context_with_system", link.flush);
 	pi.on("tool_execution_start", link.flush);
 	pi.on("agent_end", link.flush);
 	pi.on("session_before_compact", link.flush);
 	pi.on("session_compact", link.flush);
-	// A stop ends the agent's command too, which the agent must not take for a result and go on.
-	pi.on("turn_start", async () => void (hasTask && !(await link.sync()) && ctx.abort()));
+	pi.on("turn_start", async () => void (hasTask && (await abortIfStopped({ link, ctx }))));
 	// No tool acts before the message that asked for it is on disk.
 	pi.on("tool_call", async () =>
 		(await link.sync()) ? undefined : { block: true, terminate: true, reason: "Not run: the host ended the run." },

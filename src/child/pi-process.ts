@@ -25,7 +25,7 @@ const DRAIN_MS = 500;
 const STDERR_KEPT = 4000;
 
 /** Starts a whole pi for each child. */
-export const coldLauncher: Launcher = {
+export const piLauncher: Launcher = {
 	start: (launch) => new PiProcess(spawnPi(launch)),
 	fingerprint(launch) {
 		const { history } = launch;

@@ -16,3 +16,6 @@ export interface Ending {
 	status: Exclude<Status, "queued" | "running">;
 	cause?: string;
 }
+
+/** How many characters are kept of a text that is no answer. */
+export const PARTIAL_KEPT = 16_000;

@@ -1,9 +1,12 @@
 /** Tells the host's model, once, how each background run ended. */
+import { existsSync } from "node:fs";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import type { RunView } from "../domain/view.ts";
 import type { Uplink } from "../protocol/messages.ts";
 import type { Registry } from "../runs/registry.ts";
 import type { RunResult } from "../runs/result.ts";
 import type { Run } from "../runs/run.ts";
+import { sessionDirectory } from "../store/sessions.ts";
 import { attempt } from "../util/debug.ts";
 import { writing } from "../util/files.ts";
 import { once } from "../util/lazy.ts";
@@ -39,24 +42,35 @@ export class Delivery {
 	promise(run: Run): void {
 		writing(HOST_SESSION, () => recordDebt(this.#pi, run.view, true));
 		this.#listenToTurns();
+		this.#retryAtEachPrompt();
 		this.#promised.add(run);
 		void run.ended.then(() => attempt("sending a result", () => this.#sendWhenIdle()));
 	}
 
-	/** Call when the model has been given the run's result in another way. */
-	markCollected(run: Run): void {
-		if (this.#promised.delete(run)) this.#cancelDebt(run.view);
+	/** The results that the model is owed by runs that are not, or no longer, this process's. */
+	get owedByOthers(): Debt[] {
+		const own = new Set(this.pending.map((run) => run.identity.sessionId));
+		return openDebts(this.#ctx).filter(({ sessionId }) => !own.has(sessionId));
+	}
+
+	/** Call when the model has been given a result in another way. */
+	markCollected({ sessionId, calledAt }: RunView): void {
+		const run = this.pending.find(({ view }) => view.sessionId === sessionId && view.calledAt === calledAt);
+		const debt = run?.view ?? this.owedByOthers.find((other) => other.sessionId === sessionId);
+		if (run) this.#promised.delete(run);
+		if (debt) this.#cancelDebt(debt);
 	}
 
 	/** Sends, without waking the model, what a killed host owed it, and what could not be written before. */
 	sendOwed(): void {
-		for (const debt of openDebts(this.#ctx)) {
-			const view = this.#registry.find(debt.sessionId);
-			const isPending = this.pending.some((run) => run.identity.sessionId === debt.sessionId);
-			if (isPending || (view && view.endedAt === undefined)) continue;
-			const result = view && attempt("reading an owed result", () => storedResult(view.sessionId, view.handle));
-			if (result) this.#send(result, false, debt.calledAt);
-			else this.#cancelDebt(debt);
+		this.#retryAtEachPrompt();
+		for (const debt of this.owedByOthers) {
+			const { sessionId, calledAt } = debt;
+			if (!existsSync(sessionDirectory(sessionId))) this.#cancelDebt(debt);
+			// It may still be going in another pi, or be unreadable for now. Then it stays owed.
+			const view = this.#registry.find(sessionId);
+			const result = view?.endedAt && attempt("reading an owed result", () => storedResult(sessionId, view.handle));
+			if (result) this.#send(result, false, calledAt);
 		}
 	}
 
@@ -88,7 +102,10 @@ export class Delivery {
 		});
 		// After Esc the person wants quiet, so what is ready is shown without waking the model.
 		pi.on("agent_settled", ({ aborted }) => void this.#sendReady(!aborted && !this.#isClosing));
-		pi.on("input", () => void (ctx.isIdle() && this.sendOwed()));
+	});
+
+	readonly #retryAtEachPrompt = once((): void => {
+		this.#pi.on("input", () => void (this.#ctx.isIdle() && this.sendOwed()));
 	});
 
 	#sendWhenIdle(): void {

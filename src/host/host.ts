@@ -2,7 +2,7 @@
 import { EventEmitter } from "node:events";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { Catalog } from "../agents/catalog.ts";
-import { coldLauncher } from "../child/pi-process.ts";
+import { piLauncher } from "../child/pi-process.ts";
 import { variable } from "../domain/environment.ts";
 import { noteOf } from "../domain/note.ts";
 import type { Spending } from "../domain/usage.ts";
@@ -53,7 +53,7 @@ export class Host extends EventEmitter<{ end: [Run]; closing: [] }> implements C
 		const registry = new Registry(knownSessions(ctx, uplink?.job?.forkedAt), storedView);
 		const questions = new Questions(ctx, registry, uplink);
 		const budget = new Budget(pi, ctx, uplink);
-		const supervisor = new Supervisor(coldLauncher, {
+		const supervisor = new Supervisor(piLauncher, {
 			onSpending: (run, spending) => this.#bill(run, spending),
 			onQuestion: (run, question) => questions.ask(question, run.signal),
 			onNestedView: (run, view) => registry.updateNested(run.view, view),
@@ -152,13 +152,18 @@ export class Host extends EventEmitter<{ end: [Run]; closing: [] }> implements C
 			this.#supervisor.find(sessionId) ?? this.undelivered.findLast((one) => one.view.sessionId === sessionId);
 		await this.whileWaitingForRuns(this.#registry.whenEnded(sessionId, signal));
 		if (signal?.aborted) return undefined;
-		if (!run) return storedResult(sessionId, this.#registry.find(sessionId)?.handle);
-		this.markCollected(run);
-		return run.result;
+		const result = run?.result ?? storedResult(sessionId, this.#registry.find(sessionId)?.handle);
+		this.markCollected(result);
+		return result;
 	}
 
-	markCollected(run: Run): void {
-		this.#delivery.markCollected(run);
+	markCollected({ view }: RunResult): void {
+		this.#delivery.markCollected(view);
+	}
+
+	/** The runs of other processes, going or not, whose result the model has yet to get. */
+	owedByOthers(): RunView[] {
+		return this.#delivery.owedByOthers.flatMap(({ sessionId }) => this.#registry.find(sessionId) ?? []);
 	}
 
 	sendOwedResults(): void {
@@ -175,8 +180,8 @@ export class Host extends EventEmitter<{ end: [Run]; closing: [] }> implements C
 		if (this.#uplink && !this.#registry.find(reference))
 			throw new Error(`A subagent may ${action} only the work of its own runs.`);
 		const sessionId = this.#registry.resolve(reference);
-		const { WORK_ACTIONS } = await load(() => import("./work.ts"));
-		const outcome = await WORK_ACTIONS[action](sessionId, reference);
+		const { WORKTREE_ACTIONS } = await load(() => import("./worktree-actions.ts"));
+		const outcome = await WORKTREE_ACTIONS[action](sessionId, reference);
 		if (action !== "diff") this.#registry.reread(sessionId);
 		return outcome;
 	}

@@ -33,12 +33,6 @@ export function storedResult(reference: string, handle: string | undefined): Run
 	return resultOf({ sessionId: id, handle: handle ?? id }, state);
 }
 
-/** For the holder of a session's lock: its latest call, which has therefore ended. */
-export function latestCall(sessionId: string): Facts | undefined {
-	const stored = readRun(sessionId);
-	return stored && restoreState({ ...stored, holder: undefined }).facts;
-}
-
 /** Changes the state of a run that has ended, under its lock. Throws if it is running, or has no record. */
 export async function amendRun<T>(
 	sessionId: string,

@@ -12,10 +12,13 @@ import {
 } from "../domain/schemas.ts";
 import type { RunView, Span } from "../domain/view.ts";
 
-/** Facts for the run's state. Each says how things stand, and not what changed, so hearing one twice does no harm. */
+/**
+ * Facts for the run's state. Each says how things stand, and not what changed, so hearing one twice does no harm.
+ * `entryId` names the session entry that a fact comes from.
+ */
 export const reportSchema = z.discriminatedUnion("type", [
-	z.object({ type: z.literal("got_task") }),
-	z.object({ type: z.literal("tally"), tally: tallySchema }),
+	z.object({ type: z.literal("got_task"), entryId: z.string().optional() }),
+	z.object({ type: z.literal("tally"), tally: tallySchema, entryId: z.string().optional() }),
 	z.object({ type: z.literal("edited"), path: z.string() }),
 	z.object({ type: z.literal("note"), note: noteSchema }),
 	z.object({ type: z.literal("read_steering"), count: z.number() }),
@@ -68,7 +71,7 @@ const messageSchema = z.discriminatedUnion("type", [
 	...reportSchema.options,
 	/** A piece of JSONL to append to the stored session. */
 	z.object({ type: z.literal("transcript"), text: z.string() }),
-	/** A request. The reply comes once all that was sent before it is stored, and says whether to go on. */
+	/** A request. The reply comes once all that was sent before it is stored, and says whether to go on. It is empty if storing failed. */
 	z.object({ type: z.literal("sync") }),
 	/** One response's usage, for the host's own total. */
 	z.object({

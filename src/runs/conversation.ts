@@ -7,7 +7,7 @@ import type { Answer, Assignment } from "../protocol/messages.ts";
 import type { Run } from "./run.ts";
 
 /** Takes what a child says that is not about its own run's state. */
-export interface Audience {
+export interface ChildListener {
 	onSpending(run: Run, spending: Spending): void;
 	onQuestion(run: Run, question: Question): Promise<Answer>;
 	onNestedView(run: Run, view: RunView): void;
@@ -27,7 +27,7 @@ export function converse(
 	child: Child,
 	assignment: Assignment,
 	store: (text: string) => void,
-	audience: Audience,
+	listener: ChildListener,
 ): Conversation {
 	const conversation = { hasSettled: false, isStored: true };
 
@@ -37,15 +37,21 @@ export function converse(
 				// Once the run has ended, the session may be another call's.
 				return conversation.isStored && !run.hasEnded ? store(message.text) : undefined;
 			case "sync":
-				return !run.signal.aborted;
+				return conversation.isStored ? !run.signal.aborted : undefined;
+			case "got_task":
+			case "read_steering":
+				// A message that is not in the stored transcript has not reached the agent that a resume will be.
+				return conversation.isStored ? run.dispatch(message) : undefined;
+			case "tally":
+				return run.dispatch(conversation.isStored ? message : { type: "tally", tally: message.tally });
 			case "spent":
-				return audience.onSpending(run, message.spending);
+				return listener.onSpending(run, message.spending);
 			case "ask":
-				return audience.onQuestion(run, message.question);
+				return listener.onQuestion(run, message.question);
 			case "nested":
-				return audience.onNestedView(run, message.view);
+				return listener.onNestedView(run, message.view);
 			case "span":
-				return audience.onSpan(message.span);
+				return listener.onSpan(message.span);
 			case "settled":
 				conversation.hasSettled ||= !run.signal.aborted;
 				return run.dispatch(message);
@@ -62,7 +68,7 @@ export function converse(
 			// Nothing more is added to a file that may be torn.
 			conversation.isStored = false;
 			run.fail(error);
-			return false;
+			return undefined;
 		}
 	});
 	child.watch({ onOutput: () => run.dispatch({ type: "activity" }), onEvent: (event) => run.dispatch(event) });

@@ -16,8 +16,9 @@ export interface Beginning {
 }
 
 export function initialState(plan: Plan, { host, hostCwd, background, earlier, notes, now }: Beginning): RunState {
-	// A task that the agent never got goes first, unless this call repeats it.
-	const owed = earlier?.pendingTask && !plan.message.includes(earlier.pendingTask) ? [earlier.pendingTask] : [];
+	// A task that the agent never got goes first, unless this call repeats it as whole lines.
+	const isRepeated = (task: string): boolean => `\n${plan.message}\n`.includes(`\n${task}\n`);
+	const owed = earlier?.pendingTask && !isRepeated(earlier.pendingTask) ? [earlier.pendingTask] : [];
 	const owedNote = owed.map(() => "It was first given the task of an earlier call, which had never reached it.");
 	const facts: Facts = {
 		session: plan.session,
@@ -27,6 +28,7 @@ export function initialState(plan: Plan, { host, hostCwd, background, earlier, n
 		calledAt: Math.max(now, (earlier?.calledAt ?? 0) + 1),
 		changedAt: now,
 		pendingTask: [...owed, plan.message].join("\n\n"),
+		storedUpTo: earlier?.storedUpTo,
 		tally: NO_TALLY,
 		earlier: earlier ? addTallies(earlier.earlier, earlier.tally) : NO_TALLY,
 		output: "",

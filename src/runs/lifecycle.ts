@@ -6,18 +6,18 @@ import type { SessionWriter } from "../store/session-writer.ts";
 import { attempt } from "../util/debug.ts";
 import { unlessAborted } from "../util/waiting.ts";
 import type { Workspace } from "../workspace/workspace.ts";
-import { type Audience, type Conversation, converse } from "./conversation.ts";
+import { type ChildListener, type Conversation, converse } from "./conversation.ts";
 import { earlyExit } from "./endings.ts";
 import type { Release } from "./queue.ts";
 import type { Run } from "./run.ts";
 import { enforceTimeouts } from "./timeouts.ts";
 
-export interface Means {
+export interface RunSetup {
 	plan: Plan;
 	session: SessionWriter;
 	workspace: Workspace;
 	launcher: Launcher;
-	audience: Audience;
+	listener: ChildListener;
 	/** Resolves with undefined if the run is stopped while it waits. */
 	slot: Promise<Release | undefined>;
 	/** A child that was started for this plan already. */
@@ -25,10 +25,10 @@ export interface Means {
 }
 
 /** Never rejects. The run's result is out before this resolves, which is when its processes are gone. */
-export async function liveOut(run: Run, means: Means): Promise<void> {
-	const { plan, session, workspace } = means;
-	const releaseSlot = await means.slot;
-	let child = means.earlyChild;
+export async function runToEnd(run: Run, setup: RunSetup): Promise<void> {
+	const { plan, session, workspace } = setup;
+	const releaseSlot = await setup.slot;
+	let child = setup.earlyChild;
 	let conversation: Conversation | undefined;
 
 	try {
@@ -40,8 +40,8 @@ export async function liveOut(run: Run, means: Means): Promise<void> {
 		}
 		if (!run.signal.aborted) {
 			if (!existsSync(plan.launch.cwd)) throw new Error(`Its working directory, ${plan.launch.cwd}, no longer exists.`);
-			child ??= means.launcher.start(plan.launch);
-			conversation = assign(run, child, means);
+			child ??= setup.launcher.start(plan.launch);
+			conversation = assign(run, child, setup);
 			await unlessAborted(child.exited, run.signal);
 		}
 	} catch (error) {
@@ -51,9 +51,9 @@ export async function liveOut(run: Run, means: Means): Promise<void> {
 	const hasSettled = conversation?.hasSettled ?? false;
 	const gone = hasSettled ? child?.reap(plan.job.keepProcesses) : child?.kill();
 	// An exit can be seen before the last messages are, so it is judged only after they have been read.
-	const exit = !hasSettled || workspace.needsStillFiles ? await gone : undefined;
-	if (exit) run.stop(earlyExit(exit));
+	const exit = !hasSettled || workspace.concludesAfterExit ? await gone : undefined;
 	if (!hasSettled && conversation?.isStored) attempt("reading what a child left", () => takeInUnread(run, session));
+	if (exit) run.stop(earlyExit(exit));
 
 	try {
 		run.dispatch({ type: "workspace_concluded", outcome: await workspace.conclude(run.state.facts.files) });
@@ -65,7 +65,7 @@ export async function liveOut(run: Run, means: Means): Promise<void> {
 	releaseSlot?.();
 }
 
-function assign(run: Run, child: Child, { plan, session, workspace, audience }: Means): Conversation {
+function assign(run: Run, child: Child, { plan, session, workspace, listener }: RunSetup): Conversation {
 	const { pendingTask, calledAt } = run.state.facts;
 	const assignment = {
 		job: plan.job,
@@ -75,7 +75,7 @@ function assign(run: Run, child: Child, { plan, session, workspace, audience }: 
 	};
 	run.on("event", (event) => event.type === "edited" && workspace.noteEdit(event.path));
 	enforceTimeouts(run, plan.settings);
-	return converse(run, child, assignment, (text) => session.append(text), audience);
+	return converse(run, child, assignment, (text) => session.append(text), listener);
 }
 
 /** A child that is exiting cannot wait for the side channel, so its last words may be only in its file. */

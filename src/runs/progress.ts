@@ -1,8 +1,8 @@
 /** What a run is doing at this moment. */
+import { PARTIAL_KEPT } from "../domain/status.ts";
 import { clip, oneLine } from "../util/text.ts";
 import type { RunEvent } from "./events.ts";
 
-const PARTIAL_KEPT = 16_000;
 const DRAFT_KEPT = 4000;
 
 export interface Progress {

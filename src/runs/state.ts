@@ -54,9 +54,9 @@ function changeWhileGoing({ facts, progress }: RunState, event: RunEvent, now: n
 		case "worktree_planned":
 			return { worktree: event.worktree };
 		case "got_task":
-			return { pendingTask: undefined };
+			return { pendingTask: undefined, storedUpTo: event.entryId ?? facts.storedUpTo };
 		case "tally":
-			return { tally: event.tally };
+			return { tally: event.tally, storedUpTo: event.entryId ?? facts.storedUpTo };
 		case "edited": {
 			const file = shortPath(event.path, facts.filesBase);
 			return facts.files.includes(file) ? undefined : { files: [...facts.files, file] };

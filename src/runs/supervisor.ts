@@ -3,10 +3,10 @@ import type { Launcher } from "../child/launcher.ts";
 import type { Plan } from "../plan/plan.ts";
 import type { SessionWriter } from "../store/session-writer.ts";
 import type { Workspace } from "../workspace/workspace.ts";
-import type { Audience } from "./conversation.ts";
+import type { ChildListener } from "./conversation.ts";
 import { EarlyChildren } from "./early-children.ts";
 import { HOST_LEFT } from "./endings.ts";
-import { liveOut } from "./lifecycle.ts";
+import { runToEnd } from "./lifecycle.ts";
 import { Queue, type Release } from "./queue.ts";
 import type { Run } from "./run.ts";
 import { SpanTimer } from "./spans.ts";
@@ -14,14 +14,14 @@ import { SpanTimer } from "./spans.ts";
 export class Supervisor {
 	readonly early: EarlyChildren;
 	readonly #launcher: Launcher;
-	readonly #audience: Audience;
+	readonly #listener: ChildListener;
 	readonly #queue = new Queue();
 	/** Each run with the promise that its processes are gone, which outlasts its result. */
 	readonly #lives = new Map<Run, Promise<void>>();
 
-	constructor(launcher: Launcher, audience: Audience) {
+	constructor(launcher: Launcher, listener: ChildListener) {
 		this.#launcher = launcher;
-		this.#audience = audience;
+		this.#listener = listener;
 		this.early = new EarlyChildren(launcher, this.#queue);
 	}
 
@@ -35,14 +35,14 @@ export class Supervisor {
 
 	/** @param callId The tool call, for which a child may be waiting. */
 	supervise(run: Run, parts: { plan: Plan; session: SessionWriter; workspace: Workspace }, callId = ""): void {
-		const spans = new SpanTimer(run.identity.sessionId, (span) => this.#audience.onSpan(span));
+		const spans = new SpanTimer(run.identity.sessionId, (span) => this.#listener.onSpan(span));
 		run.on("event", (event) => spans.observe(event));
 		this.#queue.resize(parts.plan.settings.maxConcurrency);
 		const early = this.early.claim(callId, parts.plan);
-		const life = liveOut(run, {
+		const life = runToEnd(run, {
 			...parts,
 			launcher: this.#launcher,
-			audience: this.#audience,
+			listener: this.#listener,
 			slot: early ? Promise.resolve(early.releaseSlot) : this.#takeSlot(run.signal),
 			earlyChild: early?.child,
 		}).then(() => {

@@ -1,13 +1,13 @@
 /** Completes a record that has no `call`. What it lacks about its latest call, the transcript still shows. */
+import { statSync } from "node:fs";
 import { contentText } from "@earendil-works/pi-ai";
 import { noteOf } from "../domain/note.ts";
+import { PARTIAL_KEPT } from "../domain/status.ts";
 import { completeUsage } from "../domain/usage.ts";
 import { attempt } from "../util/debug.ts";
 import { clip, someOf } from "../util/text.ts";
 import type { AnyRecord, RunRecord } from "./record.ts";
 import { readEntries } from "./transcript.ts";
-
-const PARTIAL_KEPT = 16_000;
 
 export function completeRecord(record: AnyRecord, transcript: string): RunRecord {
 	const calledAt = Date.parse(record.startedAt);
@@ -41,7 +41,24 @@ export function completeRecord(record: AnyRecord, transcript: string): RunRecord
 	};
 }
 
-function latestCall(transcript: string, calledAt: number): { turns: number; hasTask: boolean; lastText: string } {
+interface LatestCall {
+	turns: number;
+	hasTask: boolean;
+	lastText: string;
+}
+
+/** The viewer asks at every frame, and a transcript may have many megabytes. */
+const cache = new Map<string, { version: string; seen: LatestCall }>();
+
+function latestCall(transcript: string, calledAt: number): LatestCall {
+	const version = `${calledAt} ${statSync(transcript).size}`;
+	const cached = cache.get(transcript);
+	const seen = cached?.version === version ? cached.seen : readLatestCall(transcript, calledAt);
+	cache.set(transcript, { version, seen });
+	return seen;
+}
+
+function readLatestCall(transcript: string, calledAt: number): LatestCall {
 	const seen = { turns: 0, hasTask: false, lastText: "" };
 	for (const entry of readEntries(transcript)) {
 		if (entry.type !== "message" || Date.parse(entry.timestamp) < calledAt) continue;

@@ -47,6 +47,8 @@ const callSchema = z.object({
 	ending: endingSchema.optional(),
 	/** The task, until the agent has it. Empty if the agent never had it and it was not stored. */
 	pendingTask: z.string().optional(),
+	/** An entry that the transcript is known to have had. Without it, the transcript has lost its end. */
+	storedUpTo: z.string().optional(),
 	tally: tallySchema,
 	earlier: tallySchema,
 	data: z.custom<JsonValue>().optional(),

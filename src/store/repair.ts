@@ -5,14 +5,20 @@ import { replaceFile } from "../util/files.ts";
 import { jsonLine, plural } from "../util/text.ts";
 import { linesOf, parseLine } from "./transcript.ts";
 
+/** What the record says that the transcript holds. The count serves for a record that names no entry. */
+export interface Expected {
+	entryId?: string;
+	turns: number;
+}
+
 /**
  * Returns what the result is to say, if the file needed repair. The file as it was is kept beside it.
  *
  * @param header The first line, for a file that has lost its own.
  */
-export function repairTranscript(path: string, header: string): string | undefined {
+export function repairTranscript(path: string, header: string, expected: Expected = { turns: 0 }): string | undefined {
 	const bytes = readFileSync(path);
-	const gaps = countGaps(bytes);
+	const gaps = countGaps(bytes, expected);
 	if (gaps === 0) return undefined;
 
 	const whole = [...linesOf(bytes)].flatMap((line) => parseLine(line) ?? []);
@@ -30,10 +36,10 @@ export function repairTranscript(path: string, header: string): string | undefin
 	);
 }
 
-/** The places where a line is unreadable or missing. A last line with no end is no gap: it was never stored. */
-function countGaps(bytes: Buffer): number {
+/** The places where a line is unreadable or missing. A last line with no end is no gap, unless it was once whole. */
+function countGaps(bytes: Buffer, expected: Expected): number {
 	const ids = new Set<string>();
-	let [gaps, isInGap] = [0, false];
+	let [gaps, isInGap, turns] = [0, false, 0];
 	for (const line of linesOf(bytes)) {
 		const entry = parseLine(line);
 		if (!entry && !line.endsWith("\n") && ids.size > 0) break;
@@ -42,8 +48,10 @@ function countGaps(bytes: Buffer): number {
 		if (!follows && !isInGap) gaps++;
 		isInGap = !entry;
 		if (entry) ids.add(entry.id);
+		if (entry?.type === "message" && entry.message.role === "assistant") turns++;
 	}
-	return gaps;
+	const isComplete = expected.entryId === undefined ? turns >= expected.turns : ids.has(expected.entryId);
+	return isComplete ? gaps : Math.max(gaps, 1);
 }
 
 /** Joins the entries around each gap. A tool result whose call is lost goes too, since providers reject it. */

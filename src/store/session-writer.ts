@@ -6,7 +6,7 @@ import { replaceFile, writing } from "../util/files.ts";
 import { jsonLine } from "../util/text.ts";
 import { type Lock, lockSession } from "./lock.ts";
 import { type RunRecord, writeRecord } from "./record.ts";
-import { repairTranscript } from "./repair.ts";
+import { type Expected, repairTranscript } from "./repair.ts";
 import { sessionDirectory, transcriptPath } from "./sessions.ts";
 import { appendMissing, headerLine, mendTail, readTail } from "./transcript.ts";
 import { readUnread, unreadPath } from "./unread.ts";
@@ -40,7 +40,7 @@ export class SessionWriter {
 	 * Makes a stored transcript ready to be added to. One from `subagent-isolation` is copied, and stays as it was.
 	 * Returns what the result is to say about a repair.
 	 */
-	reopen(stored: string, cwd: string): string | undefined {
+	reopen(stored: string, cwd: string, expected?: Expected): string | undefined {
 		const own = this.#transcript;
 		return this.#write(() => {
 			if (stored !== own) {
@@ -50,7 +50,7 @@ export class SessionWriter {
 			}
 			// A file that cannot be written refuses the call, before any model is paid.
 			appendFileSync(own, "");
-			const repair = repairTranscript(own, headerLine(this.#id, cwd, Date.now()));
+			const repair = repairTranscript(own, headerLine(this.#id, cwd, Date.now()), expected);
 			mendTail(own, readTail(own));
 			return repair;
 		});

@@ -67,9 +67,10 @@ async function steer(host: Host, reference: string, text: string | undefined): P
 async function waitForAll(host: Host, signal?: AbortSignal): Promise<Outcome> {
 	const pending = host.undelivered;
 	if (pending.length === 0) {
-		const elsewhere = host.runs.all().filter((view) => view.elsewhere);
-		if (elsewhere.length === 0) return { text: "No background run is going, and every result has been delivered." };
-		return { text: `No background run is going in this pi. It cannot wait for these:\n${listRuns(elsewhere)}` };
+		const owed = host.owedByOthers();
+		if (owed.length === 0) return { text: "No background run is going, and every result has been delivered." };
+		const advice = "Another pi started these. Once one has ended, wait with its sessionId gives its result:";
+		return { text: `No background run is going in this pi. ${advice}\n${listRuns(owed)}` };
 	}
 	const results = await host.whileWaitingForRuns(unlessAborted(Promise.all(pending.map((run) => run.ended)), signal));
 	if (!results) throw new Error(WAIT_ABORTED);
@@ -80,7 +81,7 @@ async function waitForAll(host: Host, signal?: AbortSignal): Promise<Outcome> {
 		(_, index) => index > 0 && truncateHead(texts.slice(0, index + 1).join("\n\n")).truncated,
 	);
 	const count = tooMany === -1 ? texts.length : tooMany;
-	for (const run of pending.slice(0, count)) host.markCollected(run);
+	for (const result of results.slice(0, count)) host.markCollected(result);
 	const rest = count < texts.length ? [`The other ${plural(texts.length - count, "result")} will arrive next.`] : [];
 	return {
 		text: [...rest, ...texts.slice(0, count)].join("\n\n"),

@@ -29,6 +29,7 @@ export function startChildrenEarly(
 		),
 	);
 	const anticipated = new Set<string>();
+	let isTurnOver = false;
 	let cancelHeadStart = (): void => {};
 
 	/** Loads the packages while the model writes. A call that is whole already gets its process before the most of them. */
@@ -36,7 +37,8 @@ export function startChildrenEarly(
 		if (!isTopHost || !pi.getActiveTools().includes("subagent")) return;
 		const headStart = await load(() => import("../child/head-start.ts"));
 		const call = reply.map(callUpToTask).find(Boolean);
-		if (call && !call.sessionId && !call.fork && !call.worktree && !call.cwd) {
+		// The turn may have ended meanwhile.
+		if (call && !isTurnOver && !call.sessionId && !call.fork && !call.worktree && !call.cwd) {
 			headStart.giveHeadStart(String(call.agent ?? "general-purpose"), cwd);
 			cancelHeadStart = headStart.cancelHeadStart;
 		}
@@ -45,6 +47,7 @@ export function startChildrenEarly(
 
 	pi.on("message_update", ({ assistantMessageEvent: update }, ctx) => {
 		if (update.type !== "text_delta" && update.type !== "thinking_delta" && update.type !== "toolcall_delta") return;
+		isTurnOver = false;
 		preload(update.partial.content, ctx.cwd).catch(skip);
 		const block = update.partial.content[update.contentIndex];
 		if (block?.type !== "toolCall" || block.name !== "subagent" || anticipated.has(block.id)) return;
@@ -67,6 +70,7 @@ export function startChildrenEarly(
 	pi.on("agent_end", async (_event, ctx) => {
 		const callIds = [...anticipated];
 		anticipated.clear();
+		isTurnOver = true;
 		cancelHeadStart();
 		for (const callId of callIds) (await openHost(ctx)).abandon(callId);
 	});

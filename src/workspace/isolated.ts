@@ -30,7 +30,7 @@ interface Options {
 export function isolatedWorkspace({ site, existing, cwd, sessionId, handle, commitMessage }: Options): Workspace {
 	let worktree = existing;
 	return {
-		needsStillFiles: true,
+		concludesAfterExit: true,
 		async prepare(record) {
 			worktree ??= await planWorktree(site.root, site.path, branchName(handle, sessionId));
 			record(worktree);

@@ -29,7 +29,7 @@ export class SharedCheckout {
 		}
 		this.#editors.add(editor);
 		return {
-			needsStillFiles: false,
+			concludesAfterExit: false,
 			prepare: async () => {},
 			noteEdit: (path) => {
 				editor.edited.add(path);

@@ -13,7 +13,7 @@ export interface Outcome {
 /** The workspace of one call. */
 export interface Workspace {
 	/** Whether `conclude` has to wait until no process of the run can write any more. */
-	readonly needsStillFiles: boolean;
+	readonly concludesAfterExit: boolean;
 	/** Makes the run's directory. `record` hears of a worktree before it exists, so that no crash leaves an unknown one. */
 	prepare(record: (worktree: Worktree) => void): Promise<void>;
 	noteEdit(absolutePath: string): void;

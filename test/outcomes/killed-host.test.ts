@@ -97,3 +97,19 @@ test("a nested fork that is still starting leaves no temporary folder", async ({
 	await killHost(box, killed);
 	expect(left()).toEqual([]);
 });
+
+test("a result that was still being made when the session opened arrives once its host is gone", async ({ box }) => {
+	box.model.script({ go: [together(background("one"), background("two"))], one: [never], two: [never] });
+	const first = box.rpc();
+	await first.turn("go");
+	await until(() => box.model.of("one").length + box.model.of("two").length === 2);
+	const second = box.rpc({ args: ["-c"] });
+	const killing = () =>
+		first.process.kill("SIGKILL") && until(() => box.processes().length === 1).then(() => control("wait"));
+	box.model.script({ ask: [killing, control("wait", "coder-1")] });
+	for (const prompt of ["ask", "next", "last"]) await second.turn(prompt);
+	await second.quit();
+
+	expect(second.results("subagent_control")[0].text).toMatch(/coder-1 \(interrupted.*coder-2 \(interrupted/s);
+	expect(box.model.requests.at(-1).text.match(/Subagent coder-\d/g)).toEqual(["Subagent coder-1", "Subagent coder-2"]);
+});

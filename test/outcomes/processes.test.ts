@@ -148,3 +148,19 @@ test("a message from the child that is not valid fails its run, and no other", a
 		{ status: "completed" },
 	]);
 });
+
+test("a check or a hook that a stop ends is not said to have failed", async ({ box }) => {
+	box.agent("checked", "check: sleep 300");
+	box.agent("hooked", "hooks: { Stop: [{ hooks: [{ type: command, command: sleep 300 }] }] }");
+	const stop = () =>
+		until(() => box.running("sleep 300").length === 2).then(() =>
+			together(control("stop", "checked-1"), control("stop", "hooked-1")),
+		);
+	const host = await box.run([
+		together(...["checked", "hooked"].map((agent) => delegate({ agent, background: true, task: "work" }))),
+		stop,
+	]);
+	const [checked, hooked] = host.results("subagent_control").map((result) => result.text);
+	expect(checked).toContain("was not run on the final state");
+	expect(checked + hooked).not.toContain("failed");
+});

@@ -1,8 +1,8 @@
 // Faults of the disk, and of what is on it.
 import { chmodSync, mkdirSync, readdirSync, renameSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
-import { inHost, UNPRIVILEGED } from "../support/faults.ts";
-import { bash, control, delegate, expect, gate, test, until } from "../support/index.ts";
+import { inChild, inHost, UNPRIVILEGED } from "../support/faults.ts";
+import { bash, call, control, delegate, expect, gate, never, test, until } from "../support/index.ts";
 
 const conversation = (request) => request.messages.slice(1).map((message) => message.text.trim());
 const resume = (task) => delegate({ sessionId: "coder-1", task });
@@ -201,4 +201,48 @@ test("a child's own copy of the history on a full disk is not blamed on the prov
 		status: "failed",
 		text: expect.stringContaining("could not use a file: ENOSPC"),
 	});
+});
+
+test("a history that has lost its end does not resume as if it were whole", async ({ box }) => {
+	const { sessionId } = await box.delegate({ agent: "coder", task: "first" });
+	const path = box.sessionPath(sessionId, "session.jsonl");
+	box.write(path, box.read(path).replace(/(?<="role":"user").*/s, ""));
+	expect((await box.delegate({ sessionId, task: "second" })).text).toContain(
+		"was damaged in 1 place, and was repaired",
+	);
+});
+
+test("what could not be added to the transcript, a task or a tool's result, is there once in the resume", async ({
+	box,
+}) => {
+	const transcript = `${box.sessionPath("")}/*/session.jsonl`;
+	inChild(
+		box,
+		`pi.on("before_agent_start", ({ prompt }) => { if (prompt === "task") require("node:child_process").execSync("chmod 400 ${transcript}"); });`,
+	);
+	box.model.script({
+		task: [never],
+		result: [bash(`sleep 300 >/dev/null 2>&1 & chmod 400 ${transcript}; echo IT RAN`)],
+		again: [],
+		"task\n\nagain": [],
+	});
+	for (const [task, expected] of [
+		["task", ["task", "again"]],
+		["result", ["result", "", "IT RAN", "again"]],
+	]) {
+		const { sessionId, status } = await box.delegate({ agent: "coder", task }, { prefix: UNPRIVILEGED });
+		chmodSync(box.sessionPath(sessionId, "session.jsonl"), 0o600);
+		await box.delegate({ sessionId, task: "again" });
+		expect([status, conversation(box.model.of("again").at(-1))]).toEqual(["failed", expected]);
+	}
+});
+
+test("a worktree that is found again keeps its ignored files", async ({ box }) => {
+	box.git("init");
+	box.write(".gitignore", "*.log\n");
+	box.model.script({ note: [call("write", { path: "findings.log", content: "kept" })] });
+	const { sessionId, worktree } = await box.delegate({ agent: "coder", worktree: true, task: "note" });
+	rmSync(box.sessionPath(sessionId, "run.json"));
+	await box.delegate({ sessionId, agent: "coder", task: "nothing" });
+	expect(box.read(join(worktree.path, "findings.log"))).toBe("kept");
 });

@@ -89,6 +89,7 @@ test("a task that the agent never got goes before the next one, once", () => {
 	expect(after(never.state.facts, "go on").pendingTask).toBe("the task\n\ngo on");
 	expect(after(after(never.state.facts, "go on"), "now").pendingTask).toBe("the task\n\ngo on\n\nnow");
 	expect(after(never.state.facts, "the task").pendingTask).toBe("the task");
+	expect(after(never.state.facts, "do the tasks").pendingTask).toBe("the task\n\ndo the tasks");
 	expect(after(newRun().play("got_task", "ended").state.facts, "go on").pendingTask).toBe("go on");
 });
 

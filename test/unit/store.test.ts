@@ -135,6 +135,17 @@ describe("a transcript", () => {
 		);
 	});
 
+	test("that has lost its end is repaired, by the entry or the count of turns that its record has", () => {
+		const repaired = (expected) =>
+			repairTranscript(write("t", `${HEADER}${LINES.slice(0, 4).join("")}{"ty`), HEADER, expected) !== undefined;
+		expect([{ entryId: "e7" }, { entryId: "e3", turns: 9 }, { turns: 3 }, { turns: 1 }].map(repaired)).toEqual([
+			true,
+			false,
+			true,
+			false,
+		]);
+	});
+
 	test("whose compaction kept from a lost line keeps from the next", () => {
 		const compaction = line(9, { type: "compaction", summary: "SUM", firstKeptEntryId: "e6", timestamp: "2026-01-01" });
 		const path = write("t", HEADER + LINES.with(6, "cut\n").join("") + compaction);

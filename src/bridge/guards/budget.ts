@@ -11,7 +11,6 @@ export function enforceBudget(scope: Scope): void {
 	// The limit is judged when a request is about to go, so an agent that finishes within it has completed.
 	pi.on("context_with_system", ({ messages }) => {
 		if (isOver) ctx.abort();
-		link.flush();
 		if (job.maxTurns !== undefined && turns >= job.maxTurns) {
 			link.reachLimit(`It reached its limit of ${plural(job.maxTurns, "turn")} (maxTurns).`);
 		}

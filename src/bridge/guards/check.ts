@@ -1,6 +1,6 @@
 /** Runs the agent's `check` each time that it says it is done. */
 import { errorMessage } from "../../util/text.ts";
-import type { Scope } from "../scope.ts";
+import { abortIfStopped, type Scope } from "../scope.ts";
 
 const MAX_RETRIES = 2;
 /** A check is a declared wait, which no inactivity ends, so it needs a limit of its own. */
@@ -12,6 +12,7 @@ export function requireCheck(scope: Scope, command: string): void {
 	let failures = 0;
 	scope.finishGuards.push(async () => {
 		const { failure, output } = await link.waitFor("its check", runCheck(scope, command));
+		if (failure && (await abortIfStopped(scope))) return undefined;
 		link.note(`The check \`${command}\` ${failure ? `failed (${failure})` : "passed"}.`, "check");
 		if (!failure) return undefined;
 		if (++failures > MAX_RETRIES)

@@ -2,7 +2,7 @@
 import { contentText } from "@earendil-works/pi-ai";
 import type { Hook } from "../../domain/grant.ts";
 import { matcherAccepts } from "../../domain/tool-kinds.ts";
-import type { Scope } from "../scope.ts";
+import { abortIfStopped, type Scope } from "../scope.ts";
 import { describeToolCall, type HookResult, runHookCommand, updateInput } from "./hook-command.ts";
 import { askPerson } from "./permissions.ts";
 
@@ -66,7 +66,7 @@ async function fire(
 		// Claude Code ignores the matcher of a Stop hook.
 		if (!events.includes(hook.event) || (hook.event !== "Stop" && !matcherAccepts(hook.matcher, subject))) continue;
 		const result = await scope.link.waitFor("a hook", runHookCommand(scope, hook, event));
-		if (result.error) {
+		if (result.error && !(await abortIfStopped(scope))) {
 			const topic = `The ${hook.event} hook \`${hook.command.slice(0, 100)}\``;
 			scope.link.note(`${topic} failed: ${result.error}`, topic);
 		}

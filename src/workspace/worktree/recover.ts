@@ -4,11 +4,12 @@ import type { Worktree } from "../../domain/worktree.ts";
 import { debug } from "../../util/debug.ts";
 import { realPath } from "../../util/paths.ts";
 import { errorMessage } from "../../util/text.ts";
-import { git, gitLines } from "./git.ts";
+import { git, gitLines, gitList } from "./git.ts";
+import { includedFiles } from "./include.ts";
 import { branchName } from "./worktree.ts";
 
 /**
- * What was applied is not known, so all of the work counts as unapplied.
+ * What was applied is not known, so all of the work counts as unapplied, and every ignored file as work.
  *
  * @param hostCwd The work is taken to be for this checkout if it is of the same repository, and else for the main one.
  */
@@ -21,7 +22,11 @@ export async function recoverWorktree(path: string, sessionId: string, hostCwd: 
 		const [tip, start] = [history[0], history.at(-1)];
 		if (!tip || !start) throw new Error("git has no log of its branch");
 		const root = await checkoutOf(await commonDirectory(path), path, hostCwd);
-		return { path, branch: ref.slice("refs/heads/".length), root, start, applied: start, tip };
+		const included = new Set(await includedFiles(path));
+		const ignored = (
+			await gitList(path, ["ls-files", "--others", "--ignored", "--exclude-standard", "--directory", "-z"])
+		).filter((file) => !included.has(file));
+		return { path, branch: ref.slice("refs/heads/".length), root, start, applied: start, tip, ignored };
 	} catch (error) {
 		throw new Error(
 			`The session ${sessionId} has lost its record, and its worktree cannot be made out without it: ` +

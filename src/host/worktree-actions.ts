@@ -12,7 +12,7 @@ import { removeWorktree } from "../workspace/worktree/worktree.ts";
 import { amendRun } from "./stored-runs.ts";
 
 /** Each action takes the session, and what the one who asked called it. It resolves with what to tell them. */
-export const WORK_ACTIONS = { diff, apply, discard };
+export const WORKTREE_ACTIONS = { diff, apply, discard };
 
 async function diff(sessionId: string, name: string): Promise<string> {
 	const stored = requireSession(sessionId);
