@@ -16,12 +16,15 @@ export async function setUpHost(pi: ExtensionAPI, uplink: Uplink | undefined): P
 		(await load(() => import("./host/master.ts"))).registerMaster(pi);
 		(await load(() => import("./ui/commands/index.ts"))).registerCommands(pi, openHost);
 		(await load(() => import("./ui/renderers.ts"))).registerRenderers(pi);
-		pi.on("session_start", async (_event, ctx) => {
-			if (!ctx.sessionManager.getEntries().some((entry) => entry.type === "custom")) return;
-			const { openDebts } = await load(() => import("./host/owed-results.ts"));
-			if (openDebts(ctx).length > 0) (await openHost(ctx)).sendOwedResults();
-		});
 	}
+	const recover = async (_event: unknown, ctx: ExtensionContext): Promise<void> => {
+		if (!ctx.sessionManager.getEntries().some((entry) => entry.type === "custom")) return;
+		const { openDebts } = await load(() => import("./host/owed-results.ts"));
+		if (openDebts(ctx, uplink?.job?.forkedAt).length > 0) await (await openHost(ctx)).recover();
+	};
+	// A child may act only once it has its job.
+	if (uplink) pi.on("before_agent_start", recover);
+	else pi.on("session_start", recover);
 	pi.on("session_shutdown", async (_event, ctx) => {
 		// The trace is written even if it is empty, since whoever asked for it will look for it.
 		await (process.env.PI_SUBAGENT_TRACE && !uplink ? await openHost(ctx) : await opened)?.shutDown();

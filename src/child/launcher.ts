@@ -18,6 +18,8 @@ export interface StdoutListener {
 /** A pi process that serves at most one run. */
 export interface Child {
 	readonly channel: Channel<HostMessage>;
+	/** What its processes can be found by, its own mark last. */
+	readonly marks: string[];
 	readonly hasExited: boolean;
 	/** Resolves when the process exits. What it wrote last may still be on its way. */
 	readonly exited: Promise<void>;

@@ -58,7 +58,7 @@ class PiProcess implements Child {
 	readonly channel: Channel<HostMessage>;
 	readonly exited: Promise<void>;
 	hasExited = false;
-	readonly #marks: string[];
+	readonly marks: string[];
 	readonly #command: string;
 	readonly #process: Spawned["subprocess"];
 	#listener: StdoutListener | undefined;
@@ -68,7 +68,7 @@ class PiProcess implements Child {
 	constructor({ subprocess, command, marks }: Spawned) {
 		this.#process = subprocess;
 		this.#command = command;
-		this.#marks = marks;
+		this.marks = marks;
 		const { nodeChildProcess, stdout, stderr } = this.#process;
 		this.channel = new Channel(nodeChildProcess);
 		// execa's own promise also waits for the pipes, which a process that the child left behind may hold.
@@ -104,7 +104,7 @@ class PiProcess implements Child {
 
 	async #endWithAllProcesses(): Promise<void> {
 		const root = (): number | undefined => (this.hasExited ? undefined : this.#process.pid);
-		const [pid, mark = ""] = [root(), this.#marks.at(-1)];
+		const [pid, mark = ""] = [root(), this.marks.at(-1)];
 		const known = pid === undefined ? [] : descendantsOf(pid, mark);
 		const isTreeSignalled = pid !== undefined && known?.length !== 0 && (await killTree(pid));
 		const childIsGone = isTreeSignalled ? this.#forceIfItStays() : this.#endAlone();
@@ -134,7 +134,7 @@ class PiProcess implements Child {
 		stderr.destroy();
 		if (nodeChildProcess.connected) nodeChildProcess.disconnect();
 		nodeChildProcess.unref();
-		removeScratch(this.#marks);
+		removeScratch(this.marks);
 		if (pid === undefined) return { failedToStart: this.#whyNotStarted(await this.#process) };
 		const { exitCode, signalCode } = nodeChildProcess;
 		return { code: exitCode ?? undefined, signal: signalCode ?? undefined, stderr: this.#stderr };

@@ -1,19 +1,18 @@
-/** Tells the host's model, once, how each background run ended. */
-import { existsSync } from "node:fs";
+/** Tells the host's model, once, how each run ended that no call is waiting for. */
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { isActive } from "../domain/status.ts";
 import type { RunView } from "../domain/view.ts";
 import type { Uplink } from "../protocol/messages.ts";
 import type { Registry } from "../runs/registry.ts";
-import type { RunResult } from "../runs/result.ts";
 import type { Run } from "../runs/run.ts";
-import { sessionDirectory } from "../store/sessions.ts";
-import { attempt } from "../util/debug.ts";
+import { attempt, debug } from "../util/debug.ts";
 import { writing } from "../util/files.ts";
 import { once } from "../util/lazy.ts";
 import { onEndingSignal, whenIdle } from "../util/pi-workarounds.ts";
+import { errorMessage } from "../util/text.ts";
 import { HOST_SESSION } from "./host-session.ts";
 import { type Debt, openDebts, RESULT_MESSAGE, recordDebt } from "./owed-results.ts";
-import { detailsOf, reportText } from "./result-text.ts";
+import { detailsOf, reportText, supersededText } from "./result-text.ts";
 import { storedResult } from "./stored-runs.ts";
 
 export class Delivery {
@@ -23,6 +22,8 @@ export class Delivery {
 	readonly #uplink: Uplink | undefined;
 	/** The background runs whose result the model has yet to get. */
 	readonly #promised = new Set<Run>();
+	/** The foreground runs that a call is waiting for. */
+	readonly #awaited = new Set<Run>();
 	#stopWaitingForIdle: (() => void) | undefined;
 	#interruptWait: (() => void) | undefined;
 	#isClosing = false;
@@ -43,21 +44,29 @@ export class Delivery {
 		writing(HOST_SESSION, () => recordDebt(this.#pi, run.view, true));
 		this.#listenToTurns();
 		this.#retryAtEachPrompt();
+		this.#awaited.delete(run);
 		this.#promised.add(run);
 		void run.ended.then(() => attempt("sending a result", () => this.#sendWhenIdle()));
 	}
 
+	/** A foreground result is owed too. If the host is killed, the model would otherwise never hear of the run. */
+	insure(run: Run): void {
+		this.#awaited.add(run);
+		attempt("recording a result as owed", () => recordDebt(this.#pi, run.view, true));
+	}
+
 	/** The results that the model is owed by runs that are not, or no longer, this process's. */
 	get owedByOthers(): Debt[] {
-		const own = new Set(this.pending.map((run) => run.identity.sessionId));
-		return openDebts(this.#ctx).filter(({ sessionId }) => !own.has(sessionId));
+		const own = new Set([...this.#promised, ...this.#awaited].map((run) => run.identity.sessionId));
+		return openDebts(this.#ctx, this.#uplink?.job?.forkedAt).filter(({ sessionId }) => !own.has(sessionId));
 	}
 
 	/** Call when the model has been given a result in another way. */
 	markCollected({ sessionId, calledAt }: RunView): void {
-		const run = this.pending.find(({ view }) => view.sessionId === sessionId && view.calledAt === calledAt);
+		const isIt = ({ view }: Run): boolean => view.sessionId === sessionId && view.calledAt === calledAt;
+		const run = [...this.#promised, ...this.#awaited].find(isIt);
 		const debt = run?.view ?? this.owedByOthers.find((other) => other.sessionId === sessionId);
-		if (run) this.#promised.delete(run);
+		if (run) for (const runs of [this.#promised, this.#awaited]) runs.delete(run);
 		if (debt) this.#cancelDebt(debt);
 	}
 
@@ -65,12 +74,9 @@ export class Delivery {
 	sendOwed(): void {
 		this.#retryAtEachPrompt();
 		for (const debt of this.owedByOthers) {
-			const { sessionId, calledAt } = debt;
-			if (!existsSync(sessionDirectory(sessionId))) this.#cancelDebt(debt);
-			// It may still be going in another pi, or be unreadable for now. Then it stays owed.
-			const view = this.#registry.find(sessionId);
-			const result = view?.endedAt && attempt("reading an owed result", () => storedResult(sessionId, view.handle));
-			if (result) this.#send(result, false, calledAt);
+			const view = this.#registry.find(debt.sessionId);
+			// One that is still going in another pi stays owed.
+			if (!view || !isActive(view)) this.#sendStored(debt);
 		}
 	}
 
@@ -120,18 +126,36 @@ export class Delivery {
 		const ready = this.pending.filter((run) => run.hasEnded);
 		for (const run of ready) {
 			this.#promised.delete(run);
-			this.#send(run.result, wake && run === ready.at(-1));
+			this.#send(
+				reportText(run.result),
+				{ ...detailsOf(run.view), calledAt: run.view.calledAt },
+				wake && run === ready.at(-1),
+			);
 		}
 		return ready.length > 0;
 	}
 
-	/** pi reports a failure to write the message as an error of its own. */
-	#send(result: RunResult, triggerTurn: boolean, calledAt: number = result.view.calledAt): void {
+	#sendStored({ sessionId, calledAt }: Debt): void {
+		const handle = this.#registry.identities().find((identity) => identity.sessionId === sessionId)?.handle;
+		try {
+			const result = storedResult(sessionId, handle);
+			const preface = calledAt === undefined || calledAt === result.view.calledAt ? "" : supersededText(result.view);
+			this.#send(preface + reportText(result), { ...detailsOf(result.view), calledAt }, false);
+		} catch (error) {
+			debug(`reading the result of ${sessionId}`, error);
+			const text = `The result of subagent ${handle ?? sessionId} cannot be read. ${errorMessage(error)}`;
+			this.#send(text, { sessionId, calledAt }, false);
+		}
+	}
+
+	/** `details` settles the debt. pi reports a failure to write the message as an error of its own. */
+	#send(text: string, details: Debt, triggerTurn: boolean): void {
 		// A subagent may have answered already, and would take this for a reason to add a remark.
 		const reminder = this.#uplink ? "Only your last message is returned, so make it your whole answer.\n" : "";
-		const details = { ...detailsOf(result.view), calledAt };
-		const message = { customType: RESULT_MESSAGE, content: reminder + reportText(result), display: true, details };
-		this.#pi.sendMessage(message, { triggerTurn });
+		this.#pi.sendMessage(
+			{ customType: RESULT_MESSAGE, content: reminder + text, display: true, details },
+			{ triggerTurn },
+		);
 	}
 
 	/** If this cannot be written, the model gets the result a second time, which does less harm than failing now. */

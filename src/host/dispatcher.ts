@@ -15,6 +15,7 @@ import { SharedCheckout } from "../workspace/shared.ts";
 import type { Workspace } from "../workspace/workspace.ts";
 import { admit } from "./admission.ts";
 import type { Budget } from "./budget.ts";
+import { endLeftovers } from "./leftovers.ts";
 import type { Questions } from "./questions.ts";
 
 export interface Origin {
@@ -65,6 +66,7 @@ export class Dispatcher {
 				return [planned, await this.#workspaceMaker(planned)] as const;
 			});
 			const consentProblem = plan.consent && (await questions.requireConsent(plan.consent, signal));
+			if (plan.resumes) await endLeftovers(plan.session.sessionId);
 			const exhausted = budget.exhausted();
 			if (exhausted) throw new Error(`No new run can start. ${exhausted}`);
 			if (signal?.aborted || closing.aborted) throw new Error(`The run did not start. ${ABORTED.cause}`);

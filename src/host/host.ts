@@ -25,10 +25,11 @@ import { Budget } from "./budget.ts";
 import { Delivery } from "./delivery.ts";
 import { Dispatcher, type Origin } from "./dispatcher.ts";
 import { knownSessions, recordHandle } from "./host-session.ts";
+import { endLeftovers } from "./leftovers.ts";
 import { Questions } from "./questions.ts";
 import { relayViews } from "./relay.ts";
 import { structuredContent } from "./result-text.ts";
-import { amendRun, findOrphans, storedResult, storedView } from "./stored-runs.ts";
+import { amendRun, findOrphans, storedResult, storedView, whyUnreadable } from "./stored-runs.ts";
 
 /** Loads and makes the host on first use, which keeps all of it off the path of pi's start. */
 export type OpenHost = (ctx: ExtensionContext) => Promise<Host>;
@@ -166,8 +167,18 @@ export class Host extends EventEmitter<{ end: [Run]; closing: [] }> implements C
 		return this.#delivery.owedByOthers.flatMap(({ sessionId }) => this.#registry.find(sessionId) ?? []);
 	}
 
-	sendOwedResults(): void {
+	/** For a session that is opened after its host was killed. */
+	async recover(): Promise<void> {
+		await Promise.all(this.#delivery.owedByOthers.map(({ sessionId }) => endLeftovers(sessionId)));
 		this.#delivery.sendOwed();
+	}
+
+	/** A line for each run of this session whose record is damaged, newer or missing. */
+	unreadableRuns(): string[] {
+		return this.#registry.identities().flatMap(({ sessionId, handle }) => {
+			const why = whyUnreadable(sessionId);
+			return why ? `${handle} cannot be shown: ${why} [${sessionId}]` : [];
+		});
 	}
 
 	/** Tells the host above, if there is one, that this silence is a wait for children and not inactivity. */
@@ -231,6 +242,7 @@ export class Host extends EventEmitter<{ end: [Run]; closing: [] }> implements C
 		this.#registry.update(run.view);
 		try {
 			if (run.view.background) this.#delivery.promise(run);
+			else this.#delivery.insure(run);
 		} catch (error) {
 			run.fail(error);
 		}

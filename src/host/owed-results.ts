@@ -1,4 +1,4 @@
-/** The background results that the host's model has been promised. Kept in its session, they outlast a kill. */
+/** The results that the host's model has been promised. Kept in its session, they outlast a kill. */
 import type { ExtensionAPI, ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
 import { isRecord } from "../util/text.ts";
 
@@ -15,12 +15,16 @@ export function recordDebt(pi: ExtensionAPI, { sessionId, calledAt }: Debt, isOw
 	pi.appendEntry(OWED_ENTRY, { sessionId, calledAt, isOwed });
 }
 
-/** The message with a result settles its debt by itself, so a result that could not be written is still owed. */
-export function openDebts(ctx: ExtensionContext): Debt[] {
+/**
+ * The message with a result settles its debt by itself, so a result that could not be written is still owed.
+ *
+ * @param forkedAt In a fork, the entries up to this time are its host's.
+ */
+export function openDebts(ctx: ExtensionContext, forkedAt = 0): Debt[] {
 	const debts = new Map<string, Debt>();
 	for (const entry of ctx.sessionManager.getEntries()) {
 		const data = debtDataOf(entry);
-		if (!isRecord(data) || typeof data.sessionId !== "string") continue;
+		if (!isRecord(data) || typeof data.sessionId !== "string" || Date.parse(entry.timestamp) <= forkedAt) continue;
 		const debt = { sessionId: data.sessionId, calledAt: typeof data.calledAt === "number" ? data.calledAt : undefined };
 		const owedCall = debts.get(debt.sessionId)?.calledAt ?? debt.calledAt;
 		if (data.isOwed) debts.set(debt.sessionId, debt);

@@ -1,12 +1,12 @@
 /** Deletes old sessions, with their worktrees. */
 import { existsSync } from "node:fs";
 import { rm } from "node:fs/promises";
-import type { Worktree } from "../domain/worktree.ts";
 import { lockHolder } from "../store/lock.ts";
 import type { AnyRecord } from "../store/record.ts";
 import { SessionWriter } from "../store/session-writer.ts";
 import { lastChange, listSessions, sessionDirectory, worktreePath } from "../store/sessions.ts";
 import { debug } from "../util/debug.ts";
+import { withIgnored } from "../workspace/worktree/include.ts";
 import { recoverWorktree } from "../workspace/worktree/recover.ts";
 import { currentWork, describeChanges, forgetDiscarded } from "../workspace/worktree/work.ts";
 import { removeWorktree } from "../workspace/worktree/worktree.ts";
@@ -28,17 +28,19 @@ export async function findOldSessions(days: number): Promise<OldSession[]> {
 		const changedAt = lastChange(id);
 		if (lockHolder(sessionDirectory(id)) || changedAt > Date.now() - days * DAY_MS) continue;
 		const record = storedRecord(id);
-		old.push({ id, changedAt, record, unappliedWork: await findUnappliedWork(id, record?.worktree) });
+		old.push({ id, changedAt, record, unappliedWork: await findUnappliedWork(id, record) });
 	}
 	return old;
 }
 
 /** A worktree that no readable record tells of may hold anything. */
-async function findUnappliedWork(id: string, worktree: Worktree | undefined): Promise<string | undefined> {
+async function findUnappliedWork(id: string, record: AnyRecord | undefined): Promise<string | undefined> {
+	const worktree = record?.worktree;
 	if (!worktree) return [worktreePath(id)].find(existsSync);
 	try {
 		const { files } = await describeChanges(worktree, await currentWork(worktree));
-		return files.length > 0 || worktree.ignored?.length ? worktree.branch : undefined;
+		const { ignored } = await withIgnored(worktree, record.files);
+		return files.length + ignored.length > 0 ? worktree.branch : undefined;
 	} catch (error) {
 		debug(`reading the worktree of ${id}`, error);
 		return worktree.branch;

@@ -55,6 +55,14 @@ export function reportText(result: RunResult): string {
 	return `Subagent ${handle} (${description}): ${status}.\n\n${resultText(result)}`;
 }
 
+/** Goes before the report of a session that has had a later call than the one whose result is owed. */
+export function supersededText({ handle }: RunView): string {
+	return (
+		`Another host resumed ${handle} before it had reported here. Its result for your task is now only in its history; ` +
+		"resume it to ask. What follows is the result of that other call.\n\n"
+	);
+}
+
 export function structuredContent(result: RunResult): JsonObject {
 	const { data, worktree } = result;
 	return {

@@ -12,9 +12,10 @@ export function describeRun(view: RunView): string {
 	return `${view.handle} (${facts.join(", ")}): ${view.description}${now} [${view.sessionId}]`;
 }
 
-export function listRuns(views: RunView[]): string {
+/** @param unreadable A line for each run that has no view. */
+export function listRuns(views: RunView[], unreadable: string[] = []): string {
 	const shown = views.filter((view, index) => isActive(view) || index >= views.length - MAX_LISTED);
 	const hidden =
 		views.length > shown.length ? [`${plural(views.length - shown.length, "earlier run")} not shown.`] : [];
-	return [...hidden, ...shown.map(describeRun)].join("\n") || "No subagent has run in this session.";
+	return [...hidden, ...shown.map(describeRun), ...unreadable].join("\n") || "No subagent has run in this session.";
 }

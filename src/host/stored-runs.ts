@@ -7,10 +7,11 @@ import { type RunResult, resultOf } from "../runs/result.ts";
 import { advance, type Facts } from "../runs/state.ts";
 import { viewOf } from "../runs/view.ts";
 import { lockHolder } from "../store/lock.ts";
-import { type AnyRecord, readRecord } from "../store/record.ts";
+import { type AnyRecord, readRecord, recordPath } from "../store/record.ts";
 import { SessionWriter } from "../store/session-writer.ts";
 import { listSessions, readRun, requireSession, sessionDirectory } from "../store/sessions.ts";
 import { attempt } from "../util/debug.ts";
+import { errorMessage } from "../util/text.ts";
 
 /** Undefined if it is pruned or damaged. A call on that session says which. */
 export function storedRecord(sessionId: string): AnyRecord | undefined {
@@ -20,6 +21,18 @@ export function storedRecord(sessionId: string): AnyRecord | undefined {
 export function storedView({ sessionId, handle, parent }: Identity): RunView | undefined {
 	const stored = attempt(`reading the record of ${sessionId}`, () => readRun(sessionId));
 	return stored && viewOf({ sessionId, handle, parent }, restoreState(stored), stored.holder);
+}
+
+/** Why a session that is on disk has no view, if that is so. */
+export function whyUnreadable(sessionId: string): string | undefined {
+	try {
+		const directory = sessionDirectory(sessionId);
+		return existsSync(directory) && !readRun(sessionId)
+			? `${recordPath(directory)} is missing. Resume the session with its agent's name.`
+			: undefined;
+	} catch (error) {
+		return errorMessage(error);
+	}
 }
 
 /** Throws unless the session's latest call has ended. */

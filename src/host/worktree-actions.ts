@@ -7,6 +7,7 @@ import { fitResult } from "../store/long-text.ts";
 import { requireSession, type StoredSession, sessionDirectory, worktreePath } from "../store/sessions.ts";
 import { someOf } from "../util/text.ts";
 import { applyWork } from "../workspace/worktree/apply.ts";
+import { withIgnored } from "../workspace/worktree/include.ts";
 import { currentWork, describeChanges, keepDiscarded, patchOf, saveWork } from "../workspace/worktree/work.ts";
 import { removeWorktree } from "../workspace/worktree/worktree.ts";
 import { amendRun } from "./stored-runs.ts";
@@ -58,7 +59,8 @@ function withSavedWork(
 	if (!stored.record) throw new Error(whyNoWorktree(stored, name));
 	return amendRun(stored.id, async (facts, dispatch) => {
 		if (!facts.worktree) throw new Error(whyNoWorktree(stored, name));
-		const { worktree } = await saveWork(facts.worktree, `${facts.session.agent}: ${facts.description}`);
+		const saved = await saveWork(facts.worktree, `${facts.session.agent}: ${facts.description}`);
+		const worktree = await withIgnored(saved.worktree, facts.files);
 		const { stat } = await describeChanges(worktree);
 		dispatch({ type: "work_saved", worktree, unapplied: stat });
 		return act(worktree, stat, dispatch);

@@ -59,6 +59,10 @@ async function findResumed(caller: Caller, call: Call, stored: StoredSession): P
 			`The session ${id} belongs to the agent "${record.agent}", not "${call.agent}". Leave out \`agent\`, or start a new session.`,
 		);
 	}
+	if (!existsSync(stored.transcript))
+		throw new Error(
+			`The history of the session ${id}, ${stored.transcript}, is missing. Restore it, or start a new session.`,
+		);
 	const name = record?.agent ?? call.agent;
 	if (!name) throw new Error(`The session ${id} does not record its agent. Pass \`agent\` too, this once.`);
 

@@ -6,7 +6,7 @@ import { join } from "node:path";
 export const MARKS_VARIABLE = "PI_SUBAGENT_MARKS";
 
 /** The marks of this process, its own last. */
-export const inheritedMarks = (): string[] => process.env[MARKS_VARIABLE]?.match(/[\w-]+/g) ?? [];
+export const inheritedMarks = (): string[] => process.env[MARKS_VARIABLE]?.match(/[\w-]{8,}/g) ?? [];
 
 /**
  * A child's private folder. Both ends know it, so whichever lives longer can remove it. A nested child's lies inside

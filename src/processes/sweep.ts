@@ -26,20 +26,22 @@ export interface SweepOptions {
 	known?: ProcessInfo[];
 	/** Members that have had their SIGTERM. Many programs, pi among them, skip their clean-up on a second one. */
 	warned?: ProcessInfo[];
+	/** The run is of an earlier host. */
+	isOlder?: boolean;
 }
 
 /**
  * Sends SIGTERM to each member, and SIGKILL to what is left after five seconds. It yields the times to wait, because
  * a host waits with timers and an exiting child can only block.
  */
-export function* sweep({ mark, root, known = [], warned = [] }: SweepOptions): Generator<number, void> {
+export function* sweep({ mark, root, known = [], warned = [], isOlder }: SweepOptions): Generator<number, void> {
 	const began = performance.now();
 	const seen = new Set(known.map(identity));
 	const terminated = new Set(warned.map(identity));
 
 	for (let waited = 0; waited < GIVE_UP_AFTER_MS; waited = performance.now() - began) {
 		const rootPid = root();
-		const table = listProcesses(mark) ?? [];
+		const table = listProcesses(mark, isOlder) ?? [];
 		const spared = lineage(table, process.pid);
 		const seeds = table.filter(
 			(info) => info.pid === rootPid || (!spared.has(info.pid) && (info.marked || seen.has(identity(info)))),

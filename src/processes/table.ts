@@ -17,12 +17,16 @@ export interface ProcessInfo {
 	started: string;
 }
 
-/** The live processes, or undefined where they cannot be listed. */
-export function listProcesses(mark: string): (ProcessInfo & { marked: boolean })[] | undefined {
+/**
+ * The live processes, or undefined where they cannot be listed.
+ *
+ * @param isOlder Whether the mark's run began before this process did.
+ */
+export function listProcesses(mark: string, isOlder = false): (ProcessInfo & { marked: boolean })[] | undefined {
 	const marking = new RegExp(`(?:^|[\\0 ])${MARKS_VARIABLE}=[\\w,-]*${mark}`);
 	if (process.platform === "linux") {
 		// A process older than this one cannot be of a run that this one started, or is part of.
-		const since = Number(linuxProcess(process.pid)?.started);
+		const since = isOlder ? 0 : Number(linuxProcess(process.pid)?.started);
 		return attempt("listing processes", () => readdirSync("/proc"))?.flatMap((name) => {
 			const info = /^\d+$/.test(name) ? linuxProcess(Number(name)) : undefined;
 			return info

@@ -15,6 +15,7 @@ export type RunEvent =
 	| { type: "activity" }
 	| { type: "left_queue" }
 	| { type: "worktree_planned"; worktree: Worktree }
+	| { type: "child_assigned"; marks: string[]; keepProcesses: boolean }
 	| { type: "steered"; text: string }
 	| { type: "backgrounded" }
 	/** A stop, a timeout, a limit or an early exit. */

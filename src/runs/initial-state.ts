@@ -34,7 +34,8 @@ export function initialState(plan: Plan, { host, hostCwd, background, earlier, n
 		output: "",
 		notes: [...notes, ...owedNote, ...plan.notes].map((text) => noteOf(text)),
 		steering: { sent: [], read: 0 },
-		files: [],
+		// A worktree whose host was killed has not been read, and git alone would not show the ignored files in it.
+		files: earlier?.worktree && earlier.unapplied === undefined ? earlier.files : [],
 		filesBase: plan.site?.path ?? hostCwd,
 		worktree: earlier?.worktree ?? plan.recovered,
 	};

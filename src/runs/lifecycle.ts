@@ -42,6 +42,7 @@ export async function runToEnd(run: Run, setup: RunSetup): Promise<void> {
 			if (!existsSync(plan.launch.cwd)) throw new Error(`Its working directory, ${plan.launch.cwd}, no longer exists.`);
 			child ??= setup.launcher.start(plan.launch);
 			conversation = assign(run, child, setup);
+			run.dispatch({ type: "child_assigned", marks: child.marks, keepProcesses: plan.job.keepProcesses });
 			await unlessAborted(child.exited, run.signal);
 		}
 	} catch (error) {

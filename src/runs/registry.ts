@@ -47,6 +47,11 @@ export class Registry extends EventEmitter<{ named: [Identity]; change: [RunView
 		return this.#current(this.resolve(reference));
 	}
 
+	/** The sessions of this host's own runs, whether they can be read or not. */
+	identities(): Identity[] {
+		return [...this.#sessions.values()].filter((session) => !session.isInherited);
+	}
+
 	has(sessionId: string): boolean {
 		return this.#sessions.has(sessionId);
 	}

@@ -53,6 +53,8 @@ function changeWhileGoing({ facts, progress }: RunState, event: RunEvent, now: n
 			return { leftQueueAt: now };
 		case "worktree_planned":
 			return { worktree: event.worktree };
+		case "child_assigned":
+			return { child: { marks: event.marks, keepProcesses: event.keepProcesses } };
 		case "got_task":
 			return { pendingTask: undefined, storedUpTo: event.entryId ?? facts.storedUpTo };
 		case "tally":
@@ -76,7 +78,8 @@ function changeWhileGoing({ facts, progress }: RunState, event: RunEvent, now: n
 			return ending ? undefined : { ending: event.ending };
 		case "settled": {
 			const output = event.output || written || facts.output;
-			return ending ? { output } : { output, ending: event.ending, data: event.data };
+			const child = facts.child?.keepProcesses ? undefined : facts.child;
+			return ending ? { output } : { output, child, ending: event.ending, data: event.data };
 		}
 		case "fault":
 			return withFault(facts, event.cause);
@@ -86,7 +89,7 @@ function changeWhileGoing({ facts, progress }: RunState, event: RunEvent, now: n
 			return { ...withNotes(facts, notes), files, worktree: kept?.worktree, unapplied: kept?.unapplied };
 		}
 		case "ended":
-			return { endedAt: now, ending: ending ?? UNEXPLAINED, output: written || facts.output };
+			return { endedAt: now, ending: ending ?? UNEXPLAINED, output: written || facts.output, child: undefined };
 		case "host_lost":
 			return { endedAt: facts.changedAt, changedAt: facts.changedAt, ending: ending ?? HOST_LEFT };
 		default:

@@ -47,6 +47,8 @@ const callSchema = z.object({
 	ending: endingSchema.optional(),
 	/** The task, until the agent has it. Empty if the agent never had it and it was not stored. */
 	pendingTask: z.string().optional(),
+	/** Set while processes of the run may have to be ended. A mark goes into a pattern and a path. */
+	child: z.object({ marks: z.array(z.string().regex(/^[\w-]{8,}$/)), keepProcesses: z.boolean() }).optional(),
 	/** An entry that the transcript is known to have had. Without it, the transcript has lost its end. */
 	storedUpTo: z.string().optional(),
 	tally: tallySchema,

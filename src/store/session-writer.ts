@@ -78,7 +78,9 @@ export class SessionWriter {
 
 	/** Call once the transcript and the record hold all that the child of a call left unread. */
 	forgetUnread(calledAt: number): void {
-		this.#write(() => rmSync(unreadPath(this.#directory, calledAt), { force: true }));
+		const path = unreadPath(this.#directory, calledAt);
+		// One that cannot be read has not been taken in, and stays.
+		if (readUnread(path)) this.#write(() => rmSync(path));
 	}
 
 	append(text: string): void {

@@ -40,7 +40,8 @@ export function findSession(id: string): StoredSession | undefined {
 	if (!isSessionId(id) || !existsSync(directory)) return undefined;
 	const names = readdirSync(directory).sort();
 	const name = names.find((other) => other === "session.jsonl") ?? names.findLast((other) => other.endsWith(".jsonl"));
-	return name === undefined ? undefined : { id, record: readRecord(directory), transcript: join(directory, name) };
+	const record = readRecord(directory);
+	return name || record ? { id, record, transcript: name ? join(directory, name) : transcriptPath(id) } : undefined;
 }
 
 /** Throws, with advice for the model, unless the reference is the ID of a stored session. */

@@ -29,7 +29,7 @@ export async function act(
 	{ action, sessionId, message }: ControlInput,
 	signal?: AbortSignal,
 ): Promise<Outcome> {
-	if (action === "list") return { text: listRuns(host.runs.all()) };
+	if (action === "list") return { text: listRuns(host.runs.all(), host.unreadableRuns()) };
 	if (action === "agents") return { text: listAgents(host, message ?? "") };
 	if (action === "wait" && (sessionId === undefined || sessionId === "all")) return waitForAll(host, signal);
 	if (sessionId === undefined) throw new Error(`"${action}" needs a sessionId. The action "list" shows them.`);

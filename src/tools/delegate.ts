@@ -33,5 +33,7 @@ export async function delegate(
 	const result = await host.whileWaitingForRuns(Promise.race([moved.promise, run.ended]));
 	stopListening();
 	run.off("event", onEvent);
-	return result ? endedResult(result) : backgroundResult(run.view, true);
+	if (!result) return backgroundResult(run.view, true);
+	host.markCollected(result);
+	return endedResult(result);
 }

@@ -1,11 +1,11 @@
 /** A call's workspace in its session's git worktree. */
-import { existsSync, mkdirSync } from "node:fs";
-import { isAbsolute, join } from "node:path";
+import { mkdirSync } from "node:fs";
+import { isAbsolute } from "node:path";
 import { noteOf } from "../domain/note.ts";
 import type { Worktree } from "../domain/worktree.ts";
 import { someOf } from "../util/text.ts";
 import type { Outcome, Workspace } from "./workspace.ts";
-import { ignoredAmong } from "./worktree/include.ts";
+import { withIgnored } from "./worktree/include.ts";
 import { describeChanges, saveWork } from "./worktree/work.ts";
 import { branchName, checkOut, planWorktree, removeWorktree } from "./worktree/worktree.ts";
 
@@ -47,9 +47,8 @@ export function isolatedWorkspace({ site, existing, cwd, sessionId, handle, comm
 async function saveOrRemove(before: Worktree, edited: string[], commitMessage: string): Promise<Outcome> {
 	const saved = await saveWork(before, commitMessage);
 	const outside = edited.filter((file) => isAbsolute(file));
-	const present = edited.filter((file) => !isAbsolute(file) && existsSync(join(before.path, file)));
-	const ignored = await ignoredAmong(before.path, present);
-	const worktree = { ...saved.worktree, ignored: [...new Set([...(before.ignored ?? []), ...ignored])] };
+	const worktree = await withIgnored(saved.worktree, edited);
+	const ignored = worktree.ignored.filter((file) => edited.includes(file));
 	const { files, stat } = await describeChanges(worktree);
 	const isEmpty = worktree.tip === worktree.start && worktree.ignored.length === 0;
 	if (isEmpty) await removeWorktree(worktree);

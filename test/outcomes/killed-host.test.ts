@@ -1,8 +1,8 @@
 // What is left, and what a later pi says, when a host gets SIGKILL.
-import { mkdirSync, readdirSync } from "node:fs";
+import { mkdirSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { inChild, killHost } from "../support/faults.ts";
-import { bash, control, delegate, expect, gate, never, test, together, until } from "../support/index.ts";
+import { bash, call, control, delegate, expect, gate, never, test, together, until } from "../support/index.ts";
 
 const background = (task) => delegate({ agent: "coder", background: true, task });
 const texts = (request) => request.messages.slice(1).map((message) => message.text.trim());
@@ -112,4 +112,78 @@ test("a result that was still being made when the session opened arrives once it
 
 	expect(second.results("subagent_control")[0].text).toMatch(/coder-1 \(interrupted.*coder-2 \(interrupted/s);
 	expect(box.model.requests.at(-1).text.match(/Subagent coder-\d/g)).toEqual(["Subagent coder-1", "Subagent coder-2"]);
+});
+
+for (const next of ["opened", "resumed"]) {
+	test(`the commands of a child that was killed with its host end when the session is ${next}`, async ({ box }) => {
+		const env = { TMPDIR: join(box.root, "tmp") };
+		mkdirSync(env.TMPDIR);
+		let alive = 0;
+		const look = () => {
+			alive = box.running("sleep 300").length;
+			return "ok";
+		};
+		box.model.script({ work: [bash("sleep 300")], again: [look] });
+		const killed = box.begin([delegate({ agent: "coder", task: "work" })], { env });
+		await until(() => box.running("sleep 300").length > 0);
+		const pids = [killed.process.pid, box.children()[0].pid];
+		for (const signal of ["SIGSTOP", "SIGKILL"]) for (const pid of pids) process.kill(pid, signal);
+		await killed.exited;
+		expect(box.running("sleep 300")).toHaveLength(1);
+
+		if (next === "opened") await box.run([], { env, args: ["-c"] });
+		else await box.delegate({ sessionId: box.sessions()[0], task: "again" }, { env });
+		expect([alive, readdirSync(env.TMPDIR).filter((name) => name.startsWith("pi-subagent-"))]).toEqual([0, []]);
+	});
+}
+
+test("a foreground run, and a nested background run, are reported once to whoever had called them", async ({ box }) => {
+	const innerIsDone = () => box.recorded().length === 2 && box.record(box.recorded()[1]).status === "completed";
+	box.model.script({
+		outer: [together(background("inner"), bash("sleep 300"))],
+		inner: ["INNER RESULT"],
+		again: [],
+		more: [],
+	});
+	const killed = box.begin([delegate({ task: "outer" })]);
+	await until(innerIsDone);
+	await killHost(box, killed);
+
+	const resume = (task) => delegate({ sessionId: "general-purpose-1", task });
+	await box.run([resume("again"), resume("more")], { args: ["-c"] });
+	const [{ text }] = (await box.run([], { args: ["-c"] })).requests();
+	expect(text.match(/Subagent [\w/-]+ \(\w+\): \w+/g)).toEqual(["Subagent general-purpose-1 (outer): interrupted"]);
+	for (const task of ["again", "more"]) expect(box.model.of(task)[0].text.match(/INNER RESULT/g)).toHaveLength(1);
+});
+
+test("an owed result that another host has superseded, or that cannot be read, says so", async ({ box }) => {
+	box.model.script({ work: [never], other: ["OTHER ANSWER"] });
+	const killed = box.begin([together(...Array(3).fill(background("work"))), never]);
+	await until(() => box.model.of("work").length === 3);
+	await killHost(box, killed);
+	const [superseded, damaged, bare] = box.sessions();
+	await box.delegate({ sessionId: superseded, task: "other" }, { args: ["--no-session"] });
+	box.write(box.sessionPath(damaged, "run.json"), "{");
+	rmSync(box.sessionPath(bare, "session.jsonl"));
+
+	const host = await box.run([control("list"), delegate({ sessionId: "coder-3", task: "on" })], { args: ["-c"] });
+	expect(host.requests()[0].text).toMatch(
+		/Another host resumed coder-1.*OTHER ANSWER.*coder-2 cannot be read.*is damaged.*coder-3 \(work\): interrupted/s,
+	);
+	expect(host.results("subagent_control")[0].text).toMatch(/coder-2 cannot be shown: .*run.json is damaged/);
+	expect(host.results()[0].text).toContain("session.jsonl, is missing");
+});
+
+test("an ignored file that a worktree agent wrote is kept, and named by the resume", async ({ box }) => {
+	box.git("init");
+	box.write(".gitignore", "*.log\n");
+	box.model.script({ work: [call("write", { path: "notes.log", content: "kept" }), bash("sleep 300")] });
+	const killed = box.begin([delegate({ agent: "coder", worktree: true, task: "work" })]);
+	await until(() => box.running("sleep 300").length > 0);
+	await killHost(box, killed);
+	const { text, worktree } = await box.delegate({ sessionId: box.sessions()[0], task: "nothing" });
+	expect([text, box.read(join(worktree.path, "notes.log"))]).toEqual([
+		expect.stringContaining("only in the worktree: notes.log"),
+		"kept",
+	]);
 });

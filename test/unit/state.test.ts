@@ -142,6 +142,7 @@ const anyEvent = fc.oneof(
 		event(type),
 	),
 	event("text", { delta: words }),
+	event("child_assigned", { marks: fc.constant(["0123-4567"]), keepProcesses: fc.boolean() }),
 	event("steered", { text: words }),
 	event("waiting", { reason: words }),
 	event("worktree_planned", { worktree: fc.constant(WORKTREE) }),

@@ -47,12 +47,18 @@ export async function agentsCommand(host: Host, text: string): Promise<void> {
 
 function overview(host: Host): string {
 	const agents = usableAgents(host.catalog());
-	return ["Runs:", listRuns(host.runs.all()), "", "Agents:", ...agents.map((agent) => rosterLine(agent, 120))].join(
-		"\n",
-	);
+	return [
+		"Runs:",
+		listRuns(host.runs.all(), host.unreadableRuns()),
+		"",
+		"Agents:",
+		...agents.map((agent) => rosterLine(agent, 120)),
+	].join("\n");
 }
 
 async function pick(host: Host): Promise<void> {
+	const unreadable = host.unreadableRuns();
+	if (unreadable.length > 0) notify(host, unreadable.join("\n"), "error");
 	const views = host.runs.all();
 	const agents = usableAgents(host.catalog());
 	const total = views.reduce((sum, view) => sum + (view.parent ? 0 : sessionCostUsd(view)), 0);

@@ -1,8 +1,9 @@
 /** `.worktreeinclude`: the ignored files that a worktree needs, in the syntax of `.gitignore`. */
 import { constants, existsSync } from "node:fs";
 import { cp, readFile, writeFile } from "node:fs/promises";
-import { join } from "node:path";
+import { isAbsolute, join } from "node:path";
 import pLimit from "p-limit";
+import type { Worktree } from "../../domain/worktree.ts";
 import { gitList, gitPath } from "./git.ts";
 
 const LIST = "pi-subagent-included";
@@ -27,10 +28,19 @@ export async function includedFiles(worktree: string): Promise<string[]> {
 		: [];
 }
 
-export async function ignoredAmong(root: string, paths: string[]): Promise<string[]> {
+async function ignoredAmong(root: string, paths: string[]): Promise<string[]> {
 	if (paths.length === 0) return [];
 	// The `./` keeps a name that starts with a colon from being read as pathspec magic.
 	const input = paths.map((path) => `./${path}`);
 	const ignored = await gitList(root, ["check-ignore", "-z", "--stdin"], { input, accept: [1, 128] });
 	return ignored.map((path) => path.slice(2));
+}
+
+/** The worktree, with those of the files that the agent edited which git ignores added to its list of them. */
+export async function withIgnored(worktree: Worktree, edited: string[]): Promise<Worktree & { ignored: string[] }> {
+	const present = edited.filter((file) => !isAbsolute(file) && existsSync(join(worktree.path, file)));
+	return {
+		...worktree,
+		ignored: [...new Set([...(worktree.ignored ?? []), ...(await ignoredAmong(worktree.path, present))])],
+	};
 }
