@@ -33,5 +33,8 @@ export function spawnMarked(
 	{ cwd, variables }: { cwd: string; variables: Record<string, string> },
 ): Spawned {
 	const env = { ...variables, [MARKS_VARIABLE]: marks.join(",") };
-	return { subprocess: execa(command, args, { ...OPTIONS, cwd, env }), command, marks };
+	const subprocess = execa(command, args, { ...OPTIONS, cwd, env });
+	// execa queues every message for readers of its own, one a turn of the event loop, so a long transcript would pile up.
+	subprocess.nodeChildProcess.removeAllListeners("message");
+	return { subprocess, command, marks };
 }
