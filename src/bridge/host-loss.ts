@@ -1,7 +1,6 @@
 /** What a child does when its host is gone, however it went. Nobody else is then left to save its work or clean up. */
-import { rmSync } from "node:fs";
 import { Worker } from "node:worker_threads";
-import { inheritedMarks, scratchDirectory } from "../processes/marks.ts";
+import { inheritedMarks, removeScratch } from "../processes/marks.ts";
 import { sweep } from "../processes/sweep.ts";
 import type { Unread } from "../store/unread.ts";
 import { attempt, debug } from "../util/debug.ts";
@@ -43,7 +42,7 @@ export function endWithHost(link: HostLink): void {
 		if (!(link.job?.keepProcesses && link.hasSettled)) {
 			for (const pause of sweep({ mark, root: () => process.pid })) blockFor(pause);
 		}
-		rmSync(scratchDirectory(marks), { recursive: true, force: true });
+		removeScratch(marks);
 	});
 	process.once("disconnect", () => process.exit(1));
 	if (!process.connected) process.exit(1);

@@ -1,13 +1,12 @@
 /** One pi process, from its start until nothing of it is left. */
-import { rmSync, statSync } from "node:fs";
+import { statSync } from "node:fs";
 import { setTimeout as delay } from "node:timers/promises";
 import { variable } from "../domain/environment.ts";
 import { killTree } from "../processes/kill-tree.ts";
-import { scratchDirectory } from "../processes/marks.ts";
+import { removeScratch, scratchDirectory } from "../processes/marks.ts";
 import { descendantsOf, GIVE_UP_AFTER_MS, KILL_AFTER_MS, sweep } from "../processes/sweep.ts";
 import { Channel } from "../protocol/channel.ts";
 import type { HostMessage } from "../protocol/messages.ts";
-import { attempt } from "../util/debug.ts";
 import { adviceOnShortage, writing } from "../util/files.ts";
 import { errorMessage } from "../util/text.ts";
 import { atMost } from "../util/waiting.ts";
@@ -47,11 +46,6 @@ function spawnPi(launch: Launch): Spawned {
 		removeScratch(marks);
 		throw error;
 	}
-}
-
-function removeScratch(marks: string[]): void {
-	const scratch = scratchDirectory(marks);
-	attempt(`removing ${scratch}`, () => rmSync(scratch, { recursive: true, force: true }));
 }
 
 class PiProcess implements Child {

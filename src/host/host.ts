@@ -4,13 +4,11 @@ import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-a
 import type { Catalog } from "../agents/catalog.ts";
 import { piLauncher } from "../child/pi-process.ts";
 import { variable } from "../domain/environment.ts";
-import { noteOf } from "../domain/note.ts";
 import type { Spending } from "../domain/usage.ts";
 import type { RunView } from "../domain/view.ts";
 import type { Call, Caller } from "../plan/caller.ts";
 import { catalogOf } from "../plan/target.ts";
 import type { Control, Uplink } from "../protocol/messages.ts";
-import { ABORTED, HOST_LEFT } from "../runs/endings.ts";
 import { Registry } from "../runs/registry.ts";
 import type { RunResult } from "../runs/result.ts";
 import type { Run } from "../runs/run.ts";
@@ -19,8 +17,7 @@ import { Trace } from "../runs/trace.ts";
 import { debug } from "../util/debug.ts";
 import { load } from "../util/lazy.ts";
 import { resolveUserPath } from "../util/paths.ts";
-import { listOfJustAborted } from "../util/pi-workarounds.ts";
-import { errorMessage } from "../util/text.ts";
+import { AbortedRuns } from "./aborted-runs.ts";
 import { Budget } from "./budget.ts";
 import { Delivery } from "./delivery.ts";
 import { Dispatcher, type Origin } from "./dispatcher.ts";
@@ -29,7 +26,7 @@ import { endLeftovers } from "./leftovers.ts";
 import { Questions } from "./questions.ts";
 import { relayViews } from "./relay.ts";
 import { structuredContent } from "./result-text.ts";
-import { amendRun, findOrphans, storedResult, storedView, whyUnreadable } from "./stored-runs.ts";
+import { findOrphans, storedResult, storedView, whyUnreadable } from "./stored-runs.ts";
 
 /** Loads and makes the host on first use, which keeps all of it off the path of pi's start. */
 export type OpenHost = (ctx: ExtensionContext) => Promise<Host>;
@@ -47,7 +44,7 @@ export class Host extends EventEmitter<{ end: [Run]; closing: [] }> implements C
 	readonly #budget: Budget;
 	readonly #trace = new Trace();
 	readonly #closing = new AbortController();
-	readonly #justAborted: string[];
+	readonly #aborted: AbortedRuns;
 
 	constructor(pi: ExtensionAPI, ctx: ExtensionContext, uplink: Uplink | undefined) {
 		super();
@@ -70,7 +67,7 @@ export class Host extends EventEmitter<{ end: [Run]; closing: [] }> implements C
 		this.#supervisor = supervisor;
 		this.#dispatcher = new Dispatcher({ pi, ctx, uplink, registry, supervisor, questions, budget, closing });
 		this.#delivery = new Delivery(pi, ctx, registry, uplink);
-		this.#justAborted = listOfJustAborted(pi);
+		this.#aborted = new AbortedRuns(pi);
 
 		registry.on("named", (identity) => {
 			try {
@@ -217,9 +214,9 @@ export class Host extends EventEmitter<{ end: [Run]; closing: [] }> implements C
 	async shutDown(): Promise<void> {
 		this.#closing.abort();
 		this.emit("closing");
-		const relabelled = this.#justAborted.splice(0).map(markInterrupted);
+		const relabelled = this.#aborted.markInterrupted();
 		await this.#delivery.close(() => this.#supervisor.shutDown());
-		await Promise.all(relabelled);
+		await relabelled;
 		const path = variable("PI_SUBAGENT_TRACE");
 		if (path && !this.#uplink) this.writeTrace(resolveUserPath(path, process.cwd()));
 	}
@@ -230,7 +227,7 @@ export class Host extends EventEmitter<{ end: [Run]; closing: [] }> implements C
 		const onEvent = (): void => {
 			if (run.hasEnded) {
 				run.off("event", onEvent);
-				if (run.state.facts.ending === ABORTED) this.#justAborted.push(about.sessionId);
+				this.#aborted.noteEnd(run);
 				this.#registry.endNested(about.sessionId);
 			}
 			this.#registry.update(run.view);
@@ -250,14 +247,7 @@ export class Host extends EventEmitter<{ end: [Run]; closing: [] }> implements C
 	}
 
 	#bill(run: Run, spending: Spending): void {
-		try {
-			this.#budget.add(run.identity.handle, spending);
-		} catch (error) {
-			run.dispatch({
-				type: "note",
-				note: noteOf(`pi's total lacks some of its cost. ${errorMessage(error)}`, "billing"),
-			});
-		}
+		this.#budget.add(run, spending);
 		const cause = this.#budget.exhausted();
 		if (cause) this.#limit(cause);
 	}
@@ -265,12 +255,4 @@ export class Host extends EventEmitter<{ end: [Run]; closing: [] }> implements C
 	#limit(cause: string): void {
 		for (const run of this.#supervisor.runs) run.limit(cause);
 	}
-}
-
-/** The abort that stopped this run was pi's first step in leaving the session, and not the person's Esc. */
-async function markInterrupted(sessionId: string): Promise<void> {
-	await amendRun(sessionId, ({ ending }, dispatch) => {
-		if (ending?.cause === ABORTED.cause) dispatch({ type: "relabelled", ending: HOST_LEFT });
-		// Someone may have resumed it already, or the disk may be full. "stopped" resumes just as well.
-	}).catch((error: unknown) => debug(`marking ${sessionId} as interrupted`, error));
 }

@@ -1,7 +1,6 @@
 /** A child cleans up after a killed host. This is for when it was killed too, or could not. */
-import { rmSync } from "node:fs";
 import { setTimeout as delay } from "node:timers/promises";
-import { scratchDirectory } from "../processes/marks.ts";
+import { removeScratch } from "../processes/marks.ts";
 import { sweep } from "../processes/sweep.ts";
 import { restoreState } from "../runs/record.ts";
 import { readRun } from "../store/sessions.ts";
@@ -14,6 +13,5 @@ export async function endLeftovers(sessionId: string): Promise<void> {
 	const mark = marks?.at(-1);
 	if (!marks || !mark) return;
 	for (const pause of sweep({ mark, root: () => undefined, isOlder: true })) await delay(pause);
-	const scratch = scratchDirectory(marks);
-	attempt(`removing ${scratch}`, () => rmSync(scratch, { recursive: true, force: true }));
+	removeScratch(marks);
 }

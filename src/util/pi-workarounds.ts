@@ -1,6 +1,6 @@
 /**
- * Where pi has no event or interface for what is needed. Nothing else in the package orders work by a timer or reaches
- * past pi's types. `test/pi-contract.test.ts` shows each gap, so that a pi which closes one is noticed.
+ * Where pi has no event or interface for what is needed. Nothing else in the package orders work by a timer.
+ * `test/pi-contract.test.ts` shows each gap, so that a pi which closes one is noticed.
  */
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { attempt } from "./debug.ts";

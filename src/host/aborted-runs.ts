@@ -1,0 +1,31 @@
+/** pi aborts the turn before it leaves a session, so a foreground run takes that for Esc. Its record is corrected. */
+import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
+import { ABORTED, HOST_LEFT } from "../runs/endings.ts";
+import type { Run } from "../runs/run.ts";
+import { debug } from "../util/debug.ts";
+import { listOfJustAborted } from "../util/pi-workarounds.ts";
+import { amendRun } from "./stored-runs.ts";
+
+export class AbortedRuns {
+	readonly #sessionIds: string[];
+
+	constructor(pi: ExtensionAPI) {
+		this.#sessionIds = listOfJustAborted(pi);
+	}
+
+	noteEnd(run: Run): void {
+		if (run.state.facts.ending === ABORTED) this.#sessionIds.push(run.identity.sessionId);
+	}
+
+	/** Call at a shutdown. */
+	async markInterrupted(): Promise<void> {
+		await Promise.all(this.#sessionIds.splice(0).map(relabel));
+	}
+}
+
+/** Someone may have resumed it already, or the disk may be full. "stopped" resumes just as well. */
+function relabel(sessionId: string): Promise<void> {
+	return amendRun(sessionId, ({ ending }, dispatch) => {
+		if (ending?.cause === ABORTED.cause) dispatch({ type: "relabelled", ending: HOST_LEFT });
+	}).catch((error: unknown) => debug(`marking ${sessionId} as interrupted`, error));
+}
