@@ -28,6 +28,7 @@ const variables = z.object({
 		.transform(Number)
 		.default(0),
 	PI_SUBAGENT_EARLY_START: flag.default(true),
+	PI_SUBAGENT_RECORD: flag.default(true),
 	PI_SUBAGENT_SOURCES: z.string().transform(splitSources).pipe(dialectList).optional(),
 });
 
@@ -38,6 +39,7 @@ export interface Settings {
 	maxConcurrency: number;
 	maxCostUsd: number;
 	earlyStart: boolean;
+	record: boolean;
 }
 
 export function readSettings(): Settings {
@@ -58,6 +60,7 @@ export function readSettings(): Settings {
 		maxConcurrency: depth === 0 ? concurrency : Math.max(1, Math.floor(concurrency / 2)),
 		maxCostUsd: data.PI_SUBAGENT_MAX_COST_USD,
 		earlyStart: data.PI_SUBAGENT_EARLY_START,
+		record: data.PI_SUBAGENT_RECORD,
 	};
 }
 

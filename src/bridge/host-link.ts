@@ -5,10 +5,12 @@ import { Channel, type Port } from "../protocol/channel.ts";
 import type { ChildMessage, Question, Report } from "../protocol/child-messages.ts";
 import type { Answer, Assignment, HostMessage, NestedRuns, Uplink } from "../protocol/messages.ts";
 import { wholeCharacters } from "../util/text.ts";
-import { unlessAborted } from "../util/waiting.ts";
+import { atMost, unlessAborted } from "../util/waiting.ts";
 
 /** The host handles one piece at a time, so that its memory does not depend on the length of a message. */
 const PIECE_LENGTH = 64 * 1024;
+/** A wait that is over sooner is not worth showing. */
+const QUICK_MS = 200;
 
 export class HostLink implements Uplink {
 	assignment: Assignment | undefined;
@@ -88,6 +90,15 @@ export class HostLink implements Uplink {
 		const reply = await unlessAborted(this.#channel.request({ type: "sync" }), this.#toldToEnd.signal);
 		if (reply !== undefined) for (const item of sent) this.#unconfirmed.delete(item);
 		return reply === true;
+	}
+
+	/** Resolves once the host has read the files. A large project's first snapshot takes long, and is no inactivity. */
+	record(message: Extract<ChildMessage, { type: "begin_step" | "end_step" }>): Promise<unknown> {
+		const reply = unlessAborted(this.#channel.request(message), this.#toldToEnd.signal);
+		return atMost(
+			QUICK_MS,
+			reply.then(() => "replied"),
+		).then((early) => early ?? this.waitFor("a snapshot of the files", reply));
 	}
 
 	/** Call on a signal. A host that is itself exiting can no longer answer, and would wait for this process. */

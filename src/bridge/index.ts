@@ -11,6 +11,7 @@ import { localExecutor } from "./executor/executor.ts";
 import { HostLink } from "./host-link.ts";
 import { endWithHost } from "./host-loss.ts";
 import { runJob } from "./job.ts";
+import { Steps } from "./steps.ts";
 
 export default function (pi: ExtensionAPI): void {
 	if (!process.send) {
@@ -35,7 +36,9 @@ export default function (pi: ExtensionAPI): void {
 			);
 			const stopListening = onEndingSignal(() => link.stopWaitingForHost());
 			try {
-				await runJob({ pi, ctx, link, job: assignment.job, executor: localExecutor(pi), finishGuards: [] }, assignment);
+				const { job } = assignment;
+				const steps = new Steps(link, job.isRecorded);
+				await runJob({ pi, ctx, link, job, steps, executor: localExecutor(pi), finishGuards: [] }, assignment);
 			} catch (error) {
 				debug("running the job", error);
 				await link.settle({ ending: { status: "failed", cause: errorMessage(error) }, output: "" });

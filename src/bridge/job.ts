@@ -16,14 +16,15 @@ import { activateTools } from "./tools.ts";
 
 const START_TIMEOUT_MS = 30_000;
 
-export async function runJob(scope: Scope, { task, lastEntryId, answerFile }: Assignment): Promise<void> {
+export async function runJob(scope: Scope, { task, surroundings, lastEntryId, answerFile }: Assignment): Promise<void> {
 	const { pi, ctx, link, job, executor } = scope;
 	for (const [provider, key] of Object.entries(job.apiKeys)) await setRuntimeApiKey(ctx, provider, key);
 	await checkModel(scope);
 	reportSession(scope, lastEntryId);
 	enforceBudget(scope);
 	for (const tool of executor.tools) pi.registerTool(tool);
-	await installFeatures(scope);
+	await installFeatures(scope, surroundings);
+	scope.steps.followTools(pi, job);
 	await activateTools(scope, lastEntryId !== undefined);
 	guardTheFinish(scope);
 	acceptSteering(scope);
@@ -71,7 +72,7 @@ async function checkModel({ ctx, job: { model } }: Scope): Promise<void> {
 }
 
 /** Each loads only for a job that uses it. The order is that in which they judge a tool call, and a finished agent. */
-async function installFeatures(scope: Scope): Promise<void> {
+async function installFeatures(scope: Scope, surroundings: string | undefined): Promise<void> {
 	const { job } = scope;
 	const { confinements, rules, hooks } = job.grant;
 	if (job.forkedAt !== undefined) (await load(() => import("./fork.ts"))).keepHostPrefix(scope, job.forkedAt);
@@ -80,6 +81,7 @@ async function installFeatures(scope: Scope): Promise<void> {
 	if (job.fallbacks.length > 0) (await load(() => import("./guards/fallback.ts"))).fallBackOnFailure(scope);
 	const isGated = confinements.length > 0 || rules.length > 0;
 	if (hooks.length > 0) await (await load(() => import("./guards/hooks.ts"))).runHooks(scope);
+	if (job.isolation) (await load(() => import("./worktree.ts"))).keepToWorktree(scope, job.isolation, surroundings);
 	if (isGated) (await load(() => import("./guards/permissions.ts"))).enforcePermissions(scope);
 	if (job.schema) await (await load(() => import("./guards/schema.ts"))).requireSchema(scope, job.schema);
 	if (job.check) (await load(() => import("./guards/check.ts"))).requireCheck(scope, job.check);

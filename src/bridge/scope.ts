@@ -4,6 +4,7 @@ import type { Job } from "../domain/job.ts";
 import type { Ending } from "../domain/status.ts";
 import type { Executor } from "./executor/executor.ts";
 import type { HostLink } from "./host-link.ts";
+import type { Steps } from "./steps.ts";
 
 /** A guard's word on an agent that says it is done: nothing, something to do first, or the end of the run. */
 export type Verdict = undefined | { retry: string } | { fail: string };
@@ -15,6 +16,7 @@ export interface Scope {
 	link: HostLink;
 	job: Job;
 	executor: Executor;
+	steps: Steps;
 	finishGuards: ((answer: string) => Promise<Verdict>)[];
 	/** Set by a guard that decides how the run ends. */
 	ending?: Ending;

@@ -2,6 +2,7 @@ import type { ThinkingLevel } from "@earendil-works/pi-agent-core";
 import type { JsonValue } from "@earendil-works/pi-ai";
 import type { Grant } from "./grant.ts";
 import type { ModelRef } from "./model.ts";
+import type { Isolation } from "./worktree.ts";
 
 export type JsonObject = { [key: string]: JsonValue };
 
@@ -19,9 +20,14 @@ export const RUN_COMMAND = "subagent-bridge-run";
 /** All that the bridge needs for one run, the task aside. */
 export interface Job {
 	readonly sessionId: string;
+	/** Its session ID, after those of the runs above it. */
+	readonly lineage: string[];
 	readonly agent: string;
 	readonly project: Project;
 	readonly grant: Grant;
+	readonly isolation?: Isolation;
+	/** Whether its changes are recorded. */
+	readonly isRecorded: boolean;
 	readonly model: ModelRef;
 	readonly fallbacks: ModelRef[];
 	readonly thinking: ThinkingLevel;

@@ -1,5 +1,6 @@
 /** The shared types as they are checked when they come from another process or from disk. */
 import { z } from "zod";
+import { type Place, WORK_STATES } from "./changes.ts";
 import type { Note } from "./note.ts";
 import { type Ending, STATUSES } from "./status.ts";
 import type { Tally, Usage } from "./usage.ts";
@@ -25,6 +26,10 @@ export const endingSchema: z.ZodType<Ending> = z.object({
 });
 
 export const noteSchema: z.ZodType<Note> = z.object({ topic: z.string(), text: z.string() });
+
+export const placeSchema: z.ZodType<Place> = z.object({ root: z.string(), home: z.string() });
+
+export const workSchema = z.enum(WORK_STATES);
 
 /** The first thing that is wrong, and where. */
 export function describeIssue({ issues: [issue] }: z.ZodError): string {

@@ -1,3 +1,4 @@
+import type { WorkState } from "./changes.ts";
 import type { Status } from "./status.ts";
 
 /** How one host knows a session. */
@@ -33,10 +34,16 @@ export interface RunView extends Identity {
 	earlierCostUsd: number;
 	files: string[];
 	hasWorktree: boolean;
+	/** Where the changes of all its calls stand. Absent while it is going, and if it has none. */
+	work?: WorkState;
 }
 
 export const elapsedMs = (view: RunView, now: number = Date.now()): number => (view.endedAt ?? now) - view.startedAt;
 export const sessionCostUsd = (view: RunView): number => view.earlierCostUsd + view.costUsd;
+export const workLabels = ({ work, hasWorktree }: RunView): string[] => [
+	...(work ? [work] : []),
+	...(hasWorktree ? ["worktree"] : []),
+];
 export const doingNow = (view: RunView): string => (view.waitingFor ? `waiting for ${view.waitingFor}` : view.activity);
 
 /** A stretch of a run's time, for the trace. */

@@ -2,7 +2,7 @@
 export interface Worktree {
 	path: string;
 	branch: string;
-	/** The top of the user's checkout. */
+	/** The top of the checkout that the work is for. */
 	root: string;
 	/** The commit of what the user saw. */
 	start: string;
@@ -10,6 +10,56 @@ export interface Worktree {
 	applied: string;
 	/** The commit of the work when it was last saved. */
 	tip: string;
-	/** Files that the agent wrote and git ignores. Their only copy is in the checkout. */
+	/** What the agent made and git ignores. The only copy is in the checkout. */
 	ignored?: string[];
+	/** Absent from what version 0.1 wrote. `worktree/upgrade.ts` makes it from the commits. */
+	copy?: Copy;
+}
+
+/**
+ * The worktree's files as trees in the archive, byte for byte. These decide what is shown and applied. The commits are
+ * for people and for git, and have been through the repository's filters.
+ */
+export interface Copy {
+	/** The person's own checkout. It differs from `root` for the worktree of a run in a worktree. */
+	home: string;
+	/** The files that it began with. */
+	start: string;
+	/** The files without any of the work. They differ from `start` once the user's later ones have been merged in. */
+	base: string;
+	/** The files with the work that the user has been given. */
+	applied: string;
+	/** The step of the journal that gave it. While that is undone, the user has only `base`. */
+	appliedBy?: string;
+	/** The files as they were last saved, and as the branch has them. */
+	tip: string;
+	committed: string;
+	/** The branch lacks a change that is large, or in a submodule. */
+	hasOmissions?: boolean;
+	/** When the folder became whole. One without it is half made, and says nothing about the work. */
+	readyAt?: number;
+	/** The checkout's ignored paths that were copied in, and its ignored folders that were not. */
+	carried: string[];
+	absent: string[];
+	/** A merge has left conflict markers, which may still be there. */
+	hadMarkers?: boolean;
+}
+
+export type CopiedWorktree = Worktree & { copy: Copy };
+
+/** The worktree that a run works in, its own or an ancestor's. */
+export interface Isolation {
+	path: string;
+	/** The checkouts that it copies, from the person's own to the nearest. */
+	originals: string[];
+}
+
+/** For the system prompt of an agent that works there. */
+export function whereToWork({ path, originals }: Isolation): string {
+	const root = originals.at(-1);
+	return [
+		`You are in a git worktree, ${path}, which is a copy of the user's checkout, ${root}.`,
+		`Where you are told of ${root}/x, use ${path}/x. Change nothing in the checkout itself.`,
+		"Your changes are applied from here, so you need not commit.",
+	].join("\n");
 }

@@ -8,15 +8,16 @@ import type { Uplink } from "../protocol/messages.ts";
 import { ABORTED } from "../runs/endings.ts";
 import type { Registry } from "../runs/registry.ts";
 import { Run } from "../runs/run.ts";
-import type { Facts } from "../runs/state.ts";
 import type { Supervisor } from "../runs/supervisor.ts";
+import { callFileStem } from "../store/sessions.ts";
 import { load } from "../util/lazy.ts";
-import { SharedCheckout } from "../workspace/shared.ts";
-import type { Workspace } from "../workspace/workspace.ts";
+import { SharedCheckout, type Visit } from "../workspace/shared.ts";
+import type { RunLink, Workspace } from "../workspace/workspace.ts";
 import { admit } from "./admission.ts";
 import type { Budget } from "./budget.ts";
-import { endLeftovers } from "./leftovers.ts";
+import { finishAbandoned } from "./leftovers.ts";
 import type { Questions } from "./questions.ts";
+import { relayPlace } from "./relay.ts";
 
 export interface Origin {
 	/** The tool call, for which a child may have been started early. */
@@ -66,7 +67,7 @@ export class Dispatcher {
 				return [planned, await this.#workspaceMaker(planned)] as const;
 			});
 			const consentProblem = plan.consent && (await questions.requireConsent(plan.consent, signal));
-			if (plan.resumes) await endLeftovers(plan.session.sessionId);
+			if (plan.resumes) await finishAbandoned(plan.session.sessionId);
 			const exhausted = budget.exhausted();
 			if (exhausted) throw new Error(`No new run can start. ${exhausted}`);
 			if (signal?.aborted || closing.aborted) throw new Error(`The run did not start. ${ABORTED.cause}`);
@@ -76,7 +77,7 @@ export class Dispatcher {
 			const handle = registry.handleFor(sessionId, agent);
 			const run = new Run({ sessionId, handle }, state, session);
 			if (consentProblem) run.dispatch({ type: "note", note: noteOf(consentProblem) });
-			supervisor.supervise(run, { plan, session, workspace: workspaceFor(handle, state.facts) }, callId);
+			supervisor.supervise(run, { plan, session, workspace: workspaceFor(this.#visit(run, plan)) }, callId);
 			onAdmitted(run);
 			return run;
 		} finally {
@@ -90,17 +91,28 @@ export class Dispatcher {
 		return planRun(caller, { ...call, sessionId: call.sessionId && registry.resolve(call.sessionId) }, newId);
 	}
 
-	async #workspaceMaker({ site, launch }: Plan): Promise<(handle: string, facts: Facts) => Workspace> {
-		if (!site) return (handle) => this.#checkout.workspaceFor(handle);
+	async #workspaceMaker({ site }: Plan): Promise<(visit: Visit) => Workspace> {
+		if (!site) return (visit) => this.#checkout.workspaceFor(visit);
 		const { isolatedWorkspace } = await load(() => import("../workspace/isolated.ts"));
-		return (handle, { session: { sessionId, agent }, worktree: existing, description }) =>
-			isolatedWorkspace({
-				site,
-				existing,
-				cwd: launch.cwd,
-				sessionId,
-				handle,
-				commitMessage: `${agent}: ${description}`,
-			});
+		return (visit) => isolatedWorkspace(visit, site);
+	}
+
+	#visit(run: Run, { job, launch }: Plan): Visit {
+		const { uplink } = this.#parts;
+		const { sessionId, handle } = run.identity;
+		const link: RunLink = {
+			sessionId,
+			signal: run.signal,
+			fileStem: callFileStem(sessionId, run.state.facts.calledAt),
+			get facts() {
+				return run.state.facts;
+			},
+			report(event) {
+				run.dispatch(event);
+				if (event.type === "recording") relayPlace(uplink, event.place);
+			},
+		};
+		// The handle of a nested run means nothing to other hosts.
+		return { link, handle, name: uplink ? sessionId : handle, job, cwd: launch.cwd };
 	}
 }

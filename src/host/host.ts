@@ -3,6 +3,7 @@ import { EventEmitter } from "node:events";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { Catalog } from "../agents/catalog.ts";
 import { piLauncher } from "../child/pi-process.ts";
+import type { FileChange } from "../domain/changes.ts";
 import { variable } from "../domain/environment.ts";
 import type { Spending } from "../domain/usage.ts";
 import type { RunView } from "../domain/view.ts";
@@ -14,6 +15,7 @@ import type { RunResult } from "../runs/result.ts";
 import type { Run } from "../runs/run.ts";
 import { Supervisor } from "../runs/supervisor.ts";
 import { Trace } from "../runs/trace.ts";
+import { requireSession } from "../store/sessions.ts";
 import { debug } from "../util/debug.ts";
 import { load } from "../util/lazy.ts";
 import { resolveUserPath } from "../util/paths.ts";
@@ -22,11 +24,12 @@ import { Budget } from "./budget.ts";
 import { Delivery } from "./delivery.ts";
 import { Dispatcher, type Origin } from "./dispatcher.ts";
 import { knownSessions, recordHandle } from "./host-session.ts";
-import { endLeftovers } from "./leftovers.ts";
+import { finishAbandoned } from "./leftovers.ts";
 import { Questions } from "./questions.ts";
-import { relayViews } from "./relay.ts";
-import { structuredContent } from "./result-text.ts";
+import { relayPlace, relayViews } from "./relay.ts";
+import { nestedWorkNote, structuredContent } from "./result-text.ts";
 import { findOrphans, storedResult, storedView, whyUnreadable } from "./stored-runs.ts";
+import type { WorkAction, WorkRequest } from "./work-actions.ts";
 
 /** Loads and makes the host on first use, which keeps all of it off the path of pi's start. */
 export type OpenHost = (ctx: ExtensionContext) => Promise<Host>;
@@ -54,7 +57,10 @@ export class Host extends EventEmitter<{ end: [Run]; closing: [] }> implements C
 		const supervisor = new Supervisor(piLauncher, {
 			onSpending: (run, spending) => this.#bill(run, spending),
 			onQuestion: (run, question) => questions.ask(question, run.signal),
-			onNestedView: (run, view) => registry.updateNested(run.view, view),
+			onNestedView: (run, view) => {
+				registry.updateNested(run.view, view);
+				run.dispatch({ type: "note", note: nestedWorkNote(registry.handleFor(view.sessionId, view.agent), view) });
+			},
 			onSpan: (span) => (uplink ? uplink.send({ type: "span", span }) : this.#trace.add(span)),
 		});
 		const closing = this.#closing.signal;
@@ -150,6 +156,7 @@ export class Host extends EventEmitter<{ end: [Run]; closing: [] }> implements C
 			this.#supervisor.find(sessionId) ?? this.undelivered.findLast((one) => one.view.sessionId === sessionId);
 		await this.whileWaitingForRuns(this.#registry.whenEnded(sessionId, signal));
 		if (signal?.aborted) return undefined;
+		if (!run) await finishAbandoned(sessionId);
 		const result = run?.result ?? storedResult(sessionId, this.#registry.find(sessionId)?.handle);
 		this.markCollected(result);
 		return result;
@@ -166,7 +173,7 @@ export class Host extends EventEmitter<{ end: [Run]; closing: [] }> implements C
 
 	/** For a session that is opened after its host was killed. */
 	async recover(): Promise<void> {
-		await Promise.all(this.#delivery.owedByOthers.map(({ sessionId }) => endLeftovers(sessionId)));
+		await Promise.all(this.#delivery.owedByOthers.map(({ sessionId }) => finishAbandoned(sessionId)));
 		this.#delivery.sendOwed();
 	}
 
@@ -184,14 +191,15 @@ export class Host extends EventEmitter<{ end: [Run]; closing: [] }> implements C
 	}
 
 	/** Resolves with what to tell whoever asked. */
-	async actOnWork(action: "diff" | "apply" | "discard", reference: string): Promise<string> {
-		if (this.#uplink && !this.#registry.find(reference))
-			throw new Error(`A subagent may ${action} only the work of its own runs.`);
-		const sessionId = this.#registry.resolve(reference);
-		const { WORKTREE_ACTIONS } = await load(() => import("./worktree-actions.ts"));
-		const outcome = await WORKTREE_ACTIONS[action](sessionId, reference);
-		if (action !== "diff") this.#registry.reread(sessionId);
-		return outcome;
+	async actOnWork(action: WorkAction, reference: string, withMarkers = false): Promise<string> {
+		const request = { ...(await this.#workRequest(action, reference)), withMarkers };
+		return (await load(() => import("./work-actions.ts"))).WORK_ACTIONS[action](request);
+	}
+
+	/** The files that an action would change. */
+	async previewWork(action: Exclude<WorkAction, "diff">, reference: string): Promise<FileChange[]> {
+		const request = await this.#workRequest(action, reference);
+		return (await load(() => import("./work-actions.ts"))).preview(action, request);
 	}
 
 	adoptOrphans(): void {
@@ -219,6 +227,20 @@ export class Host extends EventEmitter<{ end: [Run]; closing: [] }> implements C
 		await relabelled;
 		const path = variable("PI_SUBAGENT_TRACE");
 		if (path && !this.#uplink) this.writeTrace(resolveUserPath(path, process.cwd()));
+	}
+
+	async #workRequest(action: WorkAction, name: string): Promise<WorkRequest> {
+		if (this.#uplink && !this.#registry.find(name))
+			throw new Error(`A subagent may ${action} only the work of its own runs.`);
+		const sessionId = this.#registry.resolve(name);
+		await finishAbandoned(requireSession(sessionId).id);
+		return {
+			sessionId,
+			name,
+			lineage: this.job?.lineage ?? [],
+			onAmended: (amended) => this.#registry.reread(amended),
+			onWritten: (place) => relayPlace(this.#uplink, place),
+		};
 	}
 
 	/** Keeps the registry, the model and other extensions informed of a run that has just been admitted. */

@@ -1,17 +1,35 @@
-/** A child cleans up after a killed host. This is for when it was killed too, or could not. */
+/** Finishes what a killed host left undone. Its child does most of that, unless it was killed too. */
 import { setTimeout as delay } from "node:timers/promises";
 import { removeScratch } from "../processes/marks.ts";
 import { sweep } from "../processes/sweep.ts";
 import { restoreState } from "../runs/record.ts";
-import { readRun } from "../store/sessions.ts";
-import { attempt } from "../util/debug.ts";
+import type { Facts } from "../runs/state.ts";
+import { callFileStem, readRun } from "../store/sessions.ts";
+import { attempt, debug } from "../util/debug.ts";
+import { load } from "../util/lazy.ts";
+import { concludeShared } from "../workspace/shared.ts";
+import type { Outcome } from "../workspace/workspace.ts";
+import { amendRun } from "./stored-runs.ts";
 
-/** Ends what a session's latest call left running, if its host died. Those commands could overwrite later work. */
-export async function endLeftovers(sessionId: string): Promise<void> {
+/** Ends what a session's latest call left running, which could overwrite later work, and sums up what it changed. */
+export async function finishAbandoned(sessionId: string): Promise<void> {
 	const stored = attempt(`reading the record of ${sessionId}`, () => readRun(sessionId));
-	const marks = stored && !stored.holder ? restoreState(stored).facts.child?.marks : undefined;
-	const mark = marks?.at(-1);
-	if (!marks || !mark) return;
-	for (const pause of sweep({ mark, root: () => undefined, isOlder: true })) await delay(pause);
-	removeScratch(marks);
+	if (!stored || stored.holder) return;
+	const { child, changes, places, worktree } = restoreState(stored).facts;
+	const mark = child?.marks.at(-1);
+	if (child && mark) {
+		for (const pause of sweep({ mark, root: () => undefined, isOlder: true })) await delay(pause);
+		removeScratch(child.marks);
+	}
+	if (changes || !(places || worktree)) return;
+	await amendRun(sessionId, async (facts, dispatch) => {
+		if (!facts.changes) dispatch({ type: "workspace_concluded", outcome: await conclude(facts) });
+	}).catch((error: unknown) => debug(`summing up the changes of ${sessionId}`, error));
+}
+
+async function conclude(facts: Facts): Promise<Outcome> {
+	const { sessionId } = facts.session;
+	const subject = { sessionId, facts, fileStem: callFileStem(sessionId, facts.calledAt) };
+	if (!facts.worktree) return concludeShared(subject);
+	return (await load(() => import("../workspace/isolated.ts"))).concludeIsolated(subject);
 }

@@ -1,15 +1,17 @@
-/** Deletes old sessions, with their worktrees. */
+/** Deletes old sessions, with their worktrees and their recorded changes. */
 import { existsSync } from "node:fs";
-import { rm } from "node:fs/promises";
 import { lockHolder } from "../store/lock.ts";
 import type { AnyRecord } from "../store/record.ts";
 import { SessionWriter } from "../store/session-writer.ts";
 import { lastChange, listSessions, sessionDirectory, worktreePath } from "../store/sessions.ts";
 import { debug } from "../util/debug.ts";
-import { withIgnored } from "../workspace/worktree/include.ts";
+import { Archive } from "../workspace/archive/archive.ts";
+import { freeSpace } from "../workspace/recording/free-space.ts";
+import { forgetDiscarded } from "../workspace/worktree/branch.ts";
 import { recoverWorktree } from "../workspace/worktree/recover.ts";
-import { currentWork, describeChanges, forgetDiscarded } from "../workspace/worktree/work.ts";
-import { removeWorktree } from "../workspace/worktree/worktree.ts";
+import { withCopy } from "../workspace/worktree/upgrade.ts";
+import { readWork, unappliedChanges } from "../workspace/worktree/work.ts";
+import { removeFolder, removeWorktree } from "../workspace/worktree/worktree.ts";
 import { storedRecord } from "./stored-runs.ts";
 
 const DAY_MS = 24 * 60 * 60 * 1000;
@@ -38,9 +40,8 @@ async function findUnappliedWork(id: string, record: AnyRecord | undefined): Pro
 	const worktree = record?.worktree;
 	if (!worktree) return [worktreePath(id)].find(existsSync);
 	try {
-		const { files } = await describeChanges(worktree, await currentWork(worktree));
-		const { ignored } = await withIgnored(worktree, record.files);
-		return files.length + ignored.length > 0 ? worktree.branch : undefined;
+		const now = (await readWork(await withCopy(worktree, record.project.cwd), record.files)).worktree;
+		return now.ignored?.length || (await unappliedChanges(now)).length > 0 ? worktree.branch : undefined;
 	} catch (error) {
 		debug(`reading the worktree of ${id}`, error);
 		return worktree.branch;
@@ -56,12 +57,31 @@ export async function deleteSession({ id, changedAt, record }: OldSession, hostC
 		const path = record?.worktree?.path ?? worktreePath(id);
 		const worktree =
 			record?.worktree ?? (existsSync(path) ? await recoverWorktree(path, id, hostCwd).catch(skipped) : undefined);
-		if (worktree && existsSync(worktree.root)) await removeWorktree(worktree);
-		else await rm(path, { recursive: true, force: true });
+		await (worktree ? removeWorktree(worktree) : removeFolder(path));
 		// It fails where the repository is gone, and the refs with it.
-		if (record?.isolated) await forgetDiscarded(record.cwd, id).catch(skipped);
+		if (record?.isolated) await forgetDiscarded([record.cwd].find(existsSync) ?? record.project.cwd, id).catch(skipped);
 		session.delete();
 	} finally {
 		session.close();
 	}
+}
+
+/** Resolves with the number of projects whose space cannot be freed while a run is going in them. */
+export function freeUnusedSpace(): Promise<number> {
+	const isInUse = ({ directory }: Archive): boolean =>
+		listSessions().some((id) => {
+			if (!lockHolder(sessionDirectory(id))) return false;
+			const record = storedRecord(id);
+			const homes = [
+				record?.worktree?.copy?.home ?? [],
+				...(record?.call?.places ?? []).map(({ home }) => home),
+			].flat();
+			// One that is still making its worktree has not said where.
+			return (
+				!record ||
+				(record.isolated && !record.worktree?.copy) ||
+				homes.some((home) => Archive.of(home).directory === directory)
+			);
+		});
+	return freeSpace({ sessionIds: listSessions, isInUse });
 }

@@ -1,16 +1,19 @@
 /** How a run reads to the host's model, to a script, and to the renderers. */
 
 import type { AgentToolResult } from "@earendil-works/pi-agent-core";
+import { isWaiting } from "../domain/changes.ts";
 import type { JsonObject } from "../domain/job.ts";
+import { type Note, noteOf } from "../domain/note.ts";
 import type { Status } from "../domain/status.ts";
 import { elapsedMs, type RunView } from "../domain/view.ts";
 import type { RunResult } from "../runs/result.ts";
 import { clip, someOf } from "../util/text.ts";
+import { changeLines, totals } from "./change-text.ts";
 
 /** Stored in the host's session with each result, so it is small whatever the run did. */
 export type Details = Pick<
 	RunView,
-	"sessionId" | "handle" | "agent" | "description" | "status" | "turns" | "costUsd"
+	"sessionId" | "handle" | "agent" | "description" | "status" | "turns" | "costUsd" | "work"
 > & {
 	durationMs: number;
 	fileCount: number;
@@ -29,7 +32,7 @@ const HEADLINES: Record<Exclude<Status, "queued" | "running" | "completed">, str
 const footer = (view: RunView): string => `[subagent session: ${view.sessionId}]`;
 
 export function detailsOf(view: RunView): Details {
-	const { sessionId, handle, agent, description, status, turns, costUsd } = view;
+	const { sessionId, handle, agent, description, status, turns, costUsd, work } = view;
 	const durationMs = elapsedMs(view);
 	return {
 		sessionId,
@@ -39,6 +42,7 @@ export function detailsOf(view: RunView): Details {
 		status,
 		turns,
 		costUsd,
+		work,
 		durationMs,
 		fileCount: view.files.length,
 		summary: view.activity,
@@ -64,11 +68,13 @@ export function supersededText({ handle }: RunView): string {
 }
 
 export function structuredContent(result: RunResult): JsonObject {
-	const { data, worktree } = result;
+	const { data, worktree, changes, view } = result;
 	return {
 		// A script passes a good answer on as it is, and needs the cause of a bad one.
 		...fieldsOf(result.view, result.status === "completed" ? result.output : bodyOf(result)),
 		...(data !== undefined && { data }),
+		...(view.work && { work: view.work }),
+		...(changes?.patch && { patch: changes.patch, changes: changes.files.map((file) => ({ ...file })) }),
 		...(worktree && { worktree: { path: worktree.path, branch: worktree.branch } }),
 	};
 }
@@ -106,16 +112,32 @@ function bodyOf(result: RunResult): string {
 	return [lines.join("\n"), output && `Partial output:\n${output}`].filter(Boolean).join("\n\n");
 }
 
-function changesOf({ view, worktree }: RunResult): string[] {
-	if (!worktree) return view.files.length > 0 ? [clip(`Files edited: ${someOf(view.files, 30)}`, 1500)] : [];
-	const place = `the worktree ${worktree.path} (branch ${worktree.branch})`;
-	if (worktree.unapplied === "") return [`There are no new changes to apply in ${place}.`];
+function changesOf({ view, worktree, changes }: RunResult): string[] {
+	const place = worktree && `the worktree ${worktree.path} (branch ${worktree.branch})`;
+	if (!changes?.files.length) {
+		if (place)
+			return [
+				changes
+					? `There are no new changes to apply in ${place}.`
+					: `Whatever it changed is not applied yet, and is in ${place}.`,
+			];
+		return view.files.length > 0 && !changes ? [clip(`Files edited: ${someOf(view.files, 30)}`, 1500)] : [];
+	}
+	const { work = "applied", handle } = view;
+	const state = work === "not applied" ? "not applied yet" : work;
+	const next = work === "applied" ? "undo" : worktree ? "diff, apply or discard" : "apply";
 	return [
-		worktree.unapplied === undefined
-			? `Whatever it changed is not applied yet, and is in ${place}.`
-			: `Its changes are not applied yet. They are in ${place}:\n${worktree.unapplied}`,
-		`Next: subagent_control diff, apply or discard, with sessionId ${view.handle}.`,
+		`Its changes are ${state}${place ? `, in ${place}` : ""}. ${totals(changes.files)}:`,
+		...changeLines(changes.files),
+		...(changes.patch ? [`Patch: ${changes.patch}`] : []),
+		`${work === "applied" ? "To take them back" : "Next"}: subagent_control ${next}, with sessionId ${handle}.`,
 	];
+}
+
+/** For the result of the run above. It has no text once the work is dealt with. */
+export function nestedWorkNote(handle: string, { sessionId, work }: RunView): Note {
+	const text = `The work of its subagent ${handle} is ${work}. subagent_control diff, apply or discard take that handle.`;
+	return noteOf(isWaiting(work) ? text : "", `work of ${sessionId}`);
 }
 
 function nextStep({ status, task }: RunResult): string {

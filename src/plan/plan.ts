@@ -10,7 +10,7 @@ import type { Launch } from "../child/launch.ts";
 import { mayDelegateAt } from "../domain/environment.ts";
 import type { Job, JsonObject, Project } from "../domain/job.ts";
 import type { ModelRef } from "../domain/model.ts";
-import type { Worktree } from "../domain/worktree.ts";
+import type { Isolation, Worktree } from "../domain/worktree.ts";
 import { childVariables, readSettings, type Settings } from "../settings.ts";
 import type { SessionFacts } from "../store/record.ts";
 import { transcriptPath, worktreePath } from "../store/sessions.ts";
@@ -18,7 +18,7 @@ import { headerLine } from "../store/transcript.ts";
 import { load } from "../util/lazy.ts";
 import { isInside, realPath } from "../util/paths.ts";
 import { errorMessage, nameKey, oneLine, someOf } from "../util/text.ts";
-import type { WorktreeSite } from "../workspace/isolated.ts";
+import type { WorktreeSite } from "../workspace/worktree/check-out.ts";
 import { type Call, type Caller, knownTools } from "./caller.ts";
 import { type Consent, consentNeeded } from "./consent.ts";
 import { copyBranch, forcedPrompt } from "./fork.ts";
@@ -67,7 +67,7 @@ export async function planRun(caller: Caller, call: Call, newId?: string): Promi
 	const target = await findTarget(caller, call, newId);
 	const { sessionId, stored, project } = target;
 	if (call.schema) await checkSchema(call.schema);
-	const site = await planWorktreeSite(target, call);
+	const site = await planWorktreeSite(target, call, caller.job?.isolation);
 	const session = sessionFacts(caller, call, target, site !== undefined);
 	const { fork, allowedTools } = session;
 	const agent = allowedTools ? narrowAgent(target.agent, allowedTools, knownTools(pi)) : target.agent;
@@ -117,9 +117,12 @@ export async function planRun(caller: Caller, call: Call, newId?: string): Promi
 	};
 	const job: Job = {
 		sessionId,
+		lineage: [...(caller.job?.lineage ?? []), sessionId],
 		agent: agent.name,
 		project,
 		grant,
+		isolation: isolationOf(site, caller.job?.isolation, cwd),
+		isRecorded: settings.record,
 		model,
 		fallbacks,
 		thinking,
@@ -208,7 +211,7 @@ async function checkSchema(schema: JsonObject): Promise<void> {
 	}
 }
 
-async function planWorktreeSite(target: Target, call: Call): Promise<WorktreeSite | undefined> {
+async function planWorktreeSite(target: Target, call: Call, around?: Isolation): Promise<WorktreeSite | undefined> {
 	const { sessionId, stored, recovered, agent, cwd } = target;
 	const wasIsolated = stored?.record?.isolated ?? recovered !== undefined;
 	if (stored && call.worktree && !wasIsolated) {
@@ -218,5 +221,18 @@ async function planWorktreeSite(target: Target, call: Call): Promise<WorktreeSit
 	}
 	if (!(stored ? wasIsolated : call.worktree || agent.worktree)) return undefined;
 	const { findRepository } = await load(() => import("../workspace/worktree/worktree.ts"));
-	return { root: realPath(await findRepository(cwd)), path: stored?.record?.worktree?.path ?? worktreePath(sessionId) };
+	const earlier = stored?.record?.worktree;
+	const root = realPath(await findRepository(cwd));
+	const home = earlier?.copy?.home ?? (root === around?.path ? around.originals[0] : undefined) ?? root;
+	return { root, home, path: earlier?.path ?? worktreePath(sessionId) };
+}
+
+/** @param around The worktree that the caller is in. */
+function isolationOf(
+	site: WorktreeSite | undefined,
+	around: Isolation | undefined,
+	cwd: string,
+): Isolation | undefined {
+	if (site) return { path: site.path, originals: [...new Set([site.home, site.root])] };
+	return around && isInside(realPath(cwd), around.path) ? around : undefined;
 }

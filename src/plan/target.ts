@@ -1,6 +1,6 @@
 /** Which session, agent and directory a call means. */
 import { existsSync } from "node:fs";
-import { join, relative } from "node:path";
+import { join, relative, sep } from "node:path";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { v7 as newSessionId } from "uuid";
 import { type Agent, plainAgent } from "../agents/agent.ts";
@@ -10,7 +10,8 @@ import { piWouldTrust } from "../agents/trust.ts";
 import { hostArguments } from "../child/host-command.ts";
 import type { Project } from "../domain/job.ts";
 import type { Worktree } from "../domain/worktree.ts";
-import { requireSession, type StoredSession, worktreePath } from "../store/sessions.ts";
+import type { AnyRecord } from "../store/record.ts";
+import { requireSession, type StoredSession, worktreePath, worktreesDirectory } from "../store/sessions.ts";
 import { readHeader } from "../store/transcript.ts";
 import { load } from "../util/lazy.ts";
 import { isInside, realPath, resolveUserPath } from "../util/paths.ts";
@@ -66,7 +67,9 @@ async function findResumed(caller: Caller, call: Call, stored: StoredSession): P
 	const name = record?.agent ?? call.agent;
 	if (!name) throw new Error(`The session ${id} does not record its agent. Pass \`agent\` too, this once.`);
 
-	const { cwd, recovered } = record ? { cwd: record.cwd } : await placeWithoutRecord(stored, ctx.cwd);
+	const { cwd, recovered } = record
+		? { cwd: placeOfRecord(record, caller) }
+		: await placeWithoutRecord(stored, ctx.cwd);
 	if (!stat(cwd)?.isDirectory())
 		throw new Error(
 			`The session ${id} ran in ${cwd}, which no longer exists. Restore that directory, or start a new session.`,
@@ -89,6 +92,15 @@ async function findResumed(caller: Caller, call: Call, stored: StoredSession): P
 		);
 	}
 	return { sessionId: id, stored, recovered, agent, hasAgent, project, cwd, notes };
+}
+
+/** The worktree of a run in a worktree goes over to the person's checkout once that run is out of the picture. */
+function placeOfRecord({ cwd, worktree, project }: AnyRecord, { job }: Caller): string {
+	const isLeftBehind = worktree && isInside(cwd, worktreesDirectory()) && (!job || !existsSync(cwd));
+	if (!isLeftBehind) return cwd;
+	const [, ...within] = relative(worktreesDirectory(), cwd).split(sep);
+	const home = worktree.copy?.home ?? project.cwd;
+	return [join(home, ...within)].find(existsSync) ?? home;
 }
 
 /** The transcript's header names the directory that the session ran in, which may be in its worktree. */

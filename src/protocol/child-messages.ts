@@ -5,10 +5,12 @@ import {
 	describeIssue,
 	endingSchema,
 	noteSchema,
+	placeSchema,
 	statusSchema,
 	tallySchema,
 	UNCOMPILED,
 	usageSchema,
+	workSchema,
 } from "../domain/schemas.ts";
 import type { RunView, Span } from "../domain/view.ts";
 
@@ -20,6 +22,8 @@ export const reportSchema = z.discriminatedUnion("type", [
 	z.object({ type: z.literal("got_task"), entryId: z.string().optional() }),
 	z.object({ type: z.literal("tally"), tally: tallySchema, entryId: z.string().optional() }),
 	z.object({ type: z.literal("edited"), path: z.string() }),
+	/** A run under it has steps in this place. */
+	z.object({ type: z.literal("recording"), place: placeSchema }),
 	z.object({ type: z.literal("note"), note: noteSchema }),
 	z.object({ type: z.literal("read_steering"), count: z.number() }),
 	/** The last text that the agent wrote. A live host reads that from stdout. */
@@ -57,6 +61,7 @@ const viewSchema: z.ZodType<RunView> = z.object({
 	earlierCostUsd: z.number(),
 	files: z.array(z.string()),
 	hasWorktree: z.boolean(),
+	work: workSchema.optional(),
 });
 
 const spanSchema: z.ZodType<Span> = z.object({
@@ -73,6 +78,9 @@ const messageSchema = z.discriminatedUnion("type", [
 	z.object({ type: z.literal("transcript"), text: z.string() }),
 	/** A request. The reply comes once all that was sent before it is stored, and says whether to go on. It is empty if storing failed. */
 	z.object({ type: z.literal("sync") }),
+	/** Requests. The reply comes once the files have been read. A step with a `file` changes no other. */
+	z.object({ type: z.literal("begin_step"), name: z.string(), file: z.string().optional() }),
+	z.object({ type: z.literal("end_step"), name: z.string() }),
 	/** One response's usage, for the host's own total. */
 	z.object({
 		type: z.literal("spent"),

@@ -15,6 +15,8 @@ export type Control = { action: "stop"; ending: Ending } | { action: "steer"; te
 export interface Assignment {
 	job: Job;
 	task: string;
+	/** For the system prompt of an agent in a worktree. */
+	surroundings?: string;
 	/** The last entry of the session that the store already has. */
 	lastEntryId?: string;
 	/** Where an answer goes that is too long for a result. */

@@ -1,9 +1,12 @@
 /** Hands a child its task, and turns all that it says into events of its run. */
 import type { Child } from "../child/launcher.ts";
+import { noteOf } from "../domain/note.ts";
 import type { Spending } from "../domain/usage.ts";
 import type { RunView, Span } from "../domain/view.ts";
 import { type ChildMessage, parseChildMessage, type Question } from "../protocol/child-messages.ts";
 import type { Answer, Assignment } from "../protocol/messages.ts";
+import { errorMessage } from "../util/text.ts";
+import type { Workspace } from "../workspace/workspace.ts";
 import type { Run } from "./run.ts";
 
 /** Takes what a child says that is not about its own run's state. */
@@ -21,15 +24,23 @@ export interface Conversation {
 	readonly isStored: boolean;
 }
 
-/** @param store Appends to the stored transcript. */
+interface Keepers {
+	/** Appends to the stored transcript. */
+	store(text: string): void;
+	recorder: Workspace["recorder"];
+}
+
 export function converse(
 	run: Run,
 	child: Child,
 	assignment: Assignment,
-	store: (text: string) => void,
+	{ store, recorder }: Keepers,
 	listener: ChildListener,
 ): Conversation {
 	const conversation = { hasSettled: false, isStored: true };
+
+	const noteFailure = (error: unknown): void =>
+		run.dispatch({ type: "note", note: noteOf(`Its changes were not recorded: ${errorMessage(error)}.`) });
 
 	const handle = (message: ChildMessage): unknown => {
 		switch (message.type) {
@@ -44,6 +55,10 @@ export function converse(
 				return conversation.isStored ? run.dispatch(message) : undefined;
 			case "tally":
 				return run.dispatch(conversation.isStored ? message : { type: "tally", tally: message.tally });
+			case "begin_step":
+				return recorder().then((steps) => steps.begin(message.name, message.file), noteFailure);
+			case "end_step":
+				return recorder().then((steps) => steps.end(message.name), noteFailure);
 			case "spent":
 				return listener.onSpending(run, message.spending);
 			case "ask":

@@ -1,8 +1,7 @@
 import type { ChildEvent } from "../child/events.ts";
 import type { Ending } from "../domain/status.ts";
-import type { Worktree } from "../domain/worktree.ts";
 import type { Report } from "../protocol/child-messages.ts";
-import type { Outcome } from "../workspace/workspace.ts";
+import type { Outcome, WorkspaceEvent } from "../workspace/workspace.ts";
 
 /** All that can happen to a run. */
 export type RunEvent =
@@ -14,7 +13,6 @@ export type RunEvent =
 	/** Any sign of life from the child. */
 	| { type: "activity" }
 	| { type: "left_queue" }
-	| { type: "worktree_planned"; worktree: Worktree }
 	| { type: "child_assigned"; marks: string[]; keepProcesses: boolean }
 	| { type: "steered"; text: string }
 	| { type: "backgrounded" }
@@ -22,11 +20,11 @@ export type RunEvent =
 	| { type: "decided"; ending: Ending }
 	/** The host could not do its part, such as storing the work. */
 	| { type: "fault"; cause: string }
+	/** From its workspace. These may come after the end too. */
+	| WorkspaceEvent
 	| { type: "workspace_concluded"; outcome: Outcome }
 	| { type: "ended" }
 	/** The record says that it is going, and no process has its lock. */
 	| { type: "host_lost" }
-	/** These come after the end. */
-	| { type: "relabelled"; ending: Ending }
-	| { type: "work_saved"; worktree: Worktree; unapplied: string }
-	| { type: "work_discarded" };
+	/** This comes after the end. */
+	| { type: "relabelled"; ending: Ending };

@@ -34,10 +34,11 @@ export function initialState(plan: Plan, { host, hostCwd, background, earlier, n
 		output: "",
 		notes: [...notes, ...owedNote, ...plan.notes].map((text) => noteOf(text)),
 		steering: { sent: [], read: 0 },
-		// A worktree whose host was killed has not been read, and git alone would not show the ignored files in it.
-		files: earlier?.worktree && earlier.unapplied === undefined ? earlier.files : [],
+		files: [],
 		filesBase: plan.site?.path ?? hostCwd,
 		worktree: earlier?.worktree ?? plan.recovered,
+		places: earlier?.places,
+		work: earlier?.work,
 	};
 	return { facts, progress: noProgress(now, background) };
 }

@@ -5,7 +5,7 @@ import type { Plan } from "../plan/plan.ts";
 import type { SessionWriter } from "../store/session-writer.ts";
 import { attempt } from "../util/debug.ts";
 import { unlessAborted } from "../util/waiting.ts";
-import type { Workspace } from "../workspace/workspace.ts";
+import type { Briefing, Workspace } from "../workspace/workspace.ts";
 import { type ChildListener, type Conversation, converse } from "./conversation.ts";
 import { earlyExit } from "./endings.ts";
 import type { Release } from "./queue.ts";
@@ -32,21 +32,22 @@ export async function runToEnd(run: Run, setup: RunSetup): Promise<void> {
 	let conversation: Conversation | undefined;
 
 	try {
+		let briefing: Briefing = {};
 		if (!run.signal.aborted) {
 			run.dispatch({ type: "left_queue" });
-			await workspace.prepare((worktree) => {
-				run.dispatch({ type: "worktree_planned", worktree });
-			});
+			enforceTimeouts(run, plan.settings);
+			briefing = await workspace.prepare();
 		}
 		if (!run.signal.aborted) {
 			if (!existsSync(plan.launch.cwd)) throw new Error(`Its working directory, ${plan.launch.cwd}, no longer exists.`);
 			child ??= setup.launcher.start(plan.launch);
-			conversation = assign(run, child, setup);
+			conversation = assign(run, child, setup, briefing);
 			run.dispatch({ type: "child_assigned", marks: child.marks, keepProcesses: plan.job.keepProcesses });
 			await unlessAborted(child.exited, run.signal);
 		}
 	} catch (error) {
-		run.fail(error);
+		// A stop breaks off the making of a worktree, which is no fault.
+		if (!run.signal.aborted) run.fail(error);
 	}
 
 	const hasSettled = conversation?.hasSettled ?? false;
@@ -57,7 +58,7 @@ export async function runToEnd(run: Run, setup: RunSetup): Promise<void> {
 	if (exit) run.stop(earlyExit(exit));
 
 	try {
-		run.dispatch({ type: "workspace_concluded", outcome: await workspace.conclude(run.state.facts.files) });
+		run.dispatch({ type: "workspace_concluded", outcome: await workspace.conclude() });
 	} catch (error) {
 		run.fail(error);
 	}
@@ -66,17 +67,19 @@ export async function runToEnd(run: Run, setup: RunSetup): Promise<void> {
 	releaseSlot?.();
 }
 
-function assign(run: Run, child: Child, { plan, session, workspace, listener }: RunSetup): Conversation {
+function assign(run: Run, child: Child, setup: RunSetup, { surroundings, news }: Briefing): Conversation {
+	const { plan, session, workspace, listener } = setup;
 	const { pendingTask, calledAt } = run.state.facts;
 	const assignment = {
 		job: plan.job,
-		task: pendingTask + plan.answerFormat,
+		task: [pendingTask, news].filter(Boolean).join("\n\n") + plan.answerFormat,
+		surroundings,
 		lastEntryId: session.lastEntryId(),
 		...session.filesOfCall(calledAt),
 	};
 	run.on("event", (event) => event.type === "edited" && workspace.noteEdit(event.path));
-	enforceTimeouts(run, plan.settings);
-	return converse(run, child, assignment, (text) => session.append(text), listener);
+	const keepers = { store: (text: string) => session.append(text), recorder: workspace.recorder };
+	return converse(run, child, assignment, keepers, listener);
 }
 
 /** A child that is exiting cannot wait for the side channel, so its last words may be only in its file. */

@@ -1,4 +1,5 @@
 import type { JsonValue } from "@earendil-works/pi-ai";
+import type { ChangeList } from "../domain/changes.ts";
 import type { Ending } from "../domain/status.ts";
 import type { Identity, RunView } from "../domain/view.ts";
 import { oneLine } from "../util/text.ts";
@@ -14,8 +15,9 @@ export interface RunResult extends Ending {
 	notes: string[];
 	/** Whether the agent got its task, and if it did not, whether a resume will give it. */
 	task: "delivered" | "stored" | "lost";
-	/** `unapplied` is a diffstat. It is absent if the run ended before its changes were read. */
-	worktree?: { path: string; branch: string; unapplied?: string };
+	/** Absent if nothing was recorded, or the run ended before its changes were read. */
+	changes?: ChangeList;
+	worktree?: { path: string; branch: string };
 }
 
 /** For a run that has ended, in this process or in any before it. */
@@ -29,7 +31,8 @@ export function resultOf(identity: Identity, state: RunState): RunResult {
 		data: ending.status === "completed" ? facts.data : undefined,
 		notes: notesOf(facts),
 		task: pendingTask === undefined ? "delivered" : pendingTask === "" ? "lost" : "stored",
-		worktree: worktree && { path: worktree.path, branch: worktree.branch, unapplied: facts.unapplied },
+		changes: facts.work === "discarded" ? undefined : facts.changes,
+		worktree: worktree && { path: worktree.path, branch: worktree.branch },
 	};
 }
 

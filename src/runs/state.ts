@@ -51,8 +51,6 @@ function changeWhileGoing({ facts, progress }: RunState, event: RunEvent, now: n
 	switch (event.type) {
 		case "left_queue":
 			return { leftQueueAt: now };
-		case "worktree_planned":
-			return { worktree: event.worktree };
 		case "child_assigned":
 			return { child: { marks: event.marks, keepProcesses: event.keepProcesses } };
 		case "got_task":
@@ -63,8 +61,6 @@ function changeWhileGoing({ facts, progress }: RunState, event: RunEvent, now: n
 			const file = shortPath(event.path, facts.filesBase);
 			return facts.files.includes(file) ? undefined : { files: [...facts.files, file] };
 		}
-		case "note":
-			return withNotes(facts, [event.note]);
 		case "steered":
 			return ending ? undefined : { steering: { ...steering, sent: [...steering.sent, event.text] } };
 		case "read_steering":
@@ -83,17 +79,12 @@ function changeWhileGoing({ facts, progress }: RunState, event: RunEvent, now: n
 		}
 		case "fault":
 			return withFault(facts, event.cause);
-		case "workspace_concluded": {
-			const { files, notes, kept } = event.outcome;
-			if (files === facts.files && notes.length === 0 && !facts.worktree) return undefined;
-			return { ...withNotes(facts, notes), files, worktree: kept?.worktree, unapplied: kept?.unapplied };
-		}
 		case "ended":
 			return { endedAt: now, ending: ending ?? UNEXPLAINED, output: written || facts.output, child: undefined };
 		case "host_lost":
 			return { endedAt: facts.changedAt, changedAt: facts.changedAt, ending: ending ?? HOST_LEFT };
 		default:
-			return undefined;
+			return changeOfWork(facts, event);
 	}
 }
 
@@ -103,15 +94,26 @@ function changeAfterEnd(facts: Facts, event: RunEvent): Partial<Facts> | undefin
 			return withFault(facts, event.cause);
 		case "relabelled":
 			return { ending: event.ending };
-		case "work_saved":
-			return { worktree: event.worktree, unapplied: event.unapplied };
-		case "work_discarded":
-			return {
-				...withNotes(facts, [noteOf("Its worktree was discarded, with whatever was not applied.")]),
-				files: [],
-				worktree: undefined,
-				unapplied: undefined,
-			};
+		default:
+			return changeOfWork(facts, event);
+	}
+}
+
+function changeOfWork(facts: Facts, event: RunEvent): Partial<Facts> | undefined {
+	switch (event.type) {
+		case "note":
+			return withNotes(facts, [event.note]);
+		case "recording": {
+			const { places = [] } = facts;
+			return places.some(({ root }) => root === event.place.root) ? undefined : { places: [...places, event.place] };
+		}
+		case "work_changed":
+			return { work: event.work, worktree: event.worktree, ...(event.work === "discarded" && { files: [] }) };
+		case "workspace_concluded": {
+			const { notes, files, changes, work, worktree } = event.outcome;
+			const isAsBefore = notes.length === 0 && !changes && files.join() === facts.files.join();
+			return isAsBefore ? undefined : { ...withNotes(facts, notes), files, changes, work, worktree };
+		}
 		default:
 			return undefined;
 	}
@@ -126,7 +128,7 @@ function withFault(facts: Facts, cause: string): Partial<Facts> | undefined {
 
 function withNotes(facts: Facts, added: Note[]): Partial<Facts> | undefined {
 	const byTopic = new Map(facts.notes.map((note) => [note.topic, note]));
-	if (added.every(({ topic, text }) => byTopic.get(topic)?.text === text)) return undefined;
+	if (added.every(({ topic, text }) => (byTopic.get(topic)?.text ?? "") === text)) return undefined;
 	for (const note of added) byTopic.set(note.topic, note);
-	return { notes: [...byTopic.values()] };
+	return { notes: [...byTopic.values()].filter(({ text }) => text !== "") };
 }

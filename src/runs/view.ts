@@ -20,7 +20,7 @@ export function viewOf(identity: Identity, { facts, progress }: RunState, holder
 	};
 	if (endedAt !== undefined) {
 		const activity = oneLine(facts.ending?.cause ?? facts.output, 120);
-		return { ...settled, endedAt, activity, lastActivityAt: endedAt, background: false };
+		return { ...settled, endedAt, activity, lastActivityAt: endedAt, background: false, work: facts.work };
 	}
 	const { background, lastActivityAt, waitingFor, draft } = progress;
 	const activity = holder ? `running ${holder}` : progress.activity;

@@ -5,7 +5,7 @@ import { noteOf } from "../domain/note.ts";
 import { PARTIAL_KEPT } from "../domain/status.ts";
 import { completeUsage } from "../domain/usage.ts";
 import { attempt } from "../util/debug.ts";
-import { clip, someOf } from "../util/text.ts";
+import { clip } from "../util/text.ts";
 import type { AnyRecord, RunRecord } from "./record.ts";
 import { readEntries } from "./transcript.ts";
 
@@ -19,6 +19,7 @@ export function completeRecord(record: AnyRecord, transcript: string): RunRecord
 	const seen = isPlain ? undefined : attempt(`reading ${transcript}`, () => latestCall(transcript, calledAt));
 	const turns = Math.min(seen?.turns ?? record.turns, record.turns);
 	const isSaved = worktree !== undefined && endedAt !== undefined;
+	const isApplied = isSaved && worktree.applied === worktree.tip;
 	return {
 		...record,
 		output: record.output || (seen?.lastText ?? ""),
@@ -36,7 +37,8 @@ export function completeRecord(record: AnyRecord, transcript: string): RunRecord
 			notes: (record.notes ?? []).map((text) => noteOf(text)),
 			steering: { sent: [], read: 0 },
 			filesBase: worktree?.path ?? record.project.cwd,
-			unapplied: isSaved ? (worktree.applied === worktree.tip ? "" : someOf(record.files, 30) || undefined) : undefined,
+			changes: isSaved ? { files: isApplied ? [] : record.files.map((path) => ({ path })) } : undefined,
+			work: worktree && (isApplied ? "applied" : "not applied"),
 		},
 	};
 }

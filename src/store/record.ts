@@ -3,14 +3,49 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import type { JsonValue } from "@earendil-works/pi-ai";
 import { z } from "zod";
-import { describeIssue, endingSchema, noteSchema, statusSchema, tallySchema, usageSchema } from "../domain/schemas.ts";
-import type { Worktree } from "../domain/worktree.ts";
+import type { ChangeList } from "../domain/changes.ts";
+import {
+	describeIssue,
+	endingSchema,
+	noteSchema,
+	placeSchema,
+	statusSchema,
+	tallySchema,
+	usageSchema,
+	workSchema,
+} from "../domain/schemas.ts";
+import type { Copy, Worktree } from "../domain/worktree.ts";
 import { replaceFile } from "../util/files.ts";
 import { errorCode, errorMessage, isRecord } from "../util/text.ts";
 
 const FORMAT_VERSION = 1;
 
 const time = z.iso.datetime({ offset: true });
+
+const tree = z.string().regex(/^[0-9a-f]{40}$/);
+
+const copySchema: z.ZodType<Copy> = z.object({
+	home: z.string(),
+	...{ start: tree, base: tree, applied: tree, tip: tree, committed: tree },
+	appliedBy: z.string().optional(),
+	hasOmissions: z.boolean().optional(),
+	readyAt: z.number().optional(),
+	carried: z.array(z.string()),
+	absent: z.array(z.string()),
+	hadMarkers: z.boolean().optional(),
+});
+
+const changeListSchema: z.ZodType<ChangeList> = z.object({
+	files: z.array(
+		z.object({
+			path: z.string(),
+			kind: z.enum(["added", "deleted", "modified"]).optional(),
+			added: z.number().optional(),
+			removed: z.number().optional(),
+		}),
+	),
+	patch: z.string().optional(),
+});
 
 const worktreeSchema: z.ZodType<Worktree> = z.object({
 	path: z.string(),
@@ -20,6 +55,7 @@ const worktreeSchema: z.ZodType<Worktree> = z.object({
 	applied: z.string(),
 	tip: z.string(),
 	ignored: z.array(z.string()).optional(),
+	copy: copySchema.optional(),
 });
 
 /** What the first call settles for the whole session. */
@@ -58,8 +94,11 @@ const callSchema = z.object({
 	steering: z.object({ sent: z.array(z.string()), read: z.number() }),
 	/** The directory that relative paths in `files` start from. */
 	filesBase: z.string(),
-	/** The diffstat of what its worktree holds and the user does not, once that has been read. */
-	unapplied: z.string().optional(),
+	/** What this call changed or, in a worktree, what was then not applied. Absent until that has been read. */
+	changes: changeListSchema.optional(),
+	/** These two are of all the session's calls: where it has recorded steps, and where its work stands. */
+	places: z.array(placeSchema).optional(),
+	work: workSchema.optional(),
 });
 
 const recordSchema = z.object({

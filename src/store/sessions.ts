@@ -15,8 +15,10 @@ const SESSION_ID = /^[a-z0-9]([\w.-]{0,126}[a-z0-9])?$/i;
 const storeDirectory = (): string => resolve(getAgentDir(), "subagent-sessions");
 export const sessionDirectory = (id: string): string => join(storeDirectory(), id);
 export const transcriptPath = (id: string): string => join(sessionDirectory(id), "session.jsonl");
+export const callFileStem = (id: string, calledAt: number): string => join(sessionDirectory(id), `changes-${calledAt}`);
+export const worktreesDirectory = (): string => join(realPath(getAgentDir()), "subagent-worktrees");
 /** A session's worktree lies here, so it is found even without the record. */
-export const worktreePath = (id: string): string => join(realPath(getAgentDir()), "subagent-worktrees", id);
+export const worktreePath = (id: string): string => join(worktreesDirectory(), id);
 export const isSessionId = (text: string): boolean => SESSION_ID.test(text);
 
 export interface StoredSession {

@@ -5,6 +5,7 @@ import { rosterLine } from "../agents/roster.ts";
 import type { Host } from "../host/host.ts";
 import { reportText } from "../host/result-text.ts";
 import { listRuns } from "../host/run-list.ts";
+import type { WorkAction } from "../host/work-actions.ts";
 import { STOPPED_BY_MODEL } from "../runs/endings.ts";
 import { requireSession } from "../store/sessions.ts";
 import { oneLine, plural } from "../util/text.ts";
@@ -14,7 +15,7 @@ const MAX_MATCHES = 20;
 const WAIT_ABORTED = "The wait was aborted. The runs go on, and their results will arrive by themselves.";
 
 export interface ControlInput {
-	action: "list" | "wait" | "steer" | "stop" | "agents" | "diff" | "apply" | "discard";
+	action: "list" | "wait" | "steer" | "stop" | "agents" | WorkAction;
 	sessionId?: string;
 	message?: string;
 }

@@ -7,7 +7,7 @@ import { load } from "../util/lazy.ts";
 import { withoutBlanks } from "./arguments.ts";
 import type { ControlInput } from "./control-actions.ts";
 
-const ACTIONS = ["list", "wait", "steer", "stop", "agents", "diff", "apply", "discard"] as const;
+const ACTIONS = ["list", "wait", "steer", "stop", "agents", "diff", "apply", "undo", "discard"] as const;
 
 const parameters = Type.Object({
 	action: Type.Unsafe<ControlInput["action"]>({ type: "string", enum: ACTIONS }),
@@ -21,7 +21,7 @@ export function registerControlTool(pi: ExtensionAPI, openHost: OpenHost): void 
 		label: "Subagent control",
 		description:
 			"Manage subagent runs. list; wait for one, or for all; steer a running one with message; stop one; " +
-			"agents: search the agents for message; diff, apply or discard a run's worktree changes.",
+			"agents: search the agents for message; diff or undo any run's file changes; apply undone or worktree changes; discard a worktree.",
 		parameters,
 		prepareArguments: (input) => withoutBlanks(input) as unknown as ControlInput,
 		async execute(_callId, input, signal, _onUpdate, ctx) {

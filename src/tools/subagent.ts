@@ -36,6 +36,18 @@ const outputSchema = Type.Object({
 	output: Type.String(),
 	costUsd: Type.Number(),
 	files: Type.Array(Type.String()),
+	changes: Type.Optional(
+		Type.Array(
+			Type.Object({
+				path: Type.String(),
+				kind: Type.String(),
+				added: Type.Optional(Type.Number()),
+				removed: Type.Optional(Type.Number()),
+			}),
+		),
+	),
+	patch: Type.Optional(Type.String()),
+	work: Type.Optional(Type.String()),
 	data: Type.Optional(Type.Unknown()),
 	worktree: Type.Optional(Type.Object({ path: Type.String(), branch: Type.String() })),
 });

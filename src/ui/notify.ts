@@ -24,6 +24,15 @@ export function notifyOfError(host: Host, error: unknown): void {
 	notify(host, errorMessage(error), "error");
 }
 
+/** With a preface, the person has been shown the text in another way. Returns the text. */
+export function tellModel(host: Host, text: string, preface = ""): string {
+	host.pi.sendMessage(
+		{ customType: "subagent-note", content: preface + text, display: preface === "" },
+		{ triggerTurn: false },
+	);
+	return text;
+}
+
 /** pi sends `process.stdout` to stderr in print mode. */
 function print(text: string): void {
 	for (let rest = Buffer.from(text); rest.length > 0; ) {

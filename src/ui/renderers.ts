@@ -47,7 +47,7 @@ export function registerRenderers(pi: ExtensionAPI): void {
 const isDetails = (details: unknown): details is Details => isRecord(details) && typeof details.handle === "string";
 
 function resultBlock(theme: Theme, details: Details, body: string): Component {
-	const { status, handle, durationMs, turns, costUsd, fileCount, summary } = details;
+	const { status, handle, durationMs, turns, costUsd, fileCount, work, summary } = details;
 	const facts = isActive(details)
 		? ["sent to the background"]
 		: [
@@ -56,6 +56,7 @@ function resultBlock(theme: Theme, details: Details, body: string): Component {
 				plural(turns, "turn"),
 				dollars(costUsd),
 				...(fileCount > 0 ? [`${plural(fileCount, "file")} changed`] : []),
+				...(work ? [work] : []),
 			];
 	const headline = `${statusMark(theme, isActive(details) ? "running" : status)} ${handle} ${theme.fg("dim", facts.join(" · "))}`;
 	return block(body || isActive(details) ? [headline] : [headline, theme.fg("toolOutput", summary)], body);

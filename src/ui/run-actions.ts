@@ -1,6 +1,7 @@
 /** What the person can do to a run, from the widget, the viewer or a command. The host's model is told of each. */
 
 import type { KeyId } from "@earendil-works/pi-tui";
+import { isWaiting } from "../domain/changes.ts";
 import { isActive } from "../domain/status.ts";
 import type { RunView } from "../domain/view.ts";
 import type { Host } from "../host/host.ts";
@@ -8,8 +9,9 @@ import { runTurn } from "../host/turn.ts";
 import type { Call } from "../plan/caller.ts";
 import { STOPPED_BY_USER } from "../runs/endings.ts";
 import { clip } from "../util/text.ts";
-import { notify, notifyOfError } from "./notify.ts";
+import { notify, notifyOfError, tellModel } from "./notify.ts";
 import { showPage } from "./pager.ts";
+import { type Move, moveWork } from "./work-dialogs.ts";
 
 export interface Action {
 	name: string;
@@ -44,25 +46,23 @@ const ACTIONS: Action[] = [
 	{
 		name: "diff",
 		key: "d",
-		isPossible: (_host, view) => view.hasWorktree,
+		isPossible: (_host, view) => view.hasWorktree || isActive(view) || (view.work ?? "discarded") !== "discarded",
 		async run(host, view) {
 			await showPage(host.ctx, `Changes of ${view.handle}`, await host.actOnWork("diff", view.handle), "diff");
 			return undefined;
 		},
 	},
-	worktreeAction("apply", "a", "Apply", "They are merged into your working tree."),
-	worktreeAction("discard", "r", "Discard", "Its worktree and branch are removed."),
+	workAction("apply", "a", ({ work, hasWorktree }) => isWaiting(work) || work === "undone" || hasWorktree),
+	workAction("undo", "u", ({ work }) => work === "applied"),
+	workAction("discard", "r", ({ hasWorktree }) => hasWorktree),
 ];
 
-function worktreeAction(name: "apply" | "discard", key: KeyId, verb: string, effect: string): Action {
+function workAction(name: Move, key: KeyId, isPossible: (view: RunView) => boolean): Action {
 	return {
 		name,
 		key,
-		isPossible: (_host, view) => view.hasWorktree && !isActive(view),
-		async run(host, view) {
-			if (!(await host.ctx.ui.confirm(`${verb} the changes of ${view.handle}?`, effect))) return undefined;
-			return tellModel(host, await host.actOnWork(name, view.handle), `The user ran ${name}. `);
-		},
+		isPossible: (_host, view) => !isActive(view) && isPossible(view),
+		run: (host, view) => moveWork(host, name, view.handle),
 	};
 }
 
@@ -109,12 +109,4 @@ export async function startForPerson(host: Host, call: Call, announce?: (handle:
 	// A print or JSON host would exit now. The report itself starts the turn that this waits for.
 	await run.ended;
 	await runTurn(host.pi, host.ctx, () => {});
-}
-
-function tellModel(host: Host, text: string, preface = ""): string {
-	host.pi.sendMessage(
-		{ customType: "subagent-note", content: preface + text, display: preface === "" },
-		{ triggerTurn: false },
-	);
-	return text;
 }

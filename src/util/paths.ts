@@ -1,4 +1,4 @@
-import { realpathSync } from "node:fs";
+import { readlinkSync, realpathSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
 import { fileURLToPath } from "node:url";
@@ -16,12 +16,23 @@ export function resolveToolPath(path: string, cwd: string): string {
 	return plain.startsWith("file://") ? fileURLToPath(plain) : resolveUserPath(plain, cwd);
 }
 
-/** The path with its links followed, as far as it exists. */
-export function realPath(path: string): string {
+/** The path with its links followed, as far as it exists. A link to a missing file leads there, as a write would. */
+export function realPath(path: string, linksLeft = 40): string {
 	try {
 		return realpathSync.native(path);
 	} catch {
-		return dirname(path) === path ? path : join(realPath(dirname(path)), basename(path));
+		if (dirname(path) === path) return path;
+		const folder = realPath(dirname(path), linksLeft);
+		const target = linksLeft > 0 ? linkTarget(path) : undefined;
+		return target === undefined ? join(folder, basename(path)) : realPath(resolve(folder, target), linksLeft - 1);
+	}
+}
+
+function linkTarget(path: string): string | undefined {
+	try {
+		return readlinkSync(path);
+	} catch {
+		return undefined;
 	}
 }
 

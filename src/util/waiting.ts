@@ -13,11 +13,15 @@ export function onAbort(signal: AbortSignal | undefined, listener: () => void): 
 	return () => signal?.removeEventListener("abort", listener);
 }
 
-/** Resolves when `work` does or when the time is up, and leaves no timer behind. */
-export async function atMost(milliseconds: number, work: Promise<unknown>): Promise<void> {
-	let timer: NodeJS.Timeout | undefined;
-	await Promise.race([work, new Promise((resolve) => (timer = setTimeout(resolve, milliseconds)))]);
-	clearTimeout(timer);
+/** Resolves as `work` does, or with undefined when the time is up, and leaves no timer behind. */
+export async function atMost<T>(milliseconds: number, work: Promise<T>): Promise<T | undefined> {
+	const timeUp = Promise.withResolvers<undefined>();
+	const timer = setTimeout(() => timeUp.resolve(undefined), milliseconds);
+	try {
+		return await Promise.race([work, timeUp.promise]);
+	} finally {
+		clearTimeout(timer);
+	}
 }
 
 /** Waits without the event loop, for code that cannot await, such as an exit handler. */

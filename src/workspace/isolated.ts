@@ -1,68 +1,81 @@
 /** A call's workspace in its session's git worktree. */
 import { mkdirSync } from "node:fs";
-import { isAbsolute } from "node:path";
 import { noteOf } from "../domain/note.ts";
-import type { Worktree } from "../domain/worktree.ts";
-import { someOf } from "../util/text.ts";
-import type { Outcome, Workspace } from "./workspace.ts";
-import { withIgnored } from "./worktree/include.ts";
-import { describeChanges, saveWork } from "./worktree/work.ts";
-import { branchName, checkOut, planWorktree, removeWorktree } from "./worktree/worktree.ts";
+import { type CopiedWorktree, whereToWork } from "../domain/worktree.ts";
+import { once } from "../util/lazy.ts";
+import { Recorder } from "./recording/recorder.ts";
+import type { Visit } from "./shared.ts";
+import type { Briefing, Outcome, RunLink, Subject, Workspace } from "./workspace.ts";
+import { mergeCheckoutIn, unresolvedFiles } from "./worktree/apply.ts";
+import { mergeNews, whatIsAbsent } from "./worktree/briefing.ts";
+import { checkOut, planWorktree, snapshotOf, type WorktreeSite } from "./worktree/check-out.ts";
+import { concludeWorktree, deleteWorktree, hasWork } from "./worktree/conclude.ts";
+import { withCopy } from "./worktree/upgrade.ts";
+import { holdTrees, isReady, readWork, saveWork } from "./worktree/work.ts";
 
-export interface WorktreeSite {
-	/** The top of the user's checkout. */
-	root: string;
-	/** The place for the run's own. */
-	path: string;
-}
-
-interface Options {
-	site: WorktreeSite;
-	/** The worktree of the session's earlier calls. */
-	existing: Worktree | undefined;
-	/** The run's directory inside it. */
-	cwd: string;
-	sessionId: string;
-	handle: string;
-	commitMessage: string;
-}
-
-export function isolatedWorkspace({ site, existing, cwd, sessionId, handle, commitMessage }: Options): Workspace {
-	let worktree = existing;
+export function isolatedWorkspace(visit: Visit, site: WorktreeSite): Workspace {
+	const { link, name, job, cwd } = visit;
+	const place = { root: site.root, home: site.home };
+	const recorder = once(() => new Recorder({ place, claimant: { lineage: job.lineage, name }, watches: true, link }));
 	return {
 		concludesAfterExit: true,
-		async prepare(record) {
-			worktree ??= await planWorktree(site.root, site.path, branchName(handle, sessionId));
-			record(worktree);
-			await checkOut(worktree);
-			// git does not carry a directory that is empty or ignored.
+		async prepare() {
+			const earlier = link.facts.worktree && (await withCopy(link.facts.worktree, job.project.cwd));
+			// The work of a nested run is for the person's checkout once the top host takes it up.
+			const existing = earlier && site.root === earlier.copy.home ? { ...earlier, root: site.root } : earlier;
+			const worktree = existing && isReady(existing) ? existing : await makeFolder(visit, site, existing);
+			link.report({ type: "work_changed", work: link.facts.work, worktree });
+			const news = link.facts.work === "in conflict" ? await offerWayOut(link, worktree) : undefined;
+			// The run's directory may be one that git ignores.
 			mkdirSync(cwd, { recursive: true });
+			return {
+				surroundings: `${whereToWork({ path: site.path, originals: [site.root] })}\n${whatIsAbsent(worktree)}`.trim(),
+				news,
+			};
 		},
+		recorder: async () => recorder(),
 		noteEdit: () => {},
-		conclude: async (edited) =>
-			worktree ? saveOrRemove(worktree, edited, commitMessage) : { files: edited, notes: [] },
+		async conclude() {
+			await recorder().close();
+			return concludeIsolated(link, Date.now());
+		},
 	};
 }
 
-async function saveOrRemove(before: Worktree, edited: string[], commitMessage: string): Promise<Outcome> {
-	const saved = await saveWork(before, commitMessage);
-	const outside = edited.filter((file) => isAbsolute(file));
-	const worktree = await withIgnored(saved.worktree, edited);
-	const ignored = worktree.ignored.filter((file) => edited.includes(file));
-	const { files, stat } = await describeChanges(worktree);
-	const isEmpty = worktree.tip === worktree.start && worktree.ignored.length === 0;
-	if (isEmpty) await removeWorktree(worktree);
+/** @param endedAt When the call's last process ended, if this pi saw that. */
+export async function concludeIsolated(subject: Subject, endedAt?: number): Promise<Outcome> {
+	const { worktree, session, work } = subject.facts;
+	if (!worktree) return { files: [], notes: [], changes: { files: [] }, work };
+	return concludeWorktree(subject, await withCopy(worktree, session.project.cwd), endedAt);
+}
 
-	const notes = [
-		...saved.warnings.map((warning) => `Warning: ${warning}`),
-		ignored.length > 0 &&
-			`git ignores these files that it edited, so they are only in the worktree: ${someOf(ignored, 10)}`,
-		outside.length > 0 && `Warning: it edited files outside its worktree: ${someOf(outside, 10)}`,
-		isEmpty && "It changed nothing in its worktree, which was removed.",
-	];
-	return {
-		files: [...files, ...outside],
-		notes: notes.flatMap((text) => (text ? [noteOf(text)] : [])),
-		kept: isEmpty ? undefined : { worktree, unapplied: stat },
-	};
+/** One that was deleted is made again with its work. */
+async function makeFolder({ link, handle }: Visit, site: WorktreeSite, lost?: CopiedWorktree): Promise<CopiedWorktree> {
+	const { sessionId, signal } = link;
+	const saved = lost && (await readWork(lost)).worktree;
+	const kept = saved && hasWork(saved) ? saved : undefined;
+	if (saved && !kept) await deleteWorktree(saved);
+	const source = await snapshotOf(site, signal);
+	const planned = kept
+		? { ...kept, copy: { ...kept.copy, readyAt: undefined } }
+		: await planWorktree(site, source, { handle, sessionId });
+	await holdTrees(planned, sessionId);
+	link.report({ type: "work_changed", work: kept && link.facts.work, worktree: planned });
+	const { worktree, problems } = await checkOut(planned, source, !kept, signal);
+	for (const text of [...problems, whatIsAbsent(worktree)]) link.report({ type: "note", note: noteOf(text) });
+	return worktree;
+}
+
+async function offerWayOut(link: RunLink, before: CopiedWorktree): Promise<Briefing["news"]> {
+	const { sessionId, signal } = link;
+	const saved = await saveWork(before, { sessionId, message: "Work before the merge" });
+	// A kill in the middle of the merge must not leave markers that nothing looks for.
+	const marked = { ...saved.worktree, copy: { ...saved.worktree.copy, hadMarkers: true } };
+	link.report({ type: "work_changed", work: "in conflict", worktree: marked });
+	const { worktree, conflicts } = await mergeCheckoutIn(marked, signal);
+	link.report({ type: "work_changed", work: "not applied", worktree });
+	// Once it is committed, no `git checkout .` of the agent's can take the user's files out again.
+	const committed = await saveWork(worktree, { sessionId, message: "Merge the checkout's present files" });
+	link.report({ type: "work_changed", work: "not applied", worktree: committed.worktree });
+	return mergeNews(conflicts, await unresolvedFiles(committed.worktree));
 }

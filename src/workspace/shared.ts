@@ -1,43 +1,74 @@
 /** The user's own files, in which several runs may work at once. */
+import type { Job } from "../domain/job.ts";
 import { noteOf } from "../domain/note.ts";
+import { whereToWork } from "../domain/worktree.ts";
+import { debug } from "../util/debug.ts";
+import { load, once } from "../util/lazy.ts";
 import { shortPath } from "../util/paths.ts";
-import { someOf } from "../util/text.ts";
-import type { Workspace } from "./workspace.ts";
+import { errorMessage, someOf } from "../util/text.ts";
+import type { Outcome, RunLink, StepRecorder, Subject, Workspace } from "./workspace.ts";
+
+const UNDONE =
+	"The changes that you made to the files earlier have been undone. Read a file again before you rely on it.";
 
 interface Editor {
-	handle: string;
 	edited: Set<string>;
-	/** Those that were going at some time while this one was. */
+	/** Those that were going at some time while this one was, by handle. */
 	neighbours: Map<string, Set<string>>;
+}
+
+export interface Visit {
+	link: RunLink;
+	handle: string;
+	/** What any pi can call the run. */
+	name: string;
+	job: Job;
+	cwd: string;
 }
 
 export class SharedCheckout {
 	readonly #cwd: string;
 	readonly #onEdit: (path: string) => void;
-	readonly #editors = new Set<Editor>();
+	readonly #editors = new Map<string, Editor>();
 
 	constructor(cwd: string, onEdit: (path: string) => void) {
 		this.#cwd = cwd;
 		this.#onEdit = onEdit;
 	}
 
-	workspaceFor(handle: string): Workspace {
-		const editor: Editor = { handle, edited: new Set(), neighbours: new Map() };
-		for (const other of this.#editors) {
-			editor.neighbours.set(other.handle, other.edited);
+	workspaceFor(visit: Visit): Workspace {
+		const { link, handle, job } = visit;
+		const editor: Editor = { edited: new Set(), neighbours: new Map() };
+		for (const [name, other] of this.#editors) {
+			editor.neighbours.set(name, other.edited);
 			other.neighbours.set(handle, editor.edited);
 		}
-		this.#editors.add(editor);
+		this.#editors.set(handle, editor);
+		let started: Promise<StepRecorder> | undefined;
 		return {
 			concludesAfterExit: false,
-			prepare: async () => {},
+			prepare: async () => ({
+				surroundings: job.isolation && whereToWork(job.isolation),
+				news: link.facts.work === "undone" ? UNDONE : undefined,
+			}),
+			recorder: once(() => {
+				started = startRecorder(visit);
+				return started;
+			}),
 			noteEdit: (path) => {
 				editor.edited.add(path);
 				this.#onEdit(path);
 			},
-			conclude: async (files) => {
-				this.#editors.delete(editor);
-				return { files, notes: this.#overlaps(editor).map((text) => noteOf(text)) };
+			conclude: async () => {
+				this.#editors.delete(handle);
+				const missed = (await (await started?.catch(() => undefined))?.close()) ?? [];
+				const outcome = await concludeShared(link, Date.now());
+				const unlisted = missed.filter((path) => editor.edited.has(path)).map((path) => shortPath(path, this.#cwd));
+				return {
+					...outcome,
+					files: [...new Set([...outcome.files, ...unlisted])],
+					notes: [...outcome.notes, ...this.#overlaps(editor).map((text) => noteOf(text))],
+				};
 			},
 		};
 	}
@@ -49,5 +80,25 @@ export class SharedCheckout {
 				? []
 				: `Warning: ${handle} ran at the same time and also edited ${someOf(both, 10)}. Check for overwritten changes.`;
 		});
+	}
+}
+
+async function startRecorder({ link, name, job, cwd }: Visit): Promise<StepRecorder> {
+	const { placeOf } = await load(() => import("./recording/project.ts"));
+	const { Recorder } = await load(() => import("./recording/recorder.ts"));
+	const place = await placeOf(cwd, job.project.cwd, job.isolation);
+	return new Recorder({ place, claimant: { lineage: job.lineage, name }, watches: false, link });
+}
+
+/** The files hold the work already, so a failure to sum it up is no failure of the run. */
+export async function concludeShared(subject: Subject, endedAt?: number): Promise<Outcome> {
+	const { files, places, work } = subject.facts;
+	if (!places) return { files, notes: [] };
+	try {
+		return await (await load(() => import("./recording/conclude.ts"))).concludeRecording(subject, endedAt);
+	} catch (error) {
+		debug("summing up the changes", error);
+		const note = noteOf(`Its changes could not be listed, so there may be more: ${errorMessage(error)}.`);
+		return { files, notes: [note], changes: { files: [] }, work };
 	}
 }

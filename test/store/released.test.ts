@@ -56,7 +56,7 @@ test("its handles, owed results, cost, notes and unapplied work are all there", 
 		/noter-1 \(completed, .*\$0.03\).*\ncoder-1 \(completed, .*worktree\).*\ncoder-2 \(interrupted.*\ncoder-3 \(interrupted/,
 	);
 	expect(noter).toMatch(/The check `test -f file.txt` passed.*Still plum\./s);
-	expect(coder).toMatch(/not applied yet.*added.txt, file.txt.*Edited\./s);
+	expect(coder).toMatch(/not applied yet.*added.txt\nfile.txt.*Edited\./s);
 	expect([box.read("file.txt"), box.read("added.txt")]).toEqual(["one\ntwo\nthree\n", "new\n"]);
 	const reports = parseLines(box.read(options.args[2])).filter((entry) => entry.customType === "subagent-result");
 	expect(reports.map(({ content, details }) => [content, details.turns])).toEqual([
@@ -66,6 +66,9 @@ test("its handles, owed results, cost, notes and unapplied work are all there", 
 	expect(box.model.of("more")[0].system).toContain("- The word is plum.");
 	expect(box.model.of("more")[0].text).toMatch(/Noted\..*Still plum\./s);
 	expect(box.record(host.results()[0].sessionId)).toMatchObject({ turns: 4, usage: { input: 40 } });
+
+	await box.run([control("undo", "coder-1")], options);
+	expect([box.read("file.txt"), box.has("added.txt")]).toEqual(["one\ntwo\n", false]);
 
 	const capped = await box.delegate({ task: "x" }, { ...options, env: { PI_SUBAGENT_MAX_COST_USD: "0.065" } });
 	expect(capped.text).toContain("No new run can start");

@@ -304,7 +304,7 @@ test("a result lists the files edited, and warns of a run beside it that edited 
 
 	const [a, b, later] = host.results();
 	expect(a.files).toEqual(["shared.txt", "a.txt"]);
-	expect(a.text).toContain("Files edited: shared.txt, a.txt");
+	expect(a.text).toContain("A a.txt +1 -0");
 	expect(a.text).toContain("coder-2 ran at the same time and also edited shared.txt.");
 	expect(b.text).toContain("coder-1 ran at the same time and also edited shared.txt.");
 	expect(later.text).not.toContain("Warning");

@@ -1,5 +1,6 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
+import { WORK_STATES } from "../../src/domain/changes.ts";
 import { reportText } from "../../src/host/result-text.ts";
 import { ABORTED, HOST_LEFT } from "../../src/runs/endings.ts";
 import { resultOf } from "../../src/runs/result.ts";
@@ -124,6 +125,7 @@ const report = fc.oneof(
 	}),
 	event("edited", { path: fc.constantFrom("/p/a", "/p/b", "/elsewhere") }),
 	event("note", { note: aNote }),
+	event("recording", { place: fc.constantFrom({ root: "/p", home: "/p" }, { root: "/w", home: "/p" }) }),
 	event("read_steering", { count: fc.nat(3) }),
 	event("settled", {
 		ending,
@@ -134,7 +136,13 @@ const report = fc.oneof(
 const outcome = fc.record({
 	files: fc.array(words),
 	notes: fc.array(aNote),
-	kept: fc.constantFrom(undefined, { worktree: WORKTREE, unapplied: "" }, { worktree: WORKTREE, unapplied: "a | 1" }),
+	changes: fc.constantFrom(
+		undefined,
+		{ files: [] },
+		{ files: [{ path: "a", kind: "added", added: 1, removed: 0 }], patch: "/a.patch" },
+	),
+	work: fc.constantFrom(undefined, ...WORK_STATES),
+	worktree: fc.constantFrom(undefined, WORKTREE),
 });
 const anyEvent = fc.oneof(
 	{ weight: 8, arbitrary: report },
@@ -145,7 +153,7 @@ const anyEvent = fc.oneof(
 	event("child_assigned", { marks: fc.constant(["0123-4567"]), keepProcesses: fc.boolean() }),
 	event("steered", { text: words }),
 	event("waiting", { reason: words }),
-	event("worktree_planned", { worktree: fc.constant(WORKTREE) }),
+	event("work_changed", { worktree: fc.constant(WORKTREE) }),
 	event("decided", { ending }),
 	event("fault", { cause: words }),
 	event("workspace_concluded", { outcome }),

@@ -1,63 +1,10 @@
-import { execSync } from "node:child_process";
-import { chmodSync, lstatSync, readdirSync, readFileSync, readlinkSync, rmSync } from "node:fs";
+import { chmodSync, lstatSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
+import { UNPRIVILEGED } from "../support/faults.ts";
+import { AS_AGENT, contents, dirtyRepository, gitState, LINES, outcomes, sh } from "../support/files.ts";
 import { bash, call, control, delegate, expect, test, together, until } from "../support/index.ts";
 
 const isolated = (task, rest) => delegate({ agent: "coder", worktree: true, ...rest, task });
-const LINES = "1\n2\n3\n4\n5\n6\n7\n8\n9\n";
-const AS_AGENT = "git -c user.name=A -c user.email=a@localhost";
-const sh = (box, command, cwd = box.project) => execSync(command, { cwd, env: box.env, shell: "bash" });
-
-function dirtyRepository(box) {
-	box.git("init", "-b", "main");
-	for (const name of [
-		"shared.txt",
-		"staged.txt",
-		"unstaged.txt",
-		"old name.txt",
-		"doomed.txt",
-		"run.sh",
-		"sub/inner.txt",
-	])
-		box.write(name, `${name}\n${LINES}`);
-	box.write(".gitignore", ".env\nnode_modules/\n*.log\n");
-	box.git("add", ".");
-	box.git("commit", "-m", "base");
-	sh(box, "echo stash >> doomed.txt");
-	box.git("stash");
-	sh(
-		box,
-		"echo staged >> staged.txt && git add staged.txt && echo unstaged >> unstaged.txt && echo untracked > untracked.txt",
-	);
-}
-
-/** Every byte, mode and link of a checkout. */
-function contents(directory) {
-	const names = readdirSync(directory, { recursive: true })
-		.filter((name) => !/(^|\/)\.git(\/|$)/.test(name))
-		.sort();
-	return Object.fromEntries(
-		names.map((name) => {
-			const [path, stats] = [join(directory, name), lstatSync(join(directory, name))];
-			return [
-				name,
-				stats.isSymbolicLink()
-					? `-> ${readlinkSync(path)}`
-					: stats.isFile()
-						? `${stats.mode & 0o100} ${readFileSync(path, "latin1")}`
-						: "folder",
-			];
-		}),
-	);
-}
-
-const gitState = (box) => [
-	readFileSync(join(box.project, ".git/index"), "hex"),
-	box.git("stash", "list"),
-	box.git("rev-parse", "HEAD"),
-	box.git("symbolic-ref", "HEAD"),
-];
-const outcomes = (host) => host.results("subagent_control");
 const leftovers = (box) => [
 	box.git("worktree", "list").split("\n").length - 1,
 	box.git("branch", "--list", "pi-subagent/*"),
@@ -100,7 +47,7 @@ test("three coders work at once on a dirty repository, and applying all three gi
 		path: expect.stringContaining(first.sessionId),
 		branch: expect.stringMatching(/^pi-subagent\/coder-1-/),
 	});
-	expect(first.text).toMatch(/shared.txt +\| +2 \+-.*4 files changed.*Next: subagent_control/s);
+	expect(first.text).toMatch(/5 files, \+12 -11:.*\nM shared.txt \+1 -1\n.*Next: subagent_control/s);
 	expect(outcomes(host)[0].text).toMatch(/\n-1\n\+one\n.*\n untracked\n\+more/s);
 	expect(outcomes(host).at(-1).text).toContain("nothing new to apply");
 });
@@ -193,7 +140,7 @@ test("work survives a stop and a killed host, with failing hooks, a broken signe
 	await host.exited;
 	await until(() => box.processes().length === 0);
 
-	expect(host.requests().at(-1).last).toContain("a.txt | 1 +");
+	expect(host.requests().at(-1).last).toContain("A a.txt +1 -0");
 	await box.run([control("apply", "coder-1"), control("apply", "coder-2")], { args: ["-c"] });
 	expect([box.read("a.txt"), box.read("b.txt")]).toEqual(["a\n", "b\n"]);
 });
@@ -224,7 +171,7 @@ test("a child that commits, switches branch or resets takes none of the user's w
 
 	expect(contents(box.project)).toEqual({
 		...before,
-		...Object.fromEntries([..."abcde"].map((name) => [`${name}.txt`, `0 ${name}\n`])),
+		...Object.fromEntries([..."abcde"].map((name) => [`${name}.txt`, `644 ${name}\n`])),
 	});
 	expect(box.git("log", "--format=%s", host.results()[2].worktree.branch)).toContain("abandoned");
 });
@@ -327,7 +274,7 @@ test("apply keeps modes and line ends, and is not misled by a merge driver or a 
 	]);
 
 	expect([box.read("windows.txt"), box.read("fresh/file"), box.read("outside/file")]).toEqual([
-		"a\r\nb\r\nc\r\n",
+		"a\r\nb\r\nc\n",
 		"y\n",
 		"y\n",
 	]);
@@ -337,17 +284,13 @@ test("apply keeps modes and line ends, and is not misled by a merge driver or a 
 
 test("an apply that fails half way is undone", async ({ box }) => {
 	dirtyRepository(box);
-	box.model.script({ work: [bash("echo agent | tee a.txt z.bad >> run.sh; rm doomed.txt")] });
+	box.model.script({ work: [bash("mkdir new; echo agent | tee new/a.txt sub/z.txt >> run.sh; rm doomed.txt")] });
 	const { sessionId } = (await box.run([isolated("work")])).results()[0];
-	box.write(".git/info/attributes", "*.bad filter=broken\n");
-	sh(
-		box,
-		"git config filter.broken.clean cat && git config filter.broken.smudge false && git config filter.broken.required true",
-	);
+	sh(box, "chmod 555 sub");
 	const before = contents(box.project);
-	expect(outcomes(await box.run([control("apply", sessionId)]))[0]).toMatchObject({
+	expect(outcomes(await box.run([control("apply", sessionId)], { prefix: UNPRIVILEGED }))[0]).toMatchObject({
 		isError: true,
-		text: expect.stringContaining("Nothing was applied"),
+		text: expect.stringMatching(/^Nothing was changed, because .* sub\/z.txt \(EACCES/),
 	});
 	expect(contents(box.project)).toEqual(before);
 });

@@ -11,7 +11,10 @@ export function requireCheck(scope: Scope, command: string): void {
 	const { pi, link } = scope;
 	let failures = 0;
 	scope.finishGuards.push(async () => {
-		const { failure, output } = await link.waitFor("its check", runCheck(scope, command));
+		const { failure, output } = await link.waitFor(
+			"its check",
+			scope.steps.during(() => runCheck(scope, command)),
+		);
 		if (failure && (await abortIfStopped(scope))) return undefined;
 		link.note(`The check \`${command}\` ${failure ? `failed (${failure})` : "passed"}.`, "check");
 		if (!failure) return undefined;

@@ -65,7 +65,10 @@ async function fire(
 	for (const hook of scope.job.grant.hooks) {
 		// Claude Code ignores the matcher of a Stop hook.
 		if (!events.includes(hook.event) || (hook.event !== "Stop" && !matcherAccepts(hook.matcher, subject))) continue;
-		const result = await scope.link.waitFor("a hook", runHookCommand(scope, hook, event));
+		const result = await scope.link.waitFor(
+			"a hook",
+			scope.steps.during(() => runHookCommand(scope, hook, event)),
+		);
 		if (result.error && !(await abortIfStopped(scope))) {
 			const topic = `The ${hook.event} hook \`${hook.command.slice(0, 100)}\``;
 			scope.link.note(`${topic} failed: ${result.error}`, topic);

@@ -17,8 +17,8 @@ export function enforcePermissions(scope: Scope): void {
 		if (byRules === "deny")
 			return refuse(`this agent's rules do not allow this ${tool} call.${allowedPatterns(scope, tool)}`);
 
-		const changesWorktree = tool === "subagent_control" && /^(apply|discard)$/.test(String((input as Input).action));
-		const onlyReads = isReadOnlyTool(pi, tool) && !changesWorktree;
+		const changesFiles = tool === "subagent_control" && /^(apply|undo|discard)$/.test(String((input as Input).action));
+		const onlyReads = isReadOnlyTool(pi, tool) && !changesFiles;
 		const byModes = job.grant.confinements.map((confinement) =>
 			onlyReads ? "allow" : judgeByMode(confinement, tool, input, ctx.cwd),
 		);
@@ -38,17 +38,15 @@ function judgeByMode({ mode, cwd: granted }: Confinement, tool: string, input: I
 
 /** Returns the refusal, or nothing if the person allows the call. */
 export async function askPerson(
-	{ link, job }: Scope,
+	{ link, job, steps }: Scope,
 	tool: string,
 	input: Input,
 	signal?: AbortSignal,
 ): Promise<ToolCallEventResult | undefined> {
 	if (job.grant.confinements.some(({ mode }) => mode === "dontAsk"))
 		return refuse(`${tool} needs approval, and this run may not ask (dontAsk).`);
-	const { choice, problem } = await link.ask(
-		{ kind: "permission", sessionId: job.sessionId, tool, detail: describeCall(tool, input) },
-		signal,
-	);
+	const question = { kind: "permission", sessionId: job.sessionId, tool, detail: describeCall(tool, input) } as const;
+	const { choice, problem } = await steps.aside(() => link.ask(question, signal));
 	if (problem) link.note(problem);
 	if (choice === "nobody")
 		return refuse(`${tool} needs a person's approval${problem ? `. ${problem}` : ", and nobody is there to give it."}`);

@@ -1,14 +1,18 @@
 import { type AutocompleteItem, fuzzyFilter } from "@earendil-works/pi-tui";
 import { usableAgents } from "../../agents/catalog.ts";
-import { isActive } from "../../domain/status.ts";
 import type { RunView } from "../../domain/view.ts";
 
 import type { Host } from "../../host/host.ts";
 import { nameKey, oneLine } from "../../util/text.ts";
+import { actionsFor } from "../run-actions.ts";
 
 const MOST = 50;
 const SUBCOMMANDS = {
 	stop: "Stop a run, or all",
+	diff: "Show what a run changed",
+	undo: "Take a run's changes out of your files",
+	apply: "Bring in a run's changes, or all that are waiting",
+	discard: "Remove a run's worktree",
 	doctor: "Show how each agent file was read",
 	trace: "Write a trace for Perfetto",
 	prune: "Delete sessions older than so many days",
@@ -17,9 +21,11 @@ const SUBCOMMANDS = {
 export function completeAgents(host: Host, text: string): AutocompleteItem[] | null {
 	// An open list would turn the Enter after a bare `/agents ` into its first item.
 	if (text === "") return null;
-	const running = host.runs.seen().filter(isActive);
-	const items = text.startsWith("stop ")
-		? [...running.map((view) => runItem(view, "stop ")), { value: "stop all", label: "all" }]
+	const [, word] = /^(stop|diff|apply|undo|discard) /.exec(text) ?? [];
+	const views = word ? host.runs.all().filter((view) => actionsFor(host, view).some(({ name }) => name === word)) : [];
+	const all = word === "stop" || word === "apply" ? [{ value: `${word} all`, label: "all" }] : [];
+	const items = word
+		? [...views.map((view) => runItem(view, `${word} `)), ...all]
 		: Object.entries(SUBCOMMANDS).map(([value, description]) => ({ value, label: value, description }));
 	return matching(items, text);
 }
@@ -34,8 +40,12 @@ export function completeAgent(host: Host, text: string): AutocompleteItem[] | nu
 	return matching([...host.runs.all().map((view) => runItem(view, "")), ...agents], text);
 }
 
-function runItem({ handle, status, description }: RunView, prefix: string): AutocompleteItem {
-	return { value: prefix + handle, label: handle, description: `${status}: ${description}` };
+function runItem({ handle, status, work, description }: RunView, prefix: string): AutocompleteItem {
+	return {
+		value: prefix + handle,
+		label: handle,
+		description: `${work ? `${status}, ${work}` : status}: ${description}`,
+	};
 }
 
 function matching(items: AutocompleteItem[], text: string): AutocompleteItem[] | null {

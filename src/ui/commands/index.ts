@@ -21,7 +21,7 @@ export function registerCommands(pi: ExtensionAPI, openHost: OpenHost): void {
 	};
 
 	pi.registerCommand("agents", {
-		description: "List runs and agents; stop, doctor, trace, prune",
+		description: "List runs and agents; stop, diff, undo, apply, discard, doctor, trace, prune",
 		getArgumentCompletions: async (text) =>
 			session ? (await load(() => import("./completions.ts"))).completeAgents(await openHost(session), text) : null,
 		handler: (text, ctx) =>

@@ -1,7 +1,7 @@
 /** `/agents prune <days>`. Nothing is deleted without a yes, and unapplied work takes a second one. */
 
 import type { Host } from "../../host/host.ts";
-import { deleteSession, findOldSessions } from "../../host/prune.ts";
+import { deleteSession, findOldSessions, freeUnusedSpace } from "../../host/prune.ts";
 import { errorMessage, inert, plural, someOf } from "../../util/text.ts";
 
 export async function pruneCommand({ ctx, runs }: Host, days: string): Promise<string> {
@@ -9,7 +9,10 @@ export async function pruneCommand({ ctx, runs }: Host, days: string): Promise<s
 		throw new Error("Usage: /agents prune <days>. It offers to delete sessions not used for that many days.");
 	const old = await findOldSessions(Number(days));
 	const age = `not used for ${plural(Number(days), "day")}`;
-	if (old.length === 0) return `There is no subagent session ${age}.`;
+	if (old.length === 0) {
+		await freeUnusedSpace();
+		return `There is no subagent session ${age}.`;
+	}
 	if (!ctx.hasUI)
 		throw new Error(
 			`Found ${plural(old.length, "session")} ${age}, and deleted none. Run this in an interactive pi, which can ask you first.`,
@@ -22,7 +25,7 @@ export async function pruneCommand({ ctx, runs }: Host, days: string): Promise<s
 		plain.length > 0 &&
 		!(await confirm(
 			`Delete ${plural(plain.length, "subagent session")} ${age}?`,
-			"This covers all your projects. They can no longer be resumed.",
+			"This covers all your projects. They can no longer be resumed or undone.",
 		))
 	) {
 		return "Nothing was deleted.";
@@ -50,5 +53,8 @@ export async function pruneCommand({ ctx, runs }: Host, days: string): Promise<s
 	}
 	const kept =
 		withWork.length > 0 && !alsoWork ? [`Kept ${plural(withWork.length, "session")} with unapplied work.`] : [];
-	return [`Deleted ${plural(doomed.length - failures.length, "session")}.`, ...kept, ...failures].join("\n");
+	const busy = await freeUnusedSpace();
+	const later =
+		busy > 0 ? [`Runs are going in ${plural(busy, "project")}. A later prune frees their recorded changes.`] : [];
+	return [`Deleted ${plural(doomed.length - failures.length, "session")}.`, ...kept, ...failures, ...later].join("\n");
 }

@@ -2,6 +2,7 @@
 
 import type { Theme } from "@earendil-works/pi-coding-agent";
 import { visibleWidth } from "@earendil-works/pi-tui";
+import { isWaiting } from "../../domain/changes.ts";
 import { isActive } from "../../domain/status.ts";
 import { doingNow, elapsedMs, type RunView } from "../../domain/view.ts";
 import { clock, dollars } from "../../util/text.ts";
@@ -72,6 +73,8 @@ function summaryOf(theme: Theme, views: RunView[]): string {
 		const count = views.filter((view) => view.status === status).length;
 		return count > 0 ? [`${count} ${status}`] : [];
 	});
+	const waiting = views.filter((view) => isWaiting(view.work)).length;
+	if (waiting > 0) counts.push(`${waiting} to apply`);
 	// A run's cost holds that of the runs under it.
 	const cost = views.reduce((sum, view) => sum + (view.parent ? 0 : view.costUsd), 0);
 	return theme.bold("Agents") + theme.fg("muted", ["", ...counts, dollars(cost)].join(" · "));
@@ -84,5 +87,7 @@ function activityOf(theme: Theme, view: RunView, now: number, width: number): st
 	if (view.status === "running" && quietMs >= QUIET_AFTER_MS) {
 		return theme.fg("warning", cell(`quiet ${Math.floor(quietMs / 60_000)}m · ${view.activity}`, width));
 	}
+	if (view.work)
+		return theme.fg(isWaiting(view.work) ? "warning" : "dim", cell(`${view.work} · ${view.activity}`, width));
 	return theme.fg(isActive(view) ? "muted" : "dim", cell(view.activity, width));
 }

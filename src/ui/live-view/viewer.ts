@@ -74,7 +74,13 @@ export class Viewer implements Component, Focusable {
 		const { theme, tui } = this.#screen;
 		const view = this.#view;
 		const state = view.waitingFor || view.elsewhere ? doingNow(view) : view.status;
-		const facts = [state, clock(elapsedMs(view)), plural(view.turns, "turn"), dollars(view.costUsd)];
+		const facts = [
+			state,
+			...(view.work ? [view.work] : []),
+			clock(elapsedMs(view)),
+			plural(view.turns, "turn"),
+			dollars(view.costUsd),
+		];
 		const title = `${statusMark(theme, view.status, Date.now())} ${theme.bold(view.handle)} ${view.description}`;
 		const ending = isActive(view) || view.status === "completed" ? "" : theme.fg("warning", view.activity);
 		const tail = view.draft ? inert(view.draft.toWellFormed()) : ending;
@@ -127,7 +133,7 @@ export class Viewer implements Component, Focusable {
 		this.#input.setValue("");
 		try {
 			const action = actionsFor(host, view).find(({ name }) => text === `/${name}`);
-			if (action) this.#notice = oneLine((await action.run(host, view)) ?? "", 300);
+			if (action) this.#notice = oneLine((await action.run(host, view))?.split("\n")[0] ?? "", 300);
 			else if (/^\/\w+$/.test(text)) throw new Error(`${text} is not possible for this run now.`);
 			else await sendToRun(host, view.sessionId, text);
 		} catch (error) {

@@ -1,5 +1,6 @@
 /** The live list of runs under the editor, and the keys that act on it. */
 import { type Component, isKeyRelease, type KeyId, matchesKey, type TUI } from "@earendil-works/pi-tui";
+import { isWaiting } from "../../domain/changes.ts";
 import { isActive } from "../../domain/status.ts";
 import type { RunView } from "../../domain/view.ts";
 import type { Host } from "../../host/host.ts";
@@ -11,7 +12,7 @@ import { actionsFor, perform } from "../run-actions.ts";
 import { MAX_ROWS, renderBoard } from "./rows.ts";
 import { isViewerOpen, openViewer } from "./viewer.ts";
 
-/** How long an ended run keeps its row while others go on. */
+/** How long an ended run keeps its row, if others go on or it changed files. Work that waits keeps it for good. */
 const LINGER_MS = 15_000;
 
 export function showWidget(host: Host): void {
@@ -31,12 +32,15 @@ export function showWidget(host: Host): void {
 			rows = [...current, ...all.filter((view) => isActive(view) && !hasRow(view))];
 		} else {
 			const lingers = (view: RunView): boolean => hasRow(view) && Date.now() - (view.endedAt ?? 0) < LINGER_MS;
-			rows = all.some(isActive) ? all.filter((view) => isActive(view) || lingers(view)) : [];
+			const isAnyGoing = all.some(isActive);
+			rows = all.filter(
+				(view) => isActive(view) || isWaiting(view.work) || (lingers(view) && (isAnyGoing || view.work)),
+			);
 			// A run that has ended does not push one that is going out of sight.
 			const crowdedOut = rows.filter((view) => !isActive(view)).slice(0, Math.max(0, rows.length - MAX_ROWS));
 			rows = rows.filter((view) => !crowdedOut.includes(view));
 		}
-		if (rows.length > 0) {
+		if (rows.some((view) => !isWaiting(view.work))) {
 			timer ??= setInterval(refresh, FRAME_MS).unref();
 		} else {
 			clearInterval(timer);
@@ -101,7 +105,7 @@ export function showWidget(host: Host): void {
 	});
 
 	// The timer draws the rest, so that a busy child costs no more frames than a quiet one.
-	host.runs.on("change", (view) => hasRow(view) || refresh());
+	host.runs.on("change", (view) => (hasRow(view) && timer) || refresh());
 	host.on("end", ({ view, state }) => {
 		const unread = unreadSteering(state.facts);
 		if (unread.length > 0)

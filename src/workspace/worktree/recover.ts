@@ -4,9 +4,8 @@ import type { Worktree } from "../../domain/worktree.ts";
 import { debug } from "../../util/debug.ts";
 import { realPath } from "../../util/paths.ts";
 import { errorMessage } from "../../util/text.ts";
-import { git, gitLines, gitList } from "./git.ts";
-import { includedFiles } from "./include.ts";
-import { branchName } from "./worktree.ts";
+import { Git } from "../git/git.ts";
+import { BRANCH_PREFIX, branchEnding } from "./worktree.ts";
 
 /**
  * What was applied is not known, so all of the work counts as unapplied, and every ignored file as work.
@@ -14,19 +13,18 @@ import { branchName } from "./worktree.ts";
  * @param hostCwd The work is taken to be for this checkout if it is of the same repository, and else for the main one.
  */
 export async function recoverWorktree(path: string, sessionId: string, hostCwd: string): Promise<Worktree> {
+	const git = new Git(path);
 	try {
-		const pattern = `refs/heads/${branchName("", sessionId).replace("/", "/*")}`;
-		const [ref] = await gitLines(path, ["for-each-ref", "--format=%(refname)", pattern]);
+		const patterns = ["/", "-"].map(
+			(separator) => `refs/heads/${BRANCH_PREFIX}${separator}*${branchEnding(sessionId)}`,
+		);
+		const [ref] = await git.lines(["for-each-ref", "--format=%(refname)", ...patterns]);
 		if (!ref) throw new Error("its branch is gone");
-		const history = await gitLines(path, ["log", "--walk-reflogs", "--no-show-signature", "--format=%H", ref]);
+		const history = await git.lines(["log", "--walk-reflogs", "--no-show-signature", "--format=%H", ref]);
 		const [tip, start] = [history[0], history.at(-1)];
 		if (!tip || !start) throw new Error("git has no log of its branch");
 		const root = await checkoutOf(await commonDirectory(path), path, hostCwd);
-		const included = new Set(await includedFiles(path));
-		const ignored = (
-			await gitList(path, ["ls-files", "--others", "--ignored", "--exclude-standard", "--directory", "-z"])
-		).filter((file) => !included.has(file));
-		return { path, branch: ref.slice("refs/heads/".length), root, start, applied: start, tip, ignored };
+		return { path, branch: ref.slice("refs/heads/".length), root, start, applied: start, tip };
 	} catch (error) {
 		throw new Error(
 			`The session ${sessionId} has lost its record, and its worktree cannot be made out without it: ` +
@@ -36,14 +34,12 @@ export async function recoverWorktree(path: string, sessionId: string, hostCwd: 
 	}
 }
 
-const commonDirectory = async (cwd: string): Promise<string> =>
-	realPath(await git(cwd, ["rev-parse", "--path-format=absolute", "--git-common-dir"]));
+const commonDirectory = async (cwd: string): Promise<string> => realPath(await new Git(cwd).commonDirectory());
 
 async function checkoutOf(repository: string, worktree: string, hostCwd: string): Promise<string> {
 	const hosts = await commonDirectory(hostCwd).catch((error: unknown) => debug(`looking at ${hostCwd}`, error));
-	const root = realPath(
-		await git(hosts === repository ? hostCwd : dirname(repository), ["rev-parse", "--show-toplevel"]),
-	);
+	const git = new Git(hosts === repository ? hostCwd : dirname(repository));
+	const root = realPath(await git.text(["rev-parse", "--show-toplevel"]));
 	if (root === realPath(worktree)) throw new Error("it is not known which checkout it copies");
 	return root;
 }

@@ -1,156 +1,154 @@
-/** The agent's work in a worktree: saving it, and showing it. */
+/** A worktree's work. What is on disk decides, whatever the agent has done to git's view of it. */
 import { existsSync } from "node:fs";
-import { join } from "node:path";
-import type { Worktree } from "../../domain/worktree.ts";
-import { changedPaths, commitTree, git, gitLines, gitList, mergeTrees, resolveName, treeOf } from "./git.ts";
-import { includedFiles } from "./include.ts";
-import { snapshot, withIndex } from "./snapshot.ts";
-import { branchRef, isCheckedOut } from "./worktree.ts";
+import { isAbsolute, join } from "node:path";
+import type { CopiedWorktree } from "../../domain/worktree.ts";
+import { debug } from "../../util/debug.ts";
+import { errorMessage, someOf } from "../../util/text.ts";
+import { Archive } from "../archive/archive.ts";
+import type { Change } from "../archive/change.ts";
+import { mergeChanges } from "../archive/merge.ts";
+import { planUpdate } from "../archive/plan-update.ts";
+import { writeUpdate } from "../archive/write.ts";
+import { Git } from "../git/git.ts";
+import { rawPath, textOf } from "../git/raw-paths.ts";
+import { SESSION_REFS } from "../recording/free-space.ts";
+import { Journal } from "../recording/journal.ts";
+import { Tracker } from "../tracker/tracker.ts";
+import { commitWork } from "./branch.ts";
+import { leftOutOf, madeByAgent } from "./ignored.ts";
+import { checkedOutBetween } from "./upgrade.ts";
+import { branchRef, isLinked, repositoryOf } from "./worktree.ts";
 
-const DIFF = [
-	"diff",
-	"--no-ext-diff",
-	"--no-textconv",
-	"--no-color",
-	"--find-renames",
-	"--src-prefix=a/",
-	"--dst-prefix=b/",
-];
+const FILTER_TIMEOUT_MS = 60_000;
 
-interface Work {
-	/** The user's files at the start, with the agent's changes on top. */
-	tree: string;
-	/** The files in the checkout, if there is one. */
-	onDisk?: string;
-	/** The commit to compare the work with: `applied`, unless the agent has left some of the user's work behind. */
-	applied: string;
-	/** The agent has moved to a commit that does not descend from the start. */
-	hasMoved?: boolean;
+export const isReady = ({ path, copy }: CopiedWorktree): boolean => copy.readyAt !== undefined && existsSync(path);
+
+/** The tree of the work that the user has now. */
+export function givenTree({ copy }: CopiedWorktree): string {
+	const isUndone = copy.appliedBy !== undefined && new Journal(Archive.of(copy.home)).undone().has(copy.appliedBy);
+	return isUndone ? copy.base : copy.applied;
 }
 
-/** This changes nothing, so it is safe while the agent works. */
-export async function currentWork(worktree: Worktree): Promise<Work> {
-	const { root, path, start, applied } = worktree;
-	if (!(await isCheckedOut(worktree))) {
-		if (existsSync(path) && !existsSync(join(path, ".git")))
-			throw new Error(`${path} is no longer a git worktree. Its files are untouched; copy what you need from there.`);
-		return { tree: await treeOf(root, (await resolveName(root, branchRef(worktree))) ?? worktree.tip), applied };
-	}
-	const onDisk = await snapshot(path, await includedFiles(path));
-	const head = await resolveName(path, "HEAD");
-	const base = head && (await git(path, ["merge-base", start, head], { accept: [1] }));
-	if (!base || base === start) return { tree: onDisk, onDisk, applied };
+export const unappliedChanges = (worktree: CopiedWorktree): Promise<Change[]> =>
+	Archive.of(worktree.copy.home).compare(givenTree(worktree), worktree.copy.tip);
 
-	// The agent moved to a commit without the user's uncommitted work. That must not read as its deleting that work.
-	const merged = await mergeTrees(root, await treeOf(root, base), await treeOf(root, start), onDisk);
-	if (!merged.conflicts) return { tree: merged.tree, onDisk, applied, hasMoved: true };
+export interface Work {
+	worktree: CopiedWorktree;
+	/** It differs from `copy.tip` if the agent has left some of the user's work behind. */
+	onDisk?: string;
+	warnings: string[];
+}
 
-	// Where both changed a file, the agent's is not based on the user's. Applying must merge them from what they share.
-	const alreadyMoved = await changedPaths(root, start, applied);
-	const contested = merged.conflicts.filter((file) => !alreadyMoved.includes(file));
-	const shared = contested.length > 0 && (await preferring(root, applied, base, contested));
+/**
+ * This changes nothing in the folder, so it is safe while the agent works.
+ *
+ * @param edited The files that the agent's `edit` and `write` were used on.
+ */
+export async function readWork(worktree: CopiedWorktree, edited: string[] = []): Promise<Work> {
+	if (!isReady(worktree)) return { worktree: await fromBranch(worktree), warnings: [] };
+	const { path, copy } = worktree;
+	const archive = Archive.of(copy.home);
+	const { memory } = await archive.locked(async () => {
+		const tracker = new Tracker(archive, path, "work");
+		await tracker.startFrom(copy.tip);
+		return tracker.scan({ rules: "growing", isLeftOut: leftOutOf(worktree) });
+	});
+	const unreadable = memory.skipped.map(([file]) => textOf(file));
+	const inside = [...(worktree.ignored ?? []), ...edited].filter((file) => !isAbsolute(file));
+	const made = madeByAgent(
+		worktree,
+		memory.ignored,
+		inside.map((file) => rawPath(join(path, file), path)),
+	);
+	const read = { ...worktree, ignored: [...new Set([...made, ...unreadable])], copy: { ...copy, tip: memory.tree } };
+	const moved = await allowForMove(read, archive);
 	return {
-		tree: await preferring(root, merged.tree, onDisk, merged.conflicts),
-		onDisk,
-		applied: shared ? await commitTree(root, shared, [applied], "What the subagent's files are based on") : applied,
-		hasMoved: true,
+		worktree: moved ?? read,
+		onDisk: memory.tree,
+		warnings: [
+			unreadable.length > 0 &&
+				`These files cannot be read, so they are not among its changes: ${someOf(unreadable, 10)}`,
+			moved !== undefined &&
+				"It moved to a commit that is not based on your work, so the changes may hold other people's. Read the diff first.",
+		].filter((text) => text !== false),
 	};
 }
 
-/** `tree`, with these paths as they are in `preferred`. */
-function preferring(root: string, tree: string, preferred: string, paths: string[]): Promise<string> {
-	return withIndex(async (index) => {
-		await git(root, ["read-tree", tree], { index });
-		await git(
-			root,
-			["--literal-pathspecs", "reset", "--quiet", "--pathspec-from-file=-", "--pathspec-file-nul", preferred],
-			{ index, input: paths },
-		);
-		return git(root, ["write-tree"], { index });
+/** Without a folder, the work is what was last saved and what has been committed to the branch since. */
+async function fromBranch(worktree: CopiedWorktree): Promise<CopiedWorktree> {
+	const { copy } = worktree;
+	const git = repositoryOf(worktree, AbortSignal.timeout(FILTER_TIMEOUT_MS));
+	const tip = copy.readyAt === undefined ? undefined : await git.resolve(branchRef(worktree));
+	if (!tip || tip === worktree.tip) return { ...worktree, ignored: undefined };
+	const archive = Archive.of(copy.home);
+	const tree = await archive.treeOf(await checkedOutBetween(git, archive, worktree.tip, tip), copy.tip);
+	return { ...worktree, ignored: undefined, tip, copy: { ...copy, tip: tree, committed: tree } };
+}
+
+/** An agent that moves to a commit without the user's uncommitted work has not deleted that work. */
+async function allowForMove(worktree: CopiedWorktree, archive: Archive): Promise<CopiedWorktree | undefined> {
+	const { path, start, copy } = worktree;
+	const git = new Git(path, AbortSignal.timeout(FILTER_TIMEOUT_MS));
+	const head = (await isLinked(worktree)) && (await git.resolve("HEAD"));
+	const shared = head && (await git.text(["merge-base", start, head], { accept: [1] }));
+	if (!shared || shared === start) return undefined;
+
+	const sharedTree = await archive.treeOf(await checkedOutBetween(git, archive, start, shared), copy.start);
+	const leftBehind = await archive.compare(sharedTree, copy.start);
+	const agents = new Map((await archive.compare(sharedTree, copy.tip)).map((change) => [change.path, change.after]));
+	const ours = leftBehind.flatMap(({ path: file, before }) => {
+		const entry = agents.has(file) ? agents.get(file) : before;
+		return entry ? [[file, entry] as const] : [];
 	});
-}
-
-/** Commits the work to the worktree's branch. The warnings are about work that is elsewhere, or not the agent's. */
-export async function saveWork(
-	worktree: Worktree,
-	message: string,
-): Promise<{ worktree: Worktree; warnings: string[] }> {
-	const { root, path } = worktree;
-	const { tree, onDisk, applied, hasMoved } = await currentWork(worktree);
-	const branchTip = (await resolveName(root, branchRef(worktree))) ?? worktree.tip;
-	const made = onDisk ? await commitsMadeIn(path) : [];
-	const warnings = onDisk ? await workElsewhere(worktree, made) : [];
-	if (hasMoved)
-		warnings.push(
-			"It moved to a commit that is not based on your work, so the changes may hold other people's. Read the diff first.",
-		);
-
-	// Every commit that the agent made becomes an ancestor, also one that it then reset or switched away from.
-	const parents = await gitLines(root, ["merge-base", "--independent", branchTip, worktree.tip, applied, ...made]);
-	const [only = ""] = parents;
-	const tip =
-		parents.length === 1 && (await treeOf(root, only)) === tree ? only : await commitTree(root, tree, parents, message);
-	if (tip !== branchTip) {
-		// A checkout of the branch moves with it, or a resumed agent would see its own work as reverted.
-		if (onDisk && (await git(path, ["symbolic-ref", "--quiet", "HEAD"], { accept: [1] })) === branchRef(worktree)) {
-			await git(path, ["read-tree", "--reset", onDisk]);
-			if (onDisk !== tree) await git(path, ["read-tree", "--reset", "-u", tip]);
-		}
-		await git(root, ["update-ref", branchRef(worktree), tip]);
-	}
-	return { worktree: { ...worktree, tip, applied }, warnings };
-}
-
-async function commitsMadeIn(path: string): Promise<string[]> {
-	// It fails on a branch that has no commit yet.
-	const log = await gitLines(
-		path,
-		["log", "--walk-reflogs", "--no-show-signature", "--max-count=500", "--format=%H %gs", "HEAD"],
-		{ accept: [128] },
+	const { changes, conflicts } = await mergeChanges(archive, leftBehind, new Map(ours));
+	const restored = changes.filter(
+		(change) => !conflicts.some((file) => change.path === file || change.path.startsWith(`${file}~`)),
 	);
-	return [
-		...new Set(log.flatMap((line) => /^(\w+) (?:commit|cherry-pick|revert|am\b|rebase.*finish)/.exec(line)?.[1] ?? [])),
-	];
-}
-
-async function workElsewhere({ path, branch }: Worktree, made: string[]): Promise<string[]> {
-	const names = (...filter: string[]): Promise<string[]> =>
-		gitLines(path, ["for-each-ref", "--format=%(refname:short)", ...filter, "refs/heads"]);
-	const branches =
-		made.length > 0 ? await names("--no-merged=HEAD", ...made.map((commit) => `--contains=${commit}`)) : [];
-	const others = branches.filter((name) => name !== branch);
-	const stashes = await gitLines(path, ["stash", "list", "--format=%gd %gs"]);
-	const own = stashes.filter((line) => line.includes(` ${branch}:`)).map((line) => line.split(" ")[0]);
-	return [
-		...(others.length > 0
-			? [`It left commits on other branches, which are not among its changes: ${others.join(", ")}`]
-			: []),
-		...(own.length > 0 ? [`It stashed work, which is not among its changes: ${own.join(", ")}`] : []),
-	];
-}
-
-/** What the user does not have yet: by default, as it was last saved. */
-export async function describeChanges(
-	worktree: Worktree,
-	{ applied, tree }: Work = { applied: worktree.applied, tree: worktree.tip },
-): Promise<{ files: string[]; stat: string }> {
-	const [files, stat] = await Promise.all([
-		gitList(worktree.root, [...DIFF, "--no-renames", "--name-only", "-z", applied, tree]),
-		git(worktree.root, [...DIFF, "--stat=100,70,20", applied, tree]),
+	// Where both changed a file, the agent's is not based on the user's. Applying must merge them from what they share.
+	const given = new Set((await archive.compare(copy.start, copy.applied)).map((change) => change.path));
+	const contested = leftBehind.filter((change) => conflicts.includes(change.path) && !given.has(change.path));
+	const [tip, applied, base] = await Promise.all([
+		archive.sideOf(restored, "after", copy.tip),
+		archive.sideOf(contested, "before", copy.applied),
+		archive.sideOf(contested, "before", copy.base),
 	]);
-	return { files, stat };
+	return { ...worktree, copy: { ...copy, tip, applied, base } };
 }
 
-export function patchOf({ root }: Worktree, { applied, tree }: Work): Promise<string> {
-	return git(root, [...DIFF, applied, tree]);
+/** Reads the work, and commits it to the branch. No process of the run may be left. */
+export async function saveWork(
+	before: CopiedWorktree,
+	{ sessionId, message, edited }: { sessionId: string; message: string; edited?: string[] },
+): Promise<Work> {
+	const { worktree, onDisk, warnings } = await readWork(before, edited);
+	await holdTrees(worktree, sessionId);
+	if (!onDisk) return { worktree, warnings };
+	await moveFolder(worktree, onDisk);
+	try {
+		const { tip, warnings: more, hasOmissions } = await commitWork(worktree, message);
+		const copy = { ...worktree.copy, committed: worktree.copy.tip, hasOmissions };
+		return { worktree: { ...worktree, tip, copy }, warnings: [...warnings, ...more] };
+	} catch (error) {
+		debug(`committing to ${worktree.branch}`, error);
+		const warning = `Its work could not be committed to its branch, but diff and apply have it: ${errorMessage(error)}`;
+		return { worktree, warnings: [...warnings, warning] };
+	}
 }
 
-/** Keeps the last commit from git's garbage collection after its branch is deleted. */
-export async function keepDiscarded({ root, tip }: Worktree, sessionId: string): Promise<void> {
-	await git(root, ["update-ref", `refs/pi-subagent/discarded/${sessionId}/${tip}`, tip]);
+/** Changes the folder's files from the tree `from` to `copy.tip`. */
+export async function moveFolder({ path, copy }: CopiedWorktree, from: string): Promise<void> {
+	if (from === copy.tip) return;
+	const archive = Archive.of(copy.home);
+	const layers = [await archive.compare(from, copy.tip)];
+	await writeUpdate(archive, await planUpdate(archive, path, { layers, folders: [] }));
 }
 
-export async function forgetDiscarded(cwd: string, sessionId: string): Promise<void> {
-	const refs = await gitLines(cwd, ["for-each-ref", "--format=%(refname)", `refs/pi-subagent/discarded/${sessionId}`]);
-	for (const ref of refs) await git(cwd, ["update-ref", "-d", ref]);
+/** Keeps the worktree's trees in the archive until the session is pruned. */
+export async function holdTrees({ copy }: CopiedWorktree, sessionId: string): Promise<void> {
+	const { git } = Archive.of(copy.home);
+	const names = ["applied", "base", "committed", "start", "tip"] as const;
+	const holder = await git.text(["mktree"], {
+		input: names.map((name) => `040000 tree ${copy[name]}\t${name}\n`).join(""),
+	});
+	await git.raw(["update-ref", `${SESSION_REFS}/${sessionId}`, holder]);
 }

@@ -1,0 +1,50 @@
+/** How changes and conflicts read, to the model and to the person. */
+import type { FileChange } from "../domain/changes.ts";
+import { clip, plural, someOf } from "../util/text.ts";
+import type { Conflict } from "../workspace/archive/conflicts.ts";
+
+const MAX_LISTED = 100;
+const LETTERS = { added: "A", deleted: "D", modified: "M" } as const;
+
+/** An action that was refused, and that the person may still carry out with markers. */
+export class WorkConflict extends Error {
+	readonly files: string[];
+
+	constructor(message: string, files: string[]) {
+		super(message);
+		this.files = files;
+	}
+}
+
+export function totals(files: FileChange[]): string {
+	const sum = (side: "added" | "removed"): number => files.reduce((total, file) => total + (file[side] ?? 0), 0);
+	const lines = files.some(({ added }) => added !== undefined) ? `, +${sum("added")} -${sum("removed")}` : "";
+	return plural(files.length, "file") + lines;
+}
+
+export function changeLines(files: FileChange[], most: number = MAX_LISTED): string[] {
+	const lines = files.slice(0, most).map(({ path, kind, added, removed }) => {
+		// A name cannot pass for lines of ours.
+		const name = clip(/\p{Cc}/u.test(path) ? JSON.stringify(path) : path, 300);
+		return kind ? `${LETTERS[kind]} ${name} ${added === undefined ? "(binary)" : `+${added} -${removed}`}` : name;
+	});
+	return files.length > most ? [...lines, `and ${files.length - most} more`] : lines;
+}
+
+export function conflictError(
+	action: "apply" | "undo",
+	{ files, hunks }: Conflict,
+	name: string,
+	hasWorktree: boolean,
+): WorkConflict {
+	const wayOut =
+		action === "apply" && hasWorktree
+			? `Resume ${name}: your present files are then merged into its worktree, and it is told to resolve this. Then apply again.`
+			: `Take the conflicting edits out of the way, and ${action} again.`;
+	const lines = [
+		`Nothing was ${action === "apply" ? "applied" : "undone"}, because these files conflict with the working tree: ${someOf(files, 50)}.`,
+		`${wayOut} The user can instead run /agents ${action} ${name} markers.`,
+		clip(hunks, 20_000),
+	];
+	return new WorkConflict(lines.join("\n"), files);
+}

@@ -1,0 +1,71 @@
+/** Works out how a directory's present files take some changes, without writing any. */
+import { readdirSync } from "node:fs";
+import { childOf, foldersAbove, onDisk, type RawPath } from "../git/raw-paths.ts";
+import type { Archive } from "./archive.ts";
+import { type Change, type Entry, endToEnd, type FolderChange, isRealChange } from "./change.ts";
+import { mergeChanges, THEIRS } from "./merge.ts";
+import { readFiles, statInside } from "./read.ts";
+import type { Update } from "./write.ts";
+
+export interface Wanted {
+	/** Merged one after another. */
+	layers: Change[][];
+	folders: FolderChange[];
+	/** Files of the directory that a changed one may have been renamed to. */
+	newcomers?: RawPath[];
+}
+
+export interface PlannedUpdate extends Update {
+	/** If there are any, the changes put markers in them or set a version aside. */
+	conflicts: RawPath[];
+}
+
+export async function planUpdate(archive: Archive, root: string, wanted: Wanted): Promise<PlannedUpdate> {
+	const { layers, folders, newcomers = [] } = wanted;
+	const reading = await readFiles(archive, root, [...layers.flat().map(({ path }) => path), ...newcomers]);
+	const files = new Map(reading.files);
+	const steps: Change[][] = [];
+	const conflicts: RawPath[][] = [];
+	for (const layer of layers) {
+		const paths = [...layer.map(({ path }) => path), ...newcomers];
+		const ours = new Map(paths.flatMap((path) => present(path, files.get(path))));
+		const merged = await mergeChanges(archive, layer, ours);
+		for (const { path, after } of merged.changes) after ? files.set(path, after) : files.delete(path);
+		steps.push(merged.changes);
+		conflicts.push(merged.conflicts);
+	}
+	const placed = avoidObstacles(root, endToEnd(steps.flat()).filter(isRealChange));
+	return {
+		root,
+		folders,
+		reading,
+		changes: placed.changes,
+		conflicts: [...new Set([...conflicts.flat(), ...placed.blocked])],
+	};
+}
+
+const present = (path: RawPath, entry: Entry | undefined): [RawPath, Entry][] => (entry ? [[path, entry]] : []);
+
+/** A new file cannot go where a folder with files is, or under a file or a link. It goes beside that. */
+function avoidObstacles(root: string, changes: Change[]): { changes: Change[]; blocked: RawPath[] } {
+	const removed = new Set(changes.filter(({ after }) => !after).map(({ path }) => path));
+	const keepsFiles = (path: RawPath): boolean => {
+		const stats = statInside(root, path);
+		if (!stats?.isDirectory()) return stats !== undefined && !removed.has(path);
+		return readdirSync(onDisk(root, path), "latin1").some((name) => keepsFiles(childOf(path, name)));
+	};
+	const obstacleOf = (path: RawPath): RawPath | undefined =>
+		foldersAbove(path).find((folder) => !statInside(root, folder)?.isDirectory() && keepsFiles(folder)) ??
+		[path].find(keepsFiles);
+
+	const blocked = new Set<RawPath>();
+	const placed = changes.map((change) => {
+		const obstacle = change.before ? undefined : obstacleOf(change.path);
+		if (obstacle === undefined) return change;
+		blocked.add(obstacle);
+		let aside = `${obstacle}~${THEIRS}`;
+		while (statInside(root, aside)) aside += `~${THEIRS}`;
+		return { ...change, path: aside + change.path.slice(obstacle.length) };
+	});
+	return { changes: placed, blocked: [...blocked] };
+}

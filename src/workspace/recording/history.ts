@@ -1,0 +1,78 @@
+/** A session's steps, as the changes that they add up to. */
+import { join } from "node:path";
+import type { Place, WorkState } from "../../domain/changes.ts";
+import { isInside, realPath, shortPath } from "../../util/paths.ts";
+import { type Change, type Entry, endToEnd, isRealChange, isSameEntry } from "../archive/change.ts";
+import type { ChangeSet } from "../archive/patch.ts";
+import { type RawPath, textOf } from "../git/raw-paths.ts";
+import { isUndoable, type Step } from "./journal.ts";
+import { Timeline } from "./timeline.ts";
+
+/** The steps of a session in one directory, those of its nested runs included. */
+export interface History {
+	timeline: Timeline;
+	steps: Step[];
+	undone: Set<string>;
+}
+
+export function readHistories(places: Place[], sessionId: string): History[] {
+	return places.map((place) => {
+		const timeline = new Timeline(place);
+		const steps = timeline.journal.read(sessionId).filter(({ root }) => root === place.root);
+		return { timeline, steps, undone: timeline.journal.undone() };
+	});
+}
+
+/** The histories with only some of their steps. One with none is dropped. */
+export function only(histories: History[], isKept: (step: Step, isUndone: boolean) => boolean): History[] {
+	return histories
+		.map((history) => ({
+			...history,
+			steps: history.steps.filter((step) => isKept(step, history.undone.has(step.id))),
+		}))
+		.filter(({ steps }) => steps.length > 0);
+}
+
+export const inEffect = (histories: History[]): History[] =>
+	only(histories, (step, isUndone) => isUndoable(step) && !isUndone);
+export const takenBack = (histories: History[]): History[] => only(histories, (_step, isUndone) => isUndone);
+
+/** Steps that follow on from one another become one layer. A new one begins where someone else came between. */
+export function layersOf(steps: Step[]): Change[][] {
+	const layers: Change[][][] = [];
+	let latest = new Map<RawPath, Entry | undefined>();
+	for (const { changes } of steps) {
+		const followsOn = changes.every(({ path, before }) => !latest.has(path) || isSameEntry(latest.get(path), before));
+		if (!followsOn || layers.length === 0) {
+			layers.push([]);
+			latest = new Map();
+		}
+		layers.at(-1)?.push(changes);
+		for (const { path, after } of changes) latest.set(path, after);
+	}
+	return layers.map((layer) => endToEnd(layer.flat()).filter(isRealChange)).filter((layer) => layer.length > 0);
+}
+
+/** Names a file relative to `base` if it lies there, and in full if not. */
+export function namer(root: string, base: string): (path: RawPath) => string {
+	const from = isInside(root, base) ? base : realPath(base);
+	return (path) => shortPath(join(root, textOf(path)), from);
+}
+
+export function changeSetsOf(histories: History[], base: string): ChangeSet[] {
+	return histories
+		.map(({ timeline: { archive, root }, steps }) => ({
+			archive,
+			root,
+			layers: layersOf(steps),
+			nameOf: namer(root, base),
+		}))
+		.filter(({ layers }) => layers.length > 0);
+}
+
+/** For a session without a worktree. Undefined if it has changed nothing. */
+export function workStateOf(histories: History[]): WorkState | undefined {
+	const changeSomething = (some: History[]): boolean => some.some(({ steps }) => layersOf(steps).length > 0);
+	if (changeSomething(inEffect(histories))) return "applied";
+	return changeSomething(takenBack(histories)) ? "undone" : undefined;
+}
