@@ -1,19 +1,25 @@
-// npm run bench [-- --rounds N] [-- --only compare|scale]
+// npm run bench [-- --rounds N] [-- --only compare|scale|recording]
 import { availableParallelism, cpus } from "node:os";
 import { parseArgs } from "node:util";
 import { compare } from "./compare.ts";
 import { installPeers } from "./peers.ts";
+import { recording } from "./recording.ts";
 import { scale } from "./scale.ts";
 
 const { values } = parseArgs({ options: { rounds: { type: "string", default: "15" }, only: { type: "string" } } });
 if (!/^[1-9]\d*$/.test(values.rounds))
 	throw new Error(`--rounds must be a whole number above 0, but it is "${values.rounds}".`);
+if (![undefined, "compare", "scale", "recording"].includes(values.only))
+	throw new Error(`--only must be compare, scale or recording, but it is "${values.only}".`);
 
 console.log(
 	`${availableParallelism()} cores of ${cpus()[0].model}, ${process.platform}, Node ${process.version}. The model is scripted.\n`,
 );
-if (values.only !== "scale") {
+const rounds = Number(values.rounds);
+const isWanted = (part) => (values.only ?? part) === part;
+if (isWanted("compare")) {
 	installPeers();
-	console.log(`${await compare(Number(values.rounds))}\n`);
+	console.log(`${await compare(rounds)}\n`);
 }
-if (values.only !== "compare") console.log(await scale());
+if (isWanted("scale")) console.log(`${await scale()}\n`);
+if (isWanted("recording")) console.log(await recording(Math.ceil(rounds / 3)));

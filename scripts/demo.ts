@@ -1,4 +1,4 @@
-// Real pi, real children and real tools fix a failing test. Only the model is scripted, so no key is needed.
+// Real pi, real children and real tools fix a failing test, and a harmful run is undone. Only the model is scripted.
 import { spawnSync } from "node:child_process";
 import { createSandbox } from "../test/support/sandbox.ts";
 import { PROMPT, setUpStory } from "./story.ts";
@@ -7,8 +7,8 @@ const box = await createSandbox();
 const testsPass = () => spawnSync(process.execPath, ["--test"], { cwd: box.project, env: box.env }).status === 0;
 const indent = (text) => text.replace(/^(?=.)/gm, "    ");
 
-function show({ type, args, partialResult, result, message }) {
-	if (type === "tool_execution_start") console.log(`\nhost calls subagent ${JSON.stringify(args)}`);
+function show({ type, toolName, args, partialResult, result, message }) {
+	if (type === "tool_execution_start") console.log(`\nhost calls ${toolName} ${JSON.stringify(args)}`);
 	const progress = type === "tool_execution_update" ? partialResult.content[0].text : "";
 	if (/: (\$|read|edit) /.test(progress)) console.log(indent(progress));
 	if (type === "tool_execution_end") console.log(`  result:\n${indent(result.content[0].text)}`);
@@ -25,9 +25,11 @@ try {
 		while (shown < host.events.length) show(host.events[shown++]);
 	});
 	await host.exited;
-	const succeeded = testsPass() && host.results().filter((result) => result.status === "completed").length === 3;
+	const restored = ["notes.txt", "math.test.js"].filter(box.has);
+	const completed = host.results().filter((result) => result.status === "completed");
+	const succeeded = testsPass() && completed.length === 4 && restored.length === 2;
 	console.log(
-		`\nAfter: the project's tests ${testsPass() ? "pass" : "fail"}.\n${indent(box.read("math.js"))}${host.stderr}`,
+		`\nAfter: the project's tests ${testsPass() ? "pass" : "fail"}, and these are back: ${restored.join(", ")}.\n${indent(box.read("math.js"))}${host.stderr}`,
 	);
 	process.exitCode = succeeded ? 0 : 1;
 } finally {

@@ -80,7 +80,9 @@ test("in a program that embeds pi, whose own arguments say nothing about pi", as
 	expect(box.model.of("go")[1].last).toContain("from a child");
 });
 
-test("the demo fixes the failing test, and says that its model is scripted", () => {
+test("the demo fixes the failing test, undoes a run, and says that its model is scripted", () => {
 	const output = run(ROOT, process.execPath, "scripts/demo.ts");
-	expect(output).toMatch(/model is scripted.*Before: .*fail.*coder-1.*reviewer-1.*coder-1.*After: .*pass/s);
+	expect(output).toMatch(
+		/model is scripted.*Before: .*fail.*coder-1.*reviewer-1.*coder-1.*D notes.txt.*Undid.*After: .*pass, and these are back: notes.txt/s,
+	);
 });

@@ -256,3 +256,24 @@ test("a process that has imported index.js beside cli.js becomes pi with the arg
 		[["second", "function"]],
 	]);
 });
+
+test("the calls of one message are all judged before any runs, and the next request waits for their end's handlers", async ({
+	box,
+}) => {
+	const extension = `const { appendFileSync } = await import("node:fs");
+		pi.on("tool_call", () => appendFileSync("log", "judged "));
+		pi.on("tool_execution_end", async () => { await pi.exec("sleep", ["0.2"]); appendFileSync("log", "ended "); });`;
+	const runs = bash("printf 'ran ' >> log");
+	const host = await bare(box, [{ calls: [...runs.calls, ...runs.calls] }, () => box.read("log")], [], extension)
+		.exited;
+	expect(host.stdout).toMatch(/judged judged ran (ran ended|ended ran) ended/);
+});
+
+test("--help runs an extension's factory to its end, and calls no model", async ({ box }) => {
+	const extension = box.write(
+		"once.ts",
+		`export default async () => (await import("node:fs")).writeFileSync("ran", "");`,
+	);
+	await box.start(["--offline", "--no-extensions", "-e", extension, "--help"]).exited;
+	expect([box.has("ran"), box.model.requests]).toEqual([true, []]);
+});

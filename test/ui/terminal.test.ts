@@ -155,13 +155,68 @@ describe.skipIf(!hasTmux)("in pi's terminal UI (skipped without tmux)", () => {
 		await terminal.enter("/discard");
 		await terminal.see("Discard the changes of careful-1?");
 		terminal.press("Down", "Enter");
-		await terminal.see("enter resume · /diff · /apply · /discard");
+		await terminal.see("enter resume · /diff · /apply · /undo · /discard");
 		expect(box.has(path)).toBe(true);
 		await terminal.enter("/discard");
 		await terminal.see("Discard the changes of careful-1?");
 		terminal.press("Enter");
 		await terminal.see("Removed the worktree and branch of careful-1");
 		expect([box.has(path), box.read("added.txt")]).toEqual([false, "new line\n"]);
+	});
+
+	test("a run is undone and applied from the list, the viewer and /agents, each after a look at its files", async ({
+		box,
+	}) => {
+		box.git("init");
+		box.write("notes.txt", "mine\n");
+		box.model.script({
+			go: [
+				together(
+					delegate({ agent: "coder", task: "wreck" }),
+					delegate({ agent: "coder", worktree: true, task: "apart" }),
+				),
+				"both ended",
+			],
+			wreck: [bash("rm notes.txt")],
+			apart: [bash("echo agent > clash.txt")],
+		});
+		const terminal = await startTerminal(box);
+		const confirm = async (question, isThere) => {
+			await terminal.see(new RegExp(`${question} the changes of coder-1\\?[\\s\\S]*D notes.txt \\+0 -1`));
+			terminal.press("Enter");
+			await until(() => box.has("notes.txt") === isThere);
+		};
+		await terminal.enter("go");
+		await terminal.see(/both ended[\s\S]*1 to apply[\s\S]*coder-1 +wreck +applied[\s\S]*coder-2 +apart +not applied/);
+		terminal.press("Down", "u");
+		await confirm("Undo", true);
+		await terminal.see("Undid these changes");
+
+		await terminal.enter("/agents");
+		await terminal.see(/coder-1 .* undone[\s\S]*d diff · a apply/);
+		terminal.press("a");
+		await confirm("Apply", false);
+		await terminal.see("Applied the changes");
+		await terminal.enter("/agent coder-1");
+		await terminal.see(/completed · applied[\s\S]*\/diff · \/undo/);
+		await terminal.enter("/undo");
+		await confirm("Undo", true);
+		await terminal.see("completed · undone");
+		terminal.press("Escape");
+
+		await terminal.see("↓ manage");
+		box.write("clash.txt", "user\n");
+		await terminal.enter("/agents apply coder-2");
+		await terminal.see("A clash.txt +1 -0");
+		terminal.press("Enter");
+		await terminal.see("coder-2 conflicts with your files: clash.txt");
+		terminal.press("Down", "Enter");
+		await terminal.see(/Conflict of coder-2[\s\S]*<{7} checkout\s+user/);
+		terminal.press("Escape");
+		await terminal.see("Leave it");
+		terminal.press("Enter");
+		await terminal.see(/coder-2 +apart +in conflict/);
+		expect(box.read("clash.txt")).toBe("user\n");
 	});
 
 	test("ended runs make room for running ones, and a message that was never read is shown", async ({ box }) => {

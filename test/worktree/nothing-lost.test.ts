@@ -16,7 +16,7 @@ async function applyEach(box, commands, options) {
 		options,
 	);
 	expect(outcomes(host).filter(({ isError }) => isError)).toEqual([]);
-	return host.results().map((result, index) => ({ ...result, printed: box.model.of(`t${index}.`)[1].last }));
+	return host.results().map((result, index) => ({ ...result, printed: box.model.of(`t${index}.`).at(-1).last }));
 }
 
 test("what is on disk decides, whatever the agent does to git's view of it", async ({ box }) => {

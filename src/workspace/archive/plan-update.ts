@@ -54,9 +54,13 @@ function avoidObstacles(root: string, changes: Change[]): { changes: Change[]; b
 		if (!stats?.isDirectory()) return stats !== undefined && !removed.has(path);
 		return readdirSync(onDisk(root, path), "latin1").some((name) => keepsFiles(childOf(path, name)));
 	};
+	const written = new Set(changes.filter(({ after }) => after).map(({ path }) => path));
+	const willBeFile = (path: RawPath): boolean =>
+		statInside(root, path)?.isDirectory()
+			? written.has(path) && !keepsFiles(path)
+			: written.has(path) || keepsFiles(path);
 	const obstacleOf = (path: RawPath): RawPath | undefined =>
-		foldersAbove(path).find((folder) => !statInside(root, folder)?.isDirectory() && keepsFiles(folder)) ??
-		[path].find(keepsFiles);
+		foldersAbove(path).find(willBeFile) ?? [path].find(keepsFiles);
 
 	const blocked = new Set<RawPath>();
 	const placed = changes.map((change) => {

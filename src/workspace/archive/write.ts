@@ -29,8 +29,8 @@ export function writeUpdate(archive: Archive, { root, changes, folders, reading 
 			throw new Error(`Nothing was changed, because ${someOf(meanwhile, 5)} changed just now. Try again.`);
 
 		const touched = [
-			...changes.flatMap(({ path }) => [...foldersAbove(path), path]),
-			...folders.map(({ path }) => path),
+			...changes.flatMap(({ path }) => [...foldersAbove(path), ...foldersFrom(root, path)]),
+			...[...changes, ...folders].map(({ path }) => path),
 		];
 		const original = [...new Set(touched)].map((path) => ({ path, before: folderMode(root, path) }));
 		const foldersSoFar = (): FolderChange[] =>
@@ -113,7 +113,7 @@ function put(root: string, path: RawPath, { mode }: Entry, blob: string): void {
 			fs.copyFileSync(blob, draft, fs.constants.COPYFILE_FICLONE);
 			fs.chmodSync(draft, mode & PERMISSIONS);
 		}
-		if (folderMode(root, path) !== undefined) removeEmptyTree(root, path);
+		for (const folder of foldersFrom(root, path).reverse()) fs.rmdirSync(onDisk(root, folder));
 		fs.renameSync(draft, target);
 	} catch (error) {
 		attempt("removing a draft", () => fs.rmSync(draft, { force: true }));
@@ -134,10 +134,11 @@ function removeIfEmpty(folder: Buffer): void {
 	}
 }
 
-/** Throws if it meets a file. */
-function removeEmptyTree(root: string, folder: RawPath): void {
-	for (const entry of fs.readdirSync(onDisk(root, folder), { encoding: "latin1", withFileTypes: true })) {
-		if (entry.isDirectory()) removeEmptyTree(root, childOf(folder, entry.name));
-	}
-	fs.rmdirSync(onDisk(root, folder));
+/** If a folder is at the path, that and all under it, outermost first. */
+function foldersFrom(root: string, path: RawPath): RawPath[] {
+	if (folderMode(root, path) === undefined) return [];
+	return [
+		path,
+		...fs.readdirSync(onDisk(root, path), "latin1").flatMap((name) => foldersFrom(root, childOf(path, name))),
+	];
 }

@@ -4,7 +4,7 @@ import type { Place, WorkState } from "../../domain/changes.ts";
 import { isInside, realPath, shortPath } from "../../util/paths.ts";
 import { type Change, type Entry, endToEnd, isRealChange, isSameEntry } from "../archive/change.ts";
 import type { ChangeSet } from "../archive/patch.ts";
-import { type RawPath, textOf } from "../git/raw-paths.ts";
+import { foldersAbove, type RawPath, textOf } from "../git/raw-paths.ts";
 import { isUndoable, type Step } from "./journal.ts";
 import { Timeline } from "./timeline.ts";
 
@@ -41,14 +41,22 @@ export const takenBack = (histories: History[]): History[] => only(histories, (_
 export function layersOf(steps: Step[]): Change[][] {
 	const layers: Change[][][] = [];
 	let latest = new Map<RawPath, Entry | undefined>();
+	let folders = new Set<RawPath>();
+	// One side of a layer is a tree, in which a name cannot be both a file and a folder.
+	const followsOn = ({ path, before }: Change): boolean =>
+		latest.has(path)
+			? isSameEntry(latest.get(path), before)
+			: !folders.has(path) && !foldersAbove(path).some((folder) => latest.has(folder));
 	for (const { changes } of steps) {
-		const followsOn = changes.every(({ path, before }) => !latest.has(path) || isSameEntry(latest.get(path), before));
-		if (!followsOn || layers.length === 0) {
+		if (layers.length === 0 || !changes.every(followsOn)) {
 			layers.push([]);
-			latest = new Map();
+			[latest, folders] = [new Map(), new Set()];
 		}
 		layers.at(-1)?.push(changes);
-		for (const { path, after } of changes) latest.set(path, after);
+		for (const { path, after } of changes) {
+			latest.set(path, after);
+			for (const folder of foldersAbove(path)) folders.add(folder);
+		}
 	}
 	return layers.map((layer) => endToEnd(layer.flat()).filter(isRealChange)).filter((layer) => layer.length > 0);
 }

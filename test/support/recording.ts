@@ -1,0 +1,51 @@
+// The workspace without pi: a scratch project and agent dir, with real git.
+import { randomUUID } from "node:crypto";
+import { mkdirSync, mkdtempSync, realpathSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { vi } from "vitest";
+import { thisHost } from "../../src/workspace/recording/open-steps.ts";
+import { Timeline } from "../../src/workspace/recording/timeline.ts";
+import { SessionWork } from "../../src/workspace/session-work.ts";
+import { checkOut, planWorktree, snapshotOf } from "../../src/workspace/worktree/check-out.ts";
+
+export async function withProject(use, limits) {
+	const top = realpathSync(mkdtempSync(join(tmpdir(), "pi-subagent-recording-")));
+	const root = join(top, "project");
+	mkdirSync(root);
+	for (const name of ["HOME", "XDG_CONFIG_HOME", "PI_CODING_AGENT_DIR"]) vi.stubEnv(name, join(top, "home"));
+	const place = { root, home: root };
+	const timeline = new Timeline(place, undefined, limits);
+	const facts = { session: { sessionId: "session", agent: "coder", project: { cwd: root } }, description: "work" };
+	Object.assign(facts, { calledAt: 0, files: [], filesBase: root, places: [place] });
+	const tell = ({ type, work, worktree }) => type === "work_changed" && Object.assign(facts, { work, worktree });
+
+	const project = {
+		...{ root, timeline, facts, project: root, env: process.env },
+		/** Records what `change` does: as a command or, given a path, as an edit. */
+		async step(change, path) {
+			const claimant = { lineage: ["session"], name: "coder-1" };
+			const step = { id: randomUUID(), place, claimant, watches: false, host: thisHost() };
+			await (path ? timeline.beginEdit(step, path) : timeline.beginCommand(step));
+			await change();
+			return timeline.end(({ id }) => id === step.id);
+		},
+		changed: () => timeline.journal.read("session").flatMap(({ changes }) => changes.map(({ path }) => path)),
+		work: () => SessionWork.take(facts, [], tell),
+		undo: async () => (await project.work()).undo(false),
+		apply: async (withMarkers = false) => (await project.work()).apply({ name: "coder-1", withMarkers }),
+		async addWorktree() {
+			const site = { ...place, path: join(top, "worktree") };
+			const source = await snapshotOf(site);
+			const planned = await planWorktree(site, source, { handle: "coder-1", sessionId: "session" });
+			facts.worktree = (await checkOut(planned, source, true, new AbortController().signal)).worktree;
+			return site.path;
+		},
+	};
+	try {
+		await use(project);
+	} finally {
+		vi.unstubAllEnvs();
+		rmSync(top, { recursive: true, force: true });
+	}
+}
