@@ -11,7 +11,7 @@ import { Run } from "../runs/run.ts";
 import type { Supervisor } from "../runs/supervisor.ts";
 import { callFileStem } from "../store/sessions.ts";
 import { load } from "../util/lazy.ts";
-import { SharedCheckout, type Visit } from "../workspace/shared.ts";
+import { getReadyToRecord, SharedCheckout, type Visit } from "../workspace/shared.ts";
 import type { RunLink, Workspace } from "../workspace/workspace.ts";
 import { admit } from "./admission.ts";
 import type { Budget } from "./budget.ts";
@@ -54,7 +54,8 @@ export class Dispatcher {
 	/** Starts the child for a call whose arguments, all but the task, are written. */
 	anticipate(callId: string, call: Call): void {
 		const { supervisor, closing } = this.#parts;
-		if (!closing.aborted && !call.fork && !call.worktree) supervisor.early.start(callId, this.#plan(call));
+		if (closing.aborted || call.fork || call.worktree) return;
+		void supervisor.early.start(callId, this.#plan(call)).then((plan) => plan && getReadyToRecord(plan.job));
 	}
 
 	/** Throws if the call is refused. `onAdmitted` gets the run before its first event, and before the next call's. */
@@ -78,6 +79,7 @@ export class Dispatcher {
 			const run = new Run({ sessionId, handle }, state, session);
 			if (consentProblem) run.dispatch({ type: "note", note: noteOf(consentProblem) });
 			supervisor.supervise(run, { plan, session, workspace: workspaceFor(this.#visit(run, plan)) }, callId);
+			run.on("event", ({ type }) => type === "child_assigned" && getReadyToRecord(plan.job));
 			onAdmitted(run);
 			return run;
 		} finally {

@@ -19,7 +19,7 @@ export class EarlyChildren {
 	readonly #launcher: Launcher;
 	readonly #queue: Queue;
 	/** By the ID of their tool call. A call that is dropped while it is planned gets no child. */
-	readonly #starting = new Map<string, Promise<void>>();
+	readonly #starting = new Map<string, Promise<unknown>>();
 	readonly #waiting = new Map<string, Waiting>();
 	readonly #dying = new Set<Promise<unknown>>();
 
@@ -28,12 +28,14 @@ export class EarlyChildren {
 		this.#queue = queue;
 	}
 
-	start(callId: string, planning: Promise<Plan>): void {
+	/** Resolves with the plan once the child has started, or is known not to. */
+	start(callId: string, planning: Promise<Plan>): Promise<Plan | undefined> {
 		const starting = planning
-			.then((plan) => this.#spawn(callId, plan))
+			.then((plan) => this.#spawn(callId, plan).then(() => plan))
 			// Whatever is wrong with the call is reported when it is made.
-			.catch((error: unknown) => debug("starting a child early", error));
+			.catch((error: unknown) => void debug("starting a child early", error));
 		this.#starting.set(callId, starting);
+		return starting;
 	}
 
 	/** The session ID that the call's child was started with, once it has one or is known to get none. */

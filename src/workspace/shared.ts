@@ -1,6 +1,7 @@
 /** The user's own files, in which several runs may work at once. */
 import type { Job } from "../domain/job.ts";
 import { noteOf } from "../domain/note.ts";
+import { READ_TOOLS } from "../domain/tool-kinds.ts";
 import { whereToWork } from "../domain/worktree.ts";
 import { debug } from "../util/debug.ts";
 import { load, once } from "../util/lazy.ts";
@@ -83,11 +84,18 @@ export class SharedCheckout {
 	}
 }
 
+const loadRecorder = (): Promise<typeof import("./recording/recorder.ts")> =>
+	load(() => import("./recording/recorder.ts"));
+
+/** Call while a child is starting, so that its first command does not wait for the recorder's code to load. */
+export function getReadyToRecord({ isRecorded, grant: { tools } }: Job): void {
+	const mayWrite = tools?.some((tool) => !READ_TOOLS.includes(tool)) ?? true;
+	if (isRecorded && mayWrite) loadRecorder().catch((error: unknown) => debug("loading the recorder", error));
+}
+
 async function startRecorder({ link, name, job, cwd }: Visit): Promise<StepRecorder> {
-	const { placeOf } = await load(() => import("./recording/project.ts"));
-	const { Recorder } = await load(() => import("./recording/recorder.ts"));
-	const place = await placeOf(cwd, job.project.cwd, job.isolation);
-	return new Recorder({ place, claimant: { lineage: job.lineage, name }, watches: false, link });
+	const { Recorder } = await loadRecorder();
+	return Recorder.inCheckout({ claimant: { lineage: job.lineage, name }, link }, cwd, job);
 }
 
 /** The files hold the work already, so a failure to sum it up is no failure of the run. */

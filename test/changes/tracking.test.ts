@@ -54,6 +54,7 @@ test.for([
 		["rm -r a; ln -s ../b a"],
 		["a", "a/f"],
 	],
+	["nor is one that leads to itself", "mkdir a; echo x > a/f", ["rm -r a; ln -s a a"], ["a", "a/f"]],
 	[
 		"a stale lock of the user's index is no obstacle",
 		`git init -q; touch a; ${COMMIT}; touch .git/index.lock`,

@@ -31,7 +31,6 @@ const CONFIGURATION = `[core]
 	auto = 0
 `;
 
-export const EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904";
 const NO_OBJECT = "0".repeat(40);
 
 export const keyOf = (directory: string): string => createHash("sha256").update(directory).digest("hex").slice(0, 16);
@@ -78,9 +77,7 @@ export class Archive {
 
 	/** `base`, with each of these paths set or, given no entry, removed. */
 	treeOf(entries: Iterable<readonly [RawPath, Entry | undefined]>, base?: string): Promise<string> {
-		const input = [...entries].map(([path, entry]) =>
-			entry ? `${gitMode(entry.mode)} ${entry.oid}\t${path}` : `0 ${NO_OBJECT}\t${path}`,
-		);
+		const input = [...entries].map(indexLine);
 		return this.withScratch(async (folder) => {
 			const index = join(folder, "index");
 			if (base) await this.git.raw(["read-tree", base], { index });
@@ -116,7 +113,16 @@ export class Archive {
 /** The paths that differ between two trees of any repository, with git's modes. */
 export async function compareTrees(git: Git, from: string, to: string): Promise<Change[]> {
 	if (from === to) return [];
-	const output = await git.raw(["diff-tree", "-r", "-z", "--no-renames", "--no-abbrev", from, to]);
+	return parseChanges(await git.raw(["diff-tree", "-r", "-z", "--no-renames", "--no-abbrev", from, to]));
+}
+
+/** For `update-index --index-info`. */
+export function indexLine([path, entry]: readonly [RawPath, Entry | undefined]): string {
+	return entry ? `${gitMode(entry.mode)} ${entry.oid}\t${path}` : `0 ${NO_OBJECT}\t${path}`;
+}
+
+/** Reads git's raw diff format. */
+export function parseChanges(output: string): Change[] {
 	const entry = (mode = "0", oid = ""): Entry | undefined =>
 		Number(mode) === 0 ? undefined : { mode: Number.parseInt(mode, 8), oid };
 	return [...output.matchAll(/:(\d+) (\d+) (\w+) (\w+) \w\0([^\0]+)\0/g)].map(

@@ -1,8 +1,9 @@
 /** Puts single files into the archive, whatever git's rules say about them. */
-import { readlinkSync, type Stats } from "node:fs";
-import { foldersAbove, onDisk, type RawPath, signatureOf, statAt } from "../git/raw-paths.ts";
+import { readlinkSync, type Stats, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { foldersAbove, onDisk, type RawPath, rawOf, signatureOf, statAt } from "../git/raw-paths.ts";
 import type { Archive } from "./archive.ts";
-import { type Entry, holdsBytes, modeOf } from "./change.ts";
+import { type Entry, holdsBytes, isLink, modeOf } from "./change.ts";
 
 export interface Reading {
 	/** Has no entry for a path with no file or link. */
@@ -18,20 +19,24 @@ export function statInside(root: string, path: RawPath): Stats | undefined {
 
 export async function readFiles(archive: Archive, root: string, paths: Iterable<RawPath>): Promise<Reading> {
 	const found = [...new Set(paths)].map((path) => ({ path, stats: statInside(root, path) }));
-	const regular = found.filter(({ stats }) => stats?.isFile()).map(({ path }) => path);
-	const git = archive.gitIn(root);
-	const input = regular.map((path) => `${quoted(path)}\n`).join("");
-	const hashed = input === "" ? [] : await git.lines(["hash-object", "-w", "--no-filters", "--stdin-paths"], { input });
-	const oids = new Map(regular.map((path, index) => [path, hashed[index]]));
-
-	const files = new Map<RawPath, Entry>();
-	for (const { path, stats } of found) {
-		if (!holdsBytes(stats)) continue;
-		const oid =
-			oids.get(path) ??
-			(await git.text(["hash-object", "-w", "--stdin"], { input: readlinkSync(onDisk(root, path), "latin1") }));
-		files.set(path, { mode: modeOf(stats), oid });
-	}
+	const kept = found.flatMap(({ path, stats }) => (holdsBytes(stats) ? { path, mode: modeOf(stats) } : []));
+	const hash = (names: RawPath[]): Promise<string[]> => {
+		const input = names.map((name) => `${quoted(name)}\n`).join("");
+		return archive.gitIn(root).lines(["hash-object", "-w", "--no-filters", "--stdin-paths"], { input });
+	};
+	// git would follow a link, so it is given a file with the link's text.
+	const withLinks = (folder: string): Promise<string[]> =>
+		hash(
+			kept.map(({ path, mode }, index) => {
+				if (!isLink(mode)) return path;
+				writeFileSync(join(folder, String(index)), readlinkSync(onDisk(root, path), "buffer"));
+				return rawOf(join(folder, String(index)));
+			}),
+		);
+	const hasLinks = kept.some(({ mode }) => isLink(mode));
+	const oids =
+		kept.length === 0 ? [] : await (hasLinks ? archive.withScratch(withLinks) : hash(kept.map(({ path }) => path)));
+	const files = new Map(kept.map(({ path, mode }, index) => [path, { mode, oid: oids[index] ?? "" }]));
 	const signature = (stats: Stats | undefined): string => (holdsBytes(stats) ? signatureOf(stats) : "");
 	return {
 		files,

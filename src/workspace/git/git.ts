@@ -90,7 +90,9 @@ export class Git {
 			.trim()
 			.slice(-1000);
 		const why = result.code === "ENOENT" ? "git is not installed" : said || originalMessage || shortMessage;
-		throw new Error(`git ${args[0]} failed in ${this.#cwd}: ${why}`, { cause: result.cause });
+		throw new Error(`git ${args.find((arg) => /^[a-z-]{3,}$/.test(arg))} failed in ${this.#cwd}: ${why}`, {
+			cause: result.cause,
+		});
 	}
 
 	async text(args: string[], options?: GitOptions): Promise<string> {

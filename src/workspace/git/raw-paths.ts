@@ -6,10 +6,11 @@ import { errorCode } from "../../util/text.ts";
 export type RawPath = string;
 
 export const bytesOf = (raw: string): Buffer => Buffer.from(raw, "latin1");
+export const rawOf = (text: string): string => Buffer.from(text).toString("latin1");
 export const textOf = (raw: string): string => bytesOf(raw).toString();
 
 export const rawPath = (absolute: string, root: string): RawPath =>
-	Buffer.from(relative(root, absolute).replaceAll(sep, "/")).toString("latin1");
+	rawOf(relative(root, absolute).replaceAll(sep, "/"));
 
 export const onDisk = (root: string, path: RawPath): Buffer => Buffer.concat([Buffer.from(`${root}/`), bytesOf(path)]);
 

@@ -10,6 +10,9 @@ import { findOpenSteps, removeOpenStep } from "./open-steps.ts";
 /** Under it, a ref for each session holds the trees of its worktree. */
 export const SESSION_REFS = "refs/sessions";
 
+/** Holds the files that the journal names. */
+const KEPT_REF = "refs/kept";
+
 export interface Survivors {
 	sessionIds(): string[];
 	/** Whether a run that uses this archive is going. It has objects that nothing names yet. */
@@ -50,5 +53,7 @@ async function thinOut(archive: Archive, sessionIds: string[]): Promise<void> {
 	const entries = journal
 		.read()
 		.flatMap(({ changes }) => changes.flatMap(({ before, after }) => [before ?? [], after ?? []].flat()));
-	await git.raw(["prune", "--expire=now", await archive.treeOf(new Map(entries.map((entry) => [entry.oid, entry])))]);
+	await git.raw(["update-ref", KEPT_REF, await archive.treeOf(new Map(entries.map((entry) => [entry.oid, entry])))]);
+	await git.raw(["repack", "-a", "-d", "-q", "-n", "--window=0", "--no-write-bitmap-index"], { isTethered: true });
+	await git.raw(["prune", "--expire=now"]);
 }

@@ -1,11 +1,12 @@
 /** Which directory counts as a run's project, and so is recorded. */
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
-import { join, relative } from "node:path";
+import { join } from "node:path";
 import type { Place } from "../../domain/changes.ts";
 import type { Isolation } from "../../domain/worktree.ts";
 import { ancestors, isInside, realPath } from "../../util/paths.ts";
 import { Git } from "../git/git.ts";
+import { rawPath } from "../git/raw-paths.ts";
 
 /** The host's project if the run is in it, so that runs in its folders and submodules share one history. */
 export async function placeOf(runCwd: string, projectCwd: string, isolation: Isolation | undefined): Promise<Place> {
@@ -25,6 +26,6 @@ export const repositoryAbove = (directory: string): string | undefined =>
 /** As a repository of dotfiles in the home directory ignores every project under it. */
 async function ignores(root: string, directory: string): Promise<boolean> {
 	if (directory === root) return false;
-	const input = [Buffer.from(`./${relative(root, directory)}`).toString("latin1")];
+	const input = [`./${rawPath(directory, root)}`];
 	return (await new Git(root).raw(["check-ignore", "-z", "--stdin"], { input, accept: [1, 128] })) !== "";
 }

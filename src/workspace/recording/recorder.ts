@@ -2,6 +2,7 @@
 import { randomUUID } from "node:crypto";
 import pLimit from "p-limit";
 import type { Place } from "../../domain/changes.ts";
+import type { Job } from "../../domain/job.ts";
 import { noteOf } from "../../domain/note.ts";
 import { debug } from "../../util/debug.ts";
 import { isInside, realPath } from "../../util/paths.ts";
@@ -11,6 +12,7 @@ import { OverLimit } from "../tracker/walk.ts";
 import type { RunLink, StepRecorder } from "../workspace.ts";
 import type { Claimant } from "./journal.ts";
 import { HEARTBEAT_MS, removeOpenStep, thisHost, touchOpenStep } from "./open-steps.ts";
+import { placeOf } from "./project.ts";
 import { Timeline } from "./timeline.ts";
 
 interface Options {
@@ -34,6 +36,11 @@ export class Recorder implements StepRecorder {
 	constructor(options: Options) {
 		this.#options = options;
 		this.#timeline = new Timeline(options.place, options.link.signal);
+	}
+
+	/** For a run that works in the user's own files. */
+	static async inCheckout(options: Pick<Options, "claimant" | "link">, cwd: string, job: Job): Promise<Recorder> {
+		return new Recorder({ ...options, place: await placeOf(cwd, job.project.cwd, job.isolation), watches: false });
 	}
 
 	begin(name: string, file?: string): Promise<void> {

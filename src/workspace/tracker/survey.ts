@@ -1,17 +1,22 @@
 /** The first half of a scan: finds the paths that may have changed, and reads no file. */
-import { existsSync, readdirSync, type Stats } from "node:fs";
+import { createHash } from "node:crypto";
+import { readdirSync, type Stats } from "node:fs";
 import { attempt } from "../../util/debug.ts";
-import { holdsBytes, PERMISSIONS } from "../archive/change.ts";
+import { type Entry, holdsBytes, PERMISSIONS } from "../archive/change.ts";
 import { statInside } from "../archive/read.ts";
-import type { Git } from "../git/git.ts";
-import { isAtOrUnder, parentOf, type RawPath, signatureOf, statAt } from "../git/raw-paths.ts";
+import { isAtOrUnder, onDisk, parentOf, type RawPath, signatureOf, statAt } from "../git/raw-paths.ts";
 import type { IgnoreRules } from "./ignore-rules.ts";
-import { folderSignature, type Memory } from "./memory.ts";
+import type { IndexFile } from "./index-file.ts";
+import type { Memory } from "./memory.ts";
 import { type Limits, OverLimit, type Walked, walk } from "./walk.ts";
 
+/** Starts the signature of a folder that is known by its names, and not by its time. */
+const BY_NAMES = "names ";
+
+type Folder = Memory["folders"][number];
+
 export interface SurveyOptions {
-	git: Git;
-	index: string;
+	index: IndexFile;
 	rules: IgnoreRules;
 	limits: Limits | undefined;
 	isLeftOut(path: RawPath): boolean;
@@ -27,29 +32,23 @@ export interface Survey extends Pick<Memory, "folders" | "ignored" | "excess"> {
 	files: Map<RawPath, Stats>;
 	/** Paths of the index that no longer have a file that counts. */
 	gone: RawPath[];
+	/** What the index has for those of both that it knows. */
+	indexed: Map<RawPath, Entry | undefined>;
 }
 
 export async function survey(memory: Memory, options: SurveyOptions): Promise<Survey> {
 	const { root } = memory;
-	const { git, index, rules, forgets, forced } = options;
-	const lookedAt = Date.now();
-	const folderEntry = ([path, stats]: [RawPath, Stats]): Memory["folders"][number] => [
-		path,
-		stats.mode & PERMISSIONS,
-		folderSignature(stats, lookedAt),
-	];
-	const hasIndex = existsSync(index);
-	const [dirty, { folders, others }] = await Promise.all([
-		hasIndex ? git.list(["diff-files", "--name-status", "-z"], { index }) : [],
-		lookAtFolders(memory, options, hasIndex),
-	]);
+	const { index, rules, forgets, forced } = options;
+	const [noticed, { folders, others }] = await Promise.all([index.stale(), lookAtFolders(memory, options)]);
+	// git says nothing of the files of a folder that has become a link which it cannot follow.
+	const isLinkNow = (path: RawPath): boolean => !folders.has(path) && statInside(root, path)?.isSymbolicLink() === true;
+	const stale = [...noticed, ...(await index.under(new Set(memory.folders.map(([path]) => path).filter(isLinkNow))))];
 
 	const files = new Map<RawPath, Stats>();
 	const gone = new Set<RawPath>();
 	const starts = others && [...others];
-	for (let row = 0; row < dirty.length; row += 2) {
-		const path = dirty[row + 1] ?? "";
-		const stats = dirty[row] === "D" ? statInside(root, path) : statAt(root, path);
+	for (const { path, after } of stale) {
+		const stats = after ? statAt(root, path) : statInside(root, path);
 		if (holdsBytes(stats)) files.set(path, stats);
 		else gone.add(path);
 		// git does not list a folder as new while the index has a file of its name.
@@ -59,10 +58,12 @@ export async function survey(memory: Memory, options: SurveyOptions): Promise<Su
 		? await walkWithinLimits(memory, starts, options)
 		: { files: [], folders: [], ignored: memory.ignored, excess: memory.excess };
 	for (const [path, stats] of walked.files) files.set(path, stats);
-	for (const [path, stats] of walked.folders) folders.set(path, stats);
+	for (const [path, stats] of walked.folders) {
+		if (!folders.has(path)) folders.set(path, [path, stats.mode & PERMISSIONS, ""]);
+	}
 
-	if (forgets && hasIndex) {
-		const indexed = (await git.list(["ls-files", "-z"], { index })).filter((path) => !gone.has(path));
+	if (forgets && memory.folders.length > 0) {
+		const indexed = (await index.paths()).filter((path) => !gone.has(path));
 		for (const path of await rules.ignoredAmong([...indexed, ...folders.keys()].filter(Boolean))) {
 			if (forced.includes(path)) continue;
 			if (!folders.delete(path)) gone.add(path);
@@ -78,7 +79,8 @@ export async function survey(memory: Memory, options: SurveyOptions): Promise<Su
 	return {
 		files,
 		gone: [...gone],
-		folders: [...folders].map(folderEntry),
+		indexed: new Map(stale.map(({ path, before }) => [path, before])),
+		folders: [...folders.values()],
 		ignored: ignored.filter((path) => !files.has(path)),
 		excess,
 	};
@@ -87,22 +89,34 @@ export async function survey(memory: Memory, options: SurveyOptions): Promise<Su
 /** A new file changes its folder. While no folder has changed, git need not list them all, and `others` is absent. */
 async function lookAtFolders(
 	{ root, folders: known }: Memory,
-	{ git, index, rejudges }: SurveyOptions,
-	hasIndex: boolean,
-): Promise<{ folders: Map<RawPath, Stats>; others?: RawPath[] }> {
-	const folders = new Map<RawPath, Stats>();
-	let hasChanged = rejudges || known.length === 0;
+	{ index, rejudges }: SurveyOptions,
+): Promise<{ folders: Map<RawPath, Folder>; others?: RawPath[] }> {
+	const lookedAt = Date.now();
+	const folders = new Map<RawPath, Folder>();
+	let hasChanged = rejudges;
 	// A folder comes after the one that it is in.
 	for (const [path, , signature] of known.length > 0 ? known : [["", 0, ""] as const]) {
 		const isReachable = path === "" || folders.has(parentOf(path));
 		const stats = isReachable ? attempt("looking at a folder", () => statAt(root, path)) : undefined;
-		if (stats?.isDirectory()) folders.set(path, stats);
-		hasChanged ||= signature === "" || signature !== signatureOf(stats);
+		if (!stats?.isDirectory()) {
+			hasChanged = true;
+			continue;
+		}
+		// Another change may yet get the same time as one that has just been made.
+		const isSettled = lookedAt - stats.ctimeMs > (stats.ctimeMs % 1000 === 0 ? 2000 : 20);
+		const byNames = isSettled && !signature.startsWith(BY_NAMES) ? undefined : signatureByNames(root, path);
+		folders.set(path, [path, stats.mode & PERMISSIONS, isSettled ? signatureOf(stats) : (byNames ?? "")]);
+		hasChanged ||= signature !== signatureOf(stats) && signature !== byNames;
 	}
-	if (!hasChanged) return { folders };
-	if (!hasIndex) return { folders, others: readdirSync(root, "latin1") };
-	const others = await git.list(["ls-files", "--others", "--directory", "-z"], { index });
-	return { folders, others: others.map((path) => path.replace(/\/$/, "")) };
+	return { folders, others: hasChanged ? await index.others() : undefined };
+}
+
+function signatureByNames(root: string, folder: RawPath): string | undefined {
+	return attempt("listing a folder", () => {
+		const entries = readdirSync(onDisk(root, folder), { encoding: "latin1", withFileTypes: true });
+		const names = entries.map((entry) => `${entry.name}/${entry.isDirectory()}/${entry.isFile()}`);
+		return BY_NAMES + createHash("sha1").update(names.join("/")).digest("base64");
+	});
 }
 
 /** A project that grows past a limit is still tracked, without the new folders. */

@@ -9,7 +9,7 @@ import { statInside } from "../archive/read.ts";
 import { Git } from "../git/git.ts";
 import { isAtOrUnder, onDisk, textOf } from "../git/raw-paths.ts";
 import type { Memory } from "../tracker/memory.ts";
-import { Tracker } from "../tracker/tracker.ts";
+import { type Snapshot, Tracker } from "../tracker/tracker.ts";
 import { startBranch } from "./branch.ts";
 import { carryIgnored } from "./ignored.ts";
 import { branchName, registerWorktree } from "./worktree.ts";
@@ -23,21 +23,19 @@ export interface WorktreeSite {
 }
 
 /** All of a checkout's files that count, as they are now. */
-export function snapshotOf({ root, home }: Omit<WorktreeSite, "path">, signal?: AbortSignal): Promise<Memory> {
+export function snapshotOf({ root, home }: Omit<WorktreeSite, "path">, signal?: AbortSignal): Promise<Snapshot> {
 	const archive = Archive.of(home, signal);
 	return archive.locked(async () => {
-		const scan = await new Tracker(archive, root, "source").scan({ rules: "strict" });
-		scan.commit();
-		// A file that has become unreadable is still in the tree, as it last was.
-		const stale = scan.memory.skipped.map(([path]) => [path, undefined] as const);
-		return stale.length === 0 ? scan.memory : { ...scan.memory, tree: await archive.treeOf(stale, scan.memory.tree) };
+		const snapshot = await new Tracker(archive, root, "source").snapshot({ rules: "strict" });
+		const unreadable = snapshot.skipped.map(([path]) => [path, undefined] as const);
+		return unreadable.length === 0 ? snapshot : { ...snapshot, tree: await archive.treeOf(unreadable, snapshot.tree) };
 	});
 }
 
 /** Nothing is on disk yet. */
 export async function planWorktree(
 	{ root, home, path }: WorktreeSite,
-	{ tree }: Memory,
+	{ tree }: Snapshot,
 	{ handle, sessionId }: { handle: string; sessionId: string },
 ): Promise<CopiedWorktree> {
 	const git = new Git(root);

@@ -5,7 +5,7 @@ import { basename, dirname, isAbsolute, join, relative, resolve } from "node:pat
 import pLimit from "p-limit";
 import { attempt } from "../../util/debug.ts";
 import { isInside } from "../../util/paths.ts";
-import { bytesOf, type RawPath } from "../git/raw-paths.ts";
+import { bytesOf, type RawPath, rawOf } from "../git/raw-paths.ts";
 
 /** All paths in it are absolute and raw. */
 export interface CopyPlan {
@@ -24,14 +24,13 @@ export interface CopyOptions {
 	signal: AbortSignal;
 }
 
-const raw = (path: string): string => Buffer.from(path).toString("latin1");
 const real = (path: string): string | undefined =>
 	attempt("following a link", () => realpathSync.native(bytesOf(path), "latin1"));
 
 /** Resolves with undefined as soon as it is too much. */
 export async function planCopy(paths: RawPath[], options: CopyOptions): Promise<CopyPlan | undefined> {
 	const { followsLinksOut, maxBytes, signal } = options;
-	const [root, worktree] = [raw(options.root), raw(options.worktree)];
+	const [root, worktree] = [rawOf(options.root), rawOf(options.worktree)];
 	const plan: CopyPlan = { folders: [], files: [], links: [], bytes: 0 };
 
 	/** @param followed The folders outside the checkout that are being copied, innermost last. */

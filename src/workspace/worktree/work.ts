@@ -48,23 +48,23 @@ export async function readWork(worktree: CopiedWorktree, edited: string[] = []):
 	if (!isReady(worktree)) return { worktree: await fromBranch(worktree), warnings: [] };
 	const { path, copy } = worktree;
 	const archive = Archive.of(copy.home);
-	const { memory } = await archive.locked(async () => {
+	const found = await archive.locked(async () => {
 		const tracker = new Tracker(archive, path, "work");
 		await tracker.startFrom(copy.tip);
-		return tracker.scan({ rules: "growing", isLeftOut: leftOutOf(worktree) });
+		return tracker.snapshot({ rules: "growing", isLeftOut: leftOutOf(worktree) });
 	});
-	const unreadable = memory.skipped.map(([file]) => textOf(file));
+	const unreadable = found.skipped.map(([file]) => textOf(file));
 	const inside = [...(worktree.ignored ?? []), ...edited].filter((file) => !isAbsolute(file));
 	const made = madeByAgent(
 		worktree,
-		memory.ignored,
+		found.ignored,
 		inside.map((file) => rawPath(join(path, file), path)),
 	);
-	const read = { ...worktree, ignored: [...new Set([...made, ...unreadable])], copy: { ...copy, tip: memory.tree } };
+	const read = { ...worktree, ignored: [...new Set([...made, ...unreadable])], copy: { ...copy, tip: found.tree } };
 	const moved = await allowForMove(read, archive);
 	return {
 		worktree: moved ?? read,
-		onDisk: memory.tree,
+		onDisk: found.tree,
 		warnings: [
 			unreadable.length > 0 &&
 				`These files cannot be read, so they are not among its changes: ${someOf(unreadable, 10)}`,
