@@ -1,10 +1,9 @@
 import { withFileMutationQueue } from "@earendil-works/pi-coding-agent";
+import lockfile from "proper-lockfile";
 import { debug } from "./debug.ts";
-import { load } from "./lazy.ts";
 
 /** Runs a short piece of work while no other process, and no other caller in this one, works on `path`. */
-export async function withFileLock<T>(path: string, work: () => T | Promise<T>): Promise<T> {
-	const { default: lockfile } = await load(() => import("proper-lockfile"));
+export function withFileLock<T>(path: string, work: () => T | Promise<T>): Promise<T> {
 	return withFileMutationQueue(`${path}.lock`, async () => {
 		const release = await lockfile.lock(path, {
 			realpath: false,

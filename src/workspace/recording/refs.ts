@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { attempt } from "../../util/debug.ts";
 import { replaceFile } from "../../util/files.ts";
 import { parseRecord } from "../../util/text.ts";
-import { type Repository, stampOf } from "../tracker/ignore-rules.ts";
+import { gitOf, type Repository, stampOf } from "../git/repository.ts";
 
 export const HEAD = "HEAD";
 
@@ -28,7 +28,8 @@ function stampOfRefs({ head, common }: Repository): string {
 	return stampOf([head, heads, ...folders, ...others]);
 }
 
-async function readRefs({ git, head }: Repository): Promise<Record<string, string>> {
+async function readRefs(repository: Repository): Promise<Record<string, string>> {
+	const git = gitOf(repository);
 	const damaged = { accept: [1, 128] };
 	const [branches, commit, stash] = await Promise.all([
 		git.lines(["for-each-ref", "--format=%(objectname) %(refname:lstrip=2)", "refs/heads"], damaged),
@@ -41,7 +42,7 @@ async function readRefs({ git, head }: Repository): Promise<Record<string, strin
 		.filter(([, name]) => !/^pi-subagent[/-]/.test(name ?? ""))
 		.map(([oid, name]) => [`the branch ${name}`, oid]);
 	return {
-		[HEAD]: `${readFileSync(head, "utf8")} ${commit}`,
+		[HEAD]: `${readFileSync(repository.head, "utf8")} ${commit}`,
 		...Object.fromEntries(named),
 		...(stash && { "the stash": stash }),
 	};

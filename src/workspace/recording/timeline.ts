@@ -108,7 +108,7 @@ export class Timeline {
 		const commands = open.filter(({ edit }) => !edit);
 		const rules = commands.length > 0 ? "frozen" : "current";
 		const scan = await this.#tracker.scan({ rules, forced, limits: this.#limits });
-		const moved = await movedRefs(await this.#tracker.repository(), join(this.#tracker.folder, "refs.json"));
+		const moved = await movedRefs(scan.memory.repository, join(this.#tracker.folder, "refs.json"));
 
 		const edits = open.flatMap(({ edit }) => (edit ? [edit.path, ...edit.missingFolders] : []));
 		const spokenFor = new Set([...excused, ...edits]);

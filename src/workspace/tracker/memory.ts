@@ -2,6 +2,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import { attempt } from "../../util/debug.ts";
 import type { RawPath } from "../git/raw-paths.ts";
+import type { Repository } from "../git/repository.ts";
 
 const VERSION = 1;
 
@@ -9,6 +10,7 @@ export interface Memory {
 	version: number;
 	id: string;
 	root: string;
+	repository?: Repository;
 	/** Those of the ignore rules and of the repository's index, when `ignored` was judged. */
 	stamps: { rules: string; tracked: string };
 	/** The permissions that most files have, with the executable bits on, and the modes of the files that differ. */

@@ -8,8 +8,9 @@ import { type Archive, keyOf } from "../archive/archive.ts";
 import type { Change, FolderChange } from "../archive/change.ts";
 import { readFiles } from "../archive/read.ts";
 import type { RawPath } from "../git/raw-paths.ts";
+import { findRepositoryAt, type Repository, stampOf } from "../git/repository.ts";
 import { fileChanges, folderChanges, modesNow, sortOut } from "./differences.ts";
-import { findRepositoryAt, IgnoreRules, type Repository, stampOf } from "./ignore-rules.ts";
+import { IgnoreRules } from "./ignore-rules.ts";
 import { IndexFile } from "./index-file.ts";
 import { blankMemory, type Memory, readMemory } from "./memory.ts";
 import { survey } from "./survey.ts";
@@ -55,7 +56,6 @@ export class Tracker {
 	readonly #root: string;
 	readonly #index: IndexFile;
 	readonly #memory: string;
-	#repository: Repository | undefined;
 
 	/** @param purpose Tells apart the trackers of one directory. */
 	constructor(archive: Archive, root: string, purpose: "recording" | "source" | "work") {
@@ -64,12 +64,6 @@ export class Tracker {
 		this.#root = root;
 		this.#index = new IndexFile(archive, root, join(this.folder, "index"));
 		this.#memory = join(this.folder, "memory.json");
-	}
-
-	async repository(): Promise<Repository | undefined> {
-		if (!this.#repository || !existsSync(this.#repository.head))
-			this.#repository = await findRepositoryAt(this.#root, this.#archive.signal);
-		return this.#repository;
 	}
 
 	/** Takes `tree` for what the last scan found. */
@@ -100,7 +94,7 @@ export class Tracker {
 	async scan(options: ScanOptions): Promise<Scan> {
 		for (let tries = 1; ; tries++) {
 			try {
-				return await this.#scanOnce(options);
+				return await this.#scanOnce(options, tries > 1);
 			} catch (error) {
 				if (tries === TRIES || error instanceof OverLimit || this.#archive.signal?.aborted) throw error;
 				debug(`scanning ${this.#root}`, error);
@@ -110,14 +104,18 @@ export class Tracker {
 		}
 	}
 
-	async #scanOnce({ rules, limits, forced = [], isLeftOut = () => false }: ScanOptions): Promise<Scan> {
+	async #scanOnce(
+		{ rules, limits, forced = [], isLeftOut = () => false }: ScanOptions,
+		isRetry: boolean,
+	): Promise<Scan> {
 		const isFrozen = rules === "frozen";
 		const remembered = readMemory(this.#memory);
 		if (!remembered && isFrozen) throw new Error("the snapshot from before it is gone");
 		if (!remembered) this.forget();
 		mkdirSync(this.folder, { recursive: true });
 		const last = remembered ?? blankMemory(this.#root);
-		const repository = await this.repository();
+		const isKnown = !isRetry && last.repository && existsSync(last.repository.head);
+		const repository = isKnown ? last.repository : await findRepositoryAt(this.#root, this.#archive.signal);
 		const stamps = isFrozen ? last.stamps : stampsOf(repository);
 		const hasNewRules = rules === "strict" || rules === "growing" || stamps.rules !== last.stamps.rules;
 		const lookedAt = Date.now();
@@ -144,7 +142,14 @@ export class Tracker {
 		const memory: Memory = {
 			...last,
 			...modes,
-			...{ id: randomUUID(), skipped, folders: found.folders, ignored: found.ignored, excess: found.excess },
+			...{
+				id: randomUUID(),
+				repository,
+				skipped,
+				folders: found.folders,
+				ignored: found.ignored,
+				excess: found.excess,
+			},
 			stamps: hasRuleChange ? { ...stamps, rules: "?" } : stamps,
 		};
 		return {
