@@ -5,6 +5,9 @@ export type WorkState = (typeof WORK_STATES)[number];
 
 export const isWaiting = (work: WorkState | undefined): boolean => work === "not applied" || work === "in conflict";
 
+/** Starts the topic of each note about changes that `diff` and `undo` do not have. */
+export const GAP_TOPIC = "unrecorded";
+
 /** A directory whose files are recorded. */
 export interface Place {
 	root: string;

@@ -10,7 +10,7 @@ export interface Worktree {
 	applied: string;
 	/** The commit of the work when it was last saved. */
 	tip: string;
-	/** What the agent made and git ignores. The only copy is in the checkout. */
+	/** What the agent made and git ignores. Its only copy is in the worktree. */
 	ignored?: string[];
 	/** Absent from what version 0.1 wrote. `worktree/upgrade.ts` makes it from the commits. */
 	copy?: Copy;
@@ -23,9 +23,9 @@ export interface Worktree {
 export interface Copy {
 	/** The person's own checkout. It differs from `root` for the worktree of a run in a worktree. */
 	home: string;
-	/** The files that it began with. */
+	/** The user's files when it was made, or when they were last merged in. */
 	start: string;
-	/** The files without any of the work. They differ from `start` once the user's later ones have been merged in. */
+	/** The files without any of the work. Work that was applied before a merge is in `start`. */
 	base: string;
 	/** The files with the work that the user has been given. */
 	applied: string;
@@ -34,6 +34,10 @@ export interface Copy {
 	/** The files as they were last saved, and as the branch has them. */
 	tip: string;
 	committed: string;
+	/** The latest of the user's commits since `start` that the agent has merged or rebased onto. */
+	pulled?: string;
+	/** Steps from before this are of an earlier worktree of the session. */
+	madeAt?: number;
 	/** The branch lacks a change that is large, or in a submodule. */
 	hasOmissions?: boolean;
 	/** When the folder became whole. One without it is half made, and says nothing about the work. */
@@ -44,6 +48,8 @@ export interface Copy {
 	/** A merge has left conflict markers, which may still be there. */
 	hadMarkers?: boolean;
 }
+
+export const TREES = ["applied", "base", "committed", "start", "tip"] as const;
 
 export type CopiedWorktree = Worktree & { copy: Copy };
 

@@ -3,7 +3,6 @@ import { EventEmitter } from "node:events";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { Catalog } from "../agents/catalog.ts";
 import { piLauncher } from "../child/pi-process.ts";
-import type { FileChange } from "../domain/changes.ts";
 import { variable } from "../domain/environment.ts";
 import type { Spending } from "../domain/usage.ts";
 import type { RunView } from "../domain/view.ts";
@@ -29,7 +28,7 @@ import { Questions } from "./questions.ts";
 import { relayPlace, relayViews } from "./relay.ts";
 import { nestedWorkNote, structuredContent } from "./result-text.ts";
 import { findOrphans, storedResult, storedView, whyUnreadable } from "./stored-runs.ts";
-import type { WorkAction, WorkRequest } from "./work-actions.ts";
+import type { Preview, WorkAction, WorkRequest } from "./work-actions.ts";
 
 /** Loads and makes the host on first use, which keeps all of it off the path of pi's start. */
 export type OpenHost = (ctx: ExtensionContext) => Promise<Host>;
@@ -196,8 +195,7 @@ export class Host extends EventEmitter<{ end: [Run]; closing: [] }> implements C
 		return (await load(() => import("./work-actions.ts"))).WORK_ACTIONS[action](request);
 	}
 
-	/** The files that an action would change. */
-	async previewWork(action: Exclude<WorkAction, "diff">, reference: string): Promise<FileChange[]> {
+	async previewWork(action: Exclude<WorkAction, "diff">, reference: string): Promise<Preview> {
 		const request = await this.#workRequest(action, reference);
 		return (await load(() => import("./work-actions.ts"))).preview(action, request);
 	}

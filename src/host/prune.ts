@@ -38,9 +38,11 @@ export async function findOldSessions(days: number): Promise<OldSession[]> {
 /** A worktree that no readable record tells of may hold anything. */
 async function findUnappliedWork(id: string, record: AnyRecord | undefined): Promise<string | undefined> {
 	const worktree = record?.worktree;
-	if (!worktree) return [worktreePath(id)].find(existsSync);
+	// Changes that were undone are only in the archive.
+	const isOut = record?.call?.work === "undone" || record?.call?.work === "in conflict";
+	if (!worktree) return isOut ? sessionDirectory(id) : [worktreePath(id)].find(existsSync);
 	try {
-		const now = (await readWork(await withCopy(worktree, record.project.cwd), record.files)).worktree;
+		const now = (await readWork(await withCopy(worktree, record.project.cwd), { edited: record.files })).worktree;
 		return now.ignored?.length || (await unappliedChanges(now)).length > 0 ? worktree.branch : undefined;
 	} catch (error) {
 		debug(`reading the worktree of ${id}`, error);

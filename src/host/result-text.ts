@@ -114,14 +114,16 @@ function bodyOf(result: RunResult): string {
 
 function changesOf({ view, worktree, changes }: RunResult): string[] {
 	const place = worktree && `the worktree ${worktree.path} (branch ${worktree.branch})`;
-	if (!changes?.files.length) {
+	if (!changes?.files.length || !(place || changes.patch)) {
 		if (place)
 			return [
 				changes
 					? `There are no new changes to apply in ${place}.`
 					: `Whatever it changed is not applied yet, and is in ${place}.`,
 			];
-		return view.files.length > 0 && !changes ? [clip(`Files edited: ${someOf(view.files, 30)}`, 1500)] : [];
+		return view.files.length > 0 && changes?.files.length !== 0
+			? [clip(`Files edited: ${someOf(view.files, 30)}`, 1500)]
+			: [];
 	}
 	const { work = "applied", handle } = view;
 	const state = work === "not applied" ? "not applied yet" : work;

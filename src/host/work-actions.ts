@@ -1,7 +1,7 @@
 /** Shows, applies, undoes or discards a session's work. */
 import { existsSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import type { FileChange, Place } from "../domain/changes.ts";
+import { type FileChange, GAP_TOPIC, type Place } from "../domain/changes.ts";
 import type { RunEvent } from "../runs/events.ts";
 import { restoreState } from "../runs/record.ts";
 import type { Facts } from "../runs/state.ts";
@@ -38,10 +38,16 @@ export const WORK_ACTIONS: Record<WorkAction, (request: WorkRequest) => Promise<
 	discard,
 };
 
-/** The files that an action would change or, for `discard`, drop. */
-export async function preview(action: Exclude<WorkAction, "diff">, request: WorkRequest): Promise<FileChange[]> {
+export interface Preview {
+	/** Those that the action would change or, for `discard`, drop. */
+	files: FileChange[];
+	warnings: string[];
+}
+
+export async function preview(action: Exclude<WorkAction, "diff">, request: WorkRequest): Promise<Preview> {
 	const work = await SessionWork.look(storedFacts(request), request.lineage);
-	return listChanges(action === "undo" ? work.inEffect() : await work.waiting());
+	if (action === "undo") return { files: await listChanges(work.inEffect()), warnings: work.undoWarnings() };
+	return { files: await listChanges(await work.waiting()), warnings: [] };
 }
 
 async function diff(request: WorkRequest): Promise<string> {
@@ -52,7 +58,7 @@ async function diff(request: WorkRequest): Promise<string> {
 	await writePatch(sets, path, "none");
 	const patch = readFileSync(path, "utf8");
 	rmSync(path);
-	// A patch is left as it is where the reader can take it to be what it seems.
+	// Only a state that the reader would not expect is said.
 	const isPlain = state === (facts.worktree ? "not applied" : "applied");
 	return fitResult(isPlain ? patch : `These changes are ${state}.\n${patch}`, path);
 }
@@ -61,7 +67,7 @@ function apply(request: WorkRequest): Promise<string> {
 	const { name, withMarkers = false } = request;
 	return withWork(request, async (work, facts) => {
 		const files = await listChanges(await work.waiting());
-		if (files.length === 0)
+		if (files.length === 0 && !work.hasUndoneFolders())
 			return `${name} has nothing new to apply${facts.work ? `: its work is ${facts.work}` : ""}.`;
 		const unresolved = await work.unresolved();
 		if (unresolved.length > 0 && !withMarkers) {
@@ -87,7 +93,7 @@ function undo(request: WorkRequest): Promise<string> {
 			const isElsewhere = facts.work !== undefined && facts.work !== "applied";
 			return `Nothing was undone. ${name} ${isElsewhere ? `has nothing in your files: its work is ${facts.work}.` : whyNothing(facts)}`;
 		}
-		const warnings = work.undoWarnings();
+		const warnings = [...work.undoWarnings(), ...gapsIn(facts)];
 		const attempt = await work.undo(withMarkers);
 		if (attempt.conflict && !withMarkers) throw conflictError("undo", attempt.conflict, name, work.hasWorktree);
 		return [`Undid these changes of ${name}. apply brings them back.`, ...report(files, attempt), ...warnings].join(
@@ -113,15 +119,24 @@ function discard(request: WorkRequest): Promise<string> {
 	});
 }
 
-function report(files: FileChange[], { conflict }: Attempt, unresolved: string[] = []): string[] {
+function report(files: FileChange[], { conflict, followed = [] }: Attempt, unresolved: string[] = []): string[] {
 	const marked = [...new Set([...(conflict?.files ?? []), ...unresolved])];
 	const warning = `These have conflict markers, or the other version beside them: ${someOf(marked, 50)}`;
-	return [`${totals(files)}:`, ...changeLines(files), ...(marked.length > 0 ? [warning] : [])];
+	return [
+		...(files.length > 0 ? [`${totals(files)}:`, ...changeLines(files)] : ["They were of folders only."]),
+		...(followed.length > 0 ? [`A rename was followed to: ${someOf(followed, 20)}`] : []),
+		...(marked.length > 0 ? [warning] : []),
+	];
 }
 
-function whyNothing({ work, files, places, session }: Facts): string {
+const gapsIn = ({ notes }: Facts): string[] =>
+	notes.filter(({ topic }) => topic.startsWith(GAP_TOPIC)).map(({ text }) => text);
+
+function whyNothing(facts: Facts): string {
+	const { work, files, places, session, endedAt } = facts;
 	if (work === "discarded") return "has no changes left: its work was discarded.";
-	if (places || session.isolated) return "has no recorded changes.";
+	if (endedAt === undefined) return "has no recorded changes yet. Those of a command are recorded when it ends.";
+	if (places || session.isolated) return ["has no recorded changes.", ...gapsIn(facts)].join("\n");
 	const edited = files.length > 0 ? ` It edited ${someOf(files, 10)}.` : "";
 	return `has no recorded changes: it wrote nothing, or ran with recording off.${edited}`;
 }

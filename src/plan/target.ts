@@ -94,7 +94,7 @@ async function findResumed(caller: Caller, call: Call, stored: StoredSession): P
 	return { sessionId: id, stored, recovered, agent, hasAgent, project, cwd, notes };
 }
 
-/** The worktree of a run in a worktree goes over to the person's checkout once that run is out of the picture. */
+/** A worktree of a worktree is taken to be of the person's checkout if the top host resumes it, or the outer one is gone. */
 function placeOfRecord({ cwd, worktree, project }: AnyRecord, { job }: Caller): string {
 	const isLeftBehind = worktree && isInside(cwd, worktreesDirectory()) && (!job || !existsSync(cwd));
 	if (!isLeftBehind) return cwd;

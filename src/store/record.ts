@@ -28,6 +28,8 @@ const copySchema: z.ZodType<Copy> = z.object({
 	home: z.string(),
 	...{ start: tree, base: tree, applied: tree, tip: tree, committed: tree },
 	appliedBy: z.string().optional(),
+	pulled: z.string().optional(),
+	madeAt: z.number().optional(),
 	hasOmissions: z.boolean().optional(),
 	readyAt: z.number().optional(),
 	carried: z.array(z.string()),

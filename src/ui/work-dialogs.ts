@@ -1,4 +1,5 @@
 /** Asks the person before a run's changes move in or out of their files, and offers the ways out of a conflict. */
+import { wrapTextWithAnsi } from "@earendil-works/pi-tui";
 import { isWaiting } from "../domain/changes.ts";
 import { changeLines, totals, WorkConflict } from "../host/change-text.ts";
 import type { Host } from "../host/host.ts";
@@ -8,24 +9,24 @@ import { showPage } from "./pager.ts";
 
 export type Move = "apply" | "undo" | "discard";
 
-/** With more, pi's dialog would not fit a small terminal. */
-const FILES_SHOWN = 12;
+/** What pi's dialog, the list of runs and the footer take of the terminal. */
+const RESERVED_ROWS = 20;
 
 const WORDING: Record<Move, { verb: string; effect: string }> = {
 	apply: { verb: "Apply", effect: "They are merged into your working tree." },
-	undo: { verb: "Undo", effect: "They are taken out of your files, and later edits stay. Apply brings them back." },
+	undo: { verb: "Undo", effect: "Later edits stay, and apply brings the changes back." },
 	discard: { verb: "Discard", effect: "Its worktree and branch are removed." },
 };
 
 /** Resolves with what to tell the person. Where nobody can be asked, the command itself is the yes. */
 export async function moveWork(host: Host, move: Move, name: string, withMarkers = false): Promise<string | undefined> {
 	const { ctx } = host;
-	const files = ctx.hasUI ? await host.previewWork(move, name) : [];
+	const { files, warnings } = ctx.hasUI ? await host.previewWork(move, name) : { files: [], warnings: [] };
 	if (files.length > 0 || (ctx.hasUI && move === "discard")) {
 		const { verb, effect } = WORDING[move];
-		const list = files.length > 0 ? [`${totals(files)}:`, ...changeLines(files, FILES_SHOWN)] : [];
+		const list = files.length > 0 ? [`${totals(files)}:`, ...changeLines(files, files.length)] : [];
 		const title = `${verb} the changes of ${name}${withMarkers ? ", with conflict markers" : ""}?`;
-		if (!(await ctx.ui.confirm(inert(title), inert([effect, ...list].join("\n"))))) return undefined;
+		if (!(await confirm(host, title, [effect, ...warnings, ...list]))) return undefined;
 	}
 	try {
 		return await carryOut(host, move, name, withMarkers);
@@ -42,12 +43,10 @@ export async function applyAll(host: Host): Promise<string | undefined> {
 	if (host.ctx.hasUI) {
 		const lists: string[] = [];
 		for (const { handle } of waiting) {
-			const files = await host.previewWork("apply", handle).catch(() => []);
-			const most = Math.max(1, Math.floor(FILES_SHOWN / waiting.length));
-			lists.push(`${handle}, ${totals(files)}:`, ...changeLines(files, most));
+			const { files } = await host.previewWork("apply", handle).catch(() => ({ files: [] }));
+			lists.push(`${handle}, ${totals(files)}:`, ...changeLines(files, files.length));
 		}
-		const title = `Apply the changes of ${plural(waiting.length, "run")}?`;
-		if (!(await host.ctx.ui.confirm(title, inert(lists.join("\n"))))) return undefined;
+		if (!(await confirm(host, `Apply the changes of ${plural(waiting.length, "run")}?`, lists))) return undefined;
 	}
 	const [applied, refused]: [string[], string[]] = [[], []];
 	for (const { handle } of waiting) {
@@ -60,6 +59,21 @@ export async function applyAll(host: Host): Promise<string | undefined> {
 	return applied.join("\n\n");
 }
 
+/** What does not fit the terminal is a choice away, so that the choices themselves stay in sight. */
+async function confirm({ ctx }: Host, title: string, lines: string[]): Promise<boolean> {
+	const text = inert(lines.join("\n"));
+	const { rows = 24, columns = 80 } = process.stdout;
+	const wrapped = wrapTextWithAnsi(text, columns - 2);
+	const room = Math.max(4, rows - RESERVED_ROWS);
+	if (ctx.mode !== "tui" || wrapped.length <= room) return ctx.ui.confirm(inert(title), text);
+	const more = `Show all (${wrapped.length - room + 1} more lines)`;
+	for (;;) {
+		const choice = await ctx.ui.select([inert(title), ...wrapped.slice(0, room - 1)].join("\n"), ["Yes", "No", more]);
+		if (choice !== more) return choice === "Yes";
+		await showPage(ctx, inert(title), text);
+	}
+}
+
 async function carryOut(host: Host, move: Move, name: string, withMarkers: boolean): Promise<string> {
 	return tellModel(host, await host.actOnWork(move, name, withMarkers), `The user ran ${move}. `);
 }
@@ -67,7 +81,7 @@ async function carryOut(host: Host, move: Move, name: string, withMarkers: boole
 async function offerWaysOut(host: Host, move: Move, name: string, conflict: WorkConflict): Promise<string | undefined> {
 	const { ctx } = host;
 	const [leave, show, mark] = ["Leave it", "Show the conflict", `${WORDING[move].verb} with conflict markers`];
-	const title = inert(`Nothing was changed. ${name} conflicts with your files: ${someOf(conflict.files, FILES_SHOWN)}`);
+	const title = inert(`Nothing was changed. ${name} conflicts with your files: ${someOf(conflict.files, 5)}`);
 	for (;;) {
 		const choice = await ctx.ui.select(title, [leave, ...(ctx.mode === "tui" ? [show] : []), mark]);
 		if (choice === mark) return carryOut(host, move, name, true);

@@ -2,7 +2,7 @@ import { withFileMutationQueue } from "@earendil-works/pi-coding-agent";
 import lockfile from "proper-lockfile";
 import { debug } from "./debug.ts";
 
-/** Runs a short piece of work while no other process, and no other caller in this one, works on `path`. */
+/** Runs work while no other process, and no other caller in this one, works on `path`. It must not block for 10 s. */
 export function withFileLock<T>(path: string, work: () => T | Promise<T>): Promise<T> {
 	return withFileMutationQueue(`${path}.lock`, async () => {
 		const release = await lockfile.lock(path, {

@@ -1,15 +1,16 @@
 /** A call's workspace in its session's git worktree. */
 import { mkdirSync } from "node:fs";
 import { noteOf } from "../domain/note.ts";
-import { type CopiedWorktree, whereToWork } from "../domain/worktree.ts";
+import { type CopiedWorktree, type Worktree, whereToWork } from "../domain/worktree.ts";
 import { once } from "../util/lazy.ts";
 import { Recorder } from "./recording/recorder.ts";
 import type { Visit } from "./shared.ts";
 import type { Briefing, Outcome, RunLink, Subject, Workspace } from "./workspace.ts";
-import { mergeCheckoutIn, unresolvedFiles } from "./worktree/apply.ts";
+import { unresolvedFiles } from "./worktree/apply.ts";
 import { mergeNews, whatIsAbsent } from "./worktree/briefing.ts";
 import { checkOut, planWorktree, snapshotOf, type WorktreeSite } from "./worktree/check-out.ts";
 import { concludeWorktree, deleteWorktree, hasWork } from "./worktree/conclude.ts";
+import { mergeCheckoutIn } from "./worktree/merge-back.ts";
 import { withCopy } from "./worktree/upgrade.ts";
 import { holdTrees, isReady, readWork, saveWork } from "./worktree/work.ts";
 
@@ -20,7 +21,7 @@ export function isolatedWorkspace(visit: Visit, site: WorktreeSite): Workspace {
 	return {
 		concludesAfterExit: true,
 		async prepare() {
-			const earlier = link.facts.worktree && (await withCopy(link.facts.worktree, job.project.cwd));
+			const earlier = link.facts.worktree && (await reopen(link.facts.worktree, job.project.cwd));
 			// The work of a nested run is for the person's checkout once the top host takes it up.
 			const existing = earlier && site.root === earlier.copy.home ? { ...earlier, root: site.root } : earlier;
 			const worktree = existing && isReady(existing) ? existing : await makeFolder(visit, site, existing);
@@ -49,12 +50,18 @@ export async function concludeIsolated(subject: Subject, endedAt?: number): Prom
 	return concludeWorktree(subject, await withCopy(worktree, session.project.cwd), endedAt);
 }
 
+/** One that has been half deleted since its last call comes back as not ready. */
+async function reopen(stored: Worktree, projectCwd: string): Promise<CopiedWorktree> {
+	const worktree = await withCopy(stored, projectCwd);
+	const now = (await readWork(worktree, { isAtRest: true })).worktree;
+	return isReady(now) ? worktree : now;
+}
+
 /** One that was deleted is made again with its work. */
 async function makeFolder({ link, handle }: Visit, site: WorktreeSite, lost?: CopiedWorktree): Promise<CopiedWorktree> {
 	const { sessionId, signal } = link;
-	const saved = lost && (await readWork(lost)).worktree;
-	const kept = saved && hasWork(saved) ? saved : undefined;
-	if (saved && !kept) await deleteWorktree(saved);
+	const kept = lost && hasWork(lost) ? lost : undefined;
+	if (lost && !kept) await deleteWorktree(lost);
 	const source = await snapshotOf(site, signal);
 	const planned = kept
 		? { ...kept, copy: { ...kept.copy, readyAt: undefined } }

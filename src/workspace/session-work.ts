@@ -10,6 +10,7 @@ import {
 	changeSetsOf,
 	type History,
 	inEffect,
+	lastTakenBack,
 	only,
 	readHistories,
 	takenBack,
@@ -49,14 +50,22 @@ export class SessionWork {
 	 */
 	static async look(facts: WorkFacts, actor: string[]): Promise<SessionWork> {
 		const known = facts.worktree && (await withCopy(facts.worktree, facts.session.project.cwd));
-		return new SessionWork(facts, actor, known && (await readWork(known)).worktree, () => {});
+		return new SessionWork(
+			facts,
+			actor,
+			known && (await readWork(known, { isAtRest: facts.changes !== undefined })).worktree,
+			() => {},
+		);
 	}
 
 	/** To change it, under the session's lock. A worktree is saved first, since the user may have worked in it. */
 	static async take(facts: WorkFacts, actor: string[], tell: Tell): Promise<SessionWork> {
 		const { sessionId, project } = facts.session;
 		const known = facts.worktree && (await withCopy(facts.worktree, project.cwd));
-		const saved = known && (await saveWork(known, { sessionId, message: commitMessage(facts) })).worktree;
+		const saved =
+			known &&
+			(await saveWork(known, { sessionId, message: commitMessage(facts), isAtRest: facts.changes !== undefined }))
+				.worktree;
 		const work = new SessionWork(facts, actor, saved, tell);
 		if (saved) work.#announce(facts.work === "in conflict");
 		return work;
@@ -83,22 +92,23 @@ export class SessionWork {
 		return changeSetsOf(inEffect(this.#histories()), this.#base());
 	}
 
-	/** Folders alone are no change to show, but they are one to undo. */
+	/** Folders alone are no change to show, but they are one to undo and to bring back. */
 	hasEffect(): boolean {
-		return (
-			this.inEffect().length > 0 ||
-			inEffect(this.#histories()).some(({ steps }) => steps.some(({ folders }) => folders.length > 0))
-		);
+		return this.inEffect().length > 0 || changesFolders(inEffect(this.#histories()));
+	}
+
+	hasUndoneFolders(): boolean {
+		return changesFolders(this.#toBringBack());
 	}
 
 	/** What `apply` would bring. */
 	async waiting(): Promise<ChangeSet[]> {
-		if (!this.#worktree) return changeSetsOf(takenBack(this.#histories()), this.#base());
-		const changes = await unappliedChanges(this.#worktree);
-		return changes.length > 0 ? [changeSetOf(this.#worktree, changes)] : [];
+		const changes = this.#worktree ? await unappliedChanges(this.#worktree) : [];
+		const inWorktree = this.#worktree && changes.length > 0 ? [changeSetOf(this.#worktree, changes)] : [];
+		return [...changeSetsOf(this.#toBringBack(), this.#base()), ...inWorktree];
 	}
 
-	/** Of a worktree, what the user does not have yet, or else what they have. Of any other run, the reverse. */
+	/** For a worktree, what is waiting comes first. For any other run, what is in the user's files does. */
 	async toShow(): Promise<{ sets: ChangeSet[]; state: WorkState }> {
 		const [waiting, given] = [await this.waiting(), this.inEffect()];
 		if (this.#worktree && waiting.length > 0) return { sets: waiting, state: "not applied" };
@@ -118,9 +128,12 @@ export class SessionWork {
 	}
 
 	async apply({ name, withMarkers }: { name: string; withMarkers: boolean }): Promise<Attempt> {
-		const attempt = this.#worktree
-			? await this.#applyWorktree(this.#worktree, name, withMarkers)
-			: await moveSteps(takenBack(this.#histories()), "in", withMarkers);
+		const steps = this.#toBringBack();
+		let attempt = await moveSteps(steps, "in", withMarkers);
+		if (this.#worktree && (!attempt.conflict || withMarkers)) {
+			attempt = await this.#applyWorktree(this.#worktree, name, withMarkers);
+			if (attempt.conflict && !withMarkers) await moveSteps(steps, "out", false);
+		}
 		this.#announce(attempt.conflict !== undefined && !withMarkers);
 		return attempt;
 	}
@@ -136,11 +149,14 @@ export class SessionWork {
 		const histories = inEffect(this.#histories());
 		const { files, others } = doubts(histories, this.#sessionId, this.#base());
 		const missed = namesIn(histories, this.#base(), (step) => step.unrecorded ?? []);
+		const worktree = histories.find(({ timeline }) => timeline.isWorktree && this.#actor.length === 0)?.timeline;
 		const hasMovedRefs = histories.some(({ steps }) => steps.some(({ moved }) => moved?.length));
 		return [
 			files.length > 0 &&
-				`In doubt: ${someOf(others, 5)} may be what changed ${someOf(files, 10)}. apply on that run brings back just its share.`,
+				`In doubt: ${someOf(others, 5)} may be what changed ${someOf(files, 10)}. apply on that run brings those back.`,
 			missed.length > 0 && `Not recorded, and so not undone: ${someOf(missed, 10)}`,
+			worktree !== undefined &&
+				`They are in the worktree ${worktree.root}, whose own run has to be applied for your files to follow.`,
 			hasMovedRefs && "HEAD, the branches and the stash stay where it left them.",
 		].filter((text) => text !== false);
 	}
@@ -172,15 +188,22 @@ export class SessionWork {
 			lineage: [...this.#actor, this.#sessionId],
 			name: this.#actor.length > 0 ? this.#sessionId : name,
 		};
-		const replaces = takenBack(this.#histories()).flatMap(({ steps }) => steps.map(({ id }) => id));
-		const { worktree, conflict } = await applyWork(
+		const own = only(takenBack(this.#histories()), ({ at }) => at >= (before.copy.madeAt ?? 0));
+		const replaces = own.flatMap(({ steps }) => steps.map(({ id }) => id));
+		const { worktree, ...attempt } = await applyWork(
 			{ ...before, root },
 			{ claimants: [claimant], replaces },
 			withMarkers,
 		);
 		this.#worktree = worktree;
 		await holdTrees(worktree, this.#sessionId);
-		return { conflict };
+		return attempt;
+	}
+
+	/** The undone steps that `apply` replays. Those of the present worktree come from that instead. */
+	#toBringBack(): History[] {
+		const madeAt = this.#worktree ? (this.#worktree.copy.madeAt ?? 0) : Number.POSITIVE_INFINITY;
+		return only(lastTakenBack(this.#histories()), ({ at }) => at < madeAt);
 	}
 
 	#announce(hasConflict: boolean): void {
@@ -204,3 +227,6 @@ export class SessionWork {
 		return worktree?.root ?? (existsSync(filesBase) ? filesBase : (places?.[0]?.root ?? filesBase));
 	}
 }
+
+const changesFolders = (histories: History[]): boolean =>
+	histories.some(({ steps }) => steps.some(({ folders }) => folders.length > 0));

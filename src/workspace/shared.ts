@@ -50,7 +50,7 @@ export class SharedCheckout {
 			concludesAfterExit: false,
 			prepare: async () => ({
 				surroundings: job.isolation && whereToWork(job.isolation),
-				news: link.facts.work === "undone" ? UNDONE : undefined,
+				news: link.facts.work === "undone" || link.facts.work === "in conflict" ? UNDONE : undefined,
 			}),
 			recorder: once(() => {
 				started = startRecorder(visit);
@@ -63,7 +63,7 @@ export class SharedCheckout {
 			conclude: async () => {
 				this.#editors.delete(handle);
 				const missed = (await (await started?.catch(() => undefined))?.close()) ?? [];
-				const outcome = await concludeShared(link, Date.now());
+				const outcome = job.isRecorded ? await concludeShared(link, Date.now()) : withoutRecording(link);
 				const unlisted = missed.filter((path) => editor.edited.has(path)).map((path) => shortPath(path, this.#cwd));
 				return {
 					...outcome,
@@ -96,6 +96,10 @@ export function getReadyToRecord({ isRecorded, grant: { tools } }: Job): void {
 async function startRecorder({ link, name, job, cwd }: Visit): Promise<StepRecorder> {
 	const { Recorder } = await loadRecorder();
 	return Recorder.inCheckout({ claimant: { lineage: job.lineage, name }, link }, cwd, job);
+}
+
+function withoutRecording({ facts: { files, places, work } }: Subject): Outcome {
+	return { files, notes: [], changes: places && { files: files.map((path) => ({ path })) }, work };
 }
 
 /** The files hold the work already, so a failure to sum it up is no failure of the run. */

@@ -11,6 +11,8 @@ export interface WorkFacts {
 	/** Until the workspace is concluded, the files that `edit` and `write` were used on. */
 	files: string[];
 	filesBase: string;
+	/** Absent until the workspace is concluded. */
+	changes?: ChangeList;
 	places?: Place[];
 	work?: WorkState;
 	worktree?: Worktree;

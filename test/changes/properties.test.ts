@@ -75,8 +75,8 @@ test("undo restores every byte, mode, link and folder, and apply brings them all
 			const before = contents(project.root);
 			for (const command of commands) await project.step(() => perform(project.root, command));
 			const after = contents(project.root);
-			expect([await project.undo(), contents(project.root)]).toEqual([{}, before]);
-			expect([await project.apply(), contents(project.root)]).toEqual([{}, after]);
+			expect([await project.undo(), contents(project.root)]).toEqual([[], before]);
+			expect([await project.apply(), contents(project.root)]).toEqual([[], after]);
 		}),
 	);
 	await fc.assert(property, { seed: 21, numRuns: RUNS });
@@ -95,8 +95,8 @@ test("an undo keeps all that the user wrote between the run's commands and after
 				perform(root, own, word);
 			}
 			const [before, kept] = [contents(root), wordsIn(root)];
-			const { conflict } = await project.undo();
-			seen.add(conflict !== undefined);
+			const conflict = (await project.undo()).length > 0;
+			seen.add(conflict);
 			if (conflict) expect(contents(root)).toEqual(before);
 			else expect(wordsIn(root)).toEqual(expect.arrayContaining(kept));
 		}),
@@ -119,14 +119,14 @@ test("apply loses nothing of either side, changes nothing if it is refused, and 
 			perform(root, users, word);
 			const [before, words] = [contents(root), [...wordsIn(root), ...wordsIn(worktree)]];
 
-			const { conflict } = await project.apply();
-			seen.add(conflict !== undefined);
+			const conflict = (await project.apply()).length > 0;
+			seen.add(conflict);
 			if (conflict) {
 				expect(contents(root)).toEqual(before);
 				await project.apply(true);
 			}
 			expect(wordsIn(root)).toEqual(expect.arrayContaining(words));
-			expect([await project.undo(), contents(root)]).toEqual([{}, before]);
+			expect([await project.undo(), contents(root)]).toEqual([[], before]);
 		}),
 	);
 	await fc.assert(property, { seed: 23, numRuns: RUNS });

@@ -1,5 +1,7 @@
 // Which changes a step holds, through real git and without pi.
+import { existsSync } from "node:fs";
 import { expect, test } from "vitest";
+import { listChanges } from "../../src/workspace/archive/patch.ts";
 import { AS_AGENT, contents, sh } from "../support/files.ts";
 import { withProject } from "../support/recording.ts";
 
@@ -71,7 +73,7 @@ test.for([
 			(path) => !expected.some((one) => one.startsWith(path)),
 		);
 		expect([await project.undo(), Object.keys(contents(project.root))]).toEqual([
-			{},
+			[],
 			expect.arrayContaining(survivors),
 		]);
 	}),
@@ -107,7 +109,7 @@ test("edits of one file that overlap are undone as one", () =>
 			await project.step(() => sh(project, "echo 2 >> a"), "a");
 			sh(project, "echo 3 >> a");
 		}, "a");
-		expect([await project.undo(), contents(project.root)]).toEqual([{}, { a: "644 0\n" }]);
+		expect([await project.undo(), contents(project.root)]).toEqual([[], { a: "644 0\n" }]);
 	}));
 
 test("an undo during a command is not that command's change", () =>
@@ -123,7 +125,7 @@ test("a file that the run made a folder, in which it then deleted a file of the 
 		await project.step(() => sh(project, "rm a; mkdir a"));
 		sh(project, "echo mine > a/b");
 		await project.step(() => sh(project, "rm -r a"));
-		expect([(await project.undo()).conflict.files, contents(project.root)]).toEqual([["a"], {}]);
+		expect([await project.undo(), contents(project.root)]).toEqual([["a"], {}]);
 	}));
 
 test("undo never writes through a link that has taken a folder's place", () =>
@@ -131,5 +133,46 @@ test("undo never writes through a link that has taken a folder's place", () =>
 		sh(project, "mkdir a ../elsewhere; touch a/file a/other");
 		await project.step(() => sh(project, "rm a/file"));
 		sh(project, "rm -r a; ln -s ../elsewhere a");
-		expect([(await project.undo()).conflict.files, sh(project, "ls ../elsewhere")]).toEqual([["a"], ""]);
+		expect([await project.undo(), sh(project, "ls ../elsewhere")]).toEqual([["a"], ""]);
+	}));
+
+test("a rule that the user has changed holds from the next command", () =>
+	withProject(async (project) => {
+		sh(project, "echo '*.log' > .gitignore; echo mine > notes.log");
+		await project.step(() => {});
+		sh(project, "echo > .gitignore");
+		await project.step(() => sh(project, "mv notes.log notes.md"));
+		expect(project.changed()).toEqual(["notes.log", "notes.md"]);
+	}));
+
+test("a repository that comes or goes is named", () =>
+	withProject(async (project) => {
+		sh(project, "git init -q old; touch old/file");
+		await project.step(() => sh(project, "rm -rf old; git init -q new"));
+		expect(project.timeline.journal.read()[0].unrecorded).toEqual(["old/.git", "new/.git"]);
+	}));
+
+test("a project that is deleted whole comes back", () =>
+	withProject(async (project) => {
+		sh(project, "mkdir a; echo x > a/b");
+		const before = contents(project.root);
+		await project.step(() => sh(project, "rm -r ../project"));
+		expect([existsSync(project.root), await project.undo(), contents(project.root)]).toEqual([false, [], before]);
+	}));
+
+test("apply brings back the latest undo, and not an attempt that was undone before it", () =>
+	withProject(async (project) => {
+		for (const attempt of ["echo 1 | tee a > b", "echo 2 > a"]) {
+			await project.step(() => sh(project, attempt));
+			await project.undo();
+		}
+		expect([await project.apply(), contents(project.root)]).toEqual([[], { a: "644 2\n" }]);
+	}));
+
+test("a file that is made and then deleted, with an edit of the user's between, is in no list", () =>
+	withProject(async (project) => {
+		await project.step(() => sh(project, "echo 1 > a"));
+		sh(project, "echo 2 >> a");
+		await project.step(() => sh(project, "rm a; touch b"));
+		expect((await listChanges((await project.work()).inEffect())).map(({ path }) => path)).toEqual(["b"]);
 	}));

@@ -100,7 +100,7 @@ test("an undo that conflicts changes nothing and shows why; the person can have 
 	const [refusal] = outcomes(await box.run([control("undo", sessionId)]));
 	expect([refusal.isError, contents(box.project)]).toEqual([true, before]);
 	expect(refusal.text).toMatch(
-		/^Nothing was undone.*: made.txt, z.txt\..*z.txt:5\n<{7} checkout\nuser\n={7}\n5\n>{7} subagent/s,
+		/^Nothing was undone.*: made.txt, z.txt\..*z.txt:5\n<{7} checkout\nuser\n={7}\n5\n>{7} before-subagent/s,
 	);
 	expect((await box.print(`/agents undo ${sessionId} markers`)).stdout).toContain("have conflict markers");
 	expect([box.read("a.txt"), box.read("z.txt"), box.read("made.txt")]).toEqual([
@@ -296,13 +296,28 @@ test("ignored files are recorded only once edited, files outside never, and the 
 	const [{ files, text }] = host.results();
 	expect(files).toEqual([".env", "huge", outside]);
 	expect(text).toMatch(
-		/not recorded, being unreadable or over 100 MB: huge\.\nEdited but not recorded, being outside the project: /,
+		/not recorded, being unreadable, over 100 MB .*: huge\.\nEdited but not recorded, being outside the project: /,
 	);
 	expect([box.read(".env"), box.has("build.log"), outcomes(host)[0].text]).toEqual([
 		"SECRET=1\n",
 		true,
 		expect.stringContaining("not undone: huge"),
 	]);
+});
+
+test("a file that the run first ignores and then deletes is restored", async ({ box }) => {
+	dirtyRepository(box);
+	const before = contents(box.project);
+	box.model.script({ work: [bash("echo untracked.txt >> .gitignore"), bash("true"), bash("git clean -qfX")] });
+	await box.run([coder("work"), control("undo", "coder-1")]);
+	expect(contents(box.project)).toEqual(before);
+});
+
+test("a recorded session that is resumed with recording off still names its edits", async ({ box }) => {
+	box.model.script({ one: [write("one")], two: [write("two")] });
+	const { sessionId } = await box.delegate({ task: "one" });
+	const { files, text } = await box.delegate({ sessionId, task: "two" }, { env: { PI_SUBAGENT_RECORD: "false" } });
+	expect([files, text]).toEqual([["two"], expect.stringMatching(/^Files edited: two\n\n/)]);
 });
 
 test("in a directory past the limits the run goes on, its edits are still undone, and the result says what was not", async ({
@@ -370,7 +385,8 @@ test("prune frees the space of the sessions that it deletes, and the others can 
 	expect(kilobytes(box, archives(box))).toBeLessThan(500);
 	await Promise.all([host.say(`/agents undo ${sessionId}`), host.answer(true)]);
 	expect(box.read("kept.txt")).toBe("original\n");
-	await prune(0);
+	await Promise.all([host.say("/agents prune 0"), host.answer(true).then(() => host.answer(true))]);
+	expect(host.questions().at(-1).title).toContain("1 session with unapplied work");
 	expect(readdirSync(archives(box))).toEqual(["open"]);
 	await host.quit();
 });

@@ -32,7 +32,8 @@ test("an answer that the host never read is the stored result, and is in the nex
 	inChild(box, `pi.on("agent_before_settle", () => void setImmediate(${mark}));`);
 	const held = gate("THE ANSWER");
 	box.model.script({ work: [held], again: [] });
-	const killed = box.begin([delegate({ agent: "checked", task: "work" })]);
+	// A recorded check would wait for the host, which is about to be stopped.
+	const killed = box.begin([delegate({ agent: "checked", task: "work" })], { env: { PI_SUBAGENT_RECORD: "false" } });
 	await held.reached;
 	killed.process.kill("SIGSTOP");
 	held.open();

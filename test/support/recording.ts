@@ -32,8 +32,10 @@ export async function withProject(use, limits) {
 		},
 		changed: () => timeline.journal.read("session").flatMap(({ changes }) => changes.map(({ path }) => path)),
 		work: () => SessionWork.take(facts, [], tell),
-		undo: async () => (await project.work()).undo(false),
-		apply: async (withMarkers = false) => (await project.work()).apply({ name: "coder-1", withMarkers }),
+		/** These resolve with the files in conflict. */
+		undo: async () => (await (await project.work()).undo(false)).conflict?.files ?? [],
+		apply: async (withMarkers = false) =>
+			(await (await project.work()).apply({ name: "coder-1", withMarkers })).conflict?.files ?? [],
 		async addWorktree() {
 			const site = { ...place, path: join(top, "worktree") };
 			const source = await snapshotOf(site);

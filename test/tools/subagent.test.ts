@@ -85,7 +85,8 @@ test("the bundled agents have the tools and the context that they promise", asyn
 		coder: [...reads, "edit", "write", "bash"],
 		writer: [...reads, "edit", "write"],
 		verifier: [...reads, "bash"],
-		...{ explore: reads, plan: reads, reviewer: reads, guide: reads },
+		reviewer: [...reads, "bash"],
+		...{ explore: reads, plan: reads, guide: reads },
 	};
 	box.write("AGENTS.md", "House rules.");
 	box.model.script(Object.fromEntries(Object.keys(expected).map((agent) => [agent, []])));

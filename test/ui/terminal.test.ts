@@ -219,6 +219,23 @@ describe.skipIf(!hasTmux)("in pi's terminal UI (skipped without tmux)", () => {
 		expect(box.read("clash.txt")).toBe("user\n");
 	});
 
+	test("in 24 rows, a confirmation keeps its choices in sight and shows every file on request", async ({ box }) => {
+		box.model.script({ work: [bash("touch file{10..30}")] });
+		const terminal = await startTerminal(box, { columns: 80, rows: 24 });
+		await terminal.enter("/agent coder work");
+		await terminal.see(/coder-1 +work +applied/);
+		await terminal.enter("/agents undo coder-1");
+		await terminal.see(/Undo the changes of coder-1\?.*A file10.*→ Yes\s+No\s+Show all/s);
+		terminal.press("Down", "Down", "Enter");
+		await terminal.see("↑↓ scroll");
+		terminal.press("PageDown");
+		await terminal.see("A file30");
+		terminal.press("Escape");
+		await terminal.see("Show all");
+		terminal.press("Enter");
+		await until(() => !box.has("file30"));
+	});
+
 	test("ended runs make room for running ones, and a message that was never read is shown", async ({ box }) => {
 		const calls = [...Array(5).fill("quick"), "slow", "slow"].map((task) =>
 			delegate({ agent: "coder", background: true, task }),

@@ -94,6 +94,18 @@ export class Archive {
 		);
 	}
 
+	async entriesOf(tree: string): Promise<Map<RawPath, Entry>> {
+		const rows = (await this.git.raw(["ls-tree", "-r", "-z", tree])).matchAll(/(\d+) blob (\w+)\t([^\0]+)\0/g);
+		return new Map(
+			[...rows].map(([, mode = "", oid = "", path = ""]) => [path, { mode: Number.parseInt(mode, 8), oid }]),
+		);
+	}
+
+	async hasAll(oids: string[]): Promise<boolean> {
+		const input = oids.map((oid) => `${oid}\n`).join("");
+		return !(await this.git.text(["cat-file", "--batch-check"], { input })).includes("missing");
+	}
+
 	compare(from: string, to: string): Promise<Change[]> {
 		return compareTrees(this.git, from, to);
 	}

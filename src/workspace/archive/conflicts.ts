@@ -8,7 +8,7 @@ import type { PlannedUpdate } from "./plan-update.ts";
 
 const FILES_SHOWN = 20;
 const LINES_SHOWN = 40;
-const HUNK = new RegExp(`^<{7} ${OURS}[^]*?^>{7} ${THEIRS}.*$`, "gm");
+const HUNK = new RegExp(`^<{7} ${OURS}[^]*?^>{7} .*$`, "gm");
 const SET_ASIDE = new RegExp(`~(${OURS}|${THEIRS})(_\\d+)?(/|$)`);
 
 /** The files in conflict, and for each its hunks or the reason why it has none. */

@@ -25,15 +25,17 @@ export async function listChanges(sets: ChangeSet[]): Promise<FileChange[]> {
 		for (const layer of layers) counts.push(await countLines(archive, await treesOf(archive, layer)));
 		const byPath = Map.groupBy(counts.flat(), ({ path }) => path);
 		files.push(
-			endToEnd(layers.flat()).map(({ path, before, after }) => {
-				const parts = byPath.get(path) ?? [];
-				const sum = (side: "added" | "removed"): number => parts.reduce((total, part) => total + part[side], 0);
-				return {
-					path: nameOf(path),
-					kind: !after ? "deleted" : before ? "modified" : "added",
-					...(!Number.isNaN(sum("added")) && { added: sum("added"), removed: sum("removed") }),
-				};
-			}),
+			endToEnd(layers.flat())
+				.filter(({ before, after }) => before || after)
+				.map(({ path, before, after }) => {
+					const parts = byPath.get(path) ?? [];
+					const sum = (side: "added" | "removed"): number => parts.reduce((total, part) => total + part[side], 0);
+					return {
+						path: nameOf(path),
+						kind: !after ? "deleted" : before ? "modified" : "added",
+						...(!Number.isNaN(sum("added")) && { added: sum("added"), removed: sum("removed") }),
+					};
+				}),
 		);
 	}
 	return files.flat();

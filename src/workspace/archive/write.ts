@@ -1,8 +1,8 @@
 /** Carries changes out on disk: all of them, or none. */
-import { randomUUID } from "node:crypto";
-import * as fs from "node:fs";
+import { readdirSync } from "node:fs";
+import * as fs from "node:fs/promises";
 import { join } from "node:path";
-import { attempt } from "../../util/debug.ts";
+import { debug } from "../../util/debug.ts";
 import { errorCode, errorMessage, someOf } from "../../util/text.ts";
 import { childOf, foldersAbove, onDisk, parentOf, type RawPath, textOf } from "../git/raw-paths.ts";
 import type { Archive } from "./archive.ts";
@@ -19,6 +19,10 @@ export interface Update {
 }
 
 const OWNER_ALL = 0o700;
+const DRAFT = ".pi-subagent-draft";
+
+/** A failure after which the files are as they were. */
+export class NothingWritten extends Error {}
 
 /** Resolves with what became of the folders. */
 export function writeUpdate(archive: Archive, { root, changes, folders, reading }: Update): Promise<FolderChange[]> {
@@ -26,7 +30,7 @@ export function writeUpdate(archive: Archive, { root, changes, folders, reading 
 		await stageBlobs(archive, stage, changes);
 		const meanwhile = reading.changedSince().map(textOf);
 		if (meanwhile.length > 0)
-			throw new Error(`Nothing was changed, because ${someOf(meanwhile, 5)} changed just now. Try again.`);
+			throw new NothingWritten(`Nothing was changed, because ${someOf(meanwhile, 5)} changed just now. Try again.`);
 
 		const touched = [
 			...changes.flatMap(({ path }) => [...foldersAbove(path), ...foldersFrom(root, path)]),
@@ -39,15 +43,17 @@ export function writeUpdate(archive: Archive, { root, changes, folders, reading 
 				.filter(({ before, after }) => before !== after);
 		const done: Change[] = [];
 		try {
-			carryOut(root, stage, changes, folders, done);
+			await carryOut(root, stage, changes, folders, done);
 			return foldersSoFar();
 		} catch (error) {
 			const undone: Change[] = [];
-			attempt("restoring files", () => carryOut(root, stage, done.map(inverse), foldersSoFar().map(inverse), undone));
+			await carryOut(root, stage, done.map(inverse), foldersSoFar().map(inverse), undone).catch((cause: unknown) =>
+				debug("restoring files", cause),
+			);
 			const restored = new Set(undone.map(({ path }) => path));
 			const left = done.filter(({ path }) => !restored.has(path)).map(({ path }) => textOf(path));
 			const state = left.length === 0 ? "Nothing was changed" : `Only ${someOf(left, 20)} changed`;
-			throw new Error(
+			throw new (left.length === 0 ? NothingWritten : Error)(
 				`${state}, because a file could not be written: ${errorMessage(error)}. Fix that and try again.`,
 				{
 					cause: error,
@@ -68,55 +74,65 @@ async function stageBlobs(archive: Archive, stage: string, changes: Change[]): P
 	await git.raw(["checkout-index", "--all"], { index });
 }
 
-function carryOut(root: string, stage: string, changes: Change[], folders: FolderChange[], done: Change[]): void {
+/** It does not block, since pi and the lock's heartbeat must go on while many files are written. */
+async function carryOut(
+	root: string,
+	stage: string,
+	changes: Change[],
+	folders: FolderChange[],
+	done: Change[],
+): Promise<void> {
 	const deepestFirst = folders
 		.map((folder) => ({ ...folder, found: folderMode(root, folder.path) }))
 		.sort((one, other) => other.path.length - one.path.length);
 	for (const { path, found } of deepestFirst) {
-		if (found !== undefined && (found & OWNER_ALL) !== OWNER_ALL) fs.chmodSync(onDisk(root, path), found | OWNER_ALL);
+		if (found !== undefined && (found & OWNER_ALL) !== OWNER_ALL) await fs.chmod(onDisk(root, path), found | OWNER_ALL);
+	}
+	// A kill may have left one.
+	for (const folder of new Set([...changes.map(({ path }) => parentOf(path)), ...folders.map(({ path }) => path)])) {
+		if (statInside(root, childOf(folder, DRAFT))) await fs.unlink(onDisk(root, childOf(folder, DRAFT)));
 	}
 	// Removals go first, since a file may stand where a folder is to be, or the reverse.
 	for (const change of changes.filter(({ after }) => !after)) {
-		fs.unlinkSync(onDisk(root, change.path));
+		await fs.unlink(onDisk(root, change.path));
 		done.push(change);
 	}
 	for (const { path, after, found } of deepestFirst) {
-		if (after === undefined && found !== undefined) removeIfEmpty(onDisk(root, path));
+		if (after === undefined && found !== undefined) await removeIfEmpty(onDisk(root, path));
 	}
 	for (const change of changes) {
 		if (!change.after) continue;
-		put(root, change.path, change.after, join(stage, change.after.oid));
+		await put(root, change.path, change.after, join(stage, change.after.oid));
 		done.push(change);
 	}
 	for (const { path, before, after } of deepestFirst) {
 		const isFree = (part: RawPath): boolean => statInside(root, part)?.isDirectory() ?? true;
 		if (before === undefined && after !== undefined && [...foldersAbove(path), path].every(isFree))
-			fs.mkdirSync(onDisk(root, path), { recursive: true });
+			await fs.mkdir(onDisk(root, path), { recursive: true });
 	}
 	for (const { path, before, after, found } of deepestFirst) {
 		const wanted = found === undefined || found === before ? (after ?? found) : found;
 		const now = folderMode(root, path);
-		if (now !== undefined && wanted !== undefined && now !== wanted) fs.chmodSync(onDisk(root, path), wanted);
+		if (now !== undefined && wanted !== undefined && now !== wanted) await fs.chmod(onDisk(root, path), wanted);
 	}
 }
 
 /** By a rename, so that no reader and no crash finds half a file. */
-function put(root: string, path: RawPath, { mode }: Entry, blob: string): void {
-	const target = onDisk(root, path);
-	const draft = onDisk(root, childOf(parentOf(path), `.pi-subagent-${randomUUID()}`));
-	fs.mkdirSync(onDisk(root, parentOf(path)), { recursive: true });
+async function put(root: string, path: RawPath, { mode }: Entry, blob: string): Promise<void> {
+	const draft = onDisk(root, childOf(parentOf(path), DRAFT));
 	try {
+		await fs.mkdir(onDisk(root, parentOf(path)), { recursive: true });
 		if (isLink(mode)) {
-			fs.symlinkSync(fs.readFileSync(blob), draft);
+			await fs.symlink(await fs.readFile(blob), draft);
 		} else {
-			fs.chmodSync(blob, 0o600);
-			fs.copyFileSync(blob, draft, fs.constants.COPYFILE_FICLONE);
-			fs.chmodSync(draft, mode & PERMISSIONS);
+			await fs.chmod(blob, 0o600);
+			await fs.copyFile(blob, draft, fs.constants.COPYFILE_FICLONE | fs.constants.COPYFILE_EXCL);
+			await fs.chmod(draft, mode & PERMISSIONS);
 		}
-		for (const folder of foldersFrom(root, path).reverse()) fs.rmdirSync(onDisk(root, folder));
-		fs.renameSync(draft, target);
+		for (const folder of foldersFrom(root, path).reverse()) await fs.rmdir(onDisk(root, folder));
+		await fs.rename(draft, onDisk(root, path));
 	} catch (error) {
-		attempt("removing a draft", () => fs.rmSync(draft, { force: true }));
+		await fs.rm(draft, { force: true }).catch((cause: unknown) => debug("removing a draft", cause));
 		throw new Error(`${textOf(path)} (${errorMessage(error).split(",")[0]})`, { cause: error });
 	}
 }
@@ -126,9 +142,9 @@ function folderMode(root: string, path: RawPath): number | undefined {
 	return stats?.isDirectory() ? stats.mode & PERMISSIONS : undefined;
 }
 
-function removeIfEmpty(folder: Buffer): void {
+async function removeIfEmpty(folder: Buffer): Promise<void> {
 	try {
-		fs.rmdirSync(folder);
+		await fs.rmdir(folder);
 	} catch (error) {
 		if (!["ENOTEMPTY", "EEXIST"].includes(errorCode(error) ?? "")) throw error;
 	}
@@ -137,8 +153,5 @@ function removeIfEmpty(folder: Buffer): void {
 /** If a folder is at the path, that and all under it, outermost first. */
 function foldersFrom(root: string, path: RawPath): RawPath[] {
 	if (folderMode(root, path) === undefined) return [];
-	return [
-		path,
-		...fs.readdirSync(onDisk(root, path), "latin1").flatMap((name) => foldersFrom(root, childOf(path, name))),
-	];
+	return [path, ...readdirSync(onDisk(root, path), "latin1").flatMap((name) => foldersFrom(root, childOf(path, name)))];
 }

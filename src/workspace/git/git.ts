@@ -1,4 +1,5 @@
 /** Runs git for our own bookkeeping, where the user's hooks, signer and identity must play no part. */
+import { existsSync } from "node:fs";
 import { devNull } from "node:os";
 import { execa } from "execa";
 import { bytesOf, textOf } from "./raw-paths.ts";
@@ -89,7 +90,7 @@ export class Git {
 		const said = textOf(String(stderr ?? ""))
 			.trim()
 			.slice(-1000);
-		const why = result.code === "ENOENT" ? "git is not installed" : said || originalMessage || shortMessage;
+		const why = result.code === "ENOENT" ? whatIsMissing(this.#cwd) : said || originalMessage || shortMessage;
 		throw new Error(`git ${args.find((arg) => /^[a-z-]{3,}$/.test(arg))} failed in ${this.#cwd}: ${why}`, {
 			cause: result.cause,
 		});
@@ -123,6 +124,8 @@ export class Git {
 		return this.text(["rev-parse", "--path-format=absolute", "--git-common-dir"]);
 	}
 }
+
+const whatIsMissing = (cwd: string): string => (existsSync(cwd) ? "git is not installed" : "that directory is gone");
 
 /** Throws unless git can merge without a checkout. */
 export async function requireMergingGit(git: Git, purpose: string): Promise<void> {

@@ -17,7 +17,7 @@ export interface Interval extends Pick<Scan, "changes" | "folders" | "unrecorded
 
 export function attribute(interval: Interval, open: FoundStep[]): Omit<Step, "at" | "root">[] {
 	const { folders, unrecorded, moved, key, changedAt } = interval;
-	// A deletion has no time of its own. It counts as the run's, since undoing it loses nothing.
+	// A deletion has no time of its own. It counts as the run's, since a file too many is the smaller harm.
 	const couldHaveMade = ({ path, after }: Change): FoundStep[] =>
 		open.filter(({ aliveUntil }) => aliveUntil === undefined || !after || changedAt(path) <= aliveUntil);
 	const groups = Map.groupBy(interval.changes, (change) => idsOf(couldHaveMade(change)));
@@ -25,11 +25,11 @@ export function attribute(interval: Interval, open: FoundStep[]): Omit<Step, "at
 	if (!groups.has(everyone)) groups.set(everyone, []);
 
 	return [...groups].flatMap(([ids, changes]) => {
-		const suspects = open.filter(({ id }) => ids.includes(id));
+		const suspects = open.filter(({ id }) => ids.split(",").includes(id));
 		const present = suspects.filter(({ watches }) => !watches);
 		const kind = present.length > 0 ? "own" : suspects.length > 0 ? "watched" : "late";
 		const claimants = { own: present, watched: suspects, late: open }[kind];
-		// A worktree shares the branches and the stash, so only the checkout's HEAD is none of its business.
+		// A run in a worktree may move branches and the stash, which it shares, but not the checkout's HEAD.
 		const rest = { folders, unrecorded, moved: moved.filter((name) => kind === "own" || name === HEAD) };
 		const step = ids === everyone ? { changes, ...rest } : { changes, folders: [] };
 		if (Object.values(step).every((list) => list.length === 0)) return [];

@@ -1,5 +1,6 @@
 /** Sums up what one call changed in the user's own files. */
 import { resolve } from "node:path";
+import { GAP_TOPIC } from "../../domain/changes.ts";
 import { noteOf } from "../../domain/note.ts";
 import { debug } from "../../util/debug.ts";
 import { isInside, realPath } from "../../util/paths.ts";
@@ -47,17 +48,15 @@ export async function concludeRecording(subject: Subject, endedAt?: number): Pro
 	const outside = facts.files.filter((file) => !isInProject(file));
 	const hasEarlier = changeSetsOf(inEffect(only(all, ({ at }) => at < facts.calledAt)), base).length > 0;
 	const ofKind = (kind: string): History[] => only(latest, (step) => step.kind === kind);
-	const notes = [
+	const gaps = [
 		...problems,
-		...warningsAbout(latest, sessionId, base),
 		...(outside.length > 0 ? [`Edited but not recorded, being outside the project: ${someOf(outside, 10)}.`] : []),
 		...(await warnOfUncertain(ofKind("late"), "changed after it was killed", base, `${fileStem}-late.patch`)),
-		...(await warnOfUncertain(
-			ofKind("watched"),
-			"changed while its subagent ran commands in a worktree",
-			base,
-			`${fileStem}-original.patch`,
-		)),
+	];
+	const whileWatched = "changed while its subagent ran commands in a worktree";
+	const notes = [
+		...warningsAbout(latest, sessionId, base),
+		...(await warnOfUncertain(ofKind("watched"), whileWatched, base, `${fileStem}-original.patch`)),
 		...(patch && hasEarlier ? ["Its earlier calls changed files too. diff and undo cover all of them."] : []),
 	];
 	return {
@@ -68,7 +67,7 @@ export async function concludeRecording(subject: Subject, endedAt?: number): Pro
 				...outside,
 			]),
 		],
-		notes: notes.map((text) => noteOf(text)),
+		notes: [...notes.map((text) => noteOf(text)), ...gaps.map((text) => noteOf(text, `${GAP_TOPIC} ${text}`))],
 		changes: { files, patch },
 		work: workStateOf(all),
 	};

@@ -12,7 +12,7 @@ import { Timeline } from "./timeline.ts";
 export interface History {
 	timeline: Timeline;
 	steps: Step[];
-	undone: Set<string>;
+	undone: Map<string, number>;
 }
 
 export function readHistories(places: Place[], sessionId: string): History[] {
@@ -36,6 +36,13 @@ export function only(histories: History[], isKept: (step: Step, isUndone: boolea
 export const inEffect = (histories: History[]): History[] =>
 	only(histories, (step, isUndone) => isUndoable(step) && !isUndone);
 export const takenBack = (histories: History[]): History[] => only(histories, (_step, isUndone) => isUndone);
+
+/** What the latest undo took out. An attempt that was undone before it stays out. */
+export function lastTakenBack(histories: History[]): History[] {
+	const times = new Map(histories.flatMap(({ steps, undone }) => steps.map(({ id }) => [id, undone.get(id) ?? 0])));
+	const latest = [...times.values()].reduce((most, time) => Math.max(most, time), 1);
+	return only(histories, ({ id }) => times.get(id) === latest);
+}
 
 /** Steps that follow on from one another become one layer. A new one begins where someone else came between. */
 export function layersOf(steps: Step[]): Change[][] {

@@ -32,10 +32,12 @@ const stepSchema = z.object({
 	claimants: z.array(claimantSchema),
 	changes: z.array(z.object({ path, before: entrySchema.optional(), after: entrySchema.optional() })),
 	folders: z.array(z.object({ path, before: z.number().optional(), after: z.number().optional() })),
-	/** Files that changed and are too large, or cannot be read. */
+	/** Files that changed and are too large, cannot be read, or are git's own. */
 	unrecorded: z.array(z.string()).optional(),
 	/** HEAD, the stash and the branches that moved. */
 	moved: z.array(z.string()).optional(),
+	/** The directory itself is gone after it. */
+	removedRoot: z.literal(true).optional(),
 	/** The undone steps whose changes this one has brought again. */
 	replaces: z.array(z.string()).optional(),
 });
@@ -61,14 +63,15 @@ export class Journal {
 		writing("the record of changes", () => appendFileSync(this.#steps, `\n${jsonLine(step)}`, { mode: 0o600 }));
 	}
 
-	/** Oldest first. A step that was written again after a crash takes the place of the first. */
+	/** Oldest first. A step that was written again takes the place of the first. */
 	read(sessionId?: string): Step[] {
 		const steps = this.#lines()
 			.filter((line) => line.includes(sessionId ?? ""))
 			.flatMap((line) => stepSchema.safeParse(parseRecord(line), UNCOMPILED).data ?? [])
 			.filter(({ claimants }) => !sessionId || claimants.some((claimant) => isOfSession(claimant, sessionId)));
-		const replaced = new Set(sessionId ? steps.flatMap(({ replaces }) => replaces ?? []) : []);
-		return [...new Map(steps.map((step) => [step.id, step])).values()].filter(({ id }) => !replaced.has(id));
+		const latest = [...new Map(steps.map((step) => [step.id, step])).values()];
+		const replaced = new Set(sessionId ? latest.flatMap(({ replaces }) => replaces ?? []) : []);
+		return latest.filter(({ id }) => !replaced.has(id));
 	}
 
 	/** Drops the steps of which no session is left. Returns whether any is left. */
@@ -78,15 +81,17 @@ export class Journal {
 		return kept.length > 0;
 	}
 
-	undone(): Set<string> {
-		if (!existsSync(this.#undone)) return new Set();
-		return new Set(z.array(z.string()).parse(JSON.parse(readFileSync(this.#undone, "utf8"))));
+	/** For each step that is out, when it was undone. */
+	undone(): Map<string, number> {
+		if (!existsSync(this.#undone)) return new Map();
+		const times = z.record(z.string(), z.number()).parse(JSON.parse(readFileSync(this.#undone, "utf8")));
+		return new Map(Object.entries(times));
 	}
 
-	setUndone(steps: Step[], isUndone: boolean): void {
-		const undone = this.undone();
-		for (const { id } of steps) isUndone ? undone.add(id) : undone.delete(id);
-		writing("the record of changes", () => replaceFile(this.#undone, JSON.stringify([...undone])));
+	/** Without a time, they are in again. */
+	setUndone(steps: Step[], at: number | undefined): void {
+		const undone = { ...Object.fromEntries(this.undone()), ...Object.fromEntries(steps.map(({ id }) => [id, at])) };
+		writing("the record of changes", () => replaceFile(this.#undone, JSON.stringify(undone)));
 	}
 
 	#lines(): string[] {

@@ -1,7 +1,7 @@
 /** Records the steps of one call. A failure here is noted in the result, and never stops the run. */
 import { randomUUID } from "node:crypto";
 import pLimit from "p-limit";
-import type { Place } from "../../domain/changes.ts";
+import { GAP_TOPIC, type Place } from "../../domain/changes.ts";
 import type { Job } from "../../domain/job.ts";
 import { noteOf } from "../../domain/note.ts";
 import { debug } from "../../util/debug.ts";
@@ -32,6 +32,7 @@ export class Recorder implements StepRecorder {
 	readonly #edited = new Set<RawPath>();
 	readonly #missed: string[] = [];
 	#isOverLimit = false;
+	#hasBegun = false;
 
 	constructor(options: Options) {
 		this.#options = options;
@@ -49,9 +50,13 @@ export class Recorder implements StepRecorder {
 		return this.#inTurn(file, async () => {
 			if (link.signal.aborted || (file === undefined ? this.#isOverLimit : watches)) return;
 			link.report({ type: "recording", place });
+			// A run that ignores a file and then deletes it has still deleted it.
+			const keepsKnown = this.#hasBegun;
+			this.#hasBegun = true;
 			const path = file === undefined ? undefined : this.#pathOf(file);
 			if (file !== undefined && path === undefined) return;
-			if (path === undefined) this.#noteExcess(await this.#timeline.beginCommand(step, [...this.#edited]));
+			if (path === undefined)
+				this.#noteExcess(await this.#timeline.beginCommand(step, { forced: [...this.#edited], keepsKnown }));
 			else if (await this.#timeline.beginEdit(step, path)) this.#edited.add(path);
 			else throw new Error("it is too large");
 			this.#open.set(name, { id: step.id, heartbeat: setInterval(() => touchOpenStep(step.id), HEARTBEAT_MS).unref() });
@@ -102,13 +107,13 @@ export class Recorder implements StepRecorder {
 			const text = watches
 				? `It was not checked whether its commands changed the original checkout: ${cause}.`
 				: `${lacking} was not recorded, and cannot be undone: ${cause}.`;
-			link.report({ type: "note", note: noteOf(text, `recording ${file ?? ""}`) });
+			link.report({ type: "note", note: noteOf(text, `${GAP_TOPIC} ${file ?? ""}`) });
 		});
 	}
 
 	#noteExcess(folders: RawPath[]): void {
 		if (folders.length === 0) return;
 		const text = `These new folders were not recorded, because together they are too large: ${someOf(folders.map(textOf), 10)}`;
-		this.#options.link.report({ type: "note", note: noteOf(text, "excess") });
+		this.#options.link.report({ type: "note", note: noteOf(text, `${GAP_TOPIC} excess`) });
 	}
 }

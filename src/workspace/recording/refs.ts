@@ -16,7 +16,7 @@ export async function movedRefs(repository: Repository | undefined, memoryFile: 
 	const refs = repository ? await readRefs(repository) : {};
 	replaceFile(memoryFile, JSON.stringify({ stamp, refs }));
 	const before: Record<string, unknown> = { ...(last?.refs ?? refs) };
-	return Object.keys({ ...before, ...refs }).filter((name) => before[name] !== refs[name]);
+	return Object.keys(repository ? { ...before, ...refs } : {}).filter((name) => before[name] !== refs[name]);
 }
 
 /** git writes a ref by a rename, which changes its folder. */

@@ -3,15 +3,15 @@
  * two scans the same commands are open, and what changed is theirs. With none open, it is the user's, and is not kept.
  */
 import { randomUUID } from "node:crypto";
-import { existsSync } from "node:fs";
+import { existsSync, mkdirSync, rmdirSync } from "node:fs";
 import { join } from "node:path";
 import type { Place } from "../../domain/changes.ts";
-import { attempt } from "../../util/debug.ts";
+import { attempt, debug } from "../../util/debug.ts";
 import { Archive } from "../archive/archive.ts";
 import { type Entry, type FolderChange, isRealChange, PERMISSIONS } from "../archive/change.ts";
 import { readFiles } from "../archive/read.ts";
 import { foldersAbove, type RawPath, statAt } from "../git/raw-paths.ts";
-import { type Scan, Tracker } from "../tracker/tracker.ts";
+import { type Scan, type ScanOptions, Tracker } from "../tracker/tracker.ts";
 import type { Limits } from "../tracker/walk.ts";
 import { attribute, distinct } from "./attribution.ts";
 import { isOfSession, Journal } from "./journal.ts";
@@ -20,10 +20,18 @@ import { movedRefs } from "./refs.ts";
 
 export const LIMITS: Limits = { files: 200_000, totalBytes: 2e9, fileBytes: 100e6 };
 
+interface CatchUpOptions extends Pick<ScanOptions, "forced" | "keepsKnown"> {
+	/** Paths whose changes are no command's. */
+	excused?: RawPath[];
+	removedRoot?: true;
+}
+
 export class Timeline {
 	readonly archive: Archive;
 	readonly journal: Journal;
 	readonly root: string;
+	/** Whether `root` is the worktree of a run. */
+	readonly isWorktree: boolean;
 	readonly #limits: Limits;
 	readonly #tracker: Tracker;
 
@@ -31,19 +39,16 @@ export class Timeline {
 		this.archive = Archive.of(home, signal);
 		this.journal = new Journal(this.archive);
 		this.root = root;
+		this.isWorktree = root !== home;
 		this.#limits = limits;
 		this.#tracker = new Tracker(this.archive, root, "recording");
 	}
 
-	/**
-	 * Resolves with the folders that are not followed because of a limit.
-	 *
-	 * @param forced The files that the run has edited. Its commands are recorded for those even if they are ignored.
-	 */
-	beginCommand(step: OpenStep, forced: RawPath[] = []): Promise<RawPath[]> {
+	/** Resolves with the folders that are not followed because of a limit. */
+	beginCommand(step: OpenStep, options: Pick<ScanOptions, "forced" | "keepsKnown"> = {}): Promise<RawPath[]> {
 		return this.archive.locked(async () => {
 			const open = this.#open();
-			const scan = await this.#catchUp(open, { forced });
+			const scan = await this.#catchUp(open, options);
 			const abandoned = open.flatMap(({ edit, aliveUntil }) => (edit && aliveUntil ? edit.path : []));
 			for (const path of new Set(abandoned)) await this.#recordEdits(path, open);
 			saveOpenStep(step);
@@ -84,7 +89,7 @@ export class Timeline {
 	async apart<T>(paths: RawPath[], write: () => Promise<T>): Promise<T> {
 		// A directory that cannot be scanned now must not stand in the way of an undo.
 		const catchUp = (excused?: RawPath[]): Promise<unknown> =>
-			this.#catchUpCommands(this.#open(), excused).catch(() => {});
+			this.#catchUpCommands(this.#open(), excused).catch((error: unknown) => debug(`scanning ${this.root}`, error));
 		await catchUp();
 		try {
 			return await write();
@@ -98,16 +103,22 @@ export class Timeline {
 	}
 
 	async #catchUpCommands(open: FoundStep[] = this.#open(), excused: RawPath[] = []): Promise<Scan | undefined> {
-		return open.some(({ edit }) => !edit) && existsSync(this.root) ? this.#catchUp(open, { excused }) : undefined;
+		if (open.every(({ edit }) => edit)) return undefined;
+		if (existsSync(this.root)) return this.#catchUp(open, { excused });
+		// A worktree that is gone has been dealt with. A project that is gone is scanned as an empty one.
+		if (this.isWorktree) return undefined;
+		mkdirSync(this.root, { recursive: true });
+		try {
+			return await this.#catchUp(open, { excused, removedRoot: true });
+		} finally {
+			attempt(`removing ${this.root} again`, () => rmdirSync(this.root));
+		}
 	}
 
-	async #catchUp(
-		open: FoundStep[],
-		{ forced = [], excused = [] }: { forced?: RawPath[]; excused?: RawPath[] },
-	): Promise<Scan> {
+	async #catchUp(open: FoundStep[], { excused = [], removedRoot, ...options }: CatchUpOptions): Promise<Scan> {
 		const commands = open.filter(({ edit }) => !edit);
 		const rules = commands.length > 0 ? "frozen" : "current";
-		const scan = await this.#tracker.scan({ rules, forced, limits: this.#limits });
+		const scan = await this.#tracker.scan({ ...options, rules, limits: this.#limits });
 		const moved = await movedRefs(scan.memory.repository, join(this.#tracker.folder, "refs.json"));
 
 		const edits = open.flatMap(({ edit }) => (edit ? [edit.path, ...edit.missingFolders] : []));
@@ -121,7 +132,7 @@ export class Timeline {
 			changedAt: (path: RawPath): number => this.#changedAt(path),
 		};
 		for (const step of commands.length > 0 ? attribute(interval, commands) : [])
-			this.journal.append({ ...step, at: Date.now(), root: this.root });
+			this.journal.append({ ...step, at: Date.now(), root: this.root, removedRoot });
 		scan.commit();
 		// The command of a host that is gone can be blamed for nothing more.
 		for (const { id, aliveUntil } of commands) if (aliveUntil) removeOpenStep(id);

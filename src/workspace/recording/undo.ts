@@ -1,15 +1,19 @@
 /** Takes recorded steps out of the user's files, and puts them back. */
-import { existsSync } from "node:fs";
+import { existsSync, mkdirSync } from "node:fs";
 import type { Archive } from "../archive/archive.ts";
 import { endToEnd, inverse } from "../archive/change.ts";
 import { type Conflict, describeConflict } from "../archive/conflicts.ts";
+import { BEFORE_RUN } from "../archive/merge.ts";
 import { type PlannedUpdate, planUpdate } from "../archive/plan-update.ts";
 import { writeUpdate } from "../archive/write.ts";
+import { textOf } from "../git/raw-paths.ts";
 import { type History, layersOf } from "./history.ts";
 
 /** With a conflict, nothing was written unless markers were asked for. */
 export interface Attempt {
 	conflict?: Conflict;
+	/** The files that took a change in the place of a renamed one. */
+	followed?: string[];
 }
 
 /** Later edits are kept. No directory is written to unless all of them can be. */
@@ -32,17 +36,20 @@ export function moveSteps(histories: History[], direction: "out" | "in", withMar
 			files: conflicts.flatMap(({ files }) => files),
 			hunks: conflicts.map(({ hunks }) => hunks).join("\n\n"),
 		};
+		const at = Date.now();
 		for (const { history, update } of conflicts.length === 0 || withMarkers ? plans : []) {
 			const { timeline, steps } = history;
 			const paths = [...update.changes, ...update.folders].map(({ path }) => path);
 			await timeline.apart(paths, () => writeUpdate(timeline.archive, update));
-			timeline.journal.setUndone(steps, direction === "out");
+			timeline.journal.setUndone(steps, direction === "out" ? at : undefined);
 		}
-		return conflicts.length > 0 ? { conflict } : {};
+		const followed = plans.flatMap(({ update }) => update.followed.map(textOf));
+		return { conflict: conflicts.length > 0 ? conflict : undefined, followed };
 	});
 }
 
 function plan({ timeline: { archive, root }, steps }: History, direction: "out" | "in"): Promise<PlannedUpdate> {
+	if (direction === "out" && steps.some(({ removedRoot }) => removedRoot)) mkdirSync(root, { recursive: true });
 	if (!existsSync(root)) throw new Error(`Nothing was changed, because ${root}, where the changes were made, is gone.`);
 	const layers = layersOf(steps);
 	const folders = endToEnd(steps.flatMap((step) => step.folders)).filter(({ before, after }) => before !== after);
@@ -51,7 +58,11 @@ function plan({ timeline: { archive, root }, steps }: History, direction: "out" 
 		root,
 		direction === "in"
 			? { layers, folders }
-			: { layers: layers.map((layer) => layer.map(inverse)).reverse(), folders: folders.map(inverse) },
+			: {
+					layers: layers.map((layer) => layer.map(inverse)).reverse(),
+					folders: folders.map(inverse),
+					label: BEFORE_RUN,
+				},
 	);
 }
 

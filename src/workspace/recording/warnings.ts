@@ -34,7 +34,7 @@ export function warningsAbout(histories: History[], sessionId: string, base: str
 		files.length > 0 &&
 			`In doubt: ${someOf(others, 5)} had a command running at the same time, and may be what changed ${someOf(files, NAMES_SHOWN)}.`,
 		unrecorded.length > 0 &&
-			`Changed but not recorded, being unreadable or over ${LIMITS.fileBytes / 1e6} MB: ${someOf(unrecorded, NAMES_SHOWN)}.`,
+			`Changed but not recorded, being unreadable, over ${LIMITS.fileBytes / 1e6} MB or git's own: ${someOf(unrecorded, NAMES_SHOWN)}.`,
 		moved.length > 0 &&
 			`Warning: ${someOf(moved, NAMES_SHOWN)} moved in the checkout while its commands ran. undo restores only files; see git reflog.`,
 	].filter((text) => text !== false);

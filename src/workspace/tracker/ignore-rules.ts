@@ -21,13 +21,19 @@ export function agentDirPaths(root: string): Set<RawPath> {
 export class IgnoreRules {
 	readonly #plain: Git;
 	readonly #repository: Git | undefined;
-	readonly #agentDir: Set<RawPath>;
+	readonly #isAlsoIgnored: (path: RawPath) => boolean;
 	#tracked: Promise<Set<RawPath>> | undefined;
 
-	constructor(archive: Archive, root: string, repository: Repository | undefined) {
+	constructor(
+		archive: Archive,
+		root: string,
+		repository: Repository | undefined,
+		isAlsoIgnored?: (path: RawPath) => boolean,
+	) {
 		this.#plain = archive.gitIn(root);
 		this.#repository = repository && gitOf(repository, archive.signal);
-		this.#agentDir = agentDirPaths(root);
+		const agentDir = agentDirPaths(root);
+		this.#isAlsoIgnored = (path) => isAtOrUnder(path, agentDir) || isAlsoIgnored?.(path) === true;
 	}
 
 	/** A file that the repository tracks is not ignored, and neither is a folder that holds one. */
@@ -40,7 +46,7 @@ export class IgnoreRules {
 			...(await git.list(["check-ignore", "--no-index", "-z", "--stdin"], { input, accept: [1] })).map((path) =>
 				path.slice(2),
 			),
-			...paths.filter((path) => isAtOrUnder(path, this.#agentDir)),
+			...paths.filter(this.#isAlsoIgnored),
 		];
 		if (matched.length === 0) return new Set();
 		this.#tracked ??= this.#listTracked();

@@ -5,6 +5,8 @@ import type { RawPath } from "../git/raw-paths.ts";
 import type { Repository } from "../git/repository.ts";
 
 const VERSION = 1;
+/** A stamp that equals no other. */
+export const UNJUDGED = "?";
 
 export interface Memory {
 	version: number;
@@ -13,12 +15,16 @@ export interface Memory {
 	repository?: Repository;
 	/** Those of the ignore rules and of the repository's index, when `ignored` was judged. */
 	stamps: { rules: string; tracked: string };
+	/** The rules have changed since the index was last cleared of what they ignore. */
+	mayKnowIgnored: boolean;
 	/** The permissions that most files have, with the executable bits on, and the modes of the files that differ. */
 	usual: number;
 	modes: [RawPath, number][];
 	/** Each with its permissions and its signature. The top is "". */
 	folders: [RawPath, number, string][];
 	ignored: RawPath[];
+	/** Each `.git`, of which only the coming and going is noticed. */
+	gitDirectories: RawPath[];
 	/** New folders that were passed over because of a limit. */
 	excess: RawPath[];
 	/** Files that are too large or cannot be read, with their signatures. */
@@ -28,12 +34,13 @@ export interface Memory {
 }
 
 export function blankMemory(root: string): Memory {
-	const lists = { modes: [], folders: [], ignored: [], excess: [], skipped: [], recent: [] };
+	const lists = { modes: [], folders: [], ignored: [], excess: [], gitDirectories: [], skipped: [], recent: [] };
 	return {
 		version: VERSION,
 		id: "",
 		root,
-		stamps: { rules: "?", tracked: "?" },
+		stamps: { rules: UNJUDGED, tracked: UNJUDGED },
+		mayKnowIgnored: false,
 		usual: 0,
 		...lists,
 	};

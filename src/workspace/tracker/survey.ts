@@ -28,11 +28,11 @@ export interface SurveyOptions {
 	forced: RawPath[];
 }
 
-export interface Survey extends Pick<Memory, "folders" | "ignored" | "excess"> {
+export interface Survey extends Pick<Memory, "folders" | "ignored" | "excess" | "gitDirectories"> {
 	files: Map<RawPath, Stats>;
 	/** Paths of the index that no longer have a file that counts. */
 	gone: RawPath[];
-	/** What the index has for those of both that it knows. */
+	/** The entries of the index for the paths in `files` and `gone`. */
 	indexed: Map<RawPath, Entry | undefined>;
 }
 
@@ -56,7 +56,7 @@ export async function survey(memory: Memory, options: SurveyOptions): Promise<Su
 	}
 	const { ignored, excess, ...walked } = starts
 		? await walkWithinLimits(memory, starts, options)
-		: { files: [], folders: [], ignored: memory.ignored, excess: memory.excess };
+		: { files: [], folders: [], gitDirectories: [], ignored: memory.ignored, excess: memory.excess };
 	for (const [path, stats] of walked.files) files.set(path, stats);
 	for (const [path, stats] of walked.folders) {
 		if (!folders.has(path)) folders.set(path, [path, stats.mode & PERMISSIONS, ""]);
@@ -83,6 +83,9 @@ export async function survey(memory: Memory, options: SurveyOptions): Promise<Su
 		folders: [...folders.values()],
 		ignored: ignored.filter((path) => !files.has(path)),
 		excess,
+		gitDirectories: [...new Set([".git", ...memory.gitDirectories, ...walked.gitDirectories])].filter((path) =>
+			statInside(root, path),
+		),
 	};
 }
 

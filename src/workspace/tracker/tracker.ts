@@ -12,7 +12,7 @@ import { findRepositoryAt, type Repository, stampOf } from "../git/repository.ts
 import { fileChanges, folderChanges, modesNow, sortOut } from "./differences.ts";
 import { IgnoreRules } from "./ignore-rules.ts";
 import { IndexFile } from "./index-file.ts";
-import { blankMemory, type Memory, readMemory } from "./memory.ts";
+import { blankMemory, type Memory, readMemory, UNJUDGED } from "./memory.ts";
 import { survey } from "./survey.ts";
 import { type Limits, OverLimit } from "./walk.ts";
 
@@ -23,15 +23,18 @@ const TRIES = 3;
 export interface ScanOptions {
 	/**
 	 * Only a `frozen` scan says what has changed, and it keeps ignored what was ignored. `current` follows a change of the
-	 * rules, and `strict` does not trust that it would notice one. `growing` is `strict`, except that a file which
-	 * counted once counts for good.
+	 * rules, and `strict` does not trust that it would notice one.
 	 */
-	rules: "frozen" | "current" | "strict" | "growing";
+	rules: "frozen" | "current" | "strict";
+	/** A file that has become ignored goes on counting. */
+	keepsKnown?: boolean;
 	limits?: Limits;
 	/** Files that count even if they are ignored. */
 	forced?: RawPath[];
 	/** Paths that never count. */
 	isLeftOut?(path: RawPath): boolean;
+	/** Paths to treat as if a rule matched them. */
+	isAlsoIgnored?(path: RawPath): boolean;
 }
 
 export interface Scan {
@@ -94,20 +97,22 @@ export class Tracker {
 	async scan(options: ScanOptions): Promise<Scan> {
 		for (let tries = 1; ; tries++) {
 			try {
-				return await this.#scanOnce(options, tries > 1);
+				const scan = await this.#scanOnce(options, tries > 1);
+				if (options.rules !== "current" || scan.memory.stamps.rules !== UNJUDGED) return scan;
+				// It has only now found that a `.gitignore` has changed.
+				scan.commit();
+				return await this.#scanOnce(options, false);
 			} catch (error) {
 				if (tries === TRIES || error instanceof OverLimit || this.#archive.signal?.aborted) throw error;
 				debug(`scanning ${this.#root}`, error);
 				// The cache may be damaged. It can go where nobody asks what has changed since it was made.
-				if (tries === TRIES - 1 && ["current", "strict"].includes(options.rules)) this.forget();
+				if (tries === TRIES - 1 && options.rules !== "frozen" && !options.keepsKnown) this.forget();
 			}
 		}
 	}
 
-	async #scanOnce(
-		{ rules, limits, forced = [], isLeftOut = () => false }: ScanOptions,
-		isRetry: boolean,
-	): Promise<Scan> {
+	async #scanOnce(options: ScanOptions, isRetry: boolean): Promise<Scan> {
+		const { rules, limits, keepsKnown, forced = [], isLeftOut = () => false, isAlsoIgnored } = options;
 		const isFrozen = rules === "frozen";
 		const remembered = readMemory(this.#memory);
 		if (!remembered && isFrozen) throw new Error("the snapshot from before it is gone");
@@ -117,13 +122,15 @@ export class Tracker {
 		const isKnown = !isRetry && last.repository && existsSync(last.repository.head);
 		const repository = isKnown ? last.repository : await findRepositoryAt(this.#root, this.#archive.signal);
 		const stamps = isFrozen ? last.stamps : stampsOf(repository);
-		const hasNewRules = rules === "strict" || rules === "growing" || stamps.rules !== last.stamps.rules;
+		const hasNewRules = rules === "strict" || stamps.rules !== last.stamps.rules;
+		const mayKnowIgnored = hasNewRules || last.mayKnowIgnored;
+		const forgets = mayKnowIgnored && !isFrozen && !keepsKnown;
 		const lookedAt = Date.now();
 		const found = await survey(last, {
 			index: this.#index,
-			rules: new IgnoreRules(this.#archive, this.#root, repository),
-			rejudges: hasNewRules || stamps.tracked !== last.stamps.tracked,
-			forgets: hasNewRules && rules !== "growing",
+			rules: new IgnoreRules(this.#archive, this.#root, repository, isAlsoIgnored),
+			rejudges: forgets || hasNewRules || stamps.tracked !== last.stamps.tracked,
+			forgets,
 			forced: isFrozen ? [] : forced,
 			limits,
 			isLeftOut,
@@ -142,28 +149,32 @@ export class Tracker {
 		const memory: Memory = {
 			...last,
 			...modes,
-			...{
-				id: randomUUID(),
-				repository,
-				skipped,
-				folders: found.folders,
-				ignored: found.ignored,
-				excess: found.excess,
-			},
-			stamps: hasRuleChange ? { ...stamps, rules: "?" } : stamps,
+			id: randomUUID(),
+			repository,
+			stamps: hasRuleChange ? { ...stamps, rules: UNJUDGED } : stamps,
+			mayKnowIgnored: mayKnowIgnored && !forgets,
+			skipped,
+			folders: found.folders,
+			ignored: found.ignored,
+			excess: found.excess,
+			gitDirectories: found.gitDirectories,
 		};
 		return {
 			memory,
 			since: last.id,
 			changes: isFrozen ? fileChanges(last, found, { kept: [...kept.keys()], chmodded, now: reading.files }) : [],
 			folders: folderChanges(last, memory),
-			unrecorded,
+			unrecorded: [...unrecorded, ...comeOrGone(last.gitDirectories, found.gitDirectories)],
 			commit: () => {
 				draft.commit();
 				replaceFile(this.#memory, JSON.stringify(memory));
 			},
 		};
 	}
+}
+
+function comeOrGone(before: RawPath[], after: RawPath[]): RawPath[] {
+	return [...before.filter((path) => !after.includes(path)), ...after.filter((path) => !before.includes(path))];
 }
 
 function stampsOf(repository: Repository | undefined): Memory["stamps"] {

@@ -18,6 +18,7 @@ export interface Walked {
 	folders: Map<RawPath, Stats>;
 	/** With the folders that could not be listed. */
 	ignored: RawPath[];
+	gitDirectories: RawPath[];
 }
 
 export interface WalkOptions {
@@ -29,13 +30,15 @@ export interface WalkOptions {
 
 /** Goes a level at a time, so that git is asked about the rules once a level. Throws `OverLimit` as soon as it is. */
 export async function walk(starts: RawPath[], { root, limits, isLeftOut, ignoredAmong }: WalkOptions): Promise<Walked> {
-	const walked: Walked = { files: new Map(), folders: new Map(), ignored: [] };
+	const walked: Walked = { files: new Map(), folders: new Map(), ignored: [], gitDirectories: [] };
 	let [count, bytes] = [0, 0];
 	const admit = (names: RawPath[]): RawPath[] => {
 		count += names.length;
 		if (limits && count > limits.files) throw new OverLimit(`over ${limits.files.toLocaleString("en")} files`);
 		// git keeps nothing of this name, in any case.
-		return names.filter((path) => !/(^|\/)\.git$/i.test(path) && !isLeftOut(path));
+		const isGits = (path: RawPath): boolean => /(^|\/)\.git$/i.test(path);
+		walked.gitDirectories.push(...names.filter(isGits));
+		return names.filter((path) => !isGits(path) && !isLeftOut(path));
 	};
 
 	for (let level = admit(starts); level.length > 0; ) {

@@ -1,18 +1,20 @@
-/** Merges between a worktree and the user's files, in either direction. */
+/** Brings a worktree's work into the user's files. */
 import { randomUUID } from "node:crypto";
 import type { CopiedWorktree } from "../../domain/worktree.ts";
 import { Archive } from "../archive/archive.ts";
-import { type Change, modeOf } from "../archive/change.ts";
+import { type Change, holdsBytes, modeOf } from "../archive/change.ts";
 import { describeConflict, findUnresolved } from "../archive/conflicts.ts";
 import { type PlannedUpdate, planUpdate } from "../archive/plan-update.ts";
-import { statInside } from "../archive/read.ts";
-import { writeUpdate } from "../archive/write.ts";
+import { readFiles, statInside } from "../archive/read.ts";
+import { NothingWritten, writeUpdate } from "../archive/write.ts";
 import { foldersAbove, type RawPath, textOf } from "../git/raw-paths.ts";
+import { findRepositoryAt } from "../git/repository.ts";
 import type { Step } from "../recording/journal.ts";
 import { Timeline } from "../recording/timeline.ts";
 import type { Attempt } from "../recording/undo.ts";
+import { IgnoreRules } from "../tracker/ignore-rules.ts";
 import { snapshotOf } from "./check-out.ts";
-import { givenTree, isReady, moveFolder, unappliedChanges } from "./work.ts";
+import { givenTree, isReady, unappliedChanges } from "./work.ts";
 
 /** The files in which a merge has left something that the agent has not resolved. */
 export async function unresolvedFiles(worktree: CopiedWorktree): Promise<string[]> {
@@ -36,48 +38,44 @@ export async function applyWork(
 		const update = await planApply(worktree, changes, newcomers);
 		const conflict = update.conflicts.length > 0 ? await describeConflict(archive, update) : undefined;
 		if (conflict && !withMarkers) return { worktree, conflict };
-		const paths = update.changes.map(({ path }) => path);
-		const folders = await timeline.apart(paths, () => writeUpdate(archive, update));
-		const id = randomUUID();
-		timeline.journal.append({ ...step, id, at: Date.now(), root, kind: "applied", changes: update.changes, folders });
-		const given = { ...copy, applied: copy.tip, appliedBy: id, hadMarkers: undefined };
-		return { worktree: { ...worktree, applied: worktree.tip, copy: given }, conflict };
+		const id = await writeAsStep(timeline, update, step);
+		const given = { ...worktree, applied: worktree.tip, copy: { ...copy, applied: copy.tip, appliedBy: id } };
+		return { worktree: given, conflict, followed: update.followed.map(textOf) };
 	});
 }
 
-/** Merges the user's present files into the folder, with markers. From then on the work is based on those. */
-export async function mergeCheckoutIn(
-	worktree: CopiedWorktree,
-	signal: AbortSignal,
-): Promise<{ worktree: CopiedWorktree; conflicts: string[] }> {
-	const { root, copy } = worktree;
-	const archive = Archive.of(copy.home);
-	const { tree } = await snapshotOf({ root, home: copy.home }, signal);
-	const newcomers = await newcomersIn(worktree, tree);
-	const update = await planApply(worktree, await unappliedChanges(worktree), newcomers);
-	// The snapshot lacks an ignored file that the work collides with.
-	const applied = await archive.treeOf(update.reading.files, tree);
-	const tip = await archive.sideOf(update.changes, "after", applied);
-	// What the user was given earlier is in their files too, and an undo takes it out.
-	const earlier = await archive.compare(givenTree(worktree), copy.base);
-	const without = await planUpdate(archive, root, { layers: [earlier], folders: [], newcomers });
-	const clean = without.changes.filter(
-		({ path }) => !without.conflicts.some((file) => path === file || path.startsWith(`${file}~`)),
-	);
-	const base = await archive.sideOf(clean, "after", applied);
-
-	const appliedBy = earlier.length > 0 ? copy.appliedBy : undefined;
-	const merged = { ...worktree, copy: { ...copy, base, applied, appliedBy, tip } };
-	await moveFolder(merged, copy.tip);
-	return { worktree: merged, conflicts: update.conflicts.map(textOf) };
+/** The step is in the journal first, so that an apply which a kill cuts short can be undone. Resolves with its ID. */
+async function writeAsStep(
+	timeline: Timeline,
+	update: PlannedUpdate,
+	about: Pick<Step, "claimants" | "replaces">,
+): Promise<string> {
+	const { archive, journal, root } = timeline;
+	const paths = update.changes.map(({ path }) => path);
+	const step = { id: randomUUID(), at: Date.now(), root, kind: "applied", claimants: about.claimants } as const;
+	const missing = [...new Set(paths.flatMap(foldersAbove))].filter((path) => !statInside(root, path));
+	journal.append({ ...step, changes: update.changes, folders: missing.map((path) => ({ path, after: 0o755 })) });
+	try {
+		const folders = await timeline.apart(paths, () => writeUpdate(archive, update));
+		journal.append({ ...step, changes: update.changes, folders, replaces: about.replaces });
+		return step.id;
+	} catch (error) {
+		if (error instanceof NothingWritten) journal.append({ ...step, changes: [], folders: [] });
+		throw error;
+	}
 }
 
-async function newcomersIn(worktree: CopiedWorktree, checkout: string): Promise<RawPath[]> {
+/** The checkout's new files, if one of them may be a renamed one. */
+export async function newcomersIn(worktree: CopiedWorktree, checkout: string): Promise<RawPath[]> {
 	const since = await Archive.of(worktree.copy.home).compare(givenTree(worktree), checkout);
 	return since.some(({ after }) => !after) ? since.filter(({ before }) => !before).map(({ path }) => path) : [];
 }
 
-function planApply(worktree: CopiedWorktree, changes: Change[], newcomers: RawPath[]): Promise<PlannedUpdate> {
+export async function planApply(
+	worktree: CopiedWorktree,
+	changes: Change[],
+	newcomers: RawPath[],
+): Promise<PlannedUpdate> {
 	const { root, path: folder, copy } = worktree;
 	const inFolder = (path: RawPath): ReturnType<typeof statInside> =>
 		isReady(worktree) ? statInside(folder, path) : undefined;
@@ -88,5 +86,24 @@ function planApply(worktree: CopiedWorktree, changes: Change[], newcomers: RawPa
 	});
 	const emptied = new Set(changes.filter(({ after }) => !after).flatMap(({ path }) => foldersAbove(path)));
 	const folders = [...emptied].filter((path) => !inFolder(path)?.isDirectory()).map((path) => ({ path }));
-	return planUpdate(Archive.of(copy.home), root, { layers: [layer], folders, newcomers });
+	const archive = Archive.of(copy.home);
+	return planUpdate(archive, root, {
+		layers: [layer],
+		folders,
+		newcomers,
+		secrets: await ignoredInTheWay(archive, root, changes),
+	});
+}
+
+/** The user's ignored files, such as `.env`, at the paths of new ones. A merge would show them to the model and commit them. */
+async function ignoredInTheWay(archive: Archive, root: string, changes: Change[]): Promise<Set<RawPath>> {
+	const collisions = changes.filter(({ path, before }) => !before && holdsBytes(statInside(root, path)));
+	if (collisions.length === 0) return new Set();
+	const { files } = await readFiles(
+		archive,
+		root,
+		collisions.map(({ path }) => path),
+	);
+	const different = collisions.filter(({ path, after }) => files.get(path)?.oid !== after?.oid).map(({ path }) => path);
+	return new IgnoreRules(archive, root, await findRepositoryAt(root)).ignoredAmong(different);
 }

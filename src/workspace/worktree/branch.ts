@@ -2,7 +2,7 @@
 import { join } from "node:path";
 import type { CopiedWorktree, Worktree } from "../../domain/worktree.ts";
 import { someOf } from "../../util/text.ts";
-import { Archive } from "../archive/archive.ts";
+import { Archive, compareTrees } from "../archive/archive.ts";
 import { holdsBytes } from "../archive/change.ts";
 import { statInside } from "../archive/read.ts";
 import { Git } from "../git/git.ts";
@@ -19,10 +19,7 @@ const TETHERED = { isTethered: true };
 export async function startBranch(worktree: CopiedWorktree, isNew: boolean, signal: AbortSignal): Promise<string> {
 	const git = new Git(worktree.path, signal);
 	await git.raw(["read-tree", worktree.tip]);
-	const sparse = (await new Git(worktree.root, signal).list(["ls-files", "-t", "-z"]))
-		.filter((row) => row.startsWith("S "))
-		.map((row) => row.slice(2))
-		.filter((path) => !statInside(worktree.path, path));
+	const sparse = await outsideSparseCone(new Git(worktree.root, signal), worktree.path);
 	const known = new Set(sparse.length > 0 ? await git.list(["ls-files", "-z"]) : []);
 	const input = sparse.filter((path) => known.has(path));
 	if (input.length > 0) await git.raw(["update-index", "--skip-worktree", "-z", "--stdin"], { input });
@@ -39,6 +36,41 @@ export async function startBranch(worktree: CopiedWorktree, isNew: boolean, sign
 	await git.raw(["update-ref", "--create-reflog", branchRef(worktree), tip]);
 	await git.raw(["symbolic-ref", "HEAD", branchRef(worktree)]);
 	return tip;
+}
+
+/** The tracked paths that a sparse checkout leaves out. They are missing in `folder`, and not deleted. */
+async function outsideSparseCone(checkout: Git, folder: string): Promise<RawPath[]> {
+	const rows = await checkout.list(["ls-files", "-t", "-z"]);
+	const skipped = rows.filter((row) => row.startsWith("S ")).map((row) => row.slice(2));
+	return skipped.filter((path) => !statInside(folder, path));
+}
+
+/** Commits the user's present files, which are `files` in the archive, as a child of their HEAD and the worktree's start. */
+export async function commitCheckout(
+	{ root, start, copy }: CopiedWorktree,
+	files: string,
+	signal: AbortSignal,
+): Promise<string> {
+	const [git, archive] = [new Git(root, signal), Archive.of(copy.home)];
+	const head = (await git.resolve("HEAD")) ?? start;
+	const sparse = new Set(await outsideSparseCone(git, root));
+	const changes = [...(await archive.compare(copy.start, files)), ...(await compareTrees(git, head, start))];
+	const paths = [...new Set(changes.map(({ path }) => path))].filter((path) => !sparse.has(path));
+	const { tree } = await archive.withScratch(async (folder) => {
+		const index = join(folder, "index");
+		await git.raw(["read-tree", head], { index });
+		return stage(git, index, root, paths, BUDGET_BYTES.uncommitted);
+	});
+	return git.commit(
+		tree,
+		await git.lines(["merge-base", "--independent", start, head]),
+		"The checkout's files after a conflict",
+	);
+}
+
+/** Puts the folder's HEAD back on its own branch, if the agent has left that. No file changes. */
+export async function returnToBranch(worktree: Worktree): Promise<void> {
+	if (await isLinked(worktree)) await new Git(worktree.path).raw(["symbolic-ref", "HEAD", branchRef(worktree)]);
 }
 
 /** Commits the folder's files, which must be as in `copy.tip`. The warnings are about work that the commit lacks. */

@@ -7,11 +7,11 @@ import { Archive } from "../archive/archive.ts";
 import { PERMISSIONS } from "../archive/change.ts";
 import { statInside } from "../archive/read.ts";
 import { Git } from "../git/git.ts";
-import { isAtOrUnder, onDisk, textOf } from "../git/raw-paths.ts";
+import { isAtOrUnder, onDisk, type RawPath, textOf } from "../git/raw-paths.ts";
 import type { Memory } from "../tracker/memory.ts";
 import { type Snapshot, Tracker } from "../tracker/tracker.ts";
 import { startBranch } from "./branch.ts";
-import { carryIgnored } from "./ignored.ts";
+import { carryIgnored, isPackagesLink } from "./ignored.ts";
 import { branchName, registerWorktree } from "./worktree.ts";
 
 export interface WorktreeSite {
@@ -26,7 +26,8 @@ export interface WorktreeSite {
 export function snapshotOf({ root, home }: Omit<WorktreeSite, "path">, signal?: AbortSignal): Promise<Snapshot> {
 	const archive = Archive.of(home, signal);
 	return archive.locked(async () => {
-		const snapshot = await new Tracker(archive, root, "source").snapshot({ rules: "strict" });
+		const isAlsoIgnored = (path: RawPath): boolean => isPackagesLink(root, path);
+		const snapshot = await new Tracker(archive, root, "source").snapshot({ rules: "strict", isAlsoIgnored });
 		const unreadable = snapshot.skipped.map(([path]) => [path, undefined] as const);
 		return unreadable.length === 0 ? snapshot : { ...snapshot, tree: await archive.treeOf(unreadable, snapshot.tree) };
 	});
@@ -40,11 +41,10 @@ export async function planWorktree(
 ): Promise<CopiedWorktree> {
 	const git = new Git(root);
 	const start = (await git.resolve("HEAD")) ?? (await git.commit(await git.text(["mktree"]), [], "No commit yet"));
-	return {
-		...{ path, root, branch: await branchName(git, handle, sessionId) },
-		...{ start, applied: start, tip: start },
-		copy: { home, start: tree, base: tree, applied: tree, tip: tree, committed: tree, carried: [], absent: [] },
-	};
+	const branch = await branchName(git, handle, sessionId);
+	const trees = { start: tree, base: tree, applied: tree, tip: tree, committed: tree };
+	const copy = { ...trees, home, madeAt: Date.now(), carried: [], absent: [] };
+	return { path, root, branch, start, applied: start, tip: start, copy };
 }
 
 /** Fills the folder with `copy.tip`, and with what `source` has besides its tree. */

@@ -14,7 +14,7 @@ import { warningsAbout, warnOfUncertain } from "../recording/warnings.ts";
 import { Tracker } from "../tracker/tracker.ts";
 import type { Outcome, Subject, WorkFacts } from "../workspace.ts";
 import { unresolvedFiles } from "./apply.ts";
-import { givenTree, saveWork, unappliedChanges } from "./work.ts";
+import { givenTree, isReady, saveWork, unappliedChanges } from "./work.ts";
 import { removeWorktree } from "./worktree.ts";
 
 export const commitMessage = ({ session, description }: WorkFacts): string => `${session.agent}: ${description}`;
@@ -30,7 +30,7 @@ export const changeSetOf = ({ root, copy }: CopiedWorktree, changes: Change[]): 
 export function workStateIn(worktree: CopiedWorktree, hasConflict: boolean): WorkState | undefined {
 	const { base, applied, tip } = worktree.copy;
 	const given = givenTree(worktree);
-	if (given === tip) return tip === base ? undefined : "applied";
+	if (given === tip) return tip === worktree.copy.start && tip === base ? undefined : "applied";
 	if (hasConflict) return "in conflict";
 	return applied === tip ? "undone" : "not applied";
 }
@@ -40,6 +40,7 @@ export async function concludeWorktree(subject: Subject, before: CopiedWorktree,
 	const { sessionId, facts, fileStem } = subject;
 	const history = await closeHistory(subject, endedAt);
 	const inOriginal = only(history.latest, ({ kind }) => kind !== "applied");
+	const hasVanished = before.copy.readyAt !== undefined && !isReady(before);
 	const { worktree, warnings } = await saveWork(before, {
 		sessionId,
 		message: commitMessage(facts),
@@ -50,6 +51,7 @@ export async function concludeWorktree(subject: Subject, before: CopiedWorktree,
 	const patch = files.length > 0 ? `${fileStem}.patch` : undefined;
 	if (patch) await writePatch([set], patch, "small");
 	const unresolved = await unresolvedFiles(worktree);
+	const edited = facts.files.filter((file) => !isAbsolute(file));
 	const outside = facts.files.filter((file) => isAbsolute(file));
 	const { ignored = [], copy } = worktree;
 	const isEmpty = !hasWork(worktree) && ignored.length === 0;
@@ -64,7 +66,9 @@ export async function concludeWorktree(subject: Subject, before: CopiedWorktree,
 		unresolved.length > 0 && `Conflicts are still unresolved in ${someOf(unresolved, 10)}. Resume it to resolve them.`,
 		ignored.length > 0 && `These ignored files are not applied, and are only in the worktree: ${someOf(ignored, 10)}`,
 		outside.length > 0 && `Warning: it edited files outside its worktree: ${someOf(outside, 10)}`,
-		isEmpty && copy.readyAt !== undefined && "It changed nothing in its worktree, which was removed.",
+		hasVanished &&
+			`Warning: its worktree was deleted, and with it whatever this call had not committed. ${edited.length > 0 ? `It had edited ${someOf(edited, 10)}` : ""}`.trim(),
+		isEmpty && !hasVanished && copy.readyAt !== undefined && "It changed nothing in its worktree, which was removed.",
 	];
 	const work = workStateIn(worktree, unresolved.length > 0 || facts.work === "in conflict");
 	return {
@@ -78,7 +82,7 @@ export async function concludeWorktree(subject: Subject, before: CopiedWorktree,
 
 /** Whether it has, or has had, changes or commits. */
 export const hasWork = ({ start, tip, copy }: CopiedWorktree): boolean =>
-	tip !== start || [copy.tip, copy.applied].some((tree) => tree !== copy.start);
+	tip !== start || copy.appliedBy !== undefined || [copy.tip, copy.applied].some((tree) => tree !== copy.start);
 
 export async function deleteWorktree(worktree: Worktree): Promise<void> {
 	await removeWorktree(worktree);

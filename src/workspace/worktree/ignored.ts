@@ -14,6 +14,10 @@ const MAX_ABSENT = 200;
 
 const isPackages = (path: RawPath): boolean => path.split("/").includes("node_modules");
 
+/** A rule such as `node_modules/` does not match a link. */
+export const isPackagesLink = (root: string, path: RawPath): boolean =>
+	posix.basename(path) === "node_modules" && statAt(root, path)?.isSymbolicLink() === true;
+
 /** @param ignored The checkout's outermost ignored paths. */
 export async function carryIgnored(
 	{ root, path: worktree }: Worktree,
@@ -79,13 +83,14 @@ function isFolderOrLink(root: string, path: RawPath): boolean {
 
 /**
  * What is never work: that which was copied in, even if the agent stops ignoring it, and a link that stands in for an
- * ignored folder, which a rule such as `node_modules/` does not match.
+ * ignored folder.
  */
 export function leftOutOf({ path: worktree, copy }: CopiedWorktree): (path: RawPath) => boolean {
 	const [carried, absent] = [new Set(copy.carried), new Set(copy.absent)];
-	const standsForFolder = (path: RawPath): boolean => absent.has(path) || posix.basename(path) === "node_modules";
 	return (path) =>
-		isAtOrUnder(path, carried) || (standsForFolder(path) && statAt(worktree, path)?.isSymbolicLink() === true);
+		isAtOrUnder(path, carried) ||
+		isPackagesLink(worktree, path) ||
+		(absent.has(path) && statAt(worktree, path)?.isSymbolicLink() === true);
 }
 
 /**
@@ -103,10 +108,10 @@ export function madeByAgent({ path: root, copy }: CopiedWorktree, ignored: RawPa
 		(since: number) =>
 		(path: RawPath): boolean =>
 			attempt("looking at ignored files", () => holdsNewFile(path, since)) ?? true;
-	const packages = new Set(copy.carried.filter(isPackages));
+	const carried = new Set(copy.carried);
 	return [
 		...ignored.filter(isTouched(0)),
-		...copy.carried.filter((path) => !packages.has(path)).filter(isTouched(copy.readyAt ?? 0)),
-		...edited.filter((path) => isAtOrUnder(path, packages) && statAt(root, path)),
+		...copy.carried.filter((path) => !isPackages(path)).filter(isTouched(copy.readyAt ?? 0)),
+		...edited.filter((path) => isAtOrUnder(path, carried) && statAt(root, path)),
 	].map(textOf);
 }

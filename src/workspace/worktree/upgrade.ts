@@ -1,7 +1,7 @@
 /** Gets a worktree's bytes from its commits, where the archive does not have them. */
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import type { CopiedWorktree, Worktree } from "../../domain/worktree.ts";
+import { type CopiedWorktree, TREES, type Worktree } from "../../domain/worktree.ts";
 import { realPath } from "../../util/paths.ts";
 import { Archive, compareTrees } from "../archive/archive.ts";
 import type { Entry } from "../archive/change.ts";
@@ -45,7 +45,7 @@ export async function withCopy(worktree: Worktree, projectCwd: string): Promise<
 	if (!existsSync(home)) throw new Error(`Its checkout, ${home}, is gone. Its files are untouched in ${path}.`);
 	const archive = Archive.of(home);
 	await archive.locked(() => {});
-	if (old && (await archive.git.resolve(`${old.tip}^{tree}`))) return { ...worktree, copy: old };
+	if (old && (await archive.hasAll(TREES.map((name) => old[name])))) return { ...worktree, copy: old };
 
 	const git = new Git(home, AbortSignal.timeout(TIMEOUT_MS));
 	const start = await archive.treeOf(await checkedOutBetween(git, archive, await git.text(["mktree"]), worktree.start));
@@ -53,7 +53,10 @@ export async function withCopy(worktree: Worktree, projectCwd: string): Promise<
 		archive.treeOf(await checkedOutBetween(git, archive, worktree.start, commit), start);
 	const [applied, tip] = [await treeOf(worktree.applied), await treeOf(worktree.tip)];
 	const trees = { home, start, base: start, applied, tip, committed: tip };
-	const upgraded = { ...worktree, copy: { carried: [], absent: [], ...old, ...trees, appliedBy: undefined } };
+	const upgraded = {
+		...worktree,
+		copy: { carried: [], absent: [], ...old, ...trees, appliedBy: undefined, pulled: undefined },
+	};
 	return old ? upgraded : { ...upgraded, copy: { ...upgraded.copy, ...(await readFolder(upgraded)) } };
 }
 

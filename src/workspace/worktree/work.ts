@@ -1,23 +1,22 @@
 /** A worktree's work. What is on disk decides, whatever the agent has done to git's view of it. */
 import { existsSync } from "node:fs";
 import { isAbsolute, join } from "node:path";
-import type { CopiedWorktree } from "../../domain/worktree.ts";
+import { type CopiedWorktree, TREES } from "../../domain/worktree.ts";
 import { debug } from "../../util/debug.ts";
 import { errorMessage, someOf } from "../../util/text.ts";
 import { Archive } from "../archive/archive.ts";
 import type { Change } from "../archive/change.ts";
-import { mergeChanges } from "../archive/merge.ts";
 import { planUpdate } from "../archive/plan-update.ts";
 import { writeUpdate } from "../archive/write.ts";
-import { Git } from "../git/git.ts";
 import { rawPath, textOf } from "../git/raw-paths.ts";
 import { SESSION_REFS } from "../recording/free-space.ts";
 import { Journal } from "../recording/journal.ts";
 import { Tracker } from "../tracker/tracker.ts";
 import { commitWork } from "./branch.ts";
+import { allowForGit } from "./git-effects.ts";
 import { leftOutOf, madeByAgent } from "./ignored.ts";
 import { checkedOutBetween } from "./upgrade.ts";
-import { branchRef, isLinked, repositoryOf } from "./worktree.ts";
+import { branchRef, repositoryOf } from "./worktree.ts";
 
 const FILTER_TIMEOUT_MS = 60_000;
 
@@ -34,44 +33,51 @@ export const unappliedChanges = (worktree: CopiedWorktree): Promise<Change[]> =>
 
 export interface Work {
 	worktree: CopiedWorktree;
-	/** It differs from `copy.tip` if the agent has left some of the user's work behind. */
+	/** It differs from `copy.tip` where git has taken some of the user's work out of the folder. */
 	onDisk?: string;
 	warnings: string[];
 }
 
-/**
- * This changes nothing in the folder, so it is safe while the agent works.
- *
- * @param edited The files that the agent's `edit` and `write` were used on.
- */
-export async function readWork(worktree: CopiedWorktree, edited: string[] = []): Promise<Work> {
+interface ReadOptions {
+	/** The files that the agent's `edit` and `write` were used on. */
+	edited?: string[];
+	/** No agent has worked in it since it was last saved. */
+	isAtRest?: boolean;
+}
+
+/** This changes nothing in the folder, so it is safe while the agent works. */
+export async function readWork(worktree: CopiedWorktree, { edited = [], isAtRest }: ReadOptions = {}): Promise<Work> {
 	if (!isReady(worktree)) return { worktree: await fromBranch(worktree), warnings: [] };
 	const { path, copy } = worktree;
 	const archive = Archive.of(copy.home);
 	const found = await archive.locked(async () => {
 		const tracker = new Tracker(archive, path, "work");
 		await tracker.startFrom(copy.tip);
-		return tracker.snapshot({ rules: "growing", isLeftOut: leftOutOf(worktree) });
+		return tracker.snapshot({ rules: "strict", keepsKnown: true, isLeftOut: leftOutOf(worktree) });
 	});
+	if (isAtRest && (await isHalfDeleted(archive, copy.tip, found.tree))) {
+		const saved = await fromBranch(worktree);
+		return { worktree: { ...saved, copy: { ...saved.copy, readyAt: undefined } }, warnings: [] };
+	}
 	const unreadable = found.skipped.map(([file]) => textOf(file));
-	const inside = [...(worktree.ignored ?? []), ...edited].filter((file) => !isAbsolute(file));
+	const known = [...(worktree.ignored ?? []), ...edited].filter((file) => !isAbsolute(file));
 	const made = madeByAgent(
 		worktree,
 		found.ignored,
-		inside.map((file) => rawPath(join(path, file), path)),
+		known.map((file) => rawPath(join(path, file), path)),
 	);
-	const read = { ...worktree, ignored: [...new Set([...made, ...unreadable])], copy: { ...copy, tip: found.tree } };
-	const moved = await allowForMove(read, archive);
-	return {
-		worktree: moved ?? read,
-		onDisk: found.tree,
-		warnings: [
-			unreadable.length > 0 &&
-				`These files cannot be read, so they are not among its changes: ${someOf(unreadable, 10)}`,
-			moved !== undefined &&
-				"It moved to a commit that is not based on your work, so the changes may hold other people's. Read the diff first.",
-		].filter((text) => text !== false),
-	};
+	const onDisk = { ...worktree, ignored: [...new Set([...made, ...unreadable])], copy: { ...copy, tip: found.tree } };
+	const { worktree: corrected, warnings } = await allowForGit(onDisk, archive);
+	if (unreadable.length > 0)
+		warnings.push(`These files cannot be read, so they are not among its changes: ${someOf(unreadable, 10)}`);
+	return { worktree: corrected, onDisk: found.tree, warnings };
+}
+
+/** Whether most files have gone, and nothing else has happened. Someone was deleting the folder, and that is no work. */
+async function isHalfDeleted(archive: Archive, saved: string, onDisk: string): Promise<boolean> {
+	const changes = await archive.compare(saved, onDisk);
+	if (changes.length < 2 || changes.some(({ after }) => after)) return false;
+	return changes.length * 2 > (await archive.entriesOf(saved)).size;
 }
 
 /** Without a folder, the work is what was last saved and what has been committed to the branch since. */
@@ -85,42 +91,12 @@ async function fromBranch(worktree: CopiedWorktree): Promise<CopiedWorktree> {
 	return { ...worktree, ignored: undefined, tip, copy: { ...copy, tip: tree, committed: tree } };
 }
 
-/** An agent that moves to a commit without the user's uncommitted work has not deleted that work. */
-async function allowForMove(worktree: CopiedWorktree, archive: Archive): Promise<CopiedWorktree | undefined> {
-	const { path, start, copy } = worktree;
-	const git = new Git(path, AbortSignal.timeout(FILTER_TIMEOUT_MS));
-	const head = (await isLinked(worktree)) && (await git.resolve("HEAD"));
-	const shared = head && (await git.text(["merge-base", start, head], { accept: [1] }));
-	if (!shared || shared === start) return undefined;
-
-	const sharedTree = await archive.treeOf(await checkedOutBetween(git, archive, start, shared), copy.start);
-	const leftBehind = await archive.compare(sharedTree, copy.start);
-	const agents = new Map((await archive.compare(sharedTree, copy.tip)).map((change) => [change.path, change.after]));
-	const ours = leftBehind.flatMap(({ path: file, before }) => {
-		const entry = agents.has(file) ? agents.get(file) : before;
-		return entry ? [[file, entry] as const] : [];
-	});
-	const { changes, conflicts } = await mergeChanges(archive, leftBehind, new Map(ours));
-	const restored = changes.filter(
-		(change) => !conflicts.some((file) => change.path === file || change.path.startsWith(`${file}~`)),
-	);
-	// Where both changed a file, the agent's is not based on the user's. Applying must merge them from what they share.
-	const given = new Set((await archive.compare(copy.start, copy.applied)).map((change) => change.path));
-	const contested = leftBehind.filter((change) => conflicts.includes(change.path) && !given.has(change.path));
-	const [tip, applied, base] = await Promise.all([
-		archive.sideOf(restored, "after", copy.tip),
-		archive.sideOf(contested, "before", copy.applied),
-		archive.sideOf(contested, "before", copy.base),
-	]);
-	return { ...worktree, copy: { ...copy, tip, applied, base } };
-}
-
 /** Reads the work, and commits it to the branch. No process of the run may be left. */
 export async function saveWork(
 	before: CopiedWorktree,
-	{ sessionId, message, edited }: { sessionId: string; message: string; edited?: string[] },
+	{ sessionId, message, ...options }: { sessionId: string; message: string } & ReadOptions,
 ): Promise<Work> {
-	const { worktree, onDisk, warnings } = await readWork(before, edited);
+	const { worktree, onDisk, warnings } = await readWork(before, options);
 	await holdTrees(worktree, sessionId);
 	if (!onDisk) return { worktree, warnings };
 	await moveFolder(worktree, onDisk);
@@ -146,9 +122,8 @@ export async function moveFolder({ path, copy }: CopiedWorktree, from: string): 
 /** Keeps the worktree's trees in the archive until the session is pruned. */
 export async function holdTrees({ copy }: CopiedWorktree, sessionId: string): Promise<void> {
 	const { git } = Archive.of(copy.home);
-	const names = ["applied", "base", "committed", "start", "tip"] as const;
 	const holder = await git.text(["mktree"], {
-		input: names.map((name) => `040000 tree ${copy[name]}\t${name}\n`).join(""),
+		input: TREES.map((name) => `040000 tree ${copy[name]}\t${name}\n`).join(""),
 	});
 	await git.raw(["update-ref", `${SESSION_REFS}/${sessionId}`, holder]);
 }

@@ -1,6 +1,6 @@
 /** A worktree as the user's repository knows it: a branch, and a registered folder. */
 import { existsSync, statSync } from "node:fs";
-import { chmod, mkdir, readdir, rm } from "node:fs/promises";
+import { chmod, mkdir, readdir, rename, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import type { Worktree } from "../../domain/worktree.ts";
 import { withFileLock } from "../../util/file-lock.ts";
@@ -74,8 +74,17 @@ export async function removeWorktree(worktree: Worktree): Promise<void> {
 	});
 }
 
-/** Some tools, Go's among them, leave folders that even their owner cannot write in. */
+/** The folder is moved aside first, because half of one would read as work that deletes files. */
 export async function removeFolder(path: string): Promise<void> {
+	const aside = `${path}.removed`;
+	await removeAll(aside);
+	if (!existsSync(path)) return;
+	await rename(path, aside);
+	await removeAll(aside);
+}
+
+/** Some tools, Go's among them, leave folders that even their owner cannot write in. */
+async function removeAll(path: string): Promise<void> {
 	const remove = (): Promise<void> => rm(path, { recursive: true, force: true });
 	const open = async (folder: string): Promise<void> => {
 		await chmod(folder, 0o700);
