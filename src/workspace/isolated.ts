@@ -80,9 +80,7 @@ async function offerWayOut(link: RunLink, before: CopiedWorktree): Promise<Brief
 	const marked = { ...saved.worktree, copy: { ...saved.worktree.copy, hadMarkers: true } };
 	link.report({ type: "work_changed", work: "in conflict", worktree: marked });
 	const { worktree, conflicts } = await mergeCheckoutIn(marked, signal);
+	await holdTrees(worktree, sessionId);
 	link.report({ type: "work_changed", work: "not applied", worktree });
-	// Once it is committed, no `git checkout .` of the agent's can take the user's files out again.
-	const committed = await saveWork(worktree, { sessionId, message: "Merge the checkout's present files" });
-	link.report({ type: "work_changed", work: "not applied", worktree: committed.worktree });
-	return mergeNews(conflicts, await unresolvedFiles(committed.worktree));
+	return mergeNews(conflicts, await unresolvedFiles(worktree));
 }

@@ -18,7 +18,7 @@ export function mergeNews(conflicts: string[], unresolved: string[]): string {
 	return (
 		`${merged} These conflict: ${someOf(files, 50)}. The user's lines follow "<<<<<<< ${OURS}", and yours end at ` +
 		`">>>>>>> ${THEIRS}". Where one side deleted a file, the other's is there. A version that could not be merged is ` +
-		`beside its file, named with ~${THEIRS} or ~${OURS}. Resolve each, keeping what both sides meant, and remove the ` +
+		`beside its file, named with ~${THEIRS} or ~${OURS}. Where the user has an ignored file of the same name, yours needs another. Resolve each, keeping what both sides meant, and remove the ` +
 		"markers and those extra files."
 	);
 }

@@ -6,9 +6,9 @@ import { textOf } from "../git/raw-paths.ts";
 import { newcomersIn, planApply } from "./apply.ts";
 import { commitCheckout, returnToBranch } from "./branch.ts";
 import { snapshotOf } from "./check-out.ts";
-import { givenTree, moveFolder, unappliedChanges } from "./work.ts";
+import { commitFolder, givenTree, moveFolder, unappliedChanges } from "./work.ts";
 
-/** The worktree must be saved. Save it again afterwards, which commits the merge. */
+/** The worktree must be saved. */
 export async function mergeCheckoutIn(
 	worktree: CopiedWorktree,
 	signal: AbortSignal,
@@ -46,5 +46,7 @@ export async function mergeCheckoutIn(
 	};
 	await moveFolder(merged, copy.tip);
 	await returnToBranch(merged);
-	return { worktree: merged, conflicts: update.conflicts.map(textOf) };
+	// Once it is committed, no `git checkout .` of the agent's can take the user's files out again.
+	const committed = await commitFolder(merged, "Merge the checkout's present files");
+	return { worktree: committed.worktree, conflicts: update.conflicts.map(textOf) };
 }

@@ -100,14 +100,20 @@ export async function saveWork(
 	await holdTrees(worktree, sessionId);
 	if (!onDisk) return { worktree, warnings };
 	await moveFolder(worktree, onDisk);
+	const committed = await commitFolder(worktree, message);
+	return { worktree: committed.worktree, warnings: [...warnings, ...committed.warnings] };
+}
+
+/** The folder must be as in `copy.tip`. A failure costs only the branch, and is a warning. */
+export async function commitFolder(worktree: CopiedWorktree, message: string): Promise<Work> {
 	try {
-		const { tip, warnings: more, hasOmissions } = await commitWork(worktree, message);
+		const { tip, warnings, hasOmissions } = await commitWork(worktree, message);
 		const copy = { ...worktree.copy, committed: worktree.copy.tip, hasOmissions };
-		return { worktree: { ...worktree, tip, copy }, warnings: [...warnings, ...more] };
+		return { worktree: { ...worktree, tip, copy }, warnings };
 	} catch (error) {
 		debug(`committing to ${worktree.branch}`, error);
 		const warning = `Its work could not be committed to its branch, but diff and apply have it: ${errorMessage(error)}`;
-		return { worktree, warnings: [...warnings, warning] };
+		return { worktree, warnings: [warning] };
 	}
 }
 
