@@ -14,9 +14,7 @@ import type { RunResult } from "../runs/result.ts";
 import type { Run } from "../runs/run.ts";
 import { Supervisor } from "../runs/supervisor.ts";
 import { Trace } from "../runs/trace.ts";
-import { requireSession } from "../store/sessions.ts";
 import { debug } from "../util/debug.ts";
-import { load } from "../util/lazy.ts";
 import { resolveUserPath } from "../util/paths.ts";
 import { AbortedRuns } from "./aborted-runs.ts";
 import { Budget } from "./budget.ts";
@@ -25,10 +23,10 @@ import { Dispatcher, type Origin } from "./dispatcher.ts";
 import { knownSessions, recordHandle } from "./host-session.ts";
 import { finishAbandoned } from "./leftovers.ts";
 import { Questions } from "./questions.ts";
-import { relayPlace, relayViews } from "./relay.ts";
+import { relayViews } from "./relay.ts";
 import { nestedWorkNote, structuredContent } from "./result-text.ts";
 import { findOrphans, storedResult, storedView, whyUnreadable } from "./stored-runs.ts";
-import type { Preview, WorkAction, WorkRequest } from "./work-actions.ts";
+import { Work } from "./work.ts";
 
 /** Loads and makes the host on first use, which keeps all of it off the path of pi's start. */
 export type OpenHost = (ctx: ExtensionContext) => Promise<Host>;
@@ -37,6 +35,7 @@ export type OpenHost = (ctx: ExtensionContext) => Promise<Host>;
 export class Host extends EventEmitter<{ end: [Run]; closing: [] }> implements Caller {
 	readonly pi: ExtensionAPI;
 	readonly ctx: ExtensionContext;
+	readonly work: Work;
 	readonly #uplink: Uplink | undefined;
 	readonly #registry: Registry;
 	readonly #supervisor: Supervisor;
@@ -65,6 +64,7 @@ export class Host extends EventEmitter<{ end: [Run]; closing: [] }> implements C
 		const closing = this.#closing.signal;
 		this.pi = pi;
 		this.ctx = ctx;
+		this.work = new Work(registry, uplink);
 		this.#uplink = uplink;
 		this.#registry = registry;
 		this.#questions = questions;
@@ -189,17 +189,6 @@ export class Host extends EventEmitter<{ end: [Run]; closing: [] }> implements C
 		return this.#uplink?.waitFor("its subagents", waiting) ?? waiting;
 	}
 
-	/** Resolves with what to tell whoever asked. */
-	async actOnWork(action: WorkAction, reference: string, withMarkers = false): Promise<string> {
-		const request = { ...(await this.#workRequest(action, reference)), withMarkers };
-		return (await load(() => import("./work-actions.ts"))).WORK_ACTIONS[action](request);
-	}
-
-	async previewWork(action: Exclude<WorkAction, "diff">, reference: string): Promise<Preview> {
-		const request = await this.#workRequest(action, reference);
-		return (await load(() => import("./work-actions.ts"))).preview(action, request);
-	}
-
 	adoptOrphans(): void {
 		for (const { sessionId, agent } of findOrphans(this.ctx.cwd, (id) => this.#registry.has(id))) {
 			this.#registry.add({ sessionId, handle: this.#registry.handleFor(sessionId, agent) });
@@ -225,20 +214,6 @@ export class Host extends EventEmitter<{ end: [Run]; closing: [] }> implements C
 		await relabelled;
 		const path = variable("PI_SUBAGENT_TRACE");
 		if (path && !this.#uplink) this.writeTrace(resolveUserPath(path, process.cwd()));
-	}
-
-	async #workRequest(action: WorkAction, name: string): Promise<WorkRequest> {
-		if (this.#uplink && !this.#registry.find(name))
-			throw new Error(`A subagent may ${action} only the work of its own runs.`);
-		const sessionId = this.#registry.resolve(name);
-		await finishAbandoned(requireSession(sessionId).id);
-		return {
-			sessionId,
-			name,
-			lineage: this.job?.lineage ?? [],
-			onAmended: (amended) => this.#registry.reread(amended),
-			onWritten: (place) => relayPlace(this.#uplink, place),
-		};
 	}
 
 	/** Keeps the registry, the model and other extensions informed of a run that has just been admitted. */

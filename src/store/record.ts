@@ -26,7 +26,11 @@ const tree = z.string().regex(/^[0-9a-f]{40}$/);
 
 const copySchema: z.ZodType<Copy> = z.object({
 	home: z.string(),
-	...{ start: tree, base: tree, applied: tree, tip: tree, committed: tree },
+	start: tree,
+	base: tree,
+	applied: tree,
+	tip: tree,
+	committed: tree,
 	appliedBy: z.string().optional(),
 	pulled: z.string().optional(),
 	madeAt: z.number().optional(),

@@ -35,7 +35,7 @@ export async function act(
 	if (action === "wait" && (sessionId === undefined || sessionId === "all")) return waitForAll(host, signal);
 	if (sessionId === undefined) throw new Error(`"${action}" needs a sessionId. The action "list" shows them.`);
 	if (action === "steer") return { text: await steer(host, sessionId, message) };
-	if (action !== "stop" && action !== "wait") return { text: await host.actOnWork(action, sessionId) };
+	if (action !== "stop" && action !== "wait") return { text: await host.work.act(action, sessionId) };
 
 	if (action === "stop") await host.control(host.runs.resolve(sessionId), { action, ending: STOPPED_BY_MODEL });
 	const result = await host.collect(sessionId, signal);

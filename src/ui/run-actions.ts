@@ -48,7 +48,7 @@ const ACTIONS: Action[] = [
 		key: "d",
 		isPossible: (_host, view) => view.hasWorktree || isActive(view) || (view.work ?? "discarded") !== "discarded",
 		async run(host, view) {
-			await showPage(host.ctx, `Changes of ${view.handle}`, await host.actOnWork("diff", view.handle), "diff");
+			await showPage(host.ctx, `Changes of ${view.handle}`, await host.work.act("diff", view.handle), "diff");
 			return undefined;
 		},
 	},

@@ -21,7 +21,7 @@ const WORDING: Record<Move, { verb: string; effect: string }> = {
 /** Resolves with what to tell the person. Where nobody can be asked, the command itself is the yes. */
 export async function moveWork(host: Host, move: Move, name: string, withMarkers = false): Promise<string | undefined> {
 	const { ctx } = host;
-	const { files, warnings } = ctx.hasUI ? await host.previewWork(move, name) : { files: [], warnings: [] };
+	const { files, warnings } = ctx.hasUI ? await host.work.preview(move, name) : { files: [], warnings: [] };
 	if (files.length > 0 || (ctx.hasUI && move === "discard")) {
 		const { verb, effect } = WORDING[move];
 		const list = files.length > 0 ? [`${totals(files)}:`, ...changeLines(files, files.length)] : [];
@@ -43,7 +43,7 @@ export async function applyAll(host: Host): Promise<string | undefined> {
 	if (host.ctx.hasUI) {
 		const lists: string[] = [];
 		for (const { handle } of waiting) {
-			const { files } = await host.previewWork("apply", handle).catch(() => ({ files: [] }));
+			const { files } = await host.work.preview("apply", handle).catch(() => ({ files: [] }));
 			lists.push(`${handle}, ${totals(files)}:`, ...changeLines(files, files.length));
 		}
 		if (!(await confirm(host, `Apply the changes of ${plural(waiting.length, "run")}?`, lists))) return undefined;
@@ -75,7 +75,7 @@ async function confirm({ ctx }: Host, title: string, lines: string[]): Promise<b
 }
 
 async function carryOut(host: Host, move: Move, name: string, withMarkers: boolean): Promise<string> {
-	return tellModel(host, await host.actOnWork(move, name, withMarkers), `The user ran ${move}. `);
+	return tellModel(host, await host.work.act(move, name, withMarkers), `The user ran ${move}. `);
 }
 
 async function offerWaysOut(host: Host, move: Move, name: string, conflict: WorkConflict): Promise<string | undefined> {

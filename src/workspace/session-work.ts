@@ -50,23 +50,17 @@ export class SessionWork {
 	 */
 	static async look(facts: WorkFacts, actor: string[]): Promise<SessionWork> {
 		const known = facts.worktree && (await withCopy(facts.worktree, facts.session.project.cwd));
-		return new SessionWork(
-			facts,
-			actor,
-			known && (await readWork(known, { isAtRest: facts.changes !== undefined })).worktree,
-			() => {},
-		);
+		const read = known && (await readWork(known, { isAtRest: facts.changes !== undefined }));
+		return new SessionWork(facts, actor, read?.worktree, () => {});
 	}
 
 	/** To change it, under the session's lock. A worktree is saved first, since the user may have worked in it. */
 	static async take(facts: WorkFacts, actor: string[], tell: Tell): Promise<SessionWork> {
 		const { sessionId, project } = facts.session;
 		const known = facts.worktree && (await withCopy(facts.worktree, project.cwd));
-		const saved =
-			known &&
-			(await saveWork(known, { sessionId, message: commitMessage(facts), isAtRest: facts.changes !== undefined }))
-				.worktree;
-		const work = new SessionWork(facts, actor, saved, tell);
+		const isAtRest = facts.changes !== undefined;
+		const saved = known && (await saveWork(known, { sessionId, message: commitMessage(facts), isAtRest }));
+		const work = new SessionWork(facts, actor, saved?.worktree, tell);
 		if (saved) work.#announce(facts.work === "in conflict");
 		return work;
 	}

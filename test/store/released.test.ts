@@ -1,33 +1,39 @@
-// What version 0.1 left behind when its host was killed: `fixtures/store/v1-host` is its agent dir and its repository.
-import { execFileSync } from "node:child_process";
+// What earlier releases stored. Each folder of `fixtures/store` has an agent dir and its repository: `v1-host` is of a
+// host of version 0.1 that was killed, and `v1-changes` has recorded changes.
+import { createHash } from "node:crypto";
 import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { afterEach, vi } from "vitest";
 import { readAgentFile } from "../../src/agents/read.ts";
 import { consentNeeded } from "../../src/plan/consent.ts";
 import { isApproved } from "../../src/store/approvals.ts";
+import { contents, sh } from "../support/files.ts";
 import { control, delegate, expect, parseLines, ROOT, test } from "../support/index.ts";
 
-const FIXTURE = join(ROOT, "test/fixtures/store/v1-host");
+const FIXTURES = join(ROOT, "test/fixtures/store");
 
 afterEach(() => vi.unstubAllEnvs());
 
-function install(box) {
-	for (const name of readdirSync(join(FIXTURE, "agent"), { recursive: true })) {
-		const path = join(FIXTURE, "agent", name);
+function copyWithPaths(box, from, to) {
+	for (const name of readdirSync(from, { recursive: true })) {
+		const path = join(from, name);
 		if (!statSync(path).isFile()) continue;
 		const text = box
 			.read(path)
 			.replace(/(?<=[" ])\/(project|agent)\b/g, (_, which) => (which === "agent" ? box.agentDir : box.project));
-		box.write(join(box.agentDir, name), text);
+		box.write(join(to, name), text);
 	}
+}
+
+function unpack(box, fixture) {
+	copyWithPaths(box, join(FIXTURES, fixture, "agent"), box.agentDir);
 	box.git("init", "-b", "main");
-	execFileSync("git", ["fast-import", "--quiet"], {
-		cwd: box.project,
-		env: box.env,
-		input: box.read(join(FIXTURE, "project.fast-export")),
-	});
+	sh(box, `git fast-import --quiet < '${join(FIXTURES, fixture, "project.fast-export")}'`);
 	box.git("reset", "--hard");
+}
+
+function install(box) {
+	unpack(box, "v1-host");
 	box.write("file.txt", "one\ntwo\n");
 	const { path, branch } = box
 		.sessions()
@@ -89,4 +95,42 @@ test("its consent still covers the same commands, and no others", ({ box }) => {
 		true,
 		false,
 	]);
+});
+
+test("an ignored file that its agent edited in a worktree is still named", async ({ box }) => {
+	const options = install(box);
+	const record = box
+		.sessions()
+		.map(box.record)
+		.find(({ worktree }) => worktree);
+	const { path } = record.worktree;
+	box.write(".git/info/exclude", ".env\n");
+	box.write(join(path, ".env"), "edited\n");
+	sh(box, "printf .env > $(git rev-parse --git-path pi-subagent-included)", path);
+	box.write(box.sessionPath(record.sessionId, "run.json"), {
+		...record,
+		worktree: { ...record.worktree, ignored: [".env"] },
+	});
+	const host = await box.run([control("discard", "coder-1")], options);
+	expect(host.results("subagent_control")[0].text).toContain("does not hold these ignored files: .env");
+});
+
+test("recorded changes can still be undone and brought back, and a worktree's applied", async ({ box }) => {
+	unpack(box, "v1-changes");
+	const key = createHash("sha256").update(box.project).digest("hex").slice(0, 16);
+	const archive = join(box.agentDir, "subagent-changes", `${key}.git`);
+	copyWithPaths(box, join(FIXTURES, "v1-changes/archive"), archive);
+	sh(
+		box,
+		`mkdir -p refs objects/pack; git unpack-objects -q < '${join(FIXTURES, "v1-changes/archive.pack")}'`,
+		archive,
+	);
+	const [applied, undone, apart] = box.sessions();
+	await box.run([control("undo", applied), control("apply", undone), control("apply", apart)]);
+	expect(contents(box.project)).toEqual({
+		"file.txt": "644 one\ntwo\n",
+		new: "755 folder",
+		"new/file": "644 undone\n",
+		"notes.txt": "600 only copy\n",
+	});
 });

@@ -17,7 +17,7 @@ export async function workCommand(host: Host, action: Move | "diff", text: strin
 	if (name === "" || (rest.length > 0 && !withMarkers) || (name === "all" && action !== "apply"))
 		throw new Error(`Usage: /agents ${action} ${USAGE[action]}`);
 	if (action === "diff") {
-		const patch = await host.actOnWork("diff", name);
+		const patch = await host.work.act("diff", name);
 		return host.ctx.mode === "tui" ? showPage(host.ctx, `Changes of ${name}`, patch, "diff") : notify(host, patch);
 	}
 	const outcome = await (name === "all" ? applyAll(host) : moveWork(host, action, name, withMarkers));
