@@ -43,7 +43,8 @@ test("what is on disk decides, whatever the agent does to git's view of it", asy
 
 test("ignored files that a command makes or changes are named and kept", async ({ box }) => {
 	dirtyRepository(box);
-	box.write(".worktreeinclude", ".env\n");
+	// As PowerShell saves it.
+	box.write(".worktreeinclude", Buffer.from("\ufeff.env\r\n", "utf16le"));
 	box.write(".env", "A=1\n");
 	const commands = [
 		"echo x > sub/report.log",

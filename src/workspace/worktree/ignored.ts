@@ -1,9 +1,11 @@
 /** The ignored files of a worktree: those that come along from the checkout, and those that the agent makes. */
-import { existsSync, readdirSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join, posix } from "node:path";
-import type { CopiedWorktree, Copy, Worktree } from "../../domain/worktree.ts";
+import type { CopiedWorktree, Copy } from "../../domain/worktree.ts";
 import { attempt, debug } from "../../util/debug.ts";
+import { decodeSavedFile } from "../../util/decode.ts";
 import { errorMessage, plural } from "../../util/text.ts";
+import { Archive } from "../archive/archive.ts";
 import { Git } from "../git/git.ts";
 import { childOf, foldersAbove, isAtOrUnder, onDisk, type RawPath, statAt, textOf } from "../git/raw-paths.ts";
 import { agentDirPaths } from "../tracker/ignore-rules.ts";
@@ -20,7 +22,7 @@ export const isPackagesLink = (root: string, path: RawPath): boolean =>
 
 /** @param ignored The checkout's outermost ignored paths. */
 export async function carryIgnored(
-	{ root, path: worktree }: Worktree,
+	{ root, path: worktree, copy: { home } }: CopiedWorktree,
 	ignored: RawPath[],
 	signal: AbortSignal,
 ): Promise<Pick<Copy, "carried" | "absent"> & { problems: string[] }> {
@@ -45,7 +47,7 @@ export async function carryIgnored(
 
 	const packages = new Set(await copy(candidates.filter(isPackages), "node_modules", true));
 	const others = new Set(candidates.filter((path) => !packages.has(path)));
-	const listed = (await listIncluded(root, signal)).filter(
+	const listed = (await listIncluded(root, Archive.of(home, signal))).filter(
 		(path) => isAtOrUnder(path, others) && !isAtOrUnder(path, agentDir),
 	);
 	const included = await copy(listed, "what .worktreeinclude lists", false);
@@ -63,16 +65,20 @@ export async function carryIgnored(
 }
 
 /** `.worktreeinclude` has the syntax of `.gitignore`. */
-async function listIncluded(root: string, signal: AbortSignal): Promise<RawPath[]> {
-	const patterns = join(root, ".worktreeinclude");
-	if (!existsSync(patterns)) return [];
-	const paths = await new Git(root, signal).list([
-		"ls-files",
-		"--others",
-		"--ignored",
-		`--exclude-from=${patterns}`,
-		"-z",
-	]);
+async function listIncluded(root: string, archive: Archive): Promise<RawPath[]> {
+	const file = join(root, ".worktreeinclude");
+	if (!existsSync(file)) return [];
+	const paths = await archive.withScratch((folder) => {
+		const patterns = join(folder, "patterns");
+		writeFileSync(patterns, decodeSavedFile(readFileSync(file)));
+		return new Git(root, archive.signal).list([
+			"ls-files",
+			"--others",
+			"--ignored",
+			`--exclude-from=${patterns}`,
+			"-z",
+		]);
+	});
 	return paths.map((path) => path.replace(/\/$/, ""));
 }
 
