@@ -114,7 +114,8 @@ export class Dispatcher {
 				if (event.type === "recording") relayPlace(uplink, event.place);
 			},
 		};
-		// The handle of a nested run means nothing to other hosts.
-		return { link, handle, name: uplink ? sessionId : handle, job, cwd: launch.cwd };
+		// The top host has another handle for a nested run.
+		const claimant = { lineage: job.lineage, name: uplink ? sessionId : handle, host: run.state.facts.host.sessionId };
+		return { link, handle, claimant, job, cwd: launch.cwd };
 	}
 }

@@ -65,10 +65,10 @@ async function diff(request: WorkRequest): Promise<string> {
 
 function apply(request: WorkRequest): Promise<string> {
 	const { name, withMarkers = false } = request;
-	return withWork(request, async (work, facts) => {
+	return withWork(request, async (work) => {
 		const files = await listChanges(await work.waiting());
 		if (files.length === 0 && !work.hasUndoneFolders())
-			return `${name} has nothing new to apply${facts.work ? `: its work is ${facts.work}` : ""}.`;
+			return `${name} has nothing new to apply${work.state ? `: its work is ${work.state}` : ""}.`;
 		const unresolved = await work.unresolved();
 		if (unresolved.length > 0 && !withMarkers) {
 			throw new WorkConflict(
@@ -123,7 +123,9 @@ function report(files: FileChange[], { conflict, followed = [] }: Attempt, unres
 	const marked = [...new Set([...(conflict?.files ?? []), ...unresolved])];
 	const warning = `These have conflict markers, or the other version beside them: ${someOf(marked, 50)}`;
 	return [
-		...(files.length > 0 ? [`${totals(files)}:`, ...changeLines(files)] : ["They were of folders only."]),
+		...(files.length > 0
+			? [`${totals(files)}:`, ...changeLines(files)]
+			: ["They were only of folders and ignored files."]),
 		...(followed.length > 0 ? [`A rename was followed to: ${someOf(followed, 20)}`] : []),
 		...(marked.length > 0 ? [warning] : []),
 	];

@@ -15,9 +15,9 @@ import { withCopy } from "./worktree/upgrade.ts";
 import { holdTrees, isReady, readWork, saveWork } from "./worktree/work.ts";
 
 export function isolatedWorkspace(visit: Visit, site: WorktreeSite): Workspace {
-	const { link, name, job, cwd } = visit;
+	const { link, claimant, job, cwd } = visit;
 	const place = { root: site.root, home: site.home };
-	const recorder = once(() => new Recorder({ place, claimant: { lineage: job.lineage, name }, watches: true, link }));
+	const recorder = once(() => new Recorder({ place, claimant, watches: true, link }));
 	return {
 		concludesAfterExit: true,
 		async prepare() {

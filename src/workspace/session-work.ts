@@ -34,12 +34,14 @@ export class SessionWork {
 	readonly #actor: string[];
 	readonly #tell: Tell;
 	#worktree: CopiedWorktree | undefined;
+	#state: WorkState | undefined;
 
 	private constructor(facts: WorkFacts, actor: string[], worktree: CopiedWorktree | undefined, tell: Tell) {
 		this.#facts = facts;
 		this.#sessionId = facts.session.sessionId;
 		this.#actor = actor;
 		this.#worktree = worktree;
+		this.#state = facts.work;
 		this.#tell = tell;
 	}
 
@@ -72,6 +74,10 @@ export class SessionWork {
 		new SessionWork(facts, [], worktree?.copy && { ...worktree, copy: worktree.copy }, tell).#announce(false);
 	}
 
+	get state(): WorkState | undefined {
+		return this.#state;
+	}
+
 	get hasWorktree(): boolean {
 		return this.#worktree !== undefined;
 	}
@@ -86,7 +92,7 @@ export class SessionWork {
 		return changeSetsOf(inEffect(this.#histories()), this.#base());
 	}
 
-	/** Folders alone are no change to show, but they are one to undo and to bring back. */
+	/** Folders and moves of ignored files are no change to show, but they are one to undo and to bring back. */
 	hasEffect(): boolean {
 		return this.inEffect().length > 0 || changesFolders(inEffect(this.#histories()));
 	}
@@ -134,7 +140,7 @@ export class SessionWork {
 
 	async undo(withMarkers: boolean): Promise<Attempt> {
 		const attempt = await moveSteps(inEffect(this.#histories()), "out", withMarkers);
-		if (!attempt.conflict || withMarkers) this.#announce(false);
+		if (!attempt.conflict || withMarkers) this.#announce(this.hasWorktree && this.#facts.work === "in conflict");
 		return attempt;
 	}
 
@@ -205,6 +211,7 @@ export class SessionWork {
 		const { places = [], work: before } = this.#facts;
 		const recorded = (): WorkState | undefined => workStateOf(readHistories(places, this.#sessionId)) ?? before;
 		const work = worktree ? workStateIn(worktree, hasConflict) : hasConflict ? "in conflict" : recorded();
+		this.#state = work;
 		this.#tell({ type: "work_changed", work, worktree });
 	}
 
@@ -223,4 +230,4 @@ export class SessionWork {
 }
 
 const changesFolders = (histories: History[]): boolean =>
-	histories.some(({ steps }) => steps.some(({ folders }) => folders.length > 0));
+	histories.some(({ steps }) => steps.some(({ folders, carried = [] }) => folders.length + carried.length > 0));

@@ -7,6 +7,7 @@ import { debug } from "../util/debug.ts";
 import { load, once } from "../util/lazy.ts";
 import { shortPath } from "../util/paths.ts";
 import { errorMessage, someOf } from "../util/text.ts";
+import type { Claimant } from "./recording/journal.ts";
 import type { Outcome, RunLink, StepRecorder, Subject, Workspace } from "./workspace.ts";
 
 const UNDONE =
@@ -21,8 +22,7 @@ interface Editor {
 export interface Visit {
 	link: RunLink;
 	handle: string;
-	/** What any pi can call the run. */
-	name: string;
+	claimant: Claimant;
 	job: Job;
 	cwd: string;
 }
@@ -93,9 +93,9 @@ export function getReadyToRecord({ isRecorded, grant: { tools } }: Job): void {
 	if (isRecorded && mayWrite) loadRecorder().catch((error: unknown) => debug("loading the recorder", error));
 }
 
-async function startRecorder({ link, name, job, cwd }: Visit): Promise<StepRecorder> {
+async function startRecorder({ link, claimant, job, cwd }: Visit): Promise<StepRecorder> {
 	const { Recorder } = await loadRecorder();
-	return Recorder.inCheckout({ claimant: { lineage: job.lineage, name }, link }, cwd, job);
+	return Recorder.inCheckout({ claimant, link }, cwd, job);
 }
 
 function withoutRecording({ facts: { files, places, work } }: Subject): Outcome {

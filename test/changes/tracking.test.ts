@@ -176,3 +176,28 @@ test("a file that is made and then deleted, with an edit of the user's between, 
 		await project.step(() => sh(project, "rm a; touch b"));
 		expect((await listChanges((await project.work()).inEffect())).map(({ path }) => path)).toEqual(["b"]);
 	}));
+
+test("ignored files go back with the folder that they were moved in, and are never taken for new", () =>
+	withProject(async (project) => {
+		sh(
+			project,
+			"printf '/app/data/\\n.env\\n' > .gitignore; mkdir -p app/data; echo x | tee .env app/{.env,main} > app/data/db",
+		);
+		const before = contents(project.root);
+		await project.step(() => sh(project, "mv app web; mv .env config"));
+		await project.step(() => {});
+		const after = contents(project.root);
+		expect([project.changed(), await project.undo(), contents(project.root)]).toEqual([
+			["app/main", "web/main"],
+			[],
+			before,
+		]);
+		expect([await project.apply(), contents(project.root)]).toEqual([[], after]);
+	}));
+
+test("a new file that gets a deleted ignored one's inode is new", () =>
+	withProject(async (project) => {
+		sh(project, "echo .env > .gitignore; touch .env");
+		await project.step(() => sh(project, "rm .env; touch new"));
+		expect(project.changed()).toEqual(["new"]);
+	}));

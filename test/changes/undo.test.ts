@@ -171,6 +171,18 @@ test("only the files that changed while two runs' commands overlapped are in dou
 	expect(readdirSync(box.project)).toEqual(["contested", "edited", "readme"]);
 });
 
+test("a run of another pi that overlaps is named by its session", async ({ box }) => {
+	box.model.script({
+		waits: [bash("touch ../began; until [ -e made ]; do sleep 0.05; done")],
+		makes: [bash("touch made")],
+	});
+	const first = box.begin([coder("waits")]);
+	await until(() => box.has("../began"));
+	const second = await box.begin([coder("makes")]).exited;
+	await first.exited;
+	expect(first.results()[0].text).toContain(`In doubt: the session ${second.results()[0].sessionId} had`);
+});
+
 test("what the person edits while a question is open is not the run's", async ({ box }) => {
 	box.agent("careful", "permissionMode: ask");
 	box.model.script({

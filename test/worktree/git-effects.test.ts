@@ -164,3 +164,57 @@ test("a node_modules that is a link is copied like any other", async ({ box }) =
 	const { files } = (await box.run([isolated("work")])).results()[0];
 	expect([box.model.of("work")[1].last, box.read(shared), files]).toEqual(["original\n", "original\n", []]);
 });
+
+/** A run that has made `mine` and changed `shared.txt`, in a repository in which all else is committed. */
+function withCleanStart(box, more) {
+	dirtyRepository(box);
+	sh(box, `git add -A; ${AS_AGENT} commit -qm clean`);
+	box.model.script({ first: [bash("echo agent | tee -a shared.txt > mine")], ...more });
+}
+const COMMIT_ALL = `git add -A; ${AS_AGENT} commit -m user`;
+
+test.for([
+	["a merge that is backed out of in a later call", `${AS_AGENT} merge --no-edit main`, "git reset --hard HEAD~1"],
+	["a rebase that is backed out of at once", `${AS_AGENT} rebase main; git reset --hard ORIG_HEAD`, "true"],
+	["a merge that is never committed", `${AS_AGENT} merge --no-commit main`, "true"],
+	["a sparse checkout", "git sparse-checkout set --no-cone /mine /shared.txt", "true"],
+])("%s changes none of the user's files", async ([, second, third], { box }) => {
+	withCleanStart(box, { second: [bash(second)], third: [bash(third)] });
+	const host = await box.run([
+		isolated("first"),
+		after(box, `echo user | tee -a run.sh > theirs; ${COMMIT_ALL}`, resume("second")),
+		resume("third"),
+		apply,
+	]);
+	expect(host.results().map(({ files }) => files)).toEqual(Array(3).fill(["mine", "shared.txt"]));
+	expect(box.git("status", "--short")).toBe(" M shared.txt\n?? mine");
+});
+
+test("the user's committed fix of applied work is not the run's after a rebase", async ({ box }) => {
+	withCleanStart(box, { update: [bash(`${AS_AGENT} rebase main; touch more`)] });
+	const host = await box.run([
+		isolated("first"),
+		apply,
+		after(box, `${COMMIT_ALL}; sed -i s/agent/fixed/ shared.txt; ${COMMIT_ALL}`, resume("update")),
+	]);
+	expect(host.results()[1].files).toEqual(["more"]);
+});
+
+test("markers of the agent's own merge are not applied, and those in its test data are", async ({ box }) => {
+	withCleanStart(box, {
+		merge: [bash(`${AS_AGENT} merge main; ${AS_AGENT} commit -am merged`)],
+		data: [bash("printf '<<<<<<< HEAD\\n=======\\n>>>>>>> main\\n' > fixture")],
+	});
+	const host = await box.run([
+		isolated("first"),
+		after(box, `echo user >> shared.txt; ${COMMIT_ALL}`, resume("merge")),
+		apply,
+		isolated("data"),
+		control("apply", "coder-2"),
+	]);
+	expect([outcomes(host)[0].text, box.read("shared.txt"), box.has("fixture")]).toEqual([
+		expect.stringContaining("unresolved in shared.txt"),
+		`shared.txt\n${LINES}user\n`,
+		true,
+	]);
+});

@@ -19,6 +19,11 @@ export type Change = Sides<Entry>;
 /** Its sides are permissions. */
 export type FolderChange = Sides<number>;
 
+export interface Move {
+	from: RawPath;
+	to: RawPath;
+}
+
 export const PERMISSIONS = 0o7777;
 
 export const isLink = (mode: number): boolean => (mode & constants.S_IFMT) === constants.S_IFLNK;

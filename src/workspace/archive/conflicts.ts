@@ -39,13 +39,18 @@ function hunksOf(name: string, text: string): string {
 	return [...lines.slice(0, LINES_SHOWN).map((line) => clip(line, 200)), ...rest].join("\n");
 }
 
-/** Those of the changed files that have our markers, or that a merge set aside. */
+/** Those of the changed files that have got markers, or that a merge set aside. */
 export async function findUnresolved(archive: Archive, changes: Change[]): Promise<RawPath[]> {
-	const tree = await archive.sideOf(changes, "after");
-	const marker = `^(<{7} ${OURS}|>{7} ${THEIRS})`;
-	const marked = await archive.git.list(["grep", "--no-color", "-I", "-l", "-z", "-E", marker, tree], { accept: [1] });
+	const withMarkers = async (side: "before" | "after"): Promise<RawPath[]> => {
+		const tree = await archive.sideOf(changes, side);
+		const names = await archive.git.list(["grep", "--no-color", "-I", "-l", "-z", "-E", "^(<{7}|>{7}) ", tree], {
+			accept: [1],
+		});
+		return names.map((name) => name.slice(tree.length + 1));
+	};
+	const hadThem = new Set(await withMarkers("before"));
 	return [
-		...marked.map((name) => name.slice(tree.length + 1)),
+		...(await withMarkers("after")).filter((path) => !hadThem.has(path)),
 		...changes.filter(({ path, before }) => !before && SET_ASIDE.test(path)).map(({ path }) => path),
 	];
 }

@@ -6,7 +6,7 @@ import { debug } from "../../util/debug.ts";
 import { errorCode, errorMessage, someOf } from "../../util/text.ts";
 import { childOf, foldersAbove, onDisk, parentOf, type RawPath, textOf } from "../git/raw-paths.ts";
 import type { Archive } from "./archive.ts";
-import { type Change, type Entry, type FolderChange, inverse, isLink, PERMISSIONS } from "./change.ts";
+import { type Change, type Entry, type FolderChange, inverse, isLink, type Move, PERMISSIONS } from "./change.ts";
 import { type Reading, statInside } from "./read.ts";
 
 export interface Update {
@@ -63,6 +63,19 @@ export function writeUpdate(archive: Archive, { root, changes, folders, reading 
 	});
 }
 
+/** Call after the update. A path that is gone, or whose place is taken, stays as it is. */
+export async function moveIgnored({ root, folders }: Update, moves: Move[]): Promise<void> {
+	if (moves.length === 0) return;
+	for (const { from, to } of moves) {
+		if (!statInside(root, from) || !canBeFolder(root, parentOf(to)) || statInside(root, to)) continue;
+		await fs.mkdir(onDisk(root, parentOf(to)), { recursive: true });
+		await fs.rename(onDisk(root, from), onDisk(root, to));
+	}
+	const emptied = folders.filter(({ path, after }) => after === undefined && folderMode(root, path) !== undefined);
+	for (const { path } of emptied.sort((one, other) => other.path.length - one.path.length))
+		await removeIfEmpty(onDisk(root, path));
+}
+
 /** Both sides, each in a file named by its ID, so that going back needs nothing more of git. */
 async function stageBlobs(archive: Archive, stage: string, changes: Change[]): Promise<void> {
 	const oids = new Set(changes.flatMap(({ before, after }) => [before?.oid ?? [], after?.oid ?? []].flat()));
@@ -106,8 +119,7 @@ async function carryOut(
 		done.push(change);
 	}
 	for (const { path, before, after } of deepestFirst) {
-		const isFree = (part: RawPath): boolean => statInside(root, part)?.isDirectory() ?? true;
-		if (before === undefined && after !== undefined && [...foldersAbove(path), path].every(isFree))
+		if (before === undefined && after !== undefined && canBeFolder(root, path))
 			await fs.mkdir(onDisk(root, path), { recursive: true });
 	}
 	for (const { path, before, after, found } of deepestFirst) {
@@ -136,6 +148,10 @@ async function put(root: string, path: RawPath, { mode }: Entry, blob: string): 
 		throw new Error(`${textOf(path)} (${errorMessage(error).split(",")[0]})`, { cause: error });
 	}
 }
+
+/** Whether no file or link is at the path or above it. */
+const canBeFolder = (root: string, path: RawPath): boolean =>
+	[...foldersAbove(path), path].every((part) => statInside(root, part)?.isDirectory() ?? true);
 
 function folderMode(root: string, path: RawPath): number | undefined {
 	const stats = statInside(root, path);

@@ -7,7 +7,7 @@ import type { Claimant, Step } from "./journal.ts";
 import type { FoundStep } from "./open-steps.ts";
 import { HEAD } from "./refs.ts";
 
-export interface Interval extends Pick<Scan, "changes" | "folders" | "unrecorded"> {
+export interface Interval extends Pick<Scan, "changes" | "folders" | "carried" | "unrecorded"> {
 	moved: string[];
 	/** The same if this interval is scanned again after a crash, and for no other. */
 	key: string;
@@ -16,7 +16,7 @@ export interface Interval extends Pick<Scan, "changes" | "folders" | "unrecorded
 }
 
 export function attribute(interval: Interval, open: FoundStep[]): Omit<Step, "at" | "root">[] {
-	const { folders, unrecorded, moved, key, changedAt } = interval;
+	const { folders, carried, unrecorded, moved, key, changedAt } = interval;
 	// A deletion has no time of its own. It counts as the run's, since a file too many is the smaller harm.
 	const couldHaveMade = ({ path, after }: Change): FoundStep[] =>
 		open.filter(({ aliveUntil }) => aliveUntil === undefined || !after || changedAt(path) <= aliveUntil);
@@ -30,7 +30,7 @@ export function attribute(interval: Interval, open: FoundStep[]): Omit<Step, "at
 		const kind = present.length > 0 ? "own" : suspects.length > 0 ? "watched" : "late";
 		const claimants = { own: present, watched: suspects, late: open }[kind];
 		// A run in a worktree may move branches and the stash, which it shares, but not the checkout's HEAD.
-		const rest = { folders, unrecorded, moved: moved.filter((name) => kind === "own" || name === HEAD) };
+		const rest = { folders, carried, unrecorded, moved: moved.filter((name) => kind === "own" || name === HEAD) };
 		const step = ids === everyone ? { changes, ...rest } : { changes, folders: [] };
 		if (Object.values(step).every((list) => list.length === 0)) return [];
 		const id = createHash("sha256").update(`${key} ${ids} ${everyone}`).digest("hex").slice(0, 24);

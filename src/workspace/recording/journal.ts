@@ -17,6 +17,8 @@ export const claimantSchema = z.object({
 	lineage: z.array(z.string()),
 	/** What another run's result calls it. */
 	name: z.string(),
+	/** The session of the host in which that name holds. */
+	host: z.string().optional(),
 });
 
 const stepSchema = z.object({
@@ -32,6 +34,8 @@ const stepSchema = z.object({
 	claimants: z.array(claimantSchema),
 	changes: z.array(z.object({ path, before: entrySchema.optional(), after: entrySchema.optional() })),
 	folders: z.array(z.object({ path, before: z.number().optional(), after: z.number().optional() })),
+	/** Ignored paths that were moved. */
+	carried: z.array(z.object({ from: path, to: path })).optional(),
 	/** Files that changed and are too large, cannot be read, or are git's own. */
 	unrecorded: z.array(z.string()).optional(),
 	/** HEAD, the stash and the branches that moved. */

@@ -126,6 +126,7 @@ export class Timeline {
 		const interval = {
 			changes: scan.changes.filter(({ path }) => !spokenFor.has(path)),
 			folders: scan.folders.filter(({ path }) => !spokenFor.has(path)),
+			carried: scan.carried.filter(({ to }) => !spokenFor.has(to)),
 			unrecorded: scan.unrecorded,
 			moved,
 			key: scan.since,

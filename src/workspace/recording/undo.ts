@@ -5,7 +5,7 @@ import { endToEnd, inverse } from "../archive/change.ts";
 import { type Conflict, describeConflict } from "../archive/conflicts.ts";
 import { BEFORE_RUN } from "../archive/merge.ts";
 import { type PlannedUpdate, planUpdate } from "../archive/plan-update.ts";
-import { writeUpdate } from "../archive/write.ts";
+import { moveIgnored, writeUpdate } from "../archive/write.ts";
 import { textOf } from "../git/raw-paths.ts";
 import { type History, layersOf } from "./history.ts";
 
@@ -39,8 +39,13 @@ export function moveSteps(histories: History[], direction: "out" | "in", withMar
 		const at = Date.now();
 		for (const { history, update } of conflicts.length === 0 || withMarkers ? plans : []) {
 			const { timeline, steps } = history;
-			const paths = [...update.changes, ...update.folders].map(({ path }) => path);
-			await timeline.apart(paths, () => writeUpdate(timeline.archive, update));
+			const forward = steps.flatMap((step) => step.carried ?? []);
+			const moves = direction === "in" ? forward : forward.map(({ from, to }) => ({ from: to, to: from })).reverse();
+			const paths = [...[...update.changes, ...update.folders].map(({ path }) => path), ...moves.map(({ to }) => to)];
+			await timeline.apart(paths, async () => {
+				await writeUpdate(timeline.archive, update);
+				await moveIgnored(update, moves);
+			});
 			timeline.journal.setUndone(steps, direction === "out" ? at : undefined);
 		}
 		const followed = plans.flatMap(({ update }) => update.followed.map(textOf));

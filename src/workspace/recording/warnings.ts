@@ -17,8 +17,11 @@ export const changedPaths = ({ changes }: Step): string[] => changes.map(({ path
 
 /** The files that another run, and not one under this session, may have changed in its place. */
 export function doubts(histories: History[], sessionId: string, base: string): { files: string[]; others: string[] } {
-	const othersOf = ({ claimants }: Step): string[] =>
-		claimants.filter((claimant) => !isOfSession(claimant, sessionId)).map(({ name }) => name);
+	const othersOf = ({ claimants }: Step): string[] => {
+		const ownHost = claimants.find((claimant) => isOfSession(claimant, sessionId))?.host;
+		const others = claimants.filter((claimant) => !isOfSession(claimant, sessionId));
+		return others.map(({ name, host, lineage }) => (host === ownHost ? name : `the session ${lineage.at(-1)}`));
+	};
 	const shared = only(histories, (step) => isUndoable(step) && step.changes.length > 0 && othersOf(step).length > 0);
 	return {
 		files: namesIn(shared, base, changedPaths),
@@ -30,7 +33,9 @@ export function warningsAbout(histories: History[], sessionId: string, base: str
 	const { files, others } = doubts(histories, sessionId, base);
 	const unrecorded = namesIn(histories, base, (step) => step.unrecorded ?? []);
 	const moved = [...new Set(histories.flatMap(({ steps }) => steps.flatMap((step) => step.moved ?? [])))];
+	const carried = namesIn(histories, base, (step) => (step.carried ?? []).map(({ from }) => from));
 	return [
+		carried.length > 0 && `It moved these ignored paths: ${someOf(carried, NAMES_SHOWN)}`,
 		files.length > 0 &&
 			`In doubt: ${someOf(others, 5)} had a command running at the same time, and may be what changed ${someOf(files, NAMES_SHOWN)}.`,
 		unrecorded.length > 0 &&

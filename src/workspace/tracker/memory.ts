@@ -23,6 +23,8 @@ export interface Memory {
 	/** Each with its permissions and its signature. The top is "". */
 	folders: [RawPath, number, string][];
 	ignored: RawPath[];
+	/** What tells each of the ignored paths from all others, wherever it is moved. */
+	identities: [string, RawPath][];
 	/** Each `.git`, of which only the coming and going is noticed. */
 	gitDirectories: RawPath[];
 	/** New folders that were passed over because of a limit. */
@@ -34,7 +36,16 @@ export interface Memory {
 }
 
 export function blankMemory(root: string): Memory {
-	const lists = { modes: [], folders: [], ignored: [], excess: [], gitDirectories: [], skipped: [], recent: [] };
+	const lists = {
+		modes: [],
+		folders: [],
+		ignored: [],
+		excess: [],
+		gitDirectories: [],
+		identities: [],
+		skipped: [],
+		recent: [],
+	};
 	return {
 		version: VERSION,
 		id: "",

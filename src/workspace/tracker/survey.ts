@@ -2,10 +2,11 @@
 import { createHash } from "node:crypto";
 import { readdirSync, type Stats } from "node:fs";
 import { attempt } from "../../util/debug.ts";
-import { type Entry, holdsBytes, PERMISSIONS } from "../archive/change.ts";
+import { type Entry, holdsBytes, type Move, PERMISSIONS } from "../archive/change.ts";
 import { statInside } from "../archive/read.ts";
 import { isAtOrUnder, onDisk, parentOf, type RawPath, signatureOf, statAt } from "../git/raw-paths.ts";
 import type { IgnoreRules } from "./ignore-rules.ts";
+import { IgnoredMoves, identitiesOf } from "./ignored-moves.ts";
 import type { IndexFile } from "./index-file.ts";
 import type { Memory } from "./memory.ts";
 import { type Limits, OverLimit, type Walked, walk } from "./walk.ts";
@@ -28,10 +29,12 @@ export interface SurveyOptions {
 	forced: RawPath[];
 }
 
-export interface Survey extends Pick<Memory, "folders" | "ignored" | "excess" | "gitDirectories"> {
+export interface Survey extends Pick<Memory, "folders" | "ignored" | "excess" | "gitDirectories" | "identities"> {
 	files: Map<RawPath, Stats>;
 	/** Paths of the index that no longer have a file that counts. */
 	gone: RawPath[];
+	/** The ignored paths that have been moved. They stay ignored, or undo would delete them as new. */
+	carried: Move[];
 	/** The entries of the index for the paths in `files` and `gone`. */
 	indexed: Map<RawPath, Entry | undefined>;
 }
@@ -54,8 +57,9 @@ export async function survey(memory: Memory, options: SurveyOptions): Promise<Su
 		// git does not list a folder as new while the index has a file of its name.
 		if (stats?.isDirectory()) starts?.push(path);
 	}
+	const moves = new IgnoredMoves(memory, starts !== undefined && !options.rejudges);
 	const { ignored, excess, ...walked } = starts
-		? await walkWithinLimits(memory, starts, options)
+		? await walkWithinLimits(memory, starts, moves, options)
 		: { files: [], folders: [], gitDirectories: [], ignored: memory.ignored, excess: memory.excess };
 	for (const [path, stats] of walked.files) files.set(path, stats);
 	for (const [path, stats] of walked.folders) {
@@ -82,6 +86,8 @@ export async function survey(memory: Memory, options: SurveyOptions): Promise<Su
 		indexed: new Map(stale.map(({ path, before }) => [path, before])),
 		folders: [...folders.values()],
 		ignored: ignored.filter((path) => !files.has(path)),
+		identities: starts ? identitiesOf(root, ignored) : memory.identities,
+		carried: moves.found,
 		excess,
 		gitDirectories: [...new Set([".git", ...memory.gitDirectories, ...walked.gitDirectories])].filter((path) =>
 			statInside(root, path),
@@ -126,12 +132,14 @@ function signatureByNames(root: string, folder: RawPath): string | undefined {
 async function walkWithinLimits(
 	memory: Memory,
 	starts: RawPath[],
+	moves: IgnoredMoves,
 	{ rules, limits, isLeftOut, rejudges, forgets }: SurveyOptions,
 ): Promise<Walked & { excess: RawPath[] }> {
 	const { root } = memory;
 	const ignored = new Set(rejudges ? [] : memory.ignored);
 	const counted = new Set(rejudges ? [] : memory.folders.map(([path]) => path));
 	const ignoredAmong = async (paths: RawPath[]): Promise<Set<RawPath>> => {
+		for (const path of paths) if (moves.hasArrivedAt(path)) ignored.add(path);
 		const known = paths.filter((path) => isAtOrUnder(path, ignored));
 		const unknown = paths.filter((path) => !counted.has(path) && !isAtOrUnder(path, ignored));
 		return new Set([...known, ...(await rules.ignoredAmong(unknown))]);

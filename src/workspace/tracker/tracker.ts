@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { debug } from "../../util/debug.ts";
 import { replaceFile } from "../../util/files.ts";
 import { type Archive, keyOf } from "../archive/archive.ts";
-import type { Change, FolderChange } from "../archive/change.ts";
+import type { Change, FolderChange, Move } from "../archive/change.ts";
 import { readFiles } from "../archive/read.ts";
 import type { RawPath } from "../git/raw-paths.ts";
 import { findRepositoryAt, type Repository, stampOf } from "../git/repository.ts";
@@ -44,6 +44,8 @@ export interface Scan {
 	since: string;
 	changes: Change[];
 	folders: FolderChange[];
+	/** Ignored paths that were moved. */
+	carried: Move[];
 	/** Files that changed and could not be kept. */
 	unrecorded: RawPath[];
 	/** Makes this the last scan. Until then, the next one reports the same changes again. */
@@ -151,11 +153,12 @@ export class Tracker {
 			...modes,
 			id: randomUUID(),
 			repository,
-			stamps: hasRuleChange ? { ...stamps, rules: UNJUDGED } : stamps,
+			stamps: hasRuleChange || found.carried.length > 0 ? { ...stamps, rules: UNJUDGED } : stamps,
 			mayKnowIgnored: mayKnowIgnored && !forgets,
 			skipped,
 			folders: found.folders,
 			ignored: found.ignored,
+			identities: found.identities,
 			excess: found.excess,
 			gitDirectories: found.gitDirectories,
 		};
@@ -164,6 +167,7 @@ export class Tracker {
 			since: last.id,
 			changes: isFrozen ? fileChanges(last, found, { kept: [...kept.keys()], chmodded, now: reading.files }) : [],
 			folders: folderChanges(last, memory),
+			carried: found.carried,
 			unrecorded: [...unrecorded, ...comeOrGone(last.gitDirectories, found.gitDirectories)],
 			commit: () => {
 				draft.commit();

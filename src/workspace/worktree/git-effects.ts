@@ -32,7 +32,9 @@ export async function allowForGit(onDisk: CopiedWorktree, archive: Archive): Pro
 	const git = new Git(onDisk.path, AbortSignal.timeout(FILTER_TIMEOUT_MS));
 	const head = (await isLinked(onDisk)) ? await git.resolve("HEAD") : undefined;
 	let corrected: Corrected = { worktree: onDisk, warnings: [] };
-	for (const allow of head ? [allowForMove, allowForUsersCommits, allowForFilters] : []) {
+	for (const allow of head
+		? [allowForMove, allowForUsersCommits, allowForSparseness, allowForFilters, expectMarkers]
+		: []) {
 		const next = await allow(corrected.worktree, { archive, git, head: head ?? "" });
 		if (next) corrected = { worktree: next.worktree, warnings: [...corrected.warnings, ...next.warnings] };
 	}
@@ -58,34 +60,22 @@ async function allowForMove(worktree: CopiedWorktree, { archive, git, head }: Sc
 	return {
 		worktree: { ...worktree, copy: { ...copy, tip, applied, base } },
 		warnings: [
-			"It moved to a commit that is not based on your work, so the changes may hold other people's. Read the diff first.",
+			"It moved to a commit that is not based on your work as it was, so the changes may hold more than its own. Read the diff first.",
 		],
 	};
 }
 
 /** An amend leaves the first commit too, but takes all its files along. */
 async function hasSwitched(git: Git): Promise<boolean> {
-	const log = await git.lines(["log", "--walk-reflogs", "--no-show-signature", "--format=%gs", "HEAD"], {
-		accept: [128],
-	});
+	const log = await reflog(git);
 	const isAmend = (line: string): boolean => line.startsWith("commit (amend)");
 	return !log.some(isAmend) || log.some((line) => /^(checkout|rebase|pull|reset: moving to (?!HEAD$))/.test(line));
 }
 
 /** What a merge or a rebase brings of the user's later commits is the user's, so it counts as theirs already. */
-async function allowForUsersCommits(
-	worktree: CopiedWorktree,
-	{ archive, git, head }: Scene,
-): Promise<Corrected | undefined> {
+async function allowForUsersCommits(worktree: CopiedWorktree, { archive, git }: Scene): Promise<Corrected | undefined> {
 	const { start, copy } = worktree;
-	const usersHead = await new Git(worktree.root).resolve("HEAD").catch(() => undefined);
-	const inWorktree = await Promise.all(
-		[usersHead, copy.pulled].map((commit) => commit && mergeBase(git, head, commit)),
-	);
-	const candidates = inWorktree.flatMap((commit) => commit || []);
-	const pulled = (await git.lines(["merge-base", "--independent", start, ...candidates])).find(
-		(commit) => commit !== start,
-	);
+	const pulled = await pulledCommit(worktree);
 	if (pulled === copy.pulled) return undefined;
 
 	const floor = await mergeBase(git, start, pulled ?? copy.pulled ?? start);
@@ -96,9 +86,52 @@ async function allowForUsersCommits(
 		await checkedOutBetween(git, archive, from, to),
 	];
 	const changes = [...after].map(([path, entry]) => ({ path, before: before.get(path), after: entry }));
-	const applied = (await mergeOntoTree(archive, copy.applied, changes)).tree;
-	const base = (await mergeOntoTree(archive, copy.base, changes)).tree;
+	// A conflict means that the user has committed the work and changed it since. Their commit is then what both share.
+	const bringInto = async (tree: string): Promise<string> => {
+		const merged = await mergeOntoTree(archive, tree, changes);
+		return archive.sideOf(
+			changes.filter(({ path }) => merged.conflicts.has(path)),
+			"after",
+			merged.tree,
+		);
+	};
+	const [applied, base] = [await bringInto(copy.applied), await bringInto(copy.base)];
 	return { worktree: { ...worktree, copy: { ...copy, pulled, applied, base } }, warnings: [] };
+}
+
+/** The latest commit of the user's that the worktree's HEAD, or a merge that is under way, has and its start has not. */
+export async function pulledCommit({ path, root, start, copy }: CopiedWorktree): Promise<string | undefined> {
+	const git = new Git(path);
+	const usersHead = await new Git(root).resolve("HEAD").catch(() => undefined);
+	const heads = (await git.resolve("MERGE_HEAD")) ? ["HEAD", "MERGE_HEAD"] : ["HEAD"];
+	const pairs = heads.flatMap((head) =>
+		[usersHead, copy.pulled].flatMap((commit) => (commit ? [[head, commit] as const] : [])),
+	);
+	const shared = (await Promise.all(pairs.map(([head, commit]) => mergeBase(git, head, commit)))).filter(Boolean);
+	return (await git.lines(["merge-base", "--independent", start, ...shared])).find((commit) => commit !== start);
+}
+
+/** Files that a sparse checkout has taken out of the folder are not deleted. */
+async function allowForSparseness(worktree: CopiedWorktree, { archive, git }: Scene): Promise<Corrected | undefined> {
+	const { copy } = worktree;
+	const missing = (await archive.compare(copy.committed, copy.tip)).filter(({ after }) => !after);
+	if (missing.length === 0) return undefined;
+	const rows = new Set(await git.list(["ls-files", "-t", "-z"], { accept: [128] }));
+	const hidden = missing.filter(({ path }) => rows.has(`S ${path}`));
+	if (hidden.length === 0) return undefined;
+	return {
+		worktree: { ...worktree, copy: { ...copy, tip: await archive.sideOf(hidden, "before", copy.tip) } },
+		warnings: [],
+	};
+}
+
+/** After a merge of the agent's own, a conflict marker is no test data. */
+async function expectMarkers(worktree: CopiedWorktree, { git }: Scene): Promise<Corrected | undefined> {
+	const [log, unmerged] = await Promise.all([reflog(git), git.raw(["ls-files", "--unmerged"], { accept: [128] })]);
+	const hasMerged = unmerged !== "" || log.some((line) => /^(commit \((merge|cherry-pick)|rebase)/.test(line));
+	return hasMerged
+		? { worktree: { ...worktree, copy: { ...worktree.copy, hadMarkers: true } }, warnings: [] }
+		: undefined;
 }
 
 /** A file that git has written again, as in `git stash`, lacks the lines that a clean filter strips. They are put back. */
@@ -136,6 +169,9 @@ async function allowForFilters(worktree: CopiedWorktree, { archive, git }: Scene
 		warnings: [`Lines that a git filter strips were missing, and have been put back, in ${someOf(restored, 10)}`],
 	};
 }
+
+const reflog = (git: Git): Promise<string[]> =>
+	git.lines(["log", "--walk-reflogs", "--no-show-signature", "--format=%gs", "HEAD"], { accept: [128] });
 
 const mergeBase = (git: Git, one: string, other: string): Promise<string> =>
 	git.text(["merge-base", one, other], { accept: [1, 128] });

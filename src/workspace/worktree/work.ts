@@ -13,10 +13,10 @@ import { SESSION_REFS } from "../recording/free-space.ts";
 import { Journal } from "../recording/journal.ts";
 import { Tracker } from "../tracker/tracker.ts";
 import { commitWork } from "./branch.ts";
-import { allowForGit } from "./git-effects.ts";
+import { allowForGit, pulledCommit } from "./git-effects.ts";
 import { leftOutOf, madeByAgent } from "./ignored.ts";
 import { checkedOutBetween } from "./upgrade.ts";
-import { branchRef, repositoryOf } from "./worktree.ts";
+import { branchRef, isLinked, repositoryOf } from "./worktree.ts";
 
 const FILTER_TIMEOUT_MS = 60_000;
 
@@ -108,7 +108,9 @@ export async function saveWork(
 export async function commitFolder(worktree: CopiedWorktree, message: string): Promise<Work> {
 	try {
 		const { tip, warnings, hasOmissions } = await commitWork(worktree, message);
-		const copy = { ...worktree.copy, committed: worktree.copy.tip, hasOmissions };
+		// The commit may have the user's among its ancestors without their changes, if the agent backed out of a merge.
+		const pulled = (await isLinked(worktree)) ? await pulledCommit(worktree) : worktree.copy.pulled;
+		const copy = { ...worktree.copy, committed: worktree.copy.tip, hasOmissions, pulled };
 		return { worktree: { ...worktree, tip, copy }, warnings };
 	} catch (error) {
 		debug(`committing to ${worktree.branch}`, error);
