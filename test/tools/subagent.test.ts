@@ -289,7 +289,8 @@ test("a child trusts no more than the host does", async ({ box }) => {
 });
 
 test("a result lists the files edited, and warns of a run beside it that edited one too", async ({ box }) => {
-	const write = (path) => call("write", { path, content: "x" });
+	// The second write of the same text would be no change.
+	const write = (path) => call("write", { path, content: path });
 	const bothWrote = () =>
 		until(
 			() => box.has("a.txt") && box.has("b.txt") && box.model.requests.filter((r) => r.turn === 2).length >= 2,
