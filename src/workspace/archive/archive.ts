@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { withFileLock } from "../../util/file-lock.ts";
 import { Git } from "../git/git.ts";
 import type { RawPath } from "../git/raw-paths.ts";
-import { type Change, type Entry, gitMode } from "./change.ts";
+import { type Change, type Entry, entryOf, gitMode } from "./change.ts";
 import { archivesDirectory } from "./locations.ts";
 
 /** These outrank the project's `.gitattributes`, so no filter, conversion or driver ever runs. */
@@ -96,9 +96,7 @@ export class Archive {
 
 	async entriesOf(tree: string): Promise<Map<RawPath, Entry>> {
 		const rows = (await this.git.raw(["ls-tree", "-r", "-z", tree])).matchAll(/(\d+) blob (\w+)\t([^\0]+)\0/g);
-		return new Map(
-			[...rows].map(([, mode = "", oid = "", path = ""]) => [path, { mode: Number.parseInt(mode, 8), oid }]),
-		);
+		return new Map([...rows].map(([, mode = "", oid = "", path = ""]) => [path, entryOf(mode, oid)]));
 	}
 
 	async hasAll(oids: string[]): Promise<boolean> {
@@ -135,8 +133,7 @@ export function indexLine([path, entry]: readonly [RawPath, Entry | undefined]):
 
 /** Reads git's raw diff format. */
 export function parseChanges(output: string): Change[] {
-	const entry = (mode = "0", oid = ""): Entry | undefined =>
-		Number(mode) === 0 ? undefined : { mode: Number.parseInt(mode, 8), oid };
+	const entry = (mode = "0", oid = ""): Entry | undefined => (Number(mode) === 0 ? undefined : entryOf(mode, oid));
 	return [...output.matchAll(/:(\d+) (\d+) (\w+) (\w+) \w\0([^\0]+)\0/g)].map(
 		([, oldMode, newMode, oldOid, newOid, path = ""]) => ({
 			path,

@@ -38,6 +38,9 @@ export const holdsBytes = (stats: Stats | undefined): stats is Stats =>
 /** Of a file's permissions, git keeps only whether it is executable. */
 export const gitMode = (mode: number): string => (isLink(mode) ? "120000" : mode & 0o100 ? "100755" : "100644");
 
+/** From the two fields as git prints them. */
+export const entryOf = (mode: string, oid: string): Entry => ({ mode: Number.parseInt(mode, 8), oid });
+
 export const isSameEntry = (one?: Entry, other?: Entry): boolean =>
 	one?.oid === other?.oid && one?.mode === other?.mode;
 export const isRealChange = ({ before, after }: Change): boolean => !isSameEntry(before, after);

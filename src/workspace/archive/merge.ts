@@ -4,7 +4,7 @@ import { withFileLock } from "../../util/file-lock.ts";
 import { requireMergingGit } from "../git/git.ts";
 import { foldersAbove, isAtOrUnder, type RawPath } from "../git/raw-paths.ts";
 import type { Archive } from "./archive.ts";
-import { type Change, type Entry, gitMode, isLink, isSameEntry } from "./change.ts";
+import { type Change, type Entry, entryOf, gitMode, isLink, isSameEntry } from "./change.ts";
 
 /** The names of the two sides, in conflict markers and after the `~` of a file that had to be set aside. */
 export const OURS = "checkout";
@@ -104,7 +104,7 @@ async function mergeInGit(
 		conflicts.add(path.replace(new RegExp(`~(${OURS}|${label})(_\\d+)?$`), ""));
 		// A binary file or a link can hold no markers, so git has kept ours and dropped theirs.
 		if (stage === "3" && !entries.has(path) && ours.has(path) && ours.get(path)?.oid !== oid)
-			entries.set(`${path}~${label}`, { mode: Number.parseInt(mode, 8), oid });
+			entries.set(`${path}~${label}`, entryOf(mode, oid));
 	}
 	return { entries, conflicts: [...conflicts] };
 }

@@ -1,6 +1,6 @@
 /** Changes as people and models read them: a list with counts of lines, and a patch. */
 import { closeSync, openSync, renameSync, writeSync } from "node:fs";
-import type { FileChange } from "../../domain/changes.ts";
+import type { ChangeList, FileChange } from "../../domain/changes.ts";
 import { bytesOf, type RawPath } from "../git/raw-paths.ts";
 import type { Archive } from "./archive.ts";
 import { type Change, endToEnd, gitMode, isLink, PERMISSIONS } from "./change.ts";
@@ -39,6 +39,14 @@ export async function listChanges(sets: ChangeSet[]): Promise<FileChange[]> {
 		);
 	}
 	return files.flat();
+}
+
+/** The list for a call's result, with its patch if there is anything in it. */
+export async function summarize(sets: ChangeSet[], fileStem: string): Promise<ChangeList> {
+	const files = await listChanges(sets);
+	const patch = files.length > 0 ? `${fileStem}.patch` : undefined;
+	if (patch) await writePatch(sets, patch, "small");
+	return { files, patch };
 }
 
 /** @param binary Whether binary files are left out, are in it if they are small, or are in it at any size. */

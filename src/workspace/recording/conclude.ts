@@ -5,7 +5,7 @@ import { noteOf } from "../../domain/note.ts";
 import { debug } from "../../util/debug.ts";
 import { isInside, realPath } from "../../util/paths.ts";
 import { errorMessage, someOf } from "../../util/text.ts";
-import { listChanges, writePatch } from "../archive/patch.ts";
+import { summarize } from "../archive/patch.ts";
 import type { Outcome, Subject } from "../workspace.ts";
 import { changeSetsOf, type History, inEffect, only, readHistories, workStateOf } from "./history.ts";
 import { endOpenSteps } from "./timeline.ts";
@@ -36,10 +36,7 @@ export async function concludeRecording(subject: Subject, endedAt?: number): Pro
 	const base = facts.filesBase;
 	const { all, latest, problems } = await closeHistory(subject, endedAt);
 	const own = inEffect(latest);
-	const sets = changeSetsOf(own, base);
-	const files = await listChanges(sets);
-	const patch = files.length > 0 ? `${fileStem}.patch` : undefined;
-	if (patch) await writePatch(sets, patch, "small");
+	const { files, patch } = await summarize(changeSetsOf(own, base), fileStem);
 
 	const isInProject = (file: string): boolean => {
 		const path = realPath(resolve(base, file));

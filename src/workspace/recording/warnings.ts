@@ -13,7 +13,7 @@ export function namesIn(histories: History[], base: string, pathsOf: (step: Step
 	];
 }
 
-export const changedPaths = ({ changes }: Step): string[] => changes.map(({ path }) => path);
+const changedPaths = ({ changes }: Step): string[] => changes.map(({ path }) => path);
 
 /** The files that another run, and not one under this session, may have changed in its place. */
 export function doubts(histories: History[], sessionId: string, base: string): { files: string[]; others: string[] } {

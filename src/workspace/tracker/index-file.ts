@@ -2,7 +2,7 @@
 import { existsSync, linkSync, readdirSync, renameSync, rmSync, type Stats } from "node:fs";
 import { join } from "node:path";
 import { type Archive, indexLine, parseChanges } from "../archive/archive.ts";
-import type { Change, Entry } from "../archive/change.ts";
+import { type Change, type Entry, entryOf } from "../archive/change.ts";
 import type { Git } from "../git/git.ts";
 import { isAtOrUnder, type RawPath } from "../git/raw-paths.ts";
 
@@ -42,7 +42,7 @@ export class IndexFile {
 	async under(folders: Set<RawPath>): Promise<Change[]> {
 		const rows = folders.size > 0 ? await this.#ask(["ls-files", "--stage", "-z"]) : "";
 		return [...rows.matchAll(/(\d+) (\w+) 0\t([^\0]+)\0/g)]
-			.map(([, mode = "", oid = "", path = ""]) => ({ path, before: { mode: Number.parseInt(mode, 8), oid } }))
+			.map(([, mode = "", oid = "", path = ""]) => ({ path, before: entryOf(mode, oid) }))
 			.filter(({ path }) => isAtOrUnder(path, folders));
 	}
 

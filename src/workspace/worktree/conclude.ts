@@ -6,7 +6,7 @@ import type { CopiedWorktree, Worktree } from "../../domain/worktree.ts";
 import { someOf } from "../../util/text.ts";
 import { Archive } from "../archive/archive.ts";
 import type { Change } from "../archive/change.ts";
-import { type ChangeSet, listChanges, writePatch } from "../archive/patch.ts";
+import { type ChangeSet, summarize } from "../archive/patch.ts";
 import { textOf } from "../git/raw-paths.ts";
 import { closeHistory } from "../recording/conclude.ts";
 import { only } from "../recording/history.ts";
@@ -47,9 +47,7 @@ export async function concludeWorktree(subject: Subject, before: CopiedWorktree,
 		edited: facts.files,
 	});
 	const set = changeSetOf(worktree, await unappliedChanges(worktree));
-	const files = await listChanges([set]);
-	const patch = files.length > 0 ? `${fileStem}.patch` : undefined;
-	if (patch) await writePatch([set], patch, "small");
+	const { files, patch } = await summarize([set], fileStem);
 	const unresolved = await unresolvedFiles(worktree);
 	const edited = facts.files.filter((file) => !isAbsolute(file));
 	const outside = facts.files.filter((file) => isAbsolute(file));

@@ -12,7 +12,7 @@ import { textOf } from "../git/raw-paths.ts";
 import { checkedOutBetween } from "./upgrade.ts";
 import { isLinked } from "./worktree.ts";
 
-const FILTER_TIMEOUT_MS = 60_000;
+export const FILTER_TIMEOUT_MS = 60_000;
 /** A filter that strips lines is for text of a modest size. */
 const MAX_FILTERED = { files: 200, bytes: 50e6 };
 

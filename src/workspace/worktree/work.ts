@@ -13,12 +13,10 @@ import { SESSION_REFS } from "../recording/free-space.ts";
 import { Journal } from "../recording/journal.ts";
 import { Tracker } from "../tracker/tracker.ts";
 import { commitWork } from "./branch.ts";
-import { allowForGit, pulledCommit } from "./git-effects.ts";
+import { allowForGit, FILTER_TIMEOUT_MS, pulledCommit } from "./git-effects.ts";
 import { leftOutOf, madeByAgent } from "./ignored.ts";
 import { checkedOutBetween } from "./upgrade.ts";
 import { branchRef, isLinked, repositoryOf } from "./worktree.ts";
-
-const FILTER_TIMEOUT_MS = 60_000;
 
 export const isReady = ({ path, copy }: CopiedWorktree): boolean => copy.readyAt !== undefined && existsSync(path);
 
