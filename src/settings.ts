@@ -1,6 +1,6 @@
 /** The environment variables. They are read at each call, so a bad one refuses that call and not pi's start. */
 import { z } from "zod";
-import { DIALECTS, splitSources, variable } from "./domain/environment.ts";
+import { SOURCES, splitSources, variable } from "./domain/environment.ts";
 import { parseBoolean } from "./util/text.ts";
 
 /** As a timeout this is 24 days, so anything larger is a mistake. */
@@ -13,7 +13,7 @@ function wholeNumber(least: number): z.ZodType<number, string> {
 }
 
 const flag = z.string().transform(parseBoolean).pipe(z.boolean("true or false"));
-const dialectList = z.array(z.enum(DIALECTS, `a comma-separated list from ${DIALECTS.join(", ")}`));
+const sourceList = z.array(z.enum(SOURCES, `a comma-separated list from ${SOURCES.join(", ")}`));
 
 /** Each error is what its variable must be. */
 const variables = z.object({
@@ -29,7 +29,7 @@ const variables = z.object({
 		.default(0),
 	PI_SUBAGENT_EARLY_START: flag.default(true),
 	PI_SUBAGENT_RECORD: flag.default(true),
-	PI_SUBAGENT_SOURCES: z.string().transform(splitSources).pipe(dialectList).optional(),
+	PI_SUBAGENT_SOURCES: z.string().transform(splitSources).pipe(sourceList).optional(),
 });
 
 export interface Settings {

@@ -1,7 +1,8 @@
 // Facts about pi that the code leans on, each shown on pi alone, so that an upgrade that changes one fails by name.
 import { readdirSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { bash, call, expect, PI, parseLines, ROOT, test, until } from "./support/index.ts";
+import { BUILT_IN_EXTENSIONS } from "../src/util/pi-workarounds.ts";
+import { bash, call, expect, PI, PI_PACKAGE, parseLines, ROOT, test, until } from "./support/index.ts";
 
 const bare = (box, replies, args = [], extension = "") => {
 	box.settings({ packages: [] });
@@ -276,4 +277,9 @@ test("--help runs an extension's factory to its end, and calls no model", async 
 	);
 	await box.start(["--offline", "--no-extensions", "-e", extension, "--help"]).exited;
 	expect([box.has("ran"), box.model.requests]).toEqual([true, []]);
+});
+
+test("these are pi's built-in extensions, in this order", async () => {
+	const { builtInExtensions } = await import(join(PI_PACKAGE, "dist/extensions/index.js"));
+	expect(builtInExtensions.map(({ name }) => name)).toEqual(BUILT_IN_EXTENSIONS);
 });

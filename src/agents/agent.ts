@@ -1,72 +1,125 @@
 import type { ThinkingLevel } from "@earendil-works/pi-agent-core";
 import type { Dialect } from "../domain/environment.ts";
-import type { Hook, PermissionMode, Rule } from "../domain/grant.ts";
+import type { Restrictions } from "../domain/grant.ts";
 import type { JsonObject } from "../domain/job.ts";
 
 export interface Source {
 	path: string;
 	dialect: Dialect;
 	scope: "project" | "user" | "bundled";
+	/** The directory of the project, the package or the plugin that holds it. */
+	root?: string;
+	/** What ships it, if it is installed with something else. */
+	bundle?: { kind: "package" | "plugin"; name: string };
 }
 
-/** What a file grants, in pi's tool names. */
-export interface Grants {
-	/** The allow list. Without one, the agent has pi's defaults and `extraTools`. */
-	tools?: string[];
+/** Fields for an agent that stand in a settings file, and not in its own. */
+export interface Layer {
+	path: string;
+	scope: Source["scope"];
+	values: Record<string, unknown>;
+	/** They are for every agent of the dialect. */
+	isShared?: boolean;
+}
+
+/** Where one agent is defined. */
+export interface AgentFile {
+	source: Source;
+	/** The path under the folder, without its extension. */
+	stem: string;
+	size: number;
+	/** Changes whenever the content may have. */
+	version: string;
+	/** It gets only a name that no file in a folder of pi, Claude Code, OpenCode or Codex, and no bundled one, has. */
+	yieldsName?: boolean;
+	/** It is an entry of a settings file, so `layers` are all that it has. */
+	isEntry?: boolean;
+	/** What its tool's settings call it. */
+	declaredName?: string;
+	/** What its tool's settings add. The file's own fields come after these. */
+	layers?: Layer[];
+	/** Why it cannot be used, whatever it holds. */
+	fault?: { path: string; cause: string };
+}
+
+/** Commands that a project's file runs by itself, as the person is shown them. An approval is a hash of this text. */
+export interface Consent {
+	agent: string;
+	path: string;
+	commands: string[];
+}
+
+/** The limits that are a number, of which the lowest holds. */
+export const CAPS = ["maxTurns", "maxCostUsd", "maxToolCalls", "timeoutMs", "commandTimeoutMs"] as const;
+
+/** An agent in pi's terms, whatever dialect its file is in. */
+export interface Agent extends Restrictions, Partial<Record<(typeof CAPS)[number], number>> {
+	/** The one of its names that it was asked for by. */
+	name: string;
+	/** The name that its notes are kept under. */
+	mainName: string;
+	description: string;
+	prompt: string;
+	source: Source;
+	/** What it has besides pi's defaults, if it has no list of tools. */
 	extraTools: string[];
-	deniedTools: string[];
-	/** Limits on single calls of the tools that it has. */
-	rules: Rule[];
 	/** Names in the file that pi has no tool for. */
 	droppedTools: string[];
 	/** Names that this host cannot look up, because its own tools are restricted. The child checks them. */
 	unverifiedTools: string[];
-}
-
-/** An agent, whatever dialect its file is in. */
-export interface Agent extends Grants {
-	name: string;
-	description: string;
-	prompt: string;
-	source: Source;
+	/** Extensions that it brings, as absolute paths. */
+	extensionPaths: string[];
 	/** The model and its fallbacks, as written. */
 	models: string[];
+	/** It may not run on the host's model in the place of these. */
+	insistsOnModel?: boolean;
 	thinking?: ThinkingLevel;
 	skills?: string[];
+	/** Where its skills are looked for first. */
+	skillPaths: string[];
 	canDelegate: boolean;
+	/** No model may choose it. */
+	isForPersonOnly?: boolean;
 	contextFiles: boolean | string[];
 	background: boolean;
 	worktree: boolean;
-	keepProcesses: boolean;
-	maxTurns?: number;
-	maxCostUsd?: number;
-	permissionMode: PermissionMode;
+	keepProcesses?: boolean;
 	check?: string;
-	hooks: Hook[];
 	/** Servers of its own, in the shape of pi's `mcp.json`. */
 	mcpServers: Record<string, JsonObject>;
-	memory?: "user" | "project";
-	/** Fields and limits in the file that pi cannot honour, as the doctor shows them. */
+	memory?: { scope: "user" | "project" | "local"; name?: string };
+	consents: Consent[];
+	/** Each field that was read, and the file that gave it. */
+	origins: { key: string; path: string }[];
+	/** Documented fields that it is harmless to ignore. */
+	ignored: string[];
+	/** Unknown fields, and limits that pi cannot honour with what they cost, as the doctor shows them. */
 	unhonoured: string[];
+	/** Faults in `subagent-isolation.json` that each of its results mentions. */
+	notes: string[];
 }
 
-/** A file in an agents folder. */
-export type Entry = { name: string; source: Source } & (
-	| { kind: "agent"; agent: Agent }
-	| { kind: "broken"; line: number; cause: string }
-	| { kind: "disabled" | "primary" }
-);
-
-/** The tools that the host can see. */
-export interface KnownTools {
+/** What became of an `AgentFile`. */
+export type Entry = {
+	name: string;
+	/** All that it answers to, `name` first. */
 	names: string[];
-	/** False when the host was started with a tool list, which hides the others from it. */
-	complete: boolean;
-}
+	/** The one that no other kind of name can take from it. */
+	firmName?: string;
+	source: Source;
+} & (
+	| { kind: "agent"; agent: Agent }
+	| { kind: "broken"; path: string; line: number; cause: string }
+	| { kind: "disabled"; path: string }
+	| { kind: "primary" }
+	| { kind: "skipped"; cause: string }
+);
 
 /** A fault at a line of a file that a user wrote. */
 export class FileError extends Error {
 	readonly line: number;
+	/** Set if it is another file than the agent's own. */
+	path?: string;
 
 	constructor(line: number, message: string, options?: ErrorOptions) {
 		super(message, options);
@@ -77,25 +130,33 @@ export class FileError extends Error {
 /** An agent that sets nothing but its name. */
 export function plainAgent(name: string, source: Source): Agent {
 	return {
-		tools: undefined,
-		extraTools: [],
-		deniedTools: [],
-		rules: [],
-		droppedTools: [],
-		unverifiedTools: [],
 		name,
+		mainName: name,
 		source,
 		description: "",
 		prompt: "",
-		models: [],
+		tools: undefined,
+		extraTools: [],
+		deniedTools: [],
+		droppedTools: [],
+		unverifiedTools: [],
+		ruleSets: [],
+		hooks: [],
+		permissionMode: "default",
+		extensionChoices: [],
+		extensionPaths: [],
 		canDelegate: true,
+		isCoordinator: false,
+		models: [],
+		skillPaths: [],
 		contextFiles: true,
 		background: false,
 		worktree: false,
-		keepProcesses: false,
-		permissionMode: "default",
-		hooks: [],
 		mcpServers: {},
+		consents: [],
+		origins: [],
+		ignored: [],
 		unhonoured: [],
+		notes: [],
 	};
 }

@@ -1,44 +1,43 @@
 /** The agents in a listing of the folders. It parses only the files that it needs, and each again only if it changes. */
 
+import type { KnownTools } from "../domain/job.ts";
 import { nameKey, someOf } from "../util/text.ts";
-import type { Agent, Entry, KnownTools } from "./agent.ts";
-import type { AgentFile, Listing, Unreadable } from "./folders.ts";
+import type { Agent, AgentFile, Entry } from "./agent.ts";
 import { nearest } from "./nearest.ts";
 import { possibleNames, readAgentFile } from "./read.ts";
+import type { Listing } from "./sources/listing.ts";
 
 interface CachedFile {
 	version: string;
 	names: string[];
-	parsed?: { context: string; entry: Entry | undefined };
+	parsed?: { context: string; entry: Entry };
 }
 
-/** By path. It outlives a catalog, since each call makes a new one. */
+/** By path and stem. It outlives a catalog, since each call makes a new one. */
 const cache = new Map<string, CachedFile>();
 
-export class Catalog implements Listing {
-	readonly files: AgentFile[];
-	readonly untrusted: string[];
-	readonly unreadable: Unreadable[];
+export class Catalog {
+	readonly listing: Listing;
 	readonly #known: KnownTools;
+	/** All besides a file itself that decides what it means. */
+	readonly #context: string;
 	/** By `nameKey`, the files that may have the name. */
 	readonly #candidates = new Map<string, AgentFile[]>();
 
-	constructor({ files, untrusted, unreadable }: Listing, known: KnownTools) {
-		this.files = files;
-		this.untrusted = untrusted;
-		this.unreadable = unreadable;
+	constructor(listing: Listing, known: KnownTools) {
+		this.listing = listing;
 		this.#known = known;
-		for (const file of this.files) {
+		this.#context = JSON.stringify([known, [...listing.overrides.entries], listing.overrides.faults]);
+		for (const file of listing.files) {
 			for (const name of this.#cached(file).names)
 				this.#candidates.set(name, [...(this.#candidates.get(name) ?? []), file]);
 		}
 	}
 
-	/** Undefined for a file that is not meant as an agent. */
-	entryOf(file: AgentFile): Entry | undefined {
+	entryOf(file: AgentFile): Entry {
 		const cached = this.#cached(file);
-		const context = `${file.source.scope}:${file.source.dialect}:${this.#known.complete}:${this.#known.names}`;
-		if (cached.parsed?.context !== context) cached.parsed = { context, entry: readAgentFile(file, this.#known) };
+		if (cached.parsed?.context !== this.#context)
+			cached.parsed = { context: this.#context, entry: readAgentFile(file, this.#known, this.listing.overrides) };
 		return cached.parsed.entry;
 	}
 
@@ -46,28 +45,41 @@ export class Catalog implements Listing {
 	winner(name: string): Entry | undefined {
 		const key = nameKey(name);
 		const entries = (this.#candidates.get(key) ?? [])
-			.flatMap((file) => this.entryOf(file) ?? [])
-			.filter((entry) => nameKey(entry.name) === key);
+			.map((file) => this.entryOf(file))
+			.filter(({ names }) => names.some((other) => nameKey(other) === key));
 		// A primary agent is no subagent, so OpenCode's primary "plan" must not hide the bundled "plan".
-		return entries.find((entry) => entry.kind !== "primary") ?? entries[0];
+		const subagents = entries.filter((entry) => entry.kind !== "primary");
+		return subagents.find(({ firmName = "" }) => nameKey(firmName) === key) ?? subagents[0] ?? entries[0];
+	}
+
+	/** Those of its names that lead to it. */
+	namesOf(entry: Entry): string[] {
+		return entry.names.filter((name) => this.winner(name) === entry);
+	}
+
+	/** The name that it is offered under. Undefined if another agent has taken its place. */
+	listedName(entry: Entry): string | undefined {
+		return [entry.name, entry.firmName].find((name) => name !== undefined && this.winner(name) === entry);
 	}
 
 	/** The usable agents among these files. Each is parsed only when it is reached. */
-	*agents(files: AgentFile[] = this.files): Generator<Agent> {
+	*agents(files: AgentFile[] = this.listing.files): Generator<Agent> {
 		const seen = new Set<Entry>();
 		for (const file of files) {
 			const entry = this.entryOf(file);
-			if (entry?.kind !== "agent" || seen.has(entry) || this.winner(entry.name) !== entry) continue;
+			const name = entry.kind === "agent" && !seen.has(entry) && this.listedName(entry);
 			seen.add(entry);
-			yield entry.agent;
+			if (name && entry.kind === "agent") yield { ...entry.agent, name };
 		}
 	}
 
 	#cached(file: AgentFile): CachedFile {
-		let cached = cache.get(file.source.path);
-		if (cached?.version !== file.version) {
-			cached = { version: file.version, names: [...new Set(possibleNames(file).map(nameKey))] };
-			cache.set(file.source.path, cached);
+		const { source, stem, version } = file;
+		const key = JSON.stringify([source, stem, file.declaredName]);
+		let cached = cache.get(key);
+		if (cached?.version !== version) {
+			cached = { version, names: [...new Set(possibleNames(file).map(nameKey))] };
+			cache.set(key, cached);
 		}
 		return cached;
 	}
@@ -78,36 +90,41 @@ export const usableAgents = (catalog: Catalog): Agent[] => [...catalog.agents()]
 /** Throws with the cause when no usable agent has the name. */
 export function findAgent(catalog: Catalog, name: string): Agent {
 	const entry = catalog.winner(name);
-	rejectIfHidden(catalog, name, entry);
-	if (entry?.kind === "agent") return entry.agent;
+	rejectIfHidden(catalog.listing, name, entry);
+	if (entry?.kind === "agent")
+		return { ...entry.agent, name: entry.names.find((own) => nameKey(own) === nameKey(name)) ?? entry.name };
 	if (entry) throw new Error(`The agent "${entry.name}" cannot run. ${whyUnusable(entry)}`);
 
 	const names = usableAgents(catalog).map((agent) => agent.name);
 	const key = nameKey(name).slice(0, 100);
 	const meant = names.find((other) => nameKey(other).endsWith(`/${key}`)) ?? nearest(key, names);
+	const { untrusted, problems } = catalog.listing;
 	const distrust =
-		catalog.untrusted.length > 0
-			? ` pi does not trust this project, so ${someOf(catalog.untrusted, 4)} was not read.`
-			: "";
-	throw new Error(`Unknown agent "${name.slice(0, 100)}".${meant ? ` Did you mean "${meant}"?` : ""}${distrust}`);
+		untrusted.length > 0 ? ` pi does not trust this project, so ${someOf(untrusted, 4)} was not read.` : "";
+	const trouble = problems.length > 0 ? ` ${problems[0]}` : "";
+	throw new Error(
+		`Unknown agent "${name.slice(0, 100)}".${meant ? ` Did you mean "${meant}"?` : ""}${distrust}${trouble}`,
+	);
 }
 
 /** An unreadable folder may hold the agent that is meant, and a lower one of the same name may grant more. */
-function rejectIfHidden({ files, unreadable: [highest] }: Catalog, name: string, winner: Entry | undefined): void {
+function rejectIfHidden({ files, unreadable: [highest] }: Listing, name: string, winner: Entry | undefined): void {
 	if (!highest) return;
-	const { path, cause, dialect, filesAbove } = highest;
-	if (files.slice(0, filesAbove).some(({ source }) => source.path === winner?.source.path)) return;
+	const { path, cause, source: kind, filesAbove } = highest;
+	const isAbove = files.slice(0, filesAbove).some(({ source }) => source.path === winner?.source.path);
+	if (isAbove) return;
 	const doubt = winner ? `may hold one that takes the place of ${winner.source.path}` : "may hold it";
 	throw new Error(
 		`The agent "${name.slice(0, 100)}" cannot be looked up: ${path} cannot be read (${cause}), and ${doubt}. ` +
-			`Fix its permissions or its link, or leave ${dialect} out of PI_SUBAGENT_SOURCES and restart pi.`,
+			`Fix its permissions or its link, or leave ${kind} out of PI_SUBAGENT_SOURCES and restart pi.`,
 	);
 }
 
 export function whyUnusable(entry: Exclude<Entry, { kind: "agent" }>): string {
-	const { path } = entry.source;
-	if (entry.kind === "broken") return `${path}:${entry.line}: ${entry.cause}`;
-	return entry.kind === "disabled" ? `${path} disables it.` : `${path} has "mode: primary", so it is not a subagent.`;
+	if (entry.kind === "broken") return `${entry.path}:${entry.line}: ${entry.cause}`;
+	if (entry.kind === "disabled") return `${entry.path} disables it.`;
+	const why = entry.kind === "skipped" ? `is no agent: ${entry.cause}` : 'has "mode: primary", so it is not a subagent';
+	return `${entry.source.path} ${why}.`;
 }
 
 /** The agents that match the most words of the query, names counting for more than descriptions. */
@@ -120,6 +137,7 @@ export function searchAgents(catalog: Catalog, query: string): Agent[] {
 			nameKey(name) === nameKey(query) ? 100 : 0,
 		);
 	return usableAgents(catalog)
+		.filter((agent) => !agent.isForPersonOnly)
 		.map((agent) => ({ agent, score: score(agent) }))
 		.filter((match) => match.score > 0 || words.length === 0)
 		.sort((a, b) => b.score - a.score)

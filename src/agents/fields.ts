@@ -1,6 +1,6 @@
 /** Finds a file's fields however their keys are spelt, and reports what a schema rejects at the field's line. */
 import type { z } from "zod";
-import { clip } from "../util/text.ts";
+import { clip, matchesWildcard } from "../util/text.ts";
 import { FileError } from "./agent.ts";
 import { map } from "./schemas.ts";
 import { fieldKey } from "./spelling.ts";
@@ -19,10 +19,16 @@ export interface Document {
 
 export class Fields {
 	readonly #all: Field[];
+	readonly #asked = new Set<Field>();
 	readonly #taken = new Set<Field>();
 
 	constructor(all: Field[]) {
 		this.#all = all;
+	}
+
+	/** Fields from JSON, which keeps no line numbers. */
+	static of(values: Record<string, unknown>): Fields {
+		return Fields.within({ key: "", value: values, line: 1 });
 	}
 
 	/** The fields of a map inside `parent`. Their faults are reported at its line. */
@@ -37,7 +43,7 @@ export class Fields {
 		const found = this.#all.filter((field) => wanted.includes(fieldKey(field.key)));
 		const [first] = found;
 		for (const field of found) {
-			this.#taken.add(field);
+			this.#asked.add(field);
 			if (field !== first && JSON.stringify(field.value) !== JSON.stringify(first?.value)) {
 				throw new FileError(field.line, `"${field.key}" is already set at line ${first?.line}; keep one of them`);
 			}
@@ -69,6 +75,20 @@ export class Fields {
 
 	/** The fields that nothing has asked for. */
 	rest(): Field[] {
+		return this.#all.filter((field) => !this.#asked.has(field));
+	}
+
+	/** Hands each field to one reader only. With `asOne`, the keys are spellings of one field, and must agree. */
+	take(keys: string[], asOne: boolean): Field[] {
+		const patterns = keys.map(fieldKey);
+		const fits = (key: string): boolean =>
+			patterns.some((pattern) => pattern === key || (pattern.includes("*") && matchesWildcard(pattern, key)));
+		const found = this.untaken().filter((field) => fits(fieldKey(field.key)));
+		for (const field of found) this.#taken.add(field);
+		return asOne && found.length > 1 ? [new Fields(found).find(...keys) ?? []].flat() : found;
+	}
+
+	untaken(): Field[] {
 		return this.#all.filter((field) => !this.#taken.has(field));
 	}
 }

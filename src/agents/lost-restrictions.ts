@@ -4,7 +4,14 @@ import { nearest } from "./nearest.ts";
 import { fieldKey } from "./spelling.ts";
 
 export const RESTRICTION_LINE: RegExp = /^[ \t]*(tools|disallowed[_-]?tools|permission[_-]?mode|permissions?):/im;
-const RESTRICTING_KEYS = ["disallowedTools", "permissionMode", "canDelegate", "sandbox_mode", "permission"];
+const RESTRICTING_KEYS = [
+	"disallowedTools",
+	"permissionMode",
+	"canDelegate",
+	"sandbox_mode",
+	"permission",
+	"extensions",
+];
 
 /** After a description, `tools read` would pass for more of its prose. */
 export function rejectMissingColon(text: string, line: number): void {

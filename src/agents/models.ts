@@ -3,9 +3,7 @@
 import type { ThinkingLevel } from "@earendil-works/pi-agent-core";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { type ModelRef, modelName } from "../domain/model.ts";
-import { nameKey } from "../util/text.ts";
 import type { Agent } from "./agent.ts";
-import type { Overrides } from "./overrides.ts";
 import { THINKING_LEVELS } from "./schemas.ts";
 
 export type ModelHost = Pick<ExtensionContext, "model" | "modelRegistry" | "thinkingLevel">;
@@ -18,11 +16,10 @@ export interface ModelChoice {
 	notes: string[];
 }
 
-/** The order is: the call, `subagent-isolation.json`, the agent's file, the host. */
-export function chooseModel(host: ModelHost, agent: Agent, overrides: Overrides, requested?: string): ModelChoice {
-	const override = overrides.byAgent.get(nameKey(agent.name));
-	const wanted = (requested ? [requested] : (override?.models ?? agent.models)).map(splitThinking);
-	const notes = overrides.problems.filter((p) => !p.agent || p.agent === nameKey(agent.name)).map((p) => p.text);
+/** The order is: the call, the agent, the host. */
+export function chooseModel(host: ModelHost, agent: Agent, requested?: string): ModelChoice {
+	const wanted = (requested && !agent.insistsOnModel ? [requested] : agent.models).map(splitThinking);
+	const notes: string[] = [];
 	const lookups = wanted.map(({ name }) => ({ name, found: lookUp(host, name) }));
 	const found = lookups.flatMap((lookup) => (typeof lookup.found === "object" ? [lookup.found] : []));
 	const unavailable = lookups.flatMap((lookup) => (typeof lookup.found === "string" ? [lookup.found] : []));
@@ -33,16 +30,20 @@ export function chooseModel(host: ModelHost, agent: Agent, overrides: Overrides,
 	const [model = host.model, ...fallbacks] = found;
 	if (!model) throw new Error("The host has no model, and the agent names none. Choose one with /model.");
 	const unmatched = lookups.filter((lookup) => lookup.found === undefined).map(({ name }) => `"${name}"`);
+	if (agent.insistsOnModel && found.length === 0 && unmatched.length > 0) {
+		throw new Error(
+			`The agent "${agent.name}" runs only on ${unmatched.join(" or ")}, and no model of ${host.model?.provider} matches. Set its model in subagent-isolation.json.`,
+		);
+	}
+	if (agent.insistsOnModel && requested) notes.push("Its file requires its own model, so `model` was ignored.");
 	if (unmatched.length > 0) {
 		notes.push(
 			`No model of ${host.model?.provider} matches ${unmatched.join(" or ")}, so it ran on ${modelName(model)}.`,
 		);
 	}
-	// A suffix such as `:high` has the precedence of the call, override or file that named the model.
+	// A suffix such as `:high` has the precedence of the call or the file that named the model.
 	const suffix = wanted[0]?.thinking;
-	const ranked = requested
-		? [suffix, override?.thinking, agent.thinking]
-		: [override?.thinking, override?.models && suffix, agent.thinking, suffix];
+	const ranked = requested ? [suffix, agent.thinking] : [agent.thinking, suffix];
 	const reference = ({ provider, id }: ModelRef): ModelRef => ({ provider, id });
 	return {
 		model: reference(model),
@@ -52,7 +53,7 @@ export function chooseModel(host: ModelHost, agent: Agent, overrides: Overrides,
 	};
 }
 
-function splitThinking(written: string): { name: string; thinking?: ThinkingLevel } {
+export function splitThinking(written: string): { name: string; thinking?: ThinkingLevel } {
 	const thinking = THINKING_LEVELS.find((level) => written.endsWith(`:${level}`));
 	return { name: thinking ? written.slice(0, -thinking.length - 1) : written, thinking };
 }

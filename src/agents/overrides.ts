@@ -1,75 +1,67 @@
-/** `subagent-isolation.json`, which sets an agent's model without a change to its file. */
-import { readFileSync } from "node:fs";
+/** `subagent-isolation.json`, whose entries set an agent's fields without a change to its file. */
 import { join } from "node:path";
-import type { ThinkingLevel } from "@earendil-works/pi-agent-core";
 import { CONFIG_DIR_NAME, getAgentDir } from "@earendil-works/pi-coding-agent";
-import { z } from "zod";
-import type { Project } from "../domain/job.ts";
-import { requireLibrary } from "../util/lazy.ts";
-import { errorMessage, isRecord, nameKey } from "../util/text.ts";
-import { decodeText, withoutCodeFence } from "./decode.ts";
-import { type Field, Fields, isBlank, validate } from "./fields.ts";
-import { mayExist, nearestHolding, systemCause } from "./folders.ts";
-import { list, thinkingLevel } from "./schemas.ts";
-import { trustsDirectory } from "./trust.ts";
+import { attempt } from "../util/debug.ts";
+import { ancestors } from "../util/paths.ts";
+import { isRecord, nameKey } from "../util/text.ts";
+import { FileError, type Layer } from "./agent.ts";
+import { isBlank } from "./fields.ts";
+import { type Inputs, systemCause } from "./inputs.ts";
+import { parseSettings, readSettingsText } from "./settings-file.ts";
 
 const FILE = "subagent-isolation.json";
-
-const overrideTable = z.record(z.string(), z.unknown(), "it must be an object that maps agent names to models");
-const overrideFields = z.object({ model: list.optional(), thinking: thinkingLevel.optional() });
-
-export interface Override {
-	models?: string[];
-	thinking?: ThinkingLevel;
-}
+/** Shows, in a file that cannot be parsed, that it does more than choose models. */
+const RESTRICTS =
+	/["']?\b(?!model|thinking)[\w-]+["']?\s*:\s*(false|true|\d)|\b(\w*tools|permission\w*|hooks|extensions|check|isolation)["']?\s*:/i;
 
 export interface Overrides {
-	/** By `nameKey`. */
-	byAgent: Map<string, Override>;
-	/** What was ignored, and why. With no `agent`, it is a whole file. */
-	problems: { agent?: string; text: string }[];
+	/** By `nameKey`, the user's before the project's. */
+	entries: Map<string, Layer[]>;
+	/** Files that cannot be read or parsed. `text` is set where one seems to hold restrictions. */
+	faults: { path: string; cause: string; text?: string }[];
+	paths: string[];
 }
 
-export function loadOverrides(project: Project): Overrides {
-	const overrides: Overrides = { byAgent: new Map(), problems: [] };
-	readOverrides(join(getAgentDir(), FILE), overrides);
-	const root = nearestHolding(project, [join(CONFIG_DIR_NAME, FILE)]);
-	if (root !== undefined && trustsDirectory(project, root)) readOverrides(join(root, CONFIG_DIR_NAME, FILE), overrides);
+export const NO_OVERRIDES: Overrides = { entries: new Map(), faults: [], paths: [] };
+
+export function loadOverrides(inputs: Inputs): Overrides {
+	const overrides: Overrides = { entries: new Map(), faults: [], paths: [] };
+	readOverrides(inputs, join(getAgentDir(), FILE), "user", overrides);
+	const root = ancestors(inputs.project.cwd).find((directory) =>
+		inputs.mayExist(join(directory, CONFIG_DIR_NAME, FILE)),
+	);
+	if (root !== undefined && inputs.trusts(root))
+		readOverrides(inputs, join(root, CONFIG_DIR_NAME, FILE), "project", overrides);
 	return overrides;
 }
 
-function readOverrides(path: string, { byAgent, problems }: Overrides): void {
-	if (!mayExist(path)) return;
-	let table: Record<string, unknown>;
+/** Throws if a file that cannot be parsed names the agent, since ignoring it might lift a restriction. */
+export function entriesFor({ entries, faults }: Overrides, names: string[]): Layer[] {
+	const keys = [...new Set(names.map(nameKey))];
+	const fault = faults.find(({ text }) => text && keys.some((key) => nameKey(text).includes(key)));
+	if (fault)
+		throw Object.assign(new FileError(1, `${fault.cause}, and the file may restrict this agent`), { path: fault.path });
+	return keys.flatMap((key) => entries.get(key) ?? []);
+}
+
+export const describeFault = ({ path, cause }: Overrides["faults"][number]): string => `${path} was ignored: ${cause}`;
+
+function readOverrides(inputs: Inputs, path: string, scope: Layer["scope"], overrides: Overrides): void {
+	if (!inputs.mayExist(path)) return;
+	const { entries, faults, paths } = overrides;
+	paths.push(path);
 	try {
-		table = parseTable(withoutCodeFence(decodeText(readFileSync(path))));
-	} catch (error) {
-		problems.push({ text: `${path} was ignored: ${systemCause(error)}` });
-		return;
-	}
-	for (const [key, value] of Object.entries(table)) {
-		if (key.startsWith("$") || isBlank(value)) continue;
-		try {
-			byAgent.set(nameKey(key), readOverride({ key, value, line: 1 }));
-		} catch (error) {
-			problems.push({ agent: nameKey(key), text: `"${key}" in ${path} was ignored: ${errorMessage(error)}` });
+		const table = parseSettings(
+			readSettingsText(inputs, path),
+			"it must be an object that maps agent names to their fields",
+		);
+		for (const [name, value] of Object.entries(table)) {
+			if (name.startsWith("$") || isBlank(value)) continue;
+			const values = isRecord(value) ? value : typeof value === "boolean" ? { disabled: !value } : { model: value };
+			entries.set(nameKey(name), [...(entries.get(nameKey(name)) ?? []), { path, scope, values }]);
 		}
+	} catch (error) {
+		const text = attempt(`reading ${path}`, () => readSettingsText(inputs, path));
+		faults.push({ path, cause: systemCause(error), text: text && RESTRICTS.test(text) ? text : undefined });
 	}
-}
-
-function parseTable(text: string): Record<string, unknown> {
-	if (text.trim() === "") return {};
-	// JSON5 takes the comments and trailing commas that people leave in settings.
-	const { data, error } = overrideTable.safeParse(requireLibrary<typeof import("json5")>("json5").parse(text));
-	if (error) throw new Error(error.issues[0]?.message, { cause: error });
-	return data;
-}
-
-function readOverride(field: Field): Override {
-	if (!isRecord(field.value)) return { models: validate(field, list) };
-	const fields = Fields.within(field);
-	const { model, thinking } = fields.parse(overrideFields);
-	const [unknown] = fields.rest();
-	if (unknown && !model && !thinking) throw new Error(`expected "model" or "thinking", but found "${unknown.key}"`);
-	return { models: model, thinking };
 }

@@ -1,118 +1,109 @@
 /** Reads one agent file into an entry. A fault in the file gives a broken entry, and is never thrown. */
 import { closeSync, openSync, readSync } from "node:fs";
 import { posix } from "node:path";
-import { DELEGATION_TOOLS } from "../domain/tool-kinds.ts";
+import { type KnownTools, NO_KNOWN_TOOLS } from "../domain/job.ts";
 import { attempt, debug } from "../util/debug.ts";
-import { errorMessage, matchesWildcard, oneLine } from "../util/text.ts";
-import { type Agent, type Entry, FileError, type KnownTools, plainAgent } from "./agent.ts";
+import { errorMessage } from "../util/text.ts";
+import { type AgentFile, type Entry, FileError, plainAgent } from "./agent.ts";
+import { settingsIn } from "./build.ts";
 import { decodeText, withoutCodeFence } from "./decode.ts";
-import { parseToml, readCodexAgent } from "./dialects/codex.ts";
-import { readMarkdownAgent } from "./dialects/markdown.ts";
-import { readOpenCodeAgent } from "./dialects/opencode.ts";
-import type { Document, Fields } from "./fields.ts";
-import type { AgentFile } from "./folders.ts";
+import { rowsFor } from "./dialects/dialects.ts";
+import { type Document, Fields } from "./fields.ts";
 import { parseMarkdown } from "./frontmatter.ts";
-import { rejectMisspeltRestriction } from "./lost-restrictions.ts";
-import { flag, text } from "./schemas.ts";
+import { aliasesIn, type Naming, namingOf, simpleNamesIn } from "./names.ts";
+import { entriesFor, NO_OVERRIDES, type Overrides } from "./overrides.ts";
+import { text } from "./schemas.ts";
 import { unquote } from "./spelling.ts";
+import { parseToml } from "./toml.ts";
+import { tune } from "./tune.ts";
 
 const MAX_BYTES = 1024 * 1024;
-/** Captures the value, and the start of an indented line after it. Matching the word first is the faster search. */
-const NAME_LINE = /name(?<=^[^\S\n]*["']?name)["']?[^\S\n]*[:：=](.*)(?:(?=(\n\s*[ \t]\S))|)/gim;
-const READERS = {
-	pi: readMarkdownAgent,
-	claude: readMarkdownAgent,
-	opencode: readOpenCodeAgent,
-	codex: readCodexAgent,
-};
 
-/** Returns undefined for a file that is not meant as an agent, such as a README. */
-export function readAgentFile(file: AgentFile, known: KnownTools): Entry | undefined {
+export function readAgentFile(file: AgentFile, known: KnownTools, overrides: Overrides = NO_OVERRIDES): Entry {
 	const { source } = file;
 	let bytes: Buffer = Buffer.alloc(0);
+	let naming: Naming | undefined;
 	try {
-		bytes = readBytes(file);
+		if (!file.isEntry) bytes = readBytes(file);
 		const content = withoutCodeFence(decodeText(bytes));
 		if (file.size > MAX_BYTES) throw new FileError(1, "the file is larger than 1 MB");
-		const document = source.dialect === "codex" ? parseToml(content) : parseMarkdown(content);
-		if (isDocumentation(file, content, document)) return undefined;
+		const document = file.isEntry ? { fields: Fields.of({}), body: "" } : parse(file, content);
+		const cause = whyNoAgent(file, content, document);
+		if (cause) return { kind: "skipped", name: posix.basename(file.stem), names: [], source, cause };
 		if (!document) throw new FileError(1, "the frontmatter must be at the top, between two lines of ---");
-		return readEntry(file, document, known);
+		naming = namingOf(file, document.fields.read("name", text));
+		return readEntry(file, document, naming, known, overrides);
 	} catch (error) {
 		debug(`reading ${source.path}`, error);
-		const line = error instanceof FileError ? error.line : 1;
-		return { kind: "broken", name: nameOfBroken(file, bytes), source, line, cause: errorMessage(error) };
+		const { line = 1, path = source.path } = error instanceof FileError ? error : {};
+		const fault = file.fault ?? { path, cause: errorMessage(error) };
+		return { kind: "broken", ...(naming ?? namingOfBroken(file, bytes)), source, line, ...fault };
 	}
 }
 
+const parse = ({ source }: AgentFile, content: string): Document | undefined =>
+	source.dialect === "codex" ? parseToml(content) : parseMarkdown(content);
+
+function readEntry(
+	file: AgentFile,
+	document: Document,
+	naming: Naming,
+	known: KnownTools,
+	overrides: Overrides,
+): Entry {
+	const { source, layers = [], fault } = file;
+	if (fault) throw new FileError(1, fault.cause);
+	const rows = rowsFor(source.dialect);
+	const settings = [
+		...layers.flatMap(({ values, ...sheet }) => settingsIn(Fields.of(values), rows, sheet)),
+		...settingsIn(document.fields, rows, source),
+	];
+	const tuned = tune(plainAgent(naming.name, source), settings, entriesFor(overrides, naming.names), known);
+	const names = [...new Set([...naming.names, ...aliasesIn(document.fields, naming.name)])];
+	if (tuned.kind !== "agent") return { ...naming, names, source, ...tuned };
+
+	const agent = { ...tuned.agent };
+	// The body is the file's own prompt, and only an override comes after it.
+	const promptFrom = agent.origins.findLast(({ key }) => /^prompt$/i.test(key))?.path;
+	const isOverridden = promptFrom !== undefined && overrides.paths.includes(promptFrom);
+	if (document.body && !isOverridden) agent.prompt = document.body;
+	// Only pi and Claude Code insist on a description, and OpenCode and Codex for a file.
+	if (/^(copilot|cursor)$/.test(source.dialect) || (file.isEntry && agent.prompt)) agent.description ||= naming.name;
+	if (!agent.description) throw new FileError(1, `it has no "description"; add one that says when to use the agent`);
+	if (source.dialect === "codex" && !agent.prompt && !file.declaredName)
+		throw new FileError(1, `it has no "developer_instructions"; add the agent's prompt`);
+	return { kind: "agent", ...naming, names, source, agent };
+}
+
 /** A broken file keeps its name, so that a call cannot fall through to a lower agent of that name. */
-function nameOfBroken(file: AgentFile, bytes: Buffer): string {
+function namingOfBroken(file: AgentFile, bytes: Buffer): Naming {
 	// Without its zero bytes, even UTF-16 that has no byte-order mark shows a name in Latin letters.
 	const content =
 		attempt(`decoding ${file.source.path}`, () => decodeText(bytes)) ?? bytes.toString("latin1").replaceAll("\0", "");
 	const written = /^\s*["']?name["']?\s*[:：=](.+?)(?:\s#.*)?$/im.exec(content.slice(0, 4096))?.[1];
-	return agentName(file, written && unquote(written.trim()));
+	return namingOf(file, written && unquote(written.trim()));
 }
 
-/** A quick list that is sure to hold the file's name. With a thousand files, parsing each would slow pi's start. */
+/** A quick list that is sure to hold the file's names. With a thousand files, parsing each would slow pi's start. */
 export function possibleNames(file: AgentFile): string[] {
-	if (file.source.dialect === "opencode") return [agentName(file, undefined)];
-	const written = attempt(`scanning ${file.source.path}`, () => simpleNamesIn(decodeText(readBytes(file))));
-	if (written) return [undefined, ...written].map((name) => agentName(file, name));
-	return [readAgentFile(file, { names: [], complete: true })?.name ?? ""];
+	const scan = (): string[] | undefined => (file.isEntry ? [] : simpleNamesIn(decodeText(readBytes(file))));
+	const written = attempt(`scanning ${file.source.path}`, scan);
+	if (written) return [undefined, ...written].flatMap((name) => namingOf(file, name).names);
+	const entry = readAgentFile(file, NO_KNOWN_TOOLS);
+	return [...entry.names, ...(attempt(`scanning ${file.source.path}`, () => aliasesOfFile(file, entry.name)) ?? [])];
 }
 
-/** The value of every `name:` line. Undefined if one takes a parser to read: it is not plain words, or it runs on. */
-function simpleNamesIn(content: string): string[] | undefined {
-	const lines = [...content.matchAll(NAME_LINE)];
-	const names = lines.map(([, value = "", continuation]) =>
-		continuation ? undefined : /^\s*(["']?)([\w-]+(?: [\w-]+)*)\1\s*$/.exec(value)?.[2],
-	);
-	return names.every((name) => name !== undefined) ? names : undefined;
+/** Whether a file is broken depends on the host's tools, and its aliases must be found either way. */
+function aliasesOfFile(file: AgentFile, name: string): string[] {
+	const fields = parse(file, withoutCodeFence(decodeText(readBytes(file))))?.fields;
+	return fields ? aliasesIn(fields, name) : [];
 }
 
-function readEntry(file: AgentFile, { fields, body }: Document, known: KnownTools): Entry {
-	const { source } = file;
-	const name = agentName(file, fields.read("name", text));
-	if (fields.read(["disable", "disabled"], flag)) return { kind: "disabled", name, source };
-	if (source.dialect === "opencode" && fields.read("mode", text)?.toLowerCase() === "primary") {
-		return { kind: "primary", name, source };
-	}
-	const description = fields.read("description", text);
-	if (!description) throw new FileError(1, `it has no "description"; add one that says when to use the agent`);
-
-	const agent: Agent = { ...plainAgent(name, source), description, prompt: body };
-	READERS[source.dialect](agent, fields, known);
-	applyBans(agent, fields);
-	for (const field of fields.rest()) {
-		rejectMisspeltRestriction(field.key, field.line);
-		agent.unhonoured.push(field.key);
-	}
-	return { kind: "agent", name, source, agent };
-}
-
-function applyBans(agent: Agent, fields: Fields): void {
-	const isDenied = (tool: string): boolean => agent.deniedTools.some((denied) => matchesWildcard(denied, tool));
-	if (isDenied("subagent")) agent.canDelegate = false;
-	const left = agent.tools?.filter((tool) => !isDenied(tool));
-	if (agent.tools?.length && !left?.length && agent.source.dialect !== "opencode") {
-		throw new FileError(
-			fields.find("tools")?.line ?? 1,
-			"every tool that it lists is also disallowed; write [] for none",
-		);
-	}
-	// Whether it has the delegation tools follows from `canDelegate` and the depth of each run.
-	agent.tools = left?.filter((tool) => !DELEGATION_TOOLS.includes(tool));
-}
-
-function isDocumentation(file: AgentFile, content: string, document: Document | undefined): boolean {
-	if (document?.fields.find("description")) return false;
-	if (/^(readme|changelog|license|contributing)\b/i.test(posix.basename(file.stem))) return true;
-	return !document && !/^\s*(name|description|tools)\s*:/im.test(content.split("\n", 8).join("\n"));
-}
-
-function agentName({ source, stem }: AgentFile, written: string | undefined): string {
-	return oneLine(source.dialect === "opencode" ? stem : written || posix.basename(stem), 100);
+function whyNoAgent(file: AgentFile, content: string, document: Document | undefined): string | undefined {
+	if (file.isEntry || file.declaredName || document?.fields.find("description")) return undefined;
+	if (/^(readme|changelog|license|contributing)\b/i.test(posix.basename(file.stem))) return "it is documentation";
+	const hasStrayFields = /^\s*(name|description|tools)\s*:/im.test(content.split("\n", 8).join("\n"));
+	return document || hasStrayFields ? undefined : "it has no frontmatter";
 }
 
 /** Reads only the first lines of a file that is too large, to find its name. */

@@ -16,8 +16,9 @@ export function rosterLine({ name, description }: Agent, length: number): string
 
 export function describeRoster(catalog: Catalog): string {
 	// The bundled agents are always listed, since the default is one of them.
-	const bundled = [...catalog.agents(catalog.files.filter(({ source }) => source.scope === "bundled"))];
-	const others = catalog.files.filter(({ source }) => source.scope !== "bundled");
+	const { files } = catalog.listing;
+	const bundled = [...catalog.agents(files.filter(({ source }) => source.scope === "bundled"))].filter(isForModels);
+	const others = files.filter(({ source }) => source.scope !== "bundled");
 	let lines: string[] = [];
 	for (const length of LENGTHS) {
 		const { shown, isAll } = withinBudget(bundled, catalog.agents(others), length);
@@ -27,9 +28,11 @@ export function describeRoster(catalog: Catalog): string {
 	return ["Agents:", ...lines, MORE].join("\n");
 }
 
+const isForModels = (agent: Agent): boolean => !agent.isForPersonOnly;
+
 function rank({ source }: Agent): number {
 	if (source.scope === "project") return 0;
-	return source.dialect !== "pi" ? 3 : source.scope === "user" ? 1 : 2;
+	return source.dialect !== "pi" || source.bundle ? 3 : source.scope === "user" ? 1 : 2;
 }
 
 function withinBudget(always: Agent[], others: Iterable<Agent>, length: number): { shown: Agent[]; isAll: boolean } {
@@ -37,6 +40,7 @@ function withinBudget(always: Agent[], others: Iterable<Agent>, length: number):
 	const shown = [...always];
 	let left = always.reduce((rest, agent) => rest - size(agent), BUDGET_BYTES);
 	for (const agent of others) {
+		if (!isForModels(agent)) continue;
 		left -= size(agent);
 		if (left < 0) return { shown, isAll: false };
 		shown.push(agent);

@@ -17,8 +17,11 @@ export const map: z.ZodType<Record<string, unknown>> = z.record(z.string(), z.un
 const FLAG = "true or false";
 export const flag: z.ZodType<boolean> = z.coerce.string(FLAG).trim().transform(parseBoolean).pipe(z.boolean(FLAG));
 
+const WHOLE = "a whole number";
 const COUNT = "a whole number above 0";
 export const count: z.ZodType<number> = scalar(COUNT).transform(Number).pipe(z.int(COUNT).positive(COUNT));
+
+export const countOrZero: z.ZodType<number> = scalar(WHOLE).transform(Number).pipe(z.int(WHOLE).nonnegative(WHOLE));
 
 const AMOUNT = "a number above 0";
 export const amount: z.ZodType<number> = scalar(AMOUNT)
@@ -32,6 +35,12 @@ export const list: z.ZodType<string[]> = z
 		z.array(text.nullish()),
 	)
 	.transform((items) => items.map((item) => unquote(item ?? "")).filter(Boolean));
+
+/** `all` and `none` are `true` and `false`, and a blank is an empty list. */
+export const flagOrList: z.ZodType<boolean | string[]> = list.transform((items) => {
+	const word = items.join(" ");
+	return /^(all|\*)$/i.test(word) ? true : /^none$/i.test(word) ? false : (parseBoolean(word) ?? items);
+});
 
 /** One of `words`, with the same tolerance as for keys. `synonyms` are taken too, and the error leaves them out. */
 export function oneOf<const Word extends string>(

@@ -1,4 +1,6 @@
 /** From the tool names of any dialect to pi's. */
+
+import type { KnownTools } from "../domain/job.ts";
 import {
 	CLAUDE_NAMES,
 	CORE_TOOLS,
@@ -7,7 +9,6 @@ import {
 	mcpToolName,
 	ROUTING_TOOLS,
 } from "../domain/tool-kinds.ts";
-import type { KnownTools } from "./agent.ts";
 import { fieldKey } from "./spelling.ts";
 
 export const PI_TOOLS: readonly string[] = [
@@ -32,4 +33,12 @@ export function translateToolName(written: string, known: KnownTools): string | 
 	if (mcp?.[1]) return mcp[1] === "*" ? "mcp__*" : mcpToolName(mcp[1], mcp[2] || "*");
 	const key = fieldKey(written);
 	return ALIASES.get(key) ?? known.names.find((name) => fieldKey(name) === key);
+}
+
+/** The tools that `@tintinweb/pi-subagents` selects with `ext:extension` or `ext:extension/tool`. */
+export function toolsOfExtension(selector: string, { extensions }: KnownTools): string[] {
+	const [, extension = "", tool] = /^((?:@[^/]+\/)?[^/]*)(?:\/(.+))?$/.exec(selector) ?? [];
+	return Object.keys(extensions).filter(
+		(name) => extensions[name]?.includes(extension.toLowerCase()) && (tool === undefined || tool === name),
+	);
 }

@@ -31,7 +31,7 @@ export function keepHostPrefix({ pi, ctx, job }: Scope, forkedAt: number): void 
 	});
 
 	const isOwnTool = (name: string): boolean =>
-		(name === MEMORY_TOOL && job.memoryFile !== undefined) ||
+		(name === MEMORY_TOOL && job.memory !== undefined) ||
 		Object.keys(job.mcpServers).some((server) => name.startsWith(mcpPrefix(server)));
 	const ownPart = (message: SystemMessage): SystemMessage[] => {
 		const kept = Object.entries(message.sections ?? {}).filter(([name, text]) => text && OWN_SECTIONS.includes(name));

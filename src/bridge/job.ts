@@ -12,7 +12,7 @@ import { flawOf, guardTheFinish, textOf } from "./guards/finish.ts";
 import type { Scope } from "./scope.ts";
 import { reportSession } from "./session-reports.ts";
 import { acceptSteering } from "./steering.ts";
-import { activateTools } from "./tools.ts";
+import { activateTools, refuseUngrantedTools } from "./tools.ts";
 
 const START_TIMEOUT_MS = 30_000;
 
@@ -22,6 +22,7 @@ export async function runJob(scope: Scope, { task, surroundings, lastEntryId, an
 	await checkModel(scope);
 	reportSession(scope, lastEntryId);
 	enforceBudget(scope);
+	refuseUngrantedTools(scope);
 	for (const tool of executor.tools) pi.registerTool(tool);
 	await installFeatures(scope, surroundings);
 	scope.steps.followTools(pi, job);
@@ -74,13 +75,14 @@ async function checkModel({ ctx, job: { model } }: Scope): Promise<void> {
 /** Each loads only for a job that uses it. The order is that in which they judge a tool call, and a finished agent. */
 async function installFeatures(scope: Scope, surroundings: string | undefined): Promise<void> {
 	const { job } = scope;
-	const { confinements, rules, hooks } = job.grant;
+	const { limits } = job.grant;
 	if (job.forkedAt !== undefined) (await load(() => import("./fork.ts"))).keepHostPrefix(scope, job.forkedAt);
 	if (job.contextFiles) (await load(() => import("./context-files.ts"))).loadNamedContextFiles(scope, job.contextFiles);
-	if (job.memoryFile) (await load(() => import("./memory.ts"))).provideMemory(scope, job.memoryFile);
+	if (job.memory) (await load(() => import("./memory.ts"))).provideMemory(scope, job.memory);
 	if (job.fallbacks.length > 0) (await load(() => import("./guards/fallback.ts"))).fallBackOnFailure(scope);
-	const isGated = confinements.length > 0 || rules.length > 0;
-	if (hooks.length > 0) await (await load(() => import("./guards/hooks.ts"))).runHooks(scope);
+	const isGated = limits.some(({ permissionMode, ruleSets }) => permissionMode !== "default" || ruleSets.length > 0);
+	if (limits.some(({ hooks }) => hooks.length > 0))
+		await (await load(() => import("./guards/hooks.ts"))).runHooks(scope);
 	if (job.isolation) (await load(() => import("./worktree.ts"))).keepToWorktree(scope, job.isolation, surroundings);
 	if (isGated) (await load(() => import("./guards/permissions.ts"))).enforcePermissions(scope);
 	if (job.schema) await (await load(() => import("./guards/schema.ts"))).requireSchema(scope, job.schema);

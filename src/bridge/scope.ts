@@ -1,5 +1,5 @@
 import type { JsonValue } from "@earendil-works/pi-ai";
-import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import type { ExtensionAPI, ExtensionContext, ToolCallEventResult } from "@earendil-works/pi-coding-agent";
 import type { Job } from "../domain/job.ts";
 import type { Ending } from "../domain/status.ts";
 import type { Executor } from "./executor/executor.ts";
@@ -30,4 +30,11 @@ export async function abortIfStopped({ link, ctx }: Pick<Scope, "link" | "ctx">)
 	const isStopped = !(await link.sync());
 	if (isStopped) ctx.abort();
 	return isStopped;
+}
+
+export function refuse(cause: string): ToolCallEventResult {
+	return {
+		block: true,
+		reason: `Refused: ${cause} Do not work around this; go on without it, or report what you need.`,
+	};
 }

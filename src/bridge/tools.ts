@@ -1,13 +1,51 @@
 /** Makes the active tools exactly those that the agent is granted, where pi's flags alone do not. */
 import type { McpServerConfig } from "@earendil-works/pi-coding-agent";
-import { CORE_TOOLS, isMcpTool, mcpPrefix, ROUTING_TOOLS } from "../domain/tool-kinds.ts";
+import type { Grant } from "../domain/grant.ts";
+import { CORE_TOOLS, DEFAULT_TOOLS, isMcpTool, mcpPrefix, movesWork, ROUTING_TOOLS } from "../domain/tool-kinds.ts";
+import { allowsTool, bansTool } from "../domain/tool-patterns.ts";
 import { untilPiHasActed } from "../util/pi-workarounds.ts";
-import { errorMessage, matchesWildcard } from "../util/text.ts";
+import { errorMessage } from "../util/text.ts";
 import { atMost } from "../util/waiting.ts";
-import type { Scope } from "./scope.ts";
+import { withVariables } from "./mcp-config.ts";
+import { refuse, type Scope } from "./scope.ts";
 
-const PI_DEFAULTS = ["read", "bash", "edit", "write"];
 const CONNECT_TIMEOUT_MS = 30_000;
+
+/** pi's flags match an MCP tool only by the name that pi has made for it, and its server may connect late. */
+export function refuseUngrantedTools({ pi, job: { grant, forkedAt } }: Scope): void {
+	const cannotWrite = grant.limits.some(
+		({ isCoordinator, deniedTools }) =>
+			!isCoordinator && ["edit", "write", "bash"].every((tool) => deniedTools.some((ban) => bansTool(ban, tool))),
+	);
+	pi.on("context_with_system", ({ messages }) => {
+		// A fork keeps its host's declarations, for the provider's cache.
+		if (forkedAt !== undefined || pi.getActiveTools().every((name) => isGranted(grant, name))) return undefined;
+		return {
+			messages: messages.map((message) =>
+				message.role === "system"
+					? { ...message, toolsAdded: message.toolsAdded?.filter(({ name }) => isGranted(grant, name)) }
+					: message,
+			),
+		};
+	});
+	pi.on("tool_call", ({ toolName, input }) => {
+		if (cannotWrite && movesWork(toolName, input)) return refuse("this agent may not change files.");
+		return isGranted(grant, toolName) ? undefined : refuse(`this agent does not have ${toolName}.`);
+	});
+}
+
+function isGranted({ tools, deniedTools, limits }: Grant, name: string): boolean {
+	if (!isMcpTool(name)) return true;
+	const isRuledOut = limits
+		.flatMap(({ ruleSets }) => ruleSets)
+		.some(
+			(rules) =>
+				rules.findLast(({ tool, effect }) => (effect === "allow" ? allowsTool : bansTool)(tool, name))?.effect ===
+				"deny",
+		);
+	const isListed = tools?.some((pattern) => allowsTool(pattern, name)) ?? true;
+	return isListed && !isRuledOut && !deniedTools.some((pattern) => bansTool(pattern, name));
+}
 
 export async function activateTools(scope: Scope, hasHistory: boolean): Promise<void> {
 	const { pi, job } = scope;
@@ -31,13 +69,13 @@ export async function activateTools(scope: Scope, hasHistory: boolean): Promise<
 	}
 	// pi hides MCP tools behind codemode by default, and an agent that names one expects to see it.
 	const patterns = granted.filter((pattern) => pattern !== "mcp__*");
-	for (const name of registered) if (patterns.some((pattern) => matchesWildcard(pattern, name))) active.add(name);
+	for (const name of registered) if (patterns.some((pattern) => allowsTool(pattern, name))) active.add(name);
 	if (active.size !== before.length || before.some((name) => !active.has(name))) pi.setActiveTools([...active]);
 }
 
-function defaultTools(setting: string[] = PI_DEFAULTS): Set<string> {
+function defaultTools(setting: readonly string[] = DEFAULT_TOOLS): Set<string> {
 	const plain = setting.filter((entry) => !/^[+-]/.test(entry));
-	const tools = new Set(plain.length > 0 || setting.length === 0 ? plain : PI_DEFAULTS);
+	const tools = new Set(plain.length > 0 || setting.length === 0 ? plain : DEFAULT_TOOLS);
 	for (const entry of setting) {
 		if (entry.startsWith("+")) tools.add(entry.slice(1));
 		if (entry.startsWith("-")) tools.delete(entry.slice(1));
@@ -46,12 +84,16 @@ function defaultTools(setting: string[] = PI_DEFAULTS): Set<string> {
 }
 
 async function connectServers({ pi, link, job }: Scope, granted: string[]): Promise<void> {
+	const isWanted = (server: string): boolean =>
+		granted.some((pattern) => pattern.startsWith(mcpPrefix(server)) || allowsTool(pattern, mcpPrefix(server))) &&
+		!job.grant.deniedTools.some((pattern) => allowsTool(pattern, `${mcpPrefix(server)}*`));
 	const failures = new Map<string, string>();
 	for (const [name, config] of Object.entries(job.mcpServers)) {
+		if (!isWanted(name)) continue;
 		try {
 			// By default pi would hide them behind codemode, which the agent may not have.
 			const exposure = config.exposure === "hidden" ? "hidden" : "direct";
-			pi.registerMcpServer(name, { ...config, exposure } as McpServerConfig);
+			pi.registerMcpServer(name, { ...withVariables(config), exposure } as McpServerConfig);
 		} catch (error) {
 			failures.set(name, errorMessage(error));
 		}
@@ -68,8 +110,8 @@ async function connectServers({ pi, link, job }: Scope, granted: string[]): Prom
 
 	const stopListening = pi.on("agent_start", () => {
 		stopListening();
-		for (const name of Object.keys(job.mcpServers)) {
-			if (pi.getAllTools().some((tool) => tool.name.startsWith(mcpPrefix(name)))) continue;
+		for (const name of Object.keys(job.mcpServers).filter(isWanted)) {
+			if (pi.getAllTools().some((tool) => allowsTool(`${mcpPrefix(name)}*`, tool.name))) continue;
 			const cause = failures.get(name)?.slice(0, 300) ?? "it did not connect, or it offers no tools";
 			link.note(`The MCP server "${name}" was not available: ${cause}`);
 		}

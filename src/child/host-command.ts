@@ -1,5 +1,5 @@
 /** How this host was started, and so how to start the same pi again. */
-import { readFileSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { type Args, getPackageDir, parseArgs } from "@earendil-works/pi-coding-agent";
 import { variable } from "../domain/environment.ts";
@@ -19,6 +19,12 @@ const piEntry = once((): string | undefined => {
 
 /** The host's flags. A program that embeds pi has arguments of its own, which say nothing about pi. */
 export const hostArguments: () => Args = once(() => parseArgs(isCompiled() || piEntry() ? process.argv.slice(2) : []));
+
+/** The value of a flag as a child in another directory needs it. What is no path is a source, such as `npm:x`. */
+export function locateSource(source: string): string {
+	const path = resolveUserPath(source, process.cwd());
+	return existsSync(path) ? path : source;
+}
 
 export function piCommand(): [string, ...string[]] {
 	const chosen = variable("PI_SUBAGENT_COMMAND");

@@ -2,11 +2,12 @@
 import { chmodSync, constants, copyFileSync, existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { ThinkingLevel } from "@earendil-works/pi-agent-core";
-import { RUN_COMMAND } from "../domain/job.ts";
+import { type ExtensionFlags, RUN_COMMAND } from "../domain/job.ts";
 import type { ModelRef } from "../domain/model.ts";
 import { isMcpTool, MCP_RESOURCE_TOOLS } from "../domain/tool-kinds.ts";
-import { PACKAGE_ROOT, resolveUserPath } from "../util/paths.ts";
-import { hostArguments } from "./host-command.ts";
+import { patternForPi } from "../domain/tool-patterns.ts";
+import { PACKAGE_ROOT } from "../util/paths.ts";
+import { hostArguments, locateSource } from "./host-command.ts";
 
 /** All that is fixed when a child starts. */
 export interface Launch {
@@ -17,6 +18,7 @@ export interface Launch {
 	readonly thinking: ThinkingLevel;
 	/** Undefined leaves the decision to pi. */
 	readonly trust?: boolean;
+	readonly extensionFlags: ExtensionFlags;
 	readonly extensions: ProjectExtension[];
 	readonly prompt: string;
 	/** The user's `APPEND_SYSTEM.md`, which pi leaves out as soon as it is given another appended prompt. */
@@ -83,7 +85,11 @@ function toolArguments({ tools, deniedTools }: Launch): string[] {
 	const withoutMcp = tools !== undefined && !tools.some((tool) => isMcpTool(tool) || MCP_RESOURCE_TOOLS.includes(tool));
 	const denied = tools && !tools.some(isMcpTool) ? [...deniedTools, "mcp__*"] : deniedTools;
 	return [
-		...(tools === undefined ? [] : tools.length === 0 ? ["--no-tools"] : ["--tools", tools.join(",")]),
+		...(tools === undefined
+			? []
+			: tools.length === 0
+				? ["--no-tools"]
+				: ["--tools", tools.map(patternForPi).join(",")]),
 		...(denied.length > 0 ? ["--exclude-tools", denied.join(",")] : []),
 		...(withoutMcp ? ["--no-mcp"] : []),
 	];
@@ -92,17 +98,15 @@ function toolArguments({ tools, deniedTools }: Launch): string[] {
 /** A child inherits none of the host's flags by itself. */
 function inheritedArguments(launch: Launch): string[] {
 	const host = hostArguments();
-	// What is no path here is a package source, such as `npm:x` or `builtin:mcp`.
-	const locate = (source: string): string => {
-		const path = resolveUserPath(source, process.cwd());
-		return existsSync(path) ? path : source;
-	};
+	const { sources, noExtensions, noMcp } = launch.extensionFlags;
 	return [
-		...each("-e", host.extensions?.map(locate)),
-		...(host.noExtensions ? ["--no-extensions"] : []),
-		...(host.noMcp ? ["--no-mcp"] : []),
+		...each("-e", sources),
+		...(noExtensions ? ["--no-extensions"] : []),
+		...(noMcp ? ["--no-mcp"] : []),
 		...(host.noContextFiles ? ["--no-context-files"] : []),
-		...(launch.skills ? [] : [...(host.noSkills ? ["--no-skills"] : []), ...each("--skill", host.skills?.map(locate))]),
+		...(launch.skills
+			? []
+			: [...(host.noSkills ? ["--no-skills"] : []), ...each("--skill", host.skills?.map(locateSource))]),
 	];
 }
 

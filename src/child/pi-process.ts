@@ -48,7 +48,7 @@ function spawnPi(launch: Launch): Spawned {
 	}
 }
 
-class PiProcess implements Child {
+export class PiProcess implements Child {
 	readonly channel: Channel<HostMessage>;
 	readonly exited: Promise<void>;
 	hasExited = false;

@@ -1,8 +1,11 @@
 /** What a pi needs to know about itself as it starts. `settings.ts` validates these variables when a call is made. */
 import { parseBoolean } from "../util/text.ts";
 
-export const DIALECTS = ["pi", "claude", "opencode", "codex"] as const;
+export const DIALECTS = ["pi", "claude", "opencode", "codex", "copilot", "gemini", "cursor"] as const;
 export type Dialect = (typeof DIALECTS)[number];
+/** What `PI_SUBAGENT_SOURCES` chooses among. */
+export const SOURCES = [...DIALECTS, "packages", "plugins"] as const;
+export type SourceName = (typeof SOURCES)[number];
 
 /** The `pi.events` channel on which the extension in a child asks its bridge for the `Uplink`. */
 export const UPLINK_EVENT = "subagent-isolation:uplink";
@@ -14,13 +17,9 @@ export function variable(name: string): string | undefined {
 	return process.env[name]?.trim() || undefined;
 }
 
-export const splitSources = (text: string): string[] => text.toLowerCase().match(/[^\s,]+/g) ?? [...DIALECTS];
+export const splitSources = (text: string): string[] => text.toLowerCase().match(/[^\s,]+/g) ?? [...SOURCES];
 
-/** The dialects whose agent files are read, in the order of their precedence. */
-export function readSources(): Dialect[] {
-	const names = splitSources(variable("PI_SUBAGENT_SOURCES") ?? "");
-	return DIALECTS.filter((dialect) => names.includes(dialect));
-}
+export const readSources = (text = ""): SourceName[] => SOURCES.filter((name) => splitSources(text).includes(name));
 
 export const mayDelegateAt = (depth: number): boolean => depth < MAX_DEPTH;
 

@@ -14,6 +14,38 @@ export interface Project {
 	approved: boolean;
 }
 
+/** The tools that the hosts above a run can see. */
+export interface KnownTools {
+	names: string[];
+	/** By tool, the names of the extension that registers it. */
+	extensions: Record<string, string[]>;
+	/** False when the host was started with a tool list, which hides the others from it. */
+	complete: boolean;
+}
+
+export const NO_KNOWN_TOOLS: KnownTools = { names: [], extensions: {}, complete: false };
+
+export type Registration = [provider: string, extension: string];
+
+/** What a pi is told on its command line about extensions and MCP. */
+export interface ExtensionFlags {
+	/** The values of `-e`. */
+	sources: string[];
+	noExtensions: boolean;
+	noMcp: boolean;
+	/** Which extension registers which provider, once a run above has found that out. */
+	providers?: Registration[];
+}
+
+export interface Memory {
+	/** Where notes are added. */
+	file: string;
+	/** Notes that are read and can be removed too. */
+	otherFiles: string[];
+	/** git is to ignore the folder of `file`. */
+	isPrivate: boolean;
+}
+
 /** The child's only prompt: a command of the bridge, which waits for the job. */
 export const RUN_COMMAND = "subagent-bridge-run";
 
@@ -25,6 +57,9 @@ export interface Job {
 	readonly agent: string;
 	readonly project: Project;
 	readonly grant: Grant;
+	readonly knownTools: KnownTools;
+	/** Those that it would have without its agent's limits. Its own subagents start from these. */
+	readonly extensionFlags: ExtensionFlags;
 	readonly isolation?: Isolation;
 	/** Whether its changes are recorded. */
 	readonly isRecorded: boolean;
@@ -35,11 +70,13 @@ export interface Job {
 	readonly apiKeys: Record<string, string>;
 	readonly maxTurns?: number;
 	readonly maxCostUsd?: number;
+	readonly maxToolCalls?: number;
+	readonly commandTimeoutMs?: number;
 	readonly keepProcesses: boolean;
 	readonly check?: string;
 	readonly schema?: JsonObject;
 	readonly mcpServers: Record<string, JsonObject>;
-	readonly memoryFile?: string;
+	readonly memory?: Memory;
 	readonly contextFiles?: string[];
 	/** When the host's conversation was copied, for a fork. */
 	readonly forkedAt?: number;

@@ -1,6 +1,7 @@
 /** The shared types as they are checked when they come from another process or from disk. */
 import { z } from "zod";
 import { type Place, WORK_STATES } from "./changes.ts";
+import { EFFECTS, HOOK_EVENTS, type Limits, PERMISSION_MODES } from "./grant.ts";
 import type { Note } from "./note.ts";
 import { type Ending, STATUSES } from "./status.ts";
 import type { Tally, Usage } from "./usage.ts";
@@ -30,6 +31,34 @@ export const noteSchema: z.ZodType<Note> = z.object({ topic: z.string(), text: z
 export const placeSchema: z.ZodType<Place> = z.object({ root: z.string(), home: z.string() });
 
 export const workSchema = z.enum(WORK_STATES);
+
+const names = z.array(z.string());
+const rules = z.array(z.object({ tool: z.string(), pattern: z.string().optional(), effect: z.enum(EFFECTS) }));
+
+export const limitsSchema: z.ZodType<Limits> = z.object({
+	agent: z.string(),
+	cwd: z.string(),
+	roots: names,
+	tools: names.optional(),
+	deniedTools: names,
+	ruleSets: z.array(rules),
+	hooks: z.array(
+		z.object({
+			event: z.enum(HOOK_EVENTS),
+			matcher: z.string(),
+			command: z.string(),
+			args: names.optional(),
+			isPowerShell: z.boolean().optional(),
+			condition: rules.optional(),
+			onlyAdvises: z.boolean().optional(),
+			blocksOnFailure: z.boolean().optional(),
+			timeoutSeconds: z.number(),
+		}),
+	),
+	permissionMode: z.enum(PERMISSION_MODES),
+	extensionChoices: z.array(z.object({ only: names.optional(), except: names })),
+	isCoordinator: z.boolean(),
+});
 
 /** The first thing that is wrong, and where. */
 export function describeIssue({ issues: [issue] }: z.ZodError): string {

@@ -8,6 +8,7 @@ export const EDIT_TOOLS: readonly string[] = ["edit", "write"];
 export const SHELL_TOOLS: readonly string[] = ["bash", "powershell"];
 export const DELEGATION_TOOLS: readonly string[] = ["subagent", "subagent_control"];
 export const CORE_TOOLS: readonly string[] = [...READ_TOOLS, ...EDIT_TOOLS, ...SHELL_TOOLS];
+export const DEFAULT_TOOLS: readonly string[] = ["read", "bash", "edit", "write"];
 /** They only reach other tools, and each call that they make is judged by itself. */
 export const ROUTING_TOOLS: readonly string[] = ["codemode", "tool_search"];
 export const MCP_RESOURCE_TOOLS: readonly string[] = [
@@ -22,6 +23,10 @@ const HARMLESS = new Set([...READ_TOOLS, ...ROUTING_TOOLS, ...DELEGATION_TOOLS, 
 export function isReadOnlyTool(pi: ExtensionAPI, name: string): boolean {
 	return HARMLESS.has(name) || pi.getAllTools().find((tool) => tool.name === name)?.annotations?.readOnlyHint === true;
 }
+
+/** Whether a call applies, undoes or discards a run's changes. */
+export const movesWork = (tool: string, { action }: Record<string, unknown>): boolean =>
+	tool === "subagent_control" && /^(apply|undo|discard)$/.test(String(action));
 
 export const isMcpTool = (name: string): boolean => name.startsWith("mcp__");
 
@@ -41,14 +46,3 @@ export const CLAUDE_NAMES: Readonly<Record<string, readonly string[]>> = {
 	ls: ["LS"],
 	subagent: ["Agent", "Task"],
 };
-
-/** A hook's matcher is empty or `*` for all, a list such as `Edit|Write`, or a regular expression. */
-export function matcherAccepts(matcher: string, name: string): boolean {
-	if (matcher === "" || matcher === "*") return true;
-	const names = [name, ...(CLAUDE_NAMES[name] ?? [])];
-	// pi writes the hyphens in the name of an MCP tool as underscores.
-	const source = matcher.replace(/mcp__[\w-]+/g, (tool) => tool.replaceAll("-", "_"));
-	const isList = /^[\w|,\s-]+$/.test(source);
-	const pattern = new RegExp(isList ? `^(?:${source.replace(/\s*[|,]\s*/g, "|")})$` : source, "i");
-	return names.some((candidate) => pattern.test(candidate));
-}

@@ -67,7 +67,9 @@ export class Dispatcher {
 				const planned = await this.#plan(call, await supervisor.early.newSessionId(callId));
 				return [planned, await this.#workspaceMaker(planned)] as const;
 			});
-			const consentProblem = plan.consent && (await questions.requireConsent(plan.consent, signal));
+			let consentProblem: string | undefined;
+			for (const consent of plan.consents)
+				consentProblem = (await questions.requireConsent(consent, signal)) ?? consentProblem;
 			if (plan.resumes) await finishAbandoned(plan.session.sessionId);
 			const exhausted = budget.exhausted();
 			if (exhausted) throw new Error(`No new run can start. ${exhausted}`);

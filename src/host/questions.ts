@@ -2,8 +2,8 @@
 import { setTimeout as delay } from "node:timers/promises";
 import type { ExtensionContext, ExtensionUIDialogOptions } from "@earendil-works/pi-coding-agent";
 import pLimit from "p-limit";
+import type { Consent } from "../agents/agent.ts";
 import { isActive } from "../domain/status.ts";
-import type { Consent } from "../plan/consent.ts";
 import type { Question } from "../protocol/child-messages.ts";
 import type { Answer, Uplink } from "../protocol/messages.ts";
 import type { Registry } from "../runs/registry.ts";

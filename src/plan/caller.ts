@@ -1,9 +1,9 @@
 /** A request for a run, and the pi that makes it. */
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import type { KnownTools } from "../agents/agent.ts";
+import { extensionNames } from "../agents/extension-names.ts";
 import { hostArguments } from "../child/host-command.ts";
-import type { Job, JsonObject, Project } from "../domain/job.ts";
-import { isMcpTool } from "../domain/tool-kinds.ts";
+import type { Job, JsonObject, KnownTools, Project } from "../domain/job.ts";
+import { DELEGATION_TOOLS, isMcpTool, MEMORY_TOOL } from "../domain/tool-kinds.ts";
 
 /** From the model or from the person. */
 export interface Call {
@@ -17,8 +17,9 @@ export interface Call {
 	cwd?: string;
 	schema?: JsonObject;
 	task: string;
-	/** A forked skill's `allowed-tools`, as written. It narrows the agent's own. */
-	allowedTools?: unknown;
+	/** Those fields of a forked skill that narrow the agent, as written. */
+	skillFields?: Record<string, unknown>;
+	isByPerson?: boolean;
 }
 
 export interface Caller {
@@ -34,9 +35,17 @@ export function projectOf({ ctx, job }: Caller): Project {
 	return job?.project ?? { cwd: ctx.cwd, trusted: ctx.isProjectTrusted(), approved };
 }
 
-export function knownTools(pi: ExtensionAPI): KnownTools {
+/** A child adds what it sees to what its host saw, since its own grant hides some tools from it. */
+export function knownTools({ pi, job }: Caller): KnownTools {
 	const { tools, excludeTools, noTools } = hostArguments();
 	const isAllowList = tools?.some((name) => !/^[+-]/.test(name));
-	const names = pi.getAllTools().map((tool) => tool.name);
-	return { names: names.filter((name) => !isMcpTool(name)), complete: !isAllowList && !excludeTools && !noTools };
+	const own = pi.getAllTools().filter(({ name }) => !isMcpTool(name) && name !== MEMORY_TOOL);
+	const fromExtensions = own
+		.filter(({ name, sourceInfo }) => sourceInfo.source !== "builtin" && !DELEGATION_TOOLS.includes(name))
+		.map(({ name, sourceInfo }) => [name, extensionNames(sourceInfo)]);
+	return {
+		names: [...new Set([...(job?.knownTools.names ?? []), ...own.map(({ name }) => name)])],
+		extensions: { ...Object.fromEntries(fromExtensions), ...job?.knownTools.extensions },
+		complete: job?.knownTools.complete ?? (!isAllowList && !excludeTools && !noTools),
+	};
 }

@@ -1,11 +1,11 @@
-/** The grant of one run: what the agent's file grants, narrowed by the run's circumstances. */
-import { type Agent, type KnownTools, plainAgent } from "../agents/agent.ts";
-import { Fields } from "../agents/fields.ts";
-import { readToolLists } from "../agents/tool-lists.ts";
-import type { Grant } from "../domain/grant.ts";
-import { DELEGATION_TOOLS, MEMORY_TOOL, mcpPrefix } from "../domain/tool-kinds.ts";
-import { isInside } from "../util/paths.ts";
-import { errorMessage, matchesWildcard } from "../util/text.ts";
+/** The grant of one run: what the agent's file grants, narrowed by the runs above it. This is the one place that makes one. */
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import type { Agent } from "../agents/agent.ts";
+import type { Grant, Limits } from "../domain/grant.ts";
+import { DEFAULT_TOOLS, DELEGATION_TOOLS, MEMORY_TOOL, mcpPrefix } from "../domain/tool-kinds.ts";
+import { bansTool, commonTools } from "../domain/tool-patterns.ts";
+import { ancestors, isInside } from "../util/paths.ts";
 
 export interface Circumstances {
 	cwd: string;
@@ -16,64 +16,69 @@ export interface Circumstances {
 	mayDelegate: boolean;
 	/** The caller's own grant, if it is a subagent. */
 	parent?: Grant;
-	/** For a fork, the tools that the host has declared. It can use no others. */
-	hostTools?: string[];
+	/** For a fork: the tools that its host has declared, and the limits that its host had. Both last for the session. */
+	fork?: { hostTools: string[]; limits?: Limits[] };
 }
 
 export function grantOfRun(agent: Agent, circumstances: Circumstances): Grant {
-	const { cwd, projectCwd, relocate, mayDelegate, parent, hostTools } = circumstances;
-	const { tools, deniedTools } = toolsOfRun(agent, agent.canDelegate && mayDelegate, hostTools);
-	const home = relocate(parent?.anchor ?? projectCwd);
+	const { relocate, parent, fork } = circumstances;
+	const inherited = [...(fork?.limits ?? []), ...(parent?.limits.map(bindingAChild) ?? [])].map((limits) => ({
+		...limits,
+		cwd: relocate(limits.cwd),
+		roots: [...new Set([...limits.roots.map(relocate), ...limits.roots])],
+	}));
+	const limits = [ownLimits(agent, circumstances), ...inherited];
+	const allowed = limits.map(({ tools }) => tools).reduce(commonTools, fork && toolsOfFork(agent, fork.hostTools));
+	const mayDelegate = agent.canDelegate && circumstances.mayDelegate;
+	const delegation = mayDelegate ? DELEGATION_TOOLS.filter((tool) => fork?.hostTools.includes(tool) ?? true) : [];
+	const tools = allowed && [...new Set([...allowed, ...delegation, ...(agent.memory ? [MEMORY_TOOL] : [])])];
 	return {
 		tools,
-		deniedTools,
 		extraTools: agent.extraTools,
-		requiredTools: hostTools ? [] : agent.unverifiedTools.filter((tool) => tools?.includes(tool)),
-		rules: agent.rules,
-		anchor: isInside(cwd, home) ? home : cwd,
-		hooks: agent.hooks,
-		confinements: [
-			...(parent?.confinements ?? []).map((confinement) => ({ ...confinement, cwd: relocate(confinement.cwd) })),
-			...(agent.permissionMode === "default" ? [] : [{ mode: agent.permissionMode, cwd }]),
-		],
+		deniedTools: [...new Set([...limits.flatMap((one) => one.deniedTools), ...(mayDelegate ? [] : DELEGATION_TOOLS)])],
+		requiredTools: fork
+			? []
+			: agent.unverifiedTools.filter((tool) => tools?.includes(tool) && !isTaken(inherited, tool)),
+		limits,
 	};
 }
 
-function toolsOfRun(agent: Agent, mayDelegate: boolean, hostTools?: string[]): Pick<Grant, "tools" | "deniedTools"> {
-	const granted = agent.tools && [...agent.tools, ...(mayDelegate ? DELEGATION_TOOLS : [])];
+/** Those of the agent's own tools that the runs above it have taken away. */
+export function toolsTakenFrom({ tools, extraTools, deniedTools }: Agent, grant: Grant): string[] {
+	const own = (tools ?? [...DEFAULT_TOOLS, ...extraTools]).filter((tool) => !deniedTools.includes(tool));
+	const isBanned = (tool: string): boolean => grant.deniedTools.some((ban) => bansTool(ban, tool));
+	return own.filter((tool) => isBanned(tool) || commonTools([tool], grant.tools)?.length === 0);
+}
+
+const isTaken = (inherited: Limits[], tool: string): boolean =>
+	inherited.some(({ deniedTools, extensionChoices }) => deniedTools.includes(tool) || extensionChoices.length > 0);
+
+/** What binds a child that is no fork. Of the hooks, only those that can refuse a call are bans. */
+function bindingAChild(limits: Limits): Limits {
+	if (!limits.isCoordinator) return { ...limits, hooks: limits.hooks.filter(({ event }) => event === "PreToolUse") };
+	return { ...limits, tools: undefined, deniedTools: [], ruleSets: [], hooks: [], extensionChoices: [] };
+}
+
+function ownLimits(agent: Agent, { cwd, projectCwd, relocate, parent }: Circumstances): Limits {
+	const { name, tools, deniedTools, ruleSets, hooks, permissionMode, extensionChoices, isCoordinator } = agent;
+	const [home = projectCwd, ...originals] = parent?.limits[0]?.roots ?? [];
+	const places = isInside(cwd, relocate(home)) ? [home, ...originals] : [cwd];
+	// OpenCode's paths start at the repository, wherever in it the session runs.
+	const roots = agent.source.dialect === "opencode" ? places.map(repositoryAround) : places;
+	return {
+		...{ tools, deniedTools, ruleSets, hooks, permissionMode, extensionChoices, isCoordinator },
+		agent: name,
+		cwd,
+		roots: [...new Set([...roots.map(relocate), ...roots])],
+	};
+}
+
+const repositoryAround = (directory: string): string =>
+	ancestors(directory).find((above) => existsSync(join(above, ".git"))) ?? directory;
+
+/** Most MCP tools are not declared, and the host reaches them through codemode. */
+function toolsOfFork(agent: Agent, hostTools: string[]): string[] {
 	const ownServers = Object.keys(agent.mcpServers).map(mcpPrefix);
 	const isOwn = (tool: string): boolean => ownServers.some((prefix) => tool.startsWith(prefix));
-	// Most MCP tools are not declared, and the host reaches them through codemode.
-	const inherited =
-		hostTools &&
-		(granted ? common(granted, [...hostTools, "mcp__*"]) : [...hostTools, "mcp__*", ...agent.extraTools.filter(isOwn)]);
-	const tools = inherited ?? granted;
-	return {
-		tools: tools && agent.memory ? [...tools, MEMORY_TOOL] : tools,
-		deniedTools: [...new Set([...agent.deniedTools, ...(mayDelegate ? [] : DELEGATION_TOOLS)])],
-	};
-}
-
-/** The agent, with no more tools than a skill's `allowed-tools` lists. */
-export function narrowAgent(agent: Agent, allowedTools: unknown, known: KnownTools): Agent {
-	const skill = plainAgent(agent.name, { ...agent.source, dialect: "claude" });
-	try {
-		readToolLists(skill, new Fields([{ key: "allowed-tools", value: allowedTools, line: 1 }]), known);
-	} catch (error) {
-		throw new Error(`The skill's allowed-tools cannot be used: ${errorMessage(error)}`, { cause: error });
-	}
-	if (!skill.tools) return agent;
-	// Two lists of rules cannot be merged into one, so a tool that both limit is withheld.
-	const limitedTwice = (tool: string): boolean =>
-		[agent, skill].every(({ rules }) => rules.some((rule) => matchesWildcard(rule.tool, tool)));
-	const tools = common(skill.tools, agent.tools ?? ["*"]).filter((tool) => !limitedTwice(tool));
-	const canDelegate = agent.canDelegate && skill.tools.includes("subagent");
-	return { ...agent, tools, canDelegate, rules: [...agent.rules, ...skill.rules], droppedTools: skill.droppedTools };
-}
-
-/** The names and patterns that both lists allow. */
-function common(first: string[], second: string[]): string[] {
-	const covered = (names: string[], patterns: string[]): string[] =>
-		names.filter((name) => patterns.some((pattern) => matchesWildcard(pattern, name)));
-	return [...new Set([...covered(first, second), ...covered(second, first)])];
+	return [...hostTools, "mcp__*", ...agent.extraTools.filter(isOwn)];
 }

@@ -1,14 +1,15 @@
 /** From a call to all that its run needs. Bad input is refused here, and nothing is started or written. */
 import { join, relative, resolve } from "node:path";
-import { CONFIG_DIR_NAME, type ExtensionContext, getAgentDir } from "@earendil-works/pi-coding-agent";
-import type { Agent } from "../agents/agent.ts";
+import { type ExtensionContext, getAgentDir } from "@earendil-works/pi-coding-agent";
+import type { Agent, Consent } from "../agents/agent.ts";
 import { chooseModel } from "../agents/models.ts";
-import { loadOverrides } from "../agents/overrides.ts";
+import { underSkill } from "../agents/skill-limits.ts";
 import { findSkills } from "../agents/skills.ts";
 import { piWouldTrust } from "../agents/trust.ts";
 import type { Launch } from "../child/launch.ts";
 import { mayDelegateAt } from "../domain/environment.ts";
-import type { Job, JsonObject, Project } from "../domain/job.ts";
+import type { Grant } from "../domain/grant.ts";
+import type { Job, JsonObject } from "../domain/job.ts";
 import type { ModelRef } from "../domain/model.ts";
 import type { Isolation, Worktree } from "../domain/worktree.ts";
 import { childVariables, readSettings, type Settings } from "../settings.ts";
@@ -17,14 +18,15 @@ import { transcriptPath, worktreePath } from "../store/sessions.ts";
 import { headerLine } from "../store/transcript.ts";
 import { load } from "../util/lazy.ts";
 import { isInside, realPath } from "../util/paths.ts";
-import { errorMessage, nameKey, oneLine, someOf } from "../util/text.ts";
+import { errorMessage, oneLine, someOf } from "../util/text.ts";
 import type { WorktreeSite } from "../workspace/worktree/check-out.ts";
 import { type Call, type Caller, knownTools } from "./caller.ts";
-import { type Consent, consentNeeded } from "./consent.ts";
+import { consentsNeeded } from "./consent.ts";
+import { planExtensions } from "./extensions.ts";
 import { copyBranch, forcedPrompt } from "./fork.ts";
-import { grantOfRun, narrowAgent } from "./grants.ts";
-import { providerExtensions, userPromptFile } from "./other-directory.ts";
-import { agentPrompt, answerFormat, taskMessage } from "./prompt.ts";
+import { grantOfRun, toolsTakenFrom } from "./grants.ts";
+import { memoryOf } from "./memory.ts";
+import { agentPrompt, answerFormat, taskMessage, userPromptFile } from "./prompt.ts";
 import { findTarget, type Target, trustFor } from "./target.ts";
 
 const MAX_TASK_BYTES = 8 * 1024 * 1024;
@@ -42,8 +44,12 @@ export interface Plan {
 	readonly answerFormat: string;
 	/** The agent's own wish. The call and its origin can overrule it. */
 	readonly prefersBackground: boolean;
-	readonly consent?: Consent;
+	readonly consents: Consent[];
+	/** To start its child would run code that the person may not have approved yet. */
+	readonly runsCodeAtStart: boolean;
 	readonly settings: Settings;
+	/** The longest that its file lets it run. */
+	readonly timeoutMs?: number;
 	readonly launch: Launch;
 	readonly job: Job;
 	/** Set for a run in a worktree. */
@@ -70,7 +76,9 @@ export async function planRun(caller: Caller, call: Call, newId?: string): Promi
 	const site = await planWorktreeSite(target, call, caller.job?.isolation);
 	const session = sessionFacts(caller, call, target, site !== undefined);
 	const { fork, allowedTools } = session;
-	const agent = allowedTools ? narrowAgent(target.agent, allowedTools, knownTools(pi)) : target.agent;
+	const known = knownTools(caller);
+	const skillFields = allowedTools ? { "allowed-tools": allowedTools } : session.skillFields;
+	const agent = skillFields ? underSkill(target.agent, skillFields, known) : target.agent;
 
 	const relocate = (directory: string): string =>
 		site && isInside(realPath(directory), site.root)
@@ -83,16 +91,18 @@ export async function planRun(caller: Caller, call: Call, newId?: string): Promi
 		relocate,
 		mayDelegate: mayDelegateAt(settings.depth + 1),
 		parent: caller.job?.grant,
-		hostTools: fork?.hostTools,
+		fork,
 	});
 	// A fork keeps the host's model, whose cache it is meant to hit, unless the call names another.
-	const { model, fallbacks, thinking, notes } = fork
-		? chooseModel(ctx, { ...agent, models: [], thinking: undefined }, { byAgent: new Map(), problems: [] }, call.model)
-		: chooseModel(ctx, agent, loadOverrides(project), call.model);
-	const skills = findSkills(pi, agent, project, target.cwd);
-	const prompt = agentPrompt(agent, skills, grant, fork !== undefined);
+	const wish = fork && !agent.insistsOnModel ? { ...agent, models: [], thinking: undefined } : agent;
+	const { model, fallbacks, thinking, notes } = chooseModel(ctx, wish, call.model);
+	const { skills, notes: skillNotes } = findSkills(pi, agent, project, target.cwd);
+	const prompt = agentPrompt(agent, skills, grant, fork !== undefined, project.cwd);
 	// pi would judge a worktree by where it lies, and not by the project that it copies.
 	const trust = trustFor(ctx, target.cwd) ?? (site && piWouldTrust(target.cwd));
+	const models = [model, ...fallbacks];
+	const extensions = await planExtensions(caller, { agent, grant, models, directory: target.cwd, cwd, trust });
+	const consents = consentsNeeded(agent, project, extensions.brought);
 	const forkedEntries = call.fork && fork ? copyBranch(ctx, fork.at) : undefined;
 
 	const launch: Launch = {
@@ -106,7 +116,8 @@ export async function planRun(caller: Caller, call: Call, newId?: string): Promi
 		model,
 		thinking,
 		trust,
-		extensions: await providerExtensions(ctx, [model, ...fallbacks], cwd, trust),
+		extensionFlags: extensions.flags,
+		extensions: extensions.ofProject,
 		prompt: fork ? "" : prompt,
 		userPromptFile: userPromptFile(target.cwd, trust),
 		tools: grant.tools,
@@ -121,25 +132,28 @@ export async function planRun(caller: Caller, call: Call, newId?: string): Promi
 		agent: agent.name,
 		project,
 		grant,
+		knownTools: known,
+		extensionFlags: extensions.unlimited,
 		isolation: isolationOf(site, caller.job?.isolation, cwd),
 		isRecorded: settings.record,
 		model,
 		fallbacks,
 		thinking,
-		apiKeys: await runtimeApiKeys(ctx, [model, ...fallbacks]),
+		apiKeys: await runtimeApiKeys(ctx, models),
 		maxTurns: agent.maxTurns,
 		maxCostUsd: agent.maxCostUsd,
-		keepProcesses: agent.keepProcesses,
+		maxToolCalls: agent.maxToolCalls,
+		commandTimeoutMs: agent.commandTimeoutMs,
+		keepProcesses: agent.keepProcesses ?? false,
 		check: agent.check,
 		schema: call.schema,
 		mcpServers: agent.mcpServers,
-		memoryFile: memoryFile(agent, project),
+		memory: memoryOf(agent, project),
 		contextFiles: Array.isArray(agent.contextFiles) && !fork ? agent.contextFiles : undefined,
 		forkedAt: fork?.at,
 		// The host's prompt states the host's directory, and leaves no place for the agent's notes.
 		forcedPrompt: call.fork && cwd === ctx.cwd && !agent.memory ? forcedPrompt(ctx) : undefined,
 	};
-	const dropped = stored ? [] : agent.droppedTools;
 	return Object.freeze({
 		session,
 		resumes: stored?.transcript,
@@ -148,21 +162,30 @@ export async function planRun(caller: Caller, call: Call, newId?: string): Promi
 		message: taskMessage(call, agent, prompt, grant),
 		answerFormat: answerFormat(call.schema),
 		prefersBackground: agent.background,
-		consent: consentNeeded(agent, project),
+		consents,
+		runsCodeAtStart: consents.length > 0 && extensions.brought.length > 0,
 		settings,
+		timeoutMs: agent.timeoutMs,
 		launch: Object.freeze(launch),
 		job: Object.freeze(job),
 		site,
 		recovered: target.recovered,
 		notes: [
-			...target.notes,
-			...notes,
-			...(dropped.length > 0 ? [`It ran without tools that pi lacks: ${someOf(dropped, 8)}.`] : []),
+			...[target.notes, agent.notes, notes, skillNotes, extensions.notes].flat(),
+			...(stored ? [] : notesOnTools(agent, grant, fork !== undefined)),
 		],
 	});
 }
 
-function sessionFacts({ pi }: Caller, call: Call, target: Target, isolated: boolean): SessionFacts {
+function notesOnTools(agent: Agent, grant: Grant, isFork: boolean): string[] {
+	const [dropped, taken] = [agent.droppedTools, isFork ? [] : toolsTakenFrom(agent, grant)];
+	return [
+		...(dropped.length > 0 ? [`It ran without tools that pi lacks: ${someOf([...new Set(dropped)], 8)}.`] : []),
+		...(taken.length > 0 ? [`It ran without tools that its caller may not use: ${someOf(taken, 8)}.`] : []),
+	];
+}
+
+function sessionFacts({ pi, job }: Caller, call: Call, target: Target, isolated: boolean): SessionFacts {
 	const { sessionId, stored, agent, hasAgent, project, cwd } = target;
 	const earlier = stored?.record;
 	return {
@@ -171,8 +194,11 @@ function sessionFacts({ pi }: Caller, call: Call, target: Target, isolated: bool
 		project: earlier?.project ?? { cwd: project.cwd, ownsAgent: agent.source.scope === "project" },
 		cwd,
 		createdAt: earlier?.createdAt ?? new Date().toISOString(),
-		fork: call.fork ? { at: Date.now(), hostTools: pi.getActiveTools(), hasAgent } : earlier?.fork,
-		allowedTools: call.allowedTools ?? earlier?.allowedTools,
+		fork: call.fork
+			? { at: Date.now(), hostTools: pi.getActiveTools(), hasAgent, limits: job?.grant.limits }
+			: earlier?.fork,
+		allowedTools: earlier?.allowedTools,
+		skillFields: call.skillFields ?? earlier?.skillFields,
 		isolated,
 	};
 }
@@ -191,16 +217,6 @@ async function runtimeApiKeys({ modelRegistry }: ExtensionContext, models: Model
 		if (key) keys[provider] = key;
 	}
 	return keys;
-}
-
-function memoryFile({ memory, name }: Agent, project: Project): string | undefined {
-	if (!memory) return undefined;
-	const file = nameKey(name).replace(/[^\p{L}\p{N}-]/gu, (character) => `%${character.codePointAt(0)?.toString(16)}`);
-	return join(
-		memory === "user" ? resolve(getAgentDir()) : join(project.cwd, CONFIG_DIR_NAME),
-		"subagent-memory",
-		`${file}.md`,
-	);
 }
 
 async function checkSchema(schema: JsonObject): Promise<void> {

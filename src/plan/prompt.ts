@@ -1,18 +1,36 @@
 /** The words that a child gets: its agent's prompt, and the task with what the call adds to it. */
-import { getDocsPath } from "@earendil-works/pi-coding-agent";
+import { existsSync } from "node:fs";
+import { dirname, join, resolve } from "node:path";
+import { CONFIG_DIR_NAME, getAgentDir, getDocsPath } from "@earendil-works/pi-coding-agent";
 import type { Agent } from "../agents/agent.ts";
-import { type SkillFile, skillText } from "../agents/skills.ts";
+import { fillVariables } from "../agents/placeholders.ts";
+import { type SkillFile, skillBody, skillText } from "../agents/skills.ts";
+import { piWouldTrust } from "../agents/trust.ts";
 import type { Grant } from "../domain/grant.ts";
 import type { JsonObject } from "../domain/job.ts";
 import { PACKAGE_ROOT } from "../util/paths.ts";
 import type { Call } from "./caller.ts";
 import { forkPreamble } from "./fork.ts";
 
-export function agentPrompt(agent: Agent, skills: SkillFile[], { tools, deniedTools }: Grant, isFork: boolean): string {
+export function agentPrompt(agent: Agent, skills: SkillFile[], grant: Grant, isFork: boolean, cwd: string): string {
+	const { tools, deniedTools } = grant;
 	// pi only lists skills, and only for an agent that can open them.
 	const canOpen = ["read", "bash"].some((tool) => (tools?.includes(tool) ?? true) && !deniedTools.includes(tool));
-	const preloads = agent.source.dialect === "claude" || isFork || !canOpen;
-	return [bodyOf(agent), ...(preloads ? skills.map(skillText) : [])].filter(Boolean).join("\n\n");
+	const { dialect, bundle, root } = agent.source;
+	const preloads = dialect === "claude" || dialect === "copilot" || isFork || !canOpen;
+	const ofPlugin = bundle?.kind === "plugin" ? { CLAUDE_PLUGIN_ROOT: root, CLAUDE_PROJECT_DIR: cwd } : {};
+	const loaded = (preloads ? skills : []).map((skill) => {
+		const variables = { ...ofPlugin, CLAUDE_PROJECT_DIR: cwd, CLAUDE_SKILL_DIR: dirname(skill.filePath) };
+		return skillText(skill, fillVariables(skillBody(skill), variables));
+	});
+	return [fillVariables(bodyOf(agent), ofPlugin), ...loaded].filter(Boolean).join("\n\n");
+}
+
+/** The `APPEND_SYSTEM.md` that pi would use in a directory. */
+export function userPromptFile(cwd: string, trust: boolean | undefined): string | undefined {
+	const project = join(cwd, CONFIG_DIR_NAME, "APPEND_SYSTEM.md");
+	if (existsSync(project) && (trust ?? piWouldTrust(cwd))) return project;
+	return [resolve(getAgentDir(), "APPEND_SYSTEM.md")].find(existsSync);
 }
 
 /** A fork keeps the host's system prompt, so its agent's prompt and limits go in the message. */

@@ -5,7 +5,9 @@ import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { v7 as newSessionId } from "uuid";
 import { type Agent, plainAgent } from "../agents/agent.ts";
 import { Catalog, findAgent } from "../agents/catalog.ts";
-import { findAgentFiles, stat } from "../agents/folders.ts";
+import { stat } from "../agents/inputs.ts";
+import { describeFault } from "../agents/overrides.ts";
+import { findAgentFiles } from "../agents/sources/listing.ts";
 import { piWouldTrust } from "../agents/trust.ts";
 import { hostArguments } from "../child/host-command.ts";
 import type { Project } from "../domain/job.ts";
@@ -34,7 +36,7 @@ export interface Target {
 }
 
 export const catalogOf = (caller: Caller, project: Project = projectOf(caller)): Catalog =>
-	new Catalog(findAgentFiles(project), knownTools(caller.pi));
+	new Catalog(findAgentFiles(project), knownTools(caller));
 
 export async function findTarget(caller: Caller, call: Call, newId: string = newSessionId()): Promise<Target> {
 	if (call.fork && call.sessionId)
@@ -48,14 +50,41 @@ export async function findTarget(caller: Caller, call: Call, newId: string = new
 	if (!stat(cwd)?.isDirectory())
 		throw new Error(`The working directory ${cwd} does not exist. Give a directory as \`cwd\`, or leave it out.`);
 	const hasAgent = call.agent !== undefined || !call.fork;
-	const agent = hasAgent ? findAgent(catalogOf(caller, project), call.agent ?? "general-purpose") : FORK;
-	return { sessionId: newId, agent, hasAgent, project, cwd, notes: [] };
+	if (!hasAgent) return { sessionId: newId, agent: FORK, hasAgent, project, cwd, notes: [] };
+	const catalog = catalogOf(caller, project);
+	const agent = findAgent(catalog, call.agent ?? "general-purpose");
+	if (agent.isForPersonOnly && !call.isByPerson && !isNamedByCaller(caller, catalog, agent)) {
+		throw new Error(
+			`The agent "${agent.name}" has disable-model-invocation, so only the user can start it, with /agent. Choose another.`,
+		);
+	}
+	return {
+		sessionId: newId,
+		agent,
+		hasAgent,
+		project,
+		cwd,
+		notes: catalog.listing.overrides.faults.map(describeFault),
+	};
 }
+
+const isNamedByCaller = ({ job }: Caller, catalog: Catalog, { name }: Agent): boolean =>
+	(job?.grant.limits[0]?.ruleSets.flat() ?? []).some(
+		({ tool, effect, pattern }) =>
+			tool === "subagent" && effect === "allow" && pattern && catalog.winner(pattern) === catalog.winner(name),
+	);
 
 async function findResumed(caller: Caller, call: Call, stored: StoredSession): Promise<Target> {
 	const { ctx } = caller;
 	const { id, record } = stored;
-	if (record && call.agent && nameKey(call.agent) !== nameKey(record.agent)) {
+	// The agent is looked up where it was at first. Another project's agent of that name may grant more.
+	let project = projectOf(caller);
+	if (record && record.project.cwd !== project.cwd) {
+		const origin = record.project.cwd;
+		project = { cwd: origin, trusted: trustFor(ctx, origin) ?? piWouldTrust(origin), approved: false };
+	}
+	const catalog = catalogOf(caller, project);
+	if (record && call.agent && !isSameAgent(catalog, call.agent, record.agent)) {
 		throw new Error(
 			`The session ${id} belongs to the agent "${record.agent}", not "${call.agent}". Leave out \`agent\`, or start a new session.`,
 		);
@@ -78,14 +107,9 @@ async function findResumed(caller: Caller, call: Call, stored: StoredSession): P
 	const notes = isElsewhere ? [`It ran in its session's directory, ${cwd}; \`cwd\` was ignored.`] : [];
 	if (recovered) notes.push(`Its record was lost. Its worktree was found, and is taken to be of ${recovered.root}.`);
 
-	// The agent is looked up where it was at first. Another project's agent of that name may grant more.
-	let project = projectOf(caller);
-	if (record && record.project.cwd !== project.cwd) {
-		const origin = record.project.cwd;
-		project = { cwd: origin, trusted: trustFor(ctx, origin) ?? piWouldTrust(origin), approved: false };
-	}
 	const hasAgent = record?.fork?.hasAgent ?? true;
-	const agent = hasAgent ? findAgent(catalogOf(caller, project), name) : FORK;
+	const agent = hasAgent ? findAgent(catalog, name) : FORK;
+	if (hasAgent) notes.push(...catalog.listing.overrides.faults.map(describeFault));
 	if (record?.project.ownsAgent && agent.source.scope !== "project") {
 		throw new Error(
 			`The session ${id} belongs to the agent "${name}" of ${project.cwd}, whose file is gone or not trusted. Restore or trust it.`,
@@ -93,6 +117,10 @@ async function findResumed(caller: Caller, call: Call, stored: StoredSession): P
 	}
 	return { sessionId: id, stored, recovered, agent, hasAgent, project, cwd, notes };
 }
+
+const isSameAgent = (catalog: Catalog, one: string, other: string): boolean =>
+	nameKey(one) === nameKey(other) ||
+	(catalog.winner(one) !== undefined && catalog.winner(one) === catalog.winner(other));
 
 /** A worktree of a worktree is taken to be of the person's checkout if the top host resumes it, or the outer one is gone. */
 function placeOfRecord({ cwd, worktree, project }: AnyRecord, { job }: Caller): string {

@@ -77,8 +77,8 @@ export class EarlyChildren {
 		await Promise.all(this.#dying);
 	}
 
-	async #spawn(callId: string, { settings, site, launch, resumes }: Plan): Promise<void> {
-		if (!settings.earlyStart || site) return;
+	async #spawn(callId: string, { settings, site, launch, resumes, runsCodeAtStart }: Plan): Promise<void> {
+		if (!settings.earlyStart || site || runsCodeAtStart) return;
 		this.#queue.resize(settings.maxConcurrency);
 		const releaseSlot = this.#queue.isFull ? undefined : await this.#queue.take();
 		if (!releaseSlot || !this.#starting.has(callId)) return releaseSlot?.();

@@ -16,10 +16,10 @@ export function silence(milliseconds: number): Ending {
 	};
 }
 
-export function overtime(milliseconds: number): Ending {
+export function overtime(milliseconds: number, setting: string): Ending {
 	return {
 		status: "timed_out",
-		cause: `It ran for the longest time allowed, ${milliseconds / 1000} s (PI_SUBAGENT_HARD_TIMEOUT_MS).`,
+		cause: `It ran for the longest time allowed, ${milliseconds / 1000} s (${setting}).`,
 	};
 }
 

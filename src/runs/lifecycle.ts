@@ -35,7 +35,7 @@ export async function runToEnd(run: Run, setup: RunSetup): Promise<void> {
 		let briefing: Briefing = {};
 		if (!run.signal.aborted) {
 			run.dispatch({ type: "left_queue" });
-			enforceTimeouts(run, plan.settings);
+			enforceTimeouts(run, { ...plan.settings, agentTimeoutMs: plan.timeoutMs });
 			briefing = await workspace.prepare();
 		}
 		if (!run.signal.aborted) {

@@ -7,6 +7,7 @@ import type { ChangeList } from "../domain/changes.ts";
 import {
 	describeIssue,
 	endingSchema,
+	limitsSchema,
 	noteSchema,
 	placeSchema,
 	statusSchema,
@@ -73,9 +74,19 @@ const sessionSchema = z.object({
 	/** For a run in a worktree, the directory that the worktree copies. */
 	cwd: z.string(),
 	createdAt: time,
-	fork: z.object({ at: z.number(), hostTools: z.array(z.string()), hasAgent: z.boolean() }).optional(),
+	fork: z
+		.object({
+			at: z.number(),
+			hostTools: z.array(z.string()),
+			hasAgent: z.boolean(),
+			/** Those of the subagent that it is a fork of. They hold whoever resumes it. */
+			limits: z.array(limitsSchema).optional(),
+		})
+		.optional(),
 	/** The `allowed-tools` of the skill that started it. */
 	allowedTools: z.unknown().optional(),
+	/** That skill's other fields that last for the session. */
+	skillFields: z.record(z.string(), z.unknown()).optional(),
 	/** Every call runs in a worktree. */
 	isolated: z.boolean(),
 });

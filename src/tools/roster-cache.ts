@@ -1,9 +1,11 @@
 /** The roster, kept on disk from one start of pi to the next. Only the list is cached: a call reads its agent's file. */
 import { createHash } from "node:crypto";
 import { readdirSync, readFileSync } from "node:fs";
+import { homedir } from "node:os";
 import { join } from "node:path";
 import { getAgentDir, VERSION } from "@earendil-works/pi-coding-agent";
-import { findAgentFiles, stat, versionOf } from "../agents/folders.ts";
+import { stat, stillHold, versionOf } from "../agents/inputs.ts";
+import type { Project } from "../domain/job.ts";
 import { type Caller, knownTools, projectOf } from "../plan/caller.ts";
 import { attempt } from "../util/debug.ts";
 import { load, once } from "../util/lazy.ts";
@@ -19,19 +21,28 @@ const codeVersion = once((): string[] => {
 	return [VERSION, ...files.map(versionOf)];
 });
 
-/** @param mayWrite A child often has other tools, and would push out the roster that the next start needs. */
+/** @param mayWrite A child may have other tools, and would push out the roster that the next start needs. */
 export async function currentRoster(caller: Caller, mayWrite: boolean): Promise<string> {
-	const listing = findAgentFiles(projectOf(caller));
-	const known = knownTools(caller.pi);
-	const inputs = JSON.stringify([codeVersion(), listing.files, known]);
-	const header = `${createHash("sha256").update(inputs).digest("hex")}\n`;
-	const cached = stat(cachePath()) && attempt("reading the roster's cache", () => readFileSync(cachePath(), "utf8"));
-	if (cached?.startsWith(header)) return cached.slice(header.length);
+	const [project, known] = [projectOf(caller), knownTools(caller)];
+	const key = createHash("sha256")
+		.update(JSON.stringify([codeVersion(), homedir(), project, known]))
+		.digest("hex");
+	const cached = stat(cachePath()) && attempt("reading the roster's cache", () => readCache(key, project));
+	if (cached) return cached;
 
+	const { findAgentFiles } = await load(() => import("../agents/sources/listing.ts"));
 	const { Catalog } = await load(() => import("../agents/catalog.ts"));
 	const { describeRoster } = await load(() => import("../agents/roster.ts"));
 	const { replaceFile } = await load(() => import("../util/files.ts"));
+	const listing = findAgentFiles(project);
 	const roster = describeRoster(new Catalog(listing, known));
-	if (mayWrite) attempt("writing the roster's cache", () => replaceFile(cachePath(), header + roster));
+	const content = [key, JSON.stringify(listing.inputs.seen), roster].join("\n");
+	if (mayWrite) attempt("writing the roster's cache", () => replaceFile(cachePath(), content));
 	return roster;
+}
+
+/** The file has the key, then all that was looked at to make the roster, and then the roster. */
+function readCache(key: string, project: Project): string | undefined {
+	const [storedKey, seen = "", ...roster] = readFileSync(cachePath(), "utf8").split("\n");
+	return storedKey === key && stillHold(JSON.parse(seen), project) ? roster.join("\n") : undefined;
 }

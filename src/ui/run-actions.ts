@@ -103,7 +103,7 @@ export async function sendToRun(host: Host, reference: string, text: string): Pr
 
 /** Starts a background run, whose result reaches the host's model like any other. */
 export async function startForPerson(host: Host, call: Call, announce?: (handle: string) => string): Promise<void> {
-	const run = await host.start({ ...call, background: true });
+	const run = await host.start({ ...call, background: true, isByPerson: true });
 	if (announce) tellModel(host, announce(run.view.handle));
 	if (host.ctx.hasUI) return;
 	// A print or JSON host would exit now. The report itself starts the turn that this waits for.

@@ -1,6 +1,6 @@
 import { readlinkSync, realpathSync } from "node:fs";
 import { homedir } from "node:os";
-import { basename, dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
+import { basename, dirname, isAbsolute, join, relative, resolve, sep, win32 } from "node:path";
 import { fileURLToPath } from "node:url";
 
 export const PACKAGE_ROOT: string = resolve(dirname(fileURLToPath(import.meta.url)), "..", "..");
@@ -11,9 +11,13 @@ export function resolveUserPath(path: string, cwd: string): string {
 }
 
 /** Resolves the `path` of a tool call as pi's file tools do. */
-export function resolveToolPath(path: string, cwd: string): string {
+export function resolveToolPath(path: string, cwd: string, platform: string = process.platform): string {
 	const plain = path.replace(/^@/, "").replace(/[\u00a0\u2000-\u200a\u202f\u205f\u3000]/g, " ");
-	return plain.startsWith("file://") ? fileURLToPath(plain) : resolveUserPath(plain, cwd);
+	if (plain.startsWith("file://")) return fileURLToPath(plain);
+	if (platform !== "win32") return plain.startsWith("~\\") ? resolve(cwd, plain) : resolveUserPath(plain, cwd);
+	// pi takes the drives of Git Bash, WSL and Cygwin, as in `/c/proj`, for Windows' own.
+	const [, drive, rest = ""] = /^\/(?:mnt\/|cygdrive\/)?([a-z])(?:\/([^\\]*))?$/i.exec(plain) ?? [];
+	return win32.resolve(cwd, drive ? `${drive.toUpperCase()}:/${rest}` : plain.replace(/^~(?=$|[/\\])/, homedir));
 }
 
 /** The path with its links followed, as far as it exists. A link to a missing file leads there, as a write would. */

@@ -85,3 +85,6 @@ export async function setRuntimeApiKey(ctx: ExtensionContext, provider: string, 
 
 /** Whether a model only routes to others. pi lists no extension's provider for one, and exports no test for it. */
 export const isVirtualModel = (model: { api: string } | undefined): boolean => model?.api === "pi-virtual";
+
+/** `--no-extensions` leaves out pi's own as well, and pi exports no list of them. */
+export const BUILT_IN_EXTENSIONS: string[] = ["llama.cpp", "codemode", "tool-search", "mcp"];

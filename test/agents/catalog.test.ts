@@ -74,9 +74,10 @@ test("the doctor shows sources, models, tools, shadows, fields not honoured and 
 	box.agent("twin", "", claude);
 	box.agent("twin", "tools: read", { folder: ".pi/agents" });
 	box.agent("twin");
-	box.agent("lively", "tools: Read, WebFetch, Bash(git:*)\ncolor: red\nmodel: sonnet", claude);
+	box.agent("lively", "tools: Read, WebFetch, Bash(git:*)\ncolor: red\nmood: good\nmodel: sonnet", claude);
 	box.agent("coder", "tools: raed");
 	box.write(".claude/agents/README.md", "# About");
+	box.write(".claude/agents/notes.md", "# Notes");
 	box.write(
 		join(box.agentDir, "subagent-isolation.json"),
 		'\ufeff{ // mine\r\n"Twin": { "Model": "scripted/second", }, "ghost": "x" }',
@@ -95,10 +96,10 @@ test("the doctor shows sources, models, tools, shadows, fields not honoured and 
 	);
 	expect(stdout.match(/twin.md is shadowed by \S+\.pi\/agents\/twin.md/g)).toHaveLength(2);
 	expect(stdout).toMatch(
-		/lively.*claude-sonnet-4-6.*tools: read, bash.*allow bash\(git \*\).*lacks them: WebFetch\n {2}not honoured: color/s,
+		/lively.*claude-sonnet-4-6.*tools: read, bash.*allow bash\(git \*\).*lacks them: WebFetch\n {2}not honoured: mood\n {2}ignored, as harmless: color/s,
 	);
 	expect(stdout).toContain('names "ghost"');
-	expect(stdout).not.toContain("README");
+	expect(stdout).toMatch(/Skipped\n {2}README: .*\n {2}notes: \S+ is no agent: it has no frontmatter/);
 
 	const host = await box.run([delegate({ agent: "coder", task: "x" }), delegate({ agent: "coder", task: "x" })]);
 	expect(host.results().map((result) => result.text)).toEqual(

@@ -4,10 +4,10 @@ import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
 import { Catalog, findAgent } from "../../src/agents/catalog.ts";
-import { findAgentFiles } from "../../src/agents/folders.ts";
-import { loadOverrides } from "../../src/agents/overrides.ts";
+import { describeFault, NO_OVERRIDES } from "../../src/agents/overrides.ts";
+import { findAgentFiles } from "../../src/agents/sources/listing.ts";
+import { KNOWN } from "../support/agent-files.ts";
 
-const KNOWN = { names: [], complete: true };
 let root: string;
 const at = (path) => join(root, path);
 const project = (trusted = true) => ({ cwd: at("project"), trusted, approved: trusted });
@@ -38,7 +38,7 @@ test("an unreadable folder stops the agents below it and unknown names, and not 
 	writeAgent("home/pi/agents/below.md");
 
 	const path = at("project/.claude/agents");
-	expect(catalog().unreadable).toMatchObject([{ path, cause: "ELOOP: too many symbolic links encountered" }]);
+	expect(catalog().listing.unreadable).toMatchObject([{ path, cause: "ELOOP: too many symbolic links encountered" }]);
 	expect(findAgent(catalog(), "above").name).toBe("above");
 	for (const name of ["below", "coder", "nobody"])
 		expect(() => findAgent(catalog(), name)).toThrow(`${path} cannot be read (ELOOP: too many symbolic links`);
@@ -51,29 +51,29 @@ test("an unreadable folder stops the agents below it and unknown names, and not 
 	expect(findAgent(catalog(), "below").name).toBe("below");
 });
 
-test("dangling and self-pointing links, and a file in the place of a folder, hide nothing", () => {
+test("dangling and self-pointing links, and a file in the place of a folder, hide no other agent", () => {
 	link("project/.pi/agents/self.md");
 	link("project/.pi/agents/gone.md", at("nowhere"));
 	link("project/.claude/agents", at("nowhere"));
 	writeFileSync(at("project/.codex"), "");
-	expect(catalog().unreadable).toEqual([]);
+	expect(catalog().listing.unreadable).toEqual([]);
 	expect(findAgent(catalog(), "coder").source.scope).toBe("bundled");
 });
 
 test("an overrides file that cannot be reached is a problem", () => {
 	link("home/pi/subagent-isolation.json");
 	link("project/.pi");
-	expect(loadOverrides(project()).problems).toEqual(
-		["home/pi", "project/.pi"].map((folder) => ({
-			text: `${at(folder)}/subagent-isolation.json was ignored: ELOOP: too many symbolic links encountered`,
-		})),
+	expect(findAgentFiles(project()).overrides.faults.map(describeFault)).toEqual(
+		["home/pi", "project/.pi"].map(
+			(folder) => `${at(folder)}/subagent-isolation.json was ignored: ELOOP: too many symbolic links encountered`,
+		),
 	);
 });
 
 /** Lists the folders in a process that permissions bind, which they do not for root. */
 function listWithoutPrivilege() {
 	const script = `
-		import { findAgentFiles } from ${JSON.stringify(new URL("../../src/agents/folders.ts", import.meta.url))};
+		import { findAgentFiles } from ${JSON.stringify(new URL("../../src/agents/sources/listing.ts", import.meta.url))};
 		console.log(JSON.stringify(findAgentFiles(${JSON.stringify(project())})));`;
 	const dropPrivilege = ["setpriv", "--bounding-set=-dac_override,-dac_read_search", "--inh-caps=-all"];
 	const node = [process.execPath, "--input-type=module", "--eval", script];
@@ -88,7 +88,7 @@ test.skipIf(process.platform !== "linux")("a locked subfolder, link target or pa
 	link("project/.pi/agents/linked.md", at("vault/agents/coder.md"));
 	for (const folder of locked) chmodSync(at(folder), 0);
 	try {
-		const listing = listWithoutPrivilege();
+		const listing = { ...listWithoutPrivilege(), overrides: NO_OVERRIDES };
 		expect(listing.unreadable).toMatchObject(
 			[".pi/agents/linked.md", ".pi/agents/team", ".claude/agents"].map((path) => ({
 				path: at(`project/${path}`),

@@ -5,8 +5,9 @@ import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { afterEach, vi } from "vitest";
 import { readAgentFile } from "../../src/agents/read.ts";
-import { consentNeeded } from "../../src/plan/consent.ts";
+import { consentsNeeded } from "../../src/plan/consent.ts";
 import { isApproved } from "../../src/store/approvals.ts";
+import { KNOWN } from "../support/agent-files.ts";
 import { contents, sh } from "../support/files.ts";
 import { control, delegate, expect, parseLines, ROOT, test } from "../support/index.ts";
 
@@ -90,7 +91,7 @@ test("its consent still covers the same commands, and no others", ({ box }) => {
 		size: statSync(path).size,
 		version: "",
 	};
-	const { commands } = consentNeeded(readAgentFile(file, { names: [], complete: true }).agent, {});
+	const { commands } = consentsNeeded(readAgentFile(file, KNOWN).agent, {}, [])[0];
 	expect([commands, commands.slice(1)].map((some) => isApproved("/project/.pi/agents/noter.md", some))).toEqual([
 		true,
 		false,

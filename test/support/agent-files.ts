@@ -3,15 +3,26 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect } from "vitest";
 import { possibleNames, readAgentFile } from "../../src/agents/read.ts";
+import { judgeByRules, strictest } from "../../src/bridge/guards/rules.ts";
 
-const KNOWN = { names: ["web_search"], complete: true };
+export const KNOWN = {
+	names: ["web_search", "deploy"],
+	extensions: { web_search: ["web"], deploy: ["ops"] },
+	complete: true,
+};
 
 export function readPath(path, dialect, stem) {
 	const file = { source: { path, dialect, scope: "user" }, stem, size: statSync(path).size, version: "" };
 	const entry = readAgentFile(file, KNOWN);
 	// The catalog finds a file only under these names.
-	if (entry) expect(possibleNames(file)).toContain(entry.name);
+	expect(possibleNames(file)).toEqual(expect.arrayContaining(entry.names));
 	return entry;
+}
+function withoutFolder(value, folder) {
+	if (typeof value === "string") return value.replaceAll(`${folder}/`, "");
+	if (Array.isArray(value)) return value.map((item) => withoutFolder(item, folder));
+	if (typeof value !== "object" || value === null) return value;
+	return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, withoutFolder(item, folder)]));
 }
 export function read(content, dialect = "pi", stem = "file") {
 	const folder = mkdtempSync(join(tmpdir(), "agents-"));
@@ -19,8 +30,7 @@ export function read(content, dialect = "pi", stem = "file") {
 		writeFileSync(join(folder, "file"), content);
 		const entry = readPath(join(folder, "file"), dialect, stem);
 		// The folder differs from one reading to the next.
-		if (entry) entry.source.path = "file";
-		return entry;
+		return withoutFolder(entry, folder);
 	} finally {
 		rmSync(folder, { recursive: true });
 	}
@@ -31,3 +41,7 @@ export function agent(fields, dialect) {
 	expect(entry.cause).toBeUndefined();
 	return entry.agent;
 }
+
+/** What an agent's rules say of a call in `/p`. */
+export const judge = ({ ruleSets }, tool, input) =>
+	strictest(ruleSets.map((rules) => judgeByRules(rules, { tool, input, cwd: "/p" }, ["/p"])));

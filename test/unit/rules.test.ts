@@ -1,8 +1,9 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { judgeByRules } from "../../src/bridge/guards/rules.ts";
+import { judgeByRules as judgeCall } from "../../src/bridge/guards/rules.ts";
 import { OUTSIDE } from "../../src/domain/grant.ts";
 
+const judgeByRules = (given, tool, input, cwd) => judgeCall(given, { tool, input, cwd }, [cwd]);
 const rules = (tool, ...pairs) => pairs.map(([pattern, effect]) => ({ tool, pattern, effect }));
 const onlyGit = rules(
 	"bash",

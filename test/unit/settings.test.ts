@@ -9,7 +9,7 @@ test.each([
 	["PI_SUBAGENT_DEPTH", "deep"],
 	["PI_SUBAGENT_MAX_COST_USD", "1,50"],
 	["PI_CAN_DELEGATE", "maybe"],
-	["PI_SUBAGENT_SOURCES", "pi,cursor"],
+	["PI_SUBAGENT_SOURCES", "pi,emacs"],
 ])("%s=%s is refused by name", (name, value) => {
 	vi.stubEnv(name, value);
 	expect(readSettings).toThrow(new RegExp(`^${name} must be .*"${value}"`));

@@ -3,6 +3,7 @@ import {
 	type BashOperations,
 	createLocalBashOperations,
 	type ExtensionAPI,
+	SettingsManager,
 	type ToolDefinition,
 } from "@earendil-works/pi-coding-agent";
 
@@ -17,6 +18,15 @@ export interface Executor {
 export function localExecutor(pi: ExtensionAPI): Executor {
 	return {
 		tools: [],
-		exec: (...args) => createLocalBashOperations({ shellPath: pi.getSettings().shellPath }).exec(...args),
+		exec: (command, ...rest) => {
+			const { shellPath, prefix } = shellOfAgent(pi);
+			return createLocalBashOperations({ shellPath }).exec(prefix ? `${prefix}\n${command}` : command, ...rest);
+		},
 	};
+}
+
+/** The settings that pi's own `bash` runs with. */
+export function shellOfAgent(pi: ExtensionAPI): { shellPath?: string; prefix?: string } {
+	const settings = SettingsManager.inMemory(pi.getSettings());
+	return { shellPath: settings.getShellPath(), prefix: settings.getShellCommandPrefix() };
 }

@@ -1,10 +1,12 @@
 /** At a limit the agent gets one last turn, without tools, to say where the work stands. */
+import { SHELL_TOOLS } from "../../domain/tool-kinds.ts";
 import { plural } from "../../util/text.ts";
 import type { Scope } from "../scope.ts";
 
 export function enforceBudget(scope: Scope): void {
 	const { pi, ctx, link, job } = scope;
 	let turns = 0;
+	let toolCalls = 0;
 	let isLastTurn = false;
 	let isOver = false;
 
@@ -31,7 +33,16 @@ export function enforceBudget(scope: Scope): void {
 		scope.ending ??= { status: "limited", cause: link.limit };
 	});
 
-	pi.on("tool_call", () =>
-		isLastTurn ? { block: true, terminate: true, reason: "Refused: the run reached its limit." } : undefined,
-	);
+	pi.on("tool_call", ({ toolName, input }) => {
+		if (isLastTurn) return { block: true, terminate: true, reason: "Refused: the run reached its limit." };
+		const { maxToolCalls = Number.POSITIVE_INFINITY, commandTimeoutMs } = job;
+		if (++toolCalls >= maxToolCalls)
+			link.reachLimit(`It reached its limit of ${plural(maxToolCalls, "tool call")} (toolBudget).`);
+		if (toolCalls > maxToolCalls) return { block: true, reason: "Refused: the run reached its limit." };
+		if (commandTimeoutMs !== undefined && SHELL_TOOLS.includes(toolName)) {
+			const call: Record<string, unknown> = input;
+			call.timeout = Math.min(Number(call.timeout) || Number.POSITIVE_INFINITY, commandTimeoutMs / 1000);
+		}
+		return undefined;
+	});
 }

@@ -1,36 +1,63 @@
-/** Gates every tool call, those of codemode scripts too, by the run's modes and its agent's rules. */
+/** Gates every tool call, those of codemode scripts too, by the modes and rules of the run's grant. */
 import type { ToolCallEventResult } from "@earendil-works/pi-coding-agent";
-import type { Confinement, Effect } from "../../domain/grant.ts";
-import { EDIT_TOOLS, isReadOnlyTool, MEMORY_TOOL, SHELL_TOOLS } from "../../domain/tool-kinds.ts";
+import type { Effect, Limits, Rule } from "../../domain/grant.ts";
+import type { Job } from "../../domain/job.ts";
+import { EDIT_TOOLS, isReadOnlyTool, MEMORY_TOOL, movesWork, SHELL_TOOLS } from "../../domain/tool-kinds.ts";
+import { load } from "../../util/lazy.ts";
 import { isInside, realPath, resolveToolPath } from "../../util/paths.ts";
-import { isRecord, someOf } from "../../util/text.ts";
-import type { Scope } from "../scope.ts";
-import { judgeByRules, strictest } from "./rules.ts";
+import { isRecord, matchesWildcard, someOf } from "../../util/text.ts";
+import { refuse, type Scope } from "../scope.ts";
+import { judgeByRules, strictest, type ToolCall } from "./rules.ts";
+import { filterSearchResults } from "./search-results.ts";
 
 type Input = Record<string, unknown>;
 
 export function enforcePermissions(scope: Scope): void {
 	const { pi, job } = scope;
+	const { limits } = job.grant;
 	pi.on("tool_call", async ({ toolName: tool, input }, ctx) => {
+		const call: ToolCall = { tool, input, cwd: ctx.cwd, agentNames: await namesOfAgent(job, tool, input) };
 		const exempt = tool === MEMORY_TOOL || tool === "subagent_control";
-		const byRules = exempt ? "allow" : judgeByRules(job.grant.rules, tool, input, ctx.cwd, job.grant.anchor);
-		if (byRules === "deny")
-			return refuse(`this agent's rules do not allow this ${tool} call.${allowedPatterns(scope, tool)}`);
-
-		const changesFiles = tool === "subagent_control" && /^(apply|undo|discard)$/.test(String((input as Input).action));
-		const onlyReads = isReadOnlyTool(pi, tool) && !changesFiles;
-		const byModes = job.grant.confinements.map((confinement) =>
-			onlyReads ? "allow" : judgeByMode(confinement, tool, input, ctx.cwd),
+		const byRules = limits.flatMap((one) =>
+			one.ruleSets.map((rules) => ({ one, rules, effect: exempt ? "allow" : judgeByRules(rules, call, one.roots) })),
 		);
-		const verdict = strictest([byRules, ...byModes]);
+		const denial = byRules.find(({ effect }) => effect === "deny");
+		if (denial) {
+			const whose =
+				denial.one === limits[0] ? "this agent's rules" : `the rules of ${denial.one.agent}, which started you,`;
+			return refuse(`${whose} do not allow this ${tool} call.${allowedPatterns(denial.rules, tool)}`);
+		}
+
+		const onlyReads = isReadOnlyTool(pi, tool) && !movesWork(tool, input);
+		const byModes = onlyReads ? [] : limits.map((one) => judgeByMode(one, call));
+		const verdict = strictest([...byRules.map(({ effect }) => effect), ...byModes]);
 		if (verdict === "allow") return undefined;
 		if (verdict === "deny") return refuse(`plan mode allows only tools that read, and ${tool} is not one.`);
 		return askPerson(scope, tool, input, ctx.signal);
 	});
+	filterSearchResults(scope);
+}
+
+/** A rule may know an agent by another of its names than the call does. */
+async function namesOfAgent(
+	{ grant, project, knownTools }: Job,
+	tool: string,
+	{ agent }: Input,
+): Promise<string[] | undefined> {
+	const namesAgents = grant.limits.some(({ ruleSets }) =>
+		ruleSets.flat().some((rule) => rule.tool === tool && rule.pattern),
+	);
+	if (tool !== "subagent" || typeof agent !== "string" || !namesAgents) return undefined;
+	const { Catalog } = await load(() => import("../../agents/catalog.ts"));
+	const { findAgentFiles } = await load(() => import("../../agents/sources/listing.ts"));
+	const catalog = new Catalog(findAgentFiles(project), knownTools);
+	const entry = catalog.winner(agent);
+	return entry && catalog.namesOf(entry);
 }
 
 /** For a call that is not known to be read-only. */
-function judgeByMode({ mode, cwd: granted }: Confinement, tool: string, input: Input, cwd: string): Effect {
+function judgeByMode({ permissionMode: mode, cwd: granted }: Limits, { tool, input, cwd }: ToolCall): Effect {
+	if (mode === "default") return "allow";
 	if (mode === "plan") return "deny";
 	if (mode !== "acceptEdits" || !EDIT_TOOLS.includes(tool)) return "ask";
 	return isInside(realPath(resolveToolPath(String(input.path), cwd)), realPath(granted)) ? "allow" : "ask";
@@ -43,7 +70,7 @@ export async function askPerson(
 	input: Input,
 	signal?: AbortSignal,
 ): Promise<ToolCallEventResult | undefined> {
-	if (job.grant.confinements.some(({ mode }) => mode === "dontAsk"))
+	if (job.grant.limits.some(({ permissionMode }) => permissionMode === "dontAsk"))
 		return refuse(`${tool} needs approval, and this run may not ask (dontAsk).`);
 	const question = { kind: "permission", sessionId: job.sessionId, tool, detail: describeCall(tool, input) } as const;
 	const { choice, problem } = await steps.aside(() => link.ask(question, signal));
@@ -53,16 +80,10 @@ export async function askPerson(
 	return choice === "deny" ? refuse("the user denied this call.") : undefined;
 }
 
-function refuse(cause: string): ToolCallEventResult {
-	return {
-		block: true,
-		reason: `Refused: ${cause} Do not work around this; go on without it, or report what you need.`,
-	};
-}
-
-function allowedPatterns({ job }: Scope, tool: string): string {
-	const patterns = job.grant.rules.flatMap((rule) =>
-		rule.tool === tool && rule.effect === "allow" ? (rule.pattern ?? []) : [],
+function allowedPatterns(rules: Rule[], tool: string): string {
+	const isAllowList = rules.some((rule) => rule.effect === "deny" && !rule.pattern && matchesWildcard(rule.tool, tool));
+	const patterns = rules.flatMap((rule) =>
+		isAllowList && rule.tool === tool && rule.effect === "allow" ? (rule.pattern ?? []) : [],
 	);
 	if (patterns.length === 0) return tool === "subagent" ? " A resume must name its agent." : "";
 	return ` It allows ${someOf(patterns, 20)}${SHELL_TOOLS.includes(tool) ? ", each as one plain command" : ""}.`;

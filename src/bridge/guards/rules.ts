@@ -1,84 +1,126 @@
-/** Judges one call by an agent's rules, of which the last that matches decides. */
-import { relative } from "node:path";
+/** Judges one call by a set of rules, of which the last that matches decides. */
 import { type Effect, OUTSIDE, type Rule } from "../../domain/grant.ts";
 import { EDIT_TOOLS, READ_TOOLS, SHELL_TOOLS } from "../../domain/tool-kinds.ts";
+import { allowsTool, bansTool } from "../../domain/tool-patterns.ts";
 import { isInside, realPath, resolveToolPath, resolveUserPath } from "../../util/paths.ts";
-import { escapeRegExp, matchesWildcard, nameKey } from "../../util/text.ts";
+import { matchesWildcard, nameKey } from "../../util/text.ts";
+import { matchesPath } from "./path-patterns.ts";
+import { fitsBan } from "./shell/bans.ts";
+import { filesOpenedBy } from "./shell/files.ts";
+import { type CommandLine, type Invocation, programName, readCommandLine } from "./shell/invocations.ts";
 
-const WRAPPER =
-	/^(\w+=.*|!|(.*\/)?(if|then|elif|else|while|until|do|sudo|doas|env|xargs|command|exec|eval|nohup|time|timeout|nice|setsid|(ba|z)?sh))$/;
 const METACHARACTER = /[;&|<>(){}$`\\\n\r]/;
+
+export interface ToolCall {
+	tool: string;
+	input: Record<string, unknown>;
+	cwd: string;
+	/** For a delegation, every name of the agent that it asks for. */
+	agentNames?: string[];
+}
+
+type Matcher = (pattern: string, effect: Effect) => boolean;
 
 export function strictest(effects: Effect[]): Effect {
 	return effects.includes("deny") ? "deny" : effects.includes("ask") ? "ask" : "allow";
 }
 
-/** @param anchor The directory that a relative pattern starts from. */
-export function judgeByRules(
-	rules: Rule[],
-	tool: string,
-	input: Record<string, unknown>,
-	cwd: string,
-	anchor: string = cwd,
-): Effect {
-	const own = rules.filter((rule) => matchesWildcard(rule.tool, tool));
-	const outside = rules.filter((rule) => rule.tool === OUTSIDE);
+/** @param roots The directory that a relative pattern starts from, and its copies. */
+export function judgeByRules(rules: Rule[], call: ToolCall, roots: string[]): Effect {
+	const { tool, input, cwd } = call;
+	const own = rulesOn(rules, tool);
 	if (SHELL_TOOLS.includes(tool)) {
+		const command = String(input.command ?? "").trim();
+		const line = readCommandLine(command, tool);
+		const opensBanned = filesOpenedBy(line).some(({ path, writes }) =>
+			(writes ? EDIT_TOOLS : ["read"]).some(
+				(one) => judgeContent(rules, one, resolveUserPath(path, cwd), roots) === "deny",
+			),
+		);
 		// Any command may reach outside the directory.
-		return strictest([judgeCommand(own, String(input.command ?? "").trim()), decide(outside, () => false)]);
+		const outside = decide(rulesOutside(rules), () => false);
+		return opensBanned ? "deny" : strictest([judgeCommand(own, command, line), outside]);
 	}
-	if (tool === "subagent") {
-		// A session could be any agent's. A call that names the agent is held to it.
-		if (input.sessionId && !input.agent) return strictest(own.map((rule) => rule.effect));
-		const agent = input.agent ?? (input.fork ? "" : "general-purpose");
-		return decide(own, (pattern) => matchesWildcard(nameKey(pattern), nameKey(String(agent))));
-	}
+	if (tool === "subagent") return judgeDelegation(own, call);
 	if (!READ_TOOLS.includes(tool) && !EDIT_TOOLS.includes(tool)) return decide(own, () => false);
 
-	// A link must not lead around a rule, so both where the path seems to go and where it goes are judged.
-	const written = resolveToolPath(String(input.path ?? "."), cwd);
+	const path = resolveToolPath(String(input.path ?? "."), cwd);
+	return strictest([
+		eachView(path, roots, (matches) => decide(own, matches)),
+		eachView(path, roots, (matches, isOutside) => (isOutside ? decide(rulesOutside(rules), matches) : "allow")),
+		tool === "grep" ? judgeContent(rules, "read", path, roots) : "allow",
+	]);
+}
+
+/** What the rules that name paths for a tool say of a file that is reached in another way. */
+export function judgeContent(rules: Rule[], tool: string, path: string, roots: string[]): Effect {
+	const own = rulesOn(rules, tool);
+	if (!own.some(({ pattern, effect }) => pattern !== undefined && effect !== "allow")) return "allow";
+	return eachView(path, roots, (matches) => {
+		const rule = lastMatch(own, matches);
+		return rule?.pattern === undefined ? "allow" : rule.effect;
+	});
+}
+
+const rulesOn = (rules: Rule[], tool: string): Rule[] =>
+	rules.filter((rule) => (rule.effect === "allow" ? allowsTool : bansTool)(rule.tool, tool));
+
+const rulesOutside = (rules: Rule[]): Rule[] => rules.filter((rule) => rule.tool === OUTSIDE);
+
+const lastMatch = (rules: Rule[], matches: Matcher): Rule | undefined =>
+	rules.findLast(({ pattern, effect }) => pattern === undefined || matches(pattern, effect));
+
+const decide = (rules: Rule[], matches: Matcher): Effect => lastMatch(rules, matches)?.effect ?? "allow";
+
+/** A link must not lead around a rule, so both where the path seems to go and where it goes are judged. */
+function eachView(written: string, roots: string[], judge: (matches: Matcher, isOutside: boolean) => Effect): Effect {
 	const views = [
-		{ path: written, base: anchor },
-		{ path: realPath(written), base: realPath(anchor) },
+		{ path: written, bases: roots },
+		{ path: realPath(written), bases: roots.map((root) => realPath(root)) },
 	];
 	return strictest(
-		views.flatMap(({ path, base }) => {
-			const matches = (pattern: string, effect: Effect): boolean => matchesPath(pattern, path, base, effect);
-			return [decide(own, matches), isInside(path, base) ? "allow" : decide(outside, matches)];
-		}),
+		views.map(({ path, bases }) =>
+			judge(
+				(pattern, effect) => matchesPath(pattern, effect, path, bases),
+				!bases.some((base) => isInside(path, base)),
+			),
+		),
 	);
 }
 
-function decide(rules: Rule[], matches: (pattern: string, effect: Effect) => boolean): Effect {
-	return rules.findLast(({ pattern, effect }) => pattern === undefined || matches(pattern, effect))?.effect ?? "allow";
+function judgeDelegation(rules: Rule[], { input, agentNames }: ToolCall): Effect {
+	// A session could be any agent's. A call that names the agent is held to it.
+	if (input.sessionId && !input.agent) return strictest(rules.map((rule) => rule.effect));
+	const names = agentNames ?? [String(input.agent ?? (input.fork ? "" : "general-purpose"))];
+	return decide(rules, (pattern) => names.some((name) => matchesWildcard(nameKey(pattern), nameKey(name))));
 }
 
-/** This is no shell parser. A command that may be more than it seems passes on no prefix, and is searched for bans. */
-function judgeCommand(rules: Rule[], command: string): Effect {
-	const judgeSimple = (text: string): Effect =>
-		decide(rules, (pattern) => matchesCommand(pattern, text.replace(/[ \t]+/g, " ")));
-	const unquoted = command.replace(/["'\\]/g, "");
-	// Quotes, variables and wrappers can hide a banned command, but cannot earn a permission.
+/** A command that may be more than it seems passes on no prefix. Every program that it starts is held to the bans. */
+function judgeCommand(rules: Rule[], command: string, { invocations }: CommandLine): Effect {
 	const patterned = rules.filter((rule) => rule.pattern);
-	const bans = unquoted
-		.split(METACHARACTER)
-		.flatMap(readings)
-		.map((text) => decide(patterned, (pattern) => matchesCommand(pattern, text)));
-	if (!METACHARACTER.test(command)) return strictest([judgeSimple(command), ...bans]);
-	if (decide(rules, (pattern) => pattern === command) === "allow" && rules.some((rule) => rule.pattern === command))
-		return "allow";
-
-	const whole = decide(rules, (pattern, effect) => effect !== "allow" && matchesCommand(pattern, command));
+	const bans = invocations.map((invocation) => decide(patterned, matcherOf(invocation)));
+	if (!METACHARACTER.test(command)) {
+		return strictest([decide(rules, (pattern) => matchesCommand(pattern, command.replace(/[ \t]+/g, " "))), ...bans]);
+	}
+	const verbatim = lastMatch(rules, (pattern) => pattern === command);
+	if (verbatim?.pattern === command && verbatim.effect === "allow") return "allow";
+	// A ban on a pipeline, as `curl * | sh`, holds if each of its stages is there.
+	const hasStages = (pattern: string): boolean =>
+		[pattern, command].every((text) => text.includes("|")) &&
+		pattern.split("|").every((stage) => invocations.some((one) => matcherOf(one)(stage.trim(), "deny")));
+	const whole = decide(
+		rules,
+		(pattern, effect) => effect !== "allow" && (matchesCommand(pattern, command) || hasStages(pattern)),
+	);
 	return strictest([whole, ...bans]);
 }
 
-/** The commands that a run of words may be, as `then X=1 sudo -u me /bin/rm x` may be `rm x`. */
-function readings(text: string): string[] {
-	const words = text.split(/\s+/).filter(Boolean);
-	const starts = WRAPPER.test(words[0] ?? "") ? words.slice(0, 10) : words.slice(0, 1);
-	return starts.flatMap((word, index) =>
-		[word, word.slice(word.lastIndexOf("/") + 1)].map((name) => [name, ...words.slice(index + 1)].join(" ")),
-	);
+/** Another spelling can bring a command under a ban, but cannot earn it a permission. */
+function matcherOf(invocation: Invocation): Matcher {
+	const [program, ...args] = invocation;
+	const texts = [program, programName(program)].map((name) => [name, ...args].join(" "));
+	return (pattern, effect) =>
+		texts.some((text) => matchesCommand(pattern, text)) || (effect !== "allow" && fitsBan(pattern, invocation));
 }
 
 /** `git *` matches `git` alone too, and never `gitk`. */
@@ -86,36 +128,4 @@ function matchesCommand(pattern: string, command: string): boolean {
 	return (
 		matchesWildcard(pattern, command) || (pattern.endsWith(" *") && matchesWildcard(pattern.slice(0, -2), command))
 	);
-}
-
-function matchesPath(pattern: string, path: string, cwd: string, effect: Effect): boolean {
-	const slashes = (text: string): string => text.replaceAll("\\", "/");
-	const isAbsolute = /^([~/]|\$HOME|[a-z]:)/i.test(pattern);
-	// A relative pattern grants nothing outside the directory, though `**/x` would match `../x`.
-	if (!isAbsolute && effect === "allow" && !isInside(path, cwd)) return false;
-	const full = isAbsolute
-		? slashes(resolveUserPath(pattern.replace(/^\$HOME/, "~"), cwd))
-		: pattern.replace(/^\.\//, "");
-	const source = globSource(full);
-	// A ban covers what is under a directory, and holds on a file system that ignores case.
-	const expression = effect === "allow" ? new RegExp(`^${source}$`, "s") : new RegExp(`^${source}(?:/.*)?$`, "is");
-	return expression.test(slashes(isAbsolute ? path : relative(cwd, path)));
-}
-
-const WILDCARDS: Record<string, string> = {
-	"**/": "(?:.*/)?",
-	"/**": "(?:/.*)?",
-	"**": ".*",
-	"*": "[^/]*",
-	"?": "[^/]",
-};
-
-function globSource(glob: string): string {
-	return glob.replace(/\*\*\/|\/\*\*$|\*\*|\{[^{}]*,[^{}]*\}|\[[!^]?[\w.-]+\]|./gs, (token) => {
-		if (token.length > 1 && token.startsWith("{"))
-			return `(?:${token.slice(1, -1).split(",").map(globSource).join("|")})`;
-		// Also as it is written, since a folder may well be called `[id]`.
-		if (token.length > 1 && token.startsWith("[")) return `(?:${token.replace("!", "^")}|${escapeRegExp(token)})`;
-		return WILDCARDS[token] ?? escapeRegExp(token);
-	});
 }

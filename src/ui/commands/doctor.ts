@@ -1,62 +1,63 @@
 /** `/agents doctor`: what each agent file was taken to mean. */
-
-import type { Agent, Entry } from "../../agents/agent.ts";
-import { whyUnusable } from "../../agents/catalog.ts";
+import { type Agent, CAPS, type Entry } from "../../agents/agent.ts";
+import { type Catalog, whyUnusable } from "../../agents/catalog.ts";
 import { chooseModel } from "../../agents/models.ts";
-import { loadOverrides, type Overrides } from "../../agents/overrides.ts";
+import { describeFault } from "../../agents/overrides.ts";
 import { findSkills } from "../../agents/skills.ts";
-import type { Project } from "../../domain/job.ts";
 import { modelName } from "../../domain/model.ts";
 import type { Host } from "../../host/host.ts";
 import { projectOf } from "../../plan/caller.ts";
 import { readSettings } from "../../settings.ts";
 import { errorMessage, nameKey, plural } from "../../util/text.ts";
 
-/** With a filter, only the files whose agent has it in its name. */
+/** With a filter, only the files whose agent has it in a name. */
 export function doctorReport(host: Host, filter: string): string {
-	const project = projectOf(host);
 	const catalog = host.catalog();
-	const overrides = loadOverrides(project);
-	const entries = catalog.files
-		.flatMap((file) => catalog.entryOf(file) ?? [])
-		.filter((entry) => nameKey(entry.name).includes(nameKey(filter)));
-	const agents = entries.flatMap((entry) =>
-		entry.kind === "agent" && catalog.winner(entry.name) === entry ? [entry] : [],
-	);
-	const unusable = (kinds: Entry["kind"][]): string[] =>
+	const { files, overrides, problems, unreadable, untrusted } = catalog.listing;
+	const entries = files
+		.map((file) => catalog.entryOf(file))
+		.filter(({ name, names }) => [name, ...names].some((one) => nameKey(one).includes(nameKey(filter))));
+	const agents = entries.filter((entry) => entry.kind === "agent");
+	const listed = agents.filter((entry) => catalog.listedName(entry) !== undefined);
+	const unusable = (...kinds: Entry["kind"][]): string[] =>
 		entries.flatMap((entry) =>
 			entry.kind !== "agent" && kinds.includes(entry.kind) ? [`${entry.name}: ${whyUnusable(entry)}`] : [],
 		);
-	const broken = unusable(["broken"]);
-	const shadowed = entries.filter((entry) => entry.kind === "agent" && catalog.winner(entry.name) !== entry);
-	const strays = [...overrides.byAgent.keys()].filter((name) => !catalog.winner(name));
+	const broken = unusable("broken");
+	const strays = [...overrides.entries.keys()].filter((name) => !catalog.winner(name));
 
 	return [
-		`${plural(agents.length, "agent")}, ${plural(broken.length, "broken file")}`,
+		`${plural(listed.length, "agent")}, ${plural(broken.length, "broken file")}`,
 		section("Broken", broken),
 		section("Settings", [
 			...orCause(() => readSettings() && []),
-			...overrides.problems.map((problem) => problem.text),
+			...overrides.faults.map(describeFault),
 			...strays.map((name) => `subagent-isolation.json names "${name}", which is no agent`),
+			...problems,
 		]),
 		section(
 			"Could not be read, so no agent below them runs",
-			catalog.unreadable.map(({ path, cause }) => `${path}: ${cause}`),
+			unreadable.map(({ path, cause }) => `${path}: ${cause}`),
 		),
-		section("Not read, because pi does not trust the project", catalog.untrusted),
+		section("Not read, because pi does not trust the project", untrusted),
 		section(
 			"Shadowed",
-			shadowed.map(
-				(entry) => `${entry.name}: ${entry.source.path} is shadowed by ${catalog.winner(entry.name)?.source.path}`,
-			),
+			agents.filter((entry) => !listed.includes(entry)).map((entry) => describeShadow(catalog, entry)),
 		),
-		section("Not subagents", unusable(["disabled", "primary"])),
-		...agents.map(({ agent }) =>
-			section(
-				`${agent.name} (${agent.source.dialect}, ${agent.source.scope})`,
-				describeAgent(host, agent, project, overrides),
-			),
-		),
+		section("Not subagents", unusable("disabled", "primary")),
+		section("Skipped", unusable("skipped")),
+		...listed.map((entry) => {
+			const name = catalog.listedName(entry);
+			const { dialect, scope, bundle } = entry.source;
+			return section(`${name} (${dialect}, ${bundle ? `${bundle.kind} ${bundle.name}` : scope})`, [
+				`file: ${entry.source.path}`,
+				...fact(
+					"also called",
+					catalog.namesOf(entry).filter((other) => nameKey(other) !== nameKey(name ?? "")),
+				),
+				...describeAgent(host, entry.agent),
+			]);
+		}),
 	]
 		.filter(Boolean)
 		.join("\n\n");
@@ -66,23 +67,34 @@ function section(title: string, lines: string[]): string {
 	return lines.length === 0 ? "" : [title, ...lines.map((line) => `  ${line}`)].join("\n");
 }
 
-function describeAgent({ pi, ctx }: Host, agent: Agent, project: Project, overrides: Overrides): string[] {
-	const fact = (label: string, values: (string | number | boolean | undefined)[]): string[] => {
-		const given = values.filter(Boolean);
-		return given.length > 0 ? [`${label}: ${given.join(", ")}`] : [];
-	};
+function fact(label: string, values: (string | number | boolean | undefined)[]): string[] {
+	const given = [...new Set(values.filter(Boolean))];
+	return given.length > 0 ? [`${label}: ${given.join(", ")}`] : [];
+}
+
+function describeShadow(catalog: Catalog, entry: Entry): string {
+	const other = catalog.namesOf(entry).at(-1);
+	const way = other === undefined ? "" : `; call it as "${other}"`;
+	return `${entry.name}: ${entry.source.path} is shadowed by ${catalog.winner(entry.name)?.source.path}${way}`;
+}
+
+function describeAgent(host: Host, agent: Agent): string[] {
+	const { pi, ctx } = host;
+	const inPresent = (note: string): string => note.replace(/\b([Ii]t) ran\b/, "$1 runs");
 	const model = orCause(() => {
-		const choice = chooseModel(ctx, agent, { ...overrides, problems: [] });
+		const choice = chooseModel(ctx, agent);
 		const names = [choice.model, ...choice.fallbacks].map(modelName).join(", then ");
-		return [
-			`model: ${names} (thinking ${choice.thinking})`,
-			...choice.notes.map((note) => note.replace("it ran on", "it runs on")),
-		];
+		return [`model: ${names} (thinking ${choice.thinking})`, ...choice.notes.map(inPresent)];
+	});
+	const skills = orCause(() => {
+		const found = findSkills(pi, agent, projectOf(host), ctx.cwd);
+		const names = found.skills.map((skill) => skill.name).join(", ") || "none";
+		return [...fact("skills", [agent.skills && names]), ...found.notes.map(inPresent)];
 	});
 	const tools = agent.tools ?? ["pi's defaults", ...agent.extraTools];
-	const rules = agent.rules.filter((rule) => !agent.deniedTools.includes(rule.tool));
+	const rules = agent.ruleSets.flat().filter((rule) => !agent.deniedTools.includes(rule.tool));
+	const origins = [...Map.groupBy(agent.origins, ({ path }) => path)];
 	return [
-		`file: ${agent.source.path}`,
 		...model,
 		`tools: ${[...tools, ...(agent.canDelegate ? ["subagent"] : [])].join(", ") || "none"}`,
 		...fact("without", agent.deniedTools),
@@ -90,24 +102,36 @@ function describeAgent({ pi, ctx }: Host, agent: Agent, project: Project, overri
 			"rules",
 			rules.map(({ effect, tool, pattern }) => `${effect} ${tool}${pattern ? `(${pattern})` : ""}`),
 		),
-		...orCause(() =>
-			fact(
-				"skills",
-				findSkills(pi, agent, project, ctx.cwd).map((skill) => skill.name),
-			),
-		),
+		...fact("coordinator", [agent.isCoordinator && "its workers keep their own tools"]),
+		...fact("extensions", [
+			...agent.extensionChoices.flatMap(({ only, except }) => [
+				only && (only.length > 0 ? `only ${only.join(", ")}` : "none"),
+				...except.map((name) => `not ${name}`),
+			]),
+			...agent.extensionPaths.map((path) => `brings ${path}`),
+		]),
+		...skills,
 		...fact("limits", [
 			agent.permissionMode !== "default" && `permissionMode ${agent.permissionMode}`,
-			agent.maxTurns && `maxTurns ${agent.maxTurns}`,
-			agent.maxCostUsd && `maxCostUsd ${agent.maxCostUsd}`,
+			...CAPS.map((cap) => agent[cap] && `${cap} ${agent[cap]}`),
+			agent.worktree && "isolation worktree",
+			agent.isForPersonOnly && "no model may choose it",
 		]),
 		...fact("runs", [
 			agent.check,
 			...agent.hooks.map((hook) => `${hook.event} hook`),
 			...Object.keys(agent.mcpServers).map((name) => `MCP server ${name}`),
 		]),
+		...origins.flatMap(([path, fields]) =>
+			fact(
+				`from ${path === agent.source.path ? "its file" : path}`,
+				fields.map(({ key }) => key),
+			),
+		),
 		...fact("dropped, as pi lacks them", agent.droppedTools),
 		...fact("not honoured", agent.unhonoured),
+		...fact("ignored, as harmless", agent.ignored),
+		...agent.notes,
 	];
 }
 

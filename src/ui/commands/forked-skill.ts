@@ -1,44 +1,58 @@
 /** A skill with `context: fork` runs in a subagent, and only its result enters the host's conversation. */
 
 import { readFileSync } from "node:fs";
-import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
+import { dirname } from "node:path";
+import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { FileError } from "../../agents/agent.ts";
 import { decodeText } from "../../agents/decode.ts";
+import type { Document } from "../../agents/fields.ts";
 import { parseMarkdown } from "../../agents/frontmatter.ts";
-import * as schemas from "../../agents/schemas.ts";
-import { loadedSkill, skillText } from "../../agents/skills.ts";
+import { fillArguments, fillVariables } from "../../agents/placeholders.ts";
+import { list, text } from "../../agents/schemas.ts";
+import { LASTING_FIELDS } from "../../agents/skill-limits.ts";
+import { loadedSkill, type SkillFile, skillText } from "../../agents/skills.ts";
 import type { Host } from "../../host/host.ts";
+import type { Call } from "../../plan/caller.ts";
 import { load } from "../../util/lazy.ts";
 
 /** Returns the way to run the skill that `/skill:name args` invokes, or undefined if pi is to expand it as usual. */
 export function forkedSkill(pi: ExtensionAPI, input: string): ((host: Host) => Promise<void>) | undefined {
 	const [, name = "", request = ""] = /^\/skill:(\S+)\s*(.*)$/s.exec(input) ?? [];
-	const filePath = loadedSkill(pi, name)?.filePath;
-	if (!filePath) return undefined;
-	const source = decodeText(readFileSync(filePath));
-	const fields = /^\s*context\s*:/im.test(source) ? parseMarkdown(source)?.fields : undefined;
-	if (String(fields?.find("context")?.value).toLowerCase() !== "fork" || !fields) return undefined;
+	const skill = loadedSkill(pi, name);
+	if (!skill) return undefined;
+	const source = decodeText(readFileSync(skill.filePath));
+	const document = /^\s*context\s*:/im.test(source) ? parseMarkdown(source) : undefined;
+	if (!document || String(document.fields.find("context")?.value).toLowerCase() !== "fork") return undefined;
 
 	return async (host) => {
-		const text = skillText({ name, filePath });
-		// Claude Code's skills say where their arguments go.
-		const task = text.includes("$ARGUMENTS")
-			? text.replaceAll("$ARGUMENTS", () => request)
-			: `${text}\n\n${request || "Carry out this skill."}`;
 		try {
-			const [agent, model] = [fields.read("agent", schemas.text), fields.read("model", schemas.text)];
-			const allowedTools = fields.find("allowed-tools")?.value;
-			await (await load(() => import("../run-actions.ts"))).startForPerson(host, {
-				agent,
-				model,
-				allowedTools,
-				description: input,
-				task,
-			});
+			const call = { ...callOf(skill, document, request, host.ctx), description: input };
+			await (await load(() => import("../run-actions.ts"))).startForPerson(host, call);
 		} catch (error) {
 			throw error instanceof FileError
-				? new Error(`${filePath}:${error.line}: ${error.message}`, { cause: error })
+				? new Error(`${skill.filePath}:${error.line}: ${error.message}`, { cause: error })
 				: error;
 		}
+	};
+}
+
+function callOf(skill: SkillFile, { fields, body }: Document, request: string, ctx: ExtensionContext): Call {
+	const variables = {
+		CLAUDE_SKILL_DIR: dirname(skill.filePath),
+		CLAUDE_PROJECT_DIR: ctx.cwd,
+		CLAUDE_SESSION_ID: ctx.sessionManager.getSessionId(),
+		CLAUDE_EFFORT: fields.read("effort", text) ?? ctx.thinkingLevel,
+	};
+	const names = fields.read("arguments", list)?.flatMap((name) => name.split(/\s+/)) ?? [];
+	const filled = fillArguments(body, request, names);
+	const instructions = skillText(skill, fillVariables(filled.text, variables));
+	const lasting = LASTING_FIELDS.flatMap((key) => fields.find(key) ?? []).map(({ key, value }) => [key, value]);
+	const fill = (_key: string, value: unknown): unknown =>
+		typeof value === "string" ? fillVariables(value, variables) : value;
+	return {
+		agent: fields.read("agent", text),
+		model: fields.read("model", text),
+		skillFields: JSON.parse(JSON.stringify(Object.fromEntries(lasting)), fill),
+		task: filled.isUsed ? instructions : `${instructions}\n\n${request || "Carry out this skill."}`,
 	};
 }

@@ -13,10 +13,10 @@ test.each([
 	["check: |\n  make # all\n  make test", { check: "make # all\nmake test" }],
 	["skills:\n-one\n-two", { skills: ["one", "two"] }],
 	["skills:\n  - one\n    - two", { skills: ["one", "two"] }],
-	["disallowedTools: [Bash(echo a, b)]", { rules: [{ pattern: "echo a, b" }, { pattern: "echo a, b" }] }],
+	["disallowedTools: [Bash(echo a, b)]", { ruleSets: [[{ pattern: "echo a, b" }, { pattern: "echo a, b" }]] }],
 	["model: &m [4.10, 010]\nskills: *m", { models: ["4.10", "010"], skills: ["4.10", "010"] }],
 	["model: ~\nmaxTurns: null # none", { models: [], maxTurns: undefined }],
-	["argument-hint: [a] [b]\ntools: read", { tools: ["read"], unhonoured: ["argument-hint"] }],
+	["argument-hint: [a] [b]\ntools: read", { tools: ["read"], ignored: ["argument-hint"] }],
 	["tools: read\ntools: read", { tools: ["read"] }],
 	['color: "red\npermissionMode: plan\nsize: 12"', { permissionMode: "plan" }],
 ])("%j means what its writer did", (fields, expected) => {

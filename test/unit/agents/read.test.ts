@@ -1,9 +1,11 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { judgeByRules } from "../../../src/bridge/guards/rules.ts";
-import { agent, markdown, read, readPath } from "../../support/agent-files.ts";
+import { agent, judge, markdown, read, readPath } from "../../support/agent-files.ts";
 import { ROOT } from "../../support/sandbox.ts";
+
+/** The doctor shows each key as it is spelt. */
+const meaningOf = (entry) => ({ ...entry, agent: { ...entry.agent, origins: entry.agent?.origins.length } });
 
 describe("a file as people save it reads like the clean one", () => {
 	const CLEAN =
@@ -58,7 +60,7 @@ describe("a file as people save it reads like the clean one", () => {
 			"an anchor": edit("tools: read, grep", "tools: &mine [read, grep]").replace("4.10", '"4.10"'),
 		}),
 	)("%s", (_name, content) => {
-		expect(read(content)).toEqual(read(CLEAN));
+		expect(meaningOf(read(content))).toEqual(meaningOf(read(CLEAN)));
 	});
 });
 
@@ -77,7 +79,7 @@ test.each([
 		description,
 		tools: ["read"],
 		prompt: "Body",
-		unhonoured: ["color"],
+		ignored: ["color"],
 	});
 });
 
@@ -85,11 +87,11 @@ test.each([
 	["tools: Read, Glob, LS, MultiEdit, Edit", { tools: ["read", "find", "ls", "edit"], canDelegate: false }],
 	[
 		"tools: All tools\nreadonly: true\nmemory: true\nhooks: []\nisolation: false",
-		{ tools: undefined, permissionMode: "plan", memory: "project" },
+		{ tools: undefined, permissionMode: "plan", memory: { scope: "project" } },
 	],
 	[
 		"permissionMode: manual\nmcpServers: [plugin:docs:docs]",
-		{ permissionMode: "default", extraTools: ["mcp__plugin_docs_docs__*"] },
+		{ permissionMode: "ask", extraTools: ["grep", "find", "ls", "mcp__plugin_docs_docs__*"] },
 	],
 	["tools: *", { tools: undefined, canDelegate: true }],
 	["tools: []", { tools: [], canDelegate: false }],
@@ -97,8 +99,11 @@ test.each([
 	["tools: mcp__my-server, mcp__b__*, mcp__c__get-it", { tools: ["mcp__my_server__*", "mcp__b__*", "mcp__c__get_it"] }],
 	["tools: Read, Task", { tools: ["read"], canDelegate: true }],
 	["tools: Read, Grep(src)", { tools: ["read"], unhonoured: [expect.stringContaining("cannot be enforced")] }],
-	["tools: Bash, Bash(git:*)", { tools: ["bash"], rules: [] }],
-	["tools: [Agent(a, b), Read]", { tools: ["read"], rules: [{ effect: "deny" }, { pattern: "a" }, { pattern: "b" }] }],
+	["tools: Bash, Bash(git:*)", { tools: ["bash"], ruleSets: [] }],
+	[
+		"tools: [Agent(a, b), Read]",
+		{ tools: ["read"], ruleSets: [[{ effect: "deny" }, { pattern: "a" }, { pattern: "b" }]] },
+	],
 	["tools: Read, Write\ndisallowedTools: Write", { tools: ["read"] }],
 	[
 		"disallowedTools: Bash, Agent",
@@ -106,11 +111,11 @@ test.each([
 	],
 	[
 		"effort: high\npermissionMode: acceptEdits\nmaxTurns: '7'\nmemory: local",
-		{ thinking: "high", permissionMode: "acceptEdits", maxTurns: 7, memory: "project" },
+		{ thinking: "high", permissionMode: "acceptEdits", maxTurns: 7, memory: { scope: "local" } },
 	],
 	[
 		"hooks:\n  PreToolUse:\n    - matcher: Bash\n      hooks: [{ type: prompt, prompt: safe? }]",
-		{ deniedTools: ["bash"], hooks: [] },
+		{ deniedTools: ["bash", "powershell"], hooks: [] },
 	],
 ])("Claude Code's %j", (fields, expected) => {
 	expect(agent(fields, "claude")).toMatchObject(expected);
@@ -131,7 +136,7 @@ test.each([
 	],
 	["permission:\n  bash:\n    *: deny", { deniedTools: ["bash", "powershell"] }],
 	["permission: { external_directory: deny }", { deniedTools: ["bash", "powershell"] }],
-	["tools: { my_db_*: false }", { rules: expect.arrayContaining([{ tool: "mcp__my_db_*", effect: "deny" }]) }],
+	["tools: { my_db_*: false }", { ruleSets: [expect.arrayContaining([{ tool: "mcp__my_db_*", effect: "deny" }])] }],
 ])("OpenCode's %j", (fields, expected) => {
 	expect(agent(fields, "opencode")).toMatchObject(expected);
 });
@@ -146,8 +151,8 @@ test.each([
 	expect(read(`---\n${field}\ndescription: d\n---\nname: other\n`).name).toBe("Big Name");
 });
 
-test("OpenCode's identity is the path, and a primary or disabled agent is no subagent", () => {
-	expect(read(markdown(""), "opencode", "team/scout").name).toBe("team/scout");
+test("OpenCode's agent has its name and its path, and a primary or disabled agent is no subagent", () => {
+	expect(read(markdown(""), "opencode", "team/scout").names).toEqual(["a", "team/scout"]);
 	expect(
 		["mode: primary", "disable: true", "mode: all"].map((field) => read(markdown(field), "opencode").kind),
 	).toEqual(["primary", "disabled", "agent"]);
@@ -163,12 +168,11 @@ test("Codex's agents, also as Windows saves them", () => {
 		deniedTools: ["mcp__docs__drop"],
 		mcpServers: { docs: { command: "serve" } },
 	});
-	expect(
-		read(
-			Buffer.from(`\ufeff${toml.replaceAll("\n", "\r\n").replace("sandbox_mode", "Sandbox-Mode")}`, "utf16le"),
-			"codex",
-		),
-	).toEqual(read(toml, "codex"));
+	const saved = Buffer.from(
+		`\ufeff${toml.replaceAll("\n", "\r\n").replace("sandbox_mode", "Sandbox-Mode")}`,
+		"utf16le",
+	);
+	expect(meaningOf(read(saved, "codex"))).toEqual(meaningOf(read(toml, "codex")));
 	expect(read(toml.replace("read-only", "read-mostly"), "codex")).toMatchObject({ kind: "broken", name: "a", line: 3 });
 	expect(read(toml.replace('"d"', "d"), "codex")).toMatchObject({ kind: "broken", name: "a", line: 2 });
 });
@@ -180,12 +184,9 @@ test("Codex's other limits hold too", () => {
 	expect(codex).toMatchObject({
 		permissionMode: "ask",
 		deniedTools: ["bash", "powershell", "mcp__off__*"],
-		unhonoured: ["tools.web_search"],
+		ignored: ["tools.web_search"],
 	});
-	expect(["mcp__few__echo", "mcp__few__drop"].map((tool) => judgeByRules(codex.rules, tool, {}, "/p"))).toEqual([
-		"allow",
-		"deny",
-	]);
+	expect(["mcp__few__echo", "mcp__few__drop"].map((tool) => judge(codex, tool, {}))).toEqual(["allow", "deny"]);
 });
 
 const BOMB = [
@@ -204,7 +205,7 @@ test.each([
 	["pi", markdown("model: x\ntools: [read, {"), 5, "invalid YAML"],
 	["pi", markdown("maxTurns: 1.5"), 4, "whole number"],
 	["pi", markdown("permissionMode: careful"), 4, "must be one of"],
-	["pi", markdown("permission: { bash: deny }"), 4, "dialect does not have"],
+	["opencode", markdown("permissionMode: plan"), 4, "dialect does not have"],
 	["pi", markdown(BOMB), 2, "alias"],
 	["pi", markdown("x".repeat(1_100_000)), 1, "larger than 1 MB"],
 	["pi", "---js\n{ get x() { globalThis.ran = true } }\nname: a\n---\n", 1, "must be YAML"],
@@ -232,7 +233,7 @@ test("a README or a plain document is no agent, and no fault", () => {
 		read("# Agents\n\nname: what it is called", "pi", "README"),
 		read("---\ntitle: x\n---\n", "pi", "readme"),
 		read("# Notes\n", "pi", "notes"),
-	]).toEqual([undefined, undefined, undefined]);
+	]).toMatchObject([{ kind: "skipped" }, { kind: "skipped" }, { kind: "skipped", cause: "it has no frontmatter" }]);
 });
 
 const CORPUS = join(ROOT, "..", "shared", "agent-corpus");
@@ -280,12 +281,11 @@ describe.skipIf(!existsSync(CORPUS))("published agents (skipped without ../share
 		expect(subagents.map((entry) => entry.cause ?? entry.kind)).toEqual(Array(16).fill("agent"));
 		for (const { text, agent } of subagents) {
 			const head = text.split(/^---$/m)[1];
-			const judge = (tool, input) => judgeByRules(agent.rules, tool, input, "/p");
 			for (const [, tool] of head.matchAll(/^ {2}(read|bash|edit|write|grep): false/gm))
 				expect(agent.deniedTools).toContain(tool);
-			if (head.includes('"**/*.env*": "deny"')) expect(judge("write", { path: ".env.local" })).toBe("deny");
+			if (head.includes('"**/*.env*": "deny"')) expect(judge(agent, "write", { path: ".env.local" })).toBe("deny");
 			if (head.includes('"sudo *": "deny"'))
-				expect(["sudo id", "rm -rf x", "ls"].map((command) => judge("bash", { command }))).toEqual([
+				expect(["sudo id", "rm -rf x", "ls"].map((command) => judge(agent, "bash", { command }))).toEqual([
 					"deny",
 					"ask",
 					"allow",

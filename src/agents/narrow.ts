@@ -1,0 +1,35 @@
+/** Holds an agent within another's limits: a skill's, or the user's against a project's entry. */
+import { commonTools } from "../domain/tool-patterns.ts";
+import { type Agent, CAPS } from "./agent.ts";
+import { lowerCap, stricterMode } from "./draft.ts";
+
+/** Each part stays as it was unless the ceiling is stricter, so a comparison shows what was held back. */
+export function narrow(agent: Agent, ceiling: Agent): Agent {
+	const hasBans =
+		ceiling.tools !== undefined ||
+		[ceiling.deniedTools, ceiling.ruleSets, ceiling.hooks, ceiling.extensionChoices].some(({ length }) => length > 0);
+	const narrowed: Agent = {
+		...agent,
+		tools: commonTools(agent.tools, ceiling.tools),
+		deniedTools: union(agent.deniedTools, ceiling.deniedTools),
+		ruleSets: union(agent.ruleSets, ceiling.ruleSets),
+		hooks: union(agent.hooks, ceiling.hooks),
+		extensionChoices: union(agent.extensionChoices, ceiling.extensionChoices),
+		extensionPaths: union(agent.extensionPaths, ceiling.extensionPaths),
+		permissionMode: stricterMode(agent.permissionMode, ceiling.permissionMode),
+		canDelegate: agent.canDelegate && ceiling.canDelegate,
+		isCoordinator: agent.isCoordinator && (ceiling.isCoordinator || !hasBans),
+		isForPersonOnly: ceiling.isForPersonOnly || agent.isForPersonOnly,
+		worktree: agent.worktree || ceiling.worktree,
+		keepProcesses: agent.keepProcesses && ceiling.keepProcesses !== false,
+		check: ceiling.check ?? agent.check,
+		...(ceiling.insistsOnModel && { insistsOnModel: true, models: ceiling.models }),
+	};
+	for (const cap of CAPS) lowerCap(narrowed, cap, ceiling[cap]);
+	return narrowed;
+}
+
+function union<Item>(first: Item[], second: Item[]): Item[] {
+	const present = new Set(first.map((item) => JSON.stringify(item)));
+	return [...first, ...second.filter((item) => !present.has(JSON.stringify(item)))];
+}

@@ -1,0 +1,167 @@
+/** Which extensions a child loads. */
+import { existsSync } from "node:fs";
+import { isAbsolute, join, relative } from "node:path";
+import {
+	DefaultPackageManager,
+	type ExtensionContext,
+	getAgentDir,
+	type ResolvedResource,
+	SettingsManager,
+} from "@earendil-works/pi-coding-agent";
+import type { Agent } from "../agents/agent.ts";
+import { extensionNames } from "../agents/extension-names.ts";
+import { piWouldTrust } from "../agents/trust.ts";
+import { hostArguments, locateSource } from "../child/host-command.ts";
+import type { ProjectExtension } from "../child/launch.ts";
+import type { ExtensionChoice, Grant } from "../domain/grant.ts";
+import type { ExtensionFlags, Registration } from "../domain/job.ts";
+import type { ModelRef } from "../domain/model.ts";
+import { load } from "../util/lazy.ts";
+import { isInside, PACKAGE_ROOT, realPath } from "../util/paths.ts";
+import { BUILT_IN_EXTENSIONS, isVirtualModel } from "../util/pi-workarounds.ts";
+import type { Caller } from "./caller.ts";
+
+export interface ExtensionPlan {
+	/** What the child is started with. */
+	flags: ExtensionFlags;
+	ofProject: ProjectExtension[];
+	/** What it would be started with if no agent's file had a say. */
+	unlimited: ExtensionFlags;
+	/** Those of the agent's own paths that the user does not load anyway. */
+	brought: string[];
+	notes: string[];
+}
+
+interface Run {
+	agent: Agent;
+	grant: Grant;
+	models: ModelRef[];
+	/** The directory that it works in, or whose copy it works in. */
+	directory: string;
+	cwd: string;
+	trust: boolean | undefined;
+}
+
+interface Extension {
+	path: string;
+	names: string[];
+}
+
+export async function planExtensions({ ctx, job }: Caller, run: Run): Promise<ExtensionPlan> {
+	const { agent, grant, models, directory, cwd, trust } = run;
+	const inherited = job?.extensionFlags ?? flagsOfHost();
+	const providers = models.filter((model) => isFromExtension(ctx, model)).map(({ provider }) => provider);
+	const ofProject = providers.length > 0 && !inherited.noExtensions ? await missedOfProject(ctx, cwd, trust) : [];
+	const uncopied = ofProject.filter(({ copy }) => !copy || !existsSync(copy)).map(({ path }) => path);
+	const unlimited = { ...inherited, sources: [...inherited.sources, ...uncopied] };
+	const choices = grant.limits.flatMap(({ extensionChoices }) => extensionChoices);
+	if (choices.length === 0 && agent.extensionPaths.length === 0)
+		return { flags: inherited, ofProject, unlimited, brought: [], notes: [] };
+
+	const offered = await resolveExtensions(directory, trust ?? piWouldTrust(directory), unlimited);
+	const brought = agent.extensionPaths.filter((path) => !offered.some((one) => isAt(one, path)));
+	const missing = brought.find((path) => !existsSync(path));
+	if (missing)
+		throw new Error(
+			`The agent "${agent.name}" needs the extension ${missing}, which is missing. Restore it, or remove it from the agent.`,
+		);
+	if (choices.length === 0)
+		return {
+			flags: { ...inherited, sources: [...inherited.sources, ...brought] },
+			ofProject,
+			unlimited,
+			brought,
+			notes: [],
+		};
+
+	const candidates = [...offered, ...brought.map((path) => ({ path, names: [] }))];
+	const left = candidates.filter((one) => !choices.every((choice) => isChosen(one, choice)));
+	const mayLoseProvider = providers.length > 0 && left.some((one) => offered.includes(one));
+	if (mayLoseProvider) unlimited.providers ??= await providersAmong(offered, ctx.cwd);
+	const isProvider = ({ path }: Extension): boolean =>
+		unlimited.providers?.some(([provider, extension]) => providers.includes(provider) && extension === path) ?? false;
+	const dropped = left.filter((one) => !isProvider(one));
+	rejectLostExtension(agent, dropped);
+	const sources = candidates.filter((one) => !dropped.includes(one)).map(({ path }) => path);
+	const unknown = agent.extensionChoices
+		.flatMap(({ only = [], except }) => [...only, ...except])
+		.filter((name) => !candidates.some((one) => isNamed(one, name)));
+	const notes = unknown.map((name) => `Its file names the extension "${name}", which is not loaded here.`);
+	return { flags: { ...inherited, sources, noExtensions: true }, ofProject: [], unlimited, brought, notes };
+}
+
+function flagsOfHost(): ExtensionFlags {
+	const { extensions = [], noExtensions = false, noMcp = false } = hostArguments();
+	return { sources: extensions.map(locateSource), noExtensions, noMcp };
+}
+
+const isFromExtension = ({ modelRegistry }: ExtensionContext, { provider, id }: ModelRef): boolean =>
+	modelRegistry.getRegisteredProviderIds().includes(provider) || isVirtualModel(modelRegistry.find(provider, id));
+
+/** The extensions of the host's project, for a child in another directory whose model one of them may provide. */
+async function missedOfProject(
+	ctx: ExtensionContext,
+	cwd: string,
+	trust: boolean | undefined,
+): Promise<ProjectExtension[]> {
+	if (cwd === ctx.cwd || !ctx.isProjectTrusted()) return [];
+	const loadsItsOwn = trust ?? piWouldTrust(cwd);
+	return (await discovered(packageManager(ctx.cwd, true)))
+		.filter(({ path, metadata }) => metadata.scope === "project" && !isBuiltIn(path))
+		.map(({ path }) => ({
+			path,
+			copy: loadsItsOwn && isInside(path, ctx.cwd) ? join(cwd, relative(ctx.cwd, path)) : undefined,
+		}));
+}
+
+function packageManager(cwd: string, projectTrusted: boolean): DefaultPackageManager {
+	const agentDir = getAgentDir();
+	const settingsManager = SettingsManager.create(cwd, agentDir, { projectTrusted });
+	return new DefaultPackageManager({ cwd, agentDir, settingsManager, builtinExtensions: BUILT_IN_EXTENSIONS });
+}
+
+const discovered = async (manager: DefaultPackageManager): Promise<ResolvedResource[]> =>
+	(await manager.resolve(async () => "skip")).extensions.filter(({ enabled }) => enabled);
+
+/** All that a pi with these flags loads in the directory, but for this package, which every child has. */
+async function resolveExtensions(directory: string, isTrusted: boolean, flags: ExtensionFlags): Promise<Extension[]> {
+	const manager = packageManager(directory, isTrusted);
+	const named = (await manager.resolveExtensionSources(flags.sources, { temporary: true })).extensions;
+	return [...named.filter(({ enabled }) => enabled), ...(flags.noExtensions ? [] : await discovered(manager))]
+		.filter(({ path }) => isBuiltIn(path) || !isInside(realPath(path), join(realPath(PACKAGE_ROOT), "src")))
+		.map(({ path, metadata }) => ({ path, names: extensionNames({ ...metadata, path }) }));
+}
+
+const isBuiltIn = (path: string): boolean => path.startsWith("builtin:");
+const isAt = ({ path }: Extension, place: string): boolean =>
+	!isBuiltIn(path) && isInside(realPath(path), realPath(place));
+
+const isNamed = (extension: Extension, name: string): boolean =>
+	extension.names.includes(name.toLowerCase().replace(/^(npm|builtin):|\.[cm]?[jt]s$/g, "")) ||
+	(isAbsolute(name) && isAt(extension, name));
+
+/** pi's built-in extensions are not the user's, so only a ban by name leaves one out. */
+function isChosen(extension: Extension, { only, except }: ExtensionChoice): boolean {
+	const isAmong = (names: string[]): boolean => names.some((name) => isNamed(extension, name));
+	return (!only || isBuiltIn(extension.path) || isAmong(only)) && !isAmong(except);
+}
+
+async function providersAmong(extensions: Extension[], cwd: string): Promise<Registration[]> {
+	const { providersIn } = await load(() => import("../child/providers.ts"));
+	return providersIn(
+		extensions.map(({ path }) => path).filter((path) => !isBuiltIn(path)),
+		cwd,
+	);
+}
+
+/** An extension that a file asks for by name may be its guard, so the agent does not run without it. */
+function rejectLostExtension({ name, extensionChoices, extensionPaths }: Agent, dropped: Extension[]): void {
+	const asked = [...extensionPaths, ...extensionChoices.flatMap(({ only = [] }) => only)];
+	const lost = dropped.find(
+		(one) => asked.some((wanted) => isNamed(one, wanted)) && extensionChoices.every((choice) => isChosen(one, choice)),
+	);
+	if (lost)
+		throw new Error(
+			`The agent "${name}" needs the extension ${lost.path}, which its caller may not load. Choose another agent.`,
+		);
+}
