@@ -121,7 +121,7 @@ function rejectIfHidden({ files, unreadable: [highest] }: Listing, name: string,
 }
 
 export function whyUnusable(entry: Exclude<Entry, { kind: "agent" }>): string {
-	if (entry.kind === "broken") return `${entry.path}:${entry.line}: ${entry.cause}`;
+	if (entry.kind === "broken") return `${entry.path}${entry.line > 0 ? `:${entry.line}` : ""}: ${entry.cause}`;
 	if (entry.kind === "disabled") return `${entry.path} disables it.`;
 	const why = entry.kind === "skipped" ? `is no agent: ${entry.cause}` : 'has "mode: primary", so it is not a subagent';
 	return `${entry.source.path} ${why}.`;

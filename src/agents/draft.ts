@@ -71,7 +71,9 @@ export function makeReadOnly(draft: Draft): void {
 export const pathIn = (draft: Draft, written: string): string =>
 	resolveUserPath(written, dirname(draft.reading.sheet.path));
 
-export const isPathLike = (written: string): boolean => /^([.~]*[/\\]|[a-z]:[/\\])|\.[cm]?[jt]s$/i.test(written);
+/** Whether an extension is given by its path. `guard.ts` and `@scope/name` are names. */
+export const isPathLike = (written: string): boolean =>
+	/^([.~]*|[a-z]:)[/\\]|^[^(]*[/\\][^(]*\.[cm]?[jt]s$/i.test(written);
 
 /** Copilot's files turn up in other tools' folders too, and their name gives them away. */
 export const isCopilots = ({ dialect, path }: Source): boolean => dialect === "copilot" || /\.agent\.md$/i.test(path);

@@ -26,9 +26,9 @@ export class Fields {
 		this.#all = all;
 	}
 
-	/** Fields from JSON, which keeps no line numbers. */
+	/** Fields from JSON, which keeps no line numbers, so theirs is 0. */
 	static of(values: Record<string, unknown>): Fields {
-		return Fields.within({ key: "", value: values, line: 1 });
+		return Fields.within({ key: "", value: values, line: 0 });
 	}
 
 	/** The fields of a map inside `parent`. Their faults are reported at its line. */
@@ -45,7 +45,10 @@ export class Fields {
 		for (const field of found) {
 			this.#asked.add(field);
 			if (field !== first && JSON.stringify(field.value) !== JSON.stringify(first?.value)) {
-				throw new FileError(field.line, `"${field.key}" is already set at line ${first?.line}; keep one of them`);
+				throw new FileError(
+					field.line,
+					`"${field.key}" is already set${first?.line ? ` at line ${first.line}` : ""}; keep one of them`,
+				);
 			}
 		}
 		return first;

@@ -5,27 +5,28 @@ import { attempt } from "../util/debug.ts";
 import { ancestors } from "../util/paths.ts";
 import { isRecord, nameKey } from "../util/text.ts";
 import { FileError, type Layer } from "./agent.ts";
+import { OVERRIDE_ROWS } from "./dialects/dialects.ts";
+import { OWN } from "./dialects/pi.ts";
 import { isBlank } from "./fields.ts";
 import { type Inputs, systemCause } from "./inputs.ts";
 import { parseSettings, readSettingsText } from "./settings-file.ts";
+import { fieldKey } from "./spelling.ts";
 
 const FILE = "subagent-isolation.json";
-/** Shows, in a file that cannot be parsed, that it does more than choose models. */
-const RESTRICTS =
-	/["']?\b(?!model|thinking)[\w-]+["']?\s*:\s*(false|true|\d)|\b(\w*tools|permission\w*|hooks|extensions|check|isolation)["']?\s*:/i;
+/** A key and the start of its value, as far as they show in text that cannot be parsed. */
+const KEY = /(?:^|[{,])\s*["']?([^"'{},:\n]+)["']?\s*:\s*(\w*)/gm;
 
 export interface Overrides {
 	/** By `nameKey`, the user's before the project's. */
 	entries: Map<string, Layer[]>;
-	/** Files that cannot be read or parsed. `text` is set where one seems to hold restrictions. */
-	faults: { path: string; cause: string; text?: string }[];
-	paths: string[];
+	/** Files that cannot be read or parsed. One that does more than choose models has its keys, by `nameKey`. */
+	faults: { path: string; cause: string; keys?: string[] }[];
 }
 
-export const NO_OVERRIDES: Overrides = { entries: new Map(), faults: [], paths: [] };
+export const NO_OVERRIDES: Overrides = { entries: new Map(), faults: [] };
 
 export function loadOverrides(inputs: Inputs): Overrides {
-	const overrides: Overrides = { entries: new Map(), faults: [], paths: [] };
+	const overrides: Overrides = { entries: new Map(), faults: [] };
 	readOverrides(inputs, join(getAgentDir(), FILE), "user", overrides);
 	const root = ancestors(inputs.project.cwd).find((directory) =>
 		inputs.mayExist(join(directory, CONFIG_DIR_NAME, FILE)),
@@ -38,9 +39,9 @@ export function loadOverrides(inputs: Inputs): Overrides {
 /** Throws if a file that cannot be parsed names the agent, since ignoring it might lift a restriction. */
 export function entriesFor({ entries, faults }: Overrides, names: string[]): Layer[] {
 	const keys = [...new Set(names.map(nameKey))];
-	const fault = faults.find(({ text }) => text && keys.some((key) => nameKey(text).includes(key)));
+	const fault = faults.find((one) => one.keys?.some((key) => keys.includes(key)));
 	if (fault)
-		throw Object.assign(new FileError(1, `${fault.cause}, and the file may restrict this agent`), { path: fault.path });
+		throw Object.assign(new FileError(0, `${fault.cause}, and the file may restrict this agent`), { path: fault.path });
 	return keys.flatMap((key) => entries.get(key) ?? []);
 }
 
@@ -48,8 +49,7 @@ export const describeFault = ({ path, cause }: Overrides["faults"][number]): str
 
 function readOverrides(inputs: Inputs, path: string, scope: Layer["scope"], overrides: Overrides): void {
 	if (!inputs.mayExist(path)) return;
-	const { entries, faults, paths } = overrides;
-	paths.push(path);
+	const { entries, faults } = overrides;
 	try {
 		const table = parseSettings(
 			readSettingsText(inputs, path),
@@ -62,6 +62,17 @@ function readOverrides(inputs: Inputs, path: string, scope: Layer["scope"], over
 		}
 	} catch (error) {
 		const text = attempt(`reading ${path}`, () => readSettingsText(inputs, path));
-		faults.push({ path, cause: systemCause(error), text: text && RESTRICTS.test(text) ? text : undefined });
+		faults.push({ path, cause: systemCause(error), keys: keysIfRestricting(text ?? "") });
 	}
+}
+
+function keysIfRestricting(text: string): string[] | undefined {
+	const fields = OVERRIDE_ROWS.filter(
+		(row) => row.treatment !== "harmless" && row !== OWN.model && row !== OWN.thinking,
+	)
+		.flatMap(({ keys, synonyms }) => [...keys, ...synonyms])
+		.map(fieldKey);
+	const found = [...text.matchAll(KEY)];
+	const restricts = found.some(([, key = "", value]) => value === "false" || fields.includes(fieldKey(key)));
+	return restricts ? found.map(([, key = ""]) => nameKey(key)) : undefined;
 }

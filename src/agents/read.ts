@@ -8,6 +8,7 @@ import { type AgentFile, type Entry, FileError, plainAgent } from "./agent.ts";
 import { settingsIn } from "./build.ts";
 import { decodeText, withoutCodeFence } from "./decode.ts";
 import { rowsFor } from "./dialects/dialects.ts";
+import { PROMPT } from "./dialects/pi.ts";
 import { type Document, Fields } from "./fields.ts";
 import { parseMarkdown } from "./frontmatter.ts";
 import { aliasesIn, type Naming, namingOf, simpleNamesIn } from "./names.ts";
@@ -37,7 +38,13 @@ export function readAgentFile(file: AgentFile, known: KnownTools, overrides: Ove
 		debug(`reading ${source.path}`, error);
 		const { line = 1, path = source.path } = error instanceof FileError ? error : {};
 		const fault = file.fault ?? { path, cause: errorMessage(error) };
-		return { kind: "broken", ...(naming ?? namingOfBroken(file, bytes)), source, line, ...fault };
+		return {
+			kind: "broken",
+			...(naming ?? namingOfBroken(file, bytes)),
+			source,
+			line: file.fault || file.isEntry ? 0 : line,
+			...fault,
+		};
 	}
 }
 
@@ -57,16 +64,13 @@ function readEntry(
 	const settings = [
 		...layers.flatMap(({ values, ...sheet }) => settingsIn(Fields.of(values), rows, sheet)),
 		...settingsIn(document.fields, rows, source),
+		...settingsIn(Fields.of(document.body ? { prompt: document.body } : {}), [PROMPT], source),
 	];
 	const tuned = tune(plainAgent(naming.name, source), settings, entriesFor(overrides, naming.names), known);
 	const names = [...new Set([...naming.names, ...aliasesIn(document.fields, naming.name)])];
 	if (tuned.kind !== "agent") return { ...naming, names, source, ...tuned };
 
 	const agent = { ...tuned.agent };
-	// The body is the file's own prompt, and only an override comes after it.
-	const promptFrom = agent.origins.findLast(({ key }) => /^prompt$/i.test(key))?.path;
-	const isOverridden = promptFrom !== undefined && overrides.paths.includes(promptFrom);
-	if (document.body && !isOverridden) agent.prompt = document.body;
 	// Only pi and Claude Code insist on a description, and OpenCode and Codex for a file.
 	if (/^(copilot|cursor)$/.test(source.dialect) || (file.isEntry && agent.prompt)) agent.description ||= naming.name;
 	if (!agent.description) throw new FileError(1, `it has no "description"; add one that says when to use the agent`);

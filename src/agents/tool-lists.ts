@@ -32,11 +32,11 @@ export function readAllowedTools(draft: Draft, field: Field): void {
 	draft.tools = undefined;
 	if (/^(all( tools)?|inherit)$/i.test(written.join(" "))) return;
 
-	draft.extensionPaths.push(...written.filter(isExtensionPath).map((path) => pathIn(draft, path)));
+	draft.extensionPaths.push(...written.filter(isPathLike).map((path) => pathIn(draft, path)));
 	// An `ext:` entry shuts out the tools of all other extensions, so `*` then stands for pi's own.
 	const picksExtensions = written.some((name) => name.startsWith("ext:"));
 	const names = written
-		.filter((name) => !isExtensionPath(name) && !/^none$/i.test(name))
+		.filter((name) => !isPathLike(name) && !/^none$/i.test(name))
 		.flatMap((name) =>
 			picksExtensions && /^(\*|all)$/.test(name) ? CORE_TOOLS.filter((tool) => tool !== "powershell") : name,
 		);
@@ -50,8 +50,6 @@ export function readAllowedTools(draft: Draft, field: Field): void {
 	if (draft.tools.length === 0 && names.length > 0 && !isCopilots(draft.source) && draft.source.dialect !== "gemini")
 		throw fail(`pi has none of its tools (${names.join(", ")}); list some of ${CORE_TOOLS.join(", ")}`);
 }
-
-const isExtensionPath = (name: string): boolean => !name.includes("(") && isPathLike(name) && /[/\\]/.test(name);
 
 function grant(draft: Draft, items: Item[]): string[] {
 	return [...Map.groupBy(items, ({ tool }) => tool)].flatMap(([tool, own]) => {

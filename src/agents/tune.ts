@@ -6,7 +6,7 @@ import { buildAgent, type Setting, settingsIn, whyOff } from "./build.ts";
 import { commandsOf } from "./commands.ts";
 import { OVERRIDE_ROWS } from "./dialects/dialects.ts";
 import { OWN } from "./dialects/pi.ts";
-import { Fields } from "./fields.ts";
+import { Fields, isBlank } from "./fields.ts";
 import { splitThinking } from "./models.ts";
 import { narrow } from "./narrow.ts";
 import { fieldKey } from "./spelling.ts";
@@ -56,6 +56,7 @@ function usableSettings(plain: Agent, { path, scope, values }: Layer, known: Kno
 	const settings = settingsIn(Fields.of(values), OVERRIDE_ROWS, { path, scope, isOverride: true });
 	const usable = settings.filter((setting) => {
 		const { row, field } = setting;
+		if (isBlank(field.value) && !row?.readsBlank) return false;
 		if (row && row !== OWN.model && row !== OWN.thinking) return true;
 		const ignore = (cause: string): boolean =>
 			!notes.push(`A field of "${plain.name}" in ${path} was ignored: ${cause}`);
@@ -71,7 +72,7 @@ function usableSettings(plain: Agent, { path, scope, values }: Layer, known: Kno
 	const model = usable.find(({ row }) => row === OWN.model);
 	const level = model && splitThinking(buildAgent(plain, [model], known).models[0] ?? "").thinking;
 	return level
-		? [{ ...model, row: OWN.thinking, field: { key: "thinking", value: level, line: 1 } }, ...usable]
+		? [{ ...model, row: OWN.thinking, field: { key: "thinking", value: level, line: 0 } }, ...usable]
 		: usable;
 }
 

@@ -1,5 +1,5 @@
 /** From a call to all that its run needs. Bad input is refused here, and nothing is started or written. */
-import { join, relative, resolve } from "node:path";
+import { resolve } from "node:path";
 import { type ExtensionContext, getAgentDir } from "@earendil-works/pi-coding-agent";
 import type { Agent, Consent } from "../agents/agent.ts";
 import { chooseModel } from "../agents/models.ts";
@@ -11,13 +11,12 @@ import { mayDelegateAt } from "../domain/environment.ts";
 import type { Grant } from "../domain/grant.ts";
 import type { Job, JsonObject } from "../domain/job.ts";
 import type { ModelRef } from "../domain/model.ts";
-import type { Isolation, Worktree } from "../domain/worktree.ts";
+import type { Worktree } from "../domain/worktree.ts";
 import { childVariables, readSettings, type Settings } from "../settings.ts";
 import type { SessionFacts } from "../store/record.ts";
-import { transcriptPath, worktreePath } from "../store/sessions.ts";
+import { transcriptPath } from "../store/sessions.ts";
 import { headerLine } from "../store/transcript.ts";
 import { load } from "../util/lazy.ts";
-import { isInside, realPath } from "../util/paths.ts";
 import { errorMessage, oneLine, someOf } from "../util/text.ts";
 import type { WorktreeSite } from "../workspace/worktree/check-out.ts";
 import { type Call, type Caller, knownTools } from "./caller.ts";
@@ -27,6 +26,7 @@ import { copyBranch, forcedPrompt } from "./fork.ts";
 import { grantOfRun, toolsTakenFrom } from "./grants.ts";
 import { memoryOf } from "./memory.ts";
 import { agentPrompt, answerFormat, taskMessage, userPromptFile } from "./prompt.ts";
+import { isolationOf, placeIn, planWorktreeSite } from "./site.ts";
 import { findTarget, type Target, trustFor } from "./target.ts";
 
 const MAX_TASK_BYTES = 8 * 1024 * 1024;
@@ -80,10 +80,7 @@ export async function planRun(caller: Caller, call: Call, newId?: string): Promi
 	const skillFields = allowedTools ? { "allowed-tools": allowedTools } : session.skillFields;
 	const agent = skillFields ? underSkill(target.agent, skillFields, known) : target.agent;
 
-	const relocate = (directory: string): string =>
-		site && isInside(realPath(directory), site.root)
-			? join(site.path, relative(site.root, realPath(directory)))
-			: directory;
+	const relocate = (directory: string): string => placeIn(site, directory);
 	const cwd = relocate(target.cwd);
 	const grant = grantOfRun(agent, {
 		cwd,
@@ -225,30 +222,4 @@ async function checkSchema(schema: JsonObject): Promise<void> {
 	} catch (error) {
 		throw new Error(`\`schema\` is not a valid JSON Schema: ${errorMessage(error).slice(0, 500)}`, { cause: error });
 	}
-}
-
-async function planWorktreeSite(target: Target, call: Call, around?: Isolation): Promise<WorktreeSite | undefined> {
-	const { sessionId, stored, recovered, agent, cwd } = target;
-	const wasIsolated = stored?.record?.isolated ?? recovered !== undefined;
-	if (stored && call.worktree && !wasIsolated) {
-		throw new Error(
-			`The session ${sessionId} ran without a worktree, and resumes where it ran. Leave out \`worktree\`, or start a new session.`,
-		);
-	}
-	if (!(stored ? wasIsolated : call.worktree || agent.worktree)) return undefined;
-	const { findRepository } = await load(() => import("../workspace/worktree/worktree.ts"));
-	const earlier = stored?.record?.worktree;
-	const root = realPath(await findRepository(cwd));
-	const home = earlier?.copy?.home ?? (root === around?.path ? around.originals[0] : undefined) ?? root;
-	return { root, home, path: earlier?.path ?? worktreePath(sessionId) };
-}
-
-/** @param around The worktree that the caller is in. */
-function isolationOf(
-	site: WorktreeSite | undefined,
-	around: Isolation | undefined,
-	cwd: string,
-): Isolation | undefined {
-	if (site) return { path: site.path, originals: [...new Set([site.home, site.root])] };
-	return around && isInside(realPath(cwd), around.path) ? around : undefined;
 }

@@ -22,6 +22,14 @@ export function parseRecord(text: string): Record<string, unknown> | undefined {
 	}
 }
 
+/** A copy of JSON-like data in which each text, at any depth, has been changed. */
+export function mapTexts<Data>(data: Data, change: (text: string) => string): Data {
+	if (typeof data === "string") return change(data) as Data;
+	if (Array.isArray(data)) return data.map((item: unknown) => mapTexts(item, change)) as Data;
+	if (!isRecord(data)) return data;
+	return Object.fromEntries(Object.entries(data).map(([key, item]) => [key, mapTexts(item, change)])) as Data;
+}
+
 export const jsonLine = (value: object): string => `${JSON.stringify(value)}\n`;
 
 /** Text that a terminal shows and does not obey. Line breaks stay. */

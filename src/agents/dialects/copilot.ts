@@ -1,4 +1,5 @@
 /** GitHub Copilot's custom agents, as github.com, its CLI and VS Code document them. */
+import { isRecord } from "../../util/text.ts";
 import { limitDelegation } from "../draft.ts";
 import { withholdGuardedTools } from "../hooks.ts";
 import { flag, flagOrList, oneOf } from "../schemas.ts";
@@ -54,8 +55,11 @@ export const COPILOT: Table = {
 			treatment: "unenforceable",
 			read: withholdGuardedTools,
 		},
-		unenforceable("github", "The tools of GitHub's MCP server are withheld", (draft) =>
-			draft.deniedTools.push("mcp__github__*", "mcp__github_mcp_server__*"),
+		unenforceable(
+			"github",
+			"The tools of GitHub's MCP server are withheld",
+			(draft) => draft.deniedTools.push("mcp__github__*", "mcp__github_mcp_server__*"),
+			isRecord,
 		),
 		harmless("user-invocable argument-hint handoffs", "They shape the editor's chat"),
 		harmless("target metadata advancedOptions sidekick", "No effect on what it may do"),

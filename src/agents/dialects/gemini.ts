@@ -1,6 +1,5 @@
 /** Gemini CLI's subagents. */
-import type { Draft } from "../draft.ts";
-import { lowerCap } from "../draft.ts";
+import { type Draft, lowerCap } from "../draft.ts";
 import { amount } from "../schemas.ts";
 import { OWN } from "./pi.ts";
 import { harmless, honoured, renamed, type Table, unenforceable } from "./table.ts";
@@ -24,7 +23,7 @@ export const GEMINI: Table = {
 		),
 		renamed(OWN.mcpServers, "mcp_servers", "MCP servers of its own, with `include_tools` and `exclude_tools`"),
 		{
-			...unenforceable("kind", "A `remote` agent is turned off", turnOff, (kind) => /remote/i.test(String(kind))),
+			...unenforceable("kind", "A `remote` agent is turned off", turnOff, (kind) => /^remote$/i.test(String(kind))),
 			isSwitch: true,
 		},
 		{ ...unenforceable("agent_card_url agent_card_json", "It is remote, and turned off", turnOff), isSwitch: true },

@@ -6,10 +6,12 @@ import { PACKAGE_ROOT, realPath } from "../../util/paths.ts";
 import type { Source } from "../agent.ts";
 import { Inputs } from "../inputs.ts";
 import { loadOverrides, type Overrides } from "../overrides.ts";
-import { addPackageAgents, addPluginAgents } from "./bundles.ts";
-import { addCodexRoles, addOpenCodeEntries } from "./declared.ts";
+import { addCodexRoles } from "./codex-roles.ts";
 import { addFolder, type Findings } from "./folder.ts";
 import { directoriesHolding, projectFolders, userFolders } from "./locations.ts";
+import { addOpenCodeEntries } from "./opencode-settings.ts";
+import { addPackageAgents } from "./packages.ts";
+import { addPluginAgents } from "./plugins.ts";
 
 /** The files in these tools' folders rank above the bundled agents. All others rank below them. */
 const LEADING: Dialect[] = ["pi", "claude", "opencode", "codex"];

@@ -14,6 +14,7 @@ import { loadedSkill, type SkillFile, skillText } from "../../agents/skills.ts";
 import type { Host } from "../../host/host.ts";
 import type { Call } from "../../plan/caller.ts";
 import { load } from "../../util/lazy.ts";
+import { mapTexts } from "../../util/text.ts";
 
 /** Returns the way to run the skill that `/skill:name args` invokes, or undefined if pi is to expand it as usual. */
 export function forkedSkill(pi: ExtensionAPI, input: string): ((host: Host) => Promise<void>) | undefined {
@@ -47,12 +48,10 @@ function callOf(skill: SkillFile, { fields, body }: Document, request: string, c
 	const filled = fillArguments(body, request, names);
 	const instructions = skillText(skill, fillVariables(filled.text, variables));
 	const lasting = LASTING_FIELDS.flatMap((key) => fields.find(key) ?? []).map(({ key, value }) => [key, value]);
-	const fill = (_key: string, value: unknown): unknown =>
-		typeof value === "string" ? fillVariables(value, variables) : value;
 	return {
 		agent: fields.read("agent", text),
 		model: fields.read("model", text),
-		skillFields: JSON.parse(JSON.stringify(Object.fromEntries(lasting)), fill),
+		skillFields: mapTexts(Object.fromEntries(lasting), (value) => fillVariables(value, variables)),
 		task: filled.isUsed ? instructions : `${instructions}\n\n${request || "Carry out this skill."}`,
 	};
 }

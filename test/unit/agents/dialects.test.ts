@@ -52,6 +52,7 @@ test.each([
 	["pi", "skills: none\nallowedAgents:", { skills: [], canDelegate: false }],
 	["pi", "canDelegate: true\nallowSubagents: false", { canDelegate: false }],
 	["pi", 'extensions: ["*", /x.ts]', { extensionChoices: [], extensionPaths: ["/x.ts"] }],
+	["pi", "extensions: [guard.ts, '@me/kit']", { extensionChoices: [{ only: ["guard.ts", "@me/kit"] }] }],
 	["pi", "memory: { scope: project, path: sec }", { memory: { scope: "project", name: "sec" } }],
 	["opencode", "permission: { edit: deny }", { canDelegate: false }],
 	["opencode", 'permission: { "*": allow }', { canDelegate: false }],

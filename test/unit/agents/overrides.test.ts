@@ -15,6 +15,7 @@ test("an entry is a model, a list, a switch or an object, and a bad model or an 
 		plan: { Model: "d", thinking: "None" },
 		explore: { thinking: "lots", modle: "e", maxTurns: 2 },
 		guide: false,
+		verifier: { description: null, canDelegate: "" },
 	});
 	expect(["coder", "writer", "plan", "explore"].map(disk.agent)).toMatchObject([
 		{ models: ["a", "b:low"] },
@@ -26,6 +27,7 @@ test("an entry is a model, a list, a switch or an object, and a bad model or an 
 		},
 	]);
 	expect(() => disk.agent("guide")).toThrow(`${join(disk.root, MINE)} disables it`);
+	expect(disk.agent("verifier")).toMatchObject({ description: expect.stringMatching(/./), canDelegate: false });
 	expect(disk.roster()).not.toContain("- guide");
 });
 
@@ -133,6 +135,7 @@ test.each([
 test.each([
 	["[]", "it must be an object that maps agent names to their fields"],
 	['{\n"coder" "b" }', `JSON5: invalid character '\\"' at 2:9`],
+	['{ "coder": "ollama/qwen3:8b"', "JSON5: invalid end of input at 1:29"],
 	[Buffer.from("{}", "utf16le"), "the file is binary, or UTF-16 without a byte-order mark; save it as UTF-8"],
 ])("a broken file that only chooses models is ignored, with its cause (%#)", (content, cause) => {
 	disk.write(MINE, content);
