@@ -1,5 +1,5 @@
 import type { ThinkingLevel } from "@earendil-works/pi-agent-core";
-import type { Dialect } from "../domain/environment.ts";
+import { type Dialect, LEADING_DIALECTS } from "../domain/environment.ts";
 import type { Restrictions } from "../domain/grant.ts";
 import type { JsonObject } from "../domain/job.ts";
 
@@ -12,6 +12,15 @@ export interface Source {
 	/** What ships it, if it is installed with something else. */
 	bundle?: { kind: "package" | "plugin"; name: string };
 }
+
+/** Agents that are written to work together, and rank below the bundled ones, whose names they may share. */
+export function familyOf({ dialect, bundle }: Source): string | undefined {
+	if (bundle) return `${bundle.kind} ${bundle.name}`;
+	return LEADING_DIALECTS.includes(dialect) ? undefined : dialect;
+}
+
+/** Copilot's files turn up in other tools' folders too, and their name gives them away. */
+export const isCopilots = ({ dialect, path }: Source): boolean => dialect === "copilot" || /\.agent\.md$/i.test(path);
 
 /** Fields for an agent that stand in a settings file, and not in its own. */
 export interface Layer {
@@ -30,7 +39,7 @@ export interface AgentFile {
 	size: number;
 	/** Changes whenever the content may have. */
 	version: string;
-	/** It gets only a name that no file in a folder of pi, Claude Code, OpenCode or Codex, and no bundled one, has. */
+	/** It ranks below the bundled agents, and gets only a name that is still free. */
 	yieldsName?: boolean;
 	/** It is an entry of a settings file, so `layers` are all that it has. */
 	isEntry?: boolean;
@@ -67,8 +76,6 @@ export interface Agent extends Restrictions, Partial<Record<(typeof CAPS)[number
 	droppedTools: string[];
 	/** Names that this host cannot look up, because its own tools are restricted. The child checks them. */
 	unverifiedTools: string[];
-	/** Extensions that it brings, as absolute paths. */
-	extensionPaths: string[];
 	/** The model and its fallbacks, as written. */
 	models: string[];
 	/** It may not run on the host's model in the place of these. */
@@ -95,7 +102,7 @@ export interface Agent extends Restrictions, Partial<Record<(typeof CAPS)[number
 	ignored: string[];
 	/** Unknown fields, and limits that pi cannot honour with what they cost, as the doctor shows them. */
 	unhonoured: string[];
-	/** Faults in `subagent-isolation.json` that each of its results mentions. */
+	/** Slips in its fields that each of its results mentions. */
 	notes: string[];
 }
 

@@ -5,7 +5,7 @@ import { bansTool } from "../domain/tool-patterns.ts";
 import { type Agent, FileError } from "./agent.ts";
 import { TABLES } from "./dialects/dialects.ts";
 import type { Row } from "./dialects/table.ts";
-import type { Draft, Sheet } from "./draft.ts";
+import { type Draft, mayRunCommands, NO_COMMANDS_IN_PLUGINS, type Sheet } from "./draft.ts";
 import { type Field, type Fields, isBlank } from "./fields.ts";
 import { rejectMisspeltRestriction } from "./lost-restrictions.ts";
 import { grantServers } from "./mcp-servers.ts";
@@ -57,8 +57,7 @@ function readAll(plain: Agent, settings: Setting[], known: KnownTools): Draft {
 		reading: { known, sheet: plain.source, servers: [], permissions: new Map() },
 	};
 	// What a list of tools may name depends on the extensions that the agent brings.
-	const bringsExtensions = ({ row }: Setting): boolean => /^(subagentOnly)?extensions$/i.test(row?.keys[0] ?? "");
-	const ordered = [...settings.filter(bringsExtensions), ...settings.filter((setting) => !bringsExtensions(setting))];
+	const ordered = settings.toSorted((a, b) => Number(!a.row?.bringsExtensions) - Number(!b.row?.bringsExtensions));
 	for (const setting of ordered) inFile(setting.sheet, () => readOne(draft, setting));
 	return draft;
 }
@@ -69,11 +68,11 @@ function readOne(draft: Draft, { sheet, field, row }: Setting): void {
 		draft.unhonoured.push(field.key);
 		return;
 	}
-	if (row.runsCommands && draft.source.bundle?.kind === "plugin" && !sheet.isOverride) {
-		draft.unhonoured.push(`${field.key}: a plugin's agent runs no commands of its own, as in Claude Code`);
+	draft.reading.sheet = sheet;
+	if (row.runsCommands && !mayRunCommands(draft)) {
+		draft.unhonoured.push(`${field.key}: ${NO_COMMANDS_IN_PLUGINS}`);
 		return;
 	}
-	draft.reading.sheet = sheet;
 	try {
 		// A harmless field's value is never looked at, so it need not even be valid YAML.
 		if (row.treatment !== "harmless" && !row.readsBlank && isBlank(field.value)) return;

@@ -2,15 +2,17 @@
 
 import type { KnownTools } from "../domain/job.ts";
 import { nameKey, someOf } from "../util/text.ts";
-import type { Agent, AgentFile, Entry } from "./agent.ts";
+import { type Agent, type AgentFile, type Entry, familyOf } from "./agent.ts";
 import { nearest } from "./nearest.ts";
+import { isOverridden, overridesFor } from "./overrides.ts";
 import { possibleNames, readAgentFile } from "./read.ts";
 import type { Listing } from "./sources/listing.ts";
 
 interface CachedFile {
 	version: string;
 	names: string[];
-	parsed?: { context: string; entry: Entry };
+	/** What it is by itself, and with its overrides, each for the context that it was last read in. */
+	readings: Partial<Record<"alone" | "tuned", { context: string; entry: Entry }>>;
 }
 
 /** By path and stem. It outlives a catalog, since each call makes a new one. */
@@ -19,7 +21,7 @@ const cache = new Map<string, CachedFile>();
 export class Catalog {
 	readonly listing: Listing;
 	readonly #known: KnownTools;
-	/** All besides a file itself that decides what it means. */
+	/** `#known`, as a key. */
 	readonly #context: string;
 	/** By `nameKey`, the files that may have the name. */
 	readonly #candidates = new Map<string, AgentFile[]>();
@@ -27,34 +29,33 @@ export class Catalog {
 	constructor(listing: Listing, known: KnownTools) {
 		this.listing = listing;
 		this.#known = known;
-		this.#context = JSON.stringify([known, [...listing.overrides.entries], listing.overrides.faults]);
+		this.#context = JSON.stringify(known);
 		for (const file of listing.files) {
 			for (const name of this.#cached(file).names)
 				this.#candidates.set(name, [...(this.#candidates.get(name) ?? []), file]);
 		}
 	}
 
+	/** An entry of `subagent-isolation.json` is for the one agent that its name leads to. */
 	entryOf(file: AgentFile): Entry {
-		const cached = this.#cached(file);
-		if (cached.parsed?.context !== this.#context)
-			cached.parsed = { context: this.#context, entry: readAgentFile(file, this.#known, this.listing.overrides) };
-		return cached.parsed.entry;
+		const alone = this.#read(file);
+		const { overrides } = this.listing;
+		const names = alone.names.filter((name) => isOverridden(overrides, name) && this.#fileNamed(name) === file);
+		const { layers, fault = file.fault } = overridesFor(overrides, names);
+		if (layers.length === 0 && fault === file.fault) return alone;
+		const context = JSON.stringify([this.#context, layers, fault]);
+		return this.#remember(file, "tuned", context, () => readAgentFile({ ...file, fault }, this.#known, layers));
 	}
 
-	/** The highest-ranking entry with this name, usable or not. */
-	winner(name: string): Entry | undefined {
-		const key = nameKey(name);
-		const entries = (this.#candidates.get(key) ?? [])
-			.map((file) => this.entryOf(file))
-			.filter(({ names }) => names.some((other) => nameKey(other) === key));
-		// A primary agent is no subagent, so OpenCode's primary "plan" must not hide the bundled "plan".
-		const subagents = entries.filter((entry) => entry.kind !== "primary");
-		return subagents.find(({ firmName = "" }) => nameKey(firmName) === key) ?? subagents[0] ?? entries[0];
+	/** The highest-ranking entry with this name, usable or not. To an agent of a family, its own family comes first. */
+	winner(name: string, family?: string): Entry | undefined {
+		const file = this.#fileNamed(name, family);
+		return file && this.entryOf(file);
 	}
 
 	/** Those of its names that lead to it. */
-	namesOf(entry: Entry): string[] {
-		return entry.names.filter((name) => this.winner(name) === entry);
+	namesOf(entry: Entry, family?: string): string[] {
+		return entry.names.filter((name) => this.winner(name, family) === entry);
 	}
 
 	/** The name that it is offered under. Undefined if another agent has taken its place. */
@@ -73,12 +74,36 @@ export class Catalog {
 		}
 	}
 
+	#fileNamed(name: string, family?: string): AgentFile | undefined {
+		const key = nameKey(name);
+		const files = (this.#candidates.get(key) ?? []).filter((file) => this.#read(file).names.map(nameKey).includes(key));
+		// A primary agent is no subagent, so OpenCode's primary "plan" must not hide the bundled "plan".
+		const subagents = files.filter((file) => this.#read(file).kind !== "primary");
+		return (
+			subagents.find(({ source }) => family !== undefined && familyOf(source) === family) ??
+			subagents.find((file) => nameKey(this.#read(file).firmName ?? "") === key) ??
+			subagents[0] ??
+			files[0]
+		);
+	}
+
+	#read(file: AgentFile): Entry {
+		return this.#remember(file, "alone", this.#context, () => readAgentFile(file, this.#known));
+	}
+
+	#remember(file: AgentFile, kind: keyof CachedFile["readings"], context: string, read: () => Entry): Entry {
+		const { readings } = this.#cached(file);
+		const reading = readings[kind]?.context === context ? readings[kind] : { context, entry: read() };
+		readings[kind] = reading;
+		return reading.entry;
+	}
+
 	#cached(file: AgentFile): CachedFile {
 		const { source, stem, version } = file;
-		const key = JSON.stringify([source, stem, file.declaredName]);
+		const key = JSON.stringify([source, stem, file.declaredName, file.yieldsName]);
 		let cached = cache.get(key);
 		if (cached?.version !== version) {
-			cached = { version, names: [...new Set(possibleNames(file).map(nameKey))] };
+			cached = { version, names: [...new Set(possibleNames(file).map(nameKey))], readings: {} };
 			cache.set(key, cached);
 		}
 		return cached;
@@ -88,11 +113,14 @@ export class Catalog {
 export const usableAgents = (catalog: Catalog): Agent[] => [...catalog.agents()];
 
 /** Throws with the cause when no usable agent has the name. */
-export function findAgent(catalog: Catalog, name: string): Agent {
-	const entry = catalog.winner(name);
+export function findAgent(catalog: Catalog, name: string, family?: string): Agent {
+	const entry = catalog.winner(name, family);
 	rejectIfHidden(catalog.listing, name, entry);
-	if (entry?.kind === "agent")
-		return { ...entry.agent, name: entry.names.find((own) => nameKey(own) === nameKey(name)) ?? entry.name };
+	if (entry?.kind === "agent") {
+		// Its session is stored under this name, which must lead to it whoever resumes it.
+		const own = catalog.namesOf(entry);
+		return { ...entry.agent, name: own.find((one) => nameKey(one) === nameKey(name)) ?? own[0] ?? entry.name };
+	}
 	if (entry) throw new Error(`The agent "${entry.name}" cannot run. ${whyUnusable(entry)}`);
 
 	const names = usableAgents(catalog).map((agent) => agent.name);

@@ -71,9 +71,12 @@ export function makeReadOnly(draft: Draft): void {
 export const pathIn = (draft: Draft, written: string): string =>
 	resolveUserPath(written, dirname(draft.reading.sheet.path));
 
-/** Whether an extension is given by its path. `guard.ts` and `@scope/name` are names. */
-export const isPathLike = (written: string): boolean =>
-	/^([.~]*|[a-z]:)[/\\]|^[^(]*[/\\][^(]*\.[cm]?[jt]s$/i.test(written);
+export function bringExtensions(draft: Draft, paths: string[]): void {
+	if (mayRunCommands(draft)) draft.extensionPaths.push(...paths.map((path) => pathIn(draft, path)));
+	else draft.unhonoured.push(...paths.map((path) => `${path}: ${NO_COMMANDS_IN_PLUGINS}`));
+}
 
-/** Copilot's files turn up in other tools' folders too, and their name gives them away. */
-export const isCopilots = ({ dialect, path }: Source): boolean => dialect === "copilot" || /\.agent\.md$/i.test(path);
+export const NO_COMMANDS_IN_PLUGINS = "a plugin's agent runs no commands of its own, as in Claude Code";
+
+export const mayRunCommands = ({ source, reading }: Draft): boolean =>
+	source.bundle?.kind !== "plugin" || !!reading.sheet.isOverride;

@@ -1,11 +1,11 @@
 /** The `hooks` field, in Claude Code's shape. */
 import { z } from "zod";
 import { HOOK_EVENTS, type Hook, type Rule, TOOL_EVENTS } from "../domain/grant.ts";
-import { SHELL_TOOLS } from "../domain/tool-kinds.ts";
+import { CLAUDE_NAMES, SHELL_TOOLS } from "../domain/tool-kinds.ts";
 import { matcherAccepts } from "../domain/tool-patterns.ts";
 import { errorMessage } from "../util/text.ts";
-import { FileError } from "./agent.ts";
-import { type Draft, isCopilots } from "./draft.ts";
+import { FileError, isCopilots } from "./agent.ts";
+import type { Draft } from "./draft.ts";
 import { type Field, Fields } from "./fields.ts";
 import { nearest } from "./nearest.ts";
 import { amount, flag, oneOf, text } from "./schemas.ts";
@@ -57,6 +57,7 @@ function handlersIn(draft: Draft, field: Field): Handler[] {
 		// A group is a matcher with a list of hooks, or with the fields of one hook beside it.
 		(mapsIn(events.filled(event)) ?? []).flatMap((group) => {
 			const matcher = validMatcher(group.read("matcher", text) ?? "", event, field.line);
+			reportMisspeltTools(draft, event, matcher);
 			return (mapsIn(group.filled("hooks")) ?? [group]).map((fields) => ({ event, matcher, fields }));
 		}),
 	);
@@ -79,6 +80,16 @@ function validMatcher(matcher: string, event: string, line: number): string {
 		return matcher;
 	} catch (cause) {
 		throw new FileError(line, `the matcher of a ${event} hook is not valid: ${errorMessage(cause)}`, { cause });
+	}
+}
+
+function reportMisspeltTools(draft: Draft, event: Hook["event"], matcher: string): void {
+	if (!TOOL_EVENTS.some((other) => other === event)) return;
+	for (const name of matcher.split(/\s*[|,]\s*/).filter((part) => /^\w+$/.test(part))) {
+		const meant = translateToolName(name, draft.reading.known)
+			? undefined
+			: nearest(name, Object.values(CLAUDE_NAMES).flat(), 1);
+		if (meant) draft.notes.push(`Its ${event} hook is for "${name}", which is no tool. Did you mean "${meant}"?`);
 	}
 }
 

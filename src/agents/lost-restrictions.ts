@@ -4,14 +4,7 @@ import { nearest } from "./nearest.ts";
 import { fieldKey } from "./spelling.ts";
 
 export const RESTRICTION_LINE: RegExp = /^[ \t]*(tools|disallowed[_-]?tools|permission[_-]?mode|permissions?):/im;
-const RESTRICTING_KEYS = [
-	"disallowedTools",
-	"permissionMode",
-	"canDelegate",
-	"sandbox_mode",
-	"permission",
-	"extensions",
-];
+const RESTRICTING_KEYS = ["disallowedTools", "permissionMode", "canDelegate", "sandbox_mode", "permission"];
 
 /** After a description, `tools read` would pass for more of its prose. */
 export function rejectMissingColon(text: string, line: number): void {
@@ -33,7 +26,7 @@ export function rejectIndentedRestriction(key: string, line: number, valueLines:
 export function rejectMisspeltRestriction(written: string, line: number): void {
 	const key = fieldKey(written);
 	const meant =
-		nearest(key, ["tools"], 1) ??
+		nearest(key, key === "readonly" ? [] : ["tools", "readonly"], 1) ??
 		RESTRICTING_KEYS.find((other) => key.length > 7 && nearest(key, [fieldKey(other)], 2));
 	if (!meant) return;
 	if (fieldKey(meant) !== key && key !== "permissions")

@@ -4,8 +4,8 @@ import type { Rule } from "../domain/grant.ts";
 import type { JsonObject } from "../domain/job.ts";
 import { mcpPrefix, mcpToolName } from "../domain/tool-kinds.ts";
 import { isRecord } from "../util/text.ts";
-import { FileError } from "./agent.ts";
-import { type Draft, isCopilots } from "./draft.ts";
+import { FileError, isCopilots } from "./agent.ts";
+import type { Draft } from "./draft.ts";
 import { type Field, Fields, validate } from "./fields.ts";
 import { list, map } from "./schemas.ts";
 

@@ -2,8 +2,7 @@
 import { posix } from "node:path";
 import { attempt } from "../util/debug.ts";
 import { oneLine } from "../util/text.ts";
-import type { AgentFile, Entry } from "./agent.ts";
-import { isCopilots } from "./draft.ts";
+import { type AgentFile, type Entry, isCopilots } from "./agent.ts";
 import type { Fields } from "./fields.ts";
 import { list, text } from "./schemas.ts";
 
@@ -13,32 +12,33 @@ const MORE_NAMES_LINE = /^[^\S\n]*["']?(alias(es)?|package)["']?[^\S\n]*[:：]/i
 
 export type Naming = Pick<Entry, "name" | "names" | "firmName">;
 
-/** @param written The value of its `name` field. */
-export function namingOf(file: AgentFile, written: string | undefined): Naming {
+/**
+ * @param written The value of its `name` field.
+ * @param isOnlyPart It has no description, and so is an agent only through what declares it.
+ */
+export function namingOf(file: AgentFile, written: string | undefined, isOnlyPart = false): Naming {
 	const { source, stem, declaredName, yieldsName } = file;
 	const { dialect, bundle } = source;
 	const base = posix.basename(stem);
-	const usual = dialect === "opencode" ? stem : written || base;
-	const ofFile = base.replace(/\.(agent|chatmode)$/i, "");
-	const candidates = [
+	const withoutSuffix = stem.replace(/\.(agent|chatmode)$/i, "");
+	// A file that is only a part of a role is called what Codex calls the role, and never by its path.
+	const ofPath = declaredName && (isOnlyPart || yieldsName) ? declaredName : base;
+	const usual = dialect === "opencode" ? stem : written || ofPath;
+	const first =
+		dialect === "copilot" ? posix.basename(withoutSuffix) : (!file.isEntry && written) || declaredName || usual;
+	const names = [
 		bundle?.kind === "plugin" && [bundle.name, ...stem.split("/").slice(0, -1), usual].join(":"),
-		dialect === "copilot" && ofFile,
-		!file.isEntry && written,
+		first,
 		declaredName,
-		usual,
+		(dialect !== "copilot" || written) && usual,
 		written,
-		isCopilots(source) && ofFile,
+		isCopilots(source) && posix.basename(withoutSuffix),
+		dialect === "copilot" && withoutSuffix.replaceAll("/", "--"),
 		// This reaches one whose plain name is another agent's.
-		yieldsName &&
-			bundle?.kind !== "plugin" &&
-			`${bundle?.name ?? dialect}:${dialect === "copilot" ? ofFile : (declaredName ?? usual)}`,
-	];
-	// A role's file outside the agents folder is called what Codex calls it, and never by its path.
-	const unused = declaredName && yieldsName && !written ? base : undefined;
-	const names = candidates.flatMap((name) =>
-		name && (name !== unused || name === declaredName) ? [oneLine(name, 100)] : [],
-	);
-	return { name: names[0] ?? "", names: [...new Set(names)], firmName: yieldsName ? undefined : oneLine(usual, 100) };
+		yieldsName && bundle?.kind !== "plugin" && `${bundle?.name ?? dialect}:${first}`,
+	].flatMap((name) => (name ? [oneLine(name, 100)] : []));
+	const isFirm = !yieldsName && (!isOnlyPart || usual === (written || base));
+	return { name: names[0] ?? "", names: [...new Set(names)], firmName: isFirm ? oneLine(usual, 100) : undefined };
 }
 
 /** The further names that `pi-subagents` lets a file give. */

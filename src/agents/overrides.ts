@@ -1,14 +1,15 @@
 /** `subagent-isolation.json`, whose entries set an agent's fields without a change to its file. */
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { CONFIG_DIR_NAME, getAgentDir } from "@earendil-works/pi-coding-agent";
 import { attempt } from "../util/debug.ts";
 import { ancestors } from "../util/paths.ts";
-import { isRecord, nameKey } from "../util/text.ts";
-import { FileError, type Layer } from "./agent.ts";
+import { errorCode, isRecord, nameKey } from "../util/text.ts";
+import type { AgentFile, Layer } from "./agent.ts";
 import { OVERRIDE_ROWS } from "./dialects/dialects.ts";
 import { OWN } from "./dialects/pi.ts";
 import { isBlank } from "./fields.ts";
-import { type Inputs, systemCause } from "./inputs.ts";
+import { type Inputs, stat, systemCause } from "./inputs.ts";
 import { parseSettings, readSettingsText } from "./settings-file.ts";
 import { fieldKey } from "./spelling.ts";
 
@@ -20,10 +21,8 @@ export interface Overrides {
 	/** By `nameKey`, the user's before the project's. */
 	entries: Map<string, Layer[]>;
 	/** Files that cannot be read or parsed. One that does more than choose models has its keys, by `nameKey`. */
-	faults: { path: string; cause: string; keys?: string[] }[];
+	faults: { path: string; cause: string; keys?: string[] | "unknown" }[];
 }
-
-export const NO_OVERRIDES: Overrides = { entries: new Map(), faults: [] };
 
 export function loadOverrides(inputs: Inputs): Overrides {
 	const overrides: Overrides = { entries: new Map(), faults: [] };
@@ -36,13 +35,22 @@ export function loadOverrides(inputs: Inputs): Overrides {
 	return overrides;
 }
 
-/** Throws if a file that cannot be parsed names the agent, since ignoring it might lift a restriction. */
-export function entriesFor({ entries, faults }: Overrides, names: string[]): Layer[] {
-	const keys = [...new Set(names.map(nameKey))];
-	const fault = faults.find((one) => one.keys?.some((key) => keys.includes(key)));
-	if (fault)
-		throw Object.assign(new FileError(0, `${fault.cause}, and the file may restrict this agent`), { path: fault.path });
-	return keys.flatMap((key) => entries.get(key) ?? []);
+const mayRestrict = ({ keys }: Overrides["faults"][number], name: string): boolean =>
+	keys === "unknown" || (keys?.includes(nameKey(name)) ?? false);
+
+export const isOverridden = ({ entries, faults }: Overrides, name: string): boolean =>
+	entries.has(nameKey(name)) || faults.some((fault) => mayRestrict(fault, name));
+
+/** A file that cannot be used stops the agents that it may restrict. */
+export function overridesFor(
+	{ entries, faults }: Overrides,
+	names: string[],
+): { layers: Layer[]; fault?: AgentFile["fault"] } {
+	const broken = faults.find((fault) => names.some((name) => mayRestrict(fault, name)));
+	return {
+		layers: [...new Set(names.map(nameKey))].flatMap((key) => entries.get(key) ?? []),
+		fault: broken && { path: broken.path, cause: `${broken.cause}, and the file may restrict this agent` },
+	};
 }
 
 export const describeFault = ({ path, cause }: Overrides["faults"][number]): string => `${path} was ignored: ${cause}`;
@@ -61,8 +69,10 @@ function readOverrides(inputs: Inputs, path: string, scope: Layer["scope"], over
 			entries.set(nameKey(name), [...(entries.get(nameKey(name)) ?? []), { path, scope, values }]);
 		}
 	} catch (error) {
-		const text = attempt(`reading ${path}`, () => readSettingsText(inputs, path));
-		faults.push({ path, cause: systemCause(error), keys: keysIfRestricting(text ?? "") });
+		// Without its zero bytes, even UTF-16 that has no byte-order mark shows its keys.
+		const text = attempt(`reading ${path}`, () => readFileSync(path, "utf8").replaceAll("\0", ""));
+		const isLocked = /^(EACCES|EPERM|EIO)$/.test(errorCode(error) ?? "") && stat(path) !== undefined;
+		faults.push({ path, cause: systemCause(error), keys: isLocked ? "unknown" : keysIfRestricting(text ?? "") });
 	}
 }
 

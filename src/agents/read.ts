@@ -4,7 +4,7 @@ import { posix } from "node:path";
 import { type KnownTools, NO_KNOWN_TOOLS } from "../domain/job.ts";
 import { attempt, debug } from "../util/debug.ts";
 import { errorMessage } from "../util/text.ts";
-import { type AgentFile, type Entry, FileError, plainAgent } from "./agent.ts";
+import { type AgentFile, type Entry, FileError, type Layer, plainAgent } from "./agent.ts";
 import { settingsIn } from "./build.ts";
 import { decodeText, withoutCodeFence } from "./decode.ts";
 import { rowsFor } from "./dialects/dialects.ts";
@@ -12,7 +12,6 @@ import { PROMPT } from "./dialects/pi.ts";
 import { type Document, Fields } from "./fields.ts";
 import { parseMarkdown } from "./frontmatter.ts";
 import { aliasesIn, type Naming, namingOf, simpleNamesIn } from "./names.ts";
-import { entriesFor, NO_OVERRIDES, type Overrides } from "./overrides.ts";
 import { text } from "./schemas.ts";
 import { unquote } from "./spelling.ts";
 import { parseToml } from "./toml.ts";
@@ -20,7 +19,8 @@ import { tune } from "./tune.ts";
 
 const MAX_BYTES = 1024 * 1024;
 
-export function readAgentFile(file: AgentFile, known: KnownTools, overrides: Overrides = NO_OVERRIDES): Entry {
+/** @param overrides Its entries in `subagent-isolation.json`. */
+export function readAgentFile(file: AgentFile, known: KnownTools, overrides: Layer[] = []): Entry {
 	const { source } = file;
 	let bytes: Buffer = Buffer.alloc(0);
 	let naming: Naming | undefined;
@@ -32,7 +32,9 @@ export function readAgentFile(file: AgentFile, known: KnownTools, overrides: Ove
 		const cause = whyNoAgent(file, content, document);
 		if (cause) return { kind: "skipped", name: posix.basename(file.stem), names: [], source, cause };
 		if (!document) throw new FileError(1, "the frontmatter must be at the top, between two lines of ---");
-		naming = namingOf(file, document.fields.read("name", text));
+		const { fields } = document;
+		naming = namingOf(file, fields.read("name", text), !!file.declaredName && !fields.find("description"));
+		naming.names = [...new Set([...naming.names, ...aliasesIn(fields, naming.name)])];
 		return readEntry(file, document, naming, known, overrides);
 	} catch (error) {
 		debug(`reading ${source.path}`, error);
@@ -51,13 +53,7 @@ export function readAgentFile(file: AgentFile, known: KnownTools, overrides: Ove
 const parse = ({ source }: AgentFile, content: string): Document | undefined =>
 	source.dialect === "codex" ? parseToml(content) : parseMarkdown(content);
 
-function readEntry(
-	file: AgentFile,
-	document: Document,
-	naming: Naming,
-	known: KnownTools,
-	overrides: Overrides,
-): Entry {
+function readEntry(file: AgentFile, document: Document, naming: Naming, known: KnownTools, overrides: Layer[]): Entry {
 	const { source, layers = [], fault } = file;
 	if (fault) throw new FileError(1, fault.cause);
 	const rows = rowsFor(source.dialect);
@@ -66,9 +62,8 @@ function readEntry(
 		...settingsIn(document.fields, rows, source),
 		...settingsIn(Fields.of(document.body ? { prompt: document.body } : {}), [PROMPT], source),
 	];
-	const tuned = tune(plainAgent(naming.name, source), settings, entriesFor(overrides, naming.names), known);
-	const names = [...new Set([...naming.names, ...aliasesIn(document.fields, naming.name)])];
-	if (tuned.kind !== "agent") return { ...naming, names, source, ...tuned };
+	const tuned = tune(plainAgent(naming.name, source), settings, overrides, known);
+	if (tuned.kind !== "agent") return { ...naming, source, ...tuned };
 
 	const agent = { ...tuned.agent };
 	// Only pi and Claude Code insist on a description, and OpenCode and Codex for a file.
@@ -76,7 +71,7 @@ function readEntry(
 	if (!agent.description) throw new FileError(1, `it has no "description"; add one that says when to use the agent`);
 	if (source.dialect === "codex" && !agent.prompt && !file.declaredName)
 		throw new FileError(1, `it has no "developer_instructions"; add the agent's prompt`);
-	return { kind: "agent", ...naming, names, source, agent };
+	return { kind: "agent", ...naming, source, agent };
 }
 
 /** A broken file keeps its name, so that a call cannot fall through to a lower agent of that name. */
@@ -93,17 +88,12 @@ export function possibleNames(file: AgentFile): string[] {
 	const scan = (): string[] | undefined => (file.isEntry ? [] : simpleNamesIn(decodeText(readBytes(file))));
 	const written = attempt(`scanning ${file.source.path}`, scan);
 	if (written) return [undefined, ...written].flatMap((name) => namingOf(file, name).names);
-	const entry = readAgentFile(file, NO_KNOWN_TOOLS);
-	return [...entry.names, ...(attempt(`scanning ${file.source.path}`, () => aliasesOfFile(file, entry.name)) ?? [])];
-}
-
-/** Whether a file is broken depends on the host's tools, and its aliases must be found either way. */
-function aliasesOfFile(file: AgentFile, name: string): string[] {
-	const fields = parse(file, withoutCodeFence(decodeText(readBytes(file))))?.fields;
-	return fields ? aliasesIn(fields, name) : [];
+	return readAgentFile(file, NO_KNOWN_TOOLS).names;
 }
 
 function whyNoAgent(file: AgentFile, content: string, document: Document | undefined): string | undefined {
+	if (file.source.dialect === "copilot" && /\.(prompt|instructions)$/i.test(file.stem))
+		return "it is a prompt or instructions";
 	if (file.isEntry || file.declaredName || document?.fields.find("description")) return undefined;
 	if (/^(readme|changelog|license|contributing)\b/i.test(posix.basename(file.stem))) return "it is documentation";
 	const hasStrayFields = /^\s*(name|description|tools)\s*:/im.test(content.split("\n", 8).join("\n"));

@@ -5,7 +5,7 @@ import { type Agent, plainAgent } from "./agent.ts";
 import { buildAgent, settingsIn } from "./build.ts";
 import { SKILL } from "./dialects/skill.ts";
 import { Fields } from "./fields.ts";
-import { narrow } from "./narrow.ts";
+import { hasBans, narrow } from "./narrow.ts";
 
 /** The fields of a skill that last for its session. */
 export const LASTING_FIELDS: string[] = ["allowed-tools", "disallowed-tools", "hooks", "effort"];
@@ -14,11 +14,20 @@ export function underSkill(agent: Agent, values: Record<string, unknown>, known:
 	const source = { path: "", dialect: "claude", scope: "user" } as const;
 	try {
 		const skill = buildAgent(plainAgent(agent.name, source), settingsIn(Fields.of(values), SKILL.rows, source), known);
+		const narrowed = narrow(
+			{ ...agent, isCoordinator: agent.isCoordinator || (skill.isCoordinator && !hasBans(agent)) },
+			skill,
+		);
+		const lacking = skill.tools?.filter((tool) => !narrowed.tools?.includes(tool)) ?? [];
+		const notes = [
+			...skill.unhonoured.map((text) => `In the skill, ${text}.`),
+			...(lacking.length > 0 ? [`The skill allows ${lacking.join(", ")}, which the agent does not have.`] : []),
+		];
 		return {
-			...narrow(agent, skill),
+			...narrowed,
 			thinking: skill.thinking ?? agent.thinking,
 			droppedTools: skill.tools ? skill.droppedTools : agent.droppedTools,
-			notes: [...agent.notes, ...skill.unhonoured.map((text) => `In the skill, ${text}.`)],
+			notes: [...agent.notes, ...notes],
 		};
 	} catch (error) {
 		throw new Error(`The skill's fields cannot be used: ${errorMessage(error)}`, { cause: error });

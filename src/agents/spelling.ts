@@ -9,3 +9,7 @@ export function fieldKey(key: string): string {
 export function unquote(text: string): string {
 	return /^(?:"[^"]*"|'[^']*'|[“”][^“”]*[“”]|[‘’][^‘’]*[‘’])$/.test(text) ? text.slice(1, -1) : text;
 }
+
+/** Whether an extension is given by its path. `guard.ts` and `@scope/name` are names. */
+export const isPathLike = (written: string): boolean =>
+	/^([.~]*|[a-z]:)[/\\]|^[^(]*[/\\][^(]*\.[cm]?[jt]s$/i.test(written);

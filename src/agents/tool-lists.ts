@@ -2,13 +2,13 @@
 import type { Rule } from "../domain/grant.ts";
 import { CORE_TOOLS, EDIT_TOOLS, SHELL_TOOLS } from "../domain/tool-kinds.ts";
 import { matchesWildcard } from "../util/text.ts";
-import { FileError } from "./agent.ts";
-import { type Draft, isCopilots, isPathLike, onlyThese, pathIn } from "./draft.ts";
+import { FileError, isCopilots } from "./agent.ts";
+import { bringExtensions, type Draft, onlyThese } from "./draft.ts";
 import { type Field, isBlank, validate } from "./fields.ts";
 import { isToolOfOtherExtension, translateForeignName } from "./foreign-tools.ts";
 import { nearest } from "./nearest.ts";
 import { list, text } from "./schemas.ts";
-import { unquote } from "./spelling.ts";
+import { isPathLike, unquote } from "./spelling.ts";
 import { PI_TOOLS, toolsOfExtension, translateToolName } from "./tool-names.ts";
 import { rulesOfBan, scopePatterns, splitScope } from "./tool-scopes.ts";
 
@@ -32,7 +32,7 @@ export function readAllowedTools(draft: Draft, field: Field): void {
 	draft.tools = undefined;
 	if (/^(all( tools)?|inherit)$/i.test(written.join(" "))) return;
 
-	draft.extensionPaths.push(...written.filter(isPathLike).map((path) => pathIn(draft, path)));
+	bringExtensions(draft, written.filter(isPathLike));
 	// An `ext:` entry shuts out the tools of all other extensions, so `*` then stands for pi's own.
 	const picksExtensions = written.some((name) => name.startsWith("ext:"));
 	const names = written
@@ -115,8 +115,9 @@ function unknownToPi(draft: Draft, name: string, line: number, side: "allowed" |
 	// An extension that only this agent loads may have it.
 	const mayBeBrought = draft.extensionPaths.length > 0 && (side === "allowed" || !meant);
 	if (!mayBeBrought && (meant || known.complete)) {
-		const advice = meant ? `did you mean "${meant}"?` : `pi's own are ${CORE_TOOLS.join(", ")}`;
-		throw new FileError(line, `there is no tool "${name}"; ${advice}`);
+		const advice = meant ? `did you mean "${meant}"?` : `pi's own are ${CORE_TOOLS.join(", ")}.`;
+		const orCommand = side === "denied" ? ` A ban on a command is written Bash(${name}:*).` : "";
+		throw new FileError(line, `there is no tool "${name}"; ${advice}${orCommand}`);
 	}
 	if (side === "allowed") draft.unverifiedTools.push(name);
 	return name;

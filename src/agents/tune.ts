@@ -48,25 +48,31 @@ export function tune(plain: Agent, ofFile: Setting[], entries: Layer[], known: K
 			ofProject[0].sheet.path,
 		);
 	}
-	return { kind: "agent", agent: { ...agent, notes, consents: consentsFor(agent, all, known) } };
+	return {
+		kind: "agent",
+		agent: { ...agent, notes: [...agent.notes, ...notes], consents: consentsFor(agent, all, known) },
+	};
 }
 
 /** A bad model or an unknown key costs only itself. Any other fault breaks the agent, as a restriction may be lost. */
 function usableSettings(plain: Agent, { path, scope, values }: Layer, known: KnownTools, notes: string[]): Setting[] {
 	const settings = settingsIn(Fields.of(values), OVERRIDE_ROWS, { path, scope, isOverride: true });
+	const ignore = (cause: string): void =>
+		void notes.push(`A field of "${plain.name}" in ${path} was ignored: ${cause}`);
 	const usable = settings.filter((setting) => {
 		const { row, field } = setting;
 		if (isBlank(field.value) && !row?.readsBlank) return false;
 		if (row && row !== OWN.model && row !== OWN.thinking) return true;
-		const ignore = (cause: string): boolean =>
-			!notes.push(`A field of "${plain.name}" in ${path} was ignored: ${cause}`);
 		try {
+			// This throws for an unknown key only if it looks like a misspelt restriction.
 			buildAgent(plain, [setting], known);
+			if (!row) ignore(`an entry has no field "${field.key}"`);
+			return row !== undefined;
 		} catch (error) {
 			if (!row) throw error;
-			return ignore(errorMessage(error));
+			ignore(errorMessage(error));
+			return false;
 		}
-		return row !== undefined || ignore(`an entry has no field "${field.key}"`);
 	});
 	// A level after the entry's model, as in `sonnet:high`, has the entry's precedence.
 	const model = usable.find(({ row }) => row === OWN.model);
@@ -86,10 +92,11 @@ function overlay(below: Setting[], above: Setting[]): Setting[] {
 
 /** What the user's entry restricts, for an agent whose file is not the user's. */
 function ceilingOf(base: Agent, ofUser: Setting[], known: KnownTools): Agent {
-	const entry = buildAgent(bare(base), ofUser, known);
+	const entry = buildAgent(bare(base), ofUser, { ...known, names: [...known.names, ...(base.tools ?? [])] });
 	return {
 		...entry,
 		tools: entry.tools && base.tools,
+		skills: entry.skills && base.skills,
 		canDelegate: entry.canDelegate || base.canDelegate,
 		isCoordinator: base.isCoordinator,
 	};

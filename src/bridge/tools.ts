@@ -110,9 +110,14 @@ async function connectServers({ pi, link, job }: Scope, granted: string[]): Prom
 
 	const stopListening = pi.on("agent_start", () => {
 		stopListening();
-		for (const name of Object.keys(job.mcpServers).filter(isWanted)) {
+		const own = Object.keys(job.mcpServers);
+		const named = granted.flatMap((pattern) => /^mcp__(\w+?)__\*$/.exec(pattern)?.[1] ?? []);
+		const ofUser = named.filter((name) => !own.some((other) => mcpPrefix(other) === mcpPrefix(name)));
+		for (const name of [...own, ...ofUser].filter(isWanted)) {
 			if (pi.getAllTools().some((tool) => allowsTool(`${mcpPrefix(name)}*`, tool.name))) continue;
-			const cause = failures.get(name)?.slice(0, 300) ?? "it did not connect, or it offers no tools";
+			const cause =
+				failures.get(name)?.slice(0, 300) ??
+				`it ${own.includes(name) ? "" : "is not in mcp.json, "}did not connect, or offers no tools`;
 			link.note(`The MCP server "${name}" was not available: ${cause}`);
 		}
 	});

@@ -3,6 +3,8 @@ import { parseBoolean } from "../util/text.ts";
 
 export const DIALECTS = ["pi", "claude", "opencode", "codex", "copilot", "gemini", "cursor"] as const;
 export type Dialect = (typeof DIALECTS)[number];
+/** The files in these tools' folders rank above the bundled agents. All others rank below them. */
+export const LEADING_DIALECTS: readonly Dialect[] = ["pi", "claude", "opencode", "codex"];
 /** What `PI_SUBAGENT_SOURCES` chooses among. */
 export const SOURCES = [...DIALECTS, "packages", "plugins"] as const;
 export type SourceName = (typeof SOURCES)[number];

@@ -49,6 +49,8 @@ export interface Restrictions {
 	hooks: Hook[];
 	permissionMode: PermissionMode;
 	extensionChoices: ExtensionChoice[];
+	/** Extensions that it brings, as absolute paths. One may be its guard. */
+	extensionPaths: string[];
 	/** Its file asks for delegation in so many words, so its workers keep their own tools. */
 	isCoordinator: boolean;
 }
@@ -72,4 +74,6 @@ export interface Grant {
 	readonly requiredTools: string[];
 	/** Its own agent's, then those that it has from the runs above it. */
 	readonly limits: Limits[];
+	/** The project that it works in, after each copy of it that a worktree has made. */
+	readonly roots: string[];
 }

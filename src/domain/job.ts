@@ -57,6 +57,8 @@ export interface Job {
 	readonly agent: string;
 	readonly project: Project;
 	readonly grant: Grant;
+	/** The agents that its own was shipped with. In its calls, these come first. */
+	readonly family?: string;
 	readonly knownTools: KnownTools;
 	/** Those that it would have without its agent's limits. Its own subagents start from these. */
 	readonly extensionFlags: ExtensionFlags;

@@ -57,6 +57,7 @@ export const limitsSchema: z.ZodType<Limits> = z.object({
 	),
 	permissionMode: z.enum(PERMISSION_MODES),
 	extensionChoices: z.array(z.object({ only: names.optional(), except: names })),
+	extensionPaths: names,
 	isCoordinator: z.boolean(),
 });
 

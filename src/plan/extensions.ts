@@ -27,7 +27,7 @@ export interface ExtensionPlan {
 	ofProject: ProjectExtension[];
 	/** What it would be started with if no agent's file had a say. */
 	unlimited: ExtensionFlags;
-	/** Those of the agent's own paths that the user does not load anyway. */
+	/** Those that its agent, or one above it, brings and the user does not load anyway. */
 	brought: string[];
 	notes: string[];
 }
@@ -55,11 +55,12 @@ export async function planExtensions({ ctx, job }: Caller, run: Run): Promise<Ex
 	const uncopied = ofProject.filter(({ copy }) => !copy || !existsSync(copy)).map(({ path }) => path);
 	const unlimited = { ...inherited, sources: [...inherited.sources, ...uncopied] };
 	const choices = grant.limits.flatMap(({ extensionChoices }) => extensionChoices);
-	if (choices.length === 0 && agent.extensionPaths.length === 0)
+	const paths = [...new Set(grant.limits.flatMap(({ extensionPaths }) => extensionPaths))];
+	if (choices.length === 0 && paths.length === 0)
 		return { flags: inherited, ofProject, unlimited, brought: [], notes: [] };
 
 	const offered = await resolveExtensions(directory, trust ?? piWouldTrust(directory), unlimited);
-	const brought = agent.extensionPaths.filter((path) => !offered.some((one) => isAt(one, path)));
+	const brought = paths.filter((path) => !offered.some((one) => isAt(one, path)));
 	const missing = brought.find((path) => !existsSync(path));
 	if (missing)
 		throw new Error(

@@ -2,9 +2,16 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import type { Agent } from "../agents/agent.ts";
-import type { Grant, Limits } from "../domain/grant.ts";
-import { DEFAULT_TOOLS, DELEGATION_TOOLS, MEMORY_TOOL, mcpPrefix } from "../domain/tool-kinds.ts";
-import { bansTool, commonTools } from "../domain/tool-patterns.ts";
+import type { Grant, Limits, Restrictions, Rule } from "../domain/grant.ts";
+import {
+	DEFAULT_TOOLS,
+	DELEGATION_TOOLS,
+	EDIT_TOOLS,
+	MEMORY_TOOL,
+	mcpPrefix,
+	READ_TOOLS,
+} from "../domain/tool-kinds.ts";
+import { allowsTool, bansTool, commonTools } from "../domain/tool-patterns.ts";
 import { ancestors, isInside } from "../util/paths.ts";
 
 export interface Circumstances {
@@ -14,32 +21,54 @@ export interface Circumstances {
 	relocate(directory: string): string;
 	/** Whether the run's depth lets it delegate. */
 	mayDelegate: boolean;
-	/** The caller's own grant, if it is a subagent. */
-	parent?: Grant;
-	/** For a fork: the tools that its host has declared, and the limits that its host had. Both last for the session. */
-	fork?: { hostTools: string[]; limits?: Limits[] };
+	/** The caller's `roots`, if it is a subagent. */
+	roots?: string[];
+	/** What binds it from above. */
+	inherited: Limits[];
+	/** For a fork, the tools that its host has declared. It can use no others. */
+	hostTools?: string[];
+}
+
+/** What a run passes on. A fork gets it all. Any other child gets the modes, and the bans of each that is no coordinator. */
+export function limitsPassedOn({ limits }: Grant, isFork: boolean): Limits[] {
+	if (isFork) return limits;
+	return limits.map((one) =>
+		one.isCoordinator
+			? { ...one, tools: undefined, deniedTools: [], ruleSets: [], hooks: [], extensionChoices: [], extensionPaths: [] }
+			: // Of the hooks, only those that can refuse a call are bans.
+				{ ...one, hooks: one.hooks.filter(({ event }) => event === "PreToolUse") },
+	);
 }
 
 export function grantOfRun(agent: Agent, circumstances: Circumstances): Grant {
-	const { relocate, parent, fork } = circumstances;
-	const inherited = [...(fork?.limits ?? []), ...(parent?.limits.map(bindingAChild) ?? [])].map((limits) => ({
-		...limits,
-		cwd: relocate(limits.cwd),
-		roots: [...new Set([...limits.roots.map(relocate), ...limits.roots])],
+	const { cwd, projectCwd, relocate, roots: project = [projectCwd], hostTools } = circumstances;
+	const withCopies = (directories: string[]): string[] => [...new Set([...directories.map(relocate), ...directories])];
+	const isInProject = isInside(cwd, relocate(project[0] ?? projectCwd));
+	const roots = isInProject ? project : [cwd];
+	// OpenCode's paths start at the repository, wherever in it the session runs.
+	const startOfPaths = (directories: string[]): string[] =>
+		withCopies(agent.source.dialect === "opencode" ? directories.map(repositoryAround) : directories);
+	const own: Limits = { ...restrictionsOf(agent), agent: agent.name, cwd, roots: startOfPaths(roots) };
+	const inherited = circumstances.inherited.map((one) => ({
+		...one,
+		cwd: relocate(one.cwd),
+		roots: withCopies(one.roots),
 	}));
-	const limits = [ownLimits(agent, circumstances), ...inherited];
-	const allowed = limits.map(({ tools }) => tools).reduce(commonTools, fork && toolsOfFork(agent, fork.hostTools));
+	const limits = [own, ...(isInProject ? [] : [bansOnPaths(own, startOfPaths(project))]), ...inherited];
+
+	const allowed = limits.map(({ tools }) => tools).reduce(commonTools, hostTools && toolsOfFork(agent, hostTools));
 	const mayDelegate = agent.canDelegate && circumstances.mayDelegate;
-	const delegation = mayDelegate ? DELEGATION_TOOLS.filter((tool) => fork?.hostTools.includes(tool) ?? true) : [];
+	const delegation = mayDelegate ? DELEGATION_TOOLS.filter((tool) => hostTools?.includes(tool) ?? true) : [];
 	const tools = allowed && [...new Set([...allowed, ...delegation, ...(agent.memory ? [MEMORY_TOOL] : [])])];
 	return {
 		tools,
 		extraTools: agent.extraTools,
 		deniedTools: [...new Set([...limits.flatMap((one) => one.deniedTools), ...(mayDelegate ? [] : DELEGATION_TOOLS)])],
-		requiredTools: fork
+		requiredTools: hostTools
 			? []
 			: agent.unverifiedTools.filter((tool) => tools?.includes(tool) && !isTaken(inherited, tool)),
 		limits,
+		roots: withCopies(roots),
 	};
 }
 
@@ -53,24 +82,23 @@ export function toolsTakenFrom({ tools, extraTools, deniedTools }: Agent, grant:
 const isTaken = (inherited: Limits[], tool: string): boolean =>
 	inherited.some(({ deniedTools, extensionChoices }) => deniedTools.includes(tool) || extensionChoices.length > 0);
 
-/** What binds a child that is no fork. Of the hooks, only those that can refuse a call are bans. */
-function bindingAChild(limits: Limits): Limits {
-	if (!limits.isCoordinator) return { ...limits, hooks: limits.hooks.filter(({ event }) => event === "PreToolUse") };
-	return { ...limits, tools: undefined, deniedTools: [], ruleSets: [], hooks: [], extensionChoices: [] };
+function restrictionsOf(agent: Restrictions): Restrictions {
+	const { tools, deniedTools, ruleSets, hooks, permissionMode, extensionChoices, extensionPaths, isCoordinator } =
+		agent;
+	return { tools, deniedTools, ruleSets, hooks, permissionMode, extensionChoices, extensionPaths, isCoordinator };
 }
 
-function ownLimits(agent: Agent, { cwd, projectCwd, relocate, parent }: Circumstances): Limits {
-	const { name, tools, deniedTools, ruleSets, hooks, permissionMode, extensionChoices, isCoordinator } = agent;
-	const [home = projectCwd, ...originals] = parent?.limits[0]?.roots ?? [];
-	const places = isInside(cwd, relocate(home)) ? [home, ...originals] : [cwd];
-	// OpenCode's paths start at the repository, wherever in it the session runs.
-	const roots = agent.source.dialect === "opencode" ? places.map(repositoryAround) : places;
-	return {
-		...{ tools, deniedTools, ruleSets, hooks, permissionMode, extensionChoices, isCoordinator },
-		agent: name,
-		cwd,
-		roots: [...new Set([...roots.map(relocate), ...roots])],
-	};
+/** A run in another directory has its rules there, and must still not touch what they ban in the project. */
+function bansOnPaths(own: Limits, roots: string[]): Limits {
+	const namesPath = ({ tool, pattern }: Rule): boolean =>
+		pattern !== undefined && [...READ_TOOLS, ...EDIT_TOOLS].includes(tool);
+	// A rule for all calls of a tool overrules those before it.
+	const inForce = (rules: Rule[]): Rule[] =>
+		rules.filter(
+			(rule, index) => !rules.slice(index).some(({ tool, pattern }) => !pattern && allowsTool(tool, rule.tool)),
+		);
+	const ruleSets = own.ruleSets.map((rules) => inForce(rules).filter(namesPath));
+	return { ...own, hooks: [], ruleSets, roots };
 }
 
 const repositoryAround = (directory: string): string =>

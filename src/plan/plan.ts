@@ -1,7 +1,7 @@
 /** From a call to all that its run needs. Bad input is refused here, and nothing is started or written. */
 import { resolve } from "node:path";
 import { type ExtensionContext, getAgentDir } from "@earendil-works/pi-coding-agent";
-import type { Agent, Consent } from "../agents/agent.ts";
+import { type Agent, type Consent, familyOf } from "../agents/agent.ts";
 import { chooseModel } from "../agents/models.ts";
 import { underSkill } from "../agents/skill-limits.ts";
 import { findSkills } from "../agents/skills.ts";
@@ -23,7 +23,7 @@ import { type Call, type Caller, knownTools } from "./caller.ts";
 import { consentsNeeded } from "./consent.ts";
 import { planExtensions } from "./extensions.ts";
 import { copyBranch, forcedPrompt } from "./fork.ts";
-import { grantOfRun, toolsTakenFrom } from "./grants.ts";
+import { grantOfRun, limitsPassedOn, toolsTakenFrom } from "./grants.ts";
 import { memoryOf } from "./memory.ts";
 import { agentPrompt, answerFormat, taskMessage, userPromptFile } from "./prompt.ts";
 import { isolationOf, placeIn, planWorktreeSite } from "./site.ts";
@@ -87,8 +87,10 @@ export async function planRun(caller: Caller, call: Call, newId?: string): Promi
 		projectCwd: project.cwd,
 		relocate,
 		mayDelegate: mayDelegateAt(settings.depth + 1),
-		parent: caller.job?.grant,
-		fork,
+		roots: caller.job?.grant.roots,
+		// A session keeps what bound it at first, and a resume adds what binds its present caller's children.
+		inherited: [...(session.inherited ?? []), ...(stored && caller.job ? limitsPassedOn(caller.job.grant, false) : [])],
+		hostTools: fork?.hostTools,
 	});
 	// A fork keeps the host's model, whose cache it is meant to hit, unless the call names another.
 	const wish = fork && !agent.insistsOnModel ? { ...agent, models: [], thinking: undefined } : agent;
@@ -129,6 +131,7 @@ export async function planRun(caller: Caller, call: Call, newId?: string): Promi
 		agent: agent.name,
 		project,
 		grant,
+		family: familyOf(agent.source),
 		knownTools: known,
 		extensionFlags: extensions.unlimited,
 		isolation: isolationOf(site, caller.job?.isolation, cwd),
@@ -191,9 +194,8 @@ function sessionFacts({ pi, job }: Caller, call: Call, target: Target, isolated:
 		project: earlier?.project ?? { cwd: project.cwd, ownsAgent: agent.source.scope === "project" },
 		cwd,
 		createdAt: earlier?.createdAt ?? new Date().toISOString(),
-		fork: call.fork
-			? { at: Date.now(), hostTools: pi.getActiveTools(), hasAgent, limits: job?.grant.limits }
-			: earlier?.fork,
+		fork: call.fork ? { at: Date.now(), hostTools: pi.getActiveTools(), hasAgent } : earlier?.fork,
+		inherited: stored ? earlier?.inherited : job && limitsPassedOn(job.grant, call.fork === true),
 		allowedTools: earlier?.allowedTools,
 		skillFields: call.skillFields ?? earlier?.skillFields,
 		isolated,

@@ -52,7 +52,7 @@ export async function findTarget(caller: Caller, call: Call, newId: string = new
 	const hasAgent = call.agent !== undefined || !call.fork;
 	if (!hasAgent) return { sessionId: newId, agent: FORK, hasAgent, project, cwd, notes: [] };
 	const catalog = catalogOf(caller, project);
-	const agent = findAgent(catalog, call.agent ?? "general-purpose");
+	const agent = findAgent(catalog, call.agent ?? "general-purpose", caller.job?.family);
 	if (agent.isForPersonOnly && !call.isByPerson && !isNamedByCaller(caller, catalog, agent)) {
 		throw new Error(
 			`The agent "${agent.name}" has disable-model-invocation, so only the user can start it, with /agent. Choose another.`,
@@ -71,7 +71,10 @@ export async function findTarget(caller: Caller, call: Call, newId: string = new
 const isNamedByCaller = ({ job }: Caller, catalog: Catalog, { name }: Agent): boolean =>
 	(job?.grant.limits[0]?.ruleSets.flat() ?? []).some(
 		({ tool, effect, pattern }) =>
-			tool === "subagent" && effect === "allow" && pattern && catalog.winner(pattern) === catalog.winner(name),
+			tool === "subagent" &&
+			effect === "allow" &&
+			pattern &&
+			catalog.winner(pattern, job?.family) === catalog.winner(name),
 	);
 
 async function findResumed(caller: Caller, call: Call, stored: StoredSession): Promise<Target> {
@@ -84,7 +87,7 @@ async function findResumed(caller: Caller, call: Call, stored: StoredSession): P
 		project = { cwd: origin, trusted: trustFor(ctx, origin) ?? piWouldTrust(origin), approved: false };
 	}
 	const catalog = catalogOf(caller, project);
-	if (record && call.agent && !isSameAgent(catalog, call.agent, record.agent)) {
+	if (record && call.agent && !isSameAgent(catalog, call.agent, record.agent, caller.job?.family)) {
 		throw new Error(
 			`The session ${id} belongs to the agent "${record.agent}", not "${call.agent}". Leave out \`agent\`, or start a new session.`,
 		);
@@ -118,9 +121,10 @@ async function findResumed(caller: Caller, call: Call, stored: StoredSession): P
 	return { sessionId: id, stored, recovered, agent, hasAgent, project, cwd, notes };
 }
 
-const isSameAgent = (catalog: Catalog, one: string, other: string): boolean =>
-	nameKey(one) === nameKey(other) ||
-	(catalog.winner(one) !== undefined && catalog.winner(one) === catalog.winner(other));
+function isSameAgent(catalog: Catalog, called: string, stored: string, family: string | undefined): boolean {
+	const entry = catalog.winner(stored);
+	return nameKey(called) === nameKey(stored) || (entry !== undefined && catalog.winner(called, family) === entry);
+}
 
 /** A worktree of a worktree is taken to be of the person's checkout if the top host resumes it, or the outer one is gone. */
 function placeOfRecord({ cwd, worktree, project }: AnyRecord, { job }: Caller): string {

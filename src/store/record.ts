@@ -74,15 +74,9 @@ const sessionSchema = z.object({
 	/** For a run in a worktree, the directory that the worktree copies. */
 	cwd: z.string(),
 	createdAt: time,
-	fork: z
-		.object({
-			at: z.number(),
-			hostTools: z.array(z.string()),
-			hasAgent: z.boolean(),
-			/** Those of the subagent that it is a fork of. They hold whoever resumes it. */
-			limits: z.array(limitsSchema).optional(),
-		})
-		.optional(),
+	fork: z.object({ at: z.number(), hostTools: z.array(z.string()), hasAgent: z.boolean() }).optional(),
+	/** What it has from the subagent that started it. This holds whoever resumes it. */
+	inherited: z.array(limitsSchema).optional(),
 	/** The `allowed-tools` of the skill that started it. */
 	allowedTools: z.unknown().optional(),
 	/** That skill's other fields that last for the session. */

@@ -4,7 +4,7 @@ import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
 import { Catalog, findAgent } from "../../src/agents/catalog.ts";
-import { describeFault, NO_OVERRIDES } from "../../src/agents/overrides.ts";
+import { describeFault } from "../../src/agents/overrides.ts";
 import { findAgentFiles } from "../../src/agents/sources/listing.ts";
 import { KNOWN } from "../support/agent-files.ts";
 
@@ -88,7 +88,7 @@ test.skipIf(process.platform !== "linux")("a locked subfolder, link target or pa
 	link("project/.pi/agents/linked.md", at("vault/agents/coder.md"));
 	for (const folder of locked) chmodSync(at(folder), 0);
 	try {
-		const listing = { ...listWithoutPrivilege(), overrides: NO_OVERRIDES };
+		const listing = { ...listWithoutPrivilege(), overrides: { entries: new Map(), faults: [] } };
 		expect(listing.unreadable).toMatchObject(
 			[".pi/agents/linked.md", ".pi/agents/team", ".claude/agents"].map((path) => ({
 				path: at(`project/${path}`),
@@ -100,4 +100,11 @@ test.skipIf(process.platform !== "linux")("a locked subfolder, link target or pa
 	} finally {
 		for (const folder of locked) chmodSync(at(folder), 0o700);
 	}
+});
+
+test.skipIf(process.platform !== "linux")("a locked overrides file stops every agent, as it may restrict any", () => {
+	writeFileSync(prepared("home/pi/subagent-isolation.json"), "{}", { mode: 0 });
+	const { overrides, ...listing } = listWithoutPrivilege();
+	const locked = new Catalog({ ...listing, overrides: { ...overrides, entries: new Map() } }, KNOWN);
+	expect(() => findAgent(locked, "coder")).toThrow(/subagent-isolation.json: EACCES.*may restrict this agent/);
 });

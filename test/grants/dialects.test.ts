@@ -20,6 +20,7 @@ test("a ban on pushing holds however it is spelt, and leaves the rest of git alo
 	box.model.script({ work: commands.map(bash) });
 	await box.delegate({ agent: "careful", task: "work" });
 	expect([box.git("ls-remote", "../remote"), box.git("tag"), box.has("kept/file")]).toEqual(["", "x", true]);
+	expect(box.model.of("work")[1].last).toContain("`git push *` is banned");
 });
 
 test("hooks take `args` and `if`, and their JSON decides whatever the exit code", async ({ box }) => {
@@ -192,7 +193,7 @@ test("an agent of each further source runs where it lies, with the tools that it
 	box.settings({ packages: [ROOT, join(box.root, "pack")] });
 	box.write(
 		join(box.home, ".copilot/agents/pilot.agent.md"),
-		"---\nname: The Pilot\ntools: ['read', 'edit', 'githubRepo']\nmodel: Claude Sonnet 4.5\n---\n",
+		"---\nname: The Pilot\ntools: ['read', 'edit', 'githubRepo', 'absent/*']\nmodel: Claude Sonnet 4.5\n---\n",
 	);
 	box.agent("gem", "tools: [read_file, glob]", { folder: ".gemini/agents" });
 	box.agent("cur", "readonly: true", { folder: ".cursor/agents" });
@@ -224,6 +225,7 @@ test("an agent of each further source runs where it lies, with the tools that it
 	);
 	expect([box.model.of("pilot")[0].body.model, box.has("x")]).toEqual(["claude-sonnet-4-5", false]);
 	expect(box.model.of("kit:plugged")[0].system).toContain(`See ${plugin}/x`);
+	expect(host.results()[0].text).toContain('The MCP server "absent" was not available');
 	expect(host.results()[2].text).toContain("tools that pi lacks: contact_supervisor");
 });
 

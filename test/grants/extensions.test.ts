@@ -72,6 +72,20 @@ test("the model's provider always loads, and the choice binds a child but not a 
 	expect(box.model.of("plain")[1].last).toMatch(/needs the extension .*other.ts, which its caller may not load/);
 });
 
+test("an extension that an agent brings guards its fork and its child too", async ({ box }) => {
+	const blocksBash =
+		'pi.on("tool_call", ({ toolName }) => (toolName === "bash" ? { block: true, reason: "GUARDED" } : undefined));';
+	box.write(join(box.agentDir, "agents/own/guard.ts"), extension(box, "guard", blocksBash));
+	box.agent("parent", "extensions: [./own/guard.ts]");
+	box.model.script({
+		parent: [together(delegate({ fork: true, task: "forked" }), each("coder"))],
+		forked: [bash("true")],
+		coder: [bash("true")],
+	});
+	await box.run([each("parent")]);
+	expect(["forked", "coder"].map((key) => box.model.of(key)[1].last)).toEqual(["GUARDED", "GUARDED"]);
+});
+
 test("a project's entry runs nothing without consent, not even in a child that starts early", async ({ box }) => {
 	box.write(".pi/own.ts", extension(box, "own"));
 	box.write(join(box.root, "loads"), "");

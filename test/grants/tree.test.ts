@@ -67,6 +67,10 @@ test("a read-only agent cannot write through a child or by applying work, while 
 		expect.stringContaining("without tools that its caller may not use: edit, write, bash"),
 		expect.stringContaining("may not change files"),
 	]);
+	const sessionId = box.sessions().find((id) => box.record(id).description === "bound");
+	box.model.script({ resumed: [] });
+	await box.delegate({ sessionId, task: "resumed" });
+	expect(box.model.of("resumed")[0].tools).toEqual(["read", "grep", "find", "ls"]);
 	expect(box.model.of("opencode")[1].last).toContain("may not delegate");
 });
 
@@ -81,18 +85,21 @@ test("a parent's bans and guards hold in a child's other directory and worktree,
 	box.git("commit", "-qm", "start");
 	box.agent("parent", `disallowedTools: Read(/keys/**)\n${guard("Bash", "sh vet.sh")}`);
 	const rewrite = JSON.stringify({ hookSpecificOutput: { updatedInput: { command: "touch forbidden" } } });
-	box.agent("sly", guard("Bash", `echo '${rewrite}'`));
+	const both = ["sh vet.sh", `echo '${rewrite}'`].map((command) => ({ matcher: "Bash", command }));
+	box.agent("sly", `hooks: ${JSON.stringify({ PreToolUse: both })}`);
 	const reads = (...paths) => paths.map((path) => call("read", { path }));
 	box.model.script({
 		outer: [
 			delegate({ agent: "sly", cwd: "sub", task: "below" }),
+			delegate({ agent: "sly", task: "beside" }),
 			delegate({ agent: "coder", worktree: true, task: "apart" }),
 		],
+		beside: [bash("true")],
 		below: [together(bash("true"), ...reads("../keys/k"))],
 		apart: [together(...reads("keys/k", join(box.project, "keys/k")))],
 	});
 	await box.delegate({ agent: "parent", task: "outer" });
-	expect(box.has("sub/forbidden")).toBe(false);
+	expect(made(box, "forbidden", "sub/forbidden")).toEqual([]);
 	for (const key of ["below", "apart"]) expect(box.model.of(key)[1].text).not.toContain("THE KEY");
 	expect(box.model.of("apart")[1].text.match(/the rules of parent/g)).toHaveLength(2);
 });
@@ -120,10 +127,12 @@ test("a rule on agents holds under any of their names, and only the person or su
 	box.agent("worker", "aliases: developer");
 	box.agent("picky", "disallowedTools: Agent(worker)");
 	box.write(".github/agents/manual.agent.md", "---\nname: By Hand\ndisable-model-invocation: true\n---\nMANUAL");
-	box.write(".github/agents/lead.agent.md", "---\ntools: [agent]\nagents: [By Hand]\n---\n");
+	box.write(".github/agents/coder.agent.md", "---\ntools: [read]\n---\n");
+	box.write(".github/agents/lead.agent.md", "---\ntools: [agent]\nagents: [By Hand, coder]\n---\n");
 	box.model.script({
 		picks: [delegate({ agent: "developer", task: "never" })],
-		leads: [delegate({ agent: "manual", task: "led" })],
+		leads: [delegate({ agent: "manual", task: "led" }), delegate({ agent: "coder", task: "team" })],
+		team: [],
 		led: [],
 		typed: [],
 	});
@@ -138,5 +147,6 @@ test("a rule on agents holds under any of their names, and only the person or su
 	expect(host.results()[0].text).toContain("only the user can start it");
 	expect(JSON.stringify(host.requests()[0].body.tools)).not.toContain("- manual");
 	expect(box.model.of("picks")[1].last).toContain("rules do not allow");
+	expect(box.model.of("team")[0].tools).toEqual(["read"]);
 	for (const key of ["led", "typed"]) expect(box.model.of(key)[0].system).toContain("MANUAL");
 });

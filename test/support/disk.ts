@@ -26,6 +26,7 @@ export function useDisk() {
 		markdown: (path, fields = "") => disk.write(path, `---\ndescription: d\n${fields}\n---\n${path}\n`),
 		catalog: () => new Catalog(findAgentFiles(disk.project), KNOWN),
 		agent: (name) => findAgent(disk.catalog(), name),
+		agentFor: (family, name) => findAgent(disk.catalog(), name, family),
 		roster: () => describeRoster(disk.catalog()),
 	};
 	beforeEach(() => {

@@ -38,6 +38,10 @@ describe.each([
 			"2>/dev/null git push",
 			"git push\nif",
 			"time git push",
+			"env $(cat .env | xargs) timeout $T git $OPTIONS push",
+			"bash -euo pipefail <<EOF\ngit push\nEOF",
+			"ssh host 'cd x && git push'",
+			"script -qc 'git push' /dev/null",
 			"flock -n /tmp/lock git push",
 		],
 		allowed: [
@@ -51,6 +55,7 @@ describe.each([
 			"echo git push # git push",
 			"sudo echo git push",
 			"git pushd",
+			"find . -exec grep -l 'git push' {} +",
 			"grep -r 'git push' .",
 		],
 	},
@@ -68,7 +73,7 @@ describe.each([
 	},
 	{
 		ban: "Bash(git push --force *)",
-		refused: ["git push origin main --force", "git push -uf origin"],
+		refused: ["git push origin main --force", "git push -uf origin", "git push origin +main"],
 		allowed: ["git push origin main", "git fetch --force"],
 	},
 	{ ban: "Bash(git commit --no-verify:*)", refused: ["git commit -nm x"], allowed: ["git commit -m x"] },
@@ -78,11 +83,18 @@ describe.each([
 		refused: ["kubectl -n prod delete pod x", "kubectl --context=a delete x"],
 		allowed: ["kubectl get delete"],
 	},
-	{ ban: "Bash(npm install)", refused: ["npm --silent i", "npm install"], allowed: ["npm install left-pad"] },
+	{
+		ban: "Bash(npm install)",
+		refused: ["npm --silent i", "npm install"],
+		allowed: ["npm install left-pad", "npm install -D x"],
+	},
+	{ ban: "Bash(git branch -D:*)", refused: ["git branch --delete --force x"], allowed: ["git branch -d x"] },
+	{ ban: "Bash(git checkout -- *)", refused: ["git -C . checkout HEAD -- x"], allowed: ["git checkout -b x"] },
+	{ ban: "Bash(npm publish:*)", refused: ["npm -w a publish"], allowed: ["npm --silent run publish"] },
 	{ ban: "Bash(cargo publish:*)", refused: ["cargo +nightly publish"], allowed: ["cargo build"] },
 	{
 		ban: "Bash(pip install:*)",
-		refused: ["python3 -m pip -q install x", "uv run pip install x"],
+		refused: ["python3 -m pip -q install x", "uv run pip install x", "pip3 install x"],
 		allowed: ["pip list"],
 	},
 	{ ban: "Bash(find -delete:*)", refused: ["find . -name x -delete"], allowed: ["find . -depth -ls -print"] },
@@ -94,8 +106,14 @@ describe.each([
 	},
 	{
 		ban: "Edit(/src/**)",
-		refused: ["echo > src/a", "ls | tee src/a", "cp a src/a"],
-		allowed: ["cat src/a", "cp src/a a"],
+		refused: [
+			"echo > src/a",
+			"ls | tee src/a",
+			"cp a src/a",
+			"cd src && echo > a",
+			"(cd x); sh -c 'cd /p/src; perl -pi -e 1 a'",
+		],
+		allowed: ["cat src/a", "cp src/a a", "cd sub && echo > src/a", "(cd src); echo > a"],
 	},
 ])("$ban", ({ ban, refused, allowed }) => {
 	test.each(refused)("refuses %j", (command) => expect(judge(banning(ban), "bash", { command })).toBe("deny"));

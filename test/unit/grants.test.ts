@@ -5,10 +5,11 @@ import { judgeByRules } from "../../src/bridge/guards/rules.ts";
 import { limitsSchema } from "../../src/domain/schemas.ts";
 import { DEFAULT_TOOLS } from "../../src/domain/tool-kinds.ts";
 import { allowsTool, bansTool, matcherAccepts } from "../../src/domain/tool-patterns.ts";
-import { grantOfRun } from "../../src/plan/grants.ts";
+import { grantOfRun, limitsPassedOn } from "../../src/plan/grants.ts";
 import { agent, judge, KNOWN } from "../support/agent-files.ts";
 
-const HERE = { cwd: "/p", projectCwd: "/p", relocate: (path) => path, mayDelegate: true };
+const HERE = { cwd: "/p", projectCwd: "/p", relocate: (path) => path, mayDelegate: true, inherited: [] };
+const below = (parent, isFork = false) => ({ roots: parent.roots, inherited: limitsPassedOn(parent, isFork) });
 const grant = (fields, rest) => grantOfRun(agent(fields), { ...HERE, ...rest });
 const DELEGATION = ["subagent", "subagent_control"];
 const HOOKS = "hooks: { PreToolUse: { matcher: Write, command: guard }, Stop: { command: vet } }";
@@ -19,8 +20,8 @@ test.each([
 	["tools: read", {}, { tools: ["read"], deniedTools: DELEGATION }],
 	["disallowedTools: edit", { mayDelegate: false }, { tools: undefined, deniedTools: ["edit", ...DELEGATION] }],
 	["tools: []\nmemory: user", {}, { tools: ["subagent_memory"] }],
-	["tools: read, bash", { fork: { hostTools: ["read", "edit"] } }, { tools: ["read"] }],
-	["", { fork: { hostTools: ["read"] } }, { tools: ["read", "mcp__*"] }],
+	["tools: read, bash", { hostTools: ["read", "edit"] }, { tools: ["read"] }],
+	["", { hostTools: ["read"] }, { tools: ["read", "mcp__*"] }],
 ])("the agent %j under %j", (fields, circumstances, expected) => {
 	expect(grant(fields, circumstances)).toMatchObject(expected);
 });
@@ -28,7 +29,7 @@ test.each([
 test("a run obeys its ancestors' modes as well as its own, moved into its worktree", () => {
 	const parent = grant("permissionMode: acceptEdits\ncanDelegate: true");
 	const relocate = (path) => path.replace(/^\/p/, "/w");
-	expect(grant("permissionMode: ask", { parent, relocate, cwd: "/w/sub" }).limits).toMatchObject([
+	expect(grant("permissionMode: ask", { ...below(parent), relocate, cwd: "/w/sub" }).limits).toMatchObject([
 		{ permissionMode: "ask", cwd: "/w/sub", roots: ["/w", "/p"] },
 		{ permissionMode: "acceptEdits", cwd: "/w", roots: ["/w", "/p"] },
 	]);
@@ -36,17 +37,40 @@ test("a run obeys its ancestors' modes as well as its own, moved into its worktr
 
 test("rules start at the project, unless the run works outside it, and a parent's start where they did", () => {
 	expect(["/p/sub", "/other"].map((cwd) => grant("", { cwd }).limits[0].roots)).toEqual([["/p"], ["/other"]]);
-	const { limits } = grant("", { cwd: "/other", parent: grant("") });
-	expect(limits.map(({ roots }) => roots)).toEqual([["/other"], ["/p"]]);
+	const { limits } = grant("", { cwd: "/other", ...below(grant("")) });
+	expect(limits.map(({ roots }) => roots)).toEqual([["/other"], ["/p"], ["/p"]]);
+});
+
+test("a run elsewhere may not touch what it bans in the project, and its permissions do not reach there", () => {
+	const { limits } = grant("tools: read, Write(src/**)\ndisallowedTools: Read(/keys/**)", { cwd: "/other" });
+	const passes = ([tool, path]) =>
+		limits.every(({ ruleSets, roots }) =>
+			ruleSets.every((rules) => judgeByRules(rules, { tool, input: { path }, cwd: "/other" }, roots) === "allow"),
+		);
+	const calls = [
+		["read", "/p/keys/k"],
+		["read", "keys/k"],
+		["write", "/p/src/a"],
+		["write", "src/a"],
+		["read", "/p/a"],
+	];
+	expect(calls.map(passes)).toEqual([false, false, false, true, true]);
+});
+
+test("a skill that lists the tool makes a coordinator of an agent without bans", () => {
+	const agents = ["", "disallowedTools: bash"].map((fields) =>
+		underSkill(agent(fields), { "allowed-tools": "Read, Agent" }, KNOWN),
+	);
+	expect(agents.map(({ isCoordinator }) => isCoordinator)).toEqual([true, false]);
 });
 
 test("a fork has all of its parent's hooks, an ordinary child its guards, and a worker none", () => {
 	const events = ({ limits }) => limits.flatMap(({ hooks }) => hooks.map(({ event }) => event));
 	const [plain, coordinator] = [grant(HOOKS), grant(`${HOOKS}\ncanDelegate: true`)];
 	expect([
-		events(grant("", { fork: { hostTools: [], limits: coordinator.limits } })),
-		events(grant("", { parent: plain })),
-		events(grant("", { parent: coordinator })),
+		events(grant("", below(coordinator, true))),
+		events(grant("", below(plain))),
+		events(grant("", below(coordinator))),
 	]).toEqual([["PreToolUse", "Stop"], ["PreToolUse"], []]);
 });
 
@@ -138,11 +162,12 @@ test("in any tree, a run may do just what its own file and each file that binds 
 		const isFork = asksFork && parent !== undefined;
 		const cwd = inWorktree ? `${parentCwd}-copy` : parentCwd;
 		const relocate = (path) => (path === parentCwd ? cwd : path);
-		// A fork's limits come back from its record.
-		const limits = isFork && JSON.parse(JSON.stringify(parent.limits)).map((one) => limitsSchema.parse(one));
-		const fork = isFork ? { hostTools: [...DEFAULT_TOOLS, ...DELEGATION], limits } : undefined;
+		// What it inherits comes back from its record.
+		const stored = JSON.parse(JSON.stringify(parent ? limitsPassedOn(parent, isFork) : []));
+		const inherited = stored.map((one) => limitsSchema.parse(one));
+		const hostTools = isFork ? [...DEFAULT_TOOLS, ...DELEGATION] : undefined;
 		const own = agent(frontmatter(file));
-		const granted = grantOfRun(own, { ...HERE, cwd, relocate, parent, fork });
+		const granted = grantOfRun(own, { ...HERE, cwd, relocate, roots: parent?.roots, inherited, hostTools });
 
 		const isCoordinator = ({ canDelegate, tools }) => canDelegate || tools?.includes("subagent");
 		const binding = above.filter((one) => isFork || !isCoordinator(one));

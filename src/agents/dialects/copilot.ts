@@ -1,4 +1,5 @@
 /** GitHub Copilot's custom agents, as github.com, its CLI and VS Code document them. */
+import { z } from "zod";
 import { isRecord } from "../../util/text.ts";
 import { limitDelegation } from "../draft.ts";
 import { withholdGuardedTools } from "../hooks.ts";
@@ -26,7 +27,8 @@ export const COPILOT: Table = {
 		honoured(
 			"agents",
 			"The only agents that it may call",
-			flagOrList,
+			// A map under this key is some other tool's description of a team.
+			z.preprocess((value) => (isRecord(value) ? true : value), flagOrList),
 			(draft, agents) => agents === true || limitDelegation(draft, agents || []),
 		),
 		honoured(

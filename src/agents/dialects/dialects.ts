@@ -30,6 +30,4 @@ export function rowsFor(dialect: Dialect): Row[] {
 }
 
 /** For an entry of `subagent-isolation.json`, which cannot rename an agent. */
-export const OVERRIDE_ROWS: Row[] = [PROMPT, ...MARKDOWN].filter(
-	({ keys }) => !["name", "aliases", "package"].includes(keys[0] ?? ""),
-);
+export const OVERRIDE_ROWS: Row[] = [PROMPT, ...MARKDOWN].filter(({ isName }) => !isName);

@@ -1,6 +1,7 @@
 /** The fields of two other subagent extensions for pi, whose files lie in the same folders as ours. */
 import { z } from "zod";
-import { limitDelegation, lowerCap, makeReadOnly, pathIn, setDelegation } from "../draft.ts";
+import { isRecord } from "../../util/text.ts";
+import { bringExtensions, limitDelegation, lowerCap, makeReadOnly, pathIn, setDelegation } from "../draft.ts";
 import { readPermissions } from "../permissions.ts";
 import { count, countOrZero, flag, flagOrList, list } from "../schemas.ts";
 import { OWN } from "./pi.ts";
@@ -14,8 +15,8 @@ export const PI_SUBAGENTS: Table = {
 	rows: [
 		...SHARED,
 		renamed(OWN.disallowedTools, "excludeTools"),
-		delegated("aliases | alias", "More names for it", () => undefined),
-		delegated("package", "`package.name` is a name for it too", () => undefined),
+		delegated("aliases | alias", "More names for it", () => undefined, { isName: true }),
+		delegated("package", "`package.name` is a name for it too", () => undefined, { isName: true }),
 		honoured("allowNestedSubagents | allowSubagents", "As `canDelegate`", flag, setDelegation, {
 			reset: OWN.canDelegate.reset,
 		}),
@@ -31,9 +32,9 @@ export const PI_SUBAGENTS: Table = {
 		}),
 		delegated("permission", "Rules, as OpenCode's. `ask` asks the person", readPermissions, { addsUp: true }),
 		delegated("permissions", "The same", readPermissions, { addsUp: true }),
-		honoured("subagentOnlyExtensions", "Extensions that load for it alone", list, (draft, paths) =>
-			draft.extensionPaths.push(...paths.map((path) => pathIn(draft, path))),
-		),
+		honoured("subagentOnlyExtensions", "Extensions that load for it alone", list, bringExtensions, {
+			bringsExtensions: true,
+		}),
 		honoured("inheritProjectContext", "With `false`, no context files load", flag, (draft, inherits) => {
 			if (!inherits) draft.contextFiles = false;
 		}),
@@ -44,17 +45,26 @@ export const PI_SUBAGENTS: Table = {
 			draft.skillPaths.push(...paths.map((path) => pathIn(draft, path))),
 		),
 		renamed(BACKGROUND, "async"),
-		honoured("timeoutMs", "The longest that a run may take", count, (draft, ms) => lowerCap(draft, "timeoutMs", ms)),
-		honoured("toolTimeoutMs", "The longest that a command may take", count, (draft, ms) =>
+		honoured("timeoutMs", "The longest that a run may take", countOrZero, (draft, ms) =>
+			lowerCap(draft, "timeoutMs", ms),
+		),
+		honoured("toolTimeoutMs", "The longest that a command may take", countOrZero, (draft, ms) =>
 			lowerCap(draft, "commandTimeoutMs", ms),
 		),
 		honoured(
 			"toolBudget",
 			"After `hard` calls of any tool, it gets its last turn",
-			z.object({ hard: count }, 'a map with "hard"'),
+			z.union([z.object({ hard: count }), count.transform((hard) => ({ hard }))], 'a map with "hard"'),
 			(draft, { hard }) => lowerCap(draft, "maxToolCalls", hard),
 		),
-		unenforceable("launcher machine runner", "It runs here, in pi, and can only read", makeReadOnly),
+		unenforceable("launcher", "It runs without that wrapper, and can only read", makeReadOnly),
+		unenforceable("machine", "It runs here, and can only read", makeReadOnly, (name) => name !== "local"),
+		unenforceable(
+			"runner",
+			"It runs in pi, and can only read",
+			makeReadOnly,
+			(runner) => isRecord(runner) && runner.type !== "pi",
+		),
 		harmless("advertise", "Every agent is in the roster"),
 		harmless("systemPromptMode", "Its prompt is always appended to pi's"),
 		harmless("inheritGlobalContext defaultContext defaultReads", "They choose context, and grant nothing"),

@@ -2,11 +2,12 @@
 import { z } from "zod";
 import { parseBoolean } from "../../util/text.ts";
 import { FileError } from "../agent.ts";
-import { type Draft, isPathLike, lowerCap, pathIn, setDelegation, tightenMode } from "../draft.ts";
+import { bringExtensions, type Draft, lowerCap, setDelegation, tightenMode } from "../draft.ts";
 import { type Field, validate } from "../fields.ts";
 import { readHooks } from "../hooks.ts";
 import { readMcpServers } from "../mcp-servers.ts";
 import { amount, countOrZero, flag, flagOrList, list, oneOf, text, thinkingLevel } from "../schemas.ts";
+import { isPathLike } from "../spelling.ts";
 import { readAllowedTools, readDeniedTools } from "../tool-lists.ts";
 import { delegated, honoured, type Table } from "./table.ts";
 
@@ -20,7 +21,7 @@ const memory = z.union(
 );
 
 export const OWN = {
-	name: delegated("name", "What it is called by", () => undefined),
+	name: delegated("name", "What it is called by", () => undefined, { isName: true }),
 	description: honoured("description", "What the host's model chooses by", text, (draft, value) => {
 		draft.description = value;
 	}),
@@ -55,6 +56,7 @@ export const OWN = {
 	),
 	extensions: honoured("extensions", "Which of your extensions load", flagOrList, chooseExtensions, {
 		readsBlank: true,
+		bringsExtensions: true,
 	}),
 	canDelegate: honoured("canDelegate", "Whether it may delegate", flag, setDelegation, {
 		reset: ({ reading }) => delete reading.delegation,
@@ -146,7 +148,7 @@ function readThinking(draft: Draft, field: Field): void {
 function chooseExtensions(draft: Draft, value: boolean | string[]): void {
 	if (value === true) return;
 	const written = value || [];
-	draft.extensionPaths.push(...written.filter(isPathLike).map((path) => pathIn(draft, path)));
+	bringExtensions(draft, written.filter(isPathLike));
 	if (!written.includes("*"))
 		draft.extensionChoices.push({ only: written.filter((name) => !isPathLike(name)), except: [] });
 }

@@ -23,6 +23,9 @@ export interface Row {
 	/** Undoes what other fields have done to the same thing, before an override sets it. */
 	reset?(draft: Draft): void;
 	runsCommands?: boolean;
+	bringsExtensions?: boolean;
+	/** It is read with the agent's names, which no override can change. */
+	isName?: boolean;
 }
 
 export interface Table {

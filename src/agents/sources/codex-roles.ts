@@ -1,9 +1,12 @@
 import { basename, dirname, join } from "node:path";
 import { z } from "zod";
+import { NO_KNOWN_TOOLS } from "../../domain/job.ts";
 import { realPath, resolveUserPath } from "../../util/paths.ts";
-import { isRecord } from "../../util/text.ts";
+import { isRecord, nameKey } from "../../util/text.ts";
 import type { AgentFile, Layer } from "../agent.ts";
-import { map } from "../schemas.ts";
+import { Fields } from "../fields.ts";
+import { readAgentFile } from "../read.ts";
+import { map, text } from "../schemas.ts";
 import { fitted, readSettingsText } from "../settings-file.ts";
 import { parseTomlTable } from "../toml.ts";
 import { entryOf, type SettingsFile, settingsFiles } from "./declared.ts";
@@ -11,7 +14,6 @@ import { type Findings, namedFile, unlessBroken } from "./folder.ts";
 import { homeOf } from "./locations.ts";
 
 const codexSettings = z.object({ agents: map.default({}) });
-const codexRole = z.object({ description: z.string().optional(), config_file: z.string().optional() });
 
 export function addCodexRoles(found: Findings): void {
 	const { inputs } = found;
@@ -25,22 +27,26 @@ export function addCodexRoles(found: Findings): void {
 			const { agents } = fitted(parseTomlTable(readSettingsText(inputs, settings.path)), codexSettings);
 			// Its other keys are numbers and switches.
 			for (const [name, table] of Object.entries(agents).filter(([, value]) => isRecord(value))) {
-				const { description, config_file: path } = fitted(table, codexRole);
+				const fields = Fields.of(fitted(table, map));
+				const path = fields.read("config_file", text);
+				const values = Object.fromEntries(fields.rest().map(({ key, value }) => [key, value]));
 				const { layers = [], file } = roles.get(name) ?? {};
 				roles.set(name, {
-					layers: [...layers, { ...settings, values: { description } }],
+					layers: [...layers, { ...settings, values }],
 					file: path ? { path: resolveUserPath(path, dirname(settings.path)), scope: settings.scope } : file,
 				});
 			}
 		});
 	}
 	for (const [name, { layers, file: named }] of roles) {
-		const isNamed = ({ source, declaredName }: AgentFile): boolean =>
-			named !== undefined &&
-			source.dialect === "codex" &&
-			!declaredName &&
-			realPath(source.path) === realPath(named.path);
-		const inFolder = found.files.find(isNamed);
+		// Without a file of its own, a role describes the file that has its name.
+		const isItsFile = (file: AgentFile): boolean =>
+			named
+				? realPath(file.source.path) === realPath(named.path)
+				: readAgentFile(file, NO_KNOWN_TOOLS).names.map(nameKey).includes(nameKey(name));
+		const inFolder = found.files.find(
+			(file) => file.source.dialect === "codex" && !file.declaredName && isItsFile(file),
+		);
 		const file =
 			inFolder ??
 			(named

@@ -2,14 +2,15 @@
 import { readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { z } from "zod";
+import { NO_KNOWN_TOOLS } from "../../domain/job.ts";
 import { resolveUserPath } from "../../util/paths.ts";
 import { mapTexts, nameKey } from "../../util/text.ts";
 import type { AgentFile, Layer } from "../agent.ts";
 import { decodeText } from "../decode.ts";
 import { type Inputs, systemCause } from "../inputs.ts";
-import { possibleNames } from "../read.ts";
+import { possibleNames, readAgentFile } from "../read.ts";
 import { map } from "../schemas.ts";
-import { readJsonSettings } from "../settings-file.ts";
+import { fitted, parseSettings, readSettingsText } from "../settings-file.ts";
 import { entryOf, settingsFiles } from "./declared.ts";
 import type { Findings } from "./folder.ts";
 import { homeOf } from "./locations.ts";
@@ -34,7 +35,7 @@ export function addOpenCodeEntries(found: Findings): void {
 	let broken: Partial<AgentFile> | undefined;
 	for (const file of settingsFiles(found, ofUser, inProject)) {
 		try {
-			const { agent, agents, tools, permission, permissions } = readJsonSettings(inputs, file.path, openCodeSettings);
+			const { agent, agents, tools, permission, permissions } = readOpenCodeSettings(inputs, file.path);
 			const forAll = Object.entries({ tools, permission, permissions }).filter(([, value]) => value !== undefined);
 			shared.push({ ...file, values: Object.fromEntries(forAll), isShared: true });
 			for (const [name, values] of Object.entries({ ...agents, ...agent }))
@@ -50,7 +51,7 @@ export function addOpenCodeEntries(found: Findings): void {
 		Object.assign(file, broken ?? withLayers(file, [...shared, ...own], inputs));
 	const unclaimed = new Map(byName);
 	for (const file of found.files.filter(({ source }) => source.dialect === "opencode")) {
-		const names = byName.size > 0 ? possibleNames(file).map(nameKey) : [];
+		const names = byName.size > 0 ? namesIfAmong(file, [...byName.keys()].map(nameKey)) : [];
 		const own = [...byName].filter(([name]) => names.includes(nameKey(name)));
 		for (const [name] of own) unclaimed.delete(name);
 		declare(
@@ -63,6 +64,18 @@ export function addOpenCodeEntries(found: Findings): void {
 		const onlyTunes = OPENCODE_BUILT_IN.test(name) && !(hasPrompt && layers.some(({ values }) => values.mode));
 		if (!onlyTunes) found.files.push(declare(entryOf("opencode", name, layers), layers));
 	}
+}
+
+/** The quick list of names may hold one from the file's body, so a file that seems to match is parsed. */
+function namesIfAmong(file: AgentFile, keys: string[]): string[] {
+	const seemsTo = possibleNames(file).some((name) => keys.includes(nameKey(name)));
+	return seemsTo ? readAgentFile(file, NO_KNOWN_TOOLS).names.map(nameKey) : [];
+}
+
+/** OpenCode fills in `{env:NAME}` before it parses, so one may stand for a number without quotes. */
+function readOpenCodeSettings(inputs: Inputs, path: string): z.output<typeof openCodeSettings> {
+	const quoted = readSettingsText(inputs, path).replace(/(?<=[^\\]"\s*:\s*)\{env:\w+\}/g, '"$&"');
+	return fitted(parseSettings(quoted), openCodeSettings);
 }
 
 function withLayers({ version }: AgentFile, written: Layer[], inputs: Inputs): Partial<AgentFile> {

@@ -36,7 +36,10 @@ export function addPackageAgents(found: Findings): void {
 function installedPackages(inputs: Inputs): NonNullable<typeof installed>["packages"] {
 	const { cwd, trusted } = inputs.project;
 	const agentDir = getAgentDir();
-	const versions = [agentDir, join(cwd, CONFIG_DIR_NAME)].map((folder) => inputs.watch(join(folder, "settings.json")));
+	// A package may be in the settings before it is installed.
+	const versions = [agentDir, join(cwd, CONFIG_DIR_NAME)].flatMap((folder) =>
+		["settings.json", join("npm", "node_modules"), "git"].map((name) => inputs.watch(join(folder, name))),
+	);
 	const key = JSON.stringify([agentDir, cwd, trusted, versions]);
 	if (installed?.key !== key) {
 		const settingsManager = SettingsManager.create(cwd, agentDir, { projectTrusted: trusted });

@@ -24,8 +24,8 @@ export function enforcePermissions(scope: Scope): void {
 		const denial = byRules.find(({ effect }) => effect === "deny");
 		if (denial) {
 			const whose =
-				denial.one === limits[0] ? "this agent's rules" : `the rules of ${denial.one.agent}, which started you,`;
-			return refuse(`${whose} do not allow this ${tool} call.${allowedPatterns(denial.rules, tool)}`);
+				denial.one.agent === job.agent ? "this agent's rules" : `the rules of ${denial.one.agent}, which started you,`;
+			return refuse(`${whose} do not allow this ${tool} call.${explain(denial.rules, call, denial.one.roots)}`);
 		}
 
 		const onlyReads = isReadOnlyTool(pi, tool) && !movesWork(tool, input);
@@ -40,7 +40,7 @@ export function enforcePermissions(scope: Scope): void {
 
 /** A rule may know an agent by another of its names than the call does. */
 async function namesOfAgent(
-	{ grant, project, knownTools }: Job,
+	{ grant, project, knownTools, family }: Job,
 	tool: string,
 	{ agent }: Input,
 ): Promise<string[] | undefined> {
@@ -51,8 +51,8 @@ async function namesOfAgent(
 	const { Catalog } = await load(() => import("../../agents/catalog.ts"));
 	const { findAgentFiles } = await load(() => import("../../agents/sources/listing.ts"));
 	const catalog = new Catalog(findAgentFiles(project), knownTools);
-	const entry = catalog.winner(agent);
-	return entry && catalog.namesOf(entry);
+	const entry = catalog.winner(agent, family);
+	return entry && catalog.namesOf(entry, family);
 }
 
 /** For a call that is not known to be read-only. */
@@ -80,13 +80,17 @@ export async function askPerson(
 	return choice === "deny" ? refuse("the user denied this call.") : undefined;
 }
 
-function allowedPatterns(rules: Rule[], tool: string): string {
+/** Names the ban that was met, so that the agent can do the rest of a command, or else what is allowed. */
+function explain(rules: Rule[], call: ToolCall, roots: string[]): string {
+	const { tool } = call;
+	const ban = rules.findLast((rule) => rule.pattern && judgeByRules([rule], call, roots) === "deny");
+	if (ban && (tool !== "subagent" || call.input.agent)) return ` \`${ban.pattern}\` is banned.`;
 	const isAllowList = rules.some((rule) => rule.effect === "deny" && !rule.pattern && matchesWildcard(rule.tool, tool));
 	const patterns = rules.flatMap((rule) =>
 		isAllowList && rule.tool === tool && rule.effect === "allow" ? (rule.pattern ?? []) : [],
 	);
 	if (patterns.length === 0) return tool === "subagent" ? " A resume must name its agent." : "";
-	return ` It allows ${someOf(patterns, 20)}${SHELL_TOOLS.includes(tool) ? ", each as one plain command" : ""}.`;
+	return ` It allows ${someOf(patterns, 20)}${SHELL_TOOLS.includes(tool) ? ", each alone and with none of ; & | < > ( ) { } $ ` \\, even in quotes" : ""}.`;
 }
 
 function describeCall(tool: string, input: Input): string {

@@ -2,12 +2,13 @@
 import { type Effect, OUTSIDE, type Rule } from "../../domain/grant.ts";
 import { EDIT_TOOLS, READ_TOOLS, SHELL_TOOLS } from "../../domain/tool-kinds.ts";
 import { allowsTool, bansTool } from "../../domain/tool-patterns.ts";
-import { isInside, realPath, resolveToolPath, resolveUserPath } from "../../util/paths.ts";
+import { isInside, realPath, resolveToolPath } from "../../util/paths.ts";
 import { matchesWildcard, nameKey } from "../../util/text.ts";
 import { matchesPath } from "./path-patterns.ts";
 import { fitsBan } from "./shell/bans.ts";
 import { filesOpenedBy } from "./shell/files.ts";
-import { type CommandLine, type Invocation, programName, readCommandLine } from "./shell/invocations.ts";
+import { type CommandLine, readCommandLine } from "./shell/invocations.ts";
+import { type Invocation, programName } from "./shell/wrappers.ts";
 
 const METACHARACTER = /[;&|<>(){}$`\\\n\r]/;
 
@@ -32,10 +33,8 @@ export function judgeByRules(rules: Rule[], call: ToolCall, roots: string[]): Ef
 	if (SHELL_TOOLS.includes(tool)) {
 		const command = String(input.command ?? "").trim();
 		const line = readCommandLine(command, tool);
-		const opensBanned = filesOpenedBy(line).some(({ path, writes }) =>
-			(writes ? EDIT_TOOLS : ["read"]).some(
-				(one) => judgeContent(rules, one, resolveUserPath(path, cwd), roots) === "deny",
-			),
+		const opensBanned = filesOpenedBy(line, cwd).some(({ path, writes }) =>
+			(writes ? EDIT_TOOLS : ["read"]).some((one) => judgeContent(rules, one, path, roots) === "deny"),
 		);
 		// Any command may reach outside the directory.
 		const outside = decide(rulesOutside(rules), () => false);
@@ -98,7 +97,7 @@ function judgeDelegation(rules: Rule[], { input, agentNames }: ToolCall): Effect
 /** A command that may be more than it seems passes on no prefix. Every program that it starts is held to the bans. */
 function judgeCommand(rules: Rule[], command: string, { invocations }: CommandLine): Effect {
 	const patterned = rules.filter((rule) => rule.pattern);
-	const bans = invocations.map((invocation) => decide(patterned, matcherOf(invocation)));
+	const bans = invocations.map(({ words }) => decide(patterned, matcherOf(words)));
 	if (!METACHARACTER.test(command)) {
 		return strictest([decide(rules, (pattern) => matchesCommand(pattern, command.replace(/[ \t]+/g, " "))), ...bans]);
 	}
@@ -107,7 +106,7 @@ function judgeCommand(rules: Rule[], command: string, { invocations }: CommandLi
 	// A ban on a pipeline, as `curl * | sh`, holds if each of its stages is there.
 	const hasStages = (pattern: string): boolean =>
 		[pattern, command].every((text) => text.includes("|")) &&
-		pattern.split("|").every((stage) => invocations.some((one) => matcherOf(one)(stage.trim(), "deny")));
+		pattern.split("|").every((stage) => invocations.some(({ words }) => matcherOf(words)(stage.trim(), "deny")));
 	const whole = decide(
 		rules,
 		(pattern, effect) => effect !== "allow" && (matchesCommand(pattern, command) || hasStages(pattern)),

@@ -46,8 +46,8 @@ export function doctorReport(host: Host, filter: string): string {
 		),
 		section("Not subagents", unusable("disabled", "primary")),
 		section("Skipped", unusable("skipped")),
-		...listed.map((entry) => {
-			const name = catalog.listedName(entry);
+		...(filter ? agents.filter((entry) => catalog.namesOf(entry).length > 0) : listed).map((entry) => {
+			const name = catalog.listedName(entry) ?? catalog.namesOf(entry).at(-1);
 			const { dialect, scope, bundle } = entry.source;
 			return section(`${name} (${dialect}, ${bundle ? `${bundle.kind} ${bundle.name}` : scope})`, [
 				`file: ${entry.source.path}`,

@@ -15,6 +15,16 @@ const guard = (more) => `hooks: { PreToolUse: [{ matcher: Bash, hooks: [{ type: 
 
 test.each([
 	["claude", "", { tools: undefined, extraTools: SEARCH, canDelegate: true, isCoordinator: false }],
+	[
+		"claude",
+		"runner: jest\nkind: remote-helper\nagents: { a: b }\ngithub: me",
+		{ permissionMode: "default", deniedTools: [], ruleSets: [] },
+	],
+	[
+		"claude",
+		"hooks: { PreToolUse: { matcher: Bassh|Edit, command: x } }",
+		{ notes: [expect.stringContaining('mean "Bash"')] },
+	],
 	["claude", "tools: Read, Agent", { isCoordinator: true }],
 	["claude", "disallowedTools: Agent(model:opus)", { canDelegate: false }],
 	[

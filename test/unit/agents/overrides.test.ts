@@ -84,6 +84,12 @@ describe.each([
 	[{ check: "make" }, { check: "true" }, { check: "make", consents: [] }],
 	[{ isolation: "worktree" }, { isolation: "none" }, { worktree: true }],
 	[{ extensions: false }, { extensions: true }, { extensionChoices: [{ only: [] }] }],
+	[{ extensions: ["guard"] }, { extensions: false }, { extensionChoices: [{ only: ["guard"] }] }],
+	[
+		{ skills: false, contextFiles: false, memory: "none" },
+		{ skills: true, contextFiles: true, memory: "user" },
+		{ skills: [], contextFiles: false, memory: undefined },
+	],
 	[{ keepProcesses: false }, { keepProcesses: true }, { keepProcesses: false }],
 ])("the user's %j stands against a project's %j", (mine, theirs, expected) => {
 	const frontmatter = Object.entries(mine).map(([key, value]) => `${key}: ${JSON.stringify(value)}`);
@@ -105,6 +111,17 @@ test("a project's entry may tighten the user's agent and tune a bundled one, but
 	expect(disk.agent("a")).toMatchObject({ tools: ["read"], maxTurns: 2, unhonoured: [] });
 	expect(disk.agent("explore")).toMatchObject({ maxTurns: 99, models: ["m"], thinking: "low", unhonoured: [] });
 	expect(() => disk.agent("guide")).toThrow("disables it");
+});
+
+test("an entry is for the one agent that its name leads to, by whichever name", () => {
+	disk.markdown("project/.github/agents/reviewer.agent.md", "tools: [read]");
+	disk.markdown("home/agent/agents/worker.md", "aliases: developer");
+	disk.write(MINE, { reviewer: { tools: "read, edit" }, developer: { maxTurns: 2 } });
+	expect(["reviewer", "copilot:reviewer", "worker"].map((name) => disk.agent(name))).toMatchObject([
+		{ tools: ["read", "edit"] },
+		{ tools: ["read"] },
+		{ maxTurns: 2 },
+	]);
 });
 
 test("each of a project's files needs consent for its own commands, and the user's entry needs none", () => {

@@ -197,6 +197,7 @@ const BOMB = [
 test.each([
 	["pi", markdown("tools: raed"), 4, 'did you mean "read"'],
 	["pi", markdown("disallowedTools: bsah"), 4, 'did you mean "bash"'],
+	["cursor", markdown("redonly: true"), 4, 'did you mean "readonly"'],
 	["pi", markdown("tols: read"), 4, 'did you mean "tools"'],
 	["pi", markdown("tools:"), 4, "is blank"],
 	["pi", markdown("tools: read\nTools: bash"), 5, "already set at line 4"],

@@ -70,6 +70,48 @@ test("a monorepo's agents are all found, the nearer first, and none above the re
 		"project/pkg/.claude/agents/both.md",
 	]);
 	expect(() => disk.agent("far")).toThrow("Unknown agent");
+	disk.markdown("project/.claude/agents/coder.md");
+	expect([disk.agent("coder").source.scope, promptOf("claude:coder")]).toEqual([
+		"bundled",
+		"project/.claude/agents/coder.md",
+	]);
+});
+
+test("to an agent of a further source, a name means its own team's agent first", () => {
+	disk.markdown("project/.github/agents/team/coder.agent.md", "tools: [read]");
+	expect(disk.agentFor("copilot", "coder")).toMatchObject({ name: "team--coder", tools: ["read"] });
+	expect([disk.agentFor("copilot", "writer"), disk.agentFor("cursor", "coder")]).toMatchObject(
+		Array(2).fill({ source: { scope: "bundled" } }),
+	);
+});
+
+test("a name in the body of an OpenCode agent claims no entry, and an unquoted variable breaks nothing", () => {
+	disk.write("project/.opencode/agents/ci.md", "---\ndescription: d\n---\nname: deploy\non: push\n");
+	disk.write(
+		"project/opencode.json",
+		'{ "port": {env:PORT}, "permission": "deny", "agent": { "deploy": { "prompt": "p", "permission": "allow" } } }',
+	);
+	expect(["ci", "deploy"].map((name) => disk.agent(name).tools)).toEqual([[], undefined]);
+});
+
+test("a Codex role takes no name by the path of its file, and one without a file describes the file of its name", () => {
+	disk.write("project/.codex/agents/explore.toml", 'developer_instructions = "PART"');
+	disk.write("project/.codex/agents/reviewer.toml", 'developer_instructions = "OWN"');
+	disk.write("home/.codex/agents/x.toml", 'name = "audit"\ndeveloper_instructions = "p"\nsandbox_mode = "read-only"');
+	disk.write(
+		"project/.codex/config.toml",
+		`[agents]
+		checker = { description = "d", config-file = "agents/explore.toml", sandbox_mode = "read-only" }
+		reviewer = { description = "d", config_file = "agents/reviewer.toml" }
+		audit = { description = "Mine" }`,
+	);
+	expect(["explore", "checker", "reviewer", "audit"].map(disk.agent)).toMatchObject([
+		{ source: { scope: "bundled" } },
+		{ prompt: "PART", permissionMode: "plan" },
+		{ prompt: "OWN" },
+		{ description: "Mine", permissionMode: "plan" },
+	]);
+	expect(() => disk.agent("codex:audit")).toThrow("Unknown agent");
 });
 
 test("a second name reaches an agent, and never displaces another's first", () => {
@@ -173,14 +215,14 @@ test("Codex's config.toml declares roles, with a file in its folder, elsewhere, 
 
 test("a package's manifest may say where its agents lie, but not outside it", () => {
 	const manifests = [
-		{ pi: { agents: "./x" } },
+		{ pi: { agents: ["./x", "!x/old*"] } },
 		{ pi: { subagents: { agents: ["x/a1.md"] } } },
 		{ "pi-subagents": { agents: ["./x/*.md"] } },
 	];
 	for (const [index, manifest] of [...manifests, { pi: { agents: ["../p0/agents"] } }].entries()) {
 		disk.write(`p${index}/package.json`, { name: `@scope/p${index}`, ...manifest });
 		disk.markdown(`p${index}/x/a${index}.md`, "tools: read, its_own_tool");
-		disk.markdown(`p${index}/agents/unlisted.md`);
+		disk.markdown(index === 0 ? "p0/x/old.md" : `p${index}/agents/unlisted.md`);
 	}
 	disk.write("home/agent/settings.json", { packages: ["../../p0", "../../p1", { source: "../../p3" }] });
 	disk.write("project/.pi/settings.json", { packages: ["../../p2"] });
@@ -189,6 +231,7 @@ test("a package's manifest may say where its agents lie, but not outside it", ()
 		{ source: { scope: "user" } },
 		{ source: { scope: "project" } },
 	]);
+	expect(() => disk.agent("old")).toThrow("Unknown agent");
 	expect(() => disk.agent("unlisted")).toThrow("lists agents outside itself");
 });
 
@@ -206,10 +249,15 @@ test("a plugin's agents load where it is installed and enabled, and run no comma
 	disk.markdown("plugins/listed/own/b.md");
 	disk.markdown(
 		"plugins/on/agents/review/a.md",
-		"permissionMode: plan\ncheck: x\nhooks: { Stop: { command: x } }\nmcpServers: { db: { command: x } }",
+		"permissionMode: plan\ncheck: x\nextensions: [./x.ts]\nhooks: { Stop: { command: x } }\nmcpServers: { db: { command: x } }",
 	);
 	expect(disk.roster().match(/^- \S+(?=: d$)/gm)).toEqual(["- on:review:a", "- here:a", "- named:b"]);
-	expect(disk.agent("on:review:a")).toMatchObject({ permissionMode: "plan", hooks: [], mcpServers: {} });
+	expect(disk.agent("on:review:a")).toMatchObject({
+		permissionMode: "plan",
+		hooks: [],
+		mcpServers: {},
+		extensionPaths: [],
+	});
 	expect(disk.agent("on:review:a").check).toBeUndefined();
 });
 

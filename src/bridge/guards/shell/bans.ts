@@ -1,19 +1,22 @@
 /** Whether an invocation is what a ban means, in whatever order and spelling its options come. */
 import { matchesWildcard } from "../../../util/text.ts";
-import { type Invocation, programName } from "./invocations.ts";
+import { type Invocation, isExpansion, programName } from "./wrappers.ts";
 
-/** By program, the words that mean another. */
+/** By program or subcommand, the words that mean others. */
 const SYNONYMS: Record<string, Record<string, string>> = {
 	rm: { "-R": "-r", "--recursive": "-r", "--force": "-f" },
 	chmod: { "--recursive": "-R" },
 	chown: { "--recursive": "-R" },
 	git: { "--force": "-f", "--delete": "-d", "--all": "-a" },
+	"git add": { "-A": "-a" },
+	"git branch": { "-D": "-d -f" },
 	"git commit": { "--no-verify": "-n" },
 	npm: { i: "install", add: "install", "--global": "-g" },
 	docker: { "--force": "-f" },
 };
 /** git's are known, so that `git --no-pager stash push` is no push. Any option of another program may take a value. */
 const GIT_OPTION_WITH_VALUE = /^(-[Cc]|--(git-dir|work-tree|namespace|config-env|attr-source))$/;
+const NEVER_TAKES_VALUE = /^(-q|-y|--(quiet|silent|verbose|yes|no-.*))?$|=|^[^-]/;
 const SUBCOMMAND = /^\w[\w:-]*\*?$/;
 
 interface Arguments {
@@ -26,7 +29,8 @@ export function fitsBan(pattern: string, [program, ...args]: Invocation): boolea
 	const name = programName(bannedProgram);
 	const isSpecific = bannedArgs.some((word) => word !== "*");
 	// `$GIT push` may be any program, and its arguments then decide.
-	const isProgram = /^[$`][^/]*$/.test(program) ? isSpecific : matchesWildcard(name, programName(program));
+	const isProgram =
+		isExpansion(program) && !program.includes("/") ? isSpecific : matchesWildcard(name, programName(program));
 	if (!isProgram || /[|;&<>]/.test(pattern) || name.includes("*")) return false;
 
 	const [banned, given] = [sortArguments(name, bannedArgs), sortArguments(name, args)];
@@ -49,11 +53,14 @@ function sortArguments(program: string, args: string[]): Arguments {
 	for (const [index, word] of args.entries()) {
 		const before = index <= end ? (args[index - 1] ?? "") : "";
 		const isGitsOwn = program === "git" && sorted.operands.length === 0;
-		if (index === end || (isGitsOwn && GIT_OPTION_WITH_VALUE.test(before))) continue;
-		if (index < end && /^-\S/.test(word)) sorted.options.push(...unbundle(program, word).map(usual));
+		if (isGitsOwn && GIT_OPTION_WITH_VALUE.test(before)) continue;
+		// To git, `push origin +main` is a forced push.
+		if (program === "git" && sorted.operands[0]?.word === "push" && word.startsWith("+")) sorted.options.push("-f");
+		if (index <= end && /^-\S/.test(word))
+			sorted.options.push(...unbundle(program, word).flatMap((one) => usual(one).split(" ")));
 		else {
 			// `cargo +nightly publish` picks a toolchain.
-			const mayBeValue = word.startsWith("+") || (!isGitsOwn && /^-[^=]+$/.test(before));
+			const mayBeValue = word.startsWith("+") || isExpansion(word) || (!isGitsOwn && !NEVER_TAKES_VALUE.test(before));
 			sorted.operands.push({ word: usual(word), mayBeValue });
 		}
 	}
@@ -80,7 +87,7 @@ function hasOperands(wanted: string[], operands: Arguments["operands"], isExact:
 			if (mayComeLater || mayBeValue) reachable.add(index + 1);
 		}
 	}
-	return positions.some((position) => !isExact || operands.slice(position).every(({ mayBeValue }) => mayBeValue));
+	return positions.some((position) => !isExact || position === operands.length);
 }
 
 /** `./build/` is `build`. */

@@ -1,22 +1,27 @@
 /** The files that a command line plainly opens: those of its redirections, and of the usual file utilities. */
-import { type CommandLine, programName } from "./invocations.ts";
+import { resolveUserPath } from "../../../util/paths.ts";
+import type { CommandLine } from "./invocations.ts";
+import { programName } from "./wrappers.ts";
 
-const READERS = /^(cat|head|tail|less|more|sed|awk|grep|rg|nl|sort|cut|base64|xxd|strings|diff|cp|source|\.)$/;
+const READERS = /^(cat|head|tail|less|more|sed|perl|awk|grep|rg|nl|sort|cut|base64|xxd|strings|diff|cp|source|\.)$/;
 const WRITERS = /^(tee|touch|truncate|rm|mv)$/;
 /** Their first operand is a script or a pattern. */
-const SCRIPT_FIRST = /^(sed|awk|grep|rg)$/;
+const SCRIPT_FIRST = /^(sed|perl|awk|grep|rg)$/;
+const IN_PLACE = /^(-[a-zA-Z]{0,3}i|--in-place)/;
 
-export function filesOpenedBy({ invocations, redirections }: CommandLine): CommandLine["redirections"] {
-	const named = invocations.flatMap(([program, ...args]) => {
+export function filesOpenedBy(line: CommandLine, cwd: string): { path: string; writes: boolean }[] {
+	const named = line.invocations.flatMap(({ words: [program, ...args], directory }) => {
 		const name = programName(program);
 		if (!READERS.test(name) && !WRITERS.test(name)) return [];
 		const operands = args.filter((word) => !word.startsWith("-")).slice(SCRIPT_FIRST.test(name) ? 1 : 0);
-		const writesAll =
-			WRITERS.test(name) || (name === "sed" && args.some((word) => /^(-[a-zA-Z]*i|--in-place)/.test(word)));
+		const writesAll = WRITERS.test(name) || (/^(sed|perl)$/.test(name) && args.some((word) => IN_PLACE.test(word)));
 		return operands.map((path, index) => ({
 			path,
+			directory,
 			writes: writesAll || (name === "cp" && index === operands.length - 1),
 		}));
 	});
-	return [...redirections, ...named].filter(({ path }) => !path.startsWith("/dev/"));
+	return [...line.redirections, ...named]
+		.filter(({ path }) => !path.startsWith("/dev/"))
+		.map(({ path, writes, directory }) => ({ path: resolveUserPath(path, resolveUserPath(directory, cwd)), writes }));
 }

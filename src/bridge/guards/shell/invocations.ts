@@ -1,110 +1,82 @@
-/** The programs that a command line starts, as far as its text shows. unbash parses it, and this sees through wrappers. */
-import { type Command, forEachChild, parse, type SyntaxNode } from "unbash";
+/** What a command line starts and opens, as far as its text shows. unbash parses it. */
+import { isAbsolute, join } from "node:path";
+import { forEachChild, parse, type SyntaxNode } from "unbash";
+import { type Invocation, readsScriptFromInput, wrappedBy } from "./wrappers.ts";
 
-/** A program and its arguments, with their quotes taken off. */
-export type Invocation = [program: string, ...args: string[]];
-
+/** Each `directory` is where the `cd`s before it have led, from where the line starts. */
 export interface CommandLine {
-	invocations: Invocation[];
-	redirections: { path: string; writes: boolean }[];
+	invocations: { words: Invocation; directory: string }[];
+	redirections: { path: string; writes: boolean; directory: string }[];
 }
 
-const SHELL = /^(ba|z|da|k|fi)?sh$/;
-/** Each runs the command that follows its own options. */
-const WRAPPERS = new Set(
-	`builtin busybox caffeinate chrt command corepack cross-env doas dotenv env eval exec ionice nice nocorrect noglob nohup
-	npx bunx pnpx uvx parallel setsid stdbuf strace sudo taskset time timeout trap unbuffer watch xargs xvfb-run`.split(
-		/\s+/,
-	),
-);
-/** By program, the argument after which a command follows. */
-const COMMAND_AFTER: [program: RegExp, argument: RegExp][] = [
-	[/^(npm|pnpm|yarn|bun|bundle|uv|poetry|pipenv|pipx|conda|mise|devbox)$/, /^(exec|dlx|x|run)$/],
-	[/^find$/, /^-(exec|ok)(dir)?$/],
-	[/^git$/, /^(foreach|--exec)$/],
-	[/^(python[\d.]*|py)$/, /^-m$/],
-	[/^(su|cmd|pwsh|powershell)$/, /^(-c|\/c|-command)$/i],
-	[/^(flock|chroot)$/, /./],
-];
-const OPTION_OR_SETTING = /^(-|\w+=|[\d.]+[smhd]?$)/;
-
-/** `/usr/bin/git` and `Git.exe` are `git`. */
-export const programName = (word: string): string =>
-	word
-		.replace(/^.*[/\\]/s, "")
-		.replace(/\.(exe|cmd)$/i, "")
-		.toLowerCase();
+/** A `cd` inside one of these ends with it. */
+const SUBSHELL = /^(Subshell|CommandExpansion|ProcessSubstitution)$/;
 
 export function readCommandLine(text: string, shell: string): CommandLine {
-	const line: CommandLine = { invocations: [], redirections: [] };
-	// Both grow as they are walked: a wrapper adds the command that it runs, and `sh -c` a script.
-	const scripts = new Set([shell === "powershell" ? respellPowerShell(text) : text]);
-	const seen = new Set<string>();
-	for (const script of scripts) {
-		const { commands, fedText, hasErrors } = parseScript(script, line.redirections);
+	const reader = new Reader();
+	reader.readScript(shell === "powershell" ? respellPowerShell(text) : text);
+	return reader;
+}
+
+class Reader implements CommandLine {
+	readonly invocations: CommandLine["invocations"] = [];
+	readonly redirections: CommandLine["redirections"] = [];
+	#directory = ".";
+	/** What a here-document, `echo` or `printf` has put out so far, which a shell may be fed. */
+	readonly #fedText: string[] = [];
+	readonly #seen = new Set<string>();
+
+	readScript(text: string): void {
+		if (!this.#isNew(text)) return;
+		const start = this.#directory;
+		const script = parse(text);
+		this.#visit(script);
+		this.#directory = start;
 		// After a syntax error the tree may be wrong, and bash has by then run the lines above it.
-		if (hasErrors) for (const part of script.split("\n")) scripts.add(part);
-		for (const invocation of commands) {
-			if (seen.size === seen.add(JSON.stringify(invocation)).size) continue;
-			line.invocations.push(invocation);
-			if (readsScriptFromInput(invocation)) for (const fed of fedText) scripts.add(fed);
-			for (const inner of wrappedBy(invocation)) {
-				if (/[\s;]/.test(inner[0]) || invocation[0] === "eval") scripts.add(inner.join(" "));
+		if (script.errors?.length) for (const line of text.split("\n")) this.readScript(line);
+	}
+
+	#visit(node: SyntaxNode): void {
+		const directory = this.#directory;
+		forEachChild(node, (child) => this.#visit(child));
+		if (SUBSHELL.test(node.type)) this.#directory = directory;
+		if (node.type === "HereDoc") this.#fedText.push(node.body.text);
+		if (node.type === "HereString" && node.target) this.#fedText.push(node.target.value);
+		if (node.type === "Redirect" && node.target && !/^(\d+|-)$/.test(node.target.value))
+			this.redirections.push({ path: node.target.value, writes: node.operator !== "<", directory });
+		if (node.type === "Command" && node.name)
+			this.#run([node.name.value, ...node.args.map((word) => (word.type === "Word" ? word.value : word.text))]);
+	}
+
+	#run(command: Invocation): void {
+		// The list grows as it is walked, since a wrapper adds the command that it runs.
+		const commands = [command];
+		for (const words of commands) {
+			const [program, ...args] = words;
+			if (/^(echo|printf)$/.test(program)) this.#fedText.push(args.join(" ").replaceAll("\\n", "\n"));
+			if (readsScriptFromInput(words)) for (const text of this.#fedText.splice(0)) this.readScript(text);
+			if (/^(cd|pushd)$/.test(program)) this.#changeDirectory(args.find((word) => !word.startsWith("-")));
+			if (!this.#isNew(words)) continue;
+			this.invocations.push({ words, directory: this.#directory });
+			for (const inner of wrappedBy(words)) {
+				if (/[\s;]/.test(inner[0]) || program === "eval") this.readScript(inner.join(" "));
 				else commands.push(inner);
 			}
 		}
 	}
-	return line;
-}
 
-interface Script {
-	commands: Invocation[];
-	/** What a here-document, `echo` or `printf` may feed to a shell. */
-	fedText: string[];
-	hasErrors: boolean;
-}
-
-function parseScript(text: string, redirections: CommandLine["redirections"]): Script {
-	const script: Script = { commands: [], fedText: [], hasErrors: false };
-	const nodes: SyntaxNode[] = [parse(text)];
-	for (const node of nodes) {
-		if (node.type === "Script" && node.errors?.length) script.hasErrors = true;
-		if (node.type === "Command") addCommand(script, node);
-		if (node.type === "HereDoc") script.fedText.push(node.body.text);
-		if (node.type === "HereString" && node.target) script.fedText.push(node.target.value);
-		if (node.type === "Redirect" && node.target && !/^(\d+|-)$/.test(node.target.value))
-			redirections.push({ path: node.target.value, writes: node.operator !== "<" });
-		forEachChild(node, (child) => void nodes.push(child));
+	/** Where it leads is not known for `cd -` or a variable, and the start is the likeliest. */
+	#changeDirectory(target = "$HOME"): void {
+		if (/[$`]/.test(target)) this.#directory = ".";
+		else this.#directory = isAbsolute(target) || target.startsWith("~") ? target : join(this.#directory, target);
 	}
-	return script;
-}
 
-function addCommand({ commands, fedText }: Script, { name, args }: Command): void {
-	if (!name) return;
-	const words = args.map((word) => (word.type === "Word" ? word.value : word.text));
-	commands.push([name.value, ...words]);
-	if (/^(echo|printf)$/.test(name.value)) fedText.push(words.join(" ").replaceAll("\\n", "\n"));
-}
-
-const readsScriptFromInput = ([program, ...args]: Invocation): boolean =>
-	SHELL.test(programName(program)) && args.every((word) => word.startsWith("-"));
-
-/** The commands that an invocation may run in turn. A word after an option may be its value, or the program. */
-function wrappedBy([program, ...args]: Invocation): Invocation[] {
-	const name = programName(program);
-	if (name === "command" && /^-[vV]$/.test(args[0] ?? "")) return [];
-	const marker = COMMAND_AFTER.find(([programs]) => programs.test(name))?.[1];
-	const starts = args.slice(0, 50).flatMap((word, index) => (marker?.test(word) ? [index + 1] : []));
-	if (WRAPPERS.has(name) || SHELL.test(name)) starts.push(0);
-	return starts.flatMap((start) => {
-		const found: Invocation[] = [];
-		for (const [index, word] of args.slice(start, start + 50).entries()) {
-			if (OPTION_OR_SETTING.test(word) && !/[\s;]/.test(word)) continue;
-			found.push([word, ...args.slice(start + index + 1)]);
-			if (!/^(-|\w+=)/.test(word) && !/^-[^=]*[^-=]$/.test(args[start + index - 1] ?? "")) break;
-		}
-		return found;
-	});
+	#isNew(subject: string | Invocation): boolean {
+		const key = JSON.stringify([subject, this.#directory]);
+		if (this.#seen.has(key)) return false;
+		this.#seen.add(key);
+		return true;
+	}
 }
 
 /** PowerShell, respelt so that a parser of bash finds its commands. */
