@@ -85,6 +85,9 @@ function validMatcher(matcher: string, event: string, line: number): string {
 
 function reportMisspeltTools(draft: Draft, event: Hook["event"], matcher: string): void {
 	if (!TOOL_EVENTS.some((other) => other === event)) return;
+	const { name: before, scope } = splitScope(matcher);
+	if (scope !== undefined && translateToolName(before, draft.reading.known))
+		draft.notes.push(`Its ${event} hook never runs: a matcher names tools, and "${matcher}" belongs in "if".`);
 	for (const name of matcher.split(/\s*[|,]\s*/).filter((part) => /^\w+$/.test(part))) {
 		const meant = translateToolName(name, draft.reading.known)
 			? undefined
@@ -127,7 +130,7 @@ function readCommand(draft: Draft, handler: Handler, line: number): void {
 function conditionOf({ reading }: Draft, written: string): Rule[] | undefined {
 	const { name, scope } = splitScope(written);
 	const tool = translateToolName(name, reading.known);
-	if (!tool) return undefined;
+	if (!tool || /\)\s*[|,&]/.test(written)) return undefined;
 	const rules = scope === undefined || scope.startsWith("!") ? undefined : rulesOfBan(tool, scope);
 	const tools = SHELL_TOOLS.includes(tool) ? SHELL_TOOLS : tool === "edit" ? ["edit", "write"] : [tool];
 	return rules?.filter((rule) => tools.includes(rule.tool)) ?? tools.map((one) => ({ tool: one, effect: "deny" }));

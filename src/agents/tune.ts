@@ -40,13 +40,11 @@ export function tune(plain: Agent, ofFile: Setting[], entries: Layer[], known: K
 	if (isPrimary) return { kind: "primary" };
 
 	let agent = buildAgent(plain, all, known);
-	if (ofProject[0]) {
+	const loosener =
+		ofProject[0]?.sheet ?? (plain.source.scope === "project" && ofUser.length > 0 ? plain.source : undefined);
+	if (loosener) {
 		const base = buildAgent(plain, beforeProject, known);
-		agent = heldWithin(
-			agent,
-			plain.source.scope === "user" ? base : ceilingOf(base, ofUser, known),
-			ofProject[0].sheet.path,
-		);
+		agent = heldWithin(agent, plain.source.scope === "user" ? base : ceilingOf(base, ofUser, known), loosener.path);
 	}
 	return {
 		kind: "agent",
@@ -95,14 +93,13 @@ function ceilingOf(base: Agent, ofUser: Setting[], known: KnownTools): Agent {
 	const entry = buildAgent(bare(base), ofUser, { ...known, names: [...known.names, ...(base.tools ?? [])] });
 	return {
 		...entry,
-		tools: entry.tools && base.tools,
 		skills: entry.skills && base.skills,
 		canDelegate: entry.canDelegate || base.canDelegate,
 		isCoordinator: base.isCoordinator,
 	};
 }
 
-/** @param path That of the project's entry. */
+/** @param path That of the project's entry or file. */
 function heldWithin(agent: Agent, ceiling: Agent, path: string): Agent {
 	const held = narrow(agent, ceiling);
 	const parts = (Object.keys(held) as (keyof Agent)[]).filter(

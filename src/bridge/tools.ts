@@ -1,7 +1,15 @@
 /** Makes the active tools exactly those that the agent is granted, where pi's flags alone do not. */
 import type { McpServerConfig } from "@earendil-works/pi-coding-agent";
 import type { Grant } from "../domain/grant.ts";
-import { CORE_TOOLS, DEFAULT_TOOLS, isMcpTool, mcpPrefix, movesWork, ROUTING_TOOLS } from "../domain/tool-kinds.ts";
+import {
+	CORE_TOOLS,
+	DEFAULT_TOOLS,
+	isMcpTool,
+	MCP_RESOURCE_TOOLS,
+	mcpPrefix,
+	movesWork,
+	ROUTING_TOOLS,
+} from "../domain/tool-kinds.ts";
 import { allowsTool, bansTool } from "../domain/tool-patterns.ts";
 import { untilPiHasActed } from "../util/pi-workarounds.ts";
 import { errorMessage } from "../util/text.ts";
@@ -30,6 +38,11 @@ export function refuseUngrantedTools({ pi, job: { grant, forkedAt } }: Scope): v
 	});
 	pi.on("tool_call", ({ toolName, input }) => {
 		if (cannotWrite && movesWork(toolName, input)) return refuse("this agent may not change files.");
+		// pi's tools for resources reach any server, and take its name as an argument.
+		const { server = "*" }: Record<string, unknown> = input;
+		const isServerBanned = grant.deniedTools.some((ban) => allowsTool(ban, `${mcpPrefix(String(server))}*`));
+		if (MCP_RESOURCE_TOOLS.includes(toolName) && isServerBanned)
+			return refuse("this agent may not use that MCP server.");
 		return isGranted(grant, toolName) ? undefined : refuse(`this agent does not have ${toolName}.`);
 	});
 }

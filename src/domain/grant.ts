@@ -58,8 +58,10 @@ export interface Restrictions {
 /** One agent's restrictions, and the place that they were given for. */
 export interface Limits extends Restrictions {
 	agent: string;
-	/** Where its hooks run, and where `acceptEdits` accepts. */
+	/** Where its hooks run, and where `acceptEdits` accepts. It moves into the worktree of a run below. */
 	cwd: string;
+	/** Where its PreToolUse hooks run. It stays, since a worktree may lack a guard's script, or let the agent edit it. */
+	guardCwd: string;
 	/** Where the paths in its rules start: the project, after each copy of it that a worktree has made. */
 	roots: string[];
 }

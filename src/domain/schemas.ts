@@ -38,6 +38,7 @@ const rules = z.array(z.object({ tool: z.string(), pattern: z.string().optional(
 export const limitsSchema: z.ZodType<Limits> = z.object({
 	agent: z.string(),
 	cwd: z.string(),
+	guardCwd: z.string(),
 	roots: names,
 	tools: names.optional(),
 	deniedTools: names,

@@ -79,8 +79,12 @@ export async function planExtensions({ ctx, job }: Caller, run: Run): Promise<Ex
 	const left = candidates.filter((one) => !choices.every((choice) => isChosen(one, choice)));
 	const mayLoseProvider = providers.length > 0 && left.some((one) => offered.includes(one));
 	if (mayLoseProvider) unlimited.providers ??= await providersAmong(offered, ctx.cwd);
+	// A virtual model may route to any provider.
+	const isRouted = models.some(({ provider, id }) => isVirtualModel(ctx.modelRegistry.find(provider, id)));
 	const isProvider = ({ path }: Extension): boolean =>
-		unlimited.providers?.some(([provider, extension]) => providers.includes(provider) && extension === path) ?? false;
+		unlimited.providers?.some(
+			([provider, extension]) => (isRouted || providers.includes(provider)) && extension === path,
+		) ?? false;
 	const dropped = left.filter((one) => !isProvider(one));
 	rejectLostExtension(agent, dropped);
 	const sources = candidates.filter((one) => !dropped.includes(one)).map(({ path }) => path);

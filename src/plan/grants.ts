@@ -48,7 +48,7 @@ export function grantOfRun(agent: Agent, circumstances: Circumstances): Grant {
 	// OpenCode's paths start at the repository, wherever in it the session runs.
 	const startOfPaths = (directories: string[]): string[] =>
 		withCopies(agent.source.dialect === "opencode" ? directories.map(repositoryAround) : directories);
-	const own: Limits = { ...restrictionsOf(agent), agent: agent.name, cwd, roots: startOfPaths(roots) };
+	const own: Limits = { ...restrictionsOf(agent), agent: agent.name, cwd, guardCwd: cwd, roots: startOfPaths(roots) };
 	const inherited = circumstances.inherited.map((one) => ({
 		...one,
 		cwd: relocate(one.cwd),

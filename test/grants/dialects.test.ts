@@ -121,6 +121,16 @@ test("MCP tools are banned, allowed and guarded under names that pi shortens, an
 	]);
 });
 
+test("a ban on an MCP server covers its resources", async ({ box }) => {
+	box.write(join(box.agentDir, "mcp.json"), {
+		mcpServers: { all: { command: process.execPath, args: [SERVER, "stdio"], exposure: "direct" } },
+	});
+	box.agent("banned", "disallowedTools: mcp__all");
+	box.model.script({ banned: [call("read_mcp_resource", { server: "all", uri: "demo://any" })] });
+	await box.run([each("banned")]);
+	expect(box.model.of("banned")[1].last).toContain("may not use that MCP server");
+});
+
 test("Claude Code's agent searches, has its MEMORY.md beside its older notes, and runs without a missing skill", async ({
 	box,
 }) => {

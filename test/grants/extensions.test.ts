@@ -26,13 +26,14 @@ test("`extensions` chooses among the user's, by file, package or path, and pi's 
 	box.settings({
 		packages: [...JSON.parse(box.read(join(box.agentDir, "settings.json"))).packages, join(box.root, "kit")],
 	});
+	box.write(join(box.root, "kit/package.json"), { name: "@me/named" });
 	const flagged = box.write(join(box.root, "three.ts"), extension(box, "three"));
 	box.write(join(box.agentDir, "agents/own/four.ts"), extension(box, "four"));
 	const files = {
 		none: "extensions: false\ntools: read, codemode",
 		some: "extensions: [kit, Three, ./own/four.ts, ghost]",
 		most: "exclude_extensions: one",
-		picks: 'tools: "*, ext:kit"',
+		picks: 'tools: "*, ext:named"',
 	};
 	for (const [name, fields] of Object.entries(files)) box.agent(name, fields);
 	box.model.script({ none: [], picks: [] });

@@ -80,6 +80,7 @@ test("a parent's bans and guards hold in a child's other directory and worktree,
 	box.write("vet.sh", "grep -q forbidden && exit 2; exit 0");
 	box.write("sub/vet.sh", "exit 0");
 	box.write("keys/k", "THE KEY");
+	box.write(".gitignore", "/vet.sh");
 	box.git("init", "-q");
 	box.git("add", ".");
 	box.git("commit", "-qm", "start");
@@ -96,11 +97,13 @@ test("a parent's bans and guards hold in a child's other directory and worktree,
 		],
 		beside: [bash("true")],
 		below: [together(bash("true"), ...reads("../keys/k"))],
-		apart: [together(...reads("keys/k", join(box.project, "keys/k")))],
+		apart: [together(bash("echo $((6 * 7))"), ...reads("keys/k", join(box.project, "keys/k")))],
 	});
 	await box.delegate({ agent: "parent", task: "outer" });
 	expect(made(box, "forbidden", "sub/forbidden")).toEqual([]);
 	for (const key of ["below", "apart"]) expect(box.model.of(key)[1].text).not.toContain("THE KEY");
+	// The parent's guard is an ignored file, which the worktree lacks, and yet it judged.
+	expect(box.model.of("apart")[1].text).toMatch(/^42$/m);
 	expect(box.model.of("apart")[1].text.match(/the rules of parent/g)).toHaveLength(2);
 });
 

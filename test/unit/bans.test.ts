@@ -102,7 +102,7 @@ describe.each([
 	{
 		ban: "Read(.env)",
 		refused: ["cat .env", "head -n 3 pkg/.env", "wc < .env", "echo x >> .env", "sed -i s/a/b/ .env"],
-		allowed: ["cat .env.example", "echo .env >> .gitignore", "grep .env .gitignore"],
+		allowed: ["cat .env.example", "echo .env >> .gitignore", "grep -C 3 .env .gitignore", "grep -r x . --exclude .env"],
 	},
 	{
 		ban: "Edit(/src/**)",

@@ -90,11 +90,12 @@ async function fire(
 	for (const limits of scope.job.grant.limits) {
 		for (const hook of limits.hooks) {
 			if (!events.includes(hook.event) || !applies(hook, limits, call)) continue;
+			const cwd = hook.event === "PreToolUse" ? limits.guardCwd : limits.cwd;
 			// A run may have one hook twice, as when an agent delegates to its own kind. It judges each form of a call once.
-			const key = JSON.stringify([Object.entries(hook).sort(), limits.cwd, call?.input]);
+			const key = JSON.stringify([Object.entries(hook).sort(), cwd, call?.input]);
 			if (fired.has(key)) continue;
 			fired.add(key);
-			const result = await runOne(scope, hook, limits.cwd, { ...event, ...(call && describeToolCall(call)) });
+			const result = await runOne(scope, hook, cwd, { ...event, ...(call && describeToolCall(call)) });
 			if (call && hook.event === "PreToolUse" && result.updatedInput) updateInput(call, result.updatedInput);
 			results.push(result);
 		}

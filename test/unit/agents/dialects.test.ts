@@ -25,6 +25,12 @@ test.each([
 		"hooks: { PreToolUse: { matcher: Bassh|Edit, command: x } }",
 		{ notes: [expect.stringContaining('mean "Bash"')] },
 	],
+	["claude", guard('if: "Bash(git *)|Bash(gh *)"'), { hooks: [{ condition: undefined }] }],
+	[
+		"claude",
+		"hooks: { PreToolUse: { matcher: Bash(git *), command: x } }",
+		{ notes: [expect.stringContaining("never runs")] },
+	],
 	["claude", "tools: Read, Agent", { isCoordinator: true }],
 	["claude", "disallowedTools: Agent(model:opus)", { canDelegate: false }],
 	[

@@ -113,6 +113,20 @@ test("a project's entry may tighten the user's agent and tune a bundled one, but
 	expect(() => disk.agent("guide")).toThrow("disables it");
 });
 
+test.each([
+	[{ extensions: ["guard"] }, "exclude_extensions: guard", { extensionChoices: [{ only: ["guard"] }] }],
+	[{ tools: "read" }, "mcpServers: { db: { command: x } }", { tools: ["read"] }],
+	[
+		{ model: "m" },
+		"tools: read, subagent\nmemory: user",
+		{ isCoordinator: true, memory: { scope: "user" }, unhonoured: [] },
+	],
+])("the user's entry %j holds against a project's file with %j", (entry, fields, expected) => {
+	disk.markdown("project/.pi/agents/a.md", fields);
+	disk.write(MINE, { a: entry });
+	expect(disk.agent("a")).toMatchObject(expected);
+});
+
 test("an entry is for the one agent that its name leads to, by whichever name", () => {
 	disk.markdown("project/.github/agents/reviewer.agent.md", "tools: [read]");
 	disk.markdown("home/agent/agents/worker.md", "aliases: developer");

@@ -7,13 +7,18 @@ const READERS = /^(cat|head|tail|less|more|sed|perl|awk|grep|rg|nl|sort|cut|base
 const WRITERS = /^(tee|touch|truncate|rm|mv)$/;
 /** Their first operand is a script or a pattern. */
 const SCRIPT_FIRST = /^(sed|perl|awk|grep|rg)$/;
+const SEARCH_OPTION_WITH_VALUE = /^(-[ABCmtg]|--(type|glob|include|exclude(-dir)?|max-count|context))$/;
 const IN_PLACE = /^(-[a-zA-Z]{0,3}i|--in-place)/;
 
 export function filesOpenedBy(line: CommandLine, cwd: string): { path: string; writes: boolean }[] {
 	const named = line.invocations.flatMap(({ words: [program, ...args], directory }) => {
 		const name = programName(program);
 		if (!READERS.test(name) && !WRITERS.test(name)) return [];
-		const operands = args.filter((word) => !word.startsWith("-")).slice(SCRIPT_FIRST.test(name) ? 1 : 0);
+		const isValue = (index: number): boolean =>
+			/^(grep|rg)$/.test(name) && SEARCH_OPTION_WITH_VALUE.test(args[index - 1] ?? "");
+		const operands = args
+			.filter((word, index) => !word.startsWith("-") && !isValue(index))
+			.slice(SCRIPT_FIRST.test(name) ? 1 : 0);
 		const writesAll = WRITERS.test(name) || (/^(sed|perl)$/.test(name) && args.some((word) => IN_PLACE.test(word)));
 		return operands.map((path, index) => ({
 			path,
