@@ -27,6 +27,7 @@ const variables = z.object({
 		.regex(/^(\d+\.?\d*|\.\d+)$/, "an amount in dollars, such as 2.50")
 		.transform(Number)
 		.default(0),
+	PI_SUBAGENT_REPEAT_LIMIT: wholeNumber(0).default(10),
 	PI_SUBAGENT_EARLY_START: flag.default(true),
 	PI_SUBAGENT_RECORD: flag.default(true),
 	PI_SUBAGENT_SOURCES: z.string().transform(splitSources).pipe(sourceList).optional(),
@@ -38,6 +39,7 @@ export interface Settings {
 	hardTimeoutMs: number;
 	maxConcurrency: number;
 	maxCostUsd: number;
+	repeatLimit: number;
 	earlyStart: boolean;
 	record: boolean;
 }
@@ -59,6 +61,7 @@ export function readSettings(): Settings {
 		hardTimeoutMs: data.PI_SUBAGENT_HARD_TIMEOUT_MS,
 		maxConcurrency: depth === 0 ? concurrency : Math.max(1, Math.floor(concurrency / 2)),
 		maxCostUsd: data.PI_SUBAGENT_MAX_COST_USD,
+		repeatLimit: data.PI_SUBAGENT_REPEAT_LIMIT,
 		earlyStart: data.PI_SUBAGENT_EARLY_START,
 		record: data.PI_SUBAGENT_RECORD,
 	};

@@ -8,13 +8,14 @@ const BUDGET_BYTES = 6500;
 const LENGTHS = [500, 250, 120];
 
 const MORE = 'There are more agents. Search them with subagent_control { action: "agents", message: "keywords" }.';
+const MORE_UNSEEN = "There are more agents, which the user can name.";
 
 export function rosterLine({ name, description }: Agent, length: number): string {
 	// Examples, which Claude Code's descriptions often end with, are long and say the least.
 	return `- ${name}: ${oneLine(description.replace(/(?<=\S)(\s|\\n)*(Examples?:(\s|\\n)*)?<example>.*/s, ""), length)}`;
 }
 
-export function describeRoster(catalog: Catalog): string {
+export function describeRoster(catalog: Catalog, canSearch = true): string {
 	// The bundled agents are always listed, since the default is one of them.
 	const { files } = catalog.listing;
 	const bundled = [...catalog.agents(files.filter(({ source }) => source.scope === "bundled"))].filter(isForModels);
@@ -25,7 +26,7 @@ export function describeRoster(catalog: Catalog): string {
 		lines = shown.sort((a, b) => rank(a) - rank(b)).map((agent) => rosterLine(agent, length));
 		if (isAll) return ["Agents:", ...lines].join("\n");
 	}
-	return ["Agents:", ...lines, MORE].join("\n");
+	return ["Agents:", ...lines, canSearch ? MORE : MORE_UNSEEN].join("\n");
 }
 
 const isForModels = (agent: Agent): boolean => !agent.isForPersonOnly;

@@ -41,6 +41,10 @@ export class HostLink implements Uplink {
 		return this.assignment?.job;
 	}
 
+	get assigned(): Promise<Assignment> {
+		return this.#assigned.promise;
+	}
+
 	get isToldToEnd(): boolean {
 		return this.#toldToEnd.signal.aborted;
 	}

@@ -7,6 +7,7 @@ import { debug } from "../util/debug.ts";
 import { load } from "../util/lazy.ts";
 import { onEndingSignal } from "../util/pi-workarounds.ts";
 import { errorMessage } from "../util/text.ts";
+import { relayDialogs } from "./dialogs.ts";
 import { localExecutor } from "./executor/executor.ts";
 import { HostLink } from "./host-link.ts";
 import { endWithHost } from "./host-loss.ts";
@@ -28,6 +29,9 @@ export default function (pi: ExtensionAPI): void {
 		uplink = null;
 	});
 
+	let steps: Steps | undefined;
+	relayDialogs(pi, link, (wait) => steps?.aside(wait) ?? wait());
+
 	pi.registerCommand(RUN_COMMAND, {
 		description: "Runs the task that the host sends",
 		handler: async (_arguments, ctx) => {
@@ -37,8 +41,11 @@ export default function (pi: ExtensionAPI): void {
 			const stopListening = onEndingSignal(() => link.stopWaitingForHost());
 			try {
 				const { job } = assignment;
-				const steps = new Steps(link, job.isRecorded);
-				await runJob({ pi, ctx, link, job, steps, executor: localExecutor(pi), finishGuards: [] }, assignment);
+				steps = new Steps(link, job.isRecorded);
+				await runJob(
+					{ pi, ctx, link, job, steps, executor: localExecutor(pi), callGuards: [], finishGuards: [] },
+					assignment,
+				);
 			} catch (error) {
 				debug("running the job", error);
 				await link.settle({ ending: { status: "failed", cause: errorMessage(error) }, output: "" });

@@ -9,6 +9,11 @@ import type { Steps } from "./steps.ts";
 /** A guard's word on an agent that says it is done: nothing, something to do first, or the end of the run. */
 export type Verdict = undefined | { retry: string } | { fail: string };
 
+export type CallGuard = (
+	call: { toolName: string; toolCallId: string; input: Record<string, unknown> },
+	ctx: ExtensionContext,
+) => Promise<ToolCallEventResult | undefined>;
+
 /** What each part of the bridge works with during the job. */
 export interface Scope {
 	pi: ExtensionAPI;
@@ -17,6 +22,8 @@ export interface Scope {
 	job: Job;
 	executor: Executor;
 	steps: Steps;
+	/** The guards that judge a tool call by what it does, in their order. */
+	callGuards: CallGuard[];
 	finishGuards: ((answer: string) => Promise<Verdict>)[];
 	/** Set by a guard that decides how the run ends. */
 	ending?: Ending;
@@ -37,4 +44,9 @@ export function refuse(cause: string): ToolCallEventResult {
 		block: true,
 		reason: `Refused: ${cause} Do not work around this; go on without it, or report what you need.`,
 	};
+}
+
+export function guardCalls({ pi, callGuards }: Scope, guard: CallGuard): void {
+	callGuards.push(guard);
+	pi.on("tool_call", guard);
 }

@@ -1,10 +1,11 @@
 /** How this host was started, and so how to start the same pi again. */
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import { pathToFileURL } from "node:url";
 import { type Args, getPackageDir, parseArgs } from "@earendil-works/pi-coding-agent";
 import { variable } from "../domain/environment.ts";
 import { once } from "../util/lazy.ts";
-import { isInside, realPath, resolveUserPath } from "../util/paths.ts";
+import { isInside, PACKAGE_ROOT, realPath, resolveUserPath } from "../util/paths.ts";
 
 const script = process.argv[1] ?? "";
 
@@ -35,6 +36,18 @@ export function piCommand(): [string, ...string[]] {
 	}
 	if (isCompiled()) return [process.execPath];
 	return [process.execPath, piEntry() === "cli" ? script : packagedScript()];
+}
+
+/** The command and the variables for a pi that is not to run the commands of these keys again. */
+export function piKnowing(keys: Record<string, string>): {
+	command: [string, ...string[]];
+	variables: Record<string, string>;
+} {
+	const [program, script] = piCommand();
+	// Only Node can load something before pi.
+	if (!script || Object.keys(keys).length === 0) return { command: piCommand(), variables: {} };
+	const preload = pathToFileURL(join(PACKAGE_ROOT, "src", "child", "known-keys.mjs")).href;
+	return { command: [program, "--import", preload, script], variables: { PI_SUBAGENT_KEYS: JSON.stringify(keys) } };
 }
 
 function packagedScript(): string {

@@ -14,6 +14,8 @@ export interface Launch {
 	readonly sessionId: string;
 	readonly cwd: string;
 	readonly variables: Record<string, string>;
+	/** By command, the API keys that the host has had from it. */
+	readonly commandKeys: Record<string, string>;
 	readonly model: ModelRef;
 	readonly thinking: ThinkingLevel;
 	/** Undefined leaves the decision to pi. */

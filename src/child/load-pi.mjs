@@ -16,5 +16,6 @@ const [{ args, variables }] = await order;
 // From here on the bridge answers for the host's end, since there is a temporary folder to remove.
 process.off("disconnect", leave);
 Object.assign(process.env, variables);
+if (variables.PI_SUBAGENT_KEYS) await import("./known-keys.mjs");
 process.argv = [process.execPath, cli, ...args];
 await import(pathToFileURL(cli).href);

@@ -12,7 +12,7 @@ import { errorMessage } from "../util/text.ts";
 import { atMost } from "../util/waiting.ts";
 import { eventReader } from "./events.ts";
 import { takeHeadStart } from "./head-start.ts";
-import { piCommand } from "./host-command.ts";
+import { piKnowing } from "./host-command.ts";
 import { type Launch, prepareArguments } from "./launch.ts";
 import type { Child, Exit, Launcher, StdoutListener } from "./launcher.ts";
 import { newMarks, type Spawned, spawnMarked } from "./spawn.ts";
@@ -38,9 +38,11 @@ function spawnPi(launch: Launch): Spawned {
 	const marks = ahead?.marks ?? newMarks();
 	try {
 		const args = writing("its temporary files", () => prepareArguments(launch, scratchDirectory(marks)));
+		const { command, variables: keys } = piKnowing(launch.commandKeys);
+		const variables = { ...launch.variables, ...keys };
 		// If the process has just died, its exit says so.
-		ahead?.subprocess.nodeChildProcess.send({ args, variables: launch.variables }, () => {});
-		return ahead ?? spawnMarked([...piCommand(), ...args], marks, launch);
+		ahead?.subprocess.nodeChildProcess.send({ args, variables }, () => {});
+		return ahead ?? spawnMarked([...command, ...args], marks, { cwd: launch.cwd, variables });
 	} catch (error) {
 		ahead?.subprocess.kill("SIGKILL");
 		removeScratch(marks);

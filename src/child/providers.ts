@@ -8,7 +8,7 @@ import { z } from "zod";
 import type { Registration } from "../domain/job.ts";
 import { PACKAGE_ROOT } from "../util/paths.ts";
 import { atMost } from "../util/waiting.ts";
-import { piCommand } from "./host-command.ts";
+import { piKnowing } from "./host-command.ts";
 import { PiProcess } from "./pi-process.ts";
 import { newMarks, spawnMarked } from "./spawn.ts";
 
@@ -18,20 +18,21 @@ const answer = z.array(z.tuple([z.string(), z.string()]));
 /** By the extensions that were asked about. `/reload` starts it afresh. */
 const answers = new Map<string, Promise<Registration[]>>();
 
-export function providersIn(extensions: string[], cwd: string): Promise<Registration[]> {
+export function providersIn(extensions: string[], cwd: string, keys: Record<string, string>): Promise<Registration[]> {
 	const question = JSON.stringify(extensions);
-	const asking = answers.get(question) ?? ask(question, cwd);
+	const asking = answers.get(question) ?? ask(question, cwd, keys);
 	answers.set(question, asking);
 	asking.catch(() => answers.delete(question));
 	return asking;
 }
 
-async function ask(question: string, cwd: string): Promise<Registration[]> {
+async function ask(question: string, cwd: string, keys: Record<string, string>): Promise<Registration[]> {
 	const probe = join(PACKAGE_ROOT, "src", "child", "provider-probe.ts");
 	const args = ["--mode", "json", "--no-session", "--no-approve", "--no-extensions", "-e", probe];
-	const spawned = spawnMarked([...piCommand(), ...args], newMarks(), {
+	const { command, variables } = piKnowing(keys);
+	const spawned = spawnMarked([...command, ...args], newMarks(), {
 		cwd,
-		variables: { PI_SUBAGENT_PROBE: question },
+		variables: { ...variables, PI_SUBAGENT_PROBE: question },
 	});
 	const child = new PiProcess(spawned);
 	let reply: unknown;

@@ -55,6 +55,8 @@ export interface Job {
 	/** Its session ID, after those of the runs above it. */
 	readonly lineage: string[];
 	readonly agent: string;
+	/** What is appended to its system prompt. */
+	readonly prompt: string;
 	readonly project: Project;
 	readonly grant: Grant;
 	/** The agents that its own was shipped with. In its calls, these come first. */
@@ -75,7 +77,10 @@ export interface Job {
 	readonly maxToolCalls?: number;
 	readonly commandTimeoutMs?: number;
 	readonly keepProcesses: boolean;
+	readonly repeatLimit: number;
+	/** That of its agent's file. */
 	readonly check?: string;
+	readonly checkOfCall?: string;
 	readonly schema?: JsonObject;
 	readonly mcpServers: Record<string, JsonObject>;
 	readonly memory?: Memory;

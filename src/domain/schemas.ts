@@ -3,6 +3,7 @@ import { z } from "zod";
 import { type Place, WORK_STATES } from "./changes.ts";
 import { EFFECTS, HOOK_EVENTS, type Limits, PERMISSION_MODES } from "./grant.ts";
 import type { Note } from "./note.ts";
+import type { Receipt } from "./receipt.ts";
 import { type Ending, STATUSES } from "./status.ts";
 import type { Tally, Usage } from "./usage.ts";
 
@@ -33,6 +34,18 @@ export const placeSchema: z.ZodType<Place> = z.object({ root: z.string(), home: 
 export const workSchema = z.enum(WORK_STATES);
 
 const names = z.array(z.string());
+
+export const receiptSchema: z.ZodType<Receipt> = z.object({
+	models: names,
+	toolCalls: z.number(),
+	refusedCalls: z.number(),
+	refusedTools: names,
+	lastCommand: z
+		.object({ command: z.string(), exitCode: z.number().optional(), filesChangedAfter: z.boolean() })
+		.optional(),
+	lastSteps: names,
+});
+
 const rules = z.array(z.object({ tool: z.string(), pattern: z.string().optional(), effect: z.enum(EFFECTS) }));
 
 export const limitsSchema: z.ZodType<Limits> = z.object({

@@ -2,6 +2,7 @@ export const STATUSES = [
 	"queued",
 	"running",
 	"completed",
+	"needs_input",
 	"failed",
 	"stopped",
 	"timed_out",
@@ -14,6 +15,7 @@ export const isActive = (run: { status: Status }): boolean => run.status === "qu
 
 export interface Ending {
 	status: Exclude<Status, "queued" | "running">;
+	/** For `needs_input`, the question. */
 	cause?: string;
 }
 

@@ -1,5 +1,6 @@
 /** What pi's tools do, and what Claude Code calls them. */
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
+import { oneLine } from "../util/text.ts";
 
 export const MEMORY_TOOL = "subagent_memory";
 export const SEARCH_TOOLS: readonly string[] = ["grep", "find", "ls"];
@@ -46,3 +47,10 @@ export const CLAUDE_NAMES: Readonly<Record<string, readonly string[]>> = {
 	ls: ["LS"],
 	subagent: ["Agent", "Task"],
 };
+
+export function describeTool(name: string, input: Record<string, unknown>): string {
+	const subject =
+		[input.command, input.pattern, input.path, input.agent, input.action].find((value) => typeof value === "string") ??
+		"";
+	return oneLine(`${typeof input.command === "string" ? "$" : name} ${subject}`, 120);
+}

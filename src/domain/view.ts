@@ -28,6 +28,8 @@ export interface RunView extends Identity {
 	waitingFor?: string;
 	/** The end of the message that it is writing. */
 	draft?: string;
+	/** Its receipt, as one line. */
+	receipt?: string;
 	/** `turns` and `costUsd` are of this call alone. The cost includes nested runs. */
 	turns: number;
 	costUsd: number;

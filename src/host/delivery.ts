@@ -10,6 +10,7 @@ import { writing } from "../util/files.ts";
 import { once } from "../util/lazy.ts";
 import { onEndingSignal, whenIdle } from "../util/pi-workarounds.ts";
 import { errorMessage } from "../util/text.ts";
+import { adviceFor } from "./advice.ts";
 import { HOST_SESSION } from "./host-session.ts";
 import { type Debt, openDebts, RESULT_MESSAGE, recordDebt } from "./owed-results.ts";
 import { detailsOf, reportText, supersededText } from "./result-text.ts";
@@ -127,7 +128,7 @@ export class Delivery {
 		for (const run of ready) {
 			this.#promised.delete(run);
 			this.#send(
-				reportText(run.result),
+				reportText(run.result, adviceFor(this.#pi)),
 				{ ...detailsOf(run.view), calledAt: run.view.calledAt },
 				wake && run === ready.at(-1),
 			);
@@ -140,7 +141,7 @@ export class Delivery {
 		try {
 			const result = storedResult(sessionId, handle);
 			const preface = calledAt === undefined || calledAt === result.view.calledAt ? "" : supersededText(result.view);
-			this.#send(preface + reportText(result), { ...detailsOf(result.view), calledAt }, false);
+			this.#send(preface + reportText(result, adviceFor(this.#pi)), { ...detailsOf(result.view), calledAt }, false);
 		} catch (error) {
 			debug(`reading the result of ${sessionId}`, error);
 			const text = `The result of subagent ${handle ?? sessionId} cannot be read. ${errorMessage(error)}`;

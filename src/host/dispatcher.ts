@@ -63,7 +63,7 @@ export class Dispatcher {
 		const { ctx, registry, supervisor, questions, budget, closing } = this.#parts;
 		try {
 			const [plan, workspaceFor] = await this.#inOrder(async () => {
-				checkTask(call.task);
+				checkTask(call);
 				const planned = await this.#plan(call, await supervisor.early.newSessionId(callId));
 				return [planned, await this.#workspaceMaker(planned)] as const;
 			});

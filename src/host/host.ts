@@ -17,6 +17,7 @@ import { Trace } from "../runs/trace.ts";
 import { debug } from "../util/debug.ts";
 import { resolveUserPath } from "../util/paths.ts";
 import { AbortedRuns } from "./aborted-runs.ts";
+import { adviceFor } from "./advice.ts";
 import { Budget } from "./budget.ts";
 import { Delivery } from "./delivery.ts";
 import { Dispatcher, type Origin } from "./dispatcher.ts";
@@ -57,7 +58,10 @@ export class Host extends EventEmitter<{ end: [Run]; closing: [] }> implements C
 			onQuestion: (run, question) => questions.ask(question, run.signal),
 			onNestedView: (run, view) => {
 				registry.updateNested(run.view, view);
-				run.dispatch({ type: "note", note: nestedWorkNote(registry.handleFor(view.sessionId, view.agent), view) });
+				run.dispatch({
+					type: "note",
+					note: nestedWorkNote(registry.handleFor(view.sessionId, view.agent), view, adviceFor(pi)),
+				});
 			},
 			onSpan: (span) => (uplink ? uplink.send({ type: "span", span }) : this.#trace.add(span)),
 		});
@@ -227,7 +231,7 @@ export class Host extends EventEmitter<{ end: [Run]; closing: [] }> implements C
 			}
 			this.#registry.update(run.view);
 			if (!run.hasEnded) return;
-			this.pi.events.emit("subagent:end", { ...about, result: structuredContent(run.result) });
+			this.pi.events.emit("subagent:end", { ...about, result: structuredContent(run.result, adviceFor(this.pi)) });
 			this.emit("end", run);
 		};
 		run.on("event", onEvent);

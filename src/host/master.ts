@@ -61,7 +61,11 @@ export function registerMaster(pi: ExtensionAPI): void {
 		if (!toolsBefore) return;
 		// Another extension may have registered a tool since.
 		restrict();
-		const prompt = readFileSync(join(PACKAGE_ROOT, "master.md"), "utf8").trim();
+		const written = readFileSync(join(PACKAGE_ROOT, "master.md"), "utf8").trim();
+		const canControl = pi.getActiveTools().includes("subagent_control");
+		const prompt = canControl
+			? written
+			: written.replace("with `subagent_control`", "by asking the user to run `/agents`");
 		systemPromptOptions.sections.master = prompt;
 		// An earlier extension that has replaced the whole prompt leaves no place for a section.
 		if (systemPromptOptions.forceSystemPrompt !== undefined) systemPromptOptions.forceSystemPrompt += `\n\n${prompt}`;

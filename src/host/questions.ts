@@ -51,6 +51,7 @@ export class Questions {
 			return await this.#oneAtATime(async () => {
 				await this.#untilTypingPauses();
 				if (question.kind === "consent") return this.#askConsent(question, signal);
+				if (question.kind === "dialog") return this.#showDialog(question, signal);
 				return { choice: await this.#askPermission(question, signal) };
 			});
 		} catch (error) {
@@ -105,27 +106,57 @@ export class Questions {
 		const permission = JSON.stringify([sessionId, view.calledAt, tool]);
 		if (this.#allowed.has(permission)) return "always";
 
-		// A nested run can be stopped while its parent, whose signal this is, goes on.
-		const withdrawn = new AbortController();
-		void this.#registry.whenEnded(sessionId, withdrawn.signal).then(() => withdrawn.abort());
 		const title = `${view.handle} (${view.description}) wants to use ${oneLine(tool, 80)}:`;
-		const options = {
-			signal: AbortSignal.any([withdrawn.signal, ...(signal ? [signal] : [])]),
-			blockedKind: "permission",
-		} as const;
-		const choice = await this.#choose(title, inert(detail), options).finally(() => withdrawn.abort());
+		const chosen = await this.#whileGoing(sessionId, signal, (options) =>
+			this.#choose(title, inert(detail), [...CHOICES.keys()], options),
+		);
+		const choice = CHOICES.get(chosen ?? "") ?? "deny";
 		if (choice === "always") this.#allowed.add(permission);
 		return choice;
 	}
 
+	async #showDialog(
+		{ sessionId, title, detail, choices }: Extract<Question, { kind: "dialog" }>,
+		signal?: AbortSignal,
+	): Promise<Answer> {
+		const view = this.#registry.find(sessionId);
+		if (!view || !isActive(view)) return { choice: "deny" };
+		const heading = `An extension in ${view.handle} (${view.description}) asks:`;
+		const shown = choices?.map((choice) => oneLine(choice, 200));
+		const given = await this.#whileGoing(sessionId, signal, (options) =>
+			shown
+				? this.#choose(heading, inert(`${title}\n${detail}`), shown, options)
+				: this.#ctx.ui.input(`${heading} ${inert(title)}`, inert(detail), options),
+		);
+		const text = shown ? choices?.[given === undefined ? -1 : shown.indexOf(given)] : given;
+		return { choice: text === undefined ? "deny" : "once", text };
+	}
+
+	/** A nested run can be stopped while its parent, whose signal this is, goes on. */
+	#whileGoing<T>(
+		sessionId: string,
+		signal: AbortSignal | undefined,
+		ask: (options: ExtensionUIDialogOptions) => Promise<T>,
+	): Promise<T> {
+		const withdrawn = new AbortController();
+		void this.#registry.whenEnded(sessionId, withdrawn.signal).then(() => withdrawn.abort());
+		const until = AbortSignal.any([withdrawn.signal, ...(signal ? [signal] : [])]);
+		return ask({ signal: until, blockedKind: "permission" }).finally(() => withdrawn.abort());
+	}
+
 	/** A long call is shown a page at a time in the terminal, so that none of it is hidden and the choices stay in sight. */
-	async #choose(title: string, detail: string, options: ExtensionUIDialogOptions): Promise<Choice> {
+	async #choose(
+		title: string,
+		detail: string,
+		choices: string[],
+		options: ExtensionUIDialogOptions,
+	): Promise<string | undefined> {
 		const { ui, mode } = this.#ctx;
 		const pages = mode === "tui" ? (detail.match(PAGE) ?? []).filter(Boolean) : [detail];
 		for (let page = 0; ; page = (page + 1) % pages.length) {
 			const more = pages.length > 1 ? [`Show more (this is part ${page + 1} of ${pages.length})`] : [];
-			const chosen = await ui.select(`${title}\n\n${pages[page]?.trimEnd()}`, [...more, ...CHOICES.keys()], options);
-			if (chosen === undefined || chosen !== more[0]) return CHOICES.get(chosen ?? "") ?? "deny";
+			const chosen = await ui.select(`${title}\n\n${pages[page]?.trimEnd()}`, [...more, ...choices], options);
+			if (chosen === undefined || chosen !== more[0]) return chosen;
 		}
 	}
 }

@@ -8,6 +8,7 @@ import type { Status } from "../domain/status.ts";
 import { elapsedMs, type RunView } from "../domain/view.ts";
 import type { RunResult } from "../runs/result.ts";
 import { clip, someOf } from "../util/text.ts";
+import type { Advice } from "./advice.ts";
 import { changeLines, totals } from "./change-text.ts";
 
 /** Stored in the host's session with each result, so it is small whatever the run did. */
@@ -22,6 +23,7 @@ export type Details = Pick<
 };
 
 const HEADLINES: Record<Exclude<Status, "queued" | "running" | "completed">, string> = {
+	needs_input: "needs input",
 	failed: "failed",
 	stopped: "was stopped",
 	timed_out: "timed out",
@@ -49,14 +51,14 @@ export function detailsOf(view: RunView): Details {
 	};
 }
 
-function resultText(result: RunResult): string {
-	return `${bodyOf(result)}\n\n${footer(result.view)}`;
+function resultText(result: RunResult, advice: Advice): string {
+	return `${bodyOf(result, advice)}\n\n${footer(result.view)}`;
 }
 
 /** For a result that does not follow its own call, and so has to say whose it is. */
-export function reportText(result: RunResult): string {
+export function reportText(result: RunResult, advice: Advice): string {
 	const { handle, description, status } = result.view;
-	return `Subagent ${handle} (${description}): ${status}.\n\n${resultText(result)}`;
+	return `Subagent ${handle} (${description}): ${status}.\n\n${resultText(result, advice)}`;
 }
 
 /** Goes before the report of a session that has had a later call than the one whose result is owed. */
@@ -67,11 +69,13 @@ export function supersededText({ handle }: RunView): string {
 	);
 }
 
-export function structuredContent(result: RunResult): JsonObject {
-	const { data, worktree, changes, view } = result;
+export function structuredContent(result: RunResult, advice: Advice): JsonObject {
+	const { data, worktree, changes, view, receipt, status, cause } = result;
 	return {
 		// A script passes a good answer on as it is, and needs the cause of a bad one.
-		...fieldsOf(result.view, result.status === "completed" ? result.output : bodyOf(result)),
+		...fieldsOf(result.view, result.status === "completed" ? result.output : bodyOf(result, advice)),
+		...(status === "needs_input" && { question: cause ?? "" }),
+		...(receipt && receiptFields(receipt)),
 		...(data !== undefined && { data }),
 		...(view.work && { work: view.work }),
 		...(changes?.patch && { patch: changes.patch, changes: changes.files.map((file) => ({ ...file })) }),
@@ -79,11 +83,17 @@ export function structuredContent(result: RunResult): JsonObject {
 	};
 }
 
-export function endedResult(result: RunResult): AgentToolResult<Details> {
+function receiptFields(receipt: Required<RunResult>["receipt"]): JsonObject {
+	const { models, toolCalls, tokens, refusedCalls, lastCommand, lastSteps } = receipt;
+	const model = models.at(-1);
+	return { ...(model && { model }), toolCalls, tokens, refusedCalls, ...(lastCommand && { lastCommand }), lastSteps };
+}
+
+export function endedResult(result: RunResult, advice: Advice): AgentToolResult<Details> {
 	return {
-		content: [{ type: "text", text: resultText(result) }],
+		content: [{ type: "text", text: resultText(result, advice) }],
 		details: detailsOf(result.view),
-		structuredContent: structuredContent(result),
+		structuredContent: structuredContent(result, advice),
 		isError: result.status !== "completed",
 	};
 }
@@ -104,15 +114,22 @@ function fieldsOf({ sessionId, agent, status, costUsd, files }: RunView, output:
 	return { sessionId, agent, status, output, costUsd, files };
 }
 
-function bodyOf(result: RunResult): string {
-	const { status, cause, output, view } = result;
-	const about = [...result.notes.slice(0, 20).map((note) => clip(note, 600)), ...changesOf(result)];
+function bodyOf(result: RunResult, advice: Advice): string {
+	const { status, cause, output, view, receipt } = result;
+	const notes = result.notes.slice(0, 20).map((note) => clip(note, 600));
+	const about = [...notes, ...(view.receipt ? [view.receipt] : []), ...changesOf(result, advice)];
 	if (status === "completed") return [about.join("\n"), output].filter(Boolean).join("\n\n");
-	const lines = [`The subagent ${view.handle} ${HEADLINES[status]}. ${cause ?? ""}`.trim(), ...about, nextStep(result)];
+	const headline = `The subagent ${view.handle} ${HEADLINES[status]}.`;
+	if (status === "needs_input") {
+		const next = `To answer, ${advice.resume(view.handle)} give the answer as the task. If the decision is the user's, ask them first.`;
+		return `${[headline, ...about, next].join("\n")}\n\n${output}`;
+	}
+	const steps = receipt?.lastSteps.length ? [`Its last steps: ${receipt.lastSteps.join("; ")}`] : [];
+	const lines = [`${headline} ${cause ?? ""}`.trim(), ...about, ...steps, nextStep(result, advice)];
 	return [lines.join("\n"), output && `Partial output:\n${output}`].filter(Boolean).join("\n\n");
 }
 
-function changesOf({ view, worktree, changes }: RunResult): string[] {
+function changesOf({ view, worktree, changes }: RunResult, advice: Advice): string[] {
 	const place = worktree && `the worktree ${worktree.path} (branch ${worktree.branch})`;
 	if (!changes?.files.length || !(place || changes.patch)) {
 		if (place)
@@ -132,21 +149,21 @@ function changesOf({ view, worktree, changes }: RunResult): string[] {
 		`Its changes are ${state}${place ? `, in ${place}` : ""}. ${totals(changes.files)}:`,
 		...changeLines(changes.files),
 		...(changes.patch ? [`Patch: ${changes.patch}`] : []),
-		`${work === "applied" ? "To take them back" : "Next"}: subagent_control ${next}, with sessionId ${handle}.`,
+		`${work === "applied" ? "To take them back" : "Next"}: ${advice.control(next, handle)}.`,
 	];
 }
 
 /** For the result of the run above. It has no text once the work is dealt with. */
-export function nestedWorkNote(handle: string, { sessionId, work }: RunView): Note {
-	const text = `The work of its subagent ${handle} is ${work}. subagent_control diff, apply or discard take that handle.`;
+export function nestedWorkNote(handle: string, { sessionId, work }: RunView, advice: Advice): Note {
+	const text = `The work of its subagent ${handle} is ${work}. Next: ${advice.control("diff, apply or discard", handle)}.`;
 	return noteOf(isWaiting(work) ? text : "", `work of ${sessionId}`);
 }
 
-function nextStep({ status, task }: RunResult): string {
+function nextStep({ status, task, view }: RunResult, advice: Advice): string {
 	if (task === "lost") return "It never got the task. To try again, send the whole task again.";
 	if (task === "stored")
-		return "It never got the task, which is stored. A call of subagent with the sessionId below gives it that task first.";
-	const resume = "call subagent with the sessionId below and say what is left to do.";
+		return `It never got the task, which is stored. To give it that task first, ${advice.resume(view.handle)} say to go on.`;
+	const resume = `${advice.resume(view.handle)} say what is left to do.`;
 	return status === "stopped"
 		? `Its work so far is kept. If it is still wanted, ${resume}`
 		: `Its work so far is kept. To go on, ${resume}`;

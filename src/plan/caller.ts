@@ -16,7 +16,10 @@ export interface Call {
 	model?: string;
 	cwd?: string;
 	schema?: JsonObject;
+	check?: string;
 	task: string;
+	/** The arguments that it had besides these. */
+	ignored?: string[];
 	/** Those fields of a forked skill that narrow the agent, as written. */
 	skillFields?: Record<string, unknown>;
 	isByPerson?: boolean;

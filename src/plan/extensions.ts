@@ -12,7 +12,7 @@ import type { Agent } from "../agents/agent.ts";
 import { extensionNames } from "../agents/extension-names.ts";
 import { piWouldTrust } from "../agents/trust.ts";
 import { hostArguments, locateSource } from "../child/host-command.ts";
-import type { ProjectExtension } from "../child/launch.ts";
+import type { Launch, ProjectExtension } from "../child/launch.ts";
 import type { ExtensionChoice, Grant } from "../domain/grant.ts";
 import type { ExtensionFlags, Registration } from "../domain/job.ts";
 import type { ModelRef } from "../domain/model.ts";
@@ -36,6 +36,7 @@ interface Run {
 	agent: Agent;
 	grant: Grant;
 	models: ModelRef[];
+	keys: Launch["commandKeys"];
 	/** The directory that it works in, or whose copy it works in. */
 	directory: string;
 	cwd: string;
@@ -78,7 +79,7 @@ export async function planExtensions({ ctx, job }: Caller, run: Run): Promise<Ex
 	const candidates = [...offered, ...brought.map((path) => ({ path, names: [] }))];
 	const left = candidates.filter((one) => !choices.every((choice) => isChosen(one, choice)));
 	const mayLoseProvider = providers.length > 0 && left.some((one) => offered.includes(one));
-	if (mayLoseProvider) unlimited.providers ??= await providersAmong(offered, ctx.cwd);
+	if (mayLoseProvider) unlimited.providers ??= await providersAmong(offered, ctx.cwd, run.keys);
 	// A virtual model may route to any provider.
 	const isRouted = models.some(({ provider, id }) => isVirtualModel(ctx.modelRegistry.find(provider, id)));
 	const isProvider = ({ path }: Extension): boolean =>
@@ -151,11 +152,12 @@ function isChosen(extension: Extension, { only, except }: ExtensionChoice): bool
 	return (!only || isBuiltIn(extension.path) || isAmong(only)) && !isAmong(except);
 }
 
-async function providersAmong(extensions: Extension[], cwd: string): Promise<Registration[]> {
+async function providersAmong(extensions: Extension[], cwd: string, keys: Run["keys"]): Promise<Registration[]> {
 	const { providersIn } = await load(() => import("../child/providers.ts"));
 	return providersIn(
 		extensions.map(({ path }) => path).filter((path) => !isBuiltIn(path)),
 		cwd,
+		keys,
 	);
 }
 

@@ -44,8 +44,8 @@ export function copyBranch(ctx: ExtensionContext, at: number): string {
 export function forkPreamble(prompt: string, tools: string[] | undefined): string {
 	const names = tools?.filter((tool) => !tool.includes("*"));
 	return [
-		"You are a fork of the conversation above, in a process of your own. The original goes on without you and " +
-			"reads only your final answer. Do just the task below. You cannot fork again.",
+		"You are a fork of the conversation above, in a process of your own. The original goes on without you. " +
+			"Do just the task below. You cannot fork again.",
 		prompt,
 		names && `Of the tools, you may use only: ${names.join(", ") || "none"}.`,
 		"Task:\n",

@@ -10,13 +10,13 @@ import type { Launch } from "../child/launch.ts";
 import { mayDelegateAt } from "../domain/environment.ts";
 import type { Grant } from "../domain/grant.ts";
 import type { Job, JsonObject } from "../domain/job.ts";
-import type { ModelRef } from "../domain/model.ts";
 import type { Worktree } from "../domain/worktree.ts";
 import { childVariables, readSettings, type Settings } from "../settings.ts";
 import type { SessionFacts } from "../store/record.ts";
 import { transcriptPath } from "../store/sessions.ts";
 import { headerLine } from "../store/transcript.ts";
 import { load } from "../util/lazy.ts";
+import { shellOf } from "../util/shell.ts";
 import { errorMessage, oneLine, someOf } from "../util/text.ts";
 import type { WorktreeSite } from "../workspace/worktree/check-out.ts";
 import { type Call, type Caller, knownTools } from "./caller.ts";
@@ -24,8 +24,10 @@ import { consentsNeeded } from "./consent.ts";
 import { planExtensions } from "./extensions.ts";
 import { copyBranch, forcedPrompt } from "./fork.ts";
 import { grantOfRun, limitsPassedOn, toolsTakenFrom } from "./grants.ts";
+import { commandKeys, runtimeApiKeys } from "./keys.ts";
 import { memoryOf } from "./memory.ts";
 import { agentPrompt, answerFormat, taskMessage, userPromptFile } from "./prompt.ts";
+import { withPowerShell } from "./shell.ts";
 import { isolationOf, placeIn, planWorktreeSite } from "./site.ts";
 import { findTarget, type Target, trustFor } from "./target.ts";
 
@@ -60,25 +62,29 @@ export interface Plan {
 	readonly notes: string[];
 }
 
-export function checkTask(task: string): void {
-	if (task.trim() === "") throw new Error("`task` is blank. Say what the agent is to do.");
+export function checkTask({ task, ignored }: Pick<Call, "task" | "ignored">): void {
+	const unknown = ignored ? ` There is no argument ${someOf(ignored, 8)}.` : "";
+	if (task.trim() === "") throw new Error(`\`task\` is blank. Say what the agent is to do.${unknown}`);
 	if (Buffer.byteLength(task) > MAX_TASK_BYTES)
 		throw new Error("`task` is over 8 MB. Put the material in a file, and name the file in the task.");
 }
 
 /** @param newId The ID for a new session, if a child has been started with one already. */
-export async function planRun(caller: Caller, call: Call, newId?: string): Promise<Plan> {
+export async function planRun(caller: Caller, given: Call, newId?: string): Promise<Plan> {
 	const { pi, ctx } = caller;
 	const settings = readSettings();
-	const target = await findTarget(caller, call, newId);
+	const target = await findTarget(caller, given, newId);
 	const { sessionId, stored, project } = target;
+	const call = stored?.record?.status === "needs_input" ? { ...stored.record.terms, ...given } : given;
 	if (call.schema) await checkSchema(call.schema);
 	const site = await planWorktreeSite(target, call, caller.job?.isolation);
 	const session = sessionFacts(caller, call, target, site !== undefined);
 	const { fork, allowedTools } = session;
 	const known = knownTools(caller);
 	const skillFields = allowedTools ? { "allowed-tools": allowedTools } : session.skillFields;
-	const agent = skillFields ? underSkill(target.agent, skillFields, known) : target.agent;
+	const narrowed = skillFields ? underSkill(target.agent, skillFields, known) : target.agent;
+	const shell = shellOf(pi).tool;
+	const agent = shell === "powershell" ? withPowerShell(narrowed) : narrowed;
 
 	const relocate = (directory: string): string => placeIn(site, directory);
 	const cwd = relocate(target.cwd);
@@ -92,6 +98,8 @@ export async function planRun(caller: Caller, call: Call, newId?: string): Promi
 		inherited: [...(session.inherited ?? []), ...(stored && caller.job ? limitsPassedOn(caller.job.grant, false) : [])],
 		hostTools: fork?.hostTools,
 	});
+	if (call.check)
+		(await load(() => import("./check.ts"))).rejectForbiddenCheck(call.check, agent.name, grant, cwd, shell);
 	// A fork keeps the host's model, whose cache it is meant to hit, unless the call names another.
 	const wish = fork && !agent.insistsOnModel ? { ...agent, models: [], thinking: undefined } : agent;
 	const { model, fallbacks, thinking, notes } = chooseModel(ctx, wish, call.model);
@@ -100,7 +108,8 @@ export async function planRun(caller: Caller, call: Call, newId?: string): Promi
 	// pi would judge a worktree by where it lies, and not by the project that it copies.
 	const trust = trustFor(ctx, target.cwd) ?? (site && piWouldTrust(target.cwd));
 	const models = [model, ...fallbacks];
-	const extensions = await planExtensions(caller, { agent, grant, models, directory: target.cwd, cwd, trust });
+	const keys = await commandKeys(ctx, models);
+	const extensions = await planExtensions(caller, { agent, grant, models, keys, directory: target.cwd, cwd, trust });
 	const consents = consentsNeeded(agent, project, extensions.brought);
 	const forkedEntries = call.fork && fork ? copyBranch(ctx, fork.at) : undefined;
 
@@ -115,6 +124,7 @@ export async function planRun(caller: Caller, call: Call, newId?: string): Promi
 		model,
 		thinking,
 		trust,
+		commandKeys: keys,
 		extensionFlags: extensions.flags,
 		extensions: extensions.ofProject,
 		prompt: fork ? "" : prompt,
@@ -129,6 +139,7 @@ export async function planRun(caller: Caller, call: Call, newId?: string): Promi
 		sessionId,
 		lineage: [...(caller.job?.lineage ?? []), sessionId],
 		agent: agent.name,
+		prompt: launch.prompt,
 		project,
 		grant,
 		family: familyOf(agent.source),
@@ -145,7 +156,9 @@ export async function planRun(caller: Caller, call: Call, newId?: string): Promi
 		maxToolCalls: agent.maxToolCalls,
 		commandTimeoutMs: agent.commandTimeoutMs,
 		keepProcesses: agent.keepProcesses ?? false,
+		repeatLimit: settings.repeatLimit,
 		check: agent.check,
+		checkOfCall: call.check,
 		schema: call.schema,
 		mcpServers: agent.mcpServers,
 		memory: memoryOf(agent, project),
@@ -172,6 +185,7 @@ export async function planRun(caller: Caller, call: Call, newId?: string): Promi
 		recovered: target.recovered,
 		notes: [
 			...[target.notes, agent.notes, notes, skillNotes, extensions.notes].flat(),
+			...(call.ignored ? [`These are no arguments of subagent, and were ignored: ${someOf(call.ignored, 8)}.`] : []),
 			...(stored ? [] : notesOnTools(agent, grant, fork !== undefined)),
 		],
 	});
@@ -196,6 +210,7 @@ function sessionFacts({ pi, job }: Caller, call: Call, target: Target, isolated:
 		createdAt: earlier?.createdAt ?? new Date().toISOString(),
 		fork: call.fork ? { at: Date.now(), hostTools: pi.getActiveTools(), hasAgent } : earlier?.fork,
 		inherited: stored ? earlier?.inherited : job && limitsPassedOn(job.grant, call.fork === true),
+		terms: call.check || call.schema ? { check: call.check, schema: call.schema } : undefined,
 		allowedTools: earlier?.allowedTools,
 		skillFields: call.skillFields ?? earlier?.skillFields,
 		isolated,
@@ -206,16 +221,6 @@ function sessionFacts({ pi, job }: Caller, call: Call, target: Target, isolated:
 function forkHistory(ctx: ExtensionContext, cwd: string, entries: string | undefined): Launch["history"] {
 	if (entries === undefined) return undefined;
 	return { text: headerLine(ctx.sessionManager.getSessionId(), cwd, Date.now()) + entries };
-}
-
-async function runtimeApiKeys({ modelRegistry }: ExtensionContext, models: ModelRef[]): Promise<Job["apiKeys"]> {
-	const keys: Record<string, string> = {};
-	for (const { provider } of models) {
-		if (modelRegistry.getProviderAuthStatus(provider).source !== "runtime") continue;
-		const key = await modelRegistry.getApiKeyForProvider(provider);
-		if (key) keys[provider] = key;
-	}
-	return keys;
 }
 
 async function checkSchema(schema: JsonObject): Promise<void> {

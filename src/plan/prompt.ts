@@ -12,6 +12,12 @@ import { PACKAGE_ROOT } from "../util/paths.ts";
 import type { Call } from "./caller.ts";
 import { forkPreamble } from "./fork.ts";
 
+/** Every child gets this, whatever its agent. */
+const BRIEFING =
+	"You are a subagent. Only your final message is returned to whoever gave you the task, so it must stand alone: " +
+	"they have seen none of your other messages or tool results. If you cannot go on without a decision from them, " +
+	"start your final message with `NEEDS INPUT:` and the question. You are then resumed with the answer.";
+
 export function agentPrompt(agent: Agent, skills: SkillFile[], grant: Grant, isFork: boolean, cwd: string): string {
 	const { tools, deniedTools } = grant;
 	// pi only lists skills, and only for an agent that can open them.
@@ -23,7 +29,7 @@ export function agentPrompt(agent: Agent, skills: SkillFile[], grant: Grant, isF
 		const variables = { ...ofPlugin, CLAUDE_PROJECT_DIR: cwd, CLAUDE_SKILL_DIR: dirname(skill.filePath) };
 		return skillText(skill, fillVariables(skillBody(skill), variables));
 	});
-	return [fillVariables(bodyOf(agent), ofPlugin), ...loaded].filter(Boolean).join("\n\n");
+	return [fillVariables(bodyOf(agent), ofPlugin), ...loaded, BRIEFING].filter(Boolean).join("\n\n");
 }
 
 /** The `APPEND_SYSTEM.md` that pi would use in a directory. */

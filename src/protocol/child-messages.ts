@@ -6,6 +6,7 @@ import {
 	endingSchema,
 	noteSchema,
 	placeSchema,
+	receiptSchema,
 	statusSchema,
 	tallySchema,
 	UNCOMPILED,
@@ -21,6 +22,7 @@ import type { RunView, Span } from "../domain/view.ts";
 export const reportSchema = z.discriminatedUnion("type", [
 	z.object({ type: z.literal("got_task"), entryId: z.string().optional() }),
 	z.object({ type: z.literal("tally"), tally: tallySchema, entryId: z.string().optional() }),
+	z.object({ type: z.literal("receipt"), receipt: receiptSchema }),
 	z.object({ type: z.literal("edited"), path: z.string() }),
 	/** A run under it has steps in this place. */
 	z.object({ type: z.literal("recording"), place: placeSchema }),
@@ -38,6 +40,14 @@ export const reportSchema = z.discriminatedUnion("type", [
 
 const questionSchema = z.discriminatedUnion("kind", [
 	z.object({ kind: z.literal("permission"), sessionId: z.string(), tool: z.string(), detail: z.string() }),
+	/** From another extension in the child. Without `choices`, the answer is typed. */
+	z.object({
+		kind: z.literal("dialog"),
+		sessionId: z.string(),
+		title: z.string(),
+		detail: z.string(),
+		choices: z.array(z.string()).optional(),
+	}),
 	z.object({ kind: z.literal("consent"), agent: z.string(), path: z.string(), commands: z.array(z.string()) }),
 ]);
 
@@ -56,6 +66,7 @@ const viewSchema: z.ZodType<RunView> = z.object({
 	activity: z.string(),
 	waitingFor: z.string().optional(),
 	draft: z.string().optional(),
+	receipt: z.string().optional(),
 	turns: z.number(),
 	costUsd: z.number(),
 	earlierCostUsd: z.number(),

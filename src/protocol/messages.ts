@@ -5,6 +5,8 @@ import type { ChildMessage, Question, Report } from "./child-messages.ts";
 
 export interface Answer {
 	choice: "once" | "always" | "deny" | "nobody";
+	/** What was chosen or typed in a dialog. */
+	text?: string;
 	/** What went wrong in asking, or in remembering the choice. */
 	problem?: string;
 }

@@ -1,7 +1,7 @@
 /** The causes that the host itself gives for the end of a run. */
 import type { Exit } from "../child/launcher.ts";
 import type { Ending } from "../domain/status.ts";
-import { dollars, inert } from "../util/text.ts";
+import { dollars, inert, someOf } from "../util/text.ts";
 
 export const ABORTED: Ending = { status: "stopped", cause: "The host's turn was aborted." };
 export const STOPPED_BY_USER: Ending = { status: "stopped", cause: "The user stopped it." };
@@ -9,10 +9,21 @@ export const STOPPED_BY_MODEL: Ending = { status: "stopped", cause: "It was stop
 export const HOST_LEFT: Ending = { status: "interrupted", cause: "Its host quit, reloaded or left the session." };
 export const UNEXPLAINED: Ending = { status: "failed", cause: "It ended for no known cause." };
 
-export function silence(milliseconds: number): Ending {
+/** @param running The calls that were under way. */
+export function silence(milliseconds: number, running: string[]): Ending {
+	const during =
+		running.length > 0
+			? ` during ${someOf(
+					running.map((label) => `\`${label}\``),
+					3,
+				)}`
+			: "";
+	const advice = running.some((label) => label.startsWith("$"))
+		? " A command that is given a `timeout` may be quiet for that long."
+		: "";
 	return {
 		status: "timed_out",
-		cause: `It showed no activity for ${milliseconds / 1000} s (PI_SUBAGENT_ACTIVITY_TIMEOUT_MS).`,
+		cause: `It showed no activity for ${milliseconds / 1000} s (PI_SUBAGENT_ACTIVITY_TIMEOUT_MS)${during}.${advice}`,
 	};
 }
 

@@ -1,4 +1,5 @@
 import { noteOf } from "../domain/note.ts";
+import { EMPTY_RECEIPT } from "../domain/receipt.ts";
 import { addTallies, NO_TALLY } from "../domain/usage.ts";
 import type { Plan } from "../plan/plan.ts";
 import { noProgress } from "./progress.ts";
@@ -31,6 +32,7 @@ export function initialState(plan: Plan, { host, hostCwd, background, earlier, n
 		storedUpTo: earlier?.storedUpTo,
 		tally: NO_TALLY,
 		earlier: earlier ? addTallies(earlier.earlier, earlier.tally) : NO_TALLY,
+		receipt: EMPTY_RECEIPT,
 		output: "",
 		notes: [...notes, ...owedNote, ...plan.notes].map((text) => noteOf(text)),
 		steering: { sent: [], read: 0 },

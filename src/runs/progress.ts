@@ -1,5 +1,6 @@
 /** What a run is doing at this moment. */
 import { PARTIAL_KEPT } from "../domain/status.ts";
+import { describeTool } from "../domain/tool-kinds.ts";
 import { clip, oneLine } from "../util/text.ts";
 import type { RunEvent } from "./events.ts";
 
@@ -71,11 +72,4 @@ function withText({ partial, draft }: Progress, text: string): Partial<Progress>
 		partial: partial.length < PARTIAL_KEPT - 1 ? clip(partial + text, PARTIAL_KEPT) : partial,
 		draft: (draft + text).slice(-DRAFT_KEPT),
 	};
-}
-
-export function describeTool(name: string, input: Record<string, unknown>): string {
-	const subject =
-		[input.command, input.pattern, input.path, input.agent, input.action].find((value) => typeof value === "string") ??
-		"";
-	return oneLine(`${typeof input.command === "string" ? "$" : name} ${subject}`, 120);
 }

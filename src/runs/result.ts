@@ -1,5 +1,6 @@
 import type { JsonValue } from "@earendil-works/pi-ai";
 import type { ChangeList } from "../domain/changes.ts";
+import type { Receipt } from "../domain/receipt.ts";
 import type { Ending } from "../domain/status.ts";
 import type { Identity, RunView } from "../domain/view.ts";
 import { oneLine } from "../util/text.ts";
@@ -13,6 +14,8 @@ export interface RunResult extends Ending {
 	output: string;
 	data?: JsonValue;
 	notes: string[];
+	/** Absent for a call that an earlier release stored. The tokens include those of nested runs. */
+	receipt?: Receipt & { tokens: number };
 	/** Whether the agent got its task, and if it did not, whether a resume will give it. */
 	task: "delivered" | "stored" | "lost";
 	/** Absent if nothing was recorded, or the run ended before its changes were read. */
@@ -30,6 +33,7 @@ export function resultOf(identity: Identity, state: RunState): RunResult {
 		output: facts.output,
 		data: ending.status === "completed" ? facts.data : undefined,
 		notes: notesOf(facts),
+		receipt: facts.receipt && { ...facts.receipt, tokens: facts.tally.usage.totalTokens },
 		task: pendingTask === undefined ? "delivered" : pendingTask === "" ? "lost" : "stored",
 		changes: facts.work === "discarded" ? undefined : facts.changes,
 		worktree: worktree && { path: worktree.path, branch: worktree.branch },

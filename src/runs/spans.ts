@@ -1,7 +1,8 @@
 /** Turns a run's events into the spans of the trace. */
+
+import { describeTool } from "../domain/tool-kinds.ts";
 import type { Span } from "../domain/view.ts";
 import type { RunEvent } from "./events.ts";
-import { describeTool } from "./progress.ts";
 
 const now = (): number => performance.timeOrigin + performance.now();
 

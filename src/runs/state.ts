@@ -57,6 +57,8 @@ function changeWhileGoing({ facts, progress }: RunState, event: RunEvent, now: n
 			return { pendingTask: undefined, storedUpTo: event.entryId ?? facts.storedUpTo };
 		case "tally":
 			return { tally: event.tally, storedUpTo: event.entryId ?? facts.storedUpTo };
+		case "receipt":
+			return { receipt: event.receipt };
 		case "edited": {
 			const file = shortPath(event.path, facts.filesBase);
 			return facts.files.includes(file) ? undefined : { files: [...facts.files, file] };
@@ -122,7 +124,8 @@ function changeOfWork(facts: Facts, event: RunEvent): Partial<Facts> | undefined
 /** A fault of the host's own undoes a success, and is noted beside any other ending. */
 function withFault(facts: Facts, cause: string): Partial<Facts> | undefined {
 	const { ending } = facts;
-	if (!ending || ending.status === "completed") return { ending: { status: "failed", cause } };
+	if (!ending || ending.status === "completed" || ending.status === "needs_input")
+		return { ending: { status: "failed", cause } };
 	return ending.cause === cause ? undefined : withNotes(facts, [noteOf(cause, "fault")]);
 }
 

@@ -39,7 +39,13 @@ export function enforceTimeouts(
 			run.stop(overtime(hardTimeoutMs, "PI_SUBAGENT_HARD_TIMEOUT_MS"));
 		else if (agentTimeoutMs > 0 && runningMs >= agentTimeoutMs)
 			run.stop(overtime(agentTimeoutMs, "its agent's timeout"));
-		else if (activityTimeoutMs > 0 && quietMs >= activityTimeoutMs) run.stop(silence(activityTimeoutMs));
+		else if (activityTimeoutMs > 0 && quietMs >= activityTimeoutMs)
+			run.stop(
+				silence(
+					activityTimeoutMs,
+					progress.tools.map(({ label }) => label),
+				),
+			);
 	}, tickMs);
 	onAbort(run.signal, () => clearInterval(timer));
 }

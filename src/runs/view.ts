@@ -1,3 +1,4 @@
+import { receiptLine } from "../domain/receipt.ts";
 import type { Identity, RunView } from "../domain/view.ts";
 import { oneLine } from "../util/text.ts";
 import { type RunState, statusOf } from "./state.ts";
@@ -15,6 +16,7 @@ export function viewOf(identity: Identity, { facts, progress }: RunState, holder
 		turns: facts.tally.turns,
 		costUsd: facts.tally.usage.cost.total,
 		earlierCostUsd: facts.earlier.usage.cost.total,
+		receipt: facts.receipt && receiptLine(facts.receipt, facts.tally.usage.totalTokens),
 		files: facts.files,
 		hasWorktree: facts.worktree !== undefined,
 	};

@@ -4,12 +4,14 @@ import { join } from "node:path";
 import type { JsonValue } from "@earendil-works/pi-ai";
 import { z } from "zod";
 import type { ChangeList } from "../domain/changes.ts";
+import type { JsonObject } from "../domain/job.ts";
 import {
 	describeIssue,
 	endingSchema,
 	limitsSchema,
 	noteSchema,
 	placeSchema,
+	receiptSchema,
 	statusSchema,
 	tallySchema,
 	usageSchema,
@@ -77,6 +79,8 @@ const sessionSchema = z.object({
 	fork: z.object({ at: z.number(), hostTools: z.array(z.string()), hasAgent: z.boolean() }).optional(),
 	/** What it has from the subagent that started it. This holds whoever resumes it. */
 	inherited: z.array(limitsSchema).optional(),
+	/** The check and the schema of its latest call. The call that answers a question keeps them. */
+	terms: z.object({ check: z.string().optional(), schema: z.custom<JsonObject>().optional() }).optional(),
 	/** The `allowed-tools` of the skill that started it. */
 	allowedTools: z.unknown().optional(),
 	/** That skill's other fields that last for the session. */
@@ -100,6 +104,7 @@ const callSchema = z.object({
 	storedUpTo: z.string().optional(),
 	tally: tallySchema,
 	earlier: tallySchema,
+	receipt: receiptSchema.optional(),
 	data: z.custom<JsonValue>().optional(),
 	notes: z.array(noteSchema),
 	steering: z.object({ sent: z.array(z.string()), read: z.number() }),

@@ -2,6 +2,7 @@
 import { truncateHead } from "@earendil-works/pi-coding-agent";
 import { searchAgents } from "../agents/catalog.ts";
 import { rosterLine } from "../agents/roster.ts";
+import { adviceFor } from "../host/advice.ts";
 import type { Host } from "../host/host.ts";
 import { reportText } from "../host/result-text.ts";
 import { listRuns } from "../host/run-list.ts";
@@ -40,7 +41,7 @@ export async function act(
 	if (action === "stop") await host.control(host.runs.resolve(sessionId), { action, ending: STOPPED_BY_MODEL });
 	const result = await host.collect(sessionId, signal);
 	if (!result) throw new Error(WAIT_ABORTED);
-	return { text: reportText(result), isError: action === "wait" && result.status !== "completed" };
+	return { text: reportText(result, adviceFor(host.pi)), isError: action === "wait" && result.status !== "completed" };
 }
 
 function listAgents(host: Host, query: string): string {
@@ -77,7 +78,7 @@ async function waitForAll(host: Host, signal?: AbortSignal): Promise<Outcome> {
 	if (!results) throw new Error(WAIT_ABORTED);
 
 	// Each result fits pi's limit for a tool, and all of them together may not.
-	const texts = results.map(reportText);
+	const texts = results.map((result) => reportText(result, adviceFor(host.pi)));
 	const tooMany = texts.findIndex(
 		(_, index) => index > 0 && truncateHead(texts.slice(0, index + 1).join("\n\n")).truncated,
 	);

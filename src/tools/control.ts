@@ -20,8 +20,8 @@ export function registerControlTool(pi: ExtensionAPI, openHost: OpenHost): void 
 		name: "subagent_control",
 		label: "Subagent control",
 		description:
-			"Manage subagent runs. list; wait for one, or for all; steer a running one with message; stop one; " +
-			"agents: search the agents for message; diff or undo any run's file changes; apply undone or worktree changes; discard a worktree.",
+			"Manage runs that subagent has started; it starts none. list; wait for one, or for all; steer a running one with message; " +
+			"stop one; agents: search agent names; diff or undo a run's file changes; apply undone or worktree changes; discard a worktree.",
 		parameters,
 		prepareArguments: (input) => withoutBlanks(input) as unknown as ControlInput,
 		async execute(_callId, input, signal, _onUpdate, ctx) {

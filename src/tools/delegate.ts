@@ -1,6 +1,7 @@
 /** The body of a `subagent` call. Foreground and background differ only in whether it waits. */
 import type { AgentToolResult, AgentToolUpdateCallback } from "@earendil-works/pi-agent-core";
 import { doingNow } from "../domain/view.ts";
+import { adviceFor } from "../host/advice.ts";
 import type { Origin } from "../host/dispatcher.ts";
 import type { Host } from "../host/host.ts";
 import { backgroundResult, type Details, detailsOf, endedResult } from "../host/result-text.ts";
@@ -35,5 +36,5 @@ export async function delegate(
 	run.off("event", onEvent);
 	if (!result) return backgroundResult(run.view, true);
 	host.markCollected(result);
-	return endedResult(result);
+	return endedResult(result, adviceFor(host.pi));
 }

@@ -4,7 +4,7 @@ import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import type { TSchema } from "typebox";
 import type { OpenHost } from "../host/host.ts";
 import type { Call } from "../plan/caller.ts";
-import { debug } from "../util/debug.ts";
+import { attempt, debug } from "../util/debug.ts";
 import { load, once } from "../util/lazy.ts";
 import { isRecord } from "../util/text.ts";
 import { readCall } from "./arguments.ts";
@@ -79,5 +79,7 @@ export function startChildrenEarly(
 /** Undefined unless the block is a `subagent` call whose arguments have reached `task`. */
 function callUpToTask(block: Block): Call | undefined {
 	const isCall = block.type === "toolCall" && block.name === "subagent";
-	return isCall && isRecord(block.arguments) && "task" in block.arguments ? readCall(block.arguments) : undefined;
+	if (!isCall || !isRecord(block.arguments) || !("task" in block.arguments)) return undefined;
+	// A call that is refused says so when it is made.
+	return attempt("reading a call early", () => readCall(block.arguments));
 }

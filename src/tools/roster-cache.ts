@@ -24,8 +24,9 @@ const codeVersion = once((): string[] => {
 /** @param mayWrite A child may have other tools, and would push out the roster that the next start needs. */
 export async function currentRoster(caller: Caller, mayWrite: boolean): Promise<string> {
 	const [project, known] = [projectOf(caller), knownTools(caller)];
+	const canSearch = caller.pi.getActiveTools().includes("subagent_control");
 	const key = createHash("sha256")
-		.update(JSON.stringify([codeVersion(), homedir(), project, known]))
+		.update(JSON.stringify([codeVersion(), homedir(), project, known, canSearch]))
 		.digest("hex");
 	const cached = stat(cachePath()) && attempt("reading the roster's cache", () => readCache(key, project));
 	if (cached) return cached;
@@ -35,7 +36,7 @@ export async function currentRoster(caller: Caller, mayWrite: boolean): Promise<
 	const { describeRoster } = await load(() => import("../agents/roster.ts"));
 	const { replaceFile } = await load(() => import("../util/files.ts"));
 	const listing = findAgentFiles(project);
-	const roster = describeRoster(new Catalog(listing, known));
+	const roster = describeRoster(new Catalog(listing, known), canSearch);
 	const content = [key, JSON.stringify(listing.inputs.seen), roster].join("\n");
 	if (mayWrite) attempt("writing the roster's cache", () => replaceFile(cachePath(), content));
 	return roster;

@@ -17,8 +17,8 @@ const flag = (description: string): TOptional<TBoolean> => Type.Optional(Type.Bo
 
 // `task` is last, so that all else is known, and the child can start, while the model writes it.
 const parameters = Type.Object({
-	agent: optional("Default: general-purpose"),
-	sessionId: optional("Continue this earlier run"),
+	agent: optional("The name that fits best, from Agents"),
+	sessionId: optional("Only to follow up or answer an earlier run: its session ID"),
 	description: optional("Label of 3-5 words"),
 	background: flag("Return at once; the result arrives by itself"),
 	fork: flag("Give it this whole conversation"),
@@ -26,6 +26,7 @@ const parameters = Type.Object({
 	model: optional("provider/id; only if the user asks"),
 	cwd: Type.Optional(Type.String()),
 	schema: Type.Optional(Type.Object({}, { additionalProperties: true, description: "JSON Schema for the answer" })),
+	check: optional("Command that must pass before it is done"),
 	task: Type.String(),
 });
 
@@ -34,7 +35,16 @@ const outputSchema = Type.Object({
 	agent: Type.String(),
 	status: StringEnum(STATUSES),
 	output: Type.String(),
+	question: Type.Optional(Type.String()),
 	costUsd: Type.Number(),
+	model: Type.Optional(Type.String()),
+	toolCalls: Type.Optional(Type.Number()),
+	tokens: Type.Optional(Type.Number()),
+	refusedCalls: Type.Optional(Type.Number()),
+	lastCommand: Type.Optional(
+		Type.Object({ command: Type.String(), exitCode: Type.Optional(Type.Number()), filesChangedAfter: Type.Boolean() }),
+	),
+	lastSteps: Type.Optional(Type.Array(Type.String())),
 	files: Type.Array(Type.String()),
 	changes: Type.Optional(
 		Type.Array(
@@ -53,8 +63,9 @@ const outputSchema = Type.Object({
 });
 
 const DESCRIPTION =
-	"Hand a task to an agent in its own process and get its final answer. It sees only the task, so include the " +
-	"background, paths and what done means. Calls in one message run in parallel. Write task last.";
+	"Delegate: hand a task to one of the agents below, and get its answer. Use it whenever an agent or subagent is " +
+	"asked for. Give agent and task. It sees only the task, so include the background, paths and what done means. " +
+	"Calls in one message run in parallel. Write task last.";
 
 export function registerSubagentTool(pi: ExtensionAPI, openHost: OpenHost, uplink: Uplink | undefined): void {
 	const scripted = new Set<string>();

@@ -12,6 +12,7 @@ const MARKS: Record<Status, [string, ThemeColor]> = {
 	queued: ["·", "dim"],
 	running: ["→", "accent"],
 	completed: ["✓", "success"],
+	needs_input: ["?", "warning"],
 	failed: ["✗", "error"],
 	timed_out: ["✗", "error"],
 	stopped: ["■", "warning"],

@@ -11,15 +11,17 @@ const REFUSAL_LENGTH = 600;
 
 export const subagentRenderers: ToolRenderers = {
 	renderCall(args: unknown, theme, { expanded }) {
-		const text = (key: string): string => (isRecord(args) && typeof args[key] === "string" ? args[key] : "");
+		const given = isRecord(args) ? args : {};
+		const text = (...keys: string[]): string =>
+			String(keys.map((key) => given[key]).find((value) => value && typeof value === "string") ?? "");
 		const who = oneLine(
-			text("agent") || text("sessionId") || (isRecord(args) && args.fork ? "fork" : "general-purpose"),
+			text("agent", "subagent_type", "sessionId", "resume") || (given.fork ? "fork" : "general-purpose"),
 			40,
 		);
 		const title = `${theme.fg("toolTitle", theme.bold("subagent"))} ${theme.fg("accent", who)}`;
 		return block(
-			[`${title} ${theme.fg("muted", oneLine(text("description") || text("task"), 60))}`],
-			expanded ? text("task") : "",
+			[`${title} ${theme.fg("muted", oneLine(text("description", "task", "prompt"), 60))}`],
+			expanded ? text("task", "prompt") : "",
 		);
 	},
 	renderResult({ content, details }, { expanded, isPartial }, theme) {

@@ -21,7 +21,24 @@ export interface Action {
 	run(host: Host, view: RunView): Promise<string | undefined>;
 }
 
+/** The calls whose question the person has put aside. */
+const dismissed = new Set<string>();
+const callOf = ({ sessionId, calledAt }: RunView): string => `${sessionId} ${calledAt}`;
+
+/** A nested run's question is for its parent. */
+export const hasOpenQuestion = (view: RunView): boolean =>
+	view.status === "needs_input" && !view.parent && !dismissed.has(callOf(view));
+
 const ACTIONS: Action[] = [
+	{
+		name: "dismiss",
+		key: "x",
+		isPossible: (_host, view) => hasOpenQuestion(view),
+		async run(_host, view) {
+			dismissed.add(callOf(view));
+			return `Put aside. /agent ${view.handle} <answer> still answers it.`;
+		},
+	},
 	{
 		name: "stop",
 		key: "x",

@@ -1,5 +1,7 @@
 import { runInNewContext } from "node:vm";
-import { load } from "./lazy.ts";
+import type { Options } from "ajv";
+import type core from "ajv/dist/core.js";
+import { load, requireLibrary } from "./lazy.ts";
 import { errorCode } from "./text.ts";
 
 const TIME_LIMIT_SECONDS = 5;
@@ -11,20 +13,41 @@ export type Validator = (value: unknown) => string[];
 export async function compileSchema(schema: Record<string, unknown>): Promise<Validator> {
 	const { $schema, ...rest } = schema;
 	if (rest.$async) throw new Error("$async is not JSON Schema");
-	const isOldDraft = typeof $schema === "string" && $schema.includes("draft-0");
-	const Validation = isOldDraft
-		? (await load(() => import("ajv"))).Ajv
-		: (await load(() => import("ajv/dist/2020.js"))).Ajv2020;
 	const { fullFormats } = await load(() => import("ajv-formats/dist/formats.js"));
-	const validate = new Validation({ strict: false, allErrors: true, logger: false, formats: fullFormats }).compile(
-		rest,
-	);
+	const ajv = new (await validatorFor(String($schema)))({
+		strict: false,
+		allErrors: true,
+		logger: false,
+		formats: fullFormats,
+		// In floating point, 19.99 is no whole multiple of 0.01.
+		multipleOfPrecision: 6,
+		code: { regExp: Object.assign(compilePattern, { code: "compilePattern" }) },
+	});
+	// Ajv refuses draft 4's `id` in a later draft, where it means nothing.
+	if (!String($schema).includes("draft-04")) ajv.removeKeyword("id");
+	const validate = ajv.compile(rest);
 	return (value) =>
 		withinTimeLimit(() => validate(value))
 			? []
 			: (validate.errors ?? []).map(
 					(error) => `${error.instancePath || "the value"} ${error.message} ${JSON.stringify(error.params)}`,
 				);
+}
+
+async function validatorFor(draft: string): Promise<new (options: Options) => core.default> {
+	if (draft.includes("draft-04")) return requireLibrary<typeof import("ajv-draft-04")>("ajv-draft-04").default;
+	return draft.includes("draft-0")
+		? (await load(() => import("ajv"))).Ajv
+		: (await load(() => import("ajv/dist/2020.js"))).Ajv2020;
+}
+
+/** `\p{L}` needs the Unicode flag, which in turn forbids escapes that most other engines take, such as `\-`. */
+function compilePattern(pattern: string, flags: string): RegExp {
+	try {
+		return new RegExp(pattern, flags);
+	} catch {
+		return new RegExp(pattern);
+	}
 }
 
 /** A `pattern` that backtracks never yields to a timer. Only a script's own timeout can end it. */

@@ -6,6 +6,7 @@ import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-a
 import { attempt } from "./debug.ts";
 
 const IDLE_POLL_MS = 250;
+const CONTINUES_WITHIN_MS = 1500;
 const SHUTDOWN_FOLLOWS_ABORT_MS = 100;
 
 /** `sendUserMessage` and `registerMcpServer` return before they take effect, and nothing says when they have. */
@@ -35,6 +36,30 @@ export async function promptAndSettle(
 	clearInterval(watchdog);
 	for (const stop of stopListening) stop();
 	return hasRun;
+}
+
+/**
+ * Call after an abort that nobody explained. Resolves with true once pi has run and settled again, and with false if it
+ * stays idle. An extension that compacts goes on from a callback, and no event says that it means to.
+ */
+export async function settlesAgain(pi: ExtensionAPI, ctx: ExtensionContext): Promise<boolean> {
+	const { promise, resolve } = Promise.withResolvers<boolean>();
+	let idleFor = 0;
+	const watchdog = setInterval(() => {
+		idleFor = ctx.isIdle() ? idleFor + IDLE_POLL_MS : 0;
+		if (idleFor >= CONTINUES_WITHIN_MS) resolve(false);
+	}, IDLE_POLL_MS);
+	const stopListening = [
+		pi.on("agent_start", () => clearInterval(watchdog)),
+		pi.on("agent_settled", () => {
+			clearInterval(watchdog);
+			void untilPiHasActed().then(() => resolve(true));
+		}),
+	];
+	const hasSettled = await promise;
+	clearInterval(watchdog);
+	for (const stop of stopListening) stop();
+	return hasSettled;
 }
 
 /** Calls back once pi is idle. No event marks that after a compaction, or a branch summary that was cancelled. */

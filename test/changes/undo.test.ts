@@ -329,7 +329,7 @@ test("a recorded session that is resumed with recording off still names its edit
 	box.model.script({ one: [write("one")], two: [write("two")] });
 	const { sessionId } = await box.delegate({ task: "one" });
 	const { files, text } = await box.delegate({ sessionId, task: "two" }, { env: { PI_SUBAGENT_RECORD: "false" } });
-	expect([files, text]).toEqual([["two"], expect.stringMatching(/^Files edited: two\n\n/)]);
+	expect([files, text]).toEqual([["two"], expect.stringMatching(/^Ran on .*\nFiles edited: two\n\n/)]);
 });
 
 test("in a directory past the limits the run goes on, its edits are still undone, and the result says what was not", async ({

@@ -111,3 +111,22 @@ test("a misfit goes back to the child with the errors, twice at most", async ({ 
 	expect([stubborn.status, stubborn.data, box.model.of("stubborn").length]).toEqual(["failed", undefined, 3]);
 	expect(stubborn.text).toContain("must have required property 'n'");
 });
+
+test("recipe: best of N applies the smallest change that passes, and discards the rest", async ({ box }) => {
+	box.write("src/price.ts", "wrong\n");
+	box.write("package.json", { scripts: { test: "grep -q right src/price.ts" } });
+	box.write(join(box.home, ".npmrc"), "update-notifier=false");
+	box.git("init");
+	box.git("add", ".");
+	box.git("commit", "-m", "start");
+	const attempts = ["right\nand\nlong\n", "", "right\nshort\n"];
+	box.model.script({ "Fix the rounding": [() => call("write", { path: "src/price.ts", content: attempts.pop() })] });
+	expect(outputOf(await box.run([recipe("Best of N")], CODEMODE))).toContain("Applied");
+	expect(box.read("src/price.ts")).toBe("right\nshort\n");
+	expect(
+		box
+			.sessions()
+			.map((id) => box.record(id).call.work)
+			.sort(),
+	).toEqual(["applied", "discarded", "discarded"]);
+});

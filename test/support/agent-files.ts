@@ -3,7 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect } from "vitest";
 import { possibleNames, readAgentFile } from "../../src/agents/read.ts";
-import { judgeByRules, strictest } from "../../src/bridge/guards/rules.ts";
+import { judgeByRules, strictest } from "../../src/rules/rules.ts";
 
 export const KNOWN = {
 	names: ["web_search", "deploy"],

@@ -68,7 +68,7 @@ function startRpc(box, { args = [], ...options } = {}) {
 		await until(() => count("agent_settled") > before);
 	};
 	host.notices = () => requests("notify").map((event) => event.message);
-	host.questions = () => requests("select", "confirm");
+	host.questions = () => requests("select", "confirm", "input");
 	host.nextQuestion = () => until(() => host.questions()[answered]);
 	host.answer = async (value) => {
 		const question = await host.nextQuestion();

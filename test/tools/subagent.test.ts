@@ -25,7 +25,9 @@ test("a task runs in its own pi with the agent's prompt, tools, model, thinking 
 		files: [],
 		isError: false,
 	});
-	expect(result.text).toBe(`the answer\n\n[subagent session: ${result.sessionId}]`);
+	expect(result.text).toBe(
+		`Ran on scripted/second: used no tools, 10 tokens.\n\nthe answer\n\n[subagent session: ${result.sessionId}]`,
+	);
 	const [first, second] = box.model.of("work");
 	expect(first.body).toMatchObject({ model: "second", reasoning_effort: "low" });
 	expect(first.tools).toEqual(["read", "bash"]);

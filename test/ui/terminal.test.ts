@@ -47,6 +47,32 @@ describe.skipIf(!hasTmux)("in pi's terminal UI (skipped without tmux)", () => {
 		await terminal.quit();
 	});
 
+	test("a question stays in sight until the person answers it there, or puts it aside", async ({ box }) => {
+		box.model.script({
+			go: [
+				together(delegate({ agent: "coder", task: "one" }), delegate({ agent: "writer", task: "two" })),
+				"host is idle",
+			],
+			one: ["NEEDS INPUT: JSON or YAML?"],
+			two: ["NEEDS INPUT: How long?"],
+			"use JSON": ["wrote it"],
+		});
+		const terminal = await startTerminal(box);
+		await terminal.enter("go");
+		await terminal.see("host is idle");
+		await terminal.see(/Agents · 2 asking.*\n\? coder-1 .*JSON or YAML\?.*\n\? writer-1 .*How long\?/);
+
+		terminal.press("Down", "Enter");
+		await terminal.see(/Ran on scripted\/main: used no tools(.*\n)+.*enter answer/);
+		await terminal.enter("use JSON");
+		await terminal.see(/wrote it(.*\n)+.*enter resume/);
+		terminal.press("Escape");
+		await terminal.see(/1 asking.*\n\? writer-1/);
+		terminal.press("Down", "x");
+		await terminal.lose("↓ manage");
+		await terminal.quit();
+	});
+
 	test("Esc stops the foreground run only, a stop is confirmed, and pi's own keys keep working", async ({ box }) => {
 		box.model.script({
 			go: [together(delegate({ agent: "coder", background: true, task: "work" }), delegate({ task: "outer" }))],

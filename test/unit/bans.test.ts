@@ -5,8 +5,8 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { judgeByRules } from "../../src/bridge/guards/rules.ts";
 import { allowsTool, bansTool, matcherAccepts } from "../../src/domain/tool-patterns.ts";
+import { judgeByRules } from "../../src/rules/rules.ts";
 import { resolveToolPath } from "../../src/util/paths.ts";
 import { agent, judge } from "../support/agent-files.ts";
 

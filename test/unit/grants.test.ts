@@ -1,11 +1,11 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { underSkill } from "../../src/agents/skill-limits.ts";
-import { judgeByRules } from "../../src/bridge/guards/rules.ts";
 import { limitsSchema } from "../../src/domain/schemas.ts";
 import { DEFAULT_TOOLS } from "../../src/domain/tool-kinds.ts";
 import { allowsTool, bansTool, matcherAccepts } from "../../src/domain/tool-patterns.ts";
 import { grantOfRun, limitsPassedOn } from "../../src/plan/grants.ts";
+import { judgeByRules } from "../../src/rules/rules.ts";
 import { agent, judge, KNOWN } from "../support/agent-files.ts";
 
 const HERE = { cwd: "/p", projectCwd: "/p", relocate: (path) => path, mayDelegate: true, inherited: [] };

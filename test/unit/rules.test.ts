@@ -1,7 +1,7 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { judgeByRules as judgeCall } from "../../src/bridge/guards/rules.ts";
 import { OUTSIDE } from "../../src/domain/grant.ts";
+import { judgeByRules as judgeCall } from "../../src/rules/rules.ts";
 
 const judgeByRules = (given, tool, input, cwd) => judgeCall(given, { tool, input, cwd }, [cwd]);
 const rules = (tool, ...pairs) => pairs.map(([pattern, effect]) => ({ tool, pattern, effect }));

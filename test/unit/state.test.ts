@@ -1,6 +1,7 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { WORK_STATES } from "../../src/domain/changes.ts";
+import { adviceFor } from "../../src/host/advice.ts";
 import { reportText } from "../../src/host/result-text.ts";
 import { ABORTED, HOST_LEFT } from "../../src/runs/endings.ts";
 import { resultOf } from "../../src/runs/result.ts";
@@ -86,7 +87,9 @@ test("the activity is the latest tool call that is still going", () => {
 test("a task that the agent never got goes before the next one, once", () => {
 	const after = (earlier, message) => newState({ earlier, message }).facts;
 	const never = newRun().play(decided(ABORTED), "ended");
-	expect(reportText(never.result)).toContain("It never got the task, which is stored");
+	expect(reportText(never.result, adviceFor({ getActiveTools: () => ["subagent"] }))).toContain(
+		"It never got the task, which is stored",
+	);
 	expect(after(never.state.facts, "go on").pendingTask).toBe("the task\n\ngo on");
 	expect(after(after(never.state.facts, "go on"), "now").pendingTask).toBe("the task\n\ngo on\n\nnow");
 	expect(after(never.state.facts, "the task").pendingTask).toBe("the task");

@@ -2,10 +2,11 @@
 import {
 	type BashOperations,
 	createLocalBashOperations,
+	createLocalPowerShellOperations,
 	type ExtensionAPI,
-	SettingsManager,
 	type ToolDefinition,
 } from "@earendil-works/pi-coding-agent";
+import { shellOf } from "../../util/shell.ts";
 
 export interface Executor {
 	/** Registered in the place of pi's own tools of these names. */
@@ -19,14 +20,9 @@ export function localExecutor(pi: ExtensionAPI): Executor {
 	return {
 		tools: [],
 		exec: (command, ...rest) => {
-			const { shellPath, prefix } = shellOfAgent(pi);
+			const { tool, shellPath, prefix } = shellOf(pi);
+			if (tool === "powershell") return createLocalPowerShellOperations().exec(command, ...rest);
 			return createLocalBashOperations({ shellPath }).exec(prefix ? `${prefix}\n${command}` : command, ...rest);
 		},
 	};
-}
-
-/** The settings that pi's own `bash` runs with. */
-export function shellOfAgent(pi: ExtensionAPI): { shellPath?: string; prefix?: string } {
-	const settings = SettingsManager.inMemory(pi.getSettings());
-	return { shellPath: settings.getShellPath(), prefix: settings.getShellCommandPrefix() };
 }

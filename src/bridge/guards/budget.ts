@@ -19,7 +19,7 @@ export function enforceBudget(scope: Scope): void {
 		if (link.limit === undefined) return undefined;
 		isLastTurn = true;
 		// Not stored, so that a resumed agent does not read that its tools are refused.
-		const notice = `This is your last turn, and tools are refused. ${link.limit.replace(/^It reached its/, "You reached your")} Say what you did and what is left.`;
+		const notice = `This is your last turn, and tools are refused. ${link.limit.replace(/^It reached its/, "You reached your").replace(/^It /, "You ")} Say what you did and what is left.`;
 		return {
 			messages: [...messages, { role: "user", content: [{ type: "text", text: notice }], timestamp: Date.now() }],
 		};

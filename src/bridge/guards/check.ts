@@ -1,4 +1,5 @@
-/** Runs the agent's `check` each time that it says it is done. */
+/** Runs a check each time that the agent says it is done. */
+import { SHELL_TOOLS } from "../../domain/tool-kinds.ts";
 import { errorMessage } from "../../util/text.ts";
 import { abortIfStopped, type Scope } from "../scope.ts";
 
@@ -7,36 +8,55 @@ const MAX_RETRIES = 2;
 const TIMEOUT_SECONDS = 30 * 60;
 const OUTPUT_KEPT = 8000;
 
-export function requireCheck(scope: Scope, command: string): void {
+/** A model chose the call's check, so it passes the guards as a command of the agent's own would. Throws if it does not. */
+export async function vetCheck({ pi, ctx, callGuards }: Scope, command: string): Promise<string> {
+	const toolName = SHELL_TOOLS.find((tool) => pi.getActiveTools().includes(tool));
+	if (!toolName) throw new Error("The call's check was refused: the agent cannot run commands.");
+	const input = { command };
+	for (const guard of callGuards) {
+		const verdict = await guard({ toolName, toolCallId: "check", input }, ctx);
+		if (verdict?.block) throw new Error(`The call's check \`${command}\` was not let through. ${verdict.reason}`);
+	}
+	return input.command;
+}
+
+export function requireCheck(scope: Scope, command: string, timeoutSeconds = TIMEOUT_SECONDS): void {
 	const { pi, link } = scope;
+	const topic = `check ${command}`;
 	let failures = 0;
 	scope.finishGuards.push(async () => {
 		const { failure, output } = await link.waitFor(
 			"its check",
-			scope.steps.during(() => runCheck(scope, command)),
+			scope.steps.during(() => runCheck(scope, command, timeoutSeconds)),
 		);
 		if (failure && (await abortIfStopped(scope))) return undefined;
-		link.note(`The check \`${command}\` ${failure ? `failed (${failure})` : "passed"}.`, "check");
+		link.note(`The check \`${command}\` ${failure ? `failed (${failure})` : "passed"}.`, topic);
 		if (!failure) return undefined;
 		if (++failures > MAX_RETRIES)
-			return { fail: `Its check failed ${failures} times. The last output:\n${output.slice(-2000)}` };
+			return {
+				fail: `Its check failed ${failures} times. ${output ? `The last output:\n${output.slice(-2000)}` : "It printed nothing."}`,
+			};
 		return {
 			retry: `The check \`${command}\` failed (${failure}). Fix the cause, then give your whole answer again.\n\n${output}`,
 		};
 	});
 	// A verdict holds for the files as they were. Until the check runs again, there is none.
-	const noVerdict = (): void => link.note(`The check \`${command}\` was not run on the final state.`, "check");
+	const noVerdict = (): void => link.note(`The check \`${command}\` was not run on the final state.`, topic);
 	noVerdict();
 	pi.on("tool_result", noVerdict);
 }
 
-async function runCheck({ ctx, executor }: Scope, command: string): Promise<{ failure?: string; output: string }> {
+async function runCheck(
+	{ ctx, executor }: Scope,
+	command: string,
+	timeout: number,
+): Promise<{ failure?: string; output: string }> {
 	let output = Buffer.alloc(0);
 	const onData = (data: Buffer): void => {
 		output = Buffer.concat([output, data]).subarray(-OUTPUT_KEPT);
 	};
 	try {
-		const { exitCode } = await executor.exec(command, ctx.cwd, { onData, timeout: TIMEOUT_SECONDS });
+		const { exitCode } = await executor.exec(command, ctx.cwd, { onData, timeout });
 		return { failure: exitCode === 0 ? undefined : `exit code ${exitCode}`, output: output.toString() };
 	} catch (error) {
 		return { failure: errorMessage(error), output: output.toString() };

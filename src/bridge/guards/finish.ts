@@ -1,6 +1,7 @@
 import type { AssistantMessage } from "@earendil-works/pi-ai";
 import { debug } from "../../util/debug.ts";
 import { errorMessage } from "../../util/text.ts";
+import { questionIn } from "../answer.ts";
 import type { Scope } from "../scope.ts";
 
 /** How Node words the failure of a file operation. pi reports its own failure to write as the provider's. */
@@ -33,6 +34,8 @@ export function guardTheFinish(scope: Scope): void {
 		// With a message to read, or background runs to hear from, it is not done yet.
 		const goesOn = ctx.hasPendingMessages() || link.nested?.hasUndelivered();
 		if (scope.ending || goesOn || !last || flawOf(last) !== undefined) return undefined;
+		// A question is no claim to be done.
+		if (questionIn(textOf(last)) !== undefined) return undefined;
 		for (const guard of finishGuards) {
 			// pi only logs an error in a handler, and the run would pass unchecked.
 			const verdict = await guard(textOf(last)).catch((error: unknown) => {

@@ -4,8 +4,8 @@ import type { Readable } from "node:stream";
 import { getPowerShellConfig, getShellConfig, SHELL_COMMAND_ENV_VAR } from "@earendil-works/pi-coding-agent";
 import { execa } from "execa";
 import type { Hook } from "../../domain/grant.ts";
+import { shellOf } from "../../util/shell.ts";
 import { errorMessage } from "../../util/text.ts";
-import { shellOfAgent } from "../executor/executor.ts";
 import type { Scope } from "../scope.ts";
 import { describeRun } from "./hook-input.ts";
 import { type HookResult, readOutcome } from "./hook-output.ts";
@@ -62,7 +62,7 @@ function howToStart({ pi, job }: Scope, { command, args, isPowerShell }: Hook): 
 		const powerShell = getPowerShellConfig();
 		return { program: powerShell.shell, args: [...powerShell.args, command] };
 	}
-	const { shellPath, prefix } = shellOfAgent(pi);
+	const { shellPath, prefix } = shellOf(pi);
 	// The prefix must not take the event from stdin, or print before the verdict.
 	const script = prefix ? `{ :\n${prefix}\n} </dev/null >/dev/null\n${command}` : command;
 	const { shell, args: shellArgs, commandTransport } = getShellConfig(shellPath);

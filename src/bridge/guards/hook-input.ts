@@ -2,10 +2,10 @@
 import { PERMISSION_MODES } from "../../domain/grant.ts";
 import type { Job } from "../../domain/job.ts";
 import { CLAUDE_NAMES } from "../../domain/tool-kinds.ts";
+import type { ToolCall } from "../../rules/rules.ts";
 import { transcriptPath } from "../../store/sessions.ts";
 import { resolveToolPath } from "../../util/paths.ts";
 import { isRecord } from "../../util/text.ts";
-import type { ToolCall } from "./rules.ts";
 
 export function describeRun({ sessionId, agent, grant }: Job, cwd: string): Record<string, unknown> {
 	const mode = PERMISSION_MODES.findLast((one) => grant.limits.some(({ permissionMode }) => permissionMode === one));

@@ -3,12 +3,12 @@ import { contentText } from "@earendil-works/pi-ai";
 import type { Hook, Limits } from "../../domain/grant.ts";
 import { SHELL_TOOLS } from "../../domain/tool-kinds.ts";
 import { matcherAccepts } from "../../domain/tool-patterns.ts";
-import { abortIfStopped, type Scope } from "../scope.ts";
+import { judgeByRules, type ToolCall } from "../../rules/rules.ts";
+import { abortIfStopped, guardCalls, type Scope } from "../scope.ts";
 import { runHookCommand } from "./hook-command.ts";
 import { describeToolCall, updateInput } from "./hook-input.ts";
 import type { HookResult } from "./hook-output.ts";
 import { askPerson } from "./permissions.ts";
-import { judgeByRules, type ToolCall } from "./rules.ts";
 
 /** A Stop hook that never relents would otherwise spend without end. */
 const MAX_STOP_BLOCKS = 5;
@@ -36,7 +36,7 @@ function guardToolCalls(scope: Scope): void {
 	};
 	pi.on("context_with_system", (_event, ctx) => void (halted && ctx.abort()));
 
-	pi.on("tool_call", async ({ toolName: tool, toolCallId, input }, ctx) => {
+	guardCalls(scope, async ({ toolName: tool, toolCallId, input }, ctx) => {
 		const call = { tool, input, cwd: ctx.cwd };
 		const results = halted ? [] : heed(await fire(scope, ["PreToolUse"], { tool_use_id: toolCallId }, call));
 		if (halted) return { block: true, terminate: true, reason: `A hook stopped the run: ${halted}` };

@@ -3,11 +3,11 @@ import type { ToolCallEventResult } from "@earendil-works/pi-coding-agent";
 import type { Effect, Limits, Rule } from "../../domain/grant.ts";
 import type { Job } from "../../domain/job.ts";
 import { EDIT_TOOLS, isReadOnlyTool, MEMORY_TOOL, movesWork, SHELL_TOOLS } from "../../domain/tool-kinds.ts";
+import { judgeByRules, strictest, type ToolCall } from "../../rules/rules.ts";
 import { load } from "../../util/lazy.ts";
 import { isInside, realPath, resolveToolPath } from "../../util/paths.ts";
 import { isRecord, matchesWildcard, someOf } from "../../util/text.ts";
-import { refuse, type Scope } from "../scope.ts";
-import { judgeByRules, strictest, type ToolCall } from "./rules.ts";
+import { guardCalls, refuse, type Scope } from "../scope.ts";
 import { filterSearchResults } from "./search-results.ts";
 
 type Input = Record<string, unknown>;
@@ -15,7 +15,7 @@ type Input = Record<string, unknown>;
 export function enforcePermissions(scope: Scope): void {
 	const { pi, job } = scope;
 	const { limits } = job.grant;
-	pi.on("tool_call", async ({ toolName: tool, input }, ctx) => {
+	guardCalls(scope, async ({ toolName: tool, input }, ctx) => {
 		const call: ToolCall = { tool, input, cwd: ctx.cwd, agentNames: await namesOfAgent(job, tool, input) };
 		const exempt = tool === MEMORY_TOOL || tool === "subagent_control";
 		const byRules = limits.flatMap((one) =>

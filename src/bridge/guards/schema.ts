@@ -6,6 +6,7 @@ import { errorMessage } from "../../util/text.ts";
 import type { Scope } from "../scope.ts";
 
 const MAX_RETRIES = 2;
+const MOST_STARTS = 20;
 
 export async function requireSchema(scope: Scope, schema: JsonObject): Promise<void> {
 	const validate = await compileSchema(schema);
@@ -29,13 +30,14 @@ export async function requireSchema(scope: Scope, schema: JsonObject): Promise<v
 /** Models put a code fence, or a sentence, around JSON even when told not to. */
 function parseAnswer(answer: string): { value: JsonValue } | { fault: string } {
 	const fenced = [...answer.matchAll(/^```\w*\n(.*?)\n```/gms)].at(-1)?.[1];
-	const trailing = /^[[{].*/ms.exec(answer)?.[0];
+	// What it ends on is its answer, whatever examples came before.
+	const trailing = [...answer.matchAll(/^[[{]/gm)].slice(-MOST_STARTS).map(({ index }) => answer.slice(index));
 	let fault = "";
-	for (const text of [answer, fenced, trailing]) {
+	for (const text of [answer, ...trailing, fenced]) {
 		try {
 			if (text !== undefined) return { value: JSON.parse(text) };
 		} catch (error) {
-			fault = `it is not JSON: ${errorMessage(error)}`;
+			fault ||= `it is not JSON: ${errorMessage(error)}`;
 		}
 	}
 	return { fault };

@@ -1,9 +1,9 @@
 /** Keeps the lines of a file that the agent may not read out of what `grep` finds in a whole directory. */
 import { join } from "node:path";
+import { judgeContent } from "../../rules/rules.ts";
 import { resolveToolPath } from "../../util/paths.ts";
 import { plural } from "../../util/text.ts";
 import type { Scope } from "../scope.ts";
-import { judgeContent } from "./rules.ts";
 
 /** What follows the file in `file:12: text` and `file-13- text`. A file's name may hold the same. */
 const LINE_NUMBER = /:\d+: |-\d+- /g;

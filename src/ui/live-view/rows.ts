@@ -47,7 +47,9 @@ export function renderBoard(theme: Theme, { views, selected, hint, now }: Board,
 		const name = cell(nameOf(view), nameWidth);
 		const columns = [
 			`${isSelected ? theme.fg("accent", "›") : statusMark(theme, view.status, now)} ${isSelected ? theme.bold(theme.fg("accent", name)) : name}`,
-			cell(view.description, activityWidth >= LEAST_ACTIVITY ? taskWidth : Math.max(0, afterName)),
+			activityWidth >= LEAST_ACTIVITY
+				? cell(view.description, taskWidth)
+				: cell(view.status === "needs_input" ? view.activity : view.description, Math.max(0, afterName)),
 			...(activityWidth >= LEAST_ACTIVITY ? [activityOf(theme, view, now, activityWidth)] : []),
 			...(numbersWidth > 0 ? [theme.fg("dim", numbers(view).padStart(numbersWidth))] : []),
 		];
@@ -74,6 +76,8 @@ function summaryOf(theme: Theme, views: RunView[]): string {
 		return count > 0 ? [`${count} ${status}`] : [];
 	});
 	const waiting = views.filter((view) => isWaiting(view.work)).length;
+	const asking = views.filter((view) => view.status === "needs_input").length;
+	if (asking > 0) counts.push(`${asking} asking`);
 	if (waiting > 0) counts.push(`${waiting} to apply`);
 	// A run's cost holds that of the runs under it.
 	const cost = views.reduce((sum, view) => sum + (view.parent ? 0 : view.costUsd), 0);
@@ -87,6 +91,7 @@ function activityOf(theme: Theme, view: RunView, now: number, width: number): st
 	if (view.status === "running" && quietMs >= QUIET_AFTER_MS) {
 		return theme.fg("warning", cell(`quiet ${Math.floor(quietMs / 60_000)}m · ${view.activity}`, width));
 	}
+	if (view.status === "needs_input") return theme.fg("warning", cell(view.activity, width));
 	if (view.work)
 		return theme.fg(isWaiting(view.work) ? "warning" : "dim", cell(`${view.work} · ${view.activity}`, width));
 	return theme.fg(isActive(view) ? "muted" : "dim", cell(view.activity, width));

@@ -82,14 +82,19 @@ export class Viewer implements Component, Focusable {
 			dollars(view.costUsd),
 		];
 		const title = `${statusMark(theme, view.status, Date.now())} ${theme.bold(view.handle)} ${view.description}`;
-		const ending = isActive(view) || view.status === "completed" ? "" : theme.fg("warning", view.activity);
+		const ending =
+			isActive(view) || ["completed", "needs_input"].includes(view.status) ? "" : theme.fg("warning", view.activity);
 		const tail = view.draft ? inert(view.draft.toWellFormed()) : ending;
 		const lines = [
 			...this.#transcript.render(Math.max(width, NARROWEST)),
-			...(tail ? ["", ...renderWithin(new Text(tail, 1, 0), width)] : []),
+			...[tail, !isActive(view) && view.receipt && theme.fg("dim", inert(view.receipt))].flatMap((text) =>
+				text ? ["", ...renderWithin(new Text(text, 1, 0), width)] : [],
+			),
 		];
 		const hints = [
-			...(view.elsewhere ? [] : [isActive(view) ? "enter steer" : "enter resume"]),
+			...(view.elsewhere
+				? []
+				: [`enter ${isActive(view) ? "steer" : view.status === "needs_input" ? "answer" : "resume"}`]),
 			...actionsFor(this.#host, view).map(({ name }) => `/${name}`),
 			"↑↓ scroll",
 			"esc close",

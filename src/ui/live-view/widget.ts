@@ -8,12 +8,14 @@ import { unreadSteering } from "../../runs/state.ts";
 import { oneLine, someOf } from "../../util/text.ts";
 import { FRAME_MS } from "../layout.ts";
 import { notify } from "../notify.ts";
-import { actionsFor, perform } from "../run-actions.ts";
+import { actionsFor, hasOpenQuestion, perform } from "../run-actions.ts";
 import { MAX_ROWS, renderBoard } from "./rows.ts";
 import { isViewerOpen, openViewer } from "./viewer.ts";
 
-/** How long an ended run keeps its row, if others go on or it changed files. Work that waits keeps it for good. */
+/** How long an ended run keeps its row, if others go on or it changed files. Waiting work, or a question, keeps it for good. */
 const LINGER_MS = 15_000;
+
+const waitsForPerson = (view: RunView): boolean => isWaiting(view.work) || hasOpenQuestion(view);
 
 export function showWidget(host: Host): void {
 	const { ctx } = host;
@@ -34,13 +36,15 @@ export function showWidget(host: Host): void {
 			const lingers = (view: RunView): boolean => hasRow(view) && Date.now() - (view.endedAt ?? 0) < LINGER_MS;
 			const isAnyGoing = all.some(isActive);
 			rows = all.filter(
-				(view) => isActive(view) || isWaiting(view.work) || (lingers(view) && (isAnyGoing || view.work)),
+				(view) => isActive(view) || waitsForPerson(view) || (lingers(view) && (isAnyGoing || view.work)),
 			);
 			// A run that has ended does not push one that is going out of sight.
-			const crowdedOut = rows.filter((view) => !isActive(view)).slice(0, Math.max(0, rows.length - MAX_ROWS));
+			const crowdedOut = rows
+				.filter((view) => !isActive(view) && !hasOpenQuestion(view))
+				.slice(0, Math.max(0, rows.length - MAX_ROWS));
 			rows = rows.filter((view) => !crowdedOut.includes(view));
 		}
-		if (rows.some((view) => !isWaiting(view.work))) {
+		if (rows.some((view) => !waitsForPerson(view))) {
 			timer ??= setInterval(refresh, FRAME_MS).unref();
 		} else {
 			clearInterval(timer);
@@ -55,7 +59,9 @@ export function showWidget(host: Host): void {
 			tui = given;
 			const hint = (selected: RunView | undefined): string => {
 				const keys = selected && actionsFor(host, selected).map(({ key, name }) => `${key} ${name}`);
-				return keys ? ["enter open", ...keys, "esc back"].join(" · ") : "↓ manage";
+				return keys
+					? [selected.status === "needs_input" ? "enter answer" : "enter open", ...keys, "esc back"].join(" · ")
+					: "↓ manage";
 			};
 			return {
 				render: (width) =>

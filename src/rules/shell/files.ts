@@ -1,5 +1,5 @@
 /** The files that a command line plainly opens: those of its redirections, and of the usual file utilities. */
-import { resolveUserPath } from "../../../util/paths.ts";
+import { resolveUserPath } from "../../util/paths.ts";
 import type { CommandLine } from "./invocations.ts";
 import { programName } from "./wrappers.ts";
 

@@ -1,8 +1,8 @@
 /** Whether a file's path fits the pattern of a rule. */
 import { join, relative } from "node:path";
-import type { Effect } from "../../domain/grant.ts";
-import { isInside, realPath, resolveToolPath } from "../../util/paths.ts";
-import { escapeRegExp } from "../../util/text.ts";
+import type { Effect } from "../domain/grant.ts";
+import { isInside, realPath, resolveToolPath } from "../util/paths.ts";
+import { escapeRegExp } from "../util/text.ts";
 
 const ABSOLUTE = /^([~/]|\$HOME|[a-z]:)/i;
 const WILDCARDS: Record<string, string> = {

@@ -1,5 +1,5 @@
 /** Whether an invocation is what a ban means, in whatever order and spelling its options come. */
-import { matchesWildcard } from "../../../util/text.ts";
+import { matchesWildcard } from "../../util/text.ts";
 import { type Invocation, isExpansion, programName } from "./wrappers.ts";
 
 /** By program or subcommand, the words that mean others. */

@@ -1,9 +1,9 @@
 /** Judges one call by a set of rules, of which the last that matches decides. */
-import { type Effect, OUTSIDE, type Rule } from "../../domain/grant.ts";
-import { EDIT_TOOLS, READ_TOOLS, SHELL_TOOLS } from "../../domain/tool-kinds.ts";
-import { allowsTool, bansTool } from "../../domain/tool-patterns.ts";
-import { isInside, realPath, resolveToolPath } from "../../util/paths.ts";
-import { matchesWildcard, nameKey } from "../../util/text.ts";
+import { type Effect, OUTSIDE, type Rule } from "../domain/grant.ts";
+import { EDIT_TOOLS, READ_TOOLS, SHELL_TOOLS } from "../domain/tool-kinds.ts";
+import { allowsTool, bansTool } from "../domain/tool-patterns.ts";
+import { isInside, realPath, resolveToolPath } from "../util/paths.ts";
+import { matchesWildcard, nameKey } from "../util/text.ts";
 import { matchesPath } from "./path-patterns.ts";
 import { fitsBan } from "./shell/bans.ts";
 import { filesOpenedBy } from "./shell/files.ts";

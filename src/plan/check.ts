@@ -1,0 +1,28 @@
+/** Refuses a call's check that the agent could not run as a command of its own. Hooks and questions come in the child. */
+import type { Grant } from "../domain/grant.ts";
+import { bansTool } from "../domain/tool-patterns.ts";
+import { judgeByRules } from "../rules/rules.ts";
+import { oneLine } from "../util/text.ts";
+
+export function rejectForbiddenCheck(command: string, agent: string, grant: Grant, cwd: string, shell: string): void {
+	const cause = whyForbidden(command, grant, cwd, shell);
+	if (cause === undefined) return;
+	throw new Error(
+		`The check \`${oneLine(command, 200)}\` is refused, as the agent "${agent}" could not run it: ${cause}. Leave out \`check\`, or choose another agent.`,
+	);
+}
+
+function whyForbidden(
+	command: string,
+	{ tools, deniedTools, limits }: Grant,
+	cwd: string,
+	tool: string,
+): string | undefined {
+	if (tools?.includes(tool) === false || deniedTools.some((ban) => bansTool(ban, tool))) return `it has no ${tool}`;
+	const mode = limits.map(({ permissionMode }) => permissionMode).find((one) => one === "plan" || one === "dontAsk");
+	if (mode) return `it is in ${mode} mode`;
+	const isBanned = limits.some(({ ruleSets, roots }) =>
+		ruleSets.some((rules) => judgeByRules(rules, { tool, input: { command }, cwd }, roots) === "deny"),
+	);
+	return isBanned ? "its rules do not allow that command" : undefined;
+}
