@@ -16,6 +16,7 @@ export async function setUpHost(pi: ExtensionAPI, uplink: Uplink | undefined): P
 		(await load(() => import("./host/master.ts"))).registerMaster(pi);
 		(await load(() => import("./ui/commands/index.ts"))).registerCommands(pi, openHost);
 		(await load(() => import("./ui/renderers.ts"))).registerRenderers(pi);
+		(await load(() => import("./ui/session-events.ts"))).followSession(pi, () => opened);
 	}
 	const recover = async (_event: unknown, ctx: ExtensionContext): Promise<void> => {
 		if (!ctx.sessionManager.getEntries().some((entry) => entry.type === "custom")) return;
@@ -25,9 +26,12 @@ export async function setUpHost(pi: ExtensionAPI, uplink: Uplink | undefined): P
 	// A child may act only once it has its job.
 	if (uplink) pi.on("before_agent_start", recover);
 	else pi.on("session_start", recover);
-	pi.on("session_shutdown", async (_event, ctx) => {
+	pi.on("session_shutdown", async ({ reason }, ctx) => {
 		// The trace is written even if it is empty, since whoever asked for it will look for it.
-		await (process.env.PI_SUBAGENT_TRACE && !uplink ? await openHost(ctx) : await opened)?.shutDown();
+		const host = process.env.PI_SUBAGENT_TRACE && !uplink ? await openHost(ctx) : await opened;
+		const interrupted = (await host?.shutDown()) ?? [];
+		if (interrupted.length > 0 && reason === "quit" && ctx.mode === "tui")
+			(await load(() => import("./ui/leaving.ts"))).sayWhatWasInterrupted(interrupted);
 	});
 }
 

@@ -22,6 +22,8 @@ export function familyOf({ dialect, bundle }: Source): string | undefined {
 /** Copilot's files turn up in other tools' folders too, and their name gives them away. */
 export const isCopilots = ({ dialect, path }: Source): boolean => dialect === "copilot" || /\.agent\.md$/i.test(path);
 
+export const OVERRIDES_FILE = "subagent-isolation.json";
+
 /** Fields for an agent that stand in a settings file, and not in its own. */
 export interface Layer {
 	path: string;

@@ -114,14 +114,18 @@ export const usableAgents = (catalog: Catalog): Agent[] => [...catalog.agents()]
 
 /** Throws with the cause when no usable agent has the name. */
 export function findAgent(catalog: Catalog, name: string, family?: string): Agent {
+	const entry = findEntry(catalog, name, family);
+	if (entry.kind !== "agent") throw new Error(`The agent "${entry.name}" cannot run. ${whyUnusable(entry)}`);
+	// Its session is stored under this name, which must lead to it whoever resumes it.
+	const own = catalog.namesOf(entry);
+	return { ...entry.agent, name: own.find((one) => nameKey(one) === nameKey(name)) ?? own[0] ?? entry.name };
+}
+
+/** Throws when no file has the name. The one that has it may be off or broken. */
+export function findEntry(catalog: Catalog, name: string, family?: string): Entry {
 	const entry = catalog.winner(name, family);
 	rejectIfHidden(catalog.listing, name, entry);
-	if (entry?.kind === "agent") {
-		// Its session is stored under this name, which must lead to it whoever resumes it.
-		const own = catalog.namesOf(entry);
-		return { ...entry.agent, name: own.find((one) => nameKey(one) === nameKey(name)) ?? own[0] ?? entry.name };
-	}
-	if (entry) throw new Error(`The agent "${entry.name}" cannot run. ${whyUnusable(entry)}`);
+	if (entry) return entry;
 
 	const names = usableAgents(catalog).map((agent) => agent.name);
 	const key = nameKey(name).slice(0, 100);

@@ -1,9 +1,10 @@
 /** From the model that a call or a file names to one that pi can call. */
 
+import { basename } from "node:path";
 import type { ThinkingLevel } from "@earendil-works/pi-agent-core";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { type ModelRef, modelName } from "../domain/model.ts";
-import type { Agent } from "./agent.ts";
+import { type Agent, OVERRIDES_FILE } from "./agent.ts";
 import { THINKING_LEVELS } from "./schemas.ts";
 
 export type ModelHost = Pick<ExtensionContext, "model" | "modelRegistry" | "thinkingLevel">;
@@ -17,10 +18,13 @@ export interface ModelChoice {
 }
 
 /** The order is: the call, the agent, the host. */
-export function chooseModel(host: ModelHost, agent: Agent, requested?: string): ModelChoice {
-	const wanted = (requested && !agent.insistsOnModel ? [requested] : agent.models).map(splitThinking);
+export function chooseModel(host: ModelHost, agent: Agent, requested?: string, isByPerson = false): ModelChoice {
+	const isRequested = requested && !agent.insistsOnModel;
+	const wanted = (isRequested ? [requested] : agent.models).map(splitThinking);
+	// Another tool's file, or a model's guess, must not send the work to a provider that nobody chose for it.
+	const mayLeaveProvider = isRequested ? isByPerson : isModelWrittenForPi(agent);
 	const notes: string[] = [];
-	const lookups = wanted.map(({ name }) => ({ name, found: lookUp(host, name) }));
+	const lookups = wanted.map(({ name }) => ({ name, found: lookUp(host, name, mayLeaveProvider) }));
 	const found = lookups.flatMap((lookup) => (typeof lookup.found === "object" ? [lookup.found] : []));
 	const unavailable = lookups.flatMap((lookup) => (typeof lookup.found === "string" ? [lookup.found] : []));
 	if (found.length === 0 && unavailable.length > 0) {
@@ -37,8 +41,12 @@ export function chooseModel(host: ModelHost, agent: Agent, requested?: string): 
 	}
 	if (agent.insistsOnModel && requested) notes.push("Its file requires its own model, so `model` was ignored.");
 	if (unmatched.length > 0) {
+		const elsewhere = lookups.flatMap(({ name, found }) =>
+			found ? [] : withId(name, host.modelRegistry.getAvailable()),
+		);
+		const advice = elsewhere.length > 0 ? ` Name the provider, as in ${elsewhere.map(modelName).join(" or ")}.` : "";
 		notes.push(
-			`No model of ${host.model?.provider} matches ${unmatched.join(" or ")}, so it ran on ${modelName(model)}.`,
+			`No model of ${host.model?.provider} matches ${unmatched.join(" or ")}, so it ran on ${modelName(model)}.${advice}`,
 		);
 	}
 	// A suffix such as `:high` has the precedence of the call or the file that named the model.
@@ -53,21 +61,36 @@ export function chooseModel(host: ModelHost, agent: Agent, requested?: string): 
 	};
 }
 
+function isModelWrittenForPi({ source, origins }: Agent): boolean {
+	const path = origins.findLast(({ key }) => /^models?$/i.test(key))?.path ?? source.path;
+	return path === source.path ? source.dialect === "pi" : basename(path) === OVERRIDES_FILE;
+}
+
+const withId = (id: string, models: ModelRef[]): ModelRef[] =>
+	models.filter((model) => model.id.toLowerCase() === id.toLowerCase());
+
 export function splitThinking(written: string): { name: string; thinking?: ThinkingLevel } {
 	const thinking = THINKING_LEVELS.find((level) => written.endsWith(`:${level}`));
 	return { name: thinking ? written.slice(0, -thinking.length - 1) : written, thinking };
 }
 
 /** Returns the model, or why a `provider/id` is unavailable, or undefined for a bare name that matches nothing. */
-function lookUp({ model: current, modelRegistry }: ModelHost, name: string): ModelRef | string | undefined {
+function lookUp(
+	{ model: current, modelRegistry }: ModelHost,
+	name: string,
+	mayLeaveProvider: boolean,
+): ModelRef | string | undefined {
 	if (/^(inherit|default)$/i.test(name) || (current && name === modelName(current))) return current;
 	const slash = name.indexOf("/");
 	const explicit = slash === -1 ? undefined : modelRegistry.find(name.slice(0, slash), name.slice(slash + 1));
 	if (explicit && modelRegistry.hasConfiguredAuth(explicit)) return explicit;
 
-	const own = modelRegistry.getAvailable().filter((model) => model.provider === current?.provider);
+	const available = modelRegistry.getAvailable();
+	const own = available.filter((model) => model.provider === current?.provider);
 	// A name with a slash may still be a bare ID, since routers such as OpenRouter have IDs like `openai/gpt-5`.
-	const exact = own.find((model) => model.id.toLowerCase() === name.toLowerCase());
+	// One that names a provider of pi's means that provider, even if a router has it too.
+	const anywhere = mayLeaveProvider && !explicit ? withId(name, available) : [];
+	const exact = withId(name, own)[0] ?? (anywhere.length === 1 ? anywhere[0] : undefined);
 	if (exact || slash === -1) return exact ?? matchBareName(name, own);
 	return `The model ${name} is unavailable: ${explicit ? `there is no API key for ${explicit.provider}` : "pi does not know it"}.`;
 }

@@ -5,7 +5,7 @@ import { CONFIG_DIR_NAME, getAgentDir } from "@earendil-works/pi-coding-agent";
 import { attempt } from "../util/debug.ts";
 import { ancestors } from "../util/paths.ts";
 import { errorCode, isRecord, nameKey } from "../util/text.ts";
-import type { AgentFile, Layer } from "./agent.ts";
+import { type AgentFile, type Layer, OVERRIDES_FILE } from "./agent.ts";
 import { OVERRIDE_ROWS } from "./dialects/dialects.ts";
 import { OWN } from "./dialects/pi.ts";
 import { isBlank } from "./fields.ts";
@@ -13,7 +13,6 @@ import { type Inputs, stat, systemCause } from "./inputs.ts";
 import { parseSettings, readSettingsText } from "./settings-file.ts";
 import { fieldKey } from "./spelling.ts";
 
-const FILE = "subagent-isolation.json";
 /** A key and the start of its value, as far as they show in text that cannot be parsed. */
 const KEY = /(?:^|[{,])\s*["']?([^"'{},:\n]+)["']?\s*:\s*(\w*)/gm;
 
@@ -26,12 +25,12 @@ export interface Overrides {
 
 export function loadOverrides(inputs: Inputs): Overrides {
 	const overrides: Overrides = { entries: new Map(), faults: [] };
-	readOverrides(inputs, join(getAgentDir(), FILE), "user", overrides);
+	readOverrides(inputs, join(getAgentDir(), OVERRIDES_FILE), "user", overrides);
 	const root = ancestors(inputs.project.cwd).find((directory) =>
-		inputs.mayExist(join(directory, CONFIG_DIR_NAME, FILE)),
+		inputs.mayExist(join(directory, CONFIG_DIR_NAME, OVERRIDES_FILE)),
 	);
 	if (root !== undefined && inputs.trusts(root))
-		readOverrides(inputs, join(root, CONFIG_DIR_NAME, FILE), "project", overrides);
+		readOverrides(inputs, join(root, CONFIG_DIR_NAME, OVERRIDES_FILE), "project", overrides);
 	return overrides;
 }
 

@@ -1,8 +1,8 @@
 /** Sends the host each session entry as soon as it exists, with what it cost and which files were edited. */
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
-import type { ModelRef } from "../domain/model.ts";
+import { spendingOf } from "../domain/spending.ts";
 import { EDIT_TOOLS } from "../domain/tool-kinds.ts";
-import { addTallies, completeUsage, NO_TALLY, type Spending } from "../domain/usage.ts";
+import { addTallies, NO_TALLY } from "../domain/usage.ts";
 import { resolveToolPath } from "../util/paths.ts";
 import { dollars, jsonLine } from "../util/text.ts";
 import { abortIfStopped, type Scope } from "./scope.ts";
@@ -56,13 +56,4 @@ export function reportSession({ pi, ctx, link, job }: Scope, lastEntryId: string
 			link.report({ type: "edited", path: resolveToolPath(input.path, cwd) });
 		}
 	});
-}
-
-/** The entries that pi's own total counts. Nested runs are among them, as `usage` entries. */
-function spendingOf(entry: SessionEntry, { provider, id }: ModelRef): Spending | undefined {
-	const holder = entry.type === "message" ? entry.message : entry;
-	const usage = completeUsage("usage" in holder ? holder.usage : undefined);
-	if (usage.totalTokens === 0 && usage.cost.total === 0) return undefined;
-	const source: Partial<Spending> = "provider" in holder && "model" in holder ? holder : {};
-	return { provider: source.provider ?? provider, model: source.model ?? id, usage };
 }

@@ -21,6 +21,13 @@ const piEntry = once((): string | undefined => {
 /** The host's flags. A program that embeds pi has arguments of its own, which say nothing about pi. */
 export const hostArguments: () => Args = once(() => parseArgs(isCompiled() || piEntry() ? process.argv.slice(2) : []));
 
+/** Whether this pi has `--subagent` and will have no UI. Its prompt is then a task, even if it starts like a command. */
+export function isStartedForScript(): boolean {
+	const { unknownFlags, print, mode } = hostArguments();
+	const hasTerminal = !print && mode !== "json" && process.stdin.isTTY && process.stdout.isTTY;
+	return unknownFlags.has("subagent") && mode !== "rpc" && !hasTerminal;
+}
+
 /** The value of a flag as a child in another directory needs it. What is no path is a source, such as `npm:x`. */
 export function locateSource(source: string): string {
 	const path = resolveUserPath(source, process.cwd());

@@ -2,12 +2,12 @@
 import { chmodSync, constants, copyFileSync, existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { ThinkingLevel } from "@earendil-works/pi-agent-core";
-import { type ExtensionFlags, RUN_COMMAND } from "../domain/job.ts";
+import { type ExtensionFlags, RUN_COMMAND, type SkillFlags } from "../domain/job.ts";
 import type { ModelRef } from "../domain/model.ts";
 import { isMcpTool, MCP_RESOURCE_TOOLS } from "../domain/tool-kinds.ts";
 import { patternForPi } from "../domain/tool-patterns.ts";
 import { PACKAGE_ROOT } from "../util/paths.ts";
-import { hostArguments, locateSource } from "./host-command.ts";
+import { hostArguments } from "./host-command.ts";
 
 /** All that is fixed when a child starts. */
 export interface Launch {
@@ -27,7 +27,7 @@ export interface Launch {
 	readonly userPromptFile?: string;
 	readonly tools?: string[];
 	readonly deniedTools: string[];
-	readonly skills?: string[];
+	readonly skillFlags: SkillFlags;
 	readonly contextFiles: boolean;
 	/** The conversation so far: a stored file, or the text of one. */
 	readonly history?: { path: string } | { text: string };
@@ -49,13 +49,14 @@ export function prepareArguments(launch: Launch, scratch: string): string[] {
 		...promptArguments(launch, scratch),
 		...["--provider", launch.model.provider, "--model", launch.model.id, "--thinking", launch.thinking],
 		...toolArguments(launch),
-		...(launch.skills ? ["--no-skills", ...each("--skill", launch.skills)] : []),
+		...(launch.skillFlags.noSkills ? ["--no-skills"] : []),
+		...each("--skill", launch.skillFlags.paths),
 		...(launch.contextFiles ? [] : ["--no-context-files"]),
 		...(launch.trust === undefined ? [] : [launch.trust ? "--approve" : "--no-approve"]),
 		// The bridge goes first, so that its guards judge a call before another extension acts on it.
 		...each("-e", [
 			join(PACKAGE_ROOT, "src", "bridge", "index.ts"),
-			join(PACKAGE_ROOT, "src", "index.ts"),
+			join(PACKAGE_ROOT, "src", "pi-subagent-isolation", "index.ts"),
 			// A worktree does not exist yet when its run is planned, so the copies are looked for only now.
 			...launch.extensions.filter(({ copy }) => !copy || !existsSync(copy)).map(({ path }) => path),
 		]),
@@ -106,9 +107,6 @@ function inheritedArguments(launch: Launch): string[] {
 		...(noExtensions ? ["--no-extensions"] : []),
 		...(noMcp ? ["--no-mcp"] : []),
 		...(host.noContextFiles ? ["--no-context-files"] : []),
-		...(launch.skills
-			? []
-			: [...(host.noSkills ? ["--no-skills"] : []), ...each("--skill", host.skills?.map(locateSource))]),
 	];
 }
 

@@ -37,6 +37,13 @@ export interface ExtensionFlags {
 	providers?: Registration[];
 }
 
+/** What a pi is told on its command line about skills. */
+export interface SkillFlags {
+	/** The values of `--skill`. */
+	paths: string[];
+	noSkills: boolean;
+}
+
 export interface Memory {
 	/** Where notes are added. */
 	file: string;
@@ -64,6 +71,8 @@ export interface Job {
 	readonly knownTools: KnownTools;
 	/** Those that it would have without its agent's limits. Its own subagents start from these. */
 	readonly extensionFlags: ExtensionFlags;
+	/** Those that it would have if its agent named no skills. */
+	readonly skillFlags: SkillFlags;
 	readonly isolation?: Isolation;
 	/** Whether its changes are recorded. */
 	readonly isRecorded: boolean;

@@ -1,4 +1,4 @@
-import type { WorkState } from "./changes.ts";
+import { isWaiting, type WorkState } from "./changes.ts";
 import type { Status } from "./status.ts";
 
 /** How one host knows a session. */
@@ -38,7 +38,14 @@ export interface RunView extends Identity {
 	hasWorktree: boolean;
 	/** Where the changes of all its calls stand. Absent while it is going, and if it has none. */
 	work?: WorkState;
+	/** The person has put its question aside. */
+	isDismissed?: boolean;
 }
+
+/** A nested run's question is for its parent. */
+export const hasOpenQuestion = (view: RunView): boolean =>
+	view.status === "needs_input" && !view.parent && !view.isDismissed;
+export const waitsForPerson = (view: RunView): boolean => isWaiting(view.work) || hasOpenQuestion(view);
 
 export const elapsedMs = (view: RunView, now: number = Date.now()): number => (view.endedAt ?? now) - view.startedAt;
 export const sessionCostUsd = (view: RunView): number => view.earlierCostUsd + view.costUsd;

@@ -17,9 +17,11 @@ export class AbortedRuns {
 		if (run.state.facts.ending === ABORTED) this.#sessionIds.push(run.identity.sessionId);
 	}
 
-	/** Call at a shutdown. */
-	async markInterrupted(): Promise<void> {
-		await Promise.all(this.#sessionIds.splice(0).map(relabel));
+	/** Call at a shutdown. Resolves with their session IDs. */
+	async markInterrupted(): Promise<string[]> {
+		const sessionIds = this.#sessionIds.splice(0);
+		await Promise.all(sessionIds.map(relabel));
+		return sessionIds;
 	}
 }
 

@@ -6,6 +6,20 @@ export interface Advice {
 	resume(handle: string): string;
 	/** Completes "Next: …". */
 	control(actions: string, handle: string): string;
+	/** A person reads it, and no model. */
+	isForPerson?: boolean;
+}
+
+/** For a shell, where a handle means nothing once pi has exited. */
+export function adviceForShell(sessionId: string): Advice {
+	return {
+		isForPerson: true,
+		resume: () => `run pi -p --subagent ${sessionId} "…" and`,
+		control(actions) {
+			const [first, ...others] = actions.split(/, | or /);
+			return `pi -p "/agents ${first} ${sessionId}"${others.map((other) => `, or ${other}`).join("")}`;
+		},
+	};
 }
 
 export function adviceFor(pi: Pick<ExtensionAPI, "getActiveTools">): Advice {

@@ -9,10 +9,19 @@ const LETTERS = { added: "A", deleted: "D", modified: "M" } as const;
 /** An action that was refused, and that the person may still carry out with markers. */
 export class WorkConflict extends Error {
 	readonly files: string[];
+	/** The cause and the next step, in a few lines. */
+	readonly summary: string;
 
-	constructor(message: string, files: string[]) {
-		super(message);
+	/** @param describe Gets the files as text. */
+	constructor(files: string[], describe: (list: string) => string, hunks = "") {
+		super([describe(someOf(files, 50)), clip(hunks, 20_000)].filter(Boolean).join("\n"));
 		this.files = files;
+		this.summary = describe(
+			someOf(
+				files.map((file) => clip(file, 70)),
+				4,
+			),
+		);
 	}
 }
 
@@ -41,10 +50,8 @@ export function conflictError(
 		action === "apply" && hasWorktree
 			? `Resume ${name}: your present files are then merged into its worktree, and it is told to resolve this. Then apply again.`
 			: `Take the conflicting edits out of the way, and ${action} again.`;
-	const lines = [
-		`Nothing was ${action === "apply" ? "applied" : "undone"}, because these files conflict with the working tree: ${someOf(files, 50)}.`,
-		`${wayOut} The user can instead run /agents ${action} ${name} markers.`,
-		clip(hunks, 20_000),
-	];
-	return new WorkConflict(lines.join("\n"), files);
+	const describe = (list: string): string =>
+		`Nothing was ${action === "apply" ? "applied" : "undone"}, because these files conflict with the working tree: ${list}.\n` +
+		`${wayOut} The user can instead run /agents ${action} ${name} markers.`;
+	return new WorkConflict(files, describe, hunks);
 }

@@ -4,6 +4,7 @@ import { isActive } from "../domain/status.ts";
 import type { RunView } from "../domain/view.ts";
 import type { Uplink } from "../protocol/messages.ts";
 import type { Registry } from "../runs/registry.ts";
+import type { RunResult } from "../runs/result.ts";
 import type { Run } from "../runs/run.ts";
 import { attempt, debug } from "../util/debug.ts";
 import { writing } from "../util/files.ts";
@@ -71,6 +72,11 @@ export class Delivery {
 		if (debt) this.#cancelDebt(debt);
 	}
 
+	sendQuietly(result: RunResult): void {
+		this.markCollected(result.view);
+		attempt("sending a result", () => this.#sendResult(result, false));
+	}
+
 	/** Sends, without waking the model, what a killed host owed it, and what could not be written before. */
 	sendOwed(): void {
 		this.#retryAtEachPrompt();
@@ -127,13 +133,14 @@ export class Delivery {
 		const ready = this.pending.filter((run) => run.hasEnded);
 		for (const run of ready) {
 			this.#promised.delete(run);
-			this.#send(
-				reportText(run.result, adviceFor(this.#pi)),
-				{ ...detailsOf(run.view), calledAt: run.view.calledAt },
-				wake && run === ready.at(-1),
-			);
+			this.#sendResult(run.result, wake && run === ready.at(-1));
 		}
 		return ready.length > 0;
+	}
+
+	#sendResult(result: RunResult, wake: boolean): void {
+		const { view } = result;
+		this.#send(reportText(result, adviceFor(this.#pi)), { ...detailsOf(view), calledAt: view.calledAt }, wake);
 	}
 
 	#sendStored({ sessionId, calledAt }: Debt): void {

@@ -9,7 +9,7 @@ import { ABORTED } from "../runs/endings.ts";
 import type { Registry } from "../runs/registry.ts";
 import { Run } from "../runs/run.ts";
 import type { Supervisor } from "../runs/supervisor.ts";
-import { callFileStem } from "../store/sessions.ts";
+import { callFileStem } from "../store/locations.ts";
 import { load } from "../util/lazy.ts";
 import { getReadyToRecord, SharedCheckout, type Visit } from "../workspace/shared.ts";
 import type { RunLink, Workspace } from "../workspace/workspace.ts";

@@ -1,15 +1,15 @@
 /** What this extension keeps in the host's own session. It lasts as that does, through a restart or a kill. */
 import type { ExtensionAPI, ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
 import { z } from "zod";
+import { SUBAGENT_USAGE } from "../domain/spending.ts";
 import { completeUsage, type Spending } from "../domain/usage.ts";
 import type { Identity } from "../domain/view.ts";
 import type { KnownSession } from "../runs/registry.ts";
-import { isSessionId } from "../store/sessions.ts";
+import { isSessionId } from "../store/locations.ts";
 import { writing } from "../util/files.ts";
 
 /** Ties a handle to a stored session. */
 const HANDLE_ENTRY = "subagent-run";
-const USAGE_KIND = "subagent";
 export const HOST_SESSION = "the host's session";
 
 const identitySchema = z.object({
@@ -33,11 +33,11 @@ export function knownSessions(ctx: ExtensionContext, forkedAt = 0): KnownSession
 
 /** Adds a response to pi's own total as it arrives, and nowhere else, so that it counts once however its run ends. */
 export function recordSpending(pi: ExtensionAPI, handle: string, spending: Spending): void {
-	writing(HOST_SESSION, () => pi.appendUsage({ kind: USAGE_KIND, ...spending, note: handle }));
+	writing(HOST_SESSION, () => pi.appendUsage({ kind: SUBAGENT_USAGE, ...spending, note: handle }));
 }
 
 export function spentOnSubagents(ctx: ExtensionContext): number {
 	const costOf = (entry: SessionEntry): number =>
-		entry.type === "usage" && entry.kind === USAGE_KIND ? completeUsage(entry.usage).cost.total : 0;
+		entry.type === "usage" && entry.kind === SUBAGENT_USAGE ? completeUsage(entry.usage).cost.total : 0;
 	return ctx.sessionManager.getEntries().reduce((sum, entry) => sum + costOf(entry), 0);
 }

@@ -21,12 +21,13 @@ import { adviceFor } from "./advice.ts";
 import { Budget } from "./budget.ts";
 import { Delivery } from "./delivery.ts";
 import { Dispatcher, type Origin } from "./dispatcher.ts";
+import { History } from "./history.ts";
 import { knownSessions, recordHandle } from "./host-session.ts";
 import { finishAbandoned } from "./leftovers.ts";
 import { Questions } from "./questions.ts";
 import { relayViews } from "./relay.ts";
 import { nestedWorkNote, structuredContent } from "./result-text.ts";
-import { findOrphans, storedResult, storedView, whyUnreadable } from "./stored-runs.ts";
+import { amendRun, storedResult, storedView, whyUnreadable } from "./stored-runs.ts";
 import { Work } from "./work.ts";
 
 /** Loads and makes the host on first use, which keeps all of it off the path of pi's start. */
@@ -37,6 +38,7 @@ export class Host extends EventEmitter<{ end: [Run]; closing: [] }> implements C
 	readonly pi: ExtensionAPI;
 	readonly ctx: ExtensionContext;
 	readonly work: Work;
+	readonly history: History;
 	readonly #uplink: Uplink | undefined;
 	readonly #registry: Registry;
 	readonly #supervisor: Supervisor;
@@ -69,6 +71,7 @@ export class Host extends EventEmitter<{ end: [Run]; closing: [] }> implements C
 		this.pi = pi;
 		this.ctx = ctx;
 		this.work = new Work(registry, uplink);
+		this.history = new History(ctx.cwd, registry);
 		this.#uplink = uplink;
 		this.#registry = registry;
 		this.#questions = questions;
@@ -169,6 +172,11 @@ export class Host extends EventEmitter<{ end: [Run]; closing: [] }> implements C
 		this.#delivery.markCollected(view);
 	}
 
+	/** Puts a result that the person has waited for in the host's conversation, and does not wake its model. */
+	keepForModel(result: RunResult): void {
+		this.#delivery.sendQuietly(result);
+	}
+
 	/** The runs of other processes, going or not, whose result the model has yet to get. */
 	owedByOthers(): RunView[] {
 		return this.#delivery.owedByOthers.flatMap(({ sessionId }) => this.#registry.find(sessionId) ?? []);
@@ -193,10 +201,10 @@ export class Host extends EventEmitter<{ end: [Run]; closing: [] }> implements C
 		return this.#uplink?.waitFor("its subagents", waiting) ?? waiting;
 	}
 
-	adoptOrphans(): void {
-		for (const { sessionId, agent } of findOrphans(this.ctx.cwd, (id) => this.#registry.has(id))) {
-			this.#registry.add({ sessionId, handle: this.#registry.handleFor(sessionId, agent) });
-		}
+	/** Takes a question off the lists. A resume still answers it. */
+	async dismiss(sessionId: string): Promise<void> {
+		await amendRun(sessionId, (_facts, dispatch) => dispatch({ type: "dismissed" }));
+		this.#registry.reread(sessionId);
 	}
 
 	/** A question waits until the person stops typing. */
@@ -209,15 +217,19 @@ export class Host extends EventEmitter<{ end: [Run]; closing: [] }> implements C
 		return this.#trace.write(path, this.#registry.all());
 	}
 
-	/** Resolves when no process of any run is left. */
-	async shutDown(): Promise<void> {
+	/** Resolves, when no process of any run is left, with the runs that this has interrupted. */
+	async shutDown(): Promise<RunView[]> {
+		const going = this.#supervisor.runs.map((run) => run.identity.sessionId);
 		this.#closing.abort();
 		this.emit("closing");
 		const relabelled = this.#aborted.markInterrupted();
 		await this.#delivery.close(() => this.#supervisor.shutDown());
-		await relabelled;
+		const cutOff = new Set([...(await relabelled), ...going]);
 		const path = variable("PI_SUBAGENT_TRACE");
 		if (path && !this.#uplink) this.writeTrace(resolveUserPath(path, process.cwd()));
+		return [...cutOff]
+			.flatMap((sessionId) => this.#registry.find(sessionId) ?? [])
+			.filter(({ status }) => status === "interrupted" || status === "stopped");
 	}
 
 	/** Keeps the registry, the model and other extensions informed of a run that has just been admitted. */

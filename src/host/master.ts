@@ -3,7 +3,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { hostArguments } from "../child/host-command.ts";
+import { hostArguments, isStartedForScript } from "../child/host-command.ts";
 import { isReadOnlyTool, SEARCH_TOOLS } from "../domain/tool-kinds.ts";
 import { load } from "../util/lazy.ts";
 import { PACKAGE_ROOT } from "../util/paths.ts";
@@ -31,6 +31,7 @@ export function registerMaster(pi: ExtensionAPI): void {
 	};
 
 	pi.registerFlag("master", { type: "boolean", description: "Coordinate subagents: read and delegate, never edit" });
+	if (isStartedForScript()) return;
 	pi.registerCommand("master", {
 		description: "Turn master mode on or off: read and delegate, never edit",
 		handler: async (text, ctx) => {

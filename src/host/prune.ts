@@ -1,9 +1,10 @@
 /** Deletes old sessions, with their worktrees and their recorded changes. */
 import { existsSync } from "node:fs";
+import { listSessions, sessionDirectory, worktreePath } from "../store/locations.ts";
 import { lockHolder } from "../store/lock.ts";
 import type { AnyRecord } from "../store/record.ts";
 import { SessionWriter } from "../store/session-writer.ts";
-import { lastChange, listSessions, sessionDirectory, worktreePath } from "../store/sessions.ts";
+import { lastChange } from "../store/sessions.ts";
 import { debug } from "../util/debug.ts";
 import { Archive } from "../workspace/archive/archive.ts";
 import { freeSpace } from "../workspace/recording/free-space.ts";

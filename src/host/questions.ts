@@ -4,6 +4,7 @@ import type { ExtensionContext, ExtensionUIDialogOptions } from "@earendil-works
 import pLimit from "p-limit";
 import type { Consent } from "../agents/agent.ts";
 import { isActive } from "../domain/status.ts";
+import { SHELL_TOOLS } from "../domain/tool-kinds.ts";
 import type { Question } from "../protocol/child-messages.ts";
 import type { Answer, Uplink } from "../protocol/messages.ts";
 import type { Registry } from "../runs/registry.ts";
@@ -11,25 +12,18 @@ import { isApproved, rememberApproval } from "../store/approvals.ts";
 import { debug } from "../util/debug.ts";
 import { errorMessage, inert, oneLine } from "../util/text.ts";
 
-type Choice = Answer["choice"];
-
-/** A question appears unbidden, so the choice that a stray Enter takes is the harmless one. */
-const CHOICES = new Map<string, Choice>([
-	["Deny", "deny"],
-	["Allow once", "once"],
-	["Allow for this run", "always"],
-]);
 /** A question waits for this long a pause in the person's typing. */
 const PAUSE_MS = 800;
 /** What fits on a small screen above the choices. */
-const PAGE = /(?:[^\n]{0,76}\n?){1,10}/g;
+const PAGE = /(?:[^\n]{0,76}\n?){1,6}/g;
+const FOR_THIS_RUN = "Allow for this run";
 
 export class Questions {
 	readonly #ctx: ExtensionContext;
 	readonly #registry: Registry;
 	readonly #uplink: Uplink | undefined;
 	readonly #oneAtATime = pLimit(1);
-	/** The tools allowed for the rest of a call. A resume is another call, and so asks again. */
+	/** The tools and commands allowed for the rest of a call. A resume is another call, and so asks again. */
 	readonly #allowed = new Set<string>();
 	#lastKeyAt = 0;
 
@@ -52,7 +46,7 @@ export class Questions {
 				await this.#untilTypingPauses();
 				if (question.kind === "consent") return this.#askConsent(question, signal);
 				if (question.kind === "dialog") return this.#showDialog(question, signal);
-				return { choice: await this.#askPermission(question, signal) };
+				return this.#askPermission(question, signal);
 			});
 		} catch (error) {
 			debug("asking the person", error);
@@ -100,19 +94,30 @@ export class Questions {
 	async #askPermission(
 		{ sessionId, tool, detail }: Extract<Question, { kind: "permission" }>,
 		signal?: AbortSignal,
-	): Promise<Choice> {
+	): Promise<Answer> {
 		const view = this.#registry.find(sessionId);
-		if (!view || !isActive(view)) return "deny";
-		const permission = JSON.stringify([sessionId, view.calledAt, tool]);
-		if (this.#allowed.has(permission)) return "always";
+		if (!view || !isActive(view)) return { choice: "deny" };
+		const ofTool = JSON.stringify([sessionId, view.calledAt, tool]);
+		const ofCommand = ofTool + detail;
+		if (this.#allowed.has(ofTool) || this.#allowed.has(ofCommand)) return { choice: "always" };
 
-		const title = `${view.handle} (${view.description}) wants to use ${oneLine(tool, 80)}:`;
-		const chosen = await this.#whileGoing(sessionId, signal, (options) =>
-			this.#choose(title, inert(detail), [...CHOICES.keys()], options),
-		);
-		const choice = CHOICES.get(chosen ?? "") ?? "deny";
-		if (choice === "always") this.#allowed.add(permission);
-		return choice;
+		const name = oneLine(tool, 80);
+		const [once, command, explain] = ["Allow once", "Allow this command only, for this run", "Deny, and say why"];
+		const all = `${FOR_THIS_RUN}: every ${name} call, until the run ends`;
+		// A question appears unbidden, so the choice that a stray Enter takes is the harmless one.
+		const choices = ["Deny", once, ...(SHELL_TOOLS.includes(tool) ? [command] : []), all, explain];
+		return this.#whileGoing(sessionId, signal, async (options) => {
+			const title = `${view.handle} (${view.description}) wants to use ${name}:`;
+			const chosen = await this.#choose(title, inert(detail), choices, options);
+			if (chosen === explain) {
+				const reason = await this.#ctx.ui.input(`Tell ${view.handle} why, or what to do instead:`, "", options);
+				return { choice: "deny", text: reason?.trim() || undefined };
+			}
+			// An RPC client may answer with the first words alone.
+			const lasting = chosen?.startsWith(FOR_THIS_RUN) ? ofTool : chosen === command ? ofCommand : undefined;
+			if (lasting) this.#allowed.add(lasting);
+			return { choice: lasting ? "always" : chosen === once ? "once" : "deny" };
+		});
 	}
 
 	async #showDialog(

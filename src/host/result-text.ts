@@ -31,7 +31,7 @@ const HEADLINES: Record<Exclude<Status, "queued" | "running" | "completed">, str
 	interrupted: "was interrupted",
 };
 
-const footer = (view: RunView): string => `[subagent session: ${view.sessionId}]`;
+export const footer = (view: RunView): string => `[subagent session: ${view.sessionId}]`;
 
 export function detailsOf(view: RunView): Details {
 	const { sessionId, handle, agent, description, status, turns, costUsd, work } = view;
@@ -114,14 +114,29 @@ function fieldsOf({ sessionId, agent, status, costUsd, files }: RunView, output:
 	return { sessionId, agent, status, output, costUsd, files };
 }
 
+/** All that a result says, but for the answer of a completed run. */
+export function remarksOf(result: RunResult, advice: Advice): string {
+	const body = result.status === "completed" ? linesAbout(result, advice).join("\n") : bodyOf(result, advice);
+	return [body, footer(result.view)].filter(Boolean).join("\n");
+}
+
+function linesAbout(result: RunResult, advice: Advice): string[] {
+	const { notes, view } = result;
+	return [
+		...notes.slice(0, 20).map((note) => clip(note, 600)),
+		...(view.receipt ? [view.receipt] : []),
+		...changesOf(result, advice),
+	];
+}
+
 function bodyOf(result: RunResult, advice: Advice): string {
 	const { status, cause, output, view, receipt } = result;
-	const notes = result.notes.slice(0, 20).map((note) => clip(note, 600));
-	const about = [...notes, ...(view.receipt ? [view.receipt] : []), ...changesOf(result, advice)];
+	const about = linesAbout(result, advice);
 	if (status === "completed") return [about.join("\n"), output].filter(Boolean).join("\n\n");
 	const headline = `The subagent ${view.handle} ${HEADLINES[status]}.`;
 	if (status === "needs_input") {
-		const next = `To answer, ${advice.resume(view.handle)} give the answer as the task. If the decision is the user's, ask them first.`;
+		const caution = advice.isForPerson ? "" : " If the decision is the user's, ask them first.";
+		const next = `To answer, ${advice.resume(view.handle)} give the answer as the task.${caution}`;
 		return `${[headline, ...about, next].join("\n")}\n\n${output}`;
 	}
 	const steps = receipt?.lastSteps.length ? [`Its last steps: ${receipt.lastSteps.join("; ")}`] : [];

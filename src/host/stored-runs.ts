@@ -6,10 +6,10 @@ import { recordOf, restoreState } from "../runs/record.ts";
 import { type RunResult, resultOf } from "../runs/result.ts";
 import { advance, type Facts } from "../runs/state.ts";
 import { viewOf } from "../runs/view.ts";
-import { lockHolder } from "../store/lock.ts";
+import { sessionDirectory } from "../store/locations.ts";
 import { type AnyRecord, readRecord, recordPath } from "../store/record.ts";
 import { SessionWriter } from "../store/session-writer.ts";
-import { listSessions, readRun, requireSession, sessionDirectory } from "../store/sessions.ts";
+import { readRun, requireSession } from "../store/sessions.ts";
 import { attempt } from "../util/debug.ts";
 import { errorMessage } from "../util/text.ts";
 
@@ -63,12 +63,4 @@ export async function amendRun<T>(
 	} finally {
 		session.close();
 	}
-}
-
-/** The runs of this directory that no host session lists, because theirs ended before pi first wrote it. */
-export function findOrphans(cwd: string, isListed: (sessionId: string) => boolean): AnyRecord[] {
-	return listSessions()
-		.flatMap((sessionId) => (isListed(sessionId) ? [] : (storedRecord(sessionId) ?? [])))
-		.filter(({ unwrittenParent, project }) => unwrittenParent && project.cwd === cwd && !existsSync(unwrittenParent))
-		.filter(({ sessionId }) => !lockHolder(sessionDirectory(sessionId)));
 }

@@ -5,8 +5,9 @@ import { type FileChange, GAP_TOPIC, type Place } from "../domain/changes.ts";
 import type { RunEvent } from "../runs/events.ts";
 import { restoreState } from "../runs/record.ts";
 import type { Facts } from "../runs/state.ts";
+import { sessionDirectory, worktreePath } from "../store/locations.ts";
 import { fitResult } from "../store/long-text.ts";
-import { readRun, requireSession, sessionDirectory, worktreePath } from "../store/sessions.ts";
+import { readRun, requireSession } from "../store/sessions.ts";
 import { debug } from "../util/debug.ts";
 import { someOf } from "../util/text.ts";
 import { listChanges, writePatch } from "../workspace/archive/patch.ts";
@@ -72,8 +73,8 @@ function apply(request: WorkRequest): Promise<string> {
 		const unresolved = await work.unresolved();
 		if (unresolved.length > 0 && !withMarkers) {
 			throw new WorkConflict(
-				`Nothing was applied, because conflicts are unresolved in ${someOf(unresolved, 50)}. Resume ${name} to resolve them.`,
 				unresolved,
+				(list) => `Nothing was applied, because conflicts are unresolved in ${list}. Resume ${name} to resolve them.`,
 			);
 		}
 		const attempt = await work.apply({ name, withMarkers });

@@ -1,6 +1,4 @@
 /** The grant of one run: what the agent's file grants, narrowed by the runs above it. This is the one place that makes one. */
-import { existsSync } from "node:fs";
-import { join } from "node:path";
 import type { Agent } from "../agents/agent.ts";
 import type { Grant, Limits, Restrictions, Rule } from "../domain/grant.ts";
 import {
@@ -12,7 +10,7 @@ import {
 	READ_TOOLS,
 } from "../domain/tool-kinds.ts";
 import { allowsTool, bansTool, commonTools } from "../domain/tool-patterns.ts";
-import { ancestors, isInside } from "../util/paths.ts";
+import { isInside, repositoryAround } from "../util/paths.ts";
 
 export interface Circumstances {
 	cwd: string;
@@ -100,9 +98,6 @@ function bansOnPaths(own: Limits, roots: string[]): Limits {
 	const ruleSets = own.ruleSets.map((rules) => inForce(rules).filter(namesPath));
 	return { ...own, hooks: [], ruleSets, roots };
 }
-
-const repositoryAround = (directory: string): string =>
-	ancestors(directory).find((above) => existsSync(join(above, ".git"))) ?? directory;
 
 /** Most MCP tools are not declared, and the host reaches them through codemode. */
 function toolsOfFork(agent: Agent, hostTools: string[]): string[] {

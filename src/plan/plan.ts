@@ -12,12 +12,12 @@ import type { Grant } from "../domain/grant.ts";
 import type { Job, JsonObject } from "../domain/job.ts";
 import type { Worktree } from "../domain/worktree.ts";
 import { childVariables, readSettings, type Settings } from "../settings.ts";
+import { transcriptPath } from "../store/locations.ts";
 import type { SessionFacts } from "../store/record.ts";
-import { transcriptPath } from "../store/sessions.ts";
 import { headerLine } from "../store/transcript.ts";
 import { load } from "../util/lazy.ts";
 import { shellOf } from "../util/shell.ts";
-import { errorMessage, oneLine, someOf } from "../util/text.ts";
+import { clip, errorMessage, oneLine, someOf } from "../util/text.ts";
 import type { WorktreeSite } from "../workspace/worktree/check-out.ts";
 import { type Call, type Caller, knownTools } from "./caller.ts";
 import { consentsNeeded } from "./consent.ts";
@@ -29,9 +29,12 @@ import { memoryOf } from "./memory.ts";
 import { agentPrompt, answerFormat, taskMessage, userPromptFile } from "./prompt.ts";
 import { withPowerShell } from "./shell.ts";
 import { isolationOf, placeIn, planWorktreeSite } from "./site.ts";
+import { skillFlagsPassedOn } from "./skill-flags.ts";
 import { findTarget, type Target, trustFor } from "./target.ts";
 
 const MAX_TASK_BYTES = 8 * 1024 * 1024;
+/** How many characters of a task the history can find. */
+const TASK_KEPT = 500;
 
 export interface Plan {
 	readonly session: SessionFacts;
@@ -102,8 +105,9 @@ export async function planRun(caller: Caller, given: Call, newId?: string): Prom
 		(await load(() => import("./check.ts"))).rejectForbiddenCheck(call.check, agent.name, grant, cwd, shell);
 	// A fork keeps the host's model, whose cache it is meant to hit, unless the call names another.
 	const wish = fork && !agent.insistsOnModel ? { ...agent, models: [], thinking: undefined } : agent;
-	const { model, fallbacks, thinking, notes } = chooseModel(ctx, wish, call.model);
+	const { model, fallbacks, thinking, notes } = chooseModel(ctx, wish, call.model, call.isByPerson);
 	const { skills, notes: skillNotes } = findSkills(pi, agent, project, target.cwd);
+	const inheritedSkills = skillFlagsPassedOn(caller, fork !== undefined);
 	const prompt = agentPrompt(agent, skills, grant, fork !== undefined, project.cwd);
 	// pi would judge a worktree by where it lies, and not by the project that it copies.
 	const trust = trustFor(ctx, target.cwd) ?? (site && piWouldTrust(target.cwd));
@@ -131,7 +135,7 @@ export async function planRun(caller: Caller, given: Call, newId?: string): Prom
 		userPromptFile: userPromptFile(target.cwd, trust),
 		tools: grant.tools,
 		deniedTools: grant.deniedTools,
-		skills: agent.skills && skills.map((skill) => skill.filePath),
+		skillFlags: agent.skills ? { paths: skills.map((skill) => skill.filePath), noSkills: true } : inheritedSkills,
 		contextFiles: agent.contextFiles === true,
 		history: stored ? { path: transcriptPath(sessionId) } : forkHistory(ctx, cwd, forkedEntries),
 	};
@@ -145,6 +149,7 @@ export async function planRun(caller: Caller, given: Call, newId?: string): Prom
 		family: familyOf(agent.source),
 		knownTools: known,
 		extensionFlags: extensions.unlimited,
+		skillFlags: inheritedSkills,
 		isolation: isolationOf(site, caller.job?.isolation, cwd),
 		isRecorded: settings.record,
 		model,
@@ -171,7 +176,7 @@ export async function planRun(caller: Caller, given: Call, newId?: string): Prom
 		session,
 		resumes: stored?.transcript,
 		forkedEntries,
-		description: oneLine(call.description ?? call.task, 60),
+		description: oneLine(call.description ?? stored?.record?.description ?? call.task, 60),
 		message: taskMessage(call, agent, prompt, grant),
 		answerFormat: answerFormat(call.schema),
 		prefersBackground: agent.background,
@@ -208,6 +213,7 @@ function sessionFacts({ pi, job }: Caller, call: Call, target: Target, isolated:
 		project: earlier?.project ?? { cwd: project.cwd, ownsAgent: agent.source.scope === "project" },
 		cwd,
 		createdAt: earlier?.createdAt ?? new Date().toISOString(),
+		tasks: clip([earlier?.tasks ?? [], oneLine(call.task, TASK_KEPT)].flat().join("\n"), 4 * TASK_KEPT),
 		fork: call.fork ? { at: Date.now(), hostTools: pi.getActiveTools(), hasAgent } : earlier?.fork,
 		inherited: stored ? earlier?.inherited : job && limitsPassedOn(job.grant, call.fork === true),
 		terms: call.check || call.schema ? { check: call.check, schema: call.schema } : undefined,

@@ -1,7 +1,7 @@
 /** Where a run's worktree lies, if it has one. */
 import { join, relative } from "node:path";
 import type { Isolation } from "../domain/worktree.ts";
-import { worktreePath } from "../store/sessions.ts";
+import { worktreePath } from "../store/locations.ts";
 import { load } from "../util/lazy.ts";
 import { isInside, realPath } from "../util/paths.ts";
 import type { WorktreeSite } from "../workspace/worktree/check-out.ts";

@@ -5,7 +5,7 @@ import type { ChildMessage, Question, Report } from "./child-messages.ts";
 
 export interface Answer {
 	choice: "once" | "always" | "deny" | "nobody";
-	/** What was chosen or typed in a dialog. */
+	/** What was chosen or typed in a dialog, or why a call was denied. */
 	text?: string;
 	/** What went wrong in asking, or in remembering the choice. */
 	problem?: string;

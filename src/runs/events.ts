@@ -26,5 +26,6 @@ export type RunEvent =
 	| { type: "ended" }
 	/** The record says that it is going, and no process has its lock. */
 	| { type: "host_lost" }
-	/** This comes after the end. */
-	| { type: "relabelled"; ending: Ending };
+	/** These come after the end. */
+	| { type: "relabelled"; ending: Ending }
+	| { type: "dismissed" };

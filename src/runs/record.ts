@@ -42,11 +42,24 @@ export function restoreState({ record, unread, holder }: StoredRun): RunState {
 function factsOf(record: RunRecord): Facts {
 	const { sessionId, agent, project, cwd, createdAt, fork, inherited, terms, allowedTools, skillFields, isolated } =
 		record;
-	const { description, output, files, worktree, call, status, endedAt } = record;
+	const { tasks, description, output, files, worktree, call, status, endedAt } = record;
 	const isGoing = status === "queued" || status === "running";
 	return {
 		...call,
-		session: { sessionId, agent, project, cwd, createdAt, fork, inherited, terms, allowedTools, skillFields, isolated },
+		session: {
+			sessionId,
+			agent,
+			project,
+			cwd,
+			createdAt,
+			tasks,
+			fork,
+			inherited,
+			terms,
+			allowedTools,
+			skillFields,
+			isolated,
+		},
 		host: { sessionId: record.parent, unwrittenFile: record.unwrittenParent },
 		description,
 		endedAt: isGoing ? undefined : endedAt ? Date.parse(endedAt) : call.changedAt,

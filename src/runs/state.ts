@@ -96,6 +96,8 @@ function changeAfterEnd(facts: Facts, event: RunEvent): Partial<Facts> | undefin
 			return withFault(facts, event.cause);
 		case "relabelled":
 			return { ending: event.ending };
+		case "dismissed":
+			return { isDismissed: true };
 		default:
 			return changeOfWork(facts, event);
 	}

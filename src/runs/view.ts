@@ -22,7 +22,8 @@ export function viewOf(identity: Identity, { facts, progress }: RunState, holder
 	};
 	if (endedAt !== undefined) {
 		const activity = oneLine(facts.ending?.cause ?? facts.output, 120);
-		return { ...settled, endedAt, activity, lastActivityAt: endedAt, background: false, work: facts.work };
+		const { work, isDismissed } = facts;
+		return { ...settled, endedAt, activity, lastActivityAt: endedAt, background: false, work, isDismissed };
 	}
 	const { background, lastActivityAt, waitingFor, draft } = progress;
 	const activity = holder ? `running ${holder}` : progress.activity;

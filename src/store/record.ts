@@ -76,6 +76,8 @@ const sessionSchema = z.object({
 	/** For a run in a worktree, the directory that the worktree copies. */
 	cwd: z.string(),
 	createdAt: time,
+	/** The start of each task that it was given, to search by. */
+	tasks: z.string().optional(),
 	fork: z.object({ at: z.number(), hostTools: z.array(z.string()), hasAgent: z.boolean() }).optional(),
 	/** What it has from the subagent that started it. This holds whoever resumes it. */
 	inherited: z.array(limitsSchema).optional(),
@@ -96,6 +98,8 @@ const callSchema = z.object({
 	changedAt: z.number(),
 	/** Set as soon as it is decided, which is before the run has ended. */
 	ending: endingSchema.optional(),
+	/** The person has put its question aside. */
+	isDismissed: z.boolean().optional(),
 	/** The task, until the agent has it. Empty if the agent never had it and it was not stored. */
 	pendingTask: z.string().optional(),
 	/** Set while processes of the run may have to be ended. A mark goes into a pattern and a path. */

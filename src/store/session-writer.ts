@@ -1,13 +1,12 @@
 import { appendFileSync, mkdirSync, readFileSync, rmSync } from "node:fs";
-import { join } from "node:path";
 import { migrateSessionEntries, parseSessionEntries } from "@earendil-works/pi-coding-agent";
 import type { Report } from "../protocol/child-messages.ts";
 import { replaceFile, writing } from "../util/files.ts";
 import { jsonLine } from "../util/text.ts";
+import { answerPath, sessionDirectory, transcriptPath } from "./locations.ts";
 import { type Lock, lockSession } from "./lock.ts";
 import { type RunRecord, writeRecord } from "./record.ts";
 import { type Expected, repairTranscript } from "./repair.ts";
-import { sessionDirectory, transcriptPath } from "./sessions.ts";
 import { appendMissing, headerLine, mendTail, readTail } from "./transcript.ts";
 import { readUnread, unreadPath } from "./unread.ts";
 
@@ -64,7 +63,7 @@ export class SessionWriter {
 	/** The files that the child of a call may write by itself. */
 	filesOfCall(calledAt: number): { answerFile: string; unreadFile: string } {
 		return {
-			answerFile: join(this.#directory, `answer-${calledAt}.md`),
+			answerFile: answerPath(this.#id, calledAt),
 			unreadFile: unreadPath(this.#directory, calledAt),
 		};
 	}

@@ -1,25 +1,12 @@
 /** The store: one private folder a session. This reads it, without a lock. */
 import { existsSync, readdirSync, statSync } from "node:fs";
-import { join, resolve } from "node:path";
-import { getAgentDir } from "@earendil-works/pi-coding-agent";
-import { realPath } from "../util/paths.ts";
+import { join } from "node:path";
 import { oneLine } from "../util/text.ts";
+import { isSessionId, sessionDirectory, transcriptPath } from "./locations.ts";
 import { lockHolder } from "./lock.ts";
 import { completeRecord } from "./older-records.ts";
 import { type AnyRecord, type RunRecord, readRecord } from "./record.ts";
 import { readUnread, type Unread, unreadPath } from "./unread.ts";
-
-/** pi's rule for a session ID. Nothing that fits it can lead out of the store. */
-const SESSION_ID = /^[a-z0-9]([\w.-]{0,126}[a-z0-9])?$/i;
-
-const storeDirectory = (): string => resolve(getAgentDir(), "subagent-sessions");
-export const sessionDirectory = (id: string): string => join(storeDirectory(), id);
-export const transcriptPath = (id: string): string => join(sessionDirectory(id), "session.jsonl");
-export const callFileStem = (id: string, calledAt: number): string => join(sessionDirectory(id), `changes-${calledAt}`);
-export const worktreesDirectory = (): string => join(realPath(getAgentDir()), "subagent-worktrees");
-/** A session's worktree lies here, so it is found even without the record. */
-export const worktreePath = (id: string): string => join(worktreesDirectory(), id);
-export const isSessionId = (text: string): boolean => SESSION_ID.test(text);
 
 export interface StoredSession {
 	id: string;
@@ -66,11 +53,6 @@ export function readRun(id: string): StoredRun | undefined {
 	if (!found) return undefined;
 	const record = completeRecord(found, transcriptPath(id));
 	return { record, holder, unread: readUnread(unreadPath(directory, record.call.calledAt)) };
-}
-
-export function listSessions(): string[] {
-	const entries = existsSync(storeDirectory()) ? readdirSync(storeDirectory(), { withFileTypes: true }) : [];
-	return entries.filter((entry) => entry.isDirectory() && isSessionId(entry.name)).map((entry) => entry.name);
 }
 
 /** When any file of the session was last written, in milliseconds since the epoch. */

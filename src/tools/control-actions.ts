@@ -3,6 +3,7 @@ import { truncateHead } from "@earendil-works/pi-coding-agent";
 import { searchAgents } from "../agents/catalog.ts";
 import { rosterLine } from "../agents/roster.ts";
 import { adviceFor } from "../host/advice.ts";
+import { listHistory } from "../host/history.ts";
 import type { Host } from "../host/host.ts";
 import { reportText } from "../host/result-text.ts";
 import { listRuns } from "../host/run-list.ts";
@@ -31,7 +32,7 @@ export async function act(
 	{ action, sessionId, message }: ControlInput,
 	signal?: AbortSignal,
 ): Promise<Outcome> {
-	if (action === "list") return { text: listRuns(host.runs.all(), host.unreadableRuns()) };
+	if (action === "list") return { text: await list(host, message) };
 	if (action === "agents") return { text: listAgents(host, message ?? "") };
 	if (action === "wait" && (sessionId === undefined || sessionId === "all")) return waitForAll(host, signal);
 	if (sessionId === undefined) throw new Error(`"${action}" needs a sessionId. The action "list" shows them.`);
@@ -42,6 +43,12 @@ export async function act(
 	const result = await host.collect(sessionId, signal);
 	if (!result) throw new Error(WAIT_ABORTED);
 	return { text: reportText(result, adviceFor(host.pi)), isError: action === "wait" && result.status !== "completed" };
+}
+
+/** A subagent has only its own runs. */
+async function list(host: Host, query: string | undefined): Promise<string> {
+	if (!query || host.job) return listRuns(host.runs.all(), host.unreadableRuns());
+	return listHistory(await host.history.search(query, MAX_MATCHES), query);
 }
 
 function listAgents(host: Host, query: string): string {

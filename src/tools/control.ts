@@ -20,7 +20,7 @@ export function registerControlTool(pi: ExtensionAPI, openHost: OpenHost): void 
 		name: "subagent_control",
 		label: "Subagent control",
 		description:
-			"Manage runs that subagent has started; it starts none. list; wait for one, or for all; steer a running one with message; " +
+			"Manage runs that subagent has started; it starts none. list (message: search past sessions too); wait for one, or for all; steer a running one with message; " +
 			"stop one; agents: search agent names; diff or undo a run's file changes; apply undone or worktree changes; discard a worktree.",
 		parameters,
 		prepareArguments: (input) => withoutBlanks(input) as unknown as ControlInput,

@@ -1,6 +1,6 @@
 /** The marks and measures that every view shares. */
 import type { Theme, ThemeColor } from "@earendil-works/pi-coding-agent";
-import { type Component, truncateToWidth, visibleWidth } from "@earendil-works/pi-tui";
+import { type Component, truncateToWidth, visibleWidth, wrapTextWithAnsi } from "@earendil-works/pi-tui";
 import type { Status } from "../domain/status.ts";
 
 export const FRAME_MS = 120;
@@ -31,6 +31,13 @@ export function statusMark(theme: Theme, status: Status, now?: number): string {
 
 export function fit(line: string, width: number): string {
 	return visibleWidth(line) <= width ? line : truncateToWidth(line, width, width > 1 ? "…" : "");
+}
+
+/** The text, wrapped, in at most `rows` lines. */
+export function firstLines(text: string, width: number, rows: number): string[] {
+	const lines = wrapTextWithAnsi(text, Math.max(width, NARROWEST));
+	const shown = lines.length <= rows ? lines : [...lines.slice(0, rows - 1), `${lines[rows - 1]}…`];
+	return shown.map((line) => fit(line, width));
 }
 
 /** Exactly `width` columns. */

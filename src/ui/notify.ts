@@ -1,8 +1,7 @@
-import { writeSync } from "node:fs";
 import type { Host } from "../host/host.ts";
 import { debug } from "../util/debug.ts";
-import { errorCode, errorMessage, inert } from "../util/text.ts";
-import { blockFor } from "../util/waiting.ts";
+import { errorMessage, inert } from "../util/text.ts";
+import { EXIT_CODES, exitWith, printError, printOutput } from "./shell.ts";
 
 /** Shows a command's output to the person, in any of pi's modes, and not to the model. */
 export function notify({ pi, ctx, isClosed }: Host, text: string, level: "info" | "error" = "info"): void {
@@ -13,10 +12,10 @@ export function notify({ pi, ctx, isClosed }: Host, text: string, level: "info" 
 		ctx.ui.notify(plain, level);
 		return;
 	}
-	if (level === "error") process.exitCode = 1;
+	if (level === "error") exitWith(EXIT_CODES.notCompleted);
 	if (ctx.mode === "json") pi.appendEntry("subagent-output", { text: plain, level });
-	if (ctx.mode === "json" || level === "error") process.stderr.write(`${plain}\n`);
-	else print(`${plain}\n`);
+	if (ctx.mode === "json" || level === "error") printError(plain);
+	else printOutput(`${plain}\n`);
 }
 
 export function notifyOfError(host: Host, error: unknown): void {
@@ -31,17 +30,4 @@ export function tellModel(host: Host, text: string, preface = ""): string {
 		{ triggerTurn: false },
 	);
 	return text;
-}
-
-/** pi sends `process.stdout` to stderr in print mode. */
-function print(text: string): void {
-	for (let rest = Buffer.from(text); rest.length > 0; ) {
-		try {
-			rest = rest.subarray(writeSync(1, rest));
-		} catch (error) {
-			// A full pipe is tried again. A closed one, as after `| head`, wants no more.
-			if (errorCode(error) !== "EAGAIN") return;
-			blockFor(10);
-		}
-	}
 }

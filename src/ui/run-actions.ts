@@ -3,7 +3,7 @@
 import type { KeyId } from "@earendil-works/pi-tui";
 import { isWaiting } from "../domain/changes.ts";
 import { isActive } from "../domain/status.ts";
-import type { RunView } from "../domain/view.ts";
+import { hasOpenQuestion, type RunView } from "../domain/view.ts";
 import type { Host } from "../host/host.ts";
 import { runTurn } from "../host/turn.ts";
 import type { Call } from "../plan/caller.ts";
@@ -11,6 +11,7 @@ import { STOPPED_BY_USER } from "../runs/endings.ts";
 import { clip } from "../util/text.ts";
 import { notify, notifyOfError, tellModel } from "./notify.ts";
 import { showPage } from "./pager.ts";
+import { EXIT_CODES, exitWith } from "./shell.ts";
 import { type Move, moveWork } from "./work-dialogs.ts";
 
 export interface Action {
@@ -21,21 +22,13 @@ export interface Action {
 	run(host: Host, view: RunView): Promise<string | undefined>;
 }
 
-/** The calls whose question the person has put aside. */
-const dismissed = new Set<string>();
-const callOf = ({ sessionId, calledAt }: RunView): string => `${sessionId} ${calledAt}`;
-
-/** A nested run's question is for its parent. */
-export const hasOpenQuestion = (view: RunView): boolean =>
-	view.status === "needs_input" && !view.parent && !dismissed.has(callOf(view));
-
 const ACTIONS: Action[] = [
 	{
 		name: "dismiss",
 		key: "x",
 		isPossible: (_host, view) => hasOpenQuestion(view),
-		async run(_host, view) {
-			dismissed.add(callOf(view));
+		async run(host, view) {
+			await host.dismiss(view.sessionId);
 			return `Put aside. /agent ${view.handle} <answer> still answers it.`;
 		},
 	},
@@ -87,9 +80,10 @@ export function actionsFor(host: Host, view: RunView): Action[] {
 	return ACTIONS.filter((action) => action.isPossible(host, view));
 }
 
+/** A run of another pi session joins this one, so that the person and the model have a handle for it. */
 export async function perform(host: Host, view: RunView, action: Action): Promise<void> {
 	try {
-		const outcome = await action.run(host, view);
+		const outcome = await action.run(host, host.history.adopt(view) ?? view);
 		if (outcome) notify(host, outcome);
 	} catch (error) {
 		notifyOfError(host, error);
@@ -103,27 +97,29 @@ export async function stopRun(host: Host, view: RunView): Promise<string> {
 	return wasGoing ? `Stopped ${view.handle}.` : `${view.handle} had already ended.`;
 }
 
-/** Steers a run that is going, and resumes one that is not. So a message that comes too late still arrives. */
-export async function sendToRun(host: Host, reference: string, text: string): Promise<void> {
+/** Steers a run that is going, and resumes one that is not, so a late message still arrives. Resolves with the session ID. */
+export async function sendToRun(host: Host, reference: string, text: string): Promise<string> {
 	const view = host.runs.find(reference);
 	if (view && (await host.control(view.sessionId, { action: "steer", text }))) {
 		tellModel(host, `The user steered subagent ${view.handle}: ${clip(text, 2000)}`);
-		return;
+		return view.sessionId;
 	}
 	if (view) await host.runs.whenEnded(view.sessionId);
-	await startForPerson(
+	return startForPerson(
 		host,
 		{ sessionId: reference, task: text },
 		(handle) => `The user resumed subagent ${handle} in the background: ${clip(text, 2000)}`,
 	);
 }
 
-/** Starts a background run, whose result reaches the host's model like any other. */
-export async function startForPerson(host: Host, call: Call, announce?: (handle: string) => string): Promise<void> {
+/** Starts a background run, whose result reaches the host's model like any other. Resolves with its session ID. */
+export async function startForPerson(host: Host, call: Call, announce?: (handle: string) => string): Promise<string> {
 	const run = await host.start({ ...call, background: true, isByPerson: true });
 	if (announce) tellModel(host, announce(run.view.handle));
-	if (host.ctx.hasUI) return;
-	// A print or JSON host would exit now. The report itself starts the turn that this waits for.
-	await run.ended;
-	await runTurn(host.pi, host.ctx, () => {});
+	if (!host.ctx.hasUI) {
+		// A print or JSON host would exit now. The report itself starts the turn that this waits for.
+		if ((await run.ended).status !== "completed") exitWith(EXIT_CODES.notCompleted);
+		await runTurn(host.pi, host.ctx, () => {});
+	}
+	return run.identity.sessionId;
 }

@@ -1,16 +1,13 @@
 /** Asks the person before a run's changes move in or out of their files, and offers the ways out of a conflict. */
-import { wrapTextWithAnsi } from "@earendil-works/pi-tui";
 import { isWaiting } from "../domain/changes.ts";
 import { changeLines, totals, WorkConflict } from "../host/change-text.ts";
 import type { Host } from "../host/host.ts";
 import { errorMessage, inert, plural, someOf } from "../util/text.ts";
+import { confirm } from "./confirm.ts";
 import { tellModel } from "./notify.ts";
 import { showPage } from "./pager.ts";
 
 export type Move = "apply" | "undo" | "discard";
-
-/** What pi's dialog, the list of runs and the footer take of the terminal. */
-const RESERVED_ROWS = 20;
 
 const WORDING: Record<Move, { verb: string; effect: string }> = {
 	apply: { verb: "Apply", effect: "They are merged into your working tree." },
@@ -26,7 +23,7 @@ export async function moveWork(host: Host, move: Move, name: string, withMarkers
 		const { verb, effect } = WORDING[move];
 		const list = files.length > 0 ? [`${totals(files)}:`, ...changeLines(files, files.length)] : [];
 		const title = `${verb} the changes of ${name}${withMarkers ? ", with conflict markers" : ""}?`;
-		if (!(await confirm(host, title, [effect, ...warnings, ...list]))) return undefined;
+		if (!(await confirm(ctx, title, [effect, ...warnings, ...list]))) return undefined;
 	}
 	try {
 		return await carryOut(host, move, name, withMarkers);
@@ -38,15 +35,21 @@ export async function moveWork(host: Host, move: Move, name: string, withMarkers
 
 /** Oldest first. One that conflicts is left as it is, and the rest go on. */
 export async function applyAll(host: Host): Promise<string | undefined> {
+	const others = (await host.history.catchUp()).filter((view) => isWaiting(view.work));
 	const waiting = host.runs.all().filter((view) => isWaiting(view.work));
-	if (waiting.length === 0) return "No work is waiting to be applied.";
+	const rest =
+		others.length > 0
+			? [`${plural(others.length, "run")} of other pi sessions may be applied from /agents history.`]
+			: [];
+	if (waiting.length === 0)
+		return [`No work ${others.length > 0 ? "of this session " : ""}is waiting to be applied.`, ...rest].join(" ");
 	if (host.ctx.hasUI) {
 		const lists: string[] = [];
 		for (const { handle } of waiting) {
 			const { files } = await host.work.preview("apply", handle).catch(() => ({ files: [] }));
 			lists.push(`${handle}, ${totals(files)}:`, ...changeLines(files, files.length));
 		}
-		if (!(await confirm(host, `Apply the changes of ${plural(waiting.length, "run")}?`, lists))) return undefined;
+		if (!(await confirm(host.ctx, `Apply the changes of ${plural(waiting.length, "run")}?`, lists))) return undefined;
 	}
 	const [applied, refused]: [string[], string[]] = [[], []];
 	for (const { handle } of waiting) {
@@ -56,22 +59,7 @@ export async function applyAll(host: Host): Promise<string | undefined> {
 		);
 	}
 	if (refused.length > 0) throw new Error([...applied, ...refused].join("\n\n"));
-	return applied.join("\n\n");
-}
-
-/** What does not fit the terminal is a choice away, so that the choices themselves stay in sight. */
-async function confirm({ ctx }: Host, title: string, lines: string[]): Promise<boolean> {
-	const text = inert(lines.join("\n"));
-	const { rows = 24, columns = 80 } = process.stdout;
-	const wrapped = wrapTextWithAnsi(text, columns - 2);
-	const room = Math.max(4, rows - RESERVED_ROWS);
-	if (ctx.mode !== "tui" || wrapped.length <= room) return ctx.ui.confirm(inert(title), text);
-	const more = `Show all (${wrapped.length - room + 1} more lines)`;
-	for (;;) {
-		const choice = await ctx.ui.select([inert(title), ...wrapped.slice(0, room - 1)].join("\n"), ["Yes", "No", more]);
-		if (choice !== more) return choice === "Yes";
-		await showPage(ctx, inert(title), text);
-	}
+	return [...applied, ...rest].join("\n\n");
 }
 
 async function carryOut(host: Host, move: Move, name: string, withMarkers: boolean): Promise<string> {

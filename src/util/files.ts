@@ -7,11 +7,11 @@ import { blockFor } from "./waiting.ts";
 const BUSY_CODES = ["EPERM", "EACCES", "EBUSY"];
 const RETRY_PAUSES_MS = [5, 20, 75, 200, 500];
 
-/** Writes a private file so that a reader, or a crash, finds the old content or the new and nothing between. */
-export function replaceFile(path: string, content: string | Uint8Array): void {
+/** Writes a file, private by default, so that a reader, or a crash, finds the old content or the new and nothing between. */
+export function replaceFile(path: string, content: string | Uint8Array, mode = 0o600): void {
 	const draft = `${path}.${process.pid}.tmp`;
 	try {
-		writeFileSync(draft, content, { mode: 0o600 });
+		writeFileSync(draft, content, { mode });
 		renameWhenFree(draft, path);
 	} catch (error) {
 		attempt(`removing ${draft}`, () => rmSync(draft, { force: true }));

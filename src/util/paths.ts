@@ -1,4 +1,4 @@
-import { readlinkSync, realpathSync } from "node:fs";
+import { existsSync, readlinkSync, realpathSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, isAbsolute, join, relative, resolve, sep, win32 } from "node:path";
 import { fileURLToPath } from "node:url";
@@ -54,3 +54,7 @@ export function shortPath(path: string, cwd: string): string {
 export function ancestors(directory: string): string[] {
 	return dirname(directory) === directory ? [directory] : [directory, ...ancestors(dirname(directory))];
 }
+
+/** The root of the git checkout that holds the directory, or else the directory itself. */
+export const repositoryAround = (directory: string): string =>
+	ancestors(directory).find((above) => existsSync(join(above, ".git"))) ?? directory;

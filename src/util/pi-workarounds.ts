@@ -2,7 +2,7 @@
  * Where pi has no event or interface for what is needed. Nothing else in the package orders work by a timer.
  * `test/pi-contract.test.ts` shows each gap, so that a pi which closes one is noticed.
  */
-import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import type { ExtensionAPI, ExtensionContext, ModelRuntime } from "@earendil-works/pi-coding-agent";
 import { attempt } from "./debug.ts";
 
 const IDLE_POLL_MS = 250;
@@ -97,11 +97,19 @@ export function listOfJustAborted<Item>(pi: ExtensionAPI): Item[] {
 	return items;
 }
 
+const runtimeOf = ({ modelRegistry }: ExtensionContext): ModelRuntime | undefined =>
+	(modelRegistry as unknown as { runtime?: ModelRuntime }).runtime;
+
+/** pi exports its model picker, but not what that takes the models from. */
+export function modelRuntimeOf(ctx: ExtensionContext): ModelRuntime {
+	const runtime = runtimeOf(ctx);
+	if (!runtime) throw new Error("This pi cannot lend its model picker. Give the model after the agent's name.");
+	return runtime;
+}
+
 /** Does what `--api-key` does, without a command line that other users can read. */
 export async function setRuntimeApiKey(ctx: ExtensionContext, provider: string, key: string): Promise<void> {
-	const { runtime } = ctx.modelRegistry as unknown as {
-		runtime?: { setRuntimeApiKey?(provider: string, key: string): Promise<void> };
-	};
+	const runtime = runtimeOf(ctx);
 	if (!runtime?.setRuntimeApiKey) {
 		throw new Error(`This pi cannot be handed the host's --api-key. Log in to ${provider}, or set its variable.`);
 	}

@@ -212,7 +212,7 @@ test("a host is never told to call a tool that it lacks", async ({ box }) => {
 	expect(JSON.stringify(host.requests().at(-1).body)).not.toContain("subagent_control");
 	expect(host.results()[0].text).toContain("ask the user to run /agents undo general-purpose-1");
 
-	await box.print("/agent coder asks", { args: ["--tools", "read"] });
+	await box.start(["--mode", "json", "--tools", "read", "/agent coder asks"]).exited;
 	expect(box.model.requests.at(-1).text).toContain("ask the user to run /agent coder-1");
 });
 

@@ -42,7 +42,9 @@ test("an answer that the host never read is the stored result, and is in the nex
 
 	const [sessionId] = box.sessions();
 	const host = await box.run([control("wait", sessionId), delegate({ sessionId, task: "again" })]);
-	expect(host.results("subagent_control")[0].text).toMatch(/: completed\.\n\nThe check `true` passed\.\n\nTHE ANSWER/);
+	expect(host.results("subagent_control")[0].text).toMatch(
+		/: completed\.\n\nThe check `true` passed\.\nRan on .*\n\nTHE ANSWER/,
+	);
 	expect(texts(box.model.of("again")[0])).toEqual(["work", "THE ANSWER", "again"]);
 	expect(box.record(sessionId)).toMatchObject({ turns: 2, usage: { cost: { total: 0.02 } } });
 	expect(readdirSync(box.sessionPath(sessionId)).sort()).toEqual(["run.json", "session.jsonl"]);

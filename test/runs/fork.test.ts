@@ -133,7 +133,7 @@ test("a fork in another directory is told so, and one with memory gets the tool"
 });
 
 test("a fork writes none of its messages to the host's session", async ({ box }) => {
-	box.model.script({ aside: [bash("echo ONLY IN THE FORK"), "the fork's answer"] });
+	box.model.script({ aside: [bash("echo only in the fork | tr a-z A-Z"), "the fork's answer"] });
 	const session = join(box.root, "host.jsonl");
 	const [result] = (await box.run([fork("aside")], { args: ["--session", session] })).results();
 

@@ -5,7 +5,7 @@ import { PI, until } from "./sandbox.ts";
 
 export const hasTmux = spawnSync("tmux", ["-V"]).status === 0;
 
-export async function startTerminal(box, { args = [], columns = 100, rows = 30, env = {} } = {}) {
+export async function startTerminal(box, { args = [], columns = 100, rows = 30, env = {}, first } = {}) {
 	const config = box.write(
 		join(box.root, "tmux.conf"),
 		"set -g status off\nset -g escape-time 0\nset -g extended-keys on\nset -g default-terminal tmux-256color\n",
@@ -49,6 +49,7 @@ export async function startTerminal(box, { args = [], columns = 100, rows = 30, 
 			);
 		},
 	};
+	if (first) return terminal.see(first).then(() => terminal);
 	// The footer appears before pi takes input, and this key's answer only after.
 	await terminal.see(/main •/);
 	await terminal.enter("/name ready");

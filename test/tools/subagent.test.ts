@@ -25,9 +25,11 @@ test("a task runs in its own pi with the agent's prompt, tools, model, thinking 
 		files: [],
 		isError: false,
 	});
-	expect(result.text).toBe(
-		`Ran on scripted/second: used no tools, 10 tokens.\n\nthe answer\n\n[subagent session: ${result.sessionId}]`,
-	);
+	expect(result.text.split("\n\n")).toEqual([
+		expect.stringMatching(/^Ran on scripted\/second: 1 tool call, 20 tokens\. Last command: .*$/),
+		"the answer",
+		`[subagent session: ${result.sessionId}]`,
+	]);
 	const [first, second] = box.model.of("work");
 	expect(first.body).toMatchObject({ model: "second", reasoning_effort: "low" });
 	expect(first.tools).toEqual(["read", "bash"]);
@@ -178,7 +180,7 @@ test("a long answer is cut to pi's tool limit, with the path of the whole", asyn
 		expect(status).toBe("completed");
 		expect(Buffer.byteLength(text)).toBeLessThanOrEqual(50 * 1024);
 		expect(text.split("\n").length).toBeLessThanOrEqual(2000);
-		expect(text.startsWith(answer.slice(0, 10_000)) && text.isWellFormed()).toBe(true);
+		expect(text.includes(`tokens.\n\n${answer.slice(0, 10_000)}`) && text.isWellFormed()).toBe(true);
 		expect(box.read(/Read the whole in (.*)\]/.exec(text)[1]) === answer).toBe(true);
 		expect(box.read(box.sessionPath(sessionId, "session.jsonl")).includes(JSON.stringify(answer))).toBe(true);
 		expect(JSON.stringify(details).length).toBeLessThan(1000);

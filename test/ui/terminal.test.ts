@@ -154,7 +154,7 @@ describe.skipIf(!hasTmux)("in pi's terminal UI (skipped without tmux)", () => {
 	test("a question shows over the viewer, and a worktree is shown, applied and discarded from it", async ({ box }) => {
 		box.git("init");
 		box.agent("careful", "permissionMode: ask\nisolation: worktree");
-		const held = gate(bash(`echo new line > added.txt${"\n# filler".repeat(12)}\n# the end`));
+		const held = gate(bash(`echo new line > added.txt${"\n# filler".repeat(8)}\n# the end`));
 		box.model.script({ work: [held] });
 		const terminal = await startTerminal(box);
 		await terminal.enter("/agent careful work");

@@ -3,7 +3,7 @@ import { PERMISSION_MODES } from "../../domain/grant.ts";
 import type { Job } from "../../domain/job.ts";
 import { CLAUDE_NAMES } from "../../domain/tool-kinds.ts";
 import type { ToolCall } from "../../rules/rules.ts";
-import { transcriptPath } from "../../store/sessions.ts";
+import { transcriptPath } from "../../store/locations.ts";
 import { resolveToolPath } from "../../util/paths.ts";
 import { isRecord } from "../../util/text.ts";
 

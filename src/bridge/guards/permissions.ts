@@ -73,11 +73,15 @@ export async function askPerson(
 	if (job.grant.limits.some(({ permissionMode }) => permissionMode === "dontAsk"))
 		return refuse(`${tool} needs approval, and this run may not ask (dontAsk).`);
 	const question = { kind: "permission", sessionId: job.sessionId, tool, detail: describeCall(tool, input) } as const;
-	const { choice, problem } = await steps.aside(() => link.ask(question, signal));
+	const { choice, text, problem } = await steps.aside(() => link.ask(question, signal));
 	if (problem) link.note(problem);
 	if (choice === "nobody")
 		return refuse(`${tool} needs a person's approval${problem ? `. ${problem}` : ", and nobody is there to give it."}`);
-	return choice === "deny" ? refuse("the user denied this call.") : undefined;
+	if (choice !== "deny") return undefined;
+	// The reason may well ask for another way, which the usual refusal forbids.
+	return text
+		? { block: true, reason: `Refused: the user denied this call, and says: ${text}` }
+		: refuse("the user denied this call.");
 }
 
 /** Names the ban that was met, so that the agent can do the rest of a command, or else what is allowed. */

@@ -5,6 +5,8 @@ import { getAgentDir } from "@earendil-works/pi-coding-agent";
 import { usableAgents } from "../../agents/catalog.ts";
 import { rosterLine } from "../../agents/roster.ts";
 import { isActive } from "../../domain/status.ts";
+import type { RunView } from "../../domain/view.ts";
+import { describePastRun } from "../../host/history.ts";
 import type { Host } from "../../host/host.ts";
 import { listRuns } from "../../host/run-list.ts";
 import { load } from "../../util/lazy.ts";
@@ -13,45 +15,67 @@ import { plural } from "../../util/text.ts";
 import { notify } from "../notify.ts";
 import { showPage } from "../pager.ts";
 import { stopRun } from "../run-actions.ts";
-import { doctorReport } from "./doctor.ts";
-import { pick } from "./picker.ts";
+import { SUBCOMMANDS } from "./subcommands.ts";
 import { workCommand } from "./work.ts";
 
 export async function agentsCommand(host: Host, text: string): Promise<void> {
-	const [, word = "", rest = ""] = /^(\S*)\s*(.*)$/s.exec(text.trim()) ?? [];
-	const isTerminal = host.ctx.mode === "tui";
+	const [word, rest] = splitWord(text);
+	const show = (title: string, page: string): Promise<void> | void =>
+		host.ctx.mode === "tui" ? showPage(host.ctx, title, page) : notify(host, page);
 	switch (word) {
-		case "":
-			host.adoptOrphans();
-			return isTerminal ? pick(host) : notify(host, overview(host));
+		case "": {
+			const ofOthers = await host.history.catchUp();
+			if (host.ctx.mode !== "tui") return notify(host, overview(host, ofOthers));
+			return (await load(() => import("./picker.ts"))).pick(host, ofOthers);
+		}
+		case "history":
+			return (await load(() => import("./history.ts"))).historyCommand(host, rest);
+		case "cost":
+			return show("Cost", (await load(() => import("./cost.ts"))).costReport(host.ctx.cwd, rest));
 		case "stop":
 			return notify(host, await stop(host, rest));
 		case "diff":
 		case "apply":
 		case "undo":
 		case "discard":
-			host.adoptOrphans();
 			return workCommand(host, word, rest);
-		case "doctor":
-			return isTerminal
-				? showPage(host.ctx, "Agent files", doctorReport(host, rest))
-				: notify(host, doctorReport(host, rest));
+		case "new":
+			return notify(host, (await load(() => import("./agent-file.ts"))).newAgent(host, rest));
+		case "edit":
+			return (await load(() => import("./agent-file.ts"))).editAgent(host, rest);
+		case "model": {
+			const [name, model] = splitWord(rest);
+			return (await load(() => import("./tuning.ts"))).chooseAgentModel(host, name, model || undefined);
+		}
+		case "on":
+		case "off":
+			return (await load(() => import("./tuning.ts"))).switchAgent(host, rest, word);
+		case "doctor": {
+			const { text: report, failure } = (await load(() => import("./doctor.ts"))).doctorCommand(host, rest);
+			await show("Agent files", report);
+			if (failure) throw new Error(failure);
+			return;
+		}
 		case "trace":
 			return notify(host, writeTrace(host, rest));
 		case "prune":
 			return notify(host, await (await load(() => import("./prune.ts"))).pruneCommand(host, rest));
 		default:
-			throw new Error(
-				`/agents has no "${word}". Use /agents [stop <handle|all> | diff, apply, undo or discard <handle> | doctor [name] | trace [file] | prune <days>].`,
-			);
+			throw new Error(`/agents has no "${word}". It has ${Object.keys(SUBCOMMANDS).join(", ")}.`);
 	}
 }
 
-function overview(host: Host): string {
+function splitWord(text: string): [word: string, rest: string] {
+	const [, word = "", rest = ""] = /^(\S*)\s*(.*)$/s.exec(text.trim()) ?? [];
+	return [word, rest];
+}
+
+function overview(host: Host, ofOthers: RunView[]): string {
 	const agents = usableAgents(host.catalog());
 	return [
 		"Runs:",
 		listRuns(host.runs.all(), host.unreadableRuns()),
+		...(ofOthers.length > 0 ? ["", "Waiting from other sessions:", ...ofOthers.map(describePastRun)] : []),
 		"",
 		"Agents:",
 		...agents.map((agent) => rosterLine(agent, 120)),

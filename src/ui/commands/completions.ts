@@ -1,43 +1,86 @@
+import { readdirSync } from "node:fs";
 import { type AutocompleteItem, fuzzyFilter } from "@earendil-works/pi-tui";
 import { usableAgents } from "../../agents/catalog.ts";
+import { modelName } from "../../domain/model.ts";
 import type { RunView } from "../../domain/view.ts";
-
 import type { Host } from "../../host/host.ts";
+import { attempt } from "../../util/debug.ts";
+import { resolveUserPath } from "../../util/paths.ts";
 import { nameKey, oneLine } from "../../util/text.ts";
 import { actionsFor } from "../run-actions.ts";
+import { OPTIONS, parseRequest } from "./request.ts";
+import { SUBCOMMANDS } from "./subcommands.ts";
 
 const MOST = 50;
-const SUBCOMMANDS = {
-	stop: "Stop a run, or all",
-	diff: "Show what a run changed",
-	undo: "Take a run's changes out of your files",
-	apply: "Bring in a run's changes, or all that are waiting",
-	discard: "Remove a run's worktree",
-	doctor: "Show how each agent file was read",
-	trace: "Write a trace for Perfetto",
-	prune: "Delete sessions older than so many days",
-};
+/** A name and options are shorter than this, and each key of a long task would otherwise parse it. */
+const LONGEST_HEAD = 500;
+/** Stands for the word that is being typed, to see what it would be taken for. */
+const MARKER = "\0";
 
 export function completeAgents(host: Host, text: string): AutocompleteItem[] | null {
 	// An open list would turn the Enter after a bare `/agents ` into its first item.
 	if (text === "") return null;
-	const [, word] = /^(stop|diff|apply|undo|discard) /.exec(text) ?? [];
-	const views = word ? host.runs.all().filter((view) => actionsFor(host, view).some(({ name }) => name === word)) : [];
+	const [, word] = /^(\S+) /.exec(text) ?? [];
+	const subcommands = Object.entries(SUBCOMMANDS).map(([value, description]) => ({ value, label: value, description }));
+	return matching(word ? argumentsOf(host, word) : subcommands, text);
+}
+
+function argumentsOf(host: Host, word: string): AutocompleteItem[] {
+	if (word === "edit" || word === "model" || word === "off") return agentItems(host, `${word} `, "");
+	if (word === "on") {
+		const catalog = host.catalog();
+		const off = catalog.listing.files.map((file) => catalog.entryOf(file)).filter(({ kind }) => kind === "disabled");
+		return off
+			.flatMap((entry) => catalog.listedName(entry) ?? [])
+			.map((name) => ({ value: `on ${nameKey(name)}`, label: nameKey(name) }));
+	}
+	const views = host.runs.all().filter((view) => actionsFor(host, view).some(({ name }) => name === word));
 	const all = word === "stop" || word === "apply" ? [{ value: `${word} all`, label: "all" }] : [];
-	const items = word
-		? [...views.map((view) => runItem(view, `${word} `)), ...all]
-		: Object.entries(SUBCOMMANDS).map(([value, description]) => ({ value, label: value, description }));
-	return matching(items, text);
+	return [...views.map((view) => runItem(view, `${word} `)), ...all];
 }
 
 export function completeAgent(host: Host, text: string): AutocompleteItem[] | null {
-	if (/\s/.test(text)) return null;
-	const agents = usableAgents(host.catalog()).map(({ name, description }) => ({
-		value: `${nameKey(name)} `,
+	if (text.length > LONGEST_HEAD) return null;
+	const [, before = "", typed = ""] = /^(.*?)(\S*)$/s.exec(text) ?? [];
+	const offer = (items: AutocompleteItem[]): AutocompleteItem[] | null =>
+		matching(items, typed)?.map((item) => ({ ...item, value: before + item.value })) ?? null;
+	const [, head = before, option] = /^(.*)--(model|cwd) +$/s.exec(before) ?? [];
+	const request = attempt("reading options", () =>
+		parseRequest(`${head} ${MARKER}`, (word) => !!host.catalog().winner(word)),
+	);
+	const wantsName = request?.name === MARKER;
+	// Once the task has begun, all is text.
+	if (!request || /(^|\s)--\s/.test(head) || !(wantsName || request.task === MARKER)) return null;
+
+	if (option) return offer(option === "model" ? modelItems(host) : directoryItems(host, typed));
+	if (typed.startsWith("-")) {
+		const unused = Object.entries(OPTIONS).filter(([name]) => name !== "json" && !(name in request.options));
+		return typed === "-"
+			? null
+			: offer(unused.map(([name, { description }]) => ({ value: `--${name} `, label: `--${name}`, description })));
+	}
+	return wantsName ? offer([...host.runs.all().map((view) => runItem(view, "")), ...agentItems(host, "", " ")]) : null;
+}
+
+function agentItems(host: Host, prefix: string, suffix: string): AutocompleteItem[] {
+	return usableAgents(host.catalog()).map(({ name, description }) => ({
+		value: prefix + nameKey(name) + suffix,
 		label: nameKey(name),
 		description: oneLine(description, 100),
 	}));
-	return matching([...host.runs.all().map((view) => runItem(view, "")), ...agents], text);
+}
+
+const modelItems = ({ ctx }: Host): AutocompleteItem[] =>
+	ctx.modelRegistry.getAvailable().map((model) => ({ value: `${modelName(model)} `, label: modelName(model) }));
+
+function directoryItems({ ctx }: Host, typed: string): AutocompleteItem[] {
+	const folder = typed.slice(0, typed.lastIndexOf("/") + 1);
+	const entries = attempt(`listing ${folder}`, () =>
+		readdirSync(resolveUserPath(folder, ctx.cwd), { withFileTypes: true }),
+	);
+	return (entries ?? [])
+		.filter((entry) => entry.isDirectory() && !/^\.|["\p{Cc}]/u.test(entry.name))
+		.map(({ name }) => ({ value: /\s/.test(name) ? `"${folder}${name}" ` : `${folder}${name}/`, label: `${name}/` }));
 }
 
 function runItem({ handle, status, work, description }: RunView, prefix: string): AutocompleteItem {

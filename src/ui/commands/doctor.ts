@@ -10,8 +10,24 @@ import { projectOf } from "../../plan/caller.ts";
 import { readSettings } from "../../settings.ts";
 import { errorMessage, nameKey, plural } from "../../util/text.ts";
 
+/** `failure` is set if `--strict` finds a file that is broken or was not read. */
+export function doctorCommand(host: Host, text: string): { text: string; failure?: string } {
+	const words = text.split(/\s+/);
+	const filter = words.filter((word) => word !== "--strict").join(" ");
+	// A misspelt flag would be a filter that matches nothing, and pass.
+	if (filter.startsWith("-") || filter.includes(" --")) throw new Error("Usage: /agents doctor [name] [--strict]");
+	const { report, faults } = examine(host, filter);
+	return {
+		text: report,
+		failure:
+			words.includes("--strict") && faults.length > 0
+				? [`${plural(faults.length, "problem")}:`, ...faults].join("\n")
+				: undefined,
+	};
+}
+
 /** With a filter, only the files whose agent has it in a name. */
-export function doctorReport(host: Host, filter: string): string {
+function examine(host: Host, filter: string): { report: string; faults: string[] } {
 	const catalog = host.catalog();
 	const { files, overrides, problems, unreadable, untrusted } = catalog.listing;
 	const entries = files
@@ -25,20 +41,24 @@ export function doctorReport(host: Host, filter: string): string {
 		);
 	const broken = unusable("broken");
 	const strays = [...overrides.entries.keys()].filter((name) => !catalog.winner(name));
+	const ofSettings = [...orCause(() => readSettings() && []), ...overrides.faults.map(describeFault), ...problems];
+	const unread = unreadable.map(({ path, cause }) => `${path}: ${cause}`);
+	const faults = [
+		...broken,
+		...ofSettings,
+		...unread,
+		...untrusted.map((path) => `${path} was not read, because pi does not trust the project. Add --approve.`),
+		...(entries.length === 0 ? [`No agent has "${filter}" in its name.`] : []),
+	];
 
-	return [
+	const report = [
 		`${plural(listed.length, "agent")}, ${plural(broken.length, "broken file")}`,
 		section("Broken", broken),
 		section("Settings", [
-			...orCause(() => readSettings() && []),
-			...overrides.faults.map(describeFault),
+			...ofSettings,
 			...strays.map((name) => `subagent-isolation.json names "${name}", which is no agent`),
-			...problems,
 		]),
-		section(
-			"Could not be read, so no agent below them runs",
-			unreadable.map(({ path, cause }) => `${path}: ${cause}`),
-		),
+		section("Could not be read, so no agent below them runs", unread),
 		section("Not read, because pi does not trust the project", untrusted),
 		section(
 			"Shadowed",
@@ -61,6 +81,7 @@ export function doctorReport(host: Host, filter: string): string {
 	]
 		.filter(Boolean)
 		.join("\n\n");
+	return { report, faults };
 }
 
 function section(title: string, lines: string[]): string {

@@ -1,80 +1,62 @@
-/** The list that a bare `/agents` opens: this session's runs, and then the agents. */
-import { getSelectListTheme } from "@earendil-works/pi-coding-agent";
-import { matchesKey, type SelectItem, SelectList } from "@earendil-works/pi-tui";
-import { usableAgents } from "../../agents/catalog.ts";
-import { sessionCostUsd, workLabels } from "../../domain/view.ts";
+/** The list that a bare `/agents` opens: the runs of this session, those of others that wait, and then the agents. */
+import type { Entry } from "../../agents/agent.ts";
+import { usableAgents, whyUnusable } from "../../agents/catalog.ts";
+import { type RunView, sessionCostUsd } from "../../domain/view.ts";
 import type { Host } from "../../host/host.ts";
 import { dollars, nameKey, oneLine, plural } from "../../util/text.ts";
-import { fit, heading, renderWithin } from "../layout.ts";
-import { openViewer } from "../live-view/viewer.ts";
+import { type Choice, type Row, showMenu } from "../menu.ts";
 import { notify } from "../notify.ts";
-import { type Action, actionsFor, perform } from "../run-actions.ts";
+import { editAgent } from "./agent-file.ts";
+import { historyCommand, runRow } from "./history.ts";
+import { chooseAgentModel, switchAgent } from "./tuning.ts";
 
-const VISIBLE_ITEMS = 12;
-
-export async function pick(host: Host): Promise<void> {
+export async function pick(host: Host, ofOthers: RunView[]): Promise<void> {
 	const unreadable = host.unreadableRuns();
 	if (unreadable.length > 0) notify(host, unreadable.join("\n"), "error");
 	const views = host.runs.all();
-	const agents = usableAgents(host.catalog());
-	const total = views.reduce((sum, view) => sum + (view.parent ? 0 : sessionCostUsd(view)), 0);
-	const items: SelectItem[] = [
-		...views.map((view) => ({
-			value: view.sessionId,
-			label: view.handle,
-			description: [
-				view.elsewhere ? view.activity : view.status,
-				dollars(sessionCostUsd(view)),
-				...workLabels(view),
-				view.description,
-			].join(" · "),
-		})),
-		...agents.map(({ name, description }) => ({
-			value: `/agent ${nameKey(name)} `,
-			label: `+ ${name}`,
-			description: oneLine(description, 200),
-		})),
-	];
-	const title = `${plural(views.length, "run")} · ${dollars(total)} · ${plural(agents.length, "agent")}`;
-	const viewOf = (value: string | undefined): (typeof views)[number] | undefined =>
-		views.find(({ sessionId }) => sessionId === value);
-
-	const chosen = await host.ctx.ui.custom<{ value?: string; action?: Action }>((tui, theme, _keys, done) => {
-		const list = new SelectList(items, VISIBLE_ITEMS, getSelectListTheme(), {
-			minPrimaryColumnWidth: 16,
-			maxPrimaryColumnWidth: 32,
-		});
-		const actions = (): Action[] => {
-			const view = viewOf(list.getSelectedItem()?.value);
-			return view ? actionsFor(host, view) : [];
-		};
-		list.onSelect = ({ value }) => done({ value });
-		list.onCancel = () => done({});
-		return {
-			capturesViewportInput: true,
-			render: (width) => [
-				...heading(theme, theme.bold(title), "enter open or start · esc close", width),
-				...renderWithin(list, width),
-				fit(
-					theme.fg(
-						"dim",
-						actions()
-							.map(({ key, name }) => `${key} ${name}`)
-							.join(" · "),
-					),
-					width,
-				),
-			],
-			handleInput(data) {
-				const action = actions().find(({ key }) => matchesKey(data, key));
-				if (action) done({ value: list.getSelectedItem()?.value, action });
-				else list.handleInput(data);
-				tui.requestRender();
-			},
-			invalidate: () => list.invalidate(),
-		};
+	const catalog = host.catalog();
+	const agents = usableAgents(catalog);
+	const unusable = [...new Set(catalog.listing.files.map((file) => catalog.entryOf(file)))].flatMap((entry) => {
+		const name = catalog.listedName(entry);
+		return name && (entry.kind === "disabled" || entry.kind === "broken") ? [unusableRow(host, name, entry)] : [];
 	});
-	const view = viewOf(chosen?.value);
-	if (view) await (chosen.action ? perform(host, view, chosen.action) : openViewer(host, view.sessionId));
-	else if (chosen?.value) host.ctx.ui.setEditorText(chosen.value);
+	const title = [
+		plural(views.length, "run"),
+		dollars(views.reduce((sum, view) => sum + (view.parent ? 0 : sessionCostUsd(view)), 0)),
+		...(ofOthers.length > 0 ? [`${ofOthers.length} waiting from before`] : []),
+		plural(agents.length, "agent"),
+	];
+	await showMenu(host.ctx, {
+		title: title.join(" · "),
+		rows: [
+			...views.map((view) => runRow(host, view, false)),
+			...ofOthers.map((view) => runRow(host, view, true)),
+			...agents.map(({ name, description }) => agentRow(host, name, oneLine(description, 300))),
+			...unusable,
+		],
+		choices: [
+			{ key: "h", name: "history", run: () => historyCommand(host, "") },
+			{ key: "n", name: "new", run: async () => host.ctx.ui.setEditorText("/agents new ") },
+		],
+	});
+}
+
+function agentRow(host: Host, name: string, description: string): Row {
+	const choices: Choice[] = [
+		{ key: "enter", name: "start", run: async () => host.ctx.ui.setEditorText(`/agent ${nameKey(name)} `) },
+		{ key: "e", name: "edit", run: () => editAgent(host, name) },
+		{ key: "m", name: "model", run: () => chooseAgentModel(host, name) },
+		{ key: "o", name: "turn off", run: () => switchAgent(host, name, "off") },
+	];
+	return { label: `+ ${oneLine(name, 60)}`, description, detail: description, choices: () => choices };
+}
+
+function unusableRow(host: Host, name: string, entry: Exclude<Entry, { kind: "agent" }>): Row {
+	const isOff = entry.kind === "disabled";
+	const choices: Choice[] = [
+		{ key: "e", name: "edit", run: () => editAgent(host, name) },
+		...(isOff ? [{ key: "o", name: "turn on", run: () => switchAgent(host, name, "on") } as const] : []),
+	];
+	const detail = oneLine(whyUnusable(entry), 300);
+	return { label: `- ${oneLine(name, 60)}`, description: isOff ? "off" : "broken", detail, choices: () => choices };
 }

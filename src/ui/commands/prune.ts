@@ -1,8 +1,10 @@
 /** `/agents prune <days>`. Nothing is deleted without a yes, and unapplied work takes a second one. */
 
+import { basename } from "node:path";
 import type { Host } from "../../host/host.ts";
-import { deleteSession, findOldSessions, freeUnusedSpace } from "../../host/prune.ts";
-import { errorMessage, inert, plural, someOf } from "../../util/text.ts";
+import { deleteSession, findOldSessions, freeUnusedSpace, type OldSession } from "../../host/prune.ts";
+import { ago, errorMessage, oneLine, plural } from "../../util/text.ts";
+import { confirm } from "../confirm.ts";
 
 export async function pruneCommand({ ctx, runs }: Host, days: string): Promise<string> {
 	if (!/^\d+(\.\d+)?$/.test(days))
@@ -20,25 +22,20 @@ export async function pruneCommand({ ctx, runs }: Host, days: string): Promise<s
 
 	const withWork = old.filter((session) => session.unappliedWork);
 	const plain = old.filter((session) => !session.unappliedWork);
-	const confirm = (title: string, message: string): Promise<boolean> => ctx.ui.confirm(title, inert(message));
+	const ask = (title: string, effect: string, sessions: OldSession[]): Promise<boolean> =>
+		confirm(ctx, title, [effect, ...sessions.toReversed().map(describe)], "No");
+	const title = `Delete ${plural(plain.length, "subagent session")} ${age}?`;
 	if (
 		plain.length > 0 &&
-		!(await confirm(
-			`Delete ${plural(plain.length, "subagent session")} ${age}?`,
-			"This covers all your projects. They can no longer be resumed or undone.",
-		))
-	) {
+		!(await ask(title, "They are of all your projects, and can then not be resumed or undone:", plain))
+	)
 		return "Nothing was deleted.";
-	}
-	const places = someOf(
-		withWork.flatMap((session) => session.unappliedWork ?? []),
-		8,
-	);
 	const alsoWork =
 		withWork.length > 0 &&
-		(await confirm(
+		(await ask(
 			`Delete ${plural(withWork.length, "session")} with unapplied work?`,
-			`The work on these branches, or in these folders, is lost:\n${places}`,
+			"The work on these branches, or in these folders, is lost:",
+			withWork,
 		));
 
 	const failures: string[] = [];
@@ -57,4 +54,9 @@ export async function pruneCommand({ ctx, runs }: Host, days: string): Promise<s
 	const later =
 		busy > 0 ? [`Runs are going in ${plural(busy, "project")}. A later prune frees their recorded changes.`] : [];
 	return [`Deleted ${plural(doomed.length - failures.length, "session")}.`, ...kept, ...failures, ...later].join("\n");
+}
+
+function describe({ id, record, changedAt, unappliedWork }: OldSession): string {
+	const what = record ? `${record.agent} in ${basename(record.project.cwd)}: ${oneLine(record.description, 40)}` : id;
+	return `${what} (${ago(changedAt)})${unappliedWork ? `\n  ${unappliedWork}` : ""}`;
 }

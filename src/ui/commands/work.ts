@@ -1,5 +1,6 @@
 /** `/agents diff`, `apply`, `undo` and `discard`. */
 import type { Host } from "../../host/host.ts";
+import { findSession } from "../../store/sessions.ts";
 import { notify } from "../notify.ts";
 import { showPage } from "../pager.ts";
 import { applyAll, type Move, moveWork } from "../work-dialogs.ts";
@@ -16,6 +17,7 @@ export async function workCommand(host: Host, action: Move | "diff", text: strin
 	const withMarkers = (action === "apply" || action === "undo") && name !== "all" && rest.join(" ") === "markers";
 	if (name === "" || (rest.length > 0 && !withMarkers) || (name === "all" && action !== "apply"))
 		throw new Error(`Usage: /agents ${action} ${USAGE[action]}`);
+	if (name !== "all" && !host.runs.find(name) && !findSession(name)) await host.history.catchUp();
 	if (action === "diff") {
 		const patch = await host.work.act("diff", name);
 		return host.ctx.mode === "tui" ? showPage(host.ctx, `Changes of ${name}`, patch, "diff") : notify(host, patch);

@@ -16,7 +16,7 @@ import {
 	UserMessageComponent,
 } from "@earendil-works/pi-coding-agent";
 import { Container, Spacer, Text, type TUI } from "@earendil-works/pi-tui";
-import { transcriptPath } from "../../store/sessions.ts";
+import { transcriptPath } from "../../store/locations.ts";
 import { readFrom } from "../../store/transcript.ts";
 import { errorMessage, inert, isRecord } from "../../util/text.ts";
 import { subagentRenderers } from "../renderers.ts";

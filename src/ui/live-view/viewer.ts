@@ -1,38 +1,26 @@
 /** One run's live transcript, with a line to steer or resume it. */
 
-import type { KeybindingsManager, Theme } from "@earendil-works/pi-coding-agent";
-import { type Component, type Focusable, Input, Text, type TUI } from "@earendil-works/pi-tui";
+import { type Component, type Focusable, Input, Text } from "@earendil-works/pi-tui";
 import { isActive } from "../../domain/status.ts";
 import { doingNow, elapsedMs, type RunView } from "../../domain/view.ts";
+import { WorkConflict } from "../../host/change-text.ts";
 import type { Host } from "../../host/host.ts";
 import { storedRecord } from "../../host/stored-runs.ts";
-import { clock, dollars, errorMessage, inert, oneLine, plural } from "../../util/text.ts";
-import { FRAME_MS, fit, heading, NARROWEST, renderWithin, rule, statusMark } from "../layout.ts";
+import { clock, dollars, errorMessage, inert, plural } from "../../util/text.ts";
+import { FRAME_MS, firstLines, fit, heading, NARROWEST, renderWithin, rule, statusMark } from "../layout.ts";
 import { Scroller } from "../pager.ts";
 import { actionsFor, sendToRun } from "../run-actions.ts";
+import { type Screen, takeStage } from "../stage.ts";
 import { Transcript } from "./transcript.ts";
 
 /** pi's messages carry marks for the terminal's "jump to prompt", which make no sense in a scrolling pane. */
 const PROMPT_MARKS = new RegExp(`${String.fromCharCode(27)}\\]133;[A-D]${String.fromCharCode(7)}`, "g");
 
-let open = 0;
-export const isViewerOpen = (): boolean => open > 0;
+const NOTICE_ROWS = 9;
 
-export async function openViewer(host: Host, sessionId: string): Promise<void> {
-	const view = host.runs.find(sessionId);
-	if (!view) return;
-	open++;
-	// Not an overlay: that would cover a question from an agent, and leave it taking keys unseen.
-	await host.ctx.ui
-		.custom<void>((tui, theme, keys, done) => new Viewer(host, view, { tui, theme, keys, done }))
-		.finally(() => open--);
-}
-
-interface Screen {
-	tui: TUI;
-	theme: Theme;
-	keys: KeybindingsManager;
-	done(): void;
+export async function openViewer(host: Host, run: RunView): Promise<void> {
+	const view = host.history.adopt(run);
+	if (view) await takeStage<void>(host.ctx, (screen) => new Viewer(host, view, screen));
 }
 
 export class Viewer implements Component, Focusable {
@@ -99,12 +87,15 @@ export class Viewer implements Component, Focusable {
 			"↑↓ scroll",
 			"esc close",
 		];
+		const foot = this.#notice
+			? firstLines(this.#notice, width, NOTICE_ROWS).map((line) => theme.fg("warning", line))
+			: [theme.fg("dim", hints.join(" · "))];
 		return [
 			...heading(theme, title, facts.join(" · "), width),
-			...this.#scroller.window(lines, tui, 5).map((line) => line.replace(PROMPT_MARKS, "")),
+			...this.#scroller.window(lines, tui, 4 + foot.length).map((line) => line.replace(PROMPT_MARKS, "")),
 			rule(theme, width),
 			...renderWithin(this.#input, width),
-			this.#notice ? theme.fg("warning", this.#notice) : theme.fg("dim", hints.join(" · ")),
+			...foot,
 		].map((line) => fit(line, width));
 	}
 
@@ -138,11 +129,11 @@ export class Viewer implements Component, Focusable {
 		this.#input.setValue("");
 		try {
 			const action = actionsFor(host, view).find(({ name }) => text === `/${name}`);
-			if (action) this.#notice = oneLine((await action.run(host, view))?.split("\n")[0] ?? "", 300);
+			if (action) this.#notice = inert((await action.run(host, view)) ?? "");
 			else if (/^\/\w+$/.test(text)) throw new Error(`${text} is not possible for this run now.`);
 			else await sendToRun(host, view.sessionId, text);
 		} catch (error) {
-			this.#notice = oneLine(errorMessage(error), 300);
+			this.#notice = inert(error instanceof WorkConflict ? error.summary : errorMessage(error));
 			this.#input.setValue(text);
 		}
 	}

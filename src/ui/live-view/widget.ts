@@ -1,21 +1,19 @@
 /** The live list of runs under the editor, and the keys that act on it. */
 import { type Component, isKeyRelease, type KeyId, matchesKey, type TUI } from "@earendil-works/pi-tui";
-import { isWaiting } from "../../domain/changes.ts";
 import { isActive } from "../../domain/status.ts";
-import type { RunView } from "../../domain/view.ts";
+import { hasOpenQuestion, type RunView, waitsForPerson } from "../../domain/view.ts";
 import type { Host } from "../../host/host.ts";
 import { unreadSteering } from "../../runs/state.ts";
 import { oneLine, someOf } from "../../util/text.ts";
 import { FRAME_MS } from "../layout.ts";
 import { notify } from "../notify.ts";
-import { actionsFor, hasOpenQuestion, perform } from "../run-actions.ts";
+import { actionsFor, perform } from "../run-actions.ts";
+import { isStageTaken } from "../stage.ts";
 import { MAX_ROWS, renderBoard } from "./rows.ts";
-import { isViewerOpen, openViewer } from "./viewer.ts";
+import { openViewer } from "./viewer.ts";
 
 /** How long an ended run keeps its row, if others go on or it changed files. Waiting work, or a question, keeps it for good. */
 const LINGER_MS = 15_000;
-
-const waitsForPerson = (view: RunView): boolean => isWaiting(view.work) || hasOpenQuestion(view);
 
 export function showWidget(host: Host): void {
 	const { ctx } = host;
@@ -65,7 +63,7 @@ export function showWidget(host: Host): void {
 			};
 			return {
 				render: (width) =>
-					rows.length === 0 || isViewerOpen()
+					rows.length === 0 || isStageTaken()
 						? []
 						: renderBoard(
 								theme,
@@ -95,7 +93,7 @@ export function showWidget(host: Host): void {
 		selectedId = undefined;
 		const action = actionsFor(host, view).find(({ key }) => is(key));
 		if (action) void perform(host, view, action);
-		else if (is("enter")) void openViewer(host, view.sessionId);
+		else if (is("enter")) void openViewer(host, view);
 		return action !== undefined || is("enter") || is("escape");
 	};
 

@@ -105,7 +105,7 @@ test("the bundled explore and plan have 50 turns, and a model with no prices rea
 	const host = await box.run(
 		[together(...agents.map((agent) => delegate({ agent, model: "free/unpriced", task: agent })))],
 		{
-			env: { PI_SUBAGENT_MAX_COST_USD: "0.0001" },
+			env: { PI_SUBAGENT_MAX_COST_USD: "0.0001", PI_SUBAGENT_REPEAT_LIMIT: "0" },
 		},
 	);
 

@@ -26,7 +26,7 @@ test("a failed check goes back to the agent twice at most, and the result has it
 	expect(learns).toMatchObject({
 		status: "completed",
 		output: "done now",
-		text: expect.stringMatching(/^The check `test -f fixed .*` passed\.\nRan on .*\n\ndone now/s),
+		text: expect.stringMatching(/^The check `test -f fixed .*` passed\.\n.*Ran on .*\n\ndone now/s),
 	});
 	expect(liar).toMatchObject({
 		status: "failed",

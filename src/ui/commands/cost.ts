@@ -1,0 +1,62 @@
+/** `/agents cost [days]`. */
+import { visibleWidth } from "@earendil-works/pi-tui";
+import { type Charge, chargesSince } from "../../host/costs.ts";
+import { dollars, oneLine, plural, someOf } from "../../util/text.ts";
+
+const DEFAULT_DAYS = 30;
+
+/** The days are those of the calendar here, today included. */
+export function costReport(cwd: string, text: string): string {
+	const days = text === "" ? DEFAULT_DAYS : Number(text);
+	if (!/^([1-9]\d{0,4})?$/.test(text))
+		throw new Error(`Usage: /agents cost [days], with a whole number from 1 to 99999. The default is ${DEFAULT_DAYS}.`);
+	const now = new Date();
+	const since = new Date(now.getFullYear(), now.getMonth(), now.getDate() - days + 1);
+	const { charges, unreadable } = chargesSince(cwd, since.getTime());
+	const period = days === 1 ? "today" : `in the last ${days} days`;
+	const gaps = unreadable.length > 0 ? [`Not counted, as they cannot be read: ${someOf(unreadable, 3)}`] : [];
+	if (charges.length === 0) return [`No subagent of this project was charged ${period}.`, ...gaps].join("\n");
+
+	const { costUsd, tokens, runs } = total(charges);
+	const grouped = (keyOf: (charge: Charge) => string): Row[] =>
+		[...Map.groupBy(charges, keyOf)].map(([name, some]) => ({ name: oneLine(name, 44), ...total(some) }));
+	const dearestFirst = (a: Row, b: Row): number => b.costUsd - a.costUsd || b.tokens - a.tokens;
+	return [
+		`This project's subagents cost ${dollars(costUsd)} ${period}: ${plural(runs, "run")}, ${count(tokens)} tokens.`,
+		table("By agent", grouped(({ agent }) => agent).sort(dearestFirst)),
+		table("By model", grouped(({ model }) => model).sort(dearestFirst)),
+		table(
+			"By day",
+			grouped(({ at }) => dayOf(new Date(at))).sort((a, b) => b.name.localeCompare(a.name)),
+		),
+		...gaps,
+	].join("\n\n");
+}
+
+interface Row {
+	name: string;
+	costUsd: number;
+	tokens: number;
+	runs: number;
+}
+
+function total(charges: Charge[]): Omit<Row, "name"> {
+	return {
+		costUsd: charges.reduce((sum, { costUsd }) => sum + costUsd, 0),
+		tokens: charges.reduce((sum, { tokens }) => sum + tokens, 0),
+		runs: new Set(charges.map(({ sessionId }) => sessionId)).size,
+	};
+}
+
+function table(title: string, rows: Row[]): string {
+	const width = Math.max(...rows.map(({ name }) => visibleWidth(name)));
+	const lines = rows.map(({ name, costUsd, tokens, runs }) => {
+		const padding = " ".repeat(width - visibleWidth(name));
+		return `  ${name}${padding} ${dollars(costUsd).padStart(8)} ${count(tokens).padStart(11)} tokens  ${plural(runs, "run")}`;
+	});
+	return [title, ...lines].join("\n");
+}
+
+const count = (number: number): string => number.toLocaleString("en");
+const dayOf = (date: Date): string =>
+	[date.getFullYear(), date.getMonth() + 1, date.getDate()].map((part) => String(part).padStart(2, "0")).join("-");
