@@ -130,7 +130,7 @@ test("a ban holds in PowerShell too", () => {
 	]);
 });
 
-test("no mix of wrappers, options and surroundings hides a banned command, or bans another", () => {
+test("no mix of wrappers, options and surroundings hides a banned command, or bans another", async () => {
 	const noPush = banning("Bash(git push:*)");
 	const quoted = (text) => `'${text.replaceAll("'", "'\\''")}'`;
 	const wrappers = fc.constantFrom("sudo", "sudo -u me", "env A=1", "timeout 5", "nohup", "command", "xargs -n 1");
@@ -143,7 +143,7 @@ test("no mix of wrappers, options and surroundings hides a banned command, or ba
 	);
 	const options = fc.subarray(["-C .", "-c a=b", "--no-pager", "--git-dir=.git"]);
 	const gap = fc.constantFrom(" ", "\t", " \\\n  ");
-	fc.assert(
+	await fc.assert(
 		fc.property(
 			fc.array(wrappers, { maxLength: 3 }),
 			options,
@@ -160,10 +160,10 @@ test("no mix of wrappers, options and surroundings hides a banned command, or ba
 	);
 });
 
-test("any text is judged, and none makes the judge throw", () => {
+test("any text is judged, and none makes the judge throw", async () => {
 	const noPush = banning("Bash(git push:*)");
 	const pieces = fc.constantFrom(..."'\"`$(){}<>|&;\\\n #", "<<", "if ", "sh -c ", "sudo ", "eval ", "x");
-	fc.assert(
+	await fc.assert(
 		fc.property(fc.array(pieces, { maxLength: 30 }), (parts) => {
 			expect(judge(noPush, "bash", { command: `git push\n${parts.join("")}` })).toBe("deny");
 		}),

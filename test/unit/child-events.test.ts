@@ -14,12 +14,12 @@ function readInPieces(text, cuts) {
 	return events;
 }
 
-test("text survives any split of the stream, among stray lines", () => {
+test("text survives any split of the stream, among stray lines", async () => {
 	const text = fc.string({
 		unit: fc.constantFrom("漢", "😀", "\u2028", "\u2029", "\n", "\r", '"', "\\", "a", "👩‍👩‍👧"),
 	});
 	const stray = fc.constantFrom("", "\n", "noise\n", "null\n", '{"type":"message_update"\n');
-	fc.assert(
+	await fc.assert(
 		fc.property(fc.array(fc.tuple(text, stray)), fc.array(fc.nat(), { maxLength: 200, size: "max" }), (lines, cuts) => {
 			const stream = lines.map(([delta, noise]) => noise + textLine(delta)).join("");
 			expect(readInPieces(stream, cuts)).toEqual(lines.map(([delta]) => ({ type: "text", delta })));

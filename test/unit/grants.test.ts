@@ -155,7 +155,7 @@ function freeCalls({ tools, deniedTools, limits }, cwd) {
 	return CALLS.filter(([tool, input]) => has(tool) && passes(tool, input));
 }
 
-test("in any tree, a run may do just what its own file and each file that binds it allow, under every mode above it", () => {
+test("in any tree, a run may do just what its own file and each file that binds it allow, under every mode above it", async () => {
 	const seen = { forks: 0, bound: 0, workers: 0, narrowed: 0 };
 	/** `above` holds each ancestor's file, and whether only forks lie between it and the parent. */
 	function visit({ file, isFork: asksFork, inWorktree, children }, parent, above, parentCwd) {
@@ -182,7 +182,7 @@ test("in any tree, a run may do just what its own file and each file that binds 
 		if (freeCalls(granted, cwd).length < alone[0].length) seen.narrowed++;
 		if (own.canDelegate) for (const child of children) visit(child, granted, [file, ...binding], cwd);
 	}
-	fc.assert(
+	await fc.assert(
 		fc.property(tree, (root) => visit(root, undefined, [], "/p")),
 		{ seed: 13, numRuns: 400 },
 	);

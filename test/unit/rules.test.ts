@@ -36,8 +36,8 @@ test.each([
 	expect(judgeByRules(given, "bash", { command }, "/p"), command).toBe(effect);
 });
 
-test("no command with a metacharacter passes on its prefix", () => {
-	fc.assert(
+test("no command with a metacharacter passes on its prefix", async () => {
+	await fc.assert(
 		fc.property(fc.string(), fc.constantFrom(...";&|<>()$`\\\n"), fc.string(), (before, character, after) => {
 			expect(judgeByRules(onlyGit, "bash", { command: `git ${before}${character}${after}x` }, "/p")).toBe("deny");
 		}),

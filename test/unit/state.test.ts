@@ -164,8 +164,8 @@ const anyEvent = fc.oneof(
 const events = fc.array(anyEvent, { maxLength: 30, size: "max" });
 const afterKill = (state) => resultOf(IDENTITY, advance(state, { type: "host_lost" }, 0));
 
-test("for any order of events, and a kill at any point, the stored run and the live one agree", () => {
-	fc.assert(
+test("for any order of events, and a kill at any point, the stored run and the live one agree", async () => {
+	await fc.assert(
 		fc.property(events, (sequence) => {
 			const { run, disk } = newRun();
 			for (const one of sequence) {
@@ -177,13 +177,13 @@ test("for any order of events, and a kill at any point, the stored run and the l
 	);
 });
 
-test("however many of a child's last reports its host lived to read, the stored run is that of a host that read all", () => {
+test("however many of a child's last reports its host lived to read, the stored run is that of a host that read all", async () => {
 	const timeless = ({ view, ...rest }) => ({ ...rest, view: { ...view, endedAt: 0, lastActivityAt: 0 } });
 	// A child settles once, with its last report.
 	const lastReports = fc
 		.array(report, { size: "medium" })
 		.map((all) => all.slice(0, all.findIndex((one) => one.type === "settled") + 1 || undefined));
-	fc.assert(
+	await fc.assert(
 		fc.property(lastReports, fc.nat(), (reports, cut) => {
 			const state = newState();
 			const [whole, killed] = [newRun(state), newRun(state)];
@@ -196,8 +196,8 @@ test("however many of a child's last reports its host lived to read, the stored 
 	);
 });
 
-test("a run completes only if that was its first cause, and the host had no fault", () => {
-	fc.assert(
+test("a run completes only if that was its first cause, and the host had no fault", async () => {
+	await fc.assert(
 		fc.property(events, (sequence) => {
 			const heard = sequence.slice(
 				0,

@@ -105,13 +105,13 @@ describe("a transcript", () => {
 			expect(repairTranscript(write("t", HEADER + LINES.join("") + end), HEADER)).toBeUndefined();
 	});
 
-	test("that has lost any lines keeps all the others, less the results of lost calls", () => {
+	test("that has lost any lines keeps all the others, less the results of lost calls", async () => {
 		const damage = fc.constantFrom(
 			(text) => `${text.slice(0, 30)}\n`,
 			(text) => `${"\0".repeat(text.length)}\n`,
 			() => "",
 		);
-		fc.assert(
+		await fc.assert(
 			fc.property(
 				fc.uniqueArray(fc.integer({ min: -1, max: 7 }), { minLength: 1, maxLength: 4 }),
 				damage,

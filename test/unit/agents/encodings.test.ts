@@ -14,10 +14,10 @@ test.each([
 	["UTF-16", OTHERS, (text) => utf16(`\ufeff${text}`)],
 	["UTF-16 big-endian", OTHERS, (text) => utf16(`\ufeff${text}`).swap16()],
 	["Windows-1252", [], (text) => Buffer.from([...text].map((one) => WINDOWS_1252[one] ?? one).join(""), "latin1")],
-])("short files in %s read right", (_name, more, encode) => {
+])("short files in %s read right", async (_name, more, encode) => {
 	const words = fc.array(fc.constantFrom(...WESTERN, ...more), { minLength: 1, maxLength: 2 });
 	const body = fc.constantFrom("", "You review the code and say what is wrong with it.", '<meta charset="koi8-r">');
-	fc.assert(
+	await fc.assert(
 		fc.property(words, body, (description, prompt) => {
 			const text = `---\ndescription: ${description.join(" ")}\n---\n${prompt}`;
 			expect(decodeText(encode(text))).toBe(text);

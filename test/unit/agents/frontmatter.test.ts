@@ -23,10 +23,10 @@ test.each([
 	expect(agent(fields)).toMatchObject(expected);
 });
 
-test("a one-line description is kept as written, and so is the restriction after it", () => {
+test("a one-line description is kept as written, and so is the restriction after it", async () => {
 	const pieces = ["word", " ", ": ", " #", '"', "'", "[", "]", "{", "*a", "&a", "!", "|", "- ", "\\", "%", "é", "😀"];
 	const descriptions = fc.array(fc.constantFrom(...pieces)).map((parts) => `Use ${parts.join("")}`.trim());
-	fc.assert(
+	await fc.assert(
 		fc.property(descriptions, (description) => {
 			expect(read(`---\ndescription: ${description}\ntools: read\n---\nBody`).agent).toMatchObject({
 				description,
