@@ -1,5 +1,6 @@
 // One measurement is one fresh host, timed at the scripted model's end of the wire.
 import { readFileSync } from "node:fs";
+import { delegate } from "../test/support/model.ts";
 import { createSandbox } from "../test/support/sandbox.ts";
 
 export const TASK = `bench task: ${"say that you are done. ".repeat(20)}`.trim();
@@ -53,4 +54,15 @@ export async function overhead(box, contender, writeMs, childReply = "the child'
 	}
 	const [inbound, outbound] = [child[0].at - requests[0].answeredAt, requests[1].at - child[0].answeredAt];
 	return { inbound, outbound, total: inbound + outbound };
+}
+
+/** The time until a child's first request and, for each of its calls, from the model's answer to its next request. */
+export async function timeCalls(box, agent, calls, env) {
+	box.model.script({ work: calls });
+	const [called] = (await runHost(box, [delegate({ agent, task: "work" })], { env })).requests;
+	const requests = box.model.of("work");
+	return {
+		start: requests[0].at - called.answeredAt,
+		calls: calls.map((_, index) => requests[index + 1].at - requests[index].answeredAt),
+	};
 }

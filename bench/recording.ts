@@ -2,8 +2,8 @@
 import { execFileSync } from "node:child_process";
 import { join } from "node:path";
 import { kilobytes } from "../test/support/files.ts";
-import { bash, call, delegate } from "../test/support/model.ts";
-import { median, runHost, sandboxFor } from "./measure.ts";
+import { bash, call } from "../test/support/model.ts";
+import { median, sandboxFor, timeCalls } from "./measure.ts";
 import { OURS } from "./peers.ts";
 
 const CALLS = 10;
@@ -28,13 +28,9 @@ function fill(box, count) {
 	box.git("-c", "gc.auto=0", "commit", "--quiet", "-m", "files");
 }
 
-/** For each of a child's calls, the time from the model's answer to its next request. */
-async function timeCalls(box, calls, isRecorded) {
-	box.model.script({ work: calls });
-	await runHost(box, [delegate({ agent: "coder", task: "work" })], { env: { PI_SUBAGENT_RECORD: String(isRecorded) } });
-	const requests = box.model.of("work");
-	return calls.map((_, index) => requests[index + 1].at - requests[index].answeredAt);
-}
+const timeRecorded = async (box, calls, isRecorded) =>
+	(await timeCalls(box, "coder", calls, { PI_SUBAGENT_RECORD: String(isRecorded), PI_SUBAGENT_REPEAT_LIMIT: "0" }))
+		.calls;
 
 function timeStatus(box) {
 	const began = performance.now();
@@ -46,8 +42,8 @@ async function measure(count, rounds) {
 	const box = await sandboxFor(OURS);
 	try {
 		fill(box, count);
-		await timeCalls(box, [bash("true")], false);
-		const [first] = await timeCalls(box, [bash("true")], true);
+		await timeRecorded(box, [bash("true")], false);
+		const [first] = await timeRecorded(box, [bash("true")], true);
 		const megabytes = kilobytes(box, join(box.agentDir, "subagent-changes")) / 1024;
 		const calls = () =>
 			Object.values(CASES).flatMap((make) => Array.from({ length: CALLS }, (_, index) => make(index)));
@@ -55,8 +51,8 @@ async function measure(count, rounds) {
 		for (let round = 0; round < rounds; round++) {
 			console.error(`recording ${count}, round ${round + 1}`);
 			status.push(...Array.from({ length: CALLS }, () => timeStatus(box)));
-			off.push(await timeCalls(box, calls(), false));
-			on.push(await timeCalls(box, calls(), true));
+			off.push(await timeRecorded(box, calls(), false));
+			on.push(await timeRecorded(box, calls(), true));
 		}
 		const added = (pick) => median(on.flatMap(pick)) - median(off.flatMap(pick));
 		const cell = (ms) => `${ms.toFixed(0)} ms (${(ms / median(status)).toFixed(1)}×)`;

@@ -1,6 +1,7 @@
 /** The environment variables. They are read at each call, so a bad one refuses that call and not pi's start. */
 import { z } from "zod";
 import { SOURCES, splitSources, variable } from "./domain/environment.ts";
+import { SANDBOX_MODES, type SandboxMode } from "./domain/sandbox.ts";
 import { parseBoolean } from "./util/text.ts";
 
 /** As a timeout this is 24 days, so anything larger is a mistake. */
@@ -29,6 +30,11 @@ const variables = z.object({
 		.default(0),
 	PI_SUBAGENT_REPEAT_LIMIT: wholeNumber(0).default(10),
 	PI_SUBAGENT_EARLY_START: flag.default(true),
+	PI_SUBAGENT_SANDBOX: z
+		.string()
+		.toLowerCase()
+		.pipe(z.enum([...SANDBOX_MODES, "off"], "read-only, workspace-write or off"))
+		.default("off"),
 	PI_SUBAGENT_RECORD: flag.default(true),
 	PI_SUBAGENT_SOURCES: z.string().transform(splitSources).pipe(sourceList).optional(),
 });
@@ -42,6 +48,8 @@ export interface Settings {
 	repeatLimit: number;
 	earlyStart: boolean;
 	record: boolean;
+	/** The least that every run is confined. */
+	sandbox?: SandboxMode;
 }
 
 export function readSettings(): Settings {
@@ -64,6 +72,7 @@ export function readSettings(): Settings {
 		repeatLimit: data.PI_SUBAGENT_REPEAT_LIMIT,
 		earlyStart: data.PI_SUBAGENT_EARLY_START,
 		record: data.PI_SUBAGENT_RECORD,
+		sandbox: data.PI_SUBAGENT_SANDBOX === "off" ? undefined : data.PI_SUBAGENT_SANDBOX,
 	};
 }
 

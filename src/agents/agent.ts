@@ -2,6 +2,7 @@ import type { ThinkingLevel } from "@earendil-works/pi-agent-core";
 import { type Dialect, LEADING_DIALECTS } from "../domain/environment.ts";
 import type { Restrictions } from "../domain/grant.ts";
 import type { JsonObject } from "../domain/job.ts";
+import type { Network, SandboxMode } from "../domain/sandbox.ts";
 
 export interface Source {
 	path: string;
@@ -94,6 +95,14 @@ export interface Agent extends Restrictions, Partial<Record<(typeof CAPS)[number
 	worktree: boolean;
 	keepProcesses?: boolean;
 	check?: string;
+	sandbox?: SandboxMode;
+	/** Where no sandbox can start, it runs without one. */
+	isSandboxOptional?: boolean;
+	network?: Network;
+	/** The project's file that opens its network, if one does. */
+	networkOpenedBy?: string;
+	runOn?: string[];
+	setup?: string;
 	/** Servers of its own, in the shape of pi's `mcp.json`. */
 	mcpServers: Record<string, JsonObject>;
 	memory?: { scope: "user" | "project" | "local"; name?: string };

@@ -46,6 +46,8 @@ export function buildAgent(plain: Agent, settings: Setting[], known: KnownTools)
 	// What an agent brings is among what it chooses.
 	for (const { only } of draft.extensionChoices) only?.push(...draft.extensionPaths);
 	settleTools(draft);
+	// Only a sandbox can limit the network.
+	if (Array.isArray(draft.network) && !draft.sandbox) draft.sandbox = "workspace-write";
 	const { reading: _, ...agent } = draft;
 	return { ...agent, maxTurns: agent.maxTurns || undefined };
 }

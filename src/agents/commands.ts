@@ -7,6 +7,8 @@ export const describeExtension = (path: string): string => `extension: ${path}`;
 export function commandsOf(agent: Agent): string[] {
 	return [
 		...(agent.check ? [`check: ${agent.check}`] : []),
+		...(agent.runOn ? [`runOn: ${JSON.stringify(agent.runOn)}`] : []),
+		...(agent.setup ? [`setup: ${agent.setup}`] : []),
 		...agent.hooks.map(describeHook),
 		...Object.entries(agent.mcpServers).map(([name, config]) => `MCP server ${name}: ${JSON.stringify(config)}`),
 		...agent.extensionPaths.map(describeExtension),

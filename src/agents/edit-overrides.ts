@@ -7,7 +7,7 @@ import { replaceFile, writing } from "../util/files.ts";
 import { realPath } from "../util/paths.ts";
 import { errorMessage, nameKey } from "../util/text.ts";
 import { decodeText, withoutCodeFence } from "./decode.ts";
-import { parseSettings } from "./settings-file.ts";
+import { isEmptySettings, parseSettings } from "./settings-file.ts";
 import { fieldKey } from "./spelling.ts";
 
 /** A model of null is as good as none. */
@@ -38,7 +38,7 @@ export async function changeOverrides(file: string, names: string[], change: Cha
 }
 
 export function withChange(written: string, names: string[], change: Change): string {
-	const text = written.trim() === "" ? "{}\n" : written;
+	const text = isEmptySettings(written) ? `${written.trimEnd()}\n{}\n`.trimStart() : written;
 	parseSettings(text);
 	const table = parse(text, { mode: "json5" }).body as ObjectNode;
 	const entries = table.members.filter((member) => names.map(nameKey).includes(nameKey(keyOf(member))));

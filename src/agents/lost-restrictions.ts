@@ -3,12 +3,17 @@ import { FileError } from "./agent.ts";
 import { nearest } from "./nearest.ts";
 import { fieldKey } from "./spelling.ts";
 
-export const RESTRICTION_LINE: RegExp = /^[ \t]*(tools|disallowed[_-]?tools|permission[_-]?mode|permissions?):/im;
+export const RESTRICTION_LINE: RegExp =
+	/^[ \t]*(tools|disallowed[_-]?tools|permission[_-]?mode|permissions?|sandbox|run[_-]?on):/im;
 const RESTRICTING_KEYS = ["disallowedTools", "permissionMode", "canDelegate", "sandbox_mode", "permission"];
 
 /** After a description, `tools read` would pass for more of its prose. */
 export function rejectMissingColon(text: string, line: number): void {
-	if (/^(tools|disallowedTools|permissionMode)\s*(=|\s[\w[][\w, [\]]*$)/.test(text))
+	if (
+		/^(tools|disallowedTools|permissionMode)\s*(=|\s[\w[][\w, [\]]*$)|^sandbox[ =]+(read-only|workspace-write)\s*$|^runOn[ =]/.test(
+			text,
+		)
+	)
 		throw new FileError(line, `"${text.slice(0, 40)}" needs a colon after its key`);
 }
 
@@ -26,7 +31,7 @@ export function rejectIndentedRestriction(key: string, line: number, valueLines:
 export function rejectMisspeltRestriction(written: string, line: number): void {
 	const key = fieldKey(written);
 	const meant =
-		nearest(key, key === "readonly" ? [] : ["tools", "readonly"], 1) ??
+		nearest(key, key === "readonly" ? [] : ["tools", "readonly", "sandbox", "network", "runOn"], 1) ??
 		RESTRICTING_KEYS.find((other) => key.length > 7 && nearest(key, [fieldKey(other)], 2));
 	if (!meant) return;
 	if (fieldKey(meant) !== key && key !== "permissions")

@@ -1,4 +1,5 @@
 /** Holds an agent within another's limits: a skill's, or the user's against a project's entry. */
+import { commonNetwork, stricterSandbox } from "../domain/sandbox.ts";
 import { commonTools } from "../domain/tool-patterns.ts";
 import { type Agent, CAPS } from "./agent.ts";
 import { lowerCap, stricterMode } from "./draft.ts";
@@ -34,6 +35,10 @@ export function narrow(agent: Agent, ceiling: Agent): Agent {
 		contextFiles: agent.contextFiles && (ceiling.contextFiles === true ? agent.contextFiles : ceiling.contextFiles),
 		memory: ceiling.origins.some(({ key }) => fieldKey(key) === "memory") ? ceiling.memory : agent.memory,
 		check: ceiling.check ?? agent.check,
+		sandbox: stricterSandbox(agent.sandbox, ceiling.sandbox),
+		isSandboxOptional: ceiling.sandbox ? ceiling.isSandboxOptional && agent.isSandboxOptional : agent.isSandboxOptional,
+		network: ceiling.sandbox && agent.network ? commonNetwork(agent.network, ceiling.network ?? []) : agent.network,
+		runOn: ceiling.runOn ?? agent.runOn,
 		...(ceiling.insistsOnModel && { insistsOnModel: true, models: ceiling.models }),
 	};
 	for (const cap of CAPS) lowerCap(narrowed, cap, ceiling[cap]);

@@ -10,9 +10,13 @@ export function readSettingsText(inputs: Inputs, path: string): string {
 	return withoutCodeFence(decodeText(readFileSync(path)));
 }
 
+/** It has nothing but comments, if anything. */
+export const isEmptySettings = (text: string): boolean =>
+	!text.trimStart().startsWith("{") && text.replace(/\/\*[\s\S]*?\*\/|\/\/.*/g, "").trim() === "";
+
 /** @param mustBe The error for JSON that is no object. */
 export function parseSettings(text: string, mustBe = "it must be an object"): Record<string, unknown> {
-	if (text.trim() === "") return {};
+	if (isEmptySettings(text)) return {};
 	// JSON5 takes the comments and trailing commas that people leave in settings.
 	const value: unknown = requireLibrary<typeof import("json5")>("json5").parse(text);
 	const { data, error } = z.record(z.string(), z.unknown()).safeParse(value);

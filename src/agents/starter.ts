@@ -19,6 +19,9 @@ tools: read, grep, find, ls
 # Work in a copy of the project, which you apply or discard.
 # isolation: worktree
 
+# Let it write only in the project, with no network and no sight of your keys.
+# sandbox: workspace-write
+
 # Limits for one call.
 # maxTurns: 50
 # maxCostUsd: 2

@@ -21,6 +21,7 @@ const PARTS: Partial<Record<keyof Agent, string>> = {
 	extensionPaths: "extensions",
 	isCoordinator: "canDelegate",
 	isForPersonOnly: "disable-model-invocation",
+	isSandboxOptional: "sandbox",
 	worktree: "isolation",
 	models: "model",
 };

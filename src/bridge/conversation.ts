@@ -3,9 +3,10 @@ import type { AssistantMessage } from "@earendil-works/pi-ai";
 import { type Ending, PARTIAL_KEPT } from "../domain/status.ts";
 import { fitResult } from "../store/long-text.ts";
 import { promptAndSettle, settlesAgain } from "../util/pi-workarounds.ts";
-import { clip, oneLine } from "../util/text.ts";
+import { clip, errorMessage, oneLine } from "../util/text.ts";
 import { questionIn, withReport } from "./answer.ts";
 import { flawOf, textOf } from "./guards/finish.ts";
+import { closeExecutor } from "./place.ts";
 import type { Scope } from "./scope.ts";
 
 const START_TIMEOUT_MS = 30_000;
@@ -31,7 +32,11 @@ export async function carryOut(scope: Scope, task: string, answerFile: string): 
 	});
 
 	const settle = async (wasCutOff: boolean): Promise<void> => {
-		const ending = scope.ending ?? judge(scope, last, wasCutOff);
+		const judged = scope.ending ?? judge(scope, last, wasCutOff);
+		const failure = await closeExecutor(scope).then(() => undefined, errorMessage);
+		const isOverruled = failure !== undefined && (judged.status === "completed" || judged.status === "needs_input");
+		if (failure !== undefined && !isOverruled) link.note(failure);
+		const ending: Ending = isOverruled ? { status: "failed", cause: failure } : judged;
 		// Whoever sent the signal knows the cause, and a host that did not reads it from the exit code.
 		if (link.hasSettled || (link.isToldToEnd && ending.status === "interrupted")) return;
 		const isAnswer = ending.status === "completed";

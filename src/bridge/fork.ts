@@ -5,7 +5,7 @@ import { MEMORY_TOOL, mcpPrefix } from "../domain/tool-kinds.ts";
 import type { Scope } from "./scope.ts";
 
 /** These describe where and as what the fork runs. They change only if the call changes them. */
-const OWN_SECTIONS = ["cwd", "model", "memory", "worktree"];
+const OWN_SECTIONS = ["cwd", "model", "memory", "worktree", "place"];
 
 export function keepHostPrefix({ pi, ctx, job }: Scope, forkedAt: number): void {
 	const inherited = ctx.sessionManager

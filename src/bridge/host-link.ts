@@ -20,6 +20,7 @@ export class HostLink implements Uplink {
 	readonly inbox: string[] = [];
 	hasSettled = false;
 	onSteer: () => void = () => {};
+	onWindDown: () => Promise<void> = async () => {};
 	flush: () => void = () => {};
 	/** The last text that the agent wrote, or is writing. */
 	partialOutput: () => string = () => "";
@@ -97,12 +98,19 @@ export class HostLink implements Uplink {
 	}
 
 	/** Resolves once the host has read the files. A large project's first snapshot takes long, and is no inactivity. */
-	record(message: Extract<ChildMessage, { type: "begin_step" | "end_step" }>): Promise<unknown> {
-		const reply = unlessAborted(this.#channel.request(message), this.#toldToEnd.signal);
-		return atMost(
+	record(message: Extract<ChildMessage, { type: "begin_step" | "end_step" | "set_up" }>): Promise<unknown> {
+		return this.waitIfSlow(
+			"a snapshot of the files",
+			unlessAborted(this.#channel.request(message), this.#toldToEnd.signal),
+		);
+	}
+
+	async waitIfSlow<T>(reason: string, work: Promise<T>): Promise<T> {
+		const isQuick = await atMost(
 			QUICK_MS,
-			reply.then(() => "replied"),
-		).then((early) => early ?? this.waitFor("a snapshot of the files", reply));
+			work.then(() => true),
+		);
+		return isQuick ? work : this.waitFor(reason, work);
 	}
 
 	/** Call on a signal. A host that is itself exiting can no longer answer, and would wait for this process. */
@@ -151,6 +159,8 @@ export class HostLink implements Uplink {
 				return this.onSteer();
 			case "limit":
 				return this.reachLimit(message.cause);
+			case "wind_down":
+				return this.onWindDown();
 			case "control":
 				return this.nested?.control(message.sessionId, message.control) ?? false;
 		}

@@ -8,10 +8,10 @@ import { load } from "../util/lazy.ts";
 import { onEndingSignal } from "../util/pi-workarounds.ts";
 import { errorMessage } from "../util/text.ts";
 import { relayDialogs } from "./dialogs.ts";
-import { localExecutor } from "./executor/executor.ts";
 import { HostLink } from "./host-link.ts";
 import { endWithHost } from "./host-loss.ts";
 import { runJob } from "./job.ts";
+import { closeExecutor, jobAt, startExecutor } from "./place.ts";
 import { Steps } from "./steps.ts";
 
 export default function (pi: ExtensionAPI): void {
@@ -40,12 +40,12 @@ export default function (pi: ExtensionAPI): void {
 			);
 			const stopListening = onEndingSignal(() => link.stopWaitingForHost());
 			try {
-				const { job } = assignment;
-				steps = new Steps(link, job.isRecorded);
-				await runJob(
-					{ pi, ctx, link, job, steps, executor: localExecutor(pi), callGuards: [], finishGuards: [] },
-					assignment,
-				);
+				const site = { pi, ctx, link, job: assignment.job };
+				const executor = await startExecutor(site, assignment);
+				steps = new Steps(link, site.job.isRecorded);
+				const scope = { ...site, job: jobAt(site.job, executor), steps, executor, callGuards: [], finishGuards: [] };
+				// A failure to close has been reported, or comes after the one that counts.
+				await runJob(scope, assignment).finally(() => closeExecutor(scope).catch(() => {}));
 			} catch (error) {
 				debug("running the job", error);
 				await link.settle({ ending: { status: "failed", cause: errorMessage(error) }, output: "" });

@@ -9,27 +9,31 @@ import { enforceBudget } from "./guards/budget.ts";
 import { guardTheFinish } from "./guards/finish.ts";
 import { stopRepeats } from "./guards/repeats.ts";
 import { keepOwnPrompt } from "./own-prompt.ts";
+import { useExecutor } from "./place.ts";
 import { keepReceipt } from "./receipt.ts";
 import type { Scope } from "./scope.ts";
 import { reportSession } from "./session-reports.ts";
 import { acceptSteering } from "./steering.ts";
 import { activateTools, refuseUngrantedTools } from "./tools.ts";
 
-export async function runJob(scope: Scope, { task, surroundings, lastEntryId, answerFile }: Assignment): Promise<void> {
-	const { pi, ctx, job, executor } = scope;
+export async function runJob(scope: Scope, assignment: Assignment): Promise<void> {
+	const { pi, ctx, job } = scope;
+	const { task, surroundings, lastEntryId, answerFile, needsSetup } = assignment;
 	for (const [provider, key] of Object.entries(job.apiKeys)) await setRuntimeApiKey(ctx, provider, key);
 	await takeModel(scope);
 	reportSession(scope, lastEntryId);
 	enforceBudget(scope);
 	if (job.repeatLimit > 0) stopRepeats(scope, job.repeatLimit);
+	useExecutor(scope);
+	if (job.setup && needsSetup) await (await load(() => import("./set-up.ts"))).setUp(scope, job.setup);
 	refuseUngrantedTools(scope);
-	for (const tool of executor.tools) pi.registerTool(tool);
 	await installFeatures(scope, surroundings);
 	keepOwnPrompt(scope);
 	scope.steps.followTools(pi, job);
 	keepReceipt(scope);
 	declareWaits(scope);
 	await activateTools(scope, lastEntryId !== undefined);
+	if (scope.executor.tools.length > 0) (await load(() => import("./guards/outside.ts"))).guardWhatRunsHere(scope);
 	await installChecks(scope);
 	guardTheFinish(scope);
 	acceptSteering(scope);

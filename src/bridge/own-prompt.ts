@@ -2,7 +2,7 @@
 import type { Scope } from "./scope.ts";
 
 /** The sections that the bridge adds, which such a prompt loses as well. */
-const OWN_SECTIONS = ["memory", "worktree"];
+const OWN_SECTIONS = ["memory", "worktree", "place"];
 
 export function keepOwnPrompt({ pi, job }: Scope): void {
 	// This handler runs before the other extensions', and `agent_start` is the first event after theirs.

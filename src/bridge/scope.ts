@@ -27,6 +27,8 @@ export interface Scope {
 	finishGuards: ((answer: string) => Promise<Verdict>)[];
 	/** Set by a guard that decides how the run ends. */
 	ending?: Ending;
+	/** The executor has been told to end, so its end is no loss. */
+	isClosing?: boolean;
 	/** The timestamp of the answer that passed every guard. */
 	vetted?: number;
 	data?: JsonValue;

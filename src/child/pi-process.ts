@@ -15,6 +15,7 @@ import { takeHeadStart } from "./head-start.ts";
 import { piKnowing } from "./host-command.ts";
 import { type Launch, prepareArguments } from "./launch.ts";
 import type { Child, Exit, Launcher, StdoutListener } from "./launcher.ts";
+import { tidyPlaceholders } from "./placeholders.ts";
 import { newMarks, type Spawned, spawnMarked } from "./spawn.ts";
 
 /** How long a child that has answered gets to exit by itself. An extension with a timer would keep it for ever. */
@@ -131,6 +132,7 @@ export class PiProcess implements Child {
 		if (nodeChildProcess.connected) nodeChildProcess.disconnect();
 		nodeChildProcess.unref();
 		removeScratch(this.marks);
+		tidyPlaceholders();
 		if (pid === undefined) return { failedToStart: this.#whyNotStarted(await this.#process) };
 		const { exitCode, signalCode } = nodeChildProcess;
 		return { code: exitCode ?? undefined, signal: signalCode ?? undefined, stderr: this.#stderr };

@@ -1,4 +1,5 @@
 /** What an agent may do. */
+import type { Sandbox } from "./sandbox.ts";
 
 /** From the one that allows most to the one that allows least. */
 export const PERMISSION_MODES = ["default", "acceptEdits", "ask", "dontAsk", "plan"] as const;
@@ -64,6 +65,8 @@ export interface Limits extends Restrictions {
 	guardCwd: string;
 	/** Where the paths in its rules start: the project, after each copy of it that a worktree has made. */
 	roots: string[];
+	/** In `workspace-write`, it can write in `cwd`. */
+	sandbox?: Sandbox;
 }
 
 /** All that limits the tools of one run. */

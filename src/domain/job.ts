@@ -74,6 +74,10 @@ export interface Job {
 	/** Those that it would have if its agent named no skills. */
 	readonly skillFlags: SkillFlags;
 	readonly isolation?: Isolation;
+	/** The command, with its arguments, that its tools run through on another machine. */
+	readonly runOn?: string[];
+	/** The command that makes a new worktree ready for work. */
+	readonly setup?: string;
 	/** Whether its changes are recorded. */
 	readonly isRecorded: boolean;
 	readonly model: ModelRef;

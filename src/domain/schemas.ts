@@ -4,6 +4,7 @@ import { type Place, WORK_STATES } from "./changes.ts";
 import { EFFECTS, HOOK_EVENTS, type Limits, PERMISSION_MODES } from "./grant.ts";
 import type { Note } from "./note.ts";
 import type { Receipt } from "./receipt.ts";
+import { SANDBOX_MODES } from "./sandbox.ts";
 import { type Ending, STATUSES } from "./status.ts";
 import type { Tally, Usage } from "./usage.ts";
 
@@ -73,6 +74,9 @@ export const limitsSchema: z.ZodType<Limits> = z.object({
 	extensionChoices: z.array(z.object({ only: names.optional(), except: names })),
 	extensionPaths: names,
 	isCoordinator: z.boolean(),
+	sandbox: z
+		.object({ mode: z.enum(SANDBOX_MODES), network: z.union([z.literal(true), names]), namedTools: names })
+		.optional(),
 });
 
 /** The first thing that is wrong, and where. */

@@ -42,7 +42,9 @@ export interface Copy {
 	hasOmissions?: boolean;
 	/** When the folder became whole. One without it is half made, and says nothing about the work. */
 	readyAt?: number;
-	/** The checkout's ignored paths that were copied in, and its ignored folders that were not. */
+	/** Whether its agent's `setup` has succeeded in this folder. Absent if the folder was made without one. */
+	isSetUp?: boolean;
+	/** The ignored paths that were copied in or set up, and the checkout's ignored folders that were not. */
 	carried: string[];
 	absent: string[];
 	/** A merge has left conflict markers, which may still be there. */
@@ -68,4 +70,21 @@ export function whereToWork({ path, originals }: Isolation): string {
 		`Where you are told of ${root}/x, use ${path}/x. Change nothing in the checkout itself.`,
 		"Your changes are applied from here, so you need not commit.",
 	].join("\n");
+}
+
+/** A worktree's files, for sending to another machine: a tree, and the folder of git objects that has it. */
+export interface Shipment {
+	tree: string;
+	objects: string;
+}
+
+/** What an agent's tools, and the agent, have to know about its files. */
+export interface Briefing {
+	/** For its system prompt. */
+	surroundings?: string;
+	/** For its task: what has happened since its last. */
+	news?: string;
+	/** The worktree's folder has not had its agent's `setup`. */
+	needsSetup?: boolean;
+	shipment?: Shipment;
 }

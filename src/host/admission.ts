@@ -26,7 +26,8 @@ export function admit(
 		const state = initialState(plan, {
 			host: {
 				sessionId: ctx.sessionManager.getSessionId(),
-				unwrittenFile: file && !existsSync(file) ? file : undefined,
+				// The next session takes in the runs of an unwritten one. A script's belong to none.
+				unwrittenFile: ctx.hasUI && file && !existsSync(file) ? file : undefined,
 			},
 			hostCwd: ctx.cwd,
 			background,

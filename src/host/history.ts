@@ -9,9 +9,6 @@ import { ago, dollars, plural, someOf } from "../util/text.ts";
 import { finishAbandoned } from "./leftovers.ts";
 import { storedView, whyUnreadable } from "./stored-runs.ts";
 
-/** Of the orphans that nobody has to act on, a session takes in only the latest. */
-const MOST_ORPHANS = 20;
-
 export interface Found {
 	/** Those that wait for the person, and then the rest, each with the newest first. One of another pi session has its ID as its handle. */
 	views: RunView[];
@@ -45,11 +42,7 @@ export class History {
 	async catchUp(): Promise<RunView[]> {
 		const { summaries } = surveyProject(this.#cwd);
 		const others = summaries.filter(({ sessionId }) => !this.#registry.has(sessionId));
-		const orphans = others.filter((summary) => this.#isOrphan(summary));
-		for (const [index, orphan] of orphans.entries()) {
-			const isWanted = mayWait(orphan) || index >= orphans.length - MOST_ORPHANS;
-			if (isWanted && !lockHolder(sessionDirectory(orphan.sessionId))) this.adopt(orphan);
-		}
+		for (const orphan of others.filter((summary) => this.#isOrphan(summary))) this.adopt(orphan);
 		const waiting = others.filter((summary) => mayWait(summary) && !this.#registry.has(summary.sessionId));
 		return (await this.#read(waiting)).views.filter(waitsForPerson);
 	}
@@ -61,8 +54,9 @@ export class History {
 		return this.#registry.find(sessionId);
 	}
 
-	#isOrphan({ hostCwd, unwrittenParent }: Summary): boolean {
-		return hostCwd === this.#cwd && unwrittenParent !== undefined && !existsSync(unwrittenParent);
+	#isOrphan({ sessionId, hostCwd, unwrittenParent }: Summary): boolean {
+		const isUnwritten = hostCwd === this.#cwd && unwrittenParent !== undefined && !existsSync(unwrittenParent);
+		return isUnwritten && !lockHolder(sessionDirectory(sessionId));
 	}
 
 	async #read(summaries: Summary[]): Promise<Omit<Found, "more">> {

@@ -1,5 +1,6 @@
 /** Finishes what a killed host left undone. Its child does most of that, unless it was killed too. */
 import { setTimeout as delay } from "node:timers/promises";
+import { tidyPlaceholders } from "../child/placeholders.ts";
 import { removeScratch } from "../processes/marks.ts";
 import { sweep } from "../processes/sweep.ts";
 import { restoreState } from "../runs/record.ts";
@@ -21,6 +22,7 @@ export async function finishAbandoned(sessionId: string): Promise<void> {
 	if (child && mark) {
 		for (const pause of sweep({ mark, root: () => undefined, isOlder: true })) await delay(pause);
 		removeScratch(child.marks);
+		tidyPlaceholders();
 	}
 	if (changes || !(places || worktree)) return;
 	await amendRun(sessionId, async (facts, dispatch) => {

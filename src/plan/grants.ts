@@ -46,7 +46,14 @@ export function grantOfRun(agent: Agent, circumstances: Circumstances): Grant {
 	// OpenCode's paths start at the repository, wherever in it the session runs.
 	const startOfPaths = (directories: string[]): string[] =>
 		withCopies(agent.source.dialect === "opencode" ? directories.map(repositoryAround) : directories);
-	const own: Limits = { ...restrictionsOf(agent), agent: agent.name, cwd, guardCwd: cwd, roots: startOfPaths(roots) };
+	const own: Limits = {
+		...restrictionsOf(agent),
+		agent: agent.name,
+		cwd,
+		guardCwd: cwd,
+		roots: startOfPaths(roots),
+		sandbox: sandboxOf(agent),
+	};
 	const inherited = circumstances.inherited.map((one) => ({
 		...one,
 		cwd: relocate(one.cwd),
@@ -84,6 +91,11 @@ function restrictionsOf(agent: Restrictions): Restrictions {
 	const { tools, deniedTools, ruleSets, hooks, permissionMode, extensionChoices, extensionPaths, isCoordinator } =
 		agent;
 	return { tools, deniedTools, ruleSets, hooks, permissionMode, extensionChoices, extensionPaths, isCoordinator };
+}
+
+function sandboxOf({ sandbox: mode, network = [], tools = [], extraTools }: Agent): Limits["sandbox"] {
+	const namedTools = [...tools, ...extraTools].filter((tool) => !/^(mcp__)?\*$/.test(tool));
+	return mode && { mode, network, namedTools };
 }
 
 /** A run in another directory has its rules there, and must still not touch what they ban in the project. */

@@ -10,6 +10,7 @@ import type { Launch } from "../child/launch.ts";
 import { mayDelegateAt } from "../domain/environment.ts";
 import type { Grant } from "../domain/grant.ts";
 import type { Job, JsonObject } from "../domain/job.ts";
+import { confinementOf } from "../domain/sandbox.ts";
 import type { Worktree } from "../domain/worktree.ts";
 import { childVariables, readSettings, type Settings } from "../settings.ts";
 import { transcriptPath } from "../store/locations.ts";
@@ -26,6 +27,7 @@ import { copyBranch, forcedPrompt } from "./fork.ts";
 import { grantOfRun, limitsPassedOn, toolsTakenFrom } from "./grants.ts";
 import { commandKeys, runtimeApiKeys } from "./keys.ts";
 import { memoryOf } from "./memory.ts";
+import { requirePlace, settlePlace } from "./place.ts";
 import { agentPrompt, answerFormat, taskMessage, userPromptFile } from "./prompt.ts";
 import { withPowerShell } from "./shell.ts";
 import { isolationOf, placeIn, planWorktreeSite } from "./site.ts";
@@ -87,7 +89,7 @@ export async function planRun(caller: Caller, given: Call, newId?: string): Prom
 	const skillFields = allowedTools ? { "allowed-tools": allowedTools } : session.skillFields;
 	const narrowed = skillFields ? underSkill(target.agent, skillFields, known) : target.agent;
 	const shell = shellOf(pi).tool;
-	const agent = shell === "powershell" ? withPowerShell(narrowed) : narrowed;
+	const agent = await settlePlace(shell === "powershell" ? withPowerShell(narrowed) : narrowed, settings);
 
 	const relocate = (directory: string): string => placeIn(site, directory);
 	const cwd = relocate(target.cwd);
@@ -101,6 +103,7 @@ export async function planRun(caller: Caller, given: Call, newId?: string): Prom
 		inherited: [...(session.inherited ?? []), ...(stored && caller.job ? limitsPassedOn(caller.job.grant, false) : [])],
 		hostTools: fork?.hostTools,
 	});
+	await requirePlace(agent, grant, confinementOf(caller.job?.grant.limits ?? []) !== undefined);
 	if (call.check)
 		(await load(() => import("./check.ts"))).rejectForbiddenCheck(call.check, agent.name, grant, cwd, shell);
 	// A fork keeps the host's model, whose cache it is meant to hit, unless the call names another.
@@ -151,7 +154,10 @@ export async function planRun(caller: Caller, given: Call, newId?: string): Prom
 		extensionFlags: extensions.unlimited,
 		skillFlags: inheritedSkills,
 		isolation: isolationOf(site, caller.job?.isolation, cwd),
-		isRecorded: settings.record,
+		runOn: agent.runOn,
+		setup: site && agent.setup,
+		// A remote command cannot touch the files here, and a worktree's work is read at its end.
+		isRecorded: settings.record && !agent.runOn,
 		model,
 		fallbacks,
 		thinking,

@@ -20,7 +20,11 @@ export async function planWorktreeSite(
 			`The session ${sessionId} ran without a worktree, and resumes where it ran. Leave out \`worktree\`, or start a new session.`,
 		);
 	}
-	if (!(stored ? wasIsolated : call.worktree || agent.worktree)) return undefined;
+	if (stored && agent.runOn && !wasIsolated)
+		throw new Error(
+			`The session ${sessionId} ran without a worktree, and its agent now has runOn. Start a new session.`,
+		);
+	if (!(stored ? wasIsolated : call.worktree || agent.worktree || agent.runOn)) return undefined;
 	const { findRepository } = await load(() => import("../workspace/worktree/worktree.ts"));
 	const earlier = stored?.record?.worktree;
 	const root = realPath(await findRepository(cwd));

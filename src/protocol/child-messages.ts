@@ -92,6 +92,8 @@ const messageSchema = z.discriminatedUnion("type", [
 	/** Requests. The reply comes once the files have been read. A step with a `file` changes no other. */
 	z.object({ type: z.literal("begin_step"), name: z.string(), file: z.string().optional() }),
 	z.object({ type: z.literal("end_step"), name: z.string() }),
+	/** A request. Its `setup` has succeeded in the worktree. */
+	z.object({ type: z.literal("set_up") }),
 	/** One response's usage, for the host's own total. */
 	z.object({
 		type: z.literal("spent"),

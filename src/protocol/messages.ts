@@ -1,6 +1,7 @@
 /** What a host and the bridge in its child say to each other on the side channel. */
 import type { Job } from "../domain/job.ts";
 import type { Ending } from "../domain/status.ts";
+import type { Briefing } from "../domain/worktree.ts";
 import type { ChildMessage, Question, Report } from "./child-messages.ts";
 
 export interface Answer {
@@ -14,11 +15,9 @@ export interface Answer {
 export type Control = { action: "stop"; ending: Ending } | { action: "steer"; text: string };
 
 /** What a child is handed when its run begins. */
-export interface Assignment {
+export interface Assignment extends Omit<Briefing, "news"> {
 	job: Job;
 	task: string;
-	/** For the system prompt of an agent in a worktree. */
-	surroundings?: string;
 	/** The last entry of the session that the store already has. */
 	lastEntryId?: string;
 	/** Where an answer goes that is too long for a result. */
@@ -33,6 +32,8 @@ export type HostMessage =
 	| ({ type: "start" } & Assignment)
 	| { type: "steer"; text: string }
 	| { type: "limit"; cause: string }
+	/** A request. The run is over, and the reply comes once its work is back from the other machine. */
+	| { type: "wind_down" }
 	/** A request, for a run further down. The reply says whether that run was still going. */
 	| { type: "control"; sessionId: string; control: Control };
 

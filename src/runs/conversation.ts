@@ -27,14 +27,14 @@ export interface Conversation {
 interface Keepers {
 	/** Appends to the stored transcript. */
 	store(text: string): void;
-	recorder: Workspace["recorder"];
+	workspace: Pick<Workspace, "recorder" | "noteSetup">;
 }
 
 export function converse(
 	run: Run,
 	child: Child,
 	assignment: Assignment,
-	{ store, recorder }: Keepers,
+	{ store, workspace }: Keepers,
 	listener: ChildListener,
 ): Conversation {
 	const conversation = { hasSettled: false, isStored: true };
@@ -56,9 +56,11 @@ export function converse(
 			case "tally":
 				return run.dispatch(conversation.isStored ? message : { type: "tally", tally: message.tally });
 			case "begin_step":
-				return recorder().then((steps) => steps.begin(message.name, message.file), noteFailure);
+				return workspace.recorder().then((steps) => steps.begin(message.name, message.file), noteFailure);
 			case "end_step":
-				return recorder().then((steps) => steps.end(message.name), noteFailure);
+				return workspace.recorder().then((steps) => steps.end(message.name), noteFailure);
+			case "set_up":
+				return workspace.noteSetup?.().catch((error: unknown) => run.fail(error));
 			case "spent":
 				return listener.onSpending(run, message.spending);
 			case "ask":

@@ -1,16 +1,19 @@
 /** One run's life: wait for a slot, start, converse, end, and clean up. */
 import { existsSync } from "node:fs";
 import type { Child, Launcher } from "../child/launcher.ts";
+import type { Briefing } from "../domain/worktree.ts";
 import type { Plan } from "../plan/plan.ts";
 import type { SessionWriter } from "../store/session-writer.ts";
 import { attempt } from "../util/debug.ts";
-import { unlessAborted } from "../util/waiting.ts";
-import type { Briefing, Workspace } from "../workspace/workspace.ts";
+import { atMost, unlessAborted } from "../util/waiting.ts";
+import type { Workspace } from "../workspace/workspace.ts";
 import { type ChildListener, type Conversation, converse } from "./conversation.ts";
 import { earlyExit } from "./endings.ts";
 import type { Release } from "./queue.ts";
 import type { Run } from "./run.ts";
 import { enforceTimeouts } from "./timeouts.ts";
+
+const WIND_DOWN_MS = 15_000;
 
 export interface RunSetup {
 	plan: Plan;
@@ -51,6 +54,9 @@ export async function runToEnd(run: Run, setup: RunSetup): Promise<void> {
 	}
 
 	const hasSettled = conversation?.hasSettled ?? false;
+	// A signal would take with it what the other machine has not yet sent back.
+	if (conversation && !hasSettled && plan.job.runOn && child && !child.hasExited)
+		await atMost(WIND_DOWN_MS, Promise.race([child.channel.request({ type: "wind_down" }), child.exited]));
 	const gone = hasSettled ? child?.reap(plan.job.keepProcesses) : child?.kill();
 	// An exit can be seen before the last messages are, so it is judged only after they have been read.
 	const exit = !hasSettled || workspace.concludesAfterExit ? await gone : undefined;
@@ -67,18 +73,18 @@ export async function runToEnd(run: Run, setup: RunSetup): Promise<void> {
 	releaseSlot?.();
 }
 
-function assign(run: Run, child: Child, setup: RunSetup, { surroundings, news }: Briefing): Conversation {
+function assign(run: Run, child: Child, setup: RunSetup, { news, ...briefing }: Briefing): Conversation {
 	const { plan, session, workspace, listener } = setup;
 	const { pendingTask, calledAt } = run.state.facts;
 	const assignment = {
 		job: plan.job,
 		task: [pendingTask, news].filter(Boolean).join("\n\n") + plan.answerFormat,
-		surroundings,
+		...briefing,
 		lastEntryId: session.lastEntryId(),
 		...session.filesOfCall(calledAt),
 	};
 	run.on("event", (event) => event.type === "edited" && workspace.noteEdit(event.path));
-	const keepers = { store: (text: string) => session.append(text), recorder: workspace.recorder };
+	const keepers = { store: (text: string) => session.append(text), workspace };
 	return converse(run, child, assignment, keepers, listener);
 }
 

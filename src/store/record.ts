@@ -39,6 +39,7 @@ const copySchema: z.ZodType<Copy> = z.object({
 	madeAt: z.number().optional(),
 	hasOmissions: z.boolean().optional(),
 	readyAt: z.number().optional(),
+	isSetUp: z.boolean().optional(),
 	carried: z.array(z.string()),
 	absent: z.array(z.string()),
 	hadMarkers: z.boolean().optional(),

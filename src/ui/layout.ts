@@ -56,7 +56,8 @@ export const rule = (theme: Theme, width: number): string => theme.fg("border", 
 
 /** The top of a view that takes the editor's place. */
 export function heading(theme: Theme, title: string, aside: string, width: number): string[] {
-	return [rule(theme, width), spread(title, theme.fg("dim", aside), width)];
+	const room = Math.max(Math.floor(width / 3), width - visibleWidth(aside) - 2);
+	return [rule(theme, width), spread(fit(title, room), theme.fg("dim", aside), width)];
 }
 
 export function renderWithin(component: Component, width: number): string[] {

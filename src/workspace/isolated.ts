@@ -1,11 +1,14 @@
 /** A call's workspace in its session's git worktree. */
 import { mkdirSync } from "node:fs";
+import { join } from "node:path";
 import { noteOf } from "../domain/note.ts";
-import { type CopiedWorktree, type Worktree, whereToWork } from "../domain/worktree.ts";
+import { type Briefing, type CopiedWorktree, type Shipment, type Worktree, whereToWork } from "../domain/worktree.ts";
 import { once } from "../util/lazy.ts";
+import { Archive } from "./archive/archive.ts";
+import { rawOf } from "./git/raw-paths.ts";
 import { Recorder } from "./recording/recorder.ts";
 import type { Visit } from "./shared.ts";
-import type { Briefing, Outcome, RunLink, Subject, Workspace } from "./workspace.ts";
+import type { Outcome, RunLink, Subject, Workspace } from "./workspace.ts";
 import { unresolvedFiles } from "./worktree/apply.ts";
 import { mergeNews, whatIsAbsent } from "./worktree/briefing.ts";
 import { checkOut, planWorktree, snapshotOf, type WorktreeSite } from "./worktree/check-out.ts";
@@ -29,13 +32,26 @@ export function isolatedWorkspace(visit: Visit, site: WorktreeSite): Workspace {
 			const news = link.facts.work === "in conflict" ? await offerWayOut(link, worktree) : undefined;
 			// The run's directory may be one that git ignores.
 			mkdirSync(cwd, { recursive: true });
+			if (job.runOn) return { news, needsSetup: true, shipment: await shipmentOf(link) };
 			return {
 				surroundings: `${whereToWork({ path: site.path, originals: [site.root] })}\n${whatIsAbsent(worktree)}`.trim(),
 				news,
+				needsSetup: !worktree.copy.isSetUp,
 			};
 		},
 		recorder: async () => recorder(),
 		noteEdit: () => {},
+		async noteSetup() {
+			const { worktree, work } = link.facts;
+			if (!worktree?.copy) return;
+			const { ignored = [] } = (await readWork({ ...worktree, copy: worktree.copy })).worktree;
+			// What was there before is the agent's, unless only a failed setup has run in this folder.
+			const ofAgent = worktree.copy.isSetUp === false ? [] : (worktree.ignored ?? []);
+			const made = ignored.filter((path) => !ofAgent.includes(path)).map(rawOf);
+			const carried = [...new Set([...worktree.copy.carried, ...made])];
+			const copy = { ...worktree.copy, carried, isSetUp: true, readyAt: Date.now() + 1 };
+			link.report({ type: "work_changed", work, worktree: { ...worktree, ignored: ofAgent, copy } });
+		},
 		async conclude() {
 			await recorder().close();
 			return concludeIsolated(link, Date.now());
@@ -50,6 +66,12 @@ export async function concludeIsolated(subject: Subject, endedAt?: number): Prom
 	return concludeWorktree(subject, await withCopy(worktree, session.project.cwd), endedAt);
 }
 
+async function shipmentOf({ facts: { worktree, session } }: RunLink): Promise<Shipment | undefined> {
+	if (!worktree) return undefined;
+	const { worktree: now, onDisk = now.copy.tip } = await readWork(await withCopy(worktree, session.project.cwd));
+	return { tree: onDisk, objects: join(Archive.of(now.copy.home).directory, "objects") };
+}
+
 /** One that has been half deleted since its last call comes back as not ready. */
 async function reopen(stored: Worktree, projectCwd: string): Promise<CopiedWorktree> {
 	const worktree = await withCopy(stored, projectCwd);
@@ -58,7 +80,11 @@ async function reopen(stored: Worktree, projectCwd: string): Promise<CopiedWorkt
 }
 
 /** One that was deleted is made again with its work. */
-async function makeFolder({ link, handle }: Visit, site: WorktreeSite, lost?: CopiedWorktree): Promise<CopiedWorktree> {
+async function makeFolder(
+	{ link, handle, job }: Visit,
+	site: WorktreeSite,
+	lost?: CopiedWorktree,
+): Promise<CopiedWorktree> {
 	const { sessionId, signal } = link;
 	const kept = lost && hasWork(lost) ? lost : undefined;
 	if (lost && !kept) await deleteWorktree(lost);
@@ -68,9 +94,9 @@ async function makeFolder({ link, handle }: Visit, site: WorktreeSite, lost?: Co
 		: await planWorktree(site, source, { handle, sessionId });
 	await holdTrees(planned, sessionId);
 	link.report({ type: "work_changed", work: kept && link.facts.work, worktree: planned });
-	const { worktree, problems } = await checkOut(planned, source, !kept, signal);
+	const { worktree, problems } = await checkOut(planned, source, !kept, signal, !job.runOn);
 	for (const text of [...problems, whatIsAbsent(worktree)]) link.report({ type: "note", note: noteOf(text) });
-	return worktree;
+	return { ...worktree, copy: { ...worktree.copy, isSetUp: job.setup && !job.runOn ? false : undefined } };
 }
 
 async function offerWayOut(link: RunLink, before: CopiedWorktree): Promise<Briefing["news"]> {

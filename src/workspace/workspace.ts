@@ -1,7 +1,7 @@
 /** The seam between a run and the files that it works on. */
 import type { ChangeList, Place, WorkState } from "../domain/changes.ts";
 import type { Note } from "../domain/note.ts";
-import type { Worktree } from "../domain/worktree.ts";
+import type { Briefing, Worktree } from "../domain/worktree.ts";
 
 /** What a run's state knows about its files. */
 export interface WorkFacts {
@@ -57,14 +57,6 @@ export interface StepRecorder {
 	close(): Promise<string[]>;
 }
 
-/** What the agent has to know about its files. */
-export interface Briefing {
-	/** For its system prompt. */
-	surroundings?: string;
-	/** For its task: what has happened since its last. */
-	news?: string;
-}
-
 /** The workspace of one call. */
 export interface Workspace {
 	/** Whether `conclude` has to wait until no process of the run can write any more. */
@@ -74,6 +66,8 @@ export interface Workspace {
 	/** Made on first use, so that a run which only reads pays nothing. */
 	recorder(): Promise<StepRecorder>;
 	noteEdit(absolutePath: string): void;
+	/** The ignored files that are there now came from `setup`, and are not the agent's work. */
+	noteSetup?(): Promise<void>;
 	/** Called once for each call, whether it was prepared or not. */
 	conclude(): Promise<Outcome>;
 }

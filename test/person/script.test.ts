@@ -112,6 +112,11 @@ test("the manual's recipe for CI passes a good change, and fails a bad one and a
 	expect(await job("add.js", "a - b\n")).toEqual([1, expect.stringContaining("It subtracts.")]);
 	const broken = await job(".pi/agents/bad.md", "---\ndescription: x\ntools: raed\n---\n");
 	expect([broken, box.model.requests.length]).toEqual([[1, expect.stringMatching(/1 problem:\nbad: .*bad.md:3/)], 2]);
-	expect((await box.print("/agents doctor")).code).toBe(0);
-	expect((await box.print("/agents doctor --strcit")).code).toBe(1);
+	box.agent("needy", "skills: nonesuch");
+	const host = box.rpc();
+	for (const words of ["--strcit", "needy --strict"]) await host.say(`/agents doctor ${words}`);
+	expect(host.notices().join("\n")).toMatch(/^Usage.*1 problem:\nneedy: .*nonesuch/s);
+	await host.say("/agents");
+	expect(host.notices().at(-1)).toContain("No subagent has run in this session");
+	await host.quit();
 });

@@ -102,6 +102,11 @@ export async function startModel() {
 		},
 		/** The requests that one key of the script answered. */
 		of: (key) => requests.filter((request) => request.key === key),
+		/** What the calls in the last of them had returned. */
+		outputs: (key) =>
+			requests
+				.findLast((request) => request.key === key)
+				.messages.flatMap(({ role, text }) => (role === "tool" ? text : [])),
 		close() {
 			server.closeAllConnections();
 			server.close();

@@ -8,6 +8,7 @@ import { type Field, Fields } from "../fields.ts";
 import { allowOnlyOfServer, readMcpServers } from "../mcp-servers.ts";
 import { amount, countOrZero, flag, list, map, oneOf, text } from "../schemas.ts";
 import { OWN, PROMPT } from "./pi.ts";
+import { confine, openNetwork } from "./places.ts";
 import { delegated, harmless, honoured, renamed, type Table, unenforceable } from "./table.ts";
 
 const sandboxMode = z.preprocess(
@@ -34,7 +35,12 @@ export const CODEX: Table = {
 		renamed(PROMPT, "developer_instructions instructions"),
 		OWN.model,
 		renamed(OWN.thinking, "model_reasoning_effort"),
-		honoured("sandbox_mode", "`read-only`: the tools that read, in `plan` mode", sandboxMode, applySandbox),
+		honoured(
+			"sandbox_mode",
+			"`read-only`: the tools that read, in `plan` mode. `workspace-write`: a sandbox, where one can start",
+			sandboxMode,
+			applySandbox,
+		),
 		delegated("default_permissions", "The same. A profile of your own counts as `read-only`", (draft, { value }) =>
 			applySandbox(draft, sandboxMode.safeParse(value).data ?? "read-only"),
 		),
@@ -79,10 +85,12 @@ export const CODEX: Table = {
 			(value) => JSON.stringify(value).includes(":false"),
 		),
 		unenforceable("profile", "A profile may restrict anything, so it can only read", makeReadOnly),
-		harmless(
-			"sandbox_workspace_write permissions allow_login_shell approvals_reviewer auto_review",
-			"They tune its sandbox",
-		),
+		delegated("sandbox_workspace_write", "`network_access` opens its sandbox's network", (draft, field) => {
+			const fields = Fields.within(field);
+			if (fields.read("network_access", flag)) openNetwork(draft, true);
+			draft.unhonoured.push(...fields.rest().map(({ key }) => `${field.key}.${key}`));
+		}),
+		harmless("permissions allow_login_shell approvals_reviewer auto_review", "They tune its sandbox"),
 		harmless("nickname_candidates personality tui notice notify hide_* show_* file_opener", "Appearance"),
 		harmless(
 			"model_* review_model plan_mode_* service_tier compact_prompt include_* project_* tool_* *_base_url oss_provider",
@@ -101,8 +109,7 @@ export const CODEX: Table = {
 };
 
 function applySandbox(draft: Draft, mode: z.output<typeof sandboxMode>): void {
-	if (mode === "workspace-write")
-		draft.unhonoured.push("sandbox_mode: pi has no sandbox, so workspace-write does not confine it to the workspace");
+	if (mode === "workspace-write") confine(draft, mode, true);
 	if (mode !== "read-only") return;
 	draft.tools = [...READ_TOOLS];
 	// Plan mode keeps out those tools of its MCP servers that may write.

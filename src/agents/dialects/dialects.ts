@@ -8,6 +8,7 @@ import { GEMINI } from "./gemini.ts";
 import { OPENCODE } from "./opencode.ts";
 import { OWN, PI, PROMPT } from "./pi.ts";
 import { PI_SUBAGENTS, TINTINWEB } from "./pi-extensions.ts";
+import { PLACES } from "./places.ts";
 import type { Row, Table } from "./table.ts";
 
 export const TABLES: Record<Dialect, Table> = {
@@ -26,7 +27,9 @@ const MARKDOWN: Row[] = [PI, CLAUDE, PI_SUBAGENTS, TINTINWEB, COPILOT, GEMINI, C
 /** The first row that has a field's key reads it. */
 export function rowsFor(dialect: Dialect): Row[] {
 	const { rows } = TABLES[dialect];
-	return dialect === "opencode" || dialect === "codex" ? [...rows, OWN.disabled] : [...rows, ...MARKDOWN];
+	return dialect === "opencode" || dialect === "codex"
+		? [...rows, OWN.disabled, ...Object.values(PLACES)]
+		: [...rows, ...MARKDOWN];
 }
 
 /** For an entry of `subagent-isolation.json`, which cannot rename an agent. */

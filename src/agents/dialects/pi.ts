@@ -9,6 +9,7 @@ import { readMcpServers } from "../mcp-servers.ts";
 import { amount, countOrZero, flag, flagOrList, list, oneOf, text, thinkingLevel } from "../schemas.ts";
 import { isPathLike } from "../spelling.ts";
 import { readAllowedTools, readDeniedTools } from "../tool-lists.ts";
+import { PLACES } from "./places.ts";
 import { delegated, honoured, type Table } from "./table.ts";
 
 const memoryScope = oneOf(["user", "project", "local", "none"], { true: "project", false: "none" });
@@ -120,6 +121,7 @@ export const OWN = {
 		},
 		{ runsCommands: true },
 	),
+	...PLACES,
 	hooks: delegated("hooks", "Commands that run at its events", readHooks, { addsUp: true, runsCommands: true }),
 	mcpServers: delegated("mcpServers", "MCP servers of its own", readMcpServers, { runsCommands: true }),
 	memory: honoured("memory", "Notes that last between runs", memory, (draft, { scope, path }) => {

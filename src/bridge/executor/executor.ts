@@ -4,15 +4,36 @@ import {
 	createLocalBashOperations,
 	createLocalPowerShellOperations,
 	type ExtensionAPI,
+	type ExtensionContext,
 	type ToolDefinition,
 } from "@earendil-works/pi-coding-agent";
+import type { Job } from "../../domain/job.ts";
 import { shellOf } from "../../util/shell.ts";
+import type { HostLink } from "../host-link.ts";
 
 export interface Executor {
 	/** Registered in the place of pi's own tools of these names. */
 	tools: ToolDefinition[];
-	/** Runs the agent's check where its commands run. */
+	/** Runs the agent's check and setup where its commands run. */
 	exec: BashOperations["exec"];
+	/** What the agent has to know about the place. */
+	briefing?: string;
+	/** Where the worktree is there, if that is another path than here. */
+	root?: string;
+	/** Aborts, with an error that says why, when the place is gone. */
+	lost?: AbortSignal;
+	/** Makes the files here those of that place. */
+	bringBack?(): Promise<void>;
+	afterSetup?(): Promise<void>;
+	/** Resolves once the work is here, and nothing of the run is left there. */
+	close?(): Promise<void>;
+}
+
+export interface Site {
+	pi: ExtensionAPI;
+	ctx: ExtensionContext;
+	link: HostLink;
+	job: Job;
 }
 
 /** Works on this machine, as the user, which is what pi's own tools do. */

@@ -1,12 +1,9 @@
 /** Runs a check each time that the agent says it is done. */
 import { SHELL_TOOLS } from "../../domain/tool-kinds.ts";
-import { errorMessage } from "../../util/text.ts";
+import { runQuietly } from "../quiet-command.ts";
 import { abortIfStopped, type Scope } from "../scope.ts";
 
 const MAX_RETRIES = 2;
-/** A check is a declared wait, which no inactivity ends, so it needs a limit of its own. */
-const TIMEOUT_SECONDS = 30 * 60;
-const OUTPUT_KEPT = 8000;
 
 /** A model chose the call's check, so it passes the guards as a command of the agent's own would. Throws if it does not. */
 export async function vetCheck({ pi, ctx, callGuards }: Scope, command: string): Promise<string> {
@@ -20,14 +17,14 @@ export async function vetCheck({ pi, ctx, callGuards }: Scope, command: string):
 	return input.command;
 }
 
-export function requireCheck(scope: Scope, command: string, timeoutSeconds = TIMEOUT_SECONDS): void {
+export function requireCheck(scope: Scope, command: string, timeoutSeconds?: number): void {
 	const { pi, link } = scope;
 	const topic = `check ${command}`;
 	let failures = 0;
 	scope.finishGuards.push(async () => {
 		const { failure, output } = await link.waitFor(
 			"its check",
-			scope.steps.during(() => runCheck(scope, command, timeoutSeconds)),
+			scope.steps.during(() => runQuietly(scope, command, timeoutSeconds)),
 		);
 		if (failure && (await abortIfStopped(scope))) return undefined;
 		link.note(`The check \`${command}\` ${failure ? `failed (${failure})` : "passed"}.`, topic);
@@ -44,21 +41,4 @@ export function requireCheck(scope: Scope, command: string, timeoutSeconds = TIM
 	const noVerdict = (): void => link.note(`The check \`${command}\` was not run on the final state.`, topic);
 	noVerdict();
 	pi.on("tool_result", noVerdict);
-}
-
-async function runCheck(
-	{ ctx, executor }: Scope,
-	command: string,
-	timeout: number,
-): Promise<{ failure?: string; output: string }> {
-	let output = Buffer.alloc(0);
-	const onData = (data: Buffer): void => {
-		output = Buffer.concat([output, data]).subarray(-OUTPUT_KEPT);
-	};
-	try {
-		const { exitCode } = await executor.exec(command, ctx.cwd, { onData, timeout });
-		return { failure: exitCode === 0 ? undefined : `exit code ${exitCode}`, output: output.toString() };
-	} catch (error) {
-		return { failure: errorMessage(error), output: output.toString() };
-	}
 }

@@ -28,6 +28,8 @@ export async function runHookCommand(
 ): Promise<HookResult> {
 	const { ctx, job } = scope;
 	try {
+		// A hook runs here, and may look at what the agent has just done.
+		await scope.executor.bringBack?.();
 		const { program, args, env } = howToStart(scope, hook);
 		const subprocess = execa(program, args, {
 			// A fork may outlive the worktree that its parent ran in.

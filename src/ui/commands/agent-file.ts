@@ -23,7 +23,9 @@ export async function editAgent(host: Host, name: string): Promise<void> {
 		const advice = "An update would undo an edit of this file. Tune the agent in subagent-isolation.json, or copy it.";
 		return showPage(host.ctx, name, [advice, path, "", decodeText(readFileSync(path))].join("\n"));
 	}
+	const before = readFileSync(path);
 	await editFile(host.ctx, path);
+	if (existsSync(path) && before.equals(readFileSync(path))) return notify(host, `${path} was not changed.`);
 	const catalog = host.catalog();
 	const read = catalog.listing.files
 		.filter((file) => file.source.path === entry.source.path)

@@ -1,5 +1,5 @@
 /** `/agents doctor`: what each agent file was taken to mean. */
-import { type Agent, CAPS, type Entry } from "../../agents/agent.ts";
+import { type Agent, CAPS, type Entry, OVERRIDES_FILE } from "../../agents/agent.ts";
 import { type Catalog, whyUnusable } from "../../agents/catalog.ts";
 import { chooseModel } from "../../agents/models.ts";
 import { describeFault } from "../../agents/overrides.ts";
@@ -40,13 +40,17 @@ function examine(host: Host, filter: string): { report: string; faults: string[]
 			entry.kind !== "agent" && kinds.includes(entry.kind) ? [`${entry.name}: ${whyUnusable(entry)}`] : [],
 		);
 	const broken = unusable("broken");
-	const strays = [...overrides.entries.keys()].filter((name) => !catalog.winner(name));
+	const strays = [...overrides.entries.keys()]
+		.filter((name) => !catalog.winner(name))
+		.map((name) => `subagent-isolation.json names "${name}", which is no agent`);
 	const ofSettings = [...orCause(() => readSettings() && []), ...overrides.faults.map(describeFault), ...problems];
 	const unread = unreadable.map(({ path, cause }) => `${path}: ${cause}`);
 	const faults = [
 		...broken,
 		...ofSettings,
 		...unread,
+		...(filter ? [] : strays),
+		...listed.flatMap(({ name, agent }) => refusalsOf(host, agent).map((cause) => `${name}: ${cause}`)),
 		...untrusted.map((path) => `${path} was not read, because pi does not trust the project. Add --approve.`),
 		...(entries.length === 0 ? [`No agent has "${filter}" in its name.`] : []),
 	];
@@ -54,10 +58,7 @@ function examine(host: Host, filter: string): { report: string; faults: string[]
 	const report = [
 		`${plural(listed.length, "agent")}, ${plural(broken.length, "broken file")}`,
 		section("Broken", broken),
-		section("Settings", [
-			...ofSettings,
-			...strays.map((name) => `subagent-isolation.json names "${name}", which is no agent`),
-		]),
+		section("Settings", [...ofSettings, ...strays]),
 		section("Could not be read, so no agent below them runs", unread),
 		section("Not read, because pi does not trust the project", untrusted),
 		section(
@@ -136,9 +137,13 @@ function describeAgent(host: Host, agent: Agent): string[] {
 			agent.permissionMode !== "default" && `permissionMode ${agent.permissionMode}`,
 			...CAPS.map((cap) => agent[cap] && `${cap} ${agent[cap]}`),
 			agent.worktree && "isolation worktree",
+			agent.sandbox && `sandbox ${agent.sandbox}${agent.isSandboxOptional ? " where one can start" : ""}`,
+			agent.sandbox && `network ${agent.network === true ? "open" : agent.network?.join(" ") || "none"}`,
 			agent.isForPersonOnly && "no model may choose it",
 		]),
 		...fact("runs", [
+			agent.runOn && `its tools through ${agent.runOn.join(" ")}`,
+			agent.setup,
 			agent.check,
 			...agent.hooks.map((hook) => `${hook.event} hook`),
 			...Object.keys(agent.mcpServers).map((name) => `MCP server ${name}`),
@@ -154,6 +159,16 @@ function describeAgent(host: Host, agent: Agent): string[] {
 		...fact("ignored, as harmless", agent.ignored),
 		...agent.notes,
 	];
+}
+
+/** What is wrong with an agent whose file could be read. A missing API key is the machine's fault, and not the file's. */
+function refusalsOf(host: Host, agent: Agent): string[] {
+	const { pi, ctx } = host;
+	const causes = [() => chooseModel(ctx, agent), () => findSkills(pi, agent, projectOf(host), ctx.cwd)].flatMap(
+		(find) => orCause(() => find() && []),
+	);
+	const ignored = agent.notes.filter((note) => note.includes(OVERRIDES_FILE));
+	return [...causes.filter((cause) => !cause.includes("there is no API key")), ...ignored];
 }
 
 function orCause(describe: () => string[]): string[] {

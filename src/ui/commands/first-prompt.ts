@@ -9,11 +9,15 @@ export interface FirstPrompt {
 }
 
 export function splitFirstPrompt(text: string): FirstPrompt {
-	const { messages } = hostArguments();
+	const { messages, fileArgs } = hostArguments();
 	const [first = "", ...rest] = messages;
 	// An earlier extension may have rewritten it.
 	if (!text.endsWith(first)) return { words: [text, ...rest], material: "" };
-	return { words: messages, material: text.slice(0, text.length - first.length) };
+	const material = text.slice(0, text.length - first.length);
+	return {
+		words: messages,
+		material: fileArgs.length > 0 ? material.replace(/(?<=.)<file name="/, "\n\n$&") : material,
+	};
 }
 
 /** For a pi with a UI, which has no piped input. */

@@ -4,7 +4,7 @@ import { getAgentDir, ModelSelectorComponent } from "@earendil-works/pi-coding-a
 import { type Agent, OVERRIDES_FILE } from "../../agents/agent.ts";
 import { findAgent, findEntry, whyUnusable } from "../../agents/catalog.ts";
 import { type Change, changeOverrides, setsField } from "../../agents/edit-overrides.ts";
-import { chooseModel } from "../../agents/models.ts";
+import { chooseModel, splitThinking } from "../../agents/models.ts";
 import { overridesFor } from "../../agents/overrides.ts";
 import { modelName } from "../../domain/model.ts";
 import type { Host } from "../../host/host.ts";
@@ -29,6 +29,7 @@ export async function chooseAgentModel(host: Host, name: string, written?: strin
 	if (name === "" || (!written && ctx.mode !== "tui"))
 		throw new Error("Usage: /agents model <name> <provider/id|reset>");
 	const agent = findAgent(host.catalog(), name);
+	if (!written) notify(host, `Choose the model of the agent ${agent.name}. Your own stays as it is.`);
 	const model = written ?? (await pickModel(host, agent));
 	if (model === undefined) return;
 	if (model !== "reset") {
@@ -37,7 +38,10 @@ export async function chooseAgentModel(host: Host, name: string, written?: strin
 	}
 	const files = await save(host, name, { key: "model", value: model === "reset" ? null : model });
 	const chosen = chooseModel(ctx, findAgent(host.catalog(), name));
-	notify(host, `${name} now runs on ${modelName(chosen.model)}. Saved in ${files}`);
+	notify(
+		host,
+		`${name} now runs on ${modelName(chosen.model)}${splitThinking(model).thinking ? ` (thinking ${chosen.thinking})` : ""}. Saved in ${files}`,
+	);
 }
 
 function pickModel({ ctx }: Host, agent: Agent): Promise<string | undefined> {

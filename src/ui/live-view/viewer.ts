@@ -6,7 +6,7 @@ import { doingNow, elapsedMs, type RunView } from "../../domain/view.ts";
 import { WorkConflict } from "../../host/change-text.ts";
 import type { Host } from "../../host/host.ts";
 import { storedRecord } from "../../host/stored-runs.ts";
-import { clock, dollars, errorMessage, inert, plural } from "../../util/text.ts";
+import { clock, dollars, errorMessage, inert, oneLine, plural } from "../../util/text.ts";
 import { FRAME_MS, firstLines, fit, heading, NARROWEST, renderWithin, rule, statusMark } from "../layout.ts";
 import { Scroller } from "../pager.ts";
 import { actionsFor, sendToRun } from "../run-actions.ts";
@@ -61,7 +61,11 @@ export class Viewer implements Component, Focusable {
 	render(width: number): string[] {
 		const { theme, tui } = this.#screen;
 		const view = this.#view;
-		const state = view.waitingFor || view.elsewhere ? doingNow(view) : view.status;
+		const state = view.elsewhere
+			? "running in another pi"
+			: view.waitingFor
+				? oneLine(doingNow(view), 28)
+				: view.status;
 		const facts = [
 			state,
 			...(view.work ? [view.work] : []),
@@ -81,7 +85,7 @@ export class Viewer implements Component, Focusable {
 		];
 		const hints = [
 			...(view.elsewhere
-				? []
+				? ["only that pi can steer or stop it"]
 				: [`enter ${isActive(view) ? "steer" : view.status === "needs_input" ? "answer" : "resume"}`]),
 			...actionsFor(this.#host, view).map(({ name }) => `/${name}`),
 			"↑↓ scroll",
@@ -118,7 +122,9 @@ export class Viewer implements Component, Focusable {
 	}
 
 	#refresh(): void {
-		this.#view = this.#host.runs.find(this.#view.sessionId) ?? this.#view;
+		const before = this.#view;
+		this.#view = this.#host.runs.find(before.sessionId) ?? before;
+		if (before.elsewhere && !this.#view.elsewhere) this.#notice = "";
 		this.#transcript.readOn();
 		this.#screen.tui.requestRender();
 	}

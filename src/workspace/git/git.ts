@@ -42,8 +42,8 @@ const TETHER = '(read _ <&3; kill -KILL 0) >/dev/null 2>&1 & "$@" 3<&-; status=$
 export interface GitOptions {
 	/** An index file to use in place of the repository's. */
 	index?: string;
-	/** Raw text, or raw items for a command that reads them with `-z`. */
-	input?: string | string[];
+	/** Raw text, raw items for a command that reads them with `-z`, or a descriptor. */
+	input?: string | string[] | number;
 	/** Exit codes besides 0 that are an answer and not a failure. */
 	accept?: number[];
 	/** For a command that may take long or run the user's filters. It and they end with pi, even on SIGKILL. */
@@ -67,7 +67,7 @@ export class Git {
 	async raw(args: string[], { index, input = "", accept, isTethered, output }: GitOptions = {}): Promise<string> {
 		const command = [...SETTINGS.flatMap((setting) => ["-c", setting]), ...args];
 		const hasTether = isTethered === true && process.platform !== "win32";
-		const stdin = input.length === 0 ? "ignore" : bytesOf(typeof input === "string" ? input : `${input.join("\0")}\0`);
+		const stdin = stdinOf(input);
 		const result = await execa(
 			hasTether ? "sh" : "git",
 			hasTether ? ["-c", TETHER, "sh", "git", ...command] : command,
@@ -123,6 +123,12 @@ export class Git {
 	commonDirectory(): Promise<string> {
 		return this.text(["rev-parse", "--path-format=absolute", "--git-common-dir"]);
 	}
+}
+
+function stdinOf(input: Required<GitOptions>["input"]): "ignore" | Buffer | 0 {
+	// execa's types know only the first few descriptors.
+	if (typeof input === "number") return input as 0;
+	return input.length === 0 ? "ignore" : bytesOf(typeof input === "string" ? input : `${input.join("\0")}\0`);
 }
 
 const whatIsMissing = (cwd: string): string => (existsSync(cwd) ? "git is not installed" : "that directory is gone");

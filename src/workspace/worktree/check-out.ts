@@ -53,13 +53,14 @@ export async function checkOut(
 	source: Memory,
 	isNew: boolean,
 	signal: AbortSignal,
+	carriesIgnored = true,
 ): Promise<{ worktree: CopiedWorktree; problems: string[] }> {
 	const { path, copy } = planned;
 	await registerWorktree(planned, signal);
 	await new Tracker(Archive.of(copy.home, signal), path, "work").populate(copy.tip);
 	if (isNew) copyWhatGitForgets(source, path);
 	const tip = await startBranch(planned, isNew, signal);
-	const { problems, ...ignored } = await carryIgnored(planned, source.ignored, signal);
+	const { problems, ...ignored } = await carryIgnored(planned, carriesIgnored ? source.ignored : [], signal);
 	const unreadable = source.skipped.map(([file]) => textOf(file));
 	return {
 		worktree: {

@@ -3,6 +3,7 @@ import { constants, lstatSync, mkdirSync, readlinkSync, realpathSync, symlinkSyn
 import { copyFile, readdir } from "node:fs/promises";
 import { basename, dirname, isAbsolute, join, relative, resolve } from "node:path";
 import pLimit from "p-limit";
+import { secretPaths } from "../../domain/sandbox.ts";
 import { attempt } from "../../util/debug.ts";
 import { isInside } from "../../util/paths.ts";
 import { bytesOf, type RawPath, rawOf } from "../git/raw-paths.ts";
@@ -33,6 +34,11 @@ export async function planCopy(paths: RawPath[], options: CopyOptions): Promise<
 	const [root, worktree] = [rawOf(options.root), rawOf(options.worktree)];
 	const plan: CopyPlan = { folders: [], files: [], links: [], bytes: 0 };
 
+	// A confined agent could otherwise get at keys by linking to them, and delegating to a worktree.
+	const secrets = secretPaths().map(rawOf);
+	const touchesSecret = (path: string): boolean =>
+		secrets.some((secret) => isInside(secret, path) || isInside(path, secret));
+
 	/** @param followed The folders outside the checkout that are being copied, innermost last. */
 	const visit = async (from: string, to: string, followed: string[]): Promise<void> => {
 		const stats = lstatSync(bytesOf(from), { throwIfNoEntry: false });
@@ -59,7 +65,7 @@ export async function planCopy(paths: RawPath[], options: CopyOptions): Promise<
 			plan.links.push({ target: relative(dirname(at), join(worktree, relative(root, target))) || ".", at });
 		} else if (!isAbsolute(written) && isInside(target, followed.at(-1) ?? root)) {
 			plan.links.push({ target: written, at });
-		} else if (!followsLinksOut || !outside || isInside(root, outside)) {
+		} else if (!followsLinksOut || !outside || isInside(root, outside) || touchesSecret(outside)) {
 			plan.links.push({ target: meant, at });
 		} else if (!followed.includes(outside)) {
 			await visit(outside, at, [...followed, outside]);

@@ -9,6 +9,7 @@ const ON = { key: "disabled", value: false };
 const MODEL = { key: "model", value: "a/b" };
 
 test.each([
+	["// nothing yet", OFF, '// nothing yet\n{\n  "coder": { "disabled": true }\n}\n'],
 	["", OFF, '{\n  "coder": { "disabled": true }\n}\n'],
 	[
 		'{ // mine\n\t"plan": "x" // cheap\n}',

@@ -68,6 +68,9 @@ test("the user's entry sets any field of any dialect's agent; bans and hooks add
 const GUARD = { PreToolUse: [{ command: "vet" }] };
 describe.each([
 	[{ tools: "read" }, { tools: "read, bash" }, { tools: ["read"] }],
+	[{ sandbox: "read-only" }, { sandbox: "off" }, { sandbox: "read-only" }],
+	[{ network: "a.com" }, { network: true }, { sandbox: "workspace-write", network: ["a.com"] }],
+	[{ runOn: "ssh box" }, { runOn: false }, { runOn: ["ssh", "box"] }],
 	[{ tools: "read" }, { tools: "*", mcpServers: ["db"], canDelegate: true }, { tools: ["read"], canDelegate: false }],
 	[{ tools: "Bash(git:*)" }, { tools: "bash" }, { ruleSets: [[{ effect: "deny" }, { pattern: "git *" }]] }],
 	[{ disallowedTools: "edit" }, { disallowedTools: [] }, { deniedTools: ["edit"] }],
