@@ -1,10 +1,24 @@
 // The four extensions side by side. Each round measures every one, so that a slow minute of the machine hits all alike.
 import { join } from "node:path";
-import { median, overhead, runHost, sandboxFor, totalMemory } from "./measure.ts";
+import { setTimeout as delay } from "node:timers/promises";
+import { delegate } from "../test/support/model.ts";
+import { ANSWER, median, overheads, PAUSE_MS, runHost, sandboxFor, TASK, totalMemory } from "./measure.ts";
 import { CONTENDERS, EXAMPLE, OURS } from "./peers.ts";
 
 const WRITE_MS = 3000;
 const STARTS_PER_ROUND = 3;
+const AGENTS = ["a", "b", "c", "d", "e"].map((letter) => `bench-${letter}`);
+/** Later calls that only this extension is measured on. */
+const OWN_CASES = {
+	"`task` first, whole": delegate({ task: TASK, agent: AGENTS[3] }),
+	"`task` first, written over 3 s": { ...delegate({ task: TASK, agent: AGENTS[4] }), writeMs: WRITE_MS },
+	"A resume, whole": delegate({ sessionId: `${AGENTS[0]}-1`, task: TASK }),
+	"A fork, whole": delegate({ fork: true, task: TASK }),
+	"A worktree, whole": delegate({ agent: AGENTS[1], worktree: true, task: TASK }),
+};
+
+const whole = (contender, index) => ({ calls: [contender.call(AGENTS[index], TASK)] });
+const written = (contender, index) => ({ ...whole(contender, index), writeMs: WRITE_MS });
 
 /** Files of the usual size and shape: most in Claude Code's dialect, and some in OpenCode's and Codex's. */
 function installAgents(box, count) {
@@ -27,13 +41,20 @@ function installAgents(box, count) {
 	}
 }
 
-async function memoryDuringRun(box, contender) {
-	let megabytes = 0;
-	await overhead(box, contender, 0, () => {
-		megabytes = totalMemory(box);
-		return "the child's answer";
+async function measureMemory(box, contender) {
+	const figures = {};
+	await overheads(box, [whole(contender, 0)], () => {
+		figures.memory = totalMemory(box);
+		return ANSWER;
 	});
-	return megabytes;
+	const rest = async () => {
+		await delay(2 * PAUSE_MS);
+		figures.idle = totalMemory(box);
+		return "done";
+	};
+	box.model.script({ [TASK]: [ANSWER], [`Task: ${TASK}`]: [ANSWER] });
+	await runHost(box, [whole(contender, 0), rest]);
+	return figures;
 }
 
 /** A start is short beside the machine's noise, so it is measured more often than a call. */
@@ -52,10 +73,16 @@ async function measureCalls(subjects, rounds) {
 	for (let round = 0; round <= rounds; round++) {
 		console.error(round === 0 ? "Warming up" : `Calls: round ${round} of ${rounds}`);
 		for (const { box, contender, samples } of subjects) {
-			const { inbound, outbound, total: written } = await overhead(box, contender, WRITE_MS);
-			const { total: cold } = await overhead(box, contender, 0);
-			if (round > 0) record(samples, { inbound, outbound, written, cold });
-			if (round > 0 && round <= 3) record(samples, { memory: await memoryDuringRun(box, contender) });
+			const own = contender === OURS ? OWN_CASES : {};
+			const [firstWritten] = await overheads(box, [written(contender, 0)]);
+			const session = [whole(contender, 0), whole(contender, 1), written(contender, 2), ...Object.values(own)];
+			const [firstWhole, laterWhole, laterWritten, ...rest] = await overheads(box, session);
+			if (round === 0) continue;
+			const calls = { firstWritten, firstWhole, laterWhole, laterWritten };
+			for (const [index, name] of Object.keys(own).entries()) calls[name] = rest[index];
+			for (const [name, { inbound, total }] of Object.entries(calls))
+				record(samples, { [name]: total, [`${name} in`]: inbound });
+			if (round <= 3) record(samples, await measureMemory(box, contender));
 		}
 	}
 }
@@ -70,7 +97,11 @@ export async function compare(rounds) {
 	const [bare, crowded, changed, ...subjects] = all;
 	try {
 		for (const { box } of [crowded, changed]) installAgents(box, 1000);
-		for (const { box } of subjects) box.agent("bench");
+		for (const { box } of subjects) {
+			box.git("init");
+			box.git("commit", "--allow-empty", "-m", "start");
+			for (const name of AGENTS) box.agent(name);
+		}
 		await measureStarts(all, changed, rounds * STARTS_PER_ROUND);
 		await measureCalls(subjects, rounds);
 	} finally {
@@ -82,28 +113,52 @@ export async function compare(rounds) {
 function report(subjects, bare, crowded, changed) {
 	const of = ({ samples }, key) => median(samples[key]);
 	const example = subjects.find(({ contender }) => contender === EXAMPLE);
-	const against = (subject, base, key) => {
-		const ratio = median(subject.samples[key].map((value, round) => value / base.samples[key][round]));
+	const against = (subject, base, key, baseKey = key) => {
+		const ratio = median(subject.samples[key].map((value, round) => value / base.samples[baseKey][round]));
 		return `${of(subject, key).toFixed(0)} ms (${ratio.toFixed(2)}×)`;
 	};
 	const added = (subject) => `${((of(subject, "bytes") - of(bare, "bytes")) / 1000).toFixed(1)} kB`;
+	const megabytes = (subject, key) => `${of(subject, key).toFixed(0)} MB`;
 	const [ours] = subjects;
-	const range = ours.samples.written.map(Math.round);
+	const calls = ["firstWritten", "firstWhole", "laterWritten", "laterWhole"];
 	return [
-		`| | Overhead, call written over 3 s | Overhead, instant call | Host start (bare pi: ${of(bare, "startMs").toFixed(0)} ms) | Added to each request | Memory with one child |`,
-		"|---|---|---|---|---|---|",
-		...subjects.map((subject) => {
-			const cells = [
-				against(subject, example, "written"),
-				against(subject, example, "cold"),
-				against(subject, bare, "startMs"),
-				added(subject),
-			];
-			return `| ${subject.contender.name} | ${cells.join(" | ")} | ${of(subject, "memory").toFixed(0)} MB |`;
-		}),
-		`| ${OURS.name}, 1,000 agent files | | | ${against(crowded, bare, "startMs")} | ${added(crowded)} | |`,
-		`| The same, first start after an edit | | | ${against(changed, bare, "startMs")} | ${added(changed)} | |`,
-		"",
-		`Our overhead ranged from ${Math.min(...range)} to ${Math.max(...range)} ms. In the median, ${of(ours, "inbound").toFixed(0)} ms come before the child's request and ${of(ours, "outbound").toFixed(0)} ms after its answer.`,
-	].join("\n");
+		table(
+			[
+				"Overhead",
+				"First call, written over 3 s",
+				"First call, whole",
+				"Later call, written over 3 s",
+				"Later call, whole",
+			],
+			subjects.map((one) => [one.contender.name, ...calls.map((key) => against(one, example, key))]),
+		),
+		table(
+			[`A later call of ${OURS.name}`, "Overhead"],
+			Object.keys(OWN_CASES).map((name) => [name, against(ours, example, name, "laterWhole")]),
+		),
+		table(
+			[
+				"",
+				`Host start (bare pi: ${of(bare, "startMs").toFixed(0)} ms)`,
+				"Added to each request",
+				"Memory with one child",
+				"Memory between calls",
+			],
+			[
+				...subjects.map((one) => [
+					one.contender.name,
+					against(one, bare, "startMs"),
+					added(one),
+					megabytes(one, "memory"),
+					megabytes(one, "idle"),
+				]),
+				[`${OURS.name}, 1,000 agent files`, against(crowded, bare, "startMs"), added(crowded), "", ""],
+				["The same, first start after an edit", against(changed, bare, "startMs"), added(changed), "", ""],
+			],
+		),
+		`Before the child's request come, in the median and by column: ${calls.map((key) => of(ours, `${key} in`).toFixed(0)).join(", ")} ms.`,
+	].join("\n\n");
 }
+
+const table = (head, rows) =>
+	[head, head.map(() => "---"), ...rows].map((cells) => `| ${cells.join(" | ")} |`).join("\n");

@@ -1,9 +1,13 @@
 // One measurement is one fresh host, timed at the scripted model's end of the wire.
 import { readFileSync } from "node:fs";
+import { setTimeout as delay } from "node:timers/promises";
 import { delegate } from "../test/support/model.ts";
 import { createSandbox } from "../test/support/sandbox.ts";
 
 export const TASK = `bench task: ${"say that you are done. ".repeat(20)}`.trim();
+
+export const ANSWER = "the child's answer";
+export const PAUSE_MS = 2000;
 
 export function median(values) {
 	const sorted = values.toSorted((a, b) => a - b);
@@ -44,16 +48,23 @@ export async function runHost(box, replies, { env, onStart } = {}) {
 	return { host, requests, startMs: requests[0].at - began, bytes: requests[0].bytes };
 }
 
-/** From the end of the host's call to the child's first request, and from its answer to the host's next request. */
-export async function overhead(box, contender, writeMs, childReply = "the child's answer") {
-	box.model.script({ "bench task": [childReply], "Task: bench task": [childReply] });
-	const { requests } = await runHost(box, [{ calls: [contender.call(TASK)], writeMs }]);
-	const child = box.model.requests.filter((request) => !requests.includes(request));
-	if (child.length !== 1 || !requests[1]?.last.includes("the child's answer")) {
-		throw new Error(`${contender.name} did not delegate once: ${child.length} requests, result ${requests[1]?.last}`);
-	}
-	const [inbound, outbound] = [child[0].at - requests[0].answeredAt, requests[1].at - child[0].answeredAt];
-	return { inbound, outbound, total: inbound + outbound };
+/**
+ * For each call of one session, two seconds apart: from the end of the host's call to the child's first request, and
+ * from its answer to the host's next request.
+ */
+export async function overheads(box, replies, childReply = ANSWER) {
+	box.model.script({ [TASK]: [childReply], [`Task: ${TASK}`]: [childReply] });
+	const { requests } = await runHost(
+		box,
+		replies.map((reply, index) => () => delay(index === 0 ? 0 : PAUSE_MS, reply)),
+	);
+	const children = box.model.requests.filter((request) => !requests.includes(request));
+	if (children.length !== replies.length || !requests.slice(1).every(({ last }) => last.includes(ANSWER)))
+		throw new Error(`${replies.length} calls made ${children.length} requests. Last result: ${requests.at(-1).last}`);
+	return children.map((child, index) => {
+		const [inbound, outbound] = [child.at - requests[index].answeredAt, requests[index + 1].at - child.answeredAt];
+		return { inbound, outbound, total: inbound + outbound };
+	});
 }
 
 /** The time until a child's first request and, for each of its calls, from the model's answer to its next request. */

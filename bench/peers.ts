@@ -17,11 +17,10 @@ export function installPeers() {
 	});
 }
 
-const agent = "bench";
 export const OURS = {
 	name: "pi-subagent-isolation",
 	source: ROOT,
-	call: (task) => ({ name: "subagent", args: { agent, task } }),
+	call: (agent, task) => ({ name: "subagent", args: { agent, task } }),
 };
 export const EXAMPLE = {
 	...OURS,
@@ -34,12 +33,12 @@ export const CONTENDERS = [
 	{
 		name: `pi-subagents ${VERSIONS["pi-subagents"]}`,
 		source: join(FOLDER, "node_modules", "pi-subagents"),
-		call: (task) => ({ name: "subagent", args: { agent, async: false, task } }),
+		call: (agent, task) => ({ name: "subagent", args: { agent, async: false, task } }),
 	},
 	{
 		name: `@tintinweb/pi-subagents ${VERSIONS["@tintinweb/pi-subagents"]}`,
 		source: join(FOLDER, "node_modules", "@tintinweb", "pi-subagents"),
-		call: (prompt) => ({
+		call: (agent, prompt) => ({
 			name: "Agent",
 			args: { subagent_type: agent, description: "Benchmark", run_in_background: false, prompt },
 		}),

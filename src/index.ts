@@ -3,7 +3,7 @@
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { UPLINK_EVENT, whyNoDelegation } from "./domain/environment.ts";
 import type { Uplink } from "./protocol/messages.ts";
-import { load } from "./util/lazy.ts";
+import { preloadedOr } from "./util/lazy.ts";
 
 export default async function (pi: ExtensionAPI): Promise<void> {
 	let uplink: Uplink | null | undefined;
@@ -17,7 +17,7 @@ export default async function (pi: ExtensionAPI): Promise<void> {
 		explainRefusal(pi, reason);
 		return;
 	}
-	const { setUpHost } = await load(() => import("./setup.ts"));
+	const { setUpHost } = await preloadedOr("setup", () => import("./setup.ts"));
 	await setUpHost(pi, uplink);
 }
 

@@ -4,7 +4,7 @@ import childProcess from "node:child_process";
 import { syncBuiltinESMExports } from "node:module";
 
 /** After this the command runs again, as it may print a token that expires. */
-const VALID_MS = 5 * 60_000;
+const validUntil = performance.now() + 5 * 60_000;
 
 const keys = new Map(Object.entries(JSON.parse(process.env.PI_SUBAGENT_KEYS ?? "{}")));
 // The agent's commands must not inherit them.
@@ -13,6 +13,6 @@ delete process.env.PI_SUBAGENT_KEYS;
 if (keys.size > 0) {
 	const { execSync } = childProcess;
 	childProcess.execSync = (command, options) =>
-		keys.has(command) && performance.now() < VALID_MS ? keys.get(command) : execSync(command, options);
+		keys.has(command) && performance.now() < validUntil ? keys.get(command) : execSync(command, options);
 	syncBuiltinESMExports();
 }

@@ -30,8 +30,17 @@ export interface Child {
 	reap(keepProcesses: boolean): Promise<Exit>;
 }
 
-export interface Launcher {
+/** A child's start, begun before its launch can be. */
+export interface Reservation {
 	start(launch: Launch): Child;
+	cancel(): Promise<void>;
+}
+
+export interface Launcher {
+	/** Does as much of a child's start as needs neither a slot nor the child's directory. */
+	reserve(): Reservation;
 	/** Two children that were started under the same fingerprint can stand in for each other. */
 	fingerprint(launch: Launch): string;
+	/** Ends what it keeps ready. */
+	close(): Promise<void>;
 }

@@ -1,21 +1,36 @@
-// Loads pi's code, and becomes pi once the host sends the arguments. Plain JavaScript, since Node itself runs it.
+// A blank process: loads pi's code and ours, and becomes pi when the host sends its order. Plain JavaScript, since Node itself runs it.
 import { once } from "node:events";
 import { enableCompileCache } from "node:module";
+import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 
 const [library, cli] = process.argv.slice(2);
+process.argv = [process.execPath, cli];
 const leave = () => process.exit(1);
 process.once("disconnect", leave);
 const order = once(process, "message");
+let hasOrder = false;
+process.once("message", () => {
+	hasOrder = true;
+});
 
 enableCompileCache();
-// If this fails, the import below only has more to load.
-await import(pathToFileURL(library).href).catch(() => {});
+try {
+	const { createEventBus, discoverAndLoadExtensions } = await import(pathToFileURL(library).href);
+	const events = createEventBus();
+	events.on("has-order", (answer) => answer(hasOrder));
+	// This folder stands in for the project and the agent dir, so that no other extension is found.
+	const here = import.meta.dirname;
+	await discoverAndLoadExtensions([join(here, "..", "preload.ts")], here, here, events);
+} catch {
+	// pi's own start has more to load, and says so if it cannot.
+}
 
-const [{ args, variables }] = await order;
+const [{ cwd, args, variables }] = await order;
 // From here on the bridge answers for the host's end, since there is a temporary folder to remove.
 process.off("disconnect", leave);
+process.chdir(cwd);
 Object.assign(process.env, variables);
+process.argv.push(...args);
 if (variables.PI_SUBAGENT_KEYS) await import("./known-keys.mjs");
-process.argv = [process.execPath, cli, ...args];
 await import(pathToFileURL(cli).href);

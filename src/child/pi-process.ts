@@ -1,55 +1,24 @@
 /** One pi process, from its start until nothing of it is left. */
-import { statSync } from "node:fs";
 import { setTimeout as delay } from "node:timers/promises";
 import { variable } from "../domain/environment.ts";
 import { killTree } from "../processes/kill-tree.ts";
-import { removeScratch, scratchDirectory } from "../processes/marks.ts";
+import { removeScratch } from "../processes/marks.ts";
 import { descendantsOf, GIVE_UP_AFTER_MS, KILL_AFTER_MS, sweep } from "../processes/sweep.ts";
 import { Channel } from "../protocol/channel.ts";
 import type { HostMessage } from "../protocol/messages.ts";
-import { adviceOnShortage, writing } from "../util/files.ts";
+import { adviceOnShortage } from "../util/files.ts";
 import { errorMessage } from "../util/text.ts";
 import { atMost } from "../util/waiting.ts";
 import { eventReader } from "./events.ts";
-import { takeHeadStart } from "./head-start.ts";
-import { piKnowing } from "./host-command.ts";
-import { type Launch, prepareArguments } from "./launch.ts";
-import type { Child, Exit, Launcher, StdoutListener } from "./launcher.ts";
+import type { Child, Exit, StdoutListener } from "./launcher.ts";
 import { tidyPlaceholders } from "./placeholders.ts";
-import { newMarks, type Spawned, spawnMarked } from "./spawn.ts";
+import type { Spawned } from "./spawn.ts";
 
 /** How long a child that has answered gets to exit by itself. An extension with a timer would keep it for ever. */
 const EXIT_GRACE_MS = 1000;
 /** How long to wait for the rest of the output. A process that escaped the clean-up may hold the pipes open. */
 const DRAIN_MS = 500;
 const STDERR_KEPT = 4000;
-
-/** Starts a whole pi for each child. */
-export const piLauncher: Launcher = {
-	start: (launch) => new PiProcess(spawnPi(launch)),
-	fingerprint(launch) {
-		const { history } = launch;
-		const stored = history && "path" in history ? statSync(history.path, { throwIfNoEntry: false }) : undefined;
-		return JSON.stringify([launch, stored?.size, stored?.mtimeMs]);
-	},
-};
-
-function spawnPi(launch: Launch): Spawned {
-	const ahead = takeHeadStart(launch);
-	const marks = ahead?.marks ?? newMarks();
-	try {
-		const args = writing("its temporary files", () => prepareArguments(launch, scratchDirectory(marks)));
-		const { command, variables: keys } = piKnowing(launch.commandKeys);
-		const variables = { ...launch.variables, ...keys };
-		// If the process has just died, its exit says so.
-		ahead?.subprocess.nodeChildProcess.send({ args, variables }, () => {});
-		return ahead ?? spawnMarked([...command, ...args], marks, { cwd: launch.cwd, variables });
-	} catch (error) {
-		ahead?.subprocess.kill("SIGKILL");
-		removeScratch(marks);
-		throw error;
-	}
-}
 
 export class PiProcess implements Child {
 	readonly channel: Channel<HostMessage>;

@@ -30,7 +30,7 @@ export const newMarks = (): string[] => [...inheritedMarks(), randomUUID()];
 export function spawnMarked(
 	[command, ...args]: [string, ...string[]],
 	marks: string[],
-	{ cwd, variables }: { cwd: string; variables: Record<string, string> },
+	{ cwd, variables }: { cwd?: string; variables?: Record<string, string> } = {},
 ): Spawned {
 	const env = { ...variables, [MARKS_VARIABLE]: marks.join(",") };
 	const subprocess = execa(command, args, { ...OPTIONS, cwd, env });

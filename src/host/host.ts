@@ -2,7 +2,8 @@
 import { EventEmitter } from "node:events";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { Catalog } from "../agents/catalog.ts";
-import { piLauncher } from "../child/pi-process.ts";
+import { isStartedForScript } from "../child/host-command.ts";
+import { PiLauncher } from "../child/pi-launcher.ts";
 import { variable } from "../domain/environment.ts";
 import type { Spending } from "../domain/usage.ts";
 import type { RunView } from "../domain/view.ts";
@@ -55,7 +56,8 @@ export class Host extends EventEmitter<{ end: [Run]; closing: [] }> implements C
 		const registry = new Registry(knownSessions(ctx, uplink?.job?.forkedAt), storedView);
 		const questions = new Questions(ctx, registry, uplink);
 		const budget = new Budget(pi, ctx, uplink);
-		const supervisor = new Supervisor(piLauncher, {
+		// A tree has one spare, and a script's host makes one call.
+		const supervisor = new Supervisor(new PiLauncher(!uplink && !isStartedForScript()), {
 			onSpending: (run, spending) => this.#bill(run, spending),
 			onQuestion: (run, question) => questions.ask(question, run.signal),
 			onNestedView: (run, view) => {

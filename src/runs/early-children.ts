@@ -84,7 +84,7 @@ export class EarlyChildren {
 		if (!releaseSlot || !this.#starting.has(callId)) return releaseSlot?.();
 		try {
 			const fingerprint = this.#launcher.fingerprint(launch);
-			const child = this.#launcher.start(launch);
+			const child = this.#launcher.reserve().start(launch);
 			child.channel.send({ type: "prepare" });
 			this.#waiting.set(callId, { child, releaseSlot, fingerprint, newId: resumes ? undefined : launch.sessionId });
 		} catch (error) {

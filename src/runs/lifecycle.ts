@@ -21,6 +21,8 @@ export interface RunSetup {
 	workspace: Workspace;
 	launcher: Launcher;
 	listener: ChildListener;
+	/** Resolves when no earlier call waits for a slot. */
+	firstInQueue: Promise<unknown>;
 	/** Resolves with undefined if the run is stopped while it waits. */
 	slot: Promise<Release | undefined>;
 	/** A child that was started for this plan already. */
@@ -30,8 +32,11 @@ export interface RunSetup {
 /** Never rejects. The run's result is out before this resolves, which is when its processes are gone. */
 export async function runToEnd(run: Run, setup: RunSetup): Promise<void> {
 	const { plan, session, workspace } = setup;
-	const releaseSlot = await setup.slot;
 	let child = setup.earlyChild;
+	if (!child) await unlessAborted(setup.firstInQueue, run.signal);
+	// The process loads while the run waits for its slot and its worktree.
+	const reservation = child || run.signal.aborted ? undefined : setup.launcher.reserve();
+	const releaseSlot = await setup.slot;
 	let conversation: Conversation | undefined;
 
 	try {
@@ -43,7 +48,7 @@ export async function runToEnd(run: Run, setup: RunSetup): Promise<void> {
 		}
 		if (!run.signal.aborted) {
 			if (!existsSync(plan.launch.cwd)) throw new Error(`Its working directory, ${plan.launch.cwd}, no longer exists.`);
-			child ??= setup.launcher.start(plan.launch);
+			child ??= (reservation ?? setup.launcher.reserve()).start(plan.launch);
 			conversation = assign(run, child, setup, briefing);
 			run.dispatch({ type: "child_assigned", marks: child.marks, keepProcesses: plan.job.keepProcesses });
 			await unlessAborted(child.exited, run.signal);
@@ -58,6 +63,7 @@ export async function runToEnd(run: Run, setup: RunSetup): Promise<void> {
 	if (conversation && !hasSettled && plan.job.runOn && child && !child.hasExited)
 		await atMost(WIND_DOWN_MS, Promise.race([child.channel.request({ type: "wind_down" }), child.exited]));
 	const gone = hasSettled ? child?.reap(plan.job.keepProcesses) : child?.kill();
+	if (!child) await reservation?.cancel();
 	// An exit can be seen before the last messages are, so it is judged only after they have been read.
 	const exit = !hasSettled || workspace.concludesAfterExit ? await gone : undefined;
 	if (!hasSettled && conversation?.isStored) attempt("reading what a child left", () => takeInUnread(run, session));

@@ -18,6 +18,8 @@ export class Supervisor {
 	readonly #queue = new Queue();
 	/** Each run with the promise that its processes are gone, which outlasts its result. */
 	readonly #lives = new Map<Run, Promise<void>>();
+	/** Resolves when every call so far has left the queue. */
+	#queueEmptied: Promise<unknown> = Promise.resolve();
 
 	constructor(launcher: Launcher, listener: ChildListener) {
 		this.#launcher = launcher;
@@ -39,11 +41,15 @@ export class Supervisor {
 		run.on("event", (event) => spans.observe(event));
 		this.#queue.resize(parts.plan.settings.maxConcurrency);
 		const early = this.early.claim(callId, parts.plan);
+		const slot = early ? Promise.resolve(early.releaseSlot) : this.#takeSlot(run.signal);
+		const firstInQueue = this.#queueEmptied;
+		this.#queueEmptied = firstInQueue.then(() => slot);
 		const life = runToEnd(run, {
 			...parts,
 			launcher: this.#launcher,
 			listener: this.#listener,
-			slot: early ? Promise.resolve(early.releaseSlot) : this.#takeSlot(run.signal),
+			firstInQueue,
+			slot,
 			earlyChild: early?.child,
 		}).then(() => {
 			spans.closeAll();
@@ -55,7 +61,7 @@ export class Supervisor {
 	/** Resolves when no process of any run is left. */
 	async shutDown(): Promise<void> {
 		for (const run of this.runs) run.stop(HOST_LEFT);
-		await Promise.all([this.early.dropAll(), ...this.#lives.values()]);
+		await Promise.all([this.#launcher.close(), this.early.dropAll(), ...this.#lives.values()]);
 	}
 
 	/** Real calls take a slot before early children do, whose own call may be waiting for this one to return. */

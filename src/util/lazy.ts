@@ -20,3 +20,15 @@ export function load<Module>(importIt: () => Promise<Module>): Promise<Module> {
 	lastLoad = loading;
 	return loading;
 }
+
+/** pi's loader evaluates an extension's modules anew each time, so only the process itself can keep them. */
+const PRELOADED = Symbol.for("pi-subagent-isolation.preloaded");
+const ofProcess = globalThis as { [PRELOADED]?: Record<string, unknown> };
+
+export async function preload(name: string, importIt: () => Promise<unknown>): Promise<void> {
+	ofProcess[PRELOADED] = { ...ofProcess[PRELOADED], [name]: await load(importIt) };
+}
+
+export async function preloadedOr<Module>(name: string, importIt: () => Promise<Module>): Promise<Module> {
+	return (ofProcess[PRELOADED]?.[name] as Module | undefined) ?? load(importIt);
+}

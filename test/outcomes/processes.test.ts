@@ -11,11 +11,10 @@ test("time for which the host or the whole tree is suspended counts toward neith
 	const gates = { host: gate("the answer"), tree: gate("the answer") };
 	box.model.script({ host: [gates.host], tree: [gates.tree] });
 	const env = { PI_SUBAGENT_ACTIVITY_TIMEOUT_MS: String(LIMIT_MS), PI_SUBAGENT_HARD_TIMEOUT_MS: String(LIMIT_MS) };
-	const hosts = ["host", "tree"].map((task) =>
-		box.begin([delegate({ agent: task === "tree" ? "plan" : "coder", task })], { env }),
-	);
+	const hosts = ["host", "tree"].map((task) => box.begin([delegate({ agent: "coder", task })], { env }));
 	await Promise.all([gates.host.reached, gates.tree.reached]);
-	const pids = [...hosts.map((host) => host.process.pid), box.children().find((child) => child.agent === "plan").pid];
+	const tree = box.children().find(({ parent }) => parent === hosts[1].process.pid);
+	const pids = [...hosts.map((host) => host.process.pid), tree.pid];
 
 	for (const pid of pids) process.kill(pid, "SIGSTOP");
 	gates.host.open();

@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { bash, delegate, expect, PI, test, together, until } from "../support/index.ts";
+import { delegate, expect, test, together, until } from "../support/index.ts";
 
 /** Ends the host's message only after `during` has looked at the children that started for its calls. */
 const whileWriting = (box, reply, during) => ({
@@ -72,9 +72,13 @@ test("a call that ends up different gets a fresh child", async ({ box }) => {
 test("the child of a blocked call is ended, and waiting children count toward the limit", async ({ box }) => {
 	watchChildren(box, 'pi.on("tool_call", () => ({ block: true, reason: "not today" }));');
 	let count = 0;
-	const calls = together(...["a", "b", "c"].map((task) => delegate({ task })));
+	const calls = together(...["a", "b", "c"].map((task) => delegate({ agent: "coder", task })));
 	const gone = () => until(() => box.children().length === 0).then(() => "ok");
-	const host = await box.run([whileWriting(box, calls, (children) => (count = children.length)), gone], {
+	const look = async () => {
+		await until(() => box.children().length > 1 && box.blanks().length < 2);
+		count = box.children().length;
+	};
+	const host = await box.run([whileWriting(box, calls, look), gone], {
 		env: { PI_SUBAGENT_MAX_CONCURRENCY: "2" },
 	});
 
@@ -89,7 +93,7 @@ for (const ending of ["abort", "SIGKILL"]) {
 		const host = box.rpc();
 		const ended = Promise.withResolvers();
 		const end = async () => ended.resolve(ending === "abort" ? await host.send("abort") : host.process.kill(ending));
-		box.model.script({ go: [whileWriting(box, delegate({ task: "work" }), end)] });
+		box.model.script({ go: [whileWriting(box, delegate({ agent: "coder", task: "work" }), end)] });
 		await host.say("go");
 		await ended.promise;
 		await until(() => box.children().length === 0);
@@ -98,22 +102,6 @@ for (const ending of ["abort", "SIGKILL"]) {
 	});
 }
 
-test("PI_SUBAGENT_EARLY_START=false starts the child with the call", async ({ box }) => {
-	const code = `import { execSync } from "node:child_process";
-		export default (pi) => pi.on("tool_call", async () => {
-			await new Promise((resolve) => setImmediate(resolve));
-			pi.appendEntry("children", execSync("cat /proc/" + process.pid + "/task/*/children").toString().trim().split(" ").length - 1);
-		});`;
-	box.write(join(box.agentDir, "extensions/count.js"), code);
-	const childrenAtSecondCall = async (value) => {
-		const noChild = () =>
-			until(() => box.children().length === 0).then(() => ({ ...delegate({ task: "b" }), writeMs: 100 }));
-		const host = await box.run([delegate({ task: "a" }), noChild], { env: { PI_SUBAGENT_EARLY_START: value } });
-		return host.events.findLast((event) => event.entry?.customType === "children").entry.data;
-	};
-	expect([await childrenAtSecondCall("false"), await childrenAtSecondCall("true")]).toEqual([0, 1]);
-});
-
 test("a resume that another extension turns into a new run leaves the old session alone", async ({ box }) => {
 	watchChildren(box, 'pi.on("tool_call", ({ input }) => { delete input.sessionId; });');
 	const host = await box.run([
@@ -121,27 +109,4 @@ test("a resume that another extension turns into a new run leaves the old sessio
 		{ ...delegate({ sessionId: "coder-1", task: "b" }), writeMs: 100 },
 	]);
 	expect(host.results().map(({ sessionId }) => box.record(sessionId).agent)).toEqual(["coder", "general-purpose"]);
-});
-
-test("a call that is whole in the session's first reply has its process before it is planned, and no call leaves one", async ({
-	box,
-}) => {
-	const spy = box.write(
-		"spy.cjs",
-		'if (process.env.PI_SUBAGENT_MARKS) require("node:fs").appendFileSync("started", require("node:path").basename(process.argv[1]) + " ");',
-	);
-	box.model.script({ work: [bash("echo $PI_CURRENT_AGENT_NAME $PI_CAN_DELEGATE")] });
-	const started = async (agent, env) => {
-		box.write("started", "");
-		const noChild = () => until(() => box.children().length === 0).then(() => "ok");
-		await box.run([delegate({ agent, task: "work" }), noChild], { env: { NODE_OPTIONS: `--require ${spy}`, ...env } });
-		return [...new Set(box.read("started").trim().split(" "))].filter((name) => /\.m?js$/.test(name));
-	};
-
-	expect(await started("coder")).toEqual(["load-pi.mjs"]);
-	expect(await started("coder", { PI_SUBAGENT_EARLY_START: "false" })).toEqual(["cli.js"]);
-	expect(await started("coder", { PI_SUBAGENT_COMMAND: PI })).toEqual(["cli.js"]);
-	expect(await started("Coder")).toContain("cli.js");
-	expect(await started("nobody")).not.toContain("cli.js");
-	expect(box.model.of("work").flatMap(({ turn, last }) => (turn ? last : []))).toEqual(Array(4).fill("coder false\n"));
 });

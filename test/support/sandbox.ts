@@ -115,14 +115,18 @@ export async function createSandbox({ packages = [ROOT] } = {}) {
 					const variables = readFileSync(`/proc/${pid}/environ`, "utf8").split("\0");
 					if (!/^\d+$/.test(pid) || !variables.includes(`PI_CODING_AGENT_DIR=${agentDir}`)) return [];
 					const command = readFileSync(`/proc/${pid}/cmdline`, "utf8").replaceAll("\0", " ").trim();
-					const agent = variables.find((entry) => entry.startsWith("PI_CURRENT_AGENT_NAME="))?.split("=")[1];
-					return [{ pid: Number(pid), command, agent, isChild: agent !== undefined && /^pi$|cli\.js/.test(command) }];
+					const depth = variables.find((entry) => entry.startsWith("PI_SUBAGENT_MARKS="))?.split(",").length ?? 0;
+					const isBlank = command.includes("load-pi.mjs");
+					const isChild = depth > 0 && !isBlank && /^pi$|cli\.js/.test(command);
+					const parent = Number(/PPid:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))[1]);
+					return [{ pid: Number(pid), parent, command, depth, isBlank, isChild }];
 				} catch {
 					return [];
 				}
 			});
 		},
 		children: () => box.processes().filter((one) => one.isChild),
+		blanks: () => box.processes().filter((one) => one.isBlank),
 		running: (command) => box.processes().filter((one) => one.command === command),
 
 		close() {

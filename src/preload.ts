@@ -1,0 +1,37 @@
+/**
+ * The extension of a blank process: loads what a child is likely to need, until the process gets its order.
+ * No module that it loads may look at the directory, the arguments or a run's variables as it loads.
+ */
+import { setImmediate as hearMessages } from "node:timers/promises";
+import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
+import { load, preload } from "./util/lazy.ts";
+
+const rehearsals = (): Promise<typeof import("./bridge/rehearsals.ts")> => load(() => import("./bridge/rehearsals.ts"));
+
+/** What saves the most comes first. */
+const STEPS: (() => Promise<unknown>)[] = [
+	() => preload("setup", () => import("./setup.ts")),
+	async () => (await rehearsals()).rehearseSession(),
+	...["anthropic-messages", "openai-responses", "google-generative-ai"].map(
+		(api) => async () => (await rehearsals()).rehearseRequest(api),
+	),
+	() => load(() => import("./bridge/guards/permissions.ts")),
+	() => load(() => import("./bridge/worktree.ts")),
+	() => load(() => import("./bridge/fork.ts")),
+];
+
+export default async function (pi: ExtensionAPI): Promise<void> {
+	const hasOrder = async (): Promise<boolean> => {
+		let answer = false;
+		await hearMessages();
+		pi.events.emit("has-order", (given: boolean) => {
+			answer = given;
+		});
+		return answer;
+	};
+	await preload("bridge", () => import("./bridge/serve.ts"));
+	for (const step of STEPS) {
+		if (await hasOrder()) return;
+		await step();
+	}
+}
