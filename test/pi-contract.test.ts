@@ -111,7 +111,9 @@ test("pi's loader hands a half-made module to an import that overlaps another, s
 
 	const sources = readdirSync(join(ROOT, "src"), { recursive: true }).filter((name) => name.endsWith(".ts"));
 	expect(
-		sources.filter((name) => /(?<!typeof |load\(\s*\(\) =>\s*)import\(/.test(box.read(join(ROOT, "src", name)))),
+		sources.filter((name) =>
+			/(?<!typeof |load(edOr)?\((".*", )?\s*\(\) =>\s*)import\(/.test(box.read(join(ROOT, "src", name))),
+		),
 	).toEqual([]);
 });
 

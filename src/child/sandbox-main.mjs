@@ -5,7 +5,7 @@ import { dirname } from "node:path";
 import { SandboxManager } from "@anthropic-ai/sandbox-runtime";
 import { execa } from "execa";
 
-const { config, command, environment, claims } = JSON.parse(process.env.PI_SUBAGENT_SANDBOX_ORDER);
+const { config, command, environment, claims, mounts } = JSON.parse(process.env.PI_SUBAGENT_SANDBOX_ORDER);
 
 // This process may be the last of its run. `placeholders.ts` does the same for one that was killed.
 process.on("exit", () => {
@@ -24,7 +24,10 @@ const ending = new AbortController();
 for (const signal of ["SIGTERM", "SIGHUP"]) process.on(signal, () => ending.abort());
 try {
 	await SandboxManager.initialize(config);
-	const { exitCode = 1 } = await execa(await SandboxManager.wrapWithSandbox(command), {
+	const wrapped = await SandboxManager.wrapWithSandbox(command);
+	// The runtime's own mounts end here, and so do all paths that an agent could have named.
+	const end = Math.max(0, wrapped.lastIndexOf(" --dev /dev "));
+	const { exitCode = 1 } = await execa(wrapped.slice(0, end) + mounts + wrapped.slice(end), {
 		shell: true,
 		stdio: "inherit",
 		env: environment,

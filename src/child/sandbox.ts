@@ -1,5 +1,5 @@
 /** How to start a command in a sandbox, and whether one can start here. */
-import { mkdirSync } from "node:fs";
+import { mkdirSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { delimiter, join } from "node:path";
 import type { SandboxRuntimeConfig } from "@anthropic-ai/sandbox-runtime";
@@ -7,7 +7,8 @@ import { getAgentDir } from "@earendil-works/pi-coding-agent";
 import { execa } from "execa";
 import { type Network, secretPaths } from "../domain/sandbox.ts";
 import { removeScratch, scratchDirectory } from "../processes/marks.ts";
-import { PACKAGE_ROOT, realPath } from "../util/paths.ts";
+import { attempt } from "../util/debug.ts";
+import { isInside, PACKAGE_ROOT, realPath } from "../util/paths.ts";
 import { pickVariables, quoteForShell } from "../util/posix.ts";
 import { oneLine } from "../util/text.ts";
 import type { Claim } from "./placeholders.ts";
@@ -47,10 +48,21 @@ export function sandboxed(command: string, order: SandboxOrder): SandboxStart {
 	for (const folder of [empty, temporary]) mkdirSync(folder, { recursive: true, mode: 0o700 });
 	const literally = (paths: string[]): { path: string; literal: true }[] =>
 		paths.map((path) => ({ path, literal: true }));
+	const secrets = secretPaths();
+	const isLinux = process.platform === "linux";
+	// The runtime mounts a readable folder over a writable one in it, unless that one is hidden, and so restored, later.
+	const isCovered = isLinux && writable && order.readable.some((path) => path !== writable && isInside(writable, path));
+	// A hidden folder is an empty one in memory, where a write would seem to succeed.
+	const sealed = secrets.filter(
+		(path) =>
+			isLinux &&
+			attempt(`looking at ${path}`, () => statSync(path, { throwIfNoEntry: false }))?.isDirectory() &&
+			!secrets.some((other) => other !== path && isInside(path, other)),
+	);
 	const config = {
 		network: { ...(network !== true && { allowedDomains: network }), deniedDomains: [], allowLocalBinding: true },
 		filesystem: {
-			denyRead: literally(secretPaths()),
+			denyRead: literally([...secrets, ...(isCovered ? [writable] : [])]),
 			allowRead: literally([temporary, ...order.readable]),
 			allowWrite: literally([temporary, ...(writable ? [writable] : [])]),
 			// The runtime leaves these writable for everyone.
@@ -63,9 +75,10 @@ export function sandboxed(command: string, order: SandboxOrder): SandboxStart {
 		quoteForShell(`${name}=${value}`),
 	);
 	const whole = `exec env ${settings.join(" ")} ${command}`;
+	const mounts = sealed.map((path) => ` --remount-ro ${quoteForShell(path)}`).join("");
 	const env = {
 		PATH,
-		PI_SUBAGENT_SANDBOX_ORDER: JSON.stringify({ config, command: whole, environment, claims }),
+		PI_SUBAGENT_SANDBOX_ORDER: JSON.stringify({ config, command: whole, environment, claims, mounts }),
 		CLAUDE_CODE_TMPDIR: temporary,
 		// A compiled pi then runs the script.
 		BUN_BE_BUN: "1",

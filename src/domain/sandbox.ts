@@ -51,6 +51,18 @@ export function confinementOf(limits: readonly { cwd: string; sandbox?: Sandbox 
 	};
 }
 
+/** What lies in these runs outside: git's hooks, pi's extensions, and agent files that could take a confined agent's name. */
+export const RESERVED_NAMES: string[] = [".git", CONFIG_DIR_NAME, ".claude", ".codex", ".opencode"];
+/** A new agent file in the others takes no name, but one that is there may be the confined agent's own. */
+export const PROTECTED_NAMES: string[] = [
+	...RESERVED_NAMES,
+	".github/agents",
+	".gemini",
+	".cursor",
+	"opencode.json",
+	"opencode.jsonc",
+];
+
 const IN_HOME = `${CONFIG_DIR_NAME} .ssh .gnupg .aws .azure .kube .docker .netrc .npmrc .pypirc .pgpass .git-credentials .vault-token
 	.password-store .terraform.d .cargo/credentials .cargo/credentials.toml .gem/credentials .cache/huggingface/token
 	.claude .claude.json .codex .gemini .copilot .cursor .local/share/opencode .local/share/keyrings Library/Keychains`;

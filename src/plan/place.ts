@@ -1,13 +1,13 @@
 /** Where a run's tools run: here, in a sandbox or on another machine. Nothing falls back to here unless its file allows that. */
 import { homedir } from "node:os";
-import { dirname } from "node:path";
+import { dirname, join, relative, sep } from "node:path";
 import type { Agent } from "../agents/agent.ts";
 import type { Grant } from "../domain/grant.ts";
-import { confinementOf, secretPaths, stricterSandbox } from "../domain/sandbox.ts";
+import { confinementOf, PROTECTED_NAMES, secretPaths, stricterSandbox } from "../domain/sandbox.ts";
 import type { Settings } from "../settings.ts";
 import { worktreesDirectory } from "../store/locations.ts";
 import { load } from "../util/lazy.ts";
-import { isInside, realPath } from "../util/paths.ts";
+import { isInside, PACKAGE_ROOT, realPath } from "../util/paths.ts";
 
 const whyNoSandbox = async (): Promise<string | undefined> =>
 	(await load(() => import("../child/sandbox.ts"))).whyNoSandbox();
@@ -30,27 +30,55 @@ export async function settlePlace(agent: Agent, { sandbox: floor }: Settings): P
 
 /** Throws unless every limit of the run can hold where it is to run. */
 export async function requirePlace(
-	{ name, runOn, isCoordinator }: Agent,
+	agent: Agent,
 	grant: Grant,
+	projectCwd: string,
 	isInSandbox: boolean,
 ): Promise<void> {
 	const confinement = confinementOf(grant.limits);
-	const refuse = (cause: string): never => {
-		throw new Error(`The agent "${name}" cannot run: ${cause}`);
-	};
-	if (runOn && confinement) {
-		refuse(
-			"it has runOn, and no sandbox can hold on another machine. Its own `sandbox` or `network`, its caller's, or PI_SUBAGENT_SANDBOX asks for one. Remove one of the two.",
-		);
-	}
-	if (runOn && isCoordinator) refuse("an agent with runOn has no subagents. Remove runOn, or its delegation.");
-	if (runOn && process.platform === "win32") refuse("runOn needs a host with Linux or macOS.");
-	if (!confinement) return;
-	const { writable } = confinement;
-	const isSecret = (path: string): boolean =>
-		secretPaths().some((secret) => isInside(path, secret)) && !isInside(dirname(path), worktreesDirectory());
-	if (writable && (isInside(realPath(homedir()), writable) || isSecret(writable)))
-		refuse(`its sandbox would let it write in ${writable}, where your settings or keys are. Run it in a project.`);
-	const cause = isInSandbox ? undefined : await whyNoSandbox();
-	if (cause) refuse(`it needs a sandbox. ${cause}`);
+	const cause =
+		whyNotRemote(agent, confinement !== undefined) ??
+		(confinement?.writable && whyNotWritable(confinement.writable, realPath(projectCwd))) ??
+		(confinement && !isInSandbox ? await whyNotConfined() : undefined);
+	if (cause) throw new Error(`The agent "${agent.name}" cannot run: ${cause}`);
+}
+
+/** Why every call of a settled agent is refused, if it is. */
+export async function whyNoPlace(agent: Agent): Promise<string | undefined> {
+	return whyNotRemote(agent, agent.sandbox !== undefined) ?? (agent.sandbox && whyNotConfined());
+}
+
+function whyNotRemote({ runOn, isCoordinator }: Agent, isConfined: boolean): string | undefined {
+	if (!runOn) return undefined;
+	if (isConfined)
+		return "it has runOn, and no sandbox can hold on another machine. Its own `sandbox` or `network`, its caller's, or PI_SUBAGENT_SANDBOX asks for one. Remove one of the two.";
+	if (isCoordinator) return "an agent with runOn has no subagents. Remove runOn, or its delegation.";
+	return process.platform === "win32" ? "runOn needs a host with Linux or macOS." : undefined;
+}
+
+async function whyNotConfined(): Promise<string | undefined> {
+	const cause = await whyNoSandbox();
+	return cause && `it needs a sandbox. ${cause}`;
+}
+
+/** A sandbox protects what lies below its directory, so a `cwd` must not move that directory into such a place. */
+function whyNotWritable(writable: string, project: string): string | undefined {
+	const worktrees = realPath(worktreesDirectory());
+	const isInWorktree = isInside(dirname(writable), worktrees);
+	// The project itself may lie in one, as Claude Code's worktrees do.
+	const base = isInWorktree ? worktrees : isInside(writable, project) ? project : sep;
+	const below = `/${relative(base, writable)}/`;
+	const places = [
+		...(isInWorktree ? [] : secretPaths()),
+		...[...PROTECTED_NAMES.map((name) => join(project, name)), PACKAGE_ROOT]
+			.map((path) => realPath(path))
+			.filter((path) => !isInside(project, path) && !isInWorktree),
+	];
+	const isOff =
+		isInside(realPath(homedir()), writable) ||
+		PROTECTED_NAMES.some((name) => below.includes(`/${name}/`)) ||
+		places.some((place) => isInside(writable, place));
+	return isOff
+		? `its sandbox would let it write in ${writable}, where your settings or keys are. Run it in a project.`
+		: undefined;
 }

@@ -103,7 +103,7 @@ export async function planRun(caller: Caller, given: Call, newId?: string): Prom
 		inherited: [...(session.inherited ?? []), ...(stored && caller.job ? limitsPassedOn(caller.job.grant, false) : [])],
 		hostTools: fork?.hostTools,
 	});
-	await requirePlace(agent, grant, confinementOf(caller.job?.grant.limits ?? []) !== undefined);
+	await requirePlace(agent, grant, project.cwd, confinementOf(caller.job?.grant.limits ?? []) !== undefined);
 	if (call.check)
 		(await load(() => import("./check.ts"))).rejectForbiddenCheck(call.check, agent.name, grant, cwd, shell);
 	// A fork keeps the host's model, whose cache it is meant to hit, unless the call names another.

@@ -101,8 +101,9 @@ describe.skipIf(!hasSshd())("over a real sshd (skipped without sshd)", () => {
 			{ env: { PROVIDER_KEY: "SECRET" } },
 		);
 
-		const [first, , , read, cat, ...searches] = box.model.outputs("work");
+		const [first, wrote, , read, cat, ...searches] = box.model.outputs("work");
 		expect(first).toMatch(new RegExp(`^${ssh.temporary}/.*/work\nran\nready\nuntracked\nunstaged\nls: .*\\.env`));
+		expect(wrote).toContain(`${ssh.temporary}/`);
 		expect(first).not.toMatch(/SECRET|PI_CODING_AGENT_DIR/);
 		expect([read, cat]).toEqual(Array(2).fill(expect.stringContaining("Refused")));
 		expect(searches.slice(0, 3)).toEqual(["a $(b) 'c'.crlf:1: two", "new/deep.txt", "deep.txt"]);
@@ -133,7 +134,7 @@ describe.skipIf(!hasSshd())("over a real sshd (skipped without sshd)", () => {
 		expect(dropped).toMatchObject({
 			status: "failed",
 			files: ["kept"],
-			text: expect.stringMatching(/The link through .* broke off/),
+			text: expect.stringMatching(/The link through .* broke off \(exit code 137\)\.\nThe worktree has/),
 		});
 		expect([resumed.status, box.model.outputs("again").at(-1)]).toEqual(["completed", "kept\n"]);
 		expect([readdirSync(ssh.temporary), running("sleep 7304")]).toEqual([[], []]);

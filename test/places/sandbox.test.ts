@@ -36,12 +36,18 @@ test("a sandbox that cannot start refuses the call, and only a Codex agent runs 
 		expect.stringContaining("no sandbox can hold on another machine"),
 		1,
 	]);
+	const doctor = await box.print("/agents doctor --strict", { env: { PATH: join(box.root, "bin") } });
+	expect([doctor.code, doctor.stdout]).toEqual([
+		1,
+		expect.stringMatching(/Cannot run\n {2}both: .*runOn.*\n {2}boxed: it needs a sandbox.*\n\n/),
+	]);
 });
 
 describe.skipIf(!hasBubblewrap())("in real bubblewrap (skipped without bwrap, socat and rg)", () => {
 	test("every tool and the check write only in the project, and read no key", async ({ box }) => {
 		dirtyRepository(box);
 		box.git("init", "vendor/lib");
+		box.write(".github/agents/own.md", "");
 		box.write("package.json", { scripts: { test: "node -e \"require('child_process').execSync('touch tested')\"" } });
 		const key = box.write(join(box.home, ".ssh/id"), "SECRET\n");
 		const models = join(box.agentDir, "models.json");
@@ -56,6 +62,8 @@ describe.skipIf(!hasBubblewrap())("in real bubblewrap (skipped without bwrap, so
 			"vendor/lib/.git/x",
 			".pi/x",
 			".claude/x",
+			".github/agents/own.md",
+			"~/.ssh/x",
 			"/tmp/claude/x",
 			"made",
 			"$TMPDIR/x",
@@ -80,10 +88,10 @@ describe.skipIf(!hasBubblewrap())("in real bubblewrap (skipped without bwrap, so
 		const result = await box.delegate({ agent: "boxed", task: "work" }, { env: { ODD_NAME: "SECRET" } });
 
 		const [tried, seen, read, grep, find, ls, ...rest] = box.model.outputs("work");
-		expect(tried.trim().split("\n").join(" ")).toBe("no no no no no no no yes yes no no");
+		expect(tried.trim().split("\n").join(" ")).toBe("no no no no no no no no no yes yes no no");
 		expect([seen, box.model.of("work")[0].system].join()).not.toMatch(/SECRET|baseUrl/);
 		expect([read, grep, find, ls]).toEqual([
-			expect.stringContaining("No such file"),
+			expect.stringMatching(/^cat: .*No such file/),
 			"No matches found",
 			expect.stringContaining("No files"),
 			"(empty directory)",
@@ -145,16 +153,22 @@ describe.skipIf(!hasBubblewrap())("in real bubblewrap (skipped without bwrap, so
 			"tools: bash, deploy\nsandbox: workspace-write\nnetwork: true\nsetup: mkdir node_modules; touch node_modules/x",
 		);
 		box.agent("far", "runOn: env");
+		box.write("part/file", "");
 		const elsewhere = join(box.root, "elsewhere");
 		mkdirSync(elsewhere);
 		const probe = [
-			attempts("touch here", `touch ${box.project}/escaped`, "git diff --stat", "ls node_modules/x"),
+			attempts(
+				"touch here",
+				`touch ${box.project}/escaped || touch ../up || touch .pi/x`,
+				"git diff --stat && cat ../shared.txt",
+				"ls node_modules/x",
+			),
 			call("deploy", {}),
 		];
 		box.model.script({
 			lead: [
 				together(
-					delegate({ agent: "deployer", worktree: true, task: "apart" }),
+					delegate({ agent: "deployer", worktree: true, cwd: "part", task: "apart" }),
 					delegate({ agent: "coder", cwd: elsewhere, task: "moved" }),
 					delegate({ agent: "far", task: "x" }),
 				),
@@ -173,7 +187,7 @@ describe.skipIf(!hasBubblewrap())("in real bubblewrap (skipped without bwrap, so
 		]);
 		expect(box.model.outputs("apart")).toEqual(["yes\nno\nyes\nyes\n", expect.not.stringContaining("OUTSIDE")]);
 		expect(box.model.of("apart")[0].system).toContain("There is no network");
-		expect([box.model.outputs("moved"), box.model.outputs("named"), box.has("here")]).toEqual([
+		expect([box.model.outputs("moved"), box.model.outputs("named"), box.has("part/here")]).toEqual([
 			["no\n"],
 			["OUTSIDE"],
 			true,
@@ -182,11 +196,15 @@ describe.skipIf(!hasBubblewrap())("in real bubblewrap (skipped without bwrap, so
 		expect(box.model.outputs("lead")[0]).not.toContain("only in the worktree");
 	});
 
-	test("the floor holds for a fork and for a Codex agent, and no call can move it to the home", async ({ box }) => {
+	test("the floor holds for a fork and for a Codex agent, and no call can move it to the home or into what it protects", async ({
+		box,
+	}) => {
 		box.write(
 			join(box.home, ".codex/agents/cx.toml"),
 			'name = "cx"\ndescription = "d"\ndeveloper_instructions = "x"\nsandbox_mode = "workspace-write"\n',
 		);
+		for (const folder of ["project/settings", "other/.git"]) mkdirSync(join(box.root, folder), { recursive: true });
+		symlinkSync("settings", join(box.project, ".pi"));
 		box.agent("wide", "network: true", { folder: join(box.project, ".claude/agents") });
 		const probe = [attempts("touch here", `touch ${box.root}/escaped`)];
 		box.model.script({ forked: probe, codex: probe });
@@ -194,17 +212,20 @@ describe.skipIf(!hasBubblewrap())("in real bubblewrap (skipped without bwrap, so
 			delegate({ fork: true, sandbox: "off", task: "forked" }),
 			delegate({ agent: "coder", cwd: box.root, task: "x" }),
 			delegate({ agent: "wide", task: "x" }),
+			...[".claude/agents", "settings", join(box.root, "other/.git")].map((cwd) =>
+				delegate({ agent: "coder", cwd, task: "x" }),
+			),
 		];
-		const [, moved, wide] = (
+		const [, moved, wide, ...inProtected] = (
 			await box.run([together(...calls)], { env: { PI_SUBAGENT_SANDBOX: "workspace-write" } })
 		).results();
 		await box.delegate({ agent: "cx", task: "codex" });
 		expect([box.model.outputs("forked").at(-1), box.model.outputs("codex")]).toEqual(["yes\nno\n", ["yes\nno\n"]]);
 		expect(box.model.of("forked")[0].text).toContain("Your tools run in a sandbox");
-		expect([moved.text, wide.text]).toEqual([
-			expect.stringContaining("where your settings or keys are"),
-			expect.stringMatching(/approval.*network: true/s),
-		]);
+		expect([moved, ...inProtected].map(({ text }) => text)).toEqual(
+			Array(4).fill(expect.stringContaining("where your settings or keys are")),
+		);
+		expect(wide.text).toMatch(/approval.*network: true/s);
 	});
 
 	test.for(["host", "child", "both"])(

@@ -32,7 +32,7 @@ export async function stream(connection: Connection, script: string, options: Ru
 	const exitCode = await connection.run(apart, { ...options, onData });
 	if (exitCode !== 0)
 		throw new Error(
-			said?.slice(mark.length).replace(/^(\S*bash: )?(eval: )?(line \d+: )?/, "") || `exit code ${exitCode}`,
+			said?.slice(mark.length).replace(/^(\S*bash: |main: )?(eval: )?(line \d+: )?/, "") || `exit code ${exitCode}`,
 		);
 }
 

@@ -2,7 +2,7 @@
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, posix, relative } from "node:path";
-import { CORE_TOOLS, READ_TOOLS } from "../../domain/tool-kinds.ts";
+import { CORE_TOOLS, EDIT_TOOLS, READ_TOOLS } from "../../domain/tool-kinds.ts";
 import type { Isolation, Shipment } from "../../domain/worktree.ts";
 import { isInside } from "../../util/paths.ts";
 import { pickVariables } from "../../util/posix.ts";
@@ -59,12 +59,18 @@ export async function remoteExecutor(
 	const bringBack = (): Promise<void> => link.waitIfSlow("its changes to come back", mirror.bringBack());
 	const failed = new AbortController();
 
-	// The guards judge paths as they are here.
+	// The guards judge paths as they are here, and the agent hears of them as they are there.
 	pi.on("tool_call", ({ toolName, input }) => {
 		const given: Record<string, unknown> = input;
 		if (!CORE_TOOLS.includes(toolName) || typeof given.path !== "string") return;
 		const path = given.path.replace(/^@/, "").replace(/^~(?=$|\/)/, () => home);
 		if (posix.isAbsolute(path)) given.path = pathMap([there], isolation.path)(path);
+	});
+	pi.on("tool_result", ({ toolName, content, isError }) => {
+		if (!CORE_TOOLS.includes(toolName) || toolName === "bash" || !(isError || EDIT_TOOLS.includes(toolName)))
+			return undefined;
+		const respell = (text: string): string => text.replaceAll(isolation.path, () => there);
+		return { content: content.map((part) => (part.type === "text" ? { ...part, text: respell(part.text) } : part)) };
 	});
 	pi.on("before_agent_start", ({ systemPromptOptions }) => {
 		systemPromptOptions.cwd = far.pathThere(ctx.cwd);

@@ -1,10 +1,10 @@
 /** An executor whose tools the operating system confines. */
 import { existsSync, readdirSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { CONFIG_DIR_NAME, getAgentDir, getShellConfig } from "@earendil-works/pi-coding-agent";
+import { getAgentDir, getShellConfig } from "@earendil-works/pi-coding-agent";
 import { claimPlaceholders } from "../../child/placeholders.ts";
 import { sandboxed } from "../../child/sandbox.ts";
-import { type Confinement, secretPaths } from "../../domain/sandbox.ts";
+import { type Confinement, PROTECTED_NAMES, RESERVED_NAMES, secretPaths } from "../../domain/sandbox.ts";
 import { inheritedMarks, scratchDirectory } from "../../processes/marks.ts";
 import { attempt } from "../../util/debug.ts";
 import { isInside, PACKAGE_ROOT, realPath, repositoryAround } from "../../util/paths.ts";
@@ -16,12 +16,10 @@ import { commandRunner, type FarSide } from "./far-side.ts";
 import { skillPlaces } from "./handouts.ts";
 import { farTools } from "./tools.ts";
 
-/** What lies in these runs outside: git's hooks, pi's extensions, and agent files that could take this agent's name. */
-const PROTECTED = [".git", CONFIG_DIR_NAME, ".claude", ".codex", ".opencode"];
 const SEARCH_DEPTH = 3;
 
 export async function sandboxedExecutor({ pi, ctx, job }: Site, { writable, network }: Confinement): Promise<Executor> {
-	const readOnly = writable ? protectedIn(writable) : [];
+	const readOnly = writable ? protectedIn(writable, realPath(job.project.cwd)) : [];
 	// A worktree lies in the agent dir, which is secret.
 	const places = [job.isolation?.path ?? [], resolve(getAgentDir(), "bin"), skillPlaces(pi, ctx.cwd)];
 	const readable = places.flat().map((path) => realPath(path));
@@ -46,10 +44,13 @@ export async function sandboxedExecutor({ pi, ctx, job }: Site, { writable, netw
 	};
 }
 
-/** Below its top, only what exists is protected. So is `.git` in a folder of a repository, where an empty one would pass for a root. */
-function protectedIn(directory: string): string[] {
-	const hasOuterRepository = repositoryAround(directory) !== directory;
-	const atTop = PROTECTED.filter((name) => name !== ".git" || !hasOuterRepository).map((name) => join(directory, name));
+/** A name is reserved at the top and where agents are looked for. Elsewhere only what exists is protected. */
+function protectedIn(directory: string, project: string): string[] {
+	const tops = isInside(project, directory) ? [directory, project] : [directory];
+	// In a folder of a repository, an empty `.git` would pass for a root.
+	const atTop = tops.flatMap((top) =>
+		RESERVED_NAMES.filter((name) => name !== ".git" || repositoryAround(top) === top).map((name) => join(top, name)),
+	);
 	const code = realPath(PACKAGE_ROOT);
 	const ownCode = isInside(code, directory) && code !== directory ? [code] : [];
 	const secrets = secretPaths().filter((secret) => isInside(secret, directory) && existsSync(secret));
@@ -58,16 +59,19 @@ function protectedIn(directory: string): string[] {
 
 function existingBelow(directory: string, depth: number): string[] {
 	const entries = attempt(`listing ${directory}`, () => readdirSync(directory, { withFileTypes: true })) ?? [];
-	return entries.flatMap((entry) => {
-		const path = join(directory, entry.name);
-		if (PROTECTED.includes(entry.name)) return existsSync(path) ? [path] : [];
-		return depth > 0 && entry.isDirectory() && entry.name !== "node_modules" ? existingBelow(path, depth - 1) : [];
-	});
+	const folders = entries.filter(
+		(entry) => entry.isDirectory() && !["node_modules", ...PROTECTED_NAMES].includes(entry.name),
+	);
+	const here = PROTECTED_NAMES.filter((name) => entries.some((entry) => entry.name === name.split("/")[0]));
+	return [
+		...here.map((name) => join(directory, name)).filter(existsSync),
+		...(depth > 0 ? folders.flatMap(({ name }) => existingBelow(join(directory, name), depth - 1)) : []),
+	];
 }
 
 function briefing({ writable, network }: Confinement): string {
 	const files = writable
-		? `You can write only in ${writable} and in $TMPDIR, and not in ${PROTECTED.join(", ")}, so you cannot commit.`
+		? `You can write only in ${writable} and in $TMPDIR, and not in .git or in the settings of coding agents, so you cannot commit.`
 		: "You can write only in $TMPDIR, and not in the project.";
 	const reach =
 		network === true
@@ -80,7 +84,7 @@ function briefing({ writable, network }: Confinement): string {
 		files,
 		reach,
 		"Keys, credential folders and most environment variables are hidden, and what you leave running ends with you.",
-		'"Read-only file system", a refused connection or a 403 from the proxy is the sandbox. Do not try to get around it: do what you can without, and report what was denied.',
+		'"Read-only file system", "Operation not permitted" for a Unix socket, a refused connection or a 403 from the proxy is the sandbox. Do not try to get around it: do what you can without, and report what was denied.',
 	]
 		.filter(Boolean)
 		.join(" ");

@@ -16,7 +16,7 @@ watch='
 		sleep 2
 		kill -KILL 0
 	} >/dev/null 2>&1 &
-	wait "$command"
+	wait "$command" 2>/dev/null
 	echo $?
 	kill -KILL 0
 '

@@ -51,7 +51,7 @@ export async function agentsCommand(host: Host, text: string): Promise<void> {
 		case "off":
 			return (await load(() => import("./tuning.ts"))).switchAgent(host, rest, word);
 		case "doctor": {
-			const { text: report, failure } = (await load(() => import("./doctor.ts"))).doctorCommand(host, rest);
+			const { text: report, failure } = await (await load(() => import("./doctor.ts"))).doctorCommand(host, rest);
 			await show("Agent files", report);
 			if (failure) throw new Error(failure);
 			return;

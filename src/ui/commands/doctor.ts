@@ -4,19 +4,22 @@ import { type Catalog, whyUnusable } from "../../agents/catalog.ts";
 import { chooseModel } from "../../agents/models.ts";
 import { describeFault } from "../../agents/overrides.ts";
 import { findSkills } from "../../agents/skills.ts";
+import { variable } from "../../domain/environment.ts";
 import { modelName } from "../../domain/model.ts";
 import type { Host } from "../../host/host.ts";
 import { projectOf } from "../../plan/caller.ts";
+import { settlePlace, whyNoPlace } from "../../plan/place.ts";
 import { readSettings } from "../../settings.ts";
+import { attempt } from "../../util/debug.ts";
 import { errorMessage, nameKey, plural } from "../../util/text.ts";
 
 /** `failure` is set if `--strict` finds a file that is broken or was not read. */
-export function doctorCommand(host: Host, text: string): { text: string; failure?: string } {
+export async function doctorCommand(host: Host, text: string): Promise<{ text: string; failure?: string }> {
 	const words = text.split(/\s+/);
 	const filter = words.filter((word) => word !== "--strict").join(" ");
 	// A misspelt flag would be a filter that matches nothing, and pass.
 	if (filter.startsWith("-") || filter.includes(" --")) throw new Error("Usage: /agents doctor [name] [--strict]");
-	const { report, faults } = examine(host, filter);
+	const { report, faults } = await examine(host, filter);
 	return {
 		text: report,
 		failure:
@@ -27,7 +30,7 @@ export function doctorCommand(host: Host, text: string): { text: string; failure
 }
 
 /** With a filter, only the files whose agent has it in a name. */
-function examine(host: Host, filter: string): { report: string; faults: string[] } {
+async function examine(host: Host, filter: string): Promise<{ report: string; faults: string[] }> {
 	const catalog = host.catalog();
 	const { files, overrides, problems, unreadable, untrusted } = catalog.listing;
 	const entries = files
@@ -45,10 +48,12 @@ function examine(host: Host, filter: string): { report: string; faults: string[]
 		.map((name) => `subagent-isolation.json names "${name}", which is no agent`);
 	const ofSettings = [...orCause(() => readSettings() && []), ...overrides.faults.map(describeFault), ...problems];
 	const unread = unreadable.map(({ path, cause }) => `${path}: ${cause}`);
+	const placeless = (await Promise.all(listed.map(({ agent }) => placeFaultsOf(agent)))).flat();
 	const faults = [
 		...broken,
 		...ofSettings,
 		...unread,
+		...placeless,
 		...(filter ? [] : strays),
 		...listed.flatMap(({ name, agent }) => refusalsOf(host, agent).map((cause) => `${name}: ${cause}`)),
 		...untrusted.map((path) => `${path} was not read, because pi does not trust the project. Add --approve.`),
@@ -58,7 +63,12 @@ function examine(host: Host, filter: string): { report: string; faults: string[]
 	const report = [
 		`${plural(listed.length, "agent")}, ${plural(broken.length, "broken file")}`,
 		section("Broken", broken),
-		section("Settings", [...ofSettings, ...strays]),
+		section("Settings", [
+			...ofSettings,
+			...strays,
+			...fact("the least sandbox of every run", [variable("PI_SUBAGENT_SANDBOX")]),
+		]),
+		section("Cannot run", placeless),
 		section("Could not be read, so no agent below them runs", unread),
 		section("Not read, because pi does not trust the project", untrusted),
 		section(
@@ -169,6 +179,13 @@ function refusalsOf(host: Host, agent: Agent): string[] {
 	);
 	const ignored = agent.notes.filter((note) => note.includes(OVERRIDES_FILE));
 	return [...causes.filter((cause) => !cause.includes("there is no API key")), ...ignored];
+}
+
+/** A setting that is not valid has a line of its own. */
+async function placeFaultsOf(agent: Agent): Promise<string[]> {
+	const settings = attempt("reading the settings", readSettings);
+	const cause = settings && (await whyNoPlace(await settlePlace(agent, settings)));
+	return cause ? [`${agent.name}: ${cause}`] : [];
 }
 
 function orCause(describe: () => string[]): string[] {

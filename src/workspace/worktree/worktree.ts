@@ -26,7 +26,7 @@ export async function findRepository(cwd: string): Promise<string> {
 	const git = new Git(cwd);
 	const root = await git.text(["rev-parse", "--show-toplevel"]).catch((error: unknown) => {
 		throw new Error(
-			`A worktree needs a git repository, and ${cwd} is not in one. Run without it, or \`git init\` first. (${errorMessage(error)})`,
+			`A worktree needs a git repository, and ${cwd} is not in one. \`git init\` first, or run without \`worktree\`, \`isolation\` and \`runOn\`. (${errorMessage(error)})`,
 			{ cause: error },
 		);
 	});
