@@ -13,7 +13,8 @@ export function followSession(pi: ExtensionAPI, openedHost: () => Promise<Host> 
 	});
 	const askFirst = async (): Promise<{ cancel: boolean } | undefined> => {
 		const host = await openedHost();
-		if (!host?.ctx.hasUI) return undefined;
+		// An RPC client that asks for another session may not answer dialogs, and would wait for ever.
+		if (host?.ctx.mode !== "tui") return undefined;
 		return (await (await load(() => import("./leaving.ts"))).mayLeave(host)) ? undefined : { cancel: true };
 	};
 	pi.on("session_before_switch", askFirst);

@@ -51,23 +51,6 @@ test("a permission can hold for one command, and a denial can say why", async ({
 	await host.quit();
 });
 
-test("a new session asks before it interrupts an agent", async ({ box }) => {
-	box.model.script({ work: [bash("sleep 300")] });
-	const host = box.rpc();
-	await host.say("/agent coder work");
-	await until(() => box.running("sleep 300").length === 1);
-	const [kept, question] = await Promise.all([host.send("new_session"), host.answer(false)]);
-	expect([kept.cancelled, question.message, box.running("sleep 300").length]).toEqual([
-		true,
-		expect.stringContaining("coder-1: work"),
-		1,
-	]);
-	await Promise.all([host.send("new_session"), host.answer(true)]);
-	expect(box.record(box.sessions()[0]).status).toBe("interrupted");
-	expect((await host.send("new_session")).cancelled).toBe(false);
-	await host.quit();
-});
-
 test("the command line of subagent-isolation keeps each one's skills apart, and finds a model by its ID", async ({
 	box,
 }) => {
