@@ -2,7 +2,6 @@
  * The extension of a blank process: loads what a child is likely to need, until the process gets its order.
  * No module that it loads may look at the directory, the arguments or a run's variables as it loads.
  */
-import { setImmediate as hearMessages } from "node:timers/promises";
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { load, preload } from "./util/lazy.ts";
 
@@ -21,14 +20,7 @@ const STEPS: (() => Promise<unknown>)[] = [
 ];
 
 export default async function (pi: ExtensionAPI): Promise<void> {
-	const hasOrder = async (): Promise<boolean> => {
-		let answer = false;
-		await hearMessages();
-		pi.events.emit("has-order", (given: boolean) => {
-			answer = given;
-		});
-		return answer;
-	};
+	const hasOrder = (): Promise<boolean> => new Promise((answer) => pi.events.emit("has-order", answer));
 	await preload("bridge", () => import("./bridge/serve.ts"));
 	for (const step of STEPS) {
 		if (await hasOrder()) return;

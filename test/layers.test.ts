@@ -51,7 +51,7 @@ test("the linter refuses a cycle of types, and a static, dynamic or sideways imp
 
 test("runs/ loads nothing of pi, and the bridge loads nothing else", () => {
 	expect(packagesLoadedBy(sources("runs"))).toEqual(["p-limit", "zod"]);
-	expect(packagesLoadedBy([join(SOURCE, "bridge/index.ts")])).toEqual([
+	expect(packagesLoadedBy([join(SOURCE, "bridge/serve.ts")])).toEqual([
 		"@earendil-works/pi-ai",
 		"@earendil-works/pi-coding-agent",
 	]);
@@ -67,7 +67,7 @@ test("pi's start loads none of the packages, in a host or a child, and the host 
 }) => {
 	const spy = box.write(
 		"spy.cjs",
-		`const log = "loaded-" + (process.env.PI_SUBAGENT_DEPTH ?? 0), { appendFileSync } = require("node:fs");
+		`const log = "loaded-" + (process.env.PI_SUBAGENT_MARKS ? 1 : 0), { appendFileSync } = require("node:fs");
 		require("node:module").registerHooks({ load: (url, context, next) => (appendFileSync(log, url + "\\n"), next(url, context)) });`,
 	);
 	const loaded = (depth) => PACKAGES.filter((name) => box.read(`loaded-${depth}`).includes(`/node_modules/${name}/`));

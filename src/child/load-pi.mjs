@@ -18,7 +18,8 @@ enableCompileCache();
 try {
 	const { createEventBus, discoverAndLoadExtensions } = await import(pathToFileURL(library).href);
 	const events = createEventBus();
-	events.on("has-order", (answer) => answer(hasOrder));
+	// The channel is read only between two turns of the event loop.
+	events.on("has-order", (answer) => setImmediate(() => answer(hasOrder)));
 	// This folder stands in for the project and the agent dir, so that no other extension is found.
 	const here = import.meta.dirname;
 	await discoverAndLoadExtensions([join(here, "..", "preload.ts")], here, here, events);

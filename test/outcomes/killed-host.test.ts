@@ -88,15 +88,14 @@ test("a nested fork that is still starting leaves no temporary folder", async ({
 	// The fork stops short of loading the bridge, as one does that is still starting.
 	const stall = box.write(
 		"stall.cjs",
-		'if (process.env.PI_SUBAGENT_DEPTH === "2") require("node:child_process").execSync("sleep 300");',
+		'if (process.env.PI_SUBAGENT_MARKS?.includes(",")) require("node:child_process").execSync("sleep 300");',
 	);
 	box.model.script({ outer: [delegate({ fork: true, task: "inner" })] });
 	const killed = box.begin([delegate({ task: "outer" })], {
 		env: { TMPDIR: temporary, NODE_OPTIONS: `--require ${stall}` },
 	});
-	await until(() => box.running("sleep 300").length > 0);
 	const left = () => readdirSync(temporary, { recursive: true }).filter((name) => name.startsWith("pi-subagent-"));
-	expect(left()).toContainEqual(expect.stringMatching(/history\.jsonl$/));
+	await until(() => box.running("sleep 300").length > 0 && left().some((name) => name.endsWith("history.jsonl")));
 	await killHost(box, killed);
 	expect(left()).toEqual([]);
 });
@@ -108,7 +107,7 @@ test("a result that was still being made when the session opened arrives once it
 	await until(() => box.model.of("one").length + box.model.of("two").length === 2);
 	const second = box.rpc({ args: ["-c"] });
 	const killing = () =>
-		first.process.kill("SIGKILL") && until(() => box.processes().length === 1).then(() => control("wait"));
+		first.process.kill("SIGKILL") && until(() => box.busy().length === 1).then(() => control("wait"));
 	box.model.script({ ask: [killing, control("wait", "coder-1")] });
 	for (const prompt of ["ask", "next", "last"]) await second.turn(prompt);
 	await second.quit();

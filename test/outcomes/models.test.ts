@@ -23,7 +23,7 @@ test("a second checkout with its own copy of the provider's extension works, sta
 		pi.registerTool({ name: "x", description: "", parameters: { type: "object" }, execute() {} });
 	};`;
 	for (const checkout of [box.project, second]) box.write(join(checkout, ".pi/extensions/local.ts"), extension);
-	const call = delegate({ model: "local/m", cwd: second, task: "work" });
+	const call = delegate({ agent: "coder", model: "local/m", cwd: second, task: "work" });
 	const early = { ...call, beforeEnd: () => until(() => box.children().length > 0) };
 	const status = async (reply, env) => (await box.run([reply], { args: ["--approve"], env })).results()[0].status;
 
@@ -50,10 +50,9 @@ test("--api-key reaches children at every depth, wins over a stored key, and is 
 	box,
 }) => {
 	box.write(join(box.agentDir, "auth.json"), { scripted: { type: "api_key", key: "stored" } });
-	// pi's title overwrites its arguments, but only once it runs.
 	const spy = box.write(
 		"spy.cjs",
-		'if (process.env.PI_CURRENT_AGENT_NAME) require("node:fs").appendFileSync("seen", JSON.stringify([process.argv, process.env]));',
+		'if (process.env.PI_SUBAGENT_MARKS) process.on("exit", () => require("node:fs").appendFileSync("seen", JSON.stringify([process.argv, process.env])));',
 	);
 	box.model.script({ outer: [delegate({ agent: "coder", task: "inner" })], inner: [] });
 	const options = {

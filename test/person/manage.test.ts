@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { bash, delegate, expect, providerConfig, test, together, until } from "../support/index.ts";
+import { bash, delegate, expect, providerConfig, test, together } from "../support/index.ts";
 
 test("an agent is made, tuned, and turned off and on, and the settings keep their comments", async ({ box }) => {
 	const settings = box.write(join(box.agentDir, "subagent-isolation.json"), '{\n\t"guide": false // noisy\n}\n');

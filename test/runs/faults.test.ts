@@ -84,7 +84,7 @@ test("an abort sends SIGTERM to the tree, and SIGKILL to a child and a command t
 
 	expect(host.results()[0]).toMatchObject({ status: "stopped", isError: true });
 	expect(box.has("got-term")).toBe(true);
-	expect(box.processes().map(({ pid }) => pid)).toEqual([host.process.pid]);
+	expect(box.busy().map(({ pid }) => pid)).toEqual([host.process.pid]);
 	await host.turn("next");
 	expectResumedWithWork(box);
 	await host.quit();

@@ -79,7 +79,7 @@ test("in a script a refused call throws, an agent's own background is ignored, a
 	await host.say("go");
 	await until(() => box.running("sleep 300").length > 0);
 	await host.send("abort");
-	await until(() => box.processes().length === 1 && box.record(box.sessions()[1]).status === "stopped");
+	await until(() => box.busy().length === 1 && box.record(box.sessions()[1]).status === "stopped");
 
 	expect(outputOf(host)).toMatch(/Unknown agent "nobody".*\|completed/);
 	expect(await host.cost()).toBeCloseTo(0.04);

@@ -127,6 +127,8 @@ export async function createSandbox({ packages = [ROOT] } = {}) {
 		},
 		children: () => box.processes().filter((one) => one.isChild),
 		blanks: () => box.processes().filter((one) => one.isBlank),
+		/** All but the spare, which a host that lives on may have by now. */
+		busy: () => box.processes().filter((one) => !one.isBlank),
 		running: (command) => box.processes().filter((one) => one.command === command),
 
 		close() {

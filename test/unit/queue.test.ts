@@ -37,13 +37,11 @@ test("a call that is stopped while it waits returns at once, and takes no slot f
 
 function earlyChildren(slots) {
 	const [queue, live] = [new Queue(), new Set()];
-	const launcher = {
-		fingerprint: (launch) => JSON.stringify(launch),
-		start({ sessionId }) {
-			live.add(sessionId);
-			return { channel: { send() {} }, kill: async () => live.delete(sessionId) };
-		},
+	const start = ({ sessionId }) => {
+		live.add(sessionId);
+		return { channel: { send() {} }, kill: async () => live.delete(sessionId) };
 	};
+	const launcher = { fingerprint: (launch) => JSON.stringify(launch), reserve: () => ({ start }) };
 	const plan = (sessionId, rest) => ({
 		launch: { sessionId, ...rest },
 		settings: { earlyStart: true, maxConcurrency: slots },

@@ -3,7 +3,7 @@ import { existsSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { basename, dirname } from "node:path";
 import { type ExtensionAPI, getDocsPath } from "@earendil-works/pi-coding-agent";
-import { secretPaths } from "../../domain/sandbox.ts";
+import { secretPaths } from "../../domain/protected-paths.ts";
 import { storeDirectory } from "../../store/locations.ts";
 import { isInside, realPath } from "../../util/paths.ts";
 

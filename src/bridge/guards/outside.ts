@@ -1,5 +1,5 @@
 /** For an agent whose tools run elsewhere: what it could still do in its own pi, which has the user's rights and keys. */
-import { secretPaths } from "../../domain/sandbox.ts";
+import { secretPaths } from "../../domain/protected-paths.ts";
 import { CORE_TOOLS, isReadOnlyTool } from "../../domain/tool-kinds.ts";
 import { allowsTool } from "../../domain/tool-patterns.ts";
 import { isInside, PACKAGE_ROOT, realPath } from "../../util/paths.ts";

@@ -3,7 +3,7 @@ import { constants, lstatSync, mkdirSync, readlinkSync, realpathSync, symlinkSyn
 import { copyFile, readdir } from "node:fs/promises";
 import { basename, dirname, isAbsolute, join, relative, resolve } from "node:path";
 import pLimit from "p-limit";
-import { secretPaths } from "../../domain/sandbox.ts";
+import { secretPaths } from "../../domain/protected-paths.ts";
 import { attempt } from "../../util/debug.ts";
 import { isInside } from "../../util/paths.ts";
 import { bytesOf, type RawPath, rawOf } from "../git/raw-paths.ts";
