@@ -18,6 +18,7 @@ import {
 	SessionManager,
 	SettingsManager,
 } from "@earendil-works/pi-coding-agent";
+import { once } from "../util/lazy.ts";
 import { PACKAGE_ROOT } from "../util/paths.ts";
 
 const PROVIDER = "rehearsal";
@@ -61,7 +62,7 @@ export async function rehearseRequest(api: string): Promise<string | undefined> 
 	return reply?.stopReason;
 }
 
-export async function rehearseSession(): Promise<void> {
+export const rehearseSession: () => Promise<void> = once(async () => {
 	const api = "openai-completions";
 	const modelRuntime = await ModelRuntime.create({ credentials: new InMemoryCredentialStore(), modelsPath: null });
 	const provider = { api, apiKey: "none", baseUrl: NOWHERE, streamSimple: PROTOCOLS[api], models: [MODEL] };
@@ -77,4 +78,4 @@ export async function rehearseSession(): Promise<void> {
 		sessionManager: SessionManager.inMemory(folder),
 	});
 	await session.prompt(".").finally(() => session.dispose());
-}
+});

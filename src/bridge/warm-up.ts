@@ -1,12 +1,13 @@
 /** What a child does while its task is still being written. */
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { debug } from "../util/debug.ts";
-import { rehearseRequest } from "./rehearsals.ts";
+import { rehearseRequest, rehearseSession } from "./rehearsals.ts";
 
 export async function warmUp(ctx: ExtensionContext, hasTask: () => boolean): Promise<void> {
 	try {
 		if (ctx.model) await rehearseRequest(ctx.model.api);
 		if (!hasTask()) await rehearseHttp();
+		if (!hasTask()) await rehearseSession();
 	} catch (error) {
 		debug("warming up", error);
 	}
