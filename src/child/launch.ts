@@ -2,11 +2,12 @@
 import { chmodSync, constants, copyFileSync, existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { ThinkingLevel } from "@earendil-works/pi-agent-core";
+import { CONFIG_DIR_NAME, getAgentDir } from "@earendil-works/pi-coding-agent";
 import { type ExtensionFlags, RUN_COMMAND, type SkillFlags } from "../domain/job.ts";
 import type { ModelRef } from "../domain/model.ts";
 import { isMcpTool, MCP_RESOURCE_TOOLS } from "../domain/tool-kinds.ts";
 import { patternForPi } from "../domain/tool-patterns.ts";
-import { PACKAGE_ROOT } from "../util/paths.ts";
+import { ancestors, PACKAGE_ROOT } from "../util/paths.ts";
 import { hostArguments } from "./host-command.ts";
 
 /** All that is fixed when a child starts. */
@@ -63,6 +64,20 @@ export function prepareArguments(launch: Launch, scratch: string): string[] {
 		...inheritedArguments(launch),
 		...["--no-prompt-templates", "--no-themes"],
 		`/${RUN_COMMAND}`,
+	];
+}
+
+/** pi reads these once. Its keys it reads at each request. */
+export function filesReadAtStart({ cwd, history }: Launch): string[] {
+	const within = (folders: string[], names: string): string[] =>
+		folders.flatMap((folder) => names.split(" ").map((name) => join(folder, name)));
+	return [
+		...(history && "path" in history ? [history.path] : []),
+		...within(
+			[getAgentDir(), join(cwd, CONFIG_DIR_NAME)],
+			"settings.json models.json mcp.json SYSTEM.md APPEND_SYSTEM.md",
+		),
+		...within([getAgentDir(), ...ancestors(cwd)], "AGENTS.override.md AGENTS.md CLAUDE.md"),
 	];
 }
 

@@ -1,10 +1,11 @@
 /** Starts a whole pi for each child: from a blank process where there can be one, and cold elsewhere. */
 import { statSync } from "node:fs";
 import { removeScratch, scratchDirectory } from "../processes/marks.ts";
+import { attempt } from "../util/debug.ts";
 import { writing } from "../util/files.ts";
 import { type Blank, dropSpare, keepSpare, takeBlank } from "./blank.ts";
 import { piKnowing } from "./host-command.ts";
-import { type Launch, prepareArguments } from "./launch.ts";
+import { filesReadAtStart, type Launch, prepareArguments } from "./launch.ts";
 import type { Launcher, Reservation } from "./launcher.ts";
 import { PiProcess } from "./pi-process.ts";
 import { newMarks, type Spawned, spawnMarked } from "./spawn.ts";
@@ -42,9 +43,10 @@ export class PiLauncher implements Launcher {
 	}
 
 	fingerprint(launch: Launch): string {
-		const { history } = launch;
-		const stored = history && "path" in history ? statSync(history.path, { throwIfNoEntry: false }) : undefined;
-		return JSON.stringify([launch, stored?.size, stored?.mtimeMs]);
+		const files = filesReadAtStart(launch).map((path) =>
+			attempt(`looking at ${path}`, () => statSync(path, { throwIfNoEntry: false })),
+		);
+		return JSON.stringify([launch, files.map((file) => [file?.size, file?.mtimeMs])]);
 	}
 
 	close(): Promise<void> {

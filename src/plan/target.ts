@@ -1,5 +1,5 @@
 /** Which session, agent and directory a call means. */
-import { existsSync } from "node:fs";
+import { accessSync, constants, existsSync } from "node:fs";
 import { join, relative, sep } from "node:path";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { v7 as newSessionId } from "uuid";
@@ -50,6 +50,7 @@ export async function findTarget(caller: Caller, call: Call, newId: string = new
 	const cwd = resolveUserPath(call.cwd ?? ".", caller.ctx.cwd);
 	if (!stat(cwd)?.isDirectory())
 		throw new Error(`The working directory ${cwd} does not exist. Give a directory as \`cwd\`, or leave it out.`);
+	requireEntry(cwd);
 	const hasAgent = call.agent !== undefined || !call.fork;
 	if (!hasAgent) return { sessionId: newId, agent: FORK, hasAgent, project, cwd, notes: [] };
 	const catalog = catalogOf(caller, project);
@@ -107,6 +108,7 @@ async function findResumed(caller: Caller, call: Call, stored: StoredSession): P
 		throw new Error(
 			`The session ${id} ran in ${cwd}, which no longer exists. Restore that directory, or start a new session.`,
 		);
+	requireEntry(cwd);
 	const isElsewhere = call.cwd !== undefined && realPath(resolveUserPath(call.cwd, ctx.cwd)) !== realPath(cwd);
 	const notes = isElsewhere ? [`It ran in its session's directory, ${cwd}; \`cwd\` was ignored.`] : [];
 	if (recovered) notes.push(`Its record was lost. Its worktree was found, and is taken to be of ${recovered.root}.`);
@@ -125,6 +127,14 @@ async function findResumed(caller: Caller, call: Call, stored: StoredSession): P
 function isSameAgent(catalog: Catalog, called: string, stored: string, family: string | undefined): boolean {
 	const entry = catalog.winner(stored);
 	return nameKey(called) === nameKey(stored) || (entry !== undefined && catalog.winner(called, family) === entry);
+}
+
+function requireEntry(directory: string): void {
+	try {
+		accessSync(directory, constants.X_OK);
+	} catch (error) {
+		throw new Error(`You may not enter the working directory ${directory}. Change its permissions.`, { cause: error });
+	}
 }
 
 /** A worktree of a worktree is taken to be of the person's checkout if the top host resumes it, or the outer one is gone. */

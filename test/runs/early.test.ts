@@ -1,3 +1,4 @@
+import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { delegate, expect, test, together, until } from "../support/index.ts";
 
@@ -47,13 +48,16 @@ test("the child that starts while the call is written does nothing until the cal
 	expect([box.has("hooked"), box.has("served")]).toEqual([true, true]);
 });
 
-test("a call that ends up different gets a fresh child", async ({ box }) => {
+test("a call that ends up different, or whose files change while it is written, gets a fresh child", async ({
+	box,
+}) => {
 	watchChildren(box);
 	box.agent("edited", "tools: bash");
 	let early = 0;
 	box.model.script({
 		work: [() => until(() => !box.children().some(({ pid }) => pid === early)).then(() => "ok")],
 		late: [],
+		ruled: [],
 	});
 	const edit = ([child]) => {
 		early = child.pid;
@@ -63,10 +67,16 @@ test("a call that ends up different gets a fresh child", async ({ box }) => {
 	await box.run([
 		whileWriting(box, delegate({ agent: "edited", task: "work" }), edit),
 		{ calls: [taskFirst], writeMs: 300 },
+		async () => {
+			await until(() => box.children().length === 0);
+			rmSync(join(box.project, "child-waits"));
+			return whileWriting(box, delegate({ agent: "coder", task: "ruled" }), () => box.write("AGENTS.md", "A NEW RULE"));
+		},
 	]);
 
 	expect(box.model.of("work").map((request) => request.tools)).toEqual([["read"]]);
 	expect(box.model.of("late").map((request) => [request.body.model, request.tools.length])).toEqual([["second", 4]]);
+	expect(box.model.of("ruled")[0].system).toContain("A NEW RULE");
 });
 
 test("the child of a blocked call is ended, and waiting children count toward the limit", async ({ box }) => {

@@ -1,4 +1,6 @@
+import { mkdirSync } from "node:fs";
 import { join } from "node:path";
+import { UNPRIVILEGED } from "../support/faults.ts";
 import { bash, delegate, expect, gate, PI, test, together, until } from "../support/index.ts";
 
 const pids = (processes) => processes.map(({ pid }) => pid);
@@ -8,7 +10,7 @@ function spyOnStarts(box) {
 	const log = box.write(join(box.root, "started"), "");
 	const code = `if (process.env.PI_SUBAGENT_MARKS && require("node:worker_threads").isMainThread)
 		require("node:fs").appendFileSync(${JSON.stringify(log)}, require("node:path").basename(process.argv[1]) + " ");`;
-	box.env.NODE_OPTIONS = `${box.env.NODE_OPTIONS ?? ""} --require ${box.write(join(box.root, "spy.cjs"), code)}`;
+	box.env.NODE_OPTIONS = `--require ${box.write(join(box.root, "spy.cjs"), code)}`;
 	return () => box.read(log).split(" ").filter(Boolean);
 }
 
@@ -122,4 +124,10 @@ test("none starts without a call, and a call starts cold where none can work", a
 		expect(host.results()[0].status).toBe("completed");
 	}
 	expect(started()).toEqual(["cli.js", "cli.js"]);
+});
+
+test("a directory that cannot be entered refuses the call", async ({ box }) => {
+	mkdirSync(join(box.project, "closed"), { mode: 0 });
+	const { text } = await box.delegate({ cwd: "closed", task: "work" }, { prefix: UNPRIVILEGED });
+	expect([text, box.sessions()]).toEqual([expect.stringContaining("may not enter"), []]);
 });

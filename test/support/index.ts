@@ -1,4 +1,5 @@
 // What a test file imports: `test`, with a fresh sandbox as `box`, and the script's vocabulary.
+import { join } from "node:path";
 import { test as base, expect } from "vitest";
 import { delegate } from "./model.ts";
 import { createSandbox, until } from "./sandbox.ts";
@@ -11,6 +12,7 @@ export const test = base.extend({
 	// biome-ignore lint/correctness/noEmptyPattern: vitest reads a fixture's dependencies from this pattern
 	box: async ({}, use) => {
 		const box = await createSandbox();
+		box.env.NODE_OPTIONS = `--require ${JSON.stringify(join(import.meta.dirname, "no-optimizer.cjs"))}`;
 		let prompts = 0;
 
 		/** Starts a JSON-mode host whose model gives these replies. */
