@@ -1,9 +1,7 @@
 /** A command with a timeout of its own is a declared wait: for that long, its silence is no inactivity. */
 import { describeTool, SHELL_TOOLS } from "../domain/tool-kinds.ts";
-import { atMost } from "../util/waiting.ts";
+import { atMost, LONGEST_TIMER_MS } from "../util/waiting.ts";
 import type { Scope } from "./scope.ts";
-
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 /** Call after the guards are installed, so that the wait starts once they have let the command through. */
 export function declareWaits({ pi, link }: Scope): void {

@@ -1,6 +1,7 @@
 /** Keeps the run's receipt, and reports each change to it, so that it is right even after a kill. */
 import { modelName } from "../domain/model.ts";
 import { EMPTY_RECEIPT, type Receipt } from "../domain/receipt.ts";
+import { isTurn } from "../domain/spending.ts";
 import { describeTool, EDIT_TOOLS, movesWork, SHELL_TOOLS } from "../domain/tool-kinds.ts";
 import { isVirtualModel } from "../util/pi-workarounds.ts";
 import { isRecord, oneLine } from "../util/text.ts";
@@ -37,7 +38,7 @@ export function keepReceipt({ pi, link, job }: Scope): void {
 	};
 
 	pi.on("message_end", ({ message }, ctx) => {
-		if (message.role !== "assistant" || message.stopReason === "error" || message.stopReason === "aborted") return;
+		if (message.role !== "assistant" || !isTurn(message)) return;
 		const name = modelName({ provider: message.provider, id: message.model });
 		if (name === receipt.models.at(-1)) return;
 		const planned = [job.model, ...job.fallbacks].map(modelName);

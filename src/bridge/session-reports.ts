@@ -1,6 +1,6 @@
 /** Sends the host each session entry as soon as it exists, with what it cost and which files were edited. */
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
-import { spendingOf } from "../domain/spending.ts";
+import { isTurn, spendingOf } from "../domain/spending.ts";
 import { EDIT_TOOLS } from "../domain/tool-kinds.ts";
 import { addTallies, NO_TALLY } from "../domain/usage.ts";
 import { resolveToolPath } from "../util/paths.ts";
@@ -22,10 +22,10 @@ export function reportSession({ pi, ctx, link, job }: Scope, lastEntryId: string
 		if (message?.role === "user" && !hasTask) link.report({ type: "got_task", entryId: entry.id });
 		hasTask ||= message?.role === "user";
 
-		const isTurn = message?.role === "assistant" && !["error", "aborted"].includes(message.stopReason);
+		const turns = Number(message?.role === "assistant" && isTurn(message));
 		const spending = spendingOf(entry, job.model);
-		if (!isTurn && !spending) return;
-		tally = addTallies(tally, { turns: Number(isTurn), usage: spending?.usage ?? NO_TALLY.usage });
+		if (turns === 0 && !spending) return;
+		tally = addTallies(tally, { turns, usage: spending?.usage ?? NO_TALLY.usage });
 		link.report({ type: "tally", tally, entryId: entry.id });
 		if (spending) link.send({ type: "spent", spending });
 		if (job.maxCostUsd !== undefined && tally.usage.cost.total >= job.maxCostUsd) {

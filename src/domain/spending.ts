@@ -1,11 +1,15 @@
+import type { AssistantMessage } from "@earendil-works/pi-ai";
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import type { ModelRef } from "./model.ts";
 import { completeUsage, type Spending } from "./usage.ts";
 
+/** A reply that failed or was aborted is no turn. */
+export const isTurn = ({ stopReason }: AssistantMessage): boolean => stopReason !== "error" && stopReason !== "aborted";
+
 /** The kind of the `usage` entries in which a host keeps what its subagents cost. */
 export const SUBAGENT_USAGE = "subagent";
 
-export const isSubagentUsage = (entry: SessionEntry): boolean =>
+export const isSubagentUsage = (entry: SessionEntry): entry is Extract<SessionEntry, { type: "usage" }> =>
 	entry.type === "usage" && entry.kind === SUBAGENT_USAGE;
 
 /**

@@ -1,7 +1,7 @@
 /** What this extension keeps in the host's own session. It lasts as that does, through a restart or a kill. */
-import type { ExtensionAPI, ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
+import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { z } from "zod";
-import { SUBAGENT_USAGE } from "../domain/spending.ts";
+import { isSubagentUsage, SUBAGENT_USAGE } from "../domain/spending.ts";
 import { completeUsage, type Spending } from "../domain/usage.ts";
 import type { Identity } from "../domain/view.ts";
 import type { KnownSession } from "../runs/registry.ts";
@@ -37,7 +37,6 @@ export function recordSpending(pi: ExtensionAPI, handle: string, spending: Spend
 }
 
 export function spentOnSubagents(ctx: ExtensionContext): number {
-	const costOf = (entry: SessionEntry): number =>
-		entry.type === "usage" && entry.kind === SUBAGENT_USAGE ? completeUsage(entry.usage).cost.total : 0;
-	return ctx.sessionManager.getEntries().reduce((sum, entry) => sum + costOf(entry), 0);
+	const entries = ctx.sessionManager.getEntries().filter(isSubagentUsage);
+	return entries.reduce((sum, { usage }) => sum + completeUsage(usage).cost.total, 0);
 }

@@ -2,6 +2,7 @@
 import { statSync } from "node:fs";
 import { contentText } from "@earendil-works/pi-ai";
 import { noteOf } from "../domain/note.ts";
+import { isTurn } from "../domain/spending.ts";
 import { PARTIAL_KEPT } from "../domain/status.ts";
 import { completeUsage } from "../domain/usage.ts";
 import { attempt } from "../util/debug.ts";
@@ -67,7 +68,7 @@ function readLatestCall(transcript: string, calledAt: number): LatestCall {
 		const { message } = entry;
 		seen.hasTask ||= message.role === "user";
 		if (message.role !== "assistant") continue;
-		if (message.stopReason !== "error" && message.stopReason !== "aborted") seen.turns++;
+		if (isTurn(message)) seen.turns++;
 		seen.lastText = clip(contentText(message.content), PARTIAL_KEPT) || seen.lastText;
 	}
 	return seen;

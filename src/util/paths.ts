@@ -55,6 +55,9 @@ export function ancestors(directory: string): string[] {
 	return dirname(directory) === directory ? [directory] : [directory, ...ancestors(dirname(directory))];
 }
 
-/** The root of the git checkout that holds the directory, or else the directory itself. */
-export const repositoryAround = (directory: string): string =>
-	ancestors(directory).find((above) => existsSync(join(above, ".git"))) ?? directory;
+/** The root of the git checkout that holds the directory. */
+export const repositoryAbove = (directory: string): string | undefined =>
+	ancestors(directory).find((above) => existsSync(join(above, ".git")));
+
+/** Outside any checkout, the directory itself. */
+export const repositoryAround = (directory: string): string => repositoryAbove(directory) ?? directory;

@@ -24,35 +24,32 @@ export async function promptAndSettle(
 	patienceMs: number,
 	send: () => void,
 ): Promise<boolean> {
-	const { promise, resolve } = Promise.withResolvers<boolean>();
-	const watchdog = setInterval(() => ctx.isIdle() && resolve(false), patienceMs);
-	const stopListening = [
-		pi.on("agent_start", () => clearInterval(watchdog)),
-		// pi prints this event after its handlers have run, and a host that exits first would lose it.
-		pi.on("agent_settled", () => void untilPiHasActed().then(() => resolve(true))),
-	];
+	const settling = untilSettled(pi, patienceMs, () => ctx.isIdle());
 	send();
-	const hasRun = await promise;
-	clearInterval(watchdog);
-	for (const stop of stopListening) stop();
-	return hasRun;
+	return settling;
 }
 
 /**
  * Call after an abort that nobody explained. Resolves with true once pi has run and settled again, and with false if it
  * stays idle. An extension that compacts goes on from a callback, and no event says that it means to.
  */
-export async function settlesAgain(pi: ExtensionAPI, ctx: ExtensionContext): Promise<boolean> {
-	const { promise, resolve } = Promise.withResolvers<boolean>();
+export function settlesAgain(pi: ExtensionAPI, ctx: ExtensionContext): Promise<boolean> {
 	let idleFor = 0;
-	const watchdog = setInterval(() => {
+	return untilSettled(pi, IDLE_POLL_MS, () => {
 		idleFor = ctx.isIdle() ? idleFor + IDLE_POLL_MS : 0;
-		if (idleFor >= CONTINUES_WITHIN_MS) resolve(false);
-	}, IDLE_POLL_MS);
+		return idleFor >= CONTINUES_WITHIN_MS;
+	});
+}
+
+/** Until pi starts, `willNotStart` is asked at each interval. If it says so, this resolves with false. */
+async function untilSettled(pi: ExtensionAPI, intervalMs: number, willNotStart: () => boolean): Promise<boolean> {
+	const { promise, resolve } = Promise.withResolvers<boolean>();
+	const watchdog = setInterval(() => willNotStart() && resolve(false), intervalMs);
 	const stopListening = [
 		pi.on("agent_start", () => clearInterval(watchdog)),
 		pi.on("agent_settled", () => {
 			clearInterval(watchdog);
+			// pi prints this event after its handlers have run, and a host that exits first would lose it.
 			void untilPiHasActed().then(() => resolve(true));
 		}),
 	];

@@ -1,3 +1,6 @@
+/** A longer timer would fire at once. */
+export const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
 /** Resolves as `work` does, or with undefined as soon as `signal` aborts. The work itself goes on. */
 export function unlessAborted<T>(work: Promise<T>, signal: AbortSignal | undefined): Promise<T | undefined> {
 	return new Promise((resolve, reject) => {

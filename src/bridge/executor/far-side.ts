@@ -2,10 +2,10 @@
 import { randomUUID } from "node:crypto";
 import type { BashOperations } from "@earendil-works/pi-coding-agent";
 import { quoteForShell } from "../../util/posix.ts";
+import { LONGEST_TIMER_MS } from "../../util/waiting.ts";
 import type { Connection, RunOptions } from "./connection.ts";
 
 const MAX_CAPTURED_BYTES = 100 * 1024 * 1024;
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
 const ERROR_KEPT = 1000;
 /** As in pi's own bash tool. */
 const LINGER_MS = 100;

@@ -1,4 +1,5 @@
 /** At a limit the agent gets one last turn, without tools, to say where the work stands. */
+import { isTurn } from "../../domain/spending.ts";
 import { SHELL_TOOLS } from "../../domain/tool-kinds.ts";
 import { plural } from "../../util/text.ts";
 import type { Scope } from "../scope.ts";
@@ -26,7 +27,7 @@ export function enforceBudget(scope: Scope): void {
 	});
 
 	pi.on("message_end", ({ message }) => {
-		if (message.role !== "assistant" || message.stopReason === "error" || message.stopReason === "aborted") return;
+		if (message.role !== "assistant" || !isTurn(message)) return;
 		turns++;
 		if (!isLastTurn) return;
 		isOver = true;

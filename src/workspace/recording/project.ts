@@ -1,10 +1,8 @@
 /** Which directory counts as a run's project, and so is recorded. */
-import { existsSync } from "node:fs";
 import { homedir } from "node:os";
-import { join } from "node:path";
 import type { Place } from "../../domain/changes.ts";
 import type { Isolation } from "../../domain/worktree.ts";
-import { ancestors, isInside, realPath } from "../../util/paths.ts";
+import { isInside, realPath, repositoryAbove } from "../../util/paths.ts";
 import { Git } from "../git/git.ts";
 import { rawPath } from "../git/raw-paths.ts";
 
@@ -19,9 +17,6 @@ export async function placeOf(runCwd: string, projectCwd: string, isolation: Iso
 	}
 	return { root: cwd, home: cwd };
 }
-
-export const repositoryAbove = (directory: string): string | undefined =>
-	ancestors(directory).find((one) => existsSync(join(one, ".git")));
 
 /** As a repository of dotfiles in the home directory ignores every project under it. */
 async function ignores(root: string, directory: string): Promise<boolean> {

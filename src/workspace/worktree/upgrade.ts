@@ -2,13 +2,12 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { type CopiedWorktree, TREES, type Worktree } from "../../domain/worktree.ts";
-import { realPath } from "../../util/paths.ts";
+import { realPath, repositoryAbove } from "../../util/paths.ts";
 import { Archive, compareTrees } from "../archive/archive.ts";
 import type { Entry } from "../archive/change.ts";
 import { readFiles } from "../archive/read.ts";
 import { Git } from "../git/git.ts";
 import type { RawPath } from "../git/raw-paths.ts";
-import { repositoryAbove } from "../recording/project.ts";
 import { isLinked } from "./worktree.ts";
 
 const SUBMODULE = 0o160000;
