@@ -7,6 +7,7 @@ import { replaceFile, writing } from "../util/files.ts";
 import { realPath } from "../util/paths.ts";
 import { errorMessage, nameKey } from "../util/text.ts";
 import { decodeText, withoutCodeFence } from "./decode.ts";
+import { switchIn } from "./overrides.ts";
 import { isEmptySettings, parseSettings } from "./settings-file.ts";
 import { fieldKey } from "./spelling.ts";
 
@@ -57,11 +58,12 @@ function withChangedEntry(text: string, entry: ValueNode, change: Change): strin
 			: fields.reduceRight((edited, field) => replaced(edited, field.value, JSON.stringify(valueFor(field))), text);
 	}
 	// An entry that is no object is short for a model, or for on and off.
+	const isOn = "value" in entry ? switchIn(entry.value) : undefined;
 	const kept =
-		entry.type === "Boolean"
-			? fieldText({ key: "disabled", value: !entry.value })
-			: `"model": ${text.slice(entry.loc.start.offset, entry.loc.end.offset)}`;
-	const isSameField = entry.type === "Null" || (entry.type === "Boolean") === (change.key === "disabled");
+		isOn === undefined
+			? `"model": ${text.slice(entry.loc.start.offset, entry.loc.end.offset)}`
+			: fieldText({ key: "disabled", value: !isOn });
+	const isSameField = entry.type === "Null" || (isOn !== undefined) === (change.key === "disabled");
 	const short = JSON.stringify(change.key === "disabled" ? !change.value : change.value);
 	return replaced(text, entry, isSameField ? short : `{ ${kept}, ${fieldText(change)} }`);
 }

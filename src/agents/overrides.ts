@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { CONFIG_DIR_NAME, getAgentDir } from "@earendil-works/pi-coding-agent";
 import { attempt } from "../util/debug.ts";
 import { ancestors } from "../util/paths.ts";
-import { errorCode, isRecord, nameKey } from "../util/text.ts";
+import { errorCode, isRecord, nameKey, parseBoolean } from "../util/text.ts";
 import { type AgentFile, type Layer, OVERRIDES_FILE } from "./agent.ts";
 import { OVERRIDE_ROWS } from "./dialects/dialects.ts";
 import { OWN } from "./dialects/pi.ts";
@@ -54,6 +54,10 @@ export function overridesFor(
 
 export const describeFault = ({ path, cause }: Overrides["faults"][number]): string => `${path} was ignored: ${cause}`;
 
+/** Whether an entry such as `false` or `"off"` turns its agent on. Undefined for any other, and a lone letter is a name. */
+export const switchIn = (entry: unknown): boolean | undefined =>
+	typeof entry === "object" || /^[a-z]$/i.test(String(entry)) ? undefined : parseBoolean(String(entry).trim());
+
 function readOverrides(inputs: Inputs, path: string, scope: Layer["scope"], overrides: Overrides): void {
 	if (!inputs.mayExist(path)) return;
 	const { entries, faults } = overrides;
@@ -64,7 +68,8 @@ function readOverrides(inputs: Inputs, path: string, scope: Layer["scope"], over
 		);
 		for (const [name, value] of Object.entries(table)) {
 			if (name.startsWith("$") || isBlank(value)) continue;
-			const values = isRecord(value) ? value : typeof value === "boolean" ? { disabled: !value } : { model: value };
+			const isOn = switchIn(value);
+			const values = isRecord(value) ? value : isOn === undefined ? { model: value } : { disabled: !isOn };
 			entries.set(nameKey(name), [...(entries.get(nameKey(name)) ?? []), { path, scope, values }]);
 		}
 	} catch (error) {

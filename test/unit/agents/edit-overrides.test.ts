@@ -20,6 +20,8 @@ test.each([
 	['{ "coder": ["x", /* or */ "y"] }', OFF, '{ "coder": { "model": ["x", /* or */ "y"], "disabled": true } }'],
 	['{ "coder": false }', ON, '{ "coder": true }'],
 	['{ "coder": false }', MODEL, '{ "coder": { "disabled": true, "model": "a/b" } }'],
+	['{ "coder": "off" }', ON, '{ "coder": true }'],
+	['{ "coder": 0 }', MODEL, '{ "coder": { "disabled": true, "model": "a/b" } }'],
 	['{ "coder": { "enabled": false } }', ON, '{ "coder": { "enabled": true } }'],
 	[
 		'{ "coder": { "Model": "x" /* old */, "check": "t" } }',

@@ -31,6 +31,12 @@ test("an entry is a model, a list, a switch or an object, and a bad model or an 
 	expect(disk.roster()).not.toContain("- guide");
 });
 
+test.each(["false", "Off", 0])("the entry %j turns its agent off, and names no model", (guide) => {
+	disk.write(MINE, { guide, coder: "on" });
+	expect(() => disk.agent("guide")).toThrow(`${join(disk.root, MINE)} disables it`);
+	expect(disk.agent("coder").models).toEqual([]);
+});
+
 test("the user's entry sets any field of any dialect's agent; bans and hooks add up, unless they are emptied", () => {
 	disk.markdown(
 		"home/.claude/agents/a.md",
