@@ -5,7 +5,8 @@
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { load, preload } from "./util/lazy.ts";
 
-const rehearsals = (): Promise<typeof import("./bridge/rehearsals.ts")> => load(() => import("./bridge/rehearsals.ts"));
+const rehearsals = (): Promise<typeof import("./bridge/warm-up/rehearsals.ts")> =>
+	load(() => import("./bridge/warm-up/rehearsals.ts"));
 
 /** What saves the most comes first. */
 const STEPS: (() => Promise<unknown>)[] = [
@@ -15,8 +16,8 @@ const STEPS: (() => Promise<unknown>)[] = [
 		(api) => async () => (await rehearsals()).rehearseRequest(api),
 	),
 	() => load(() => import("./bridge/guards/permissions.ts")),
-	() => load(() => import("./bridge/worktree.ts")),
-	() => load(() => import("./bridge/fork.ts")),
+	() => load(() => import("./bridge/guards/worktree.ts")),
+	() => load(() => import("./bridge/context/fork.ts")),
 ];
 
 export default async function (pi: ExtensionAPI): Promise<void> {

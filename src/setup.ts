@@ -13,7 +13,7 @@ export async function setUpHost(pi: ExtensionAPI, uplink: Uplink | undefined): P
 	registerSubagentTool(pi, openHost, uplink);
 	registerControlTool(pi, openHost);
 	if (!uplink) {
-		(await load(() => import("./host/master.ts"))).registerMaster(pi);
+		(await load(() => import("./ui/master.ts"))).registerMaster(pi);
 		(await load(() => import("./ui/commands/index.ts"))).registerCommands(pi, openHost);
 		(await load(() => import("./ui/renderers.ts"))).registerRenderers(pi);
 		(await load(() => import("./ui/session-events.ts"))).followSession(pi, () => opened);

@@ -3,9 +3,9 @@
 import type { KnownTools } from "../domain/job.ts";
 import { nameKey, someOf } from "../util/text.ts";
 import { type Agent, type AgentFile, type Entry, familyOf } from "./agent.ts";
-import { nearest } from "./nearest.ts";
-import { isOverridden, overridesFor } from "./overrides.ts";
-import { possibleNames, readAgentFile } from "./read.ts";
+import { nearest } from "./fields/nearest.ts";
+import { isOverridden, overridesFor } from "./overrides/overrides.ts";
+import { possibleNames, readAgentFile } from "./reading/read.ts";
 import type { Listing } from "./sources/listing.ts";
 
 interface CachedFile {

@@ -5,7 +5,7 @@ import type { ThinkingLevel } from "@earendil-works/pi-agent-core";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { type ModelRef, modelName } from "../domain/model.ts";
 import { type Agent, OVERRIDES_FILE } from "./agent.ts";
-import { THINKING_LEVELS } from "./schemas.ts";
+import { THINKING_LEVELS } from "./fields/schemas.ts";
 
 export type ModelHost = Pick<ExtensionContext, "model" | "modelRegistry" | "thinkingLevel">;
 

@@ -3,18 +3,18 @@ import { modelName } from "../domain/model.ts";
 import type { Assignment } from "../protocol/messages.ts";
 import { load } from "../util/lazy.ts";
 import { setRuntimeApiKey } from "../util/pi-workarounds.ts";
-import { carryOut } from "./conversation.ts";
-import { declareWaits } from "./declared-waits.ts";
+import { keepOwnPrompt } from "./context/own-prompt.ts";
+import { carryOut } from "./conversation/conversation.ts";
+import { keepReceipt } from "./conversation/receipt.ts";
+import { acceptSteering } from "./conversation/steering.ts";
+import { useExecutor } from "./executor/choose-executor.ts";
 import { enforceBudget } from "./guards/budget.ts";
 import { guardTheFinish } from "./guards/finish.ts";
 import { stopRepeats } from "./guards/repeats.ts";
-import { keepOwnPrompt } from "./own-prompt.ts";
-import { useExecutor } from "./place.ts";
-import { keepReceipt } from "./receipt.ts";
+import { declareWaits } from "./link/declared-waits.ts";
+import { reportSession } from "./link/session-reports.ts";
 import type { Scope } from "./scope.ts";
-import { reportSession } from "./session-reports.ts";
-import { acceptSteering } from "./steering.ts";
-import { activateTools, refuseUngrantedTools } from "./tools.ts";
+import { activateTools, refuseUngrantedTools } from "./tool-set/active-tools.ts";
 
 export async function runJob(scope: Scope, assignment: Assignment): Promise<void> {
 	const { pi, ctx, job } = scope;
@@ -25,7 +25,7 @@ export async function runJob(scope: Scope, assignment: Assignment): Promise<void
 	enforceBudget(scope);
 	if (job.repeatLimit > 0) stopRepeats(scope, job.repeatLimit);
 	useExecutor(scope);
-	if (job.setup && needsSetup) await (await load(() => import("./set-up.ts"))).setUp(scope, job.setup);
+	if (job.setup && needsSetup) await (await load(() => import("./executor/setup-command.ts"))).setUp(scope, job.setup);
 	refuseUngrantedTools(scope);
 	await installFeatures(scope, surroundings);
 	keepOwnPrompt(scope);
@@ -60,14 +60,16 @@ async function takeModel({ pi, ctx, job: { model, thinking } }: Scope): Promise<
 async function installFeatures(scope: Scope, surroundings: string | undefined): Promise<void> {
 	const { job } = scope;
 	const { limits } = job.grant;
-	if (job.forkedAt !== undefined) (await load(() => import("./fork.ts"))).keepHostPrefix(scope, job.forkedAt);
-	if (job.contextFiles) (await load(() => import("./context-files.ts"))).loadNamedContextFiles(scope, job.contextFiles);
-	if (job.memory) (await load(() => import("./memory.ts"))).provideMemory(scope, job.memory);
+	if (job.forkedAt !== undefined) (await load(() => import("./context/fork.ts"))).keepHostPrefix(scope, job.forkedAt);
+	if (job.contextFiles)
+		(await load(() => import("./context/context-files.ts"))).loadNamedContextFiles(scope, job.contextFiles);
+	if (job.memory) (await load(() => import("./context/memory.ts"))).provideMemory(scope, job.memory);
 	if (job.fallbacks.length > 0) (await load(() => import("./guards/fallback.ts"))).fallBackOnFailure(scope);
 	const isGated = limits.some(({ permissionMode, ruleSets }) => permissionMode !== "default" || ruleSets.length > 0);
 	if (limits.some(({ hooks }) => hooks.length > 0))
 		await (await load(() => import("./guards/hooks.ts"))).runHooks(scope);
-	if (job.isolation) (await load(() => import("./worktree.ts"))).keepToWorktree(scope, job.isolation, surroundings);
+	if (job.isolation)
+		(await load(() => import("./guards/worktree.ts"))).keepToWorktree(scope, job.isolation, surroundings);
 	if (isGated) (await load(() => import("./guards/permissions.ts"))).enforcePermissions(scope);
 	if (job.schema) await (await load(() => import("./guards/schema.ts"))).requireSchema(scope, job.schema);
 }

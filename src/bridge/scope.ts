@@ -3,8 +3,8 @@ import type { ExtensionAPI, ExtensionContext, ToolCallEventResult } from "@earen
 import type { Job } from "../domain/job.ts";
 import type { Ending } from "../domain/status.ts";
 import type { Executor } from "./executor/executor.ts";
-import type { HostLink } from "./host-link.ts";
-import type { Steps } from "./steps.ts";
+import type { HostLink } from "./link/host-link.ts";
+import type { Steps } from "./recording/steps.ts";
 
 /** A guard's word on an agent that says it is done: nothing, something to do first, or the end of the run. */
 export type Verdict = undefined | { retry: string } | { fail: string };

@@ -7,12 +7,12 @@ import { debug } from "../util/debug.ts";
 import { load } from "../util/lazy.ts";
 import { onEndingSignal } from "../util/pi-workarounds.ts";
 import { errorMessage } from "../util/text.ts";
-import { relayDialogs } from "./dialogs.ts";
-import { HostLink } from "./host-link.ts";
-import { endWithHost } from "./host-loss.ts";
+import { closeExecutor, jobAt, startExecutor } from "./executor/choose-executor.ts";
 import { runJob } from "./job.ts";
-import { closeExecutor, jobAt, startExecutor } from "./place.ts";
-import { Steps } from "./steps.ts";
+import { relayDialogs } from "./link/dialogs.ts";
+import { HostLink } from "./link/host-link.ts";
+import { endWithHost } from "./link/host-loss.ts";
+import { Steps } from "./recording/steps.ts";
 
 export function serveOneJob(pi: ExtensionAPI): void {
 	if (!process.send) {
@@ -36,7 +36,7 @@ export function serveOneJob(pi: ExtensionAPI): void {
 		description: "Runs the task that the host sends",
 		handler: async (_arguments, ctx) => {
 			const assignment = await link.untilAssigned(async () =>
-				(await load(() => import("./warm-up.ts"))).warmUp(ctx, () => link.assignment !== undefined),
+				(await load(() => import("./warm-up/warm-up.ts"))).warmUp(ctx, () => link.assignment !== undefined),
 			);
 			const stopListening = onEndingSignal(() => link.stopWaitingForHost());
 			try {

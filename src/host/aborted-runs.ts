@@ -1,10 +1,10 @@
 /** pi aborts the turn before it leaves a session, so a foreground run takes that for Esc. Its record is corrected. */
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
+import { amendRun } from "../history/stored-runs.ts";
 import { ABORTED, HOST_LEFT } from "../runs/endings.ts";
 import type { Run } from "../runs/run.ts";
 import { debug } from "../util/debug.ts";
 import { listOfJustAborted } from "../util/pi-workarounds.ts";
-import { amendRun } from "./stored-runs.ts";
 
 export class AbortedRuns {
 	readonly #sessionIds: string[];

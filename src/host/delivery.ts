@@ -2,6 +2,7 @@
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { isActive } from "../domain/status.ts";
 import type { RunView } from "../domain/view.ts";
+import { storedResult } from "../history/stored-runs.ts";
 import type { Uplink } from "../protocol/messages.ts";
 import type { Registry } from "../runs/registry.ts";
 import type { RunResult } from "../runs/result.ts";
@@ -15,7 +16,6 @@ import { adviceFor } from "./advice.ts";
 import { HOST_SESSION } from "./host-session.ts";
 import { type Debt, openDebts, RESULT_MESSAGE, recordDebt } from "./owed-results.ts";
 import { detailsOf, reportText, supersededText } from "./result-text.ts";
-import { storedResult } from "./stored-runs.ts";
 
 export class Delivery {
 	readonly #pi: ExtensionAPI;

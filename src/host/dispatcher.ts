@@ -2,6 +2,7 @@
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import pLimit from "p-limit";
 import { noteOf } from "../domain/note.ts";
+import { finishAbandoned } from "../history/abandoned-runs.ts";
 import type { Call, Caller } from "../plan/caller.ts";
 import { checkTask, type Plan, planRun } from "../plan/plan.ts";
 import type { Uplink } from "../protocol/messages.ts";
@@ -15,7 +16,6 @@ import { getReadyToRecord, SharedCheckout, type Visit } from "../workspace/share
 import type { RunLink, Workspace } from "../workspace/workspace.ts";
 import { admit } from "./admission.ts";
 import type { Budget } from "./budget.ts";
-import { finishAbandoned } from "./leftovers.ts";
 import type { Questions } from "./questions.ts";
 import { relayPlace } from "./relay.ts";
 

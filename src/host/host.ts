@@ -2,11 +2,14 @@
 import { EventEmitter } from "node:events";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { Catalog } from "../agents/catalog.ts";
-import { isStartedForScript } from "../child/host-command.ts";
-import { PiLauncher } from "../child/pi-launcher.ts";
 import { variable } from "../domain/environment.ts";
 import type { Spending } from "../domain/usage.ts";
 import type { RunView } from "../domain/view.ts";
+import { finishAbandoned } from "../history/abandoned-runs.ts";
+import { History } from "../history/project-runs.ts";
+import { amendRun, storedResult, storedView, whyUnreadable } from "../history/stored-runs.ts";
+import { isStartedForScript } from "../launch/host-command.ts";
+import { PiLauncher } from "../launch/pi-launcher.ts";
 import type { Call, Caller } from "../plan/caller.ts";
 import { catalogOf } from "../plan/target.ts";
 import type { Control, Uplink } from "../protocol/messages.ts";
@@ -22,13 +25,10 @@ import { adviceFor } from "./advice.ts";
 import { Budget } from "./budget.ts";
 import { Delivery } from "./delivery.ts";
 import { Dispatcher, type Origin } from "./dispatcher.ts";
-import { History } from "./history.ts";
 import { knownSessions, recordHandle } from "./host-session.ts";
-import { finishAbandoned } from "./leftovers.ts";
 import { Questions } from "./questions.ts";
 import { relayViews } from "./relay.ts";
 import { nestedWorkNote, structuredContent } from "./result-text.ts";
-import { amendRun, storedResult, storedView, whyUnreadable } from "./stored-runs.ts";
 import { Work } from "./work.ts";
 
 /** Loads and makes the host on first use, which keeps all of it off the path of pi's start. */

@@ -6,10 +6,10 @@ import type { JsonObject } from "../domain/job.ts";
 import { type Note, noteOf } from "../domain/note.ts";
 import type { Status } from "../domain/status.ts";
 import { elapsedMs, type RunView } from "../domain/view.ts";
+import { changeLines, totals } from "../history/change-text.ts";
 import type { RunResult } from "../runs/result.ts";
 import { clip, someOf } from "../util/text.ts";
 import type { Advice } from "./advice.ts";
-import { changeLines, totals } from "./change-text.ts";
 
 /** Stored in the host's session with each result, so it is small whatever the run did. */
 export type Details = Pick<

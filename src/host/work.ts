@@ -1,11 +1,12 @@
 /** The way in to the actions on a run's changes. What they do loads when one is used. */
+
+import { finishAbandoned } from "../history/abandoned-runs.ts";
+import type { Preview, WorkAction, WorkRequest } from "../history/work-actions.ts";
 import type { Uplink } from "../protocol/messages.ts";
 import type { Registry } from "../runs/registry.ts";
 import { requireSession } from "../store/sessions.ts";
 import { load } from "../util/lazy.ts";
-import { finishAbandoned } from "./leftovers.ts";
 import { relayPlace } from "./relay.ts";
-import type { Preview, WorkAction, WorkRequest } from "./work-actions.ts";
 
 export class Work {
 	readonly #registry: Registry;
@@ -19,12 +20,12 @@ export class Work {
 	/** Resolves with what to tell whoever asked. */
 	async act(action: WorkAction, reference: string, withMarkers = false): Promise<string> {
 		const request = { ...(await this.#request(action, reference)), withMarkers };
-		return (await load(() => import("./work-actions.ts"))).WORK_ACTIONS[action](request);
+		return (await load(() => import("../history/work-actions.ts"))).WORK_ACTIONS[action](request);
 	}
 
 	async preview(action: Exclude<WorkAction, "diff">, reference: string): Promise<Preview> {
 		const request = await this.#request(action, reference);
-		return (await load(() => import("./work-actions.ts"))).preview(action, request);
+		return (await load(() => import("../history/work-actions.ts"))).preview(action, request);
 	}
 
 	async #request(action: WorkAction, name: string): Promise<WorkRequest> {

@@ -1,9 +1,9 @@
 /** A request for a run, and the pi that makes it. */
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { extensionNames } from "../agents/extension-names.ts";
-import { hostArguments } from "../child/host-command.ts";
+import { extensionNames } from "../agents/fields/extension-names.ts";
 import type { Job, JsonObject, KnownTools, Project } from "../domain/job.ts";
 import { DELEGATION_TOOLS, isMcpTool, MEMORY_TOOL } from "../domain/tool-kinds.ts";
+import { hostArguments } from "../launch/host-command.ts";
 
 /** From the model or from the person. */
 export interface Call {

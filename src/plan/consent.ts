@@ -1,5 +1,5 @@
 import type { Agent, Consent } from "../agents/agent.ts";
-import { describeExtension } from "../agents/commands.ts";
+import { describeExtension } from "../agents/permissions/consent-commands.ts";
 import type { Project } from "../domain/job.ts";
 
 /**

@@ -9,13 +9,13 @@ import {
 	SettingsManager,
 } from "@earendil-works/pi-coding-agent";
 import type { Agent } from "../agents/agent.ts";
-import { extensionNames } from "../agents/extension-names.ts";
-import { piWouldTrust } from "../agents/trust.ts";
-import { hostArguments, locateSource } from "../child/host-command.ts";
-import type { Launch, ProjectExtension } from "../child/launch.ts";
+import { extensionNames } from "../agents/fields/extension-names.ts";
+import { piWouldTrust } from "../agents/sources/trust.ts";
 import type { ExtensionChoice, Grant } from "../domain/grant.ts";
 import type { ExtensionFlags, Registration } from "../domain/job.ts";
 import type { ModelRef } from "../domain/model.ts";
+import { hostArguments, locateSource } from "../launch/host-command.ts";
+import type { Launch, ProjectExtension } from "../launch/launch.ts";
 import { load } from "../util/lazy.ts";
 import { isInside, PACKAGE_ROOT, realPath } from "../util/paths.ts";
 import { BUILT_IN_EXTENSIONS, isVirtualModel } from "../util/pi-workarounds.ts";
@@ -153,7 +153,7 @@ function isChosen(extension: Extension, { only, except }: ExtensionChoice): bool
 }
 
 async function providersAmong(extensions: Extension[], cwd: string, keys: Run["keys"]): Promise<Registration[]> {
-	const { providersIn } = await load(() => import("../child/providers.ts"));
+	const { providersIn } = await load(() => import("../launch/providers.ts"));
 	return providersIn(
 		extensions.map(({ path }) => path).filter((path) => !isBuiltIn(path)),
 		cwd,

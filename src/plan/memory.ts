@@ -2,7 +2,7 @@
 import { join, resolve } from "node:path";
 import { CONFIG_DIR_NAME, getAgentDir } from "@earendil-works/pi-coding-agent";
 import type { Agent } from "../agents/agent.ts";
-import { Inputs } from "../agents/inputs.ts";
+import { Inputs } from "../agents/sources/inputs.ts";
 import { homeOf } from "../agents/sources/locations.ts";
 import type { Memory, Project } from "../domain/job.ts";
 import { nameKey } from "../util/text.ts";

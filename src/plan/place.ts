@@ -11,7 +11,7 @@ import { load } from "../util/lazy.ts";
 import { isInside, PACKAGE_ROOT, realPath } from "../util/paths.ts";
 
 const whyNoSandbox = async (): Promise<string | undefined> =>
-	(await load(() => import("../child/sandbox.ts"))).whyNoSandbox();
+	(await load(() => import("../launch/sandbox.ts"))).whyNoSandbox();
 
 /** The agent as it will run: held to the floor, and without a sandbox that is optional and cannot be had. */
 export async function settlePlace(agent: Agent, { sandbox: floor }: Settings): Promise<Agent> {

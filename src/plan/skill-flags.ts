@@ -1,7 +1,8 @@
 /** Which skills a child has whose file names none. */
-import { hostArguments, locateSource } from "../child/host-command.ts";
+
 import type { SkillFlags } from "../domain/job.ts";
 import { DEFAULT_TOOLS, EDIT_TOOLS, SHELL_TOOLS } from "../domain/tool-kinds.ts";
+import { hostArguments, locateSource } from "../launch/host-command.ts";
 import { matchesWildcard } from "../util/text.ts";
 import type { Caller } from "./caller.ts";
 

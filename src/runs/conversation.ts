@@ -1,8 +1,9 @@
 /** Hands a child its task, and turns all that it says into events of its run. */
-import type { Child } from "../child/launcher.ts";
+
 import { noteOf } from "../domain/note.ts";
 import type { Spending } from "../domain/usage.ts";
 import type { RunView, Span } from "../domain/view.ts";
+import type { Child } from "../launch/launcher.ts";
 import { type ChildMessage, parseChildMessage, type Question } from "../protocol/child-messages.ts";
 import type { Answer, Assignment } from "../protocol/messages.ts";
 import { errorMessage } from "../util/text.ts";

@@ -1,5 +1,5 @@
 /** Children that start while the host's model is still writing their call. They know no task, and do nothing. */
-import type { Child, Launcher } from "../child/launcher.ts";
+import type { Child, Launcher } from "../launch/launcher.ts";
 import type { Plan } from "../plan/plan.ts";
 import { debug } from "../util/debug.ts";
 import type { Queue, Release } from "./queue.ts";

@@ -1,6 +1,7 @@
 /** The causes that the host itself gives for the end of a run. */
-import type { Exit } from "../child/launcher.ts";
+
 import type { Ending } from "../domain/status.ts";
+import type { Exit } from "../launch/launcher.ts";
 import { dollars, inert, someOf } from "../util/text.ts";
 
 export const ABORTED: Ending = { status: "stopped", cause: "The host's turn was aborted." };

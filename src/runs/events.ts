@@ -1,5 +1,5 @@
-import type { ChildEvent } from "../child/events.ts";
 import type { Ending } from "../domain/status.ts";
+import type { ChildEvent } from "../launch/events.ts";
 import type { Report } from "../protocol/child-messages.ts";
 import type { Outcome, WorkspaceEvent } from "../workspace/workspace.ts";
 

@@ -1,7 +1,7 @@
 /** One run's life: wait for a slot, start, converse, end, and clean up. */
 import { existsSync } from "node:fs";
-import type { Child, Launcher } from "../child/launcher.ts";
 import type { Briefing } from "../domain/worktree.ts";
+import type { Child, Launcher } from "../launch/launcher.ts";
 import type { Plan } from "../plan/plan.ts";
 import type { SessionWriter } from "../store/session-writer.ts";
 import { attempt } from "../util/debug.ts";

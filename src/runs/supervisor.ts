@@ -1,5 +1,5 @@
 /** The runs that this host has started itself and that are still going, with the queue that they share. */
-import type { Launcher } from "../child/launcher.ts";
+import type { Launcher } from "../launch/launcher.ts";
 import type { Plan } from "../plan/plan.ts";
 import type { SessionWriter } from "../store/session-writer.ts";
 import type { Workspace } from "../workspace/workspace.ts";

@@ -2,12 +2,12 @@
 import { truncateHead } from "@earendil-works/pi-coding-agent";
 import { searchAgents } from "../agents/catalog.ts";
 import { rosterLine } from "../agents/roster.ts";
+import { listHistory } from "../history/project-runs.ts";
+import type { WorkAction } from "../history/work-actions.ts";
 import { adviceFor } from "../host/advice.ts";
-import { listHistory } from "../host/history.ts";
 import type { Host } from "../host/host.ts";
 import { reportText } from "../host/result-text.ts";
 import { listRuns } from "../host/run-list.ts";
-import type { WorkAction } from "../host/work-actions.ts";
 import { STOPPED_BY_MODEL } from "../runs/endings.ts";
 import { requireSession } from "../store/sessions.ts";
 import { oneLine, plural } from "../util/text.ts";

@@ -28,12 +28,12 @@ export function startChildrenEarly(
 	);
 	const anticipated = new Set<string>();
 	const seen = new Set<string>();
-	let spares: Promise<typeof import("../child/blank.ts")> | undefined;
+	let spares: Promise<typeof import("../launch/blank.ts")> | undefined;
 
 	/** Loads the packages while the model writes. A call gets its process before the most of them. */
 	const preload = once(async (): Promise<void> => {
 		if (!isTopHost || !pi.getActiveTools().includes("subagent")) return;
-		spares = load(() => import("../child/blank.ts"));
+		spares = load(() => import("../launch/blank.ts"));
 		await spares;
 		await load(() => import("../host/host.ts"));
 	});

@@ -4,7 +4,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { getAgentDir, VERSION } from "@earendil-works/pi-coding-agent";
-import { stat, stillHold, versionOf } from "../agents/inputs.ts";
+import { stat, stillHold, versionOf } from "../agents/sources/inputs.ts";
 import type { Project } from "../domain/job.ts";
 import { type Caller, knownTools, projectOf } from "../plan/caller.ts";
 import { attempt } from "../util/debug.ts";

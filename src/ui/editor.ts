@@ -2,7 +2,7 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { type ExtensionContext, getAgentDir, SettingsManager } from "@earendil-works/pi-coding-agent";
 import { execa } from "execa";
-import { decodeText } from "../agents/decode.ts";
+import { decodeText } from "../agents/formats/decode.ts";
 import { writing } from "../util/files.ts";
 import { inert } from "../util/text.ts";
 

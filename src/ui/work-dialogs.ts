@@ -1,6 +1,6 @@
 /** Asks the person before a run's changes move in or out of their files, and offers the ways out of a conflict. */
 import { isWaiting } from "../domain/changes.ts";
-import { changeLines, totals, WorkConflict } from "../host/change-text.ts";
+import { changeLines, totals, WorkConflict } from "../history/change-text.ts";
 import type { Host } from "../host/host.ts";
 import { errorMessage, inert, plural, someOf } from "../util/text.ts";
 import { confirm } from "./confirm.ts";

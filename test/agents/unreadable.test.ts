@@ -4,7 +4,7 @@ import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
 import { Catalog, findAgent } from "../../src/agents/catalog.ts";
-import { describeFault } from "../../src/agents/overrides.ts";
+import { describeFault } from "../../src/agents/overrides/overrides.ts";
 import { findAgentFiles } from "../../src/agents/sources/listing.ts";
 import { KNOWN } from "../support/agent-files.ts";
 

@@ -1,12 +1,12 @@
 // A blank process without a host: what it has touched, and when it is given up.
 import { join } from "node:path";
 import { onTestFinished, vi } from "vitest";
-import { rehearseRequest } from "../../src/bridge/rehearsals.ts";
-import { dropSpare, keepSpare, takeBlank } from "../../src/child/blank.ts";
-import { piCommand } from "../../src/child/host-command.ts";
+import { rehearseRequest } from "../../src/bridge/warm-up/rehearsals.ts";
+import { dropSpare, keepSpare, takeBlank } from "../../src/launch/blank.ts";
+import { piCommand } from "../../src/launch/host-command.ts";
 import { expect, PI, ROOT, test, until } from "../support/index.ts";
 
-vi.mock("../../src/child/host-command.ts");
+vi.mock("../../src/launch/host-command.ts");
 
 /** Prints all that the process had touched when it had nothing more to do, and the files of pi that it loads later. */
 const SPY = `
@@ -34,7 +34,7 @@ test("pi contract: its library loads and rehearses without the project, the agen
 	box,
 }) => {
 	const { stdout, stderr } = await box.start([join(PI, "../index.js"), PI], {
-		script: join(ROOT, "src/child/load-pi.mjs"),
+		script: join(ROOT, "src/launch/load-pi.mjs"),
 		env: { NODE_OPTIONS: `--require ${box.write(join(box.root, "spy.cjs"), SPY)}` },
 	}).exited;
 	const [before, version, after] = stdout.trim().split("\n");
@@ -44,7 +44,7 @@ test("pi contract: its library loads and rehearses without the project, the agen
 		/^\$PI_(SUBAGENT_|CAN_DELEGATE|CURRENT_AGENT)/.test(thing);
 
 	expect([stderr, preloaded, version]).toEqual(["", ["bridge", "setup"], expect.stringMatching(/^\d+\./)]);
-	expect(seen).toContain(join(ROOT, "src/bridge/fork.ts"));
+	expect(seen).toContain(join(ROOT, "src/bridge/context/fork.ts"));
 	expect(seen.filter(isOff)).toEqual([]);
 	expect(JSON.parse(after).filter((path) => /\.js$/.test(path) && !/cli(-runtime)?\.js$/.test(path))).toEqual([]);
 });

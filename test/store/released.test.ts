@@ -4,7 +4,7 @@ import { createHash } from "node:crypto";
 import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { afterEach, vi } from "vitest";
-import { readAgentFile } from "../../src/agents/read.ts";
+import { readAgentFile } from "../../src/agents/reading/read.ts";
 import { consentsNeeded } from "../../src/plan/consent.ts";
 import { isApproved } from "../../src/store/approvals.ts";
 import { KNOWN } from "../support/agent-files.ts";

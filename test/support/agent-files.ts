@@ -2,7 +2,7 @@ import { mkdtempSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect } from "vitest";
-import { possibleNames, readAgentFile } from "../../src/agents/read.ts";
+import { possibleNames, readAgentFile } from "../../src/agents/reading/read.ts";
 import { judgeByRules, strictest } from "../../src/rules/rules.ts";
 
 export const KNOWN = {

@@ -1,6 +1,6 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { eventReader, MAX_LINE_BYTES } from "../../src/child/events.ts";
+import { eventReader, MAX_LINE_BYTES } from "../../src/launch/events.ts";
 
 const textLine = (delta) =>
 	`${JSON.stringify({ type: "message_update", assistantMessageEvent: { type: "text_delta", delta } })}\n`;

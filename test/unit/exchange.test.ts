@@ -1,6 +1,6 @@
 // What is made of a model's arguments, its last words and its repetitions.
 import { expect, test } from "vitest";
-import { questionIn, withReport } from "../../src/bridge/answer.ts";
+import { questionIn, withReport } from "../../src/bridge/conversation/answer.ts";
 import { longestRepetition, roundOf } from "../../src/bridge/guards/repeats.ts";
 import { matcherAccepts } from "../../src/domain/tool-patterns.ts";
 import { withPowerShell } from "../../src/plan/shell.ts";

@@ -1,6 +1,6 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { underSkill } from "../../src/agents/skill-limits.ts";
+import { underSkill } from "../../src/agents/skills/skill-limits.ts";
 import { limitsSchema } from "../../src/domain/schemas.ts";
 import { DEFAULT_TOOLS } from "../../src/domain/tool-kinds.ts";
 import { allowsTool, bansTool, matcherAccepts } from "../../src/domain/tool-patterns.ts";

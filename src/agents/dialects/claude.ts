@@ -1,5 +1,5 @@
 /** Claude Code's subagents. */
-import { flag } from "../schemas.ts";
+import { flag } from "../fields/schemas.ts";
 import { OWN } from "./pi.ts";
 import { harmless, honoured, renamed, type Table } from "./table.ts";
 

@@ -1,9 +1,9 @@
 /** GitHub Copilot's custom agents, as github.com, its CLI and VS Code document them. */
 import { z } from "zod";
 import { isRecord } from "../../util/text.ts";
-import { limitDelegation } from "../draft.ts";
-import { withholdGuardedTools } from "../hooks.ts";
-import { flag, flagOrList, oneOf } from "../schemas.ts";
+import { withholdGuardedTools } from "../fields/hooks.ts";
+import { flag, flagOrList, oneOf } from "../fields/schemas.ts";
+import { limitDelegation } from "../reading/draft.ts";
 import { OWN } from "./pi.ts";
 import { harmless, honoured, renamed, type Table, unenforceable } from "./table.ts";
 

@@ -1,7 +1,7 @@
 /** Cursor's subagents. */
 import { SEARCH_TOOLS } from "../../domain/tool-kinds.ts";
-import { tightenMode } from "../draft.ts";
-import { flag, text, thinkingLevel } from "../schemas.ts";
+import { flag, text, thinkingLevel } from "../fields/schemas.ts";
+import { tightenMode } from "../reading/draft.ts";
 import { OWN } from "./pi.ts";
 import { honoured, renamed, type Table } from "./table.ts";
 

@@ -1,6 +1,7 @@
 /** Gemini CLI's subagents. */
-import { type Draft, lowerCap } from "../draft.ts";
-import { amount } from "../schemas.ts";
+
+import { amount } from "../fields/schemas.ts";
+import { type Draft, lowerCap } from "../reading/draft.ts";
 import { OWN } from "./pi.ts";
 import { harmless, honoured, renamed, type Table, unenforceable } from "./table.ts";
 

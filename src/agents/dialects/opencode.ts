@@ -2,8 +2,8 @@
 import { z } from "zod";
 import type { Rule } from "../../domain/grant.ts";
 import { isRecord } from "../../util/text.ts";
-import { readPermissions, readToolSwitches } from "../permissions.ts";
-import { list, text } from "../schemas.ts";
+import { list, text } from "../fields/schemas.ts";
+import { readPermissions, readToolSwitches } from "../permissions/opencode-permissions.ts";
 import { OWN, PROMPT } from "./pi.ts";
 import { delegated, harmless, honoured, renamed, type Table } from "./table.ts";
 

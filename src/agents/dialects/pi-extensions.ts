@@ -1,9 +1,9 @@
 /** The fields of two other subagent extensions for pi, whose files lie in the same folders as ours. */
 import { z } from "zod";
 import { isRecord } from "../../util/text.ts";
-import { bringExtensions, limitDelegation, lowerCap, makeReadOnly, pathIn, setDelegation } from "../draft.ts";
-import { readPermissions } from "../permissions.ts";
-import { count, countOrZero, flag, flagOrList, list } from "../schemas.ts";
+import { count, countOrZero, flag, flagOrList, list } from "../fields/schemas.ts";
+import { readPermissions } from "../permissions/opencode-permissions.ts";
+import { bringExtensions, limitDelegation, lowerCap, makeReadOnly, pathIn, setDelegation } from "../reading/draft.ts";
 import { OWN } from "./pi.ts";
 import { delegated, harmless, honoured, renamed, type Table, unenforceable } from "./table.ts";
 

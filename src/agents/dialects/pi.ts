@@ -2,13 +2,13 @@
 import { z } from "zod";
 import { parseBoolean } from "../../util/text.ts";
 import { FileError } from "../agent.ts";
-import { bringExtensions, type Draft, lowerCap, setDelegation, tightenMode } from "../draft.ts";
-import { type Field, validate } from "../fields.ts";
-import { readHooks } from "../hooks.ts";
-import { readMcpServers } from "../mcp-servers.ts";
-import { amount, countOrZero, flag, flagOrList, list, oneOf, text, thinkingLevel } from "../schemas.ts";
-import { isPathLike } from "../spelling.ts";
-import { readAllowedTools, readDeniedTools } from "../tool-lists.ts";
+import { type Field, validate } from "../fields/fields.ts";
+import { readHooks } from "../fields/hooks.ts";
+import { readMcpServers } from "../fields/mcp-servers.ts";
+import { amount, countOrZero, flag, flagOrList, list, oneOf, text, thinkingLevel } from "../fields/schemas.ts";
+import { isPathLike } from "../fields/spelling.ts";
+import { readAllowedTools, readDeniedTools } from "../permissions/tool-lists.ts";
+import { bringExtensions, type Draft, lowerCap, setDelegation, tightenMode } from "../reading/draft.ts";
 import { PLACES } from "./places.ts";
 import { delegated, honoured, type Table } from "./table.ts";
 

@@ -4,8 +4,8 @@ import { z } from "zod";
 import { type Network, SANDBOX_MODES, type SandboxMode, stricterSandbox } from "../../domain/sandbox.ts";
 import { requireLibrary } from "../../util/lazy.ts";
 import { parseBoolean } from "../../util/text.ts";
-import type { Draft } from "../draft.ts";
-import { flagOrList, oneOf, text } from "../schemas.ts";
+import { flagOrList, oneOf, text } from "../fields/schemas.ts";
+import type { Draft } from "../reading/draft.ts";
 import { honoured } from "./table.ts";
 
 const DOMAIN = /^((\*\.(?=.*\.))?[a-z0-9_-]+(\.[a-z0-9_-]+)*|\[[0-9a-f:]+\])(:\d{1,5})?$/;

@@ -1,5 +1,5 @@
 /** The fields of a Claude Code skill that runs in a subagent. */
-import { withholdGuardedTools } from "../hooks.ts";
+import { withholdGuardedTools } from "../fields/hooks.ts";
 import { OWN } from "./pi.ts";
 import { delegated, harmless, renamed, type Table } from "./table.ts";
 

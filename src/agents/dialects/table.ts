@@ -1,7 +1,7 @@
 /** The form of a dialect's table of fields. Reading, the doctor and `docs/fields.md` all follow from these tables. */
 import type { z } from "zod";
-import type { Draft } from "../draft.ts";
-import { type Field, validate } from "../fields.ts";
+import { type Field, validate } from "../fields/fields.ts";
+import type { Draft } from "../reading/draft.ts";
 
 export interface Row {
 	/** As its tool's documentation spells them. `*` stands for any characters. */

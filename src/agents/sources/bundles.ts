@@ -4,8 +4,8 @@ import { z } from "zod";
 import { isInside } from "../../util/paths.ts";
 import { matchesWildcard } from "../../util/text.ts";
 import type { AgentFile, Source } from "../agent.ts";
-import { stat } from "../inputs.ts";
 import { addFolder, type Findings, namedFile } from "./folder.ts";
+import { stat } from "./inputs.ts";
 
 const paths = z.union([z.string().transform((path) => [path]), z.array(z.string())], "a list of paths").optional();
 

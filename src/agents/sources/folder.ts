@@ -5,7 +5,7 @@ import type { SourceName } from "../../domain/environment.ts";
 import { realPath } from "../../util/paths.ts";
 import { errorCode } from "../../util/text.ts";
 import type { AgentFile, Source } from "../agent.ts";
-import { type Inputs, isMissing, systemCause } from "../inputs.ts";
+import { type Inputs, isMissing, systemCause } from "./inputs.ts";
 
 /** A folder, or an entry of one, that is there but cannot be read. It may hold an agent of any name. */
 export interface Unreadable {

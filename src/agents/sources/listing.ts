@@ -4,10 +4,10 @@ import { DIALECTS, type Dialect, LEADING_DIALECTS, readSources } from "../../dom
 import type { Project } from "../../domain/job.ts";
 import { PACKAGE_ROOT, realPath } from "../../util/paths.ts";
 import type { Source } from "../agent.ts";
-import { Inputs } from "../inputs.ts";
-import { loadOverrides, type Overrides } from "../overrides.ts";
+import { loadOverrides, type Overrides } from "../overrides/overrides.ts";
 import { addCodexRoles } from "./codex-roles.ts";
 import { addFolder, type Findings } from "./folder.ts";
+import { Inputs } from "./inputs.ts";
 import { directoriesHolding, projectFolders, userFolders } from "./locations.ts";
 import { addOpenCodeEntries } from "./opencode-settings.ts";
 import { addPackageAgents } from "./packages.ts";

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { CONFIG_DIR_NAME, getAgentDir } from "@earendil-works/pi-coding-agent";
 import type { Dialect } from "../../domain/environment.ts";
 import { ancestors, realPath } from "../../util/paths.ts";
-import type { Inputs } from "../inputs.ts";
+import type { Inputs } from "./inputs.ts";
 
 const PROJECT_HOMES: Record<Dialect, string> = {
 	pi: CONFIG_DIR_NAME,

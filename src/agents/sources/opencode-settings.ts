@@ -6,13 +6,13 @@ import { NO_KNOWN_TOOLS } from "../../domain/job.ts";
 import { resolveUserPath } from "../../util/paths.ts";
 import { mapTexts, nameKey } from "../../util/text.ts";
 import type { AgentFile, Layer } from "../agent.ts";
-import { decodeText } from "../decode.ts";
-import { type Inputs, systemCause } from "../inputs.ts";
-import { possibleNames, readAgentFile } from "../read.ts";
-import { map } from "../schemas.ts";
-import { fitted, parseSettings, readSettingsText } from "../settings-file.ts";
+import { map } from "../fields/schemas.ts";
+import { decodeText } from "../formats/decode.ts";
+import { fitted, parseSettings, readSettingsText } from "../formats/settings-file.ts";
+import { possibleNames, readAgentFile } from "../reading/read.ts";
 import { entryOf, settingsFiles } from "./declared.ts";
 import type { Findings } from "./folder.ts";
+import { type Inputs, systemCause } from "./inputs.ts";
 import { homeOf } from "./locations.ts";
 
 const OPENCODE_FILES = ["opencode.json", "opencode.jsonc"];

@@ -4,10 +4,10 @@ import { CONFIG_DIR_NAME, DefaultPackageManager, getAgentDir, SettingsManager } 
 import { z } from "zod";
 import { PACKAGE_ROOT, realPath } from "../../util/paths.ts";
 import type { Source } from "../agent.ts";
-import type { Inputs } from "../inputs.ts";
-import { readJsonSettings } from "../settings-file.ts";
+import { readJsonSettings } from "../formats/settings-file.ts";
 import { addShipped, withAgents } from "./bundles.ts";
 import { type Findings, unlessBroken } from "./folder.ts";
+import type { Inputs } from "./inputs.ts";
 
 const packageManifest = z.object({
 	name: z.string().optional(),

@@ -2,7 +2,7 @@
 import { join } from "node:path";
 import { z } from "zod";
 import { isInside, realPath } from "../../util/paths.ts";
-import { readJsonSettings } from "../settings-file.ts";
+import { readJsonSettings } from "../formats/settings-file.ts";
 import { addShipped, withAgents } from "./bundles.ts";
 import { type Findings, unlessBroken } from "./folder.ts";
 import { directoriesHolding, homeOf } from "./locations.ts";

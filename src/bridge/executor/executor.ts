@@ -9,7 +9,7 @@ import {
 } from "@earendil-works/pi-coding-agent";
 import type { Job } from "../../domain/job.ts";
 import { shellOf } from "../../util/shell.ts";
-import type { HostLink } from "../host-link.ts";
+import type { HostLink } from "../link/host-link.ts";
 
 export interface Executor {
 	/** Registered in the place of pi's own tools of these names. */

@@ -2,10 +2,10 @@
 import { existsSync, readdirSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { getAgentDir, getShellConfig } from "@earendil-works/pi-coding-agent";
-import { claimPlaceholders } from "../../child/placeholders.ts";
-import { sandboxed } from "../../child/sandbox.ts";
 import { PROTECTED_NAMES, RESERVED_NAMES, secretPaths } from "../../domain/protected-paths.ts";
 import type { Confinement } from "../../domain/sandbox.ts";
+import { claimPlaceholders } from "../../launch/placeholders.ts";
+import { sandboxed } from "../../launch/sandbox.ts";
 import { inheritedMarks, scratchDirectory } from "../../processes/marks.ts";
 import { attempt } from "../../util/debug.ts";
 import { isInside, PACKAGE_ROOT, realPath, repositoryAround } from "../../util/paths.ts";

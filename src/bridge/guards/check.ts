@@ -1,6 +1,6 @@
 /** Runs a check each time that the agent says it is done. */
 import { SHELL_TOOLS } from "../../domain/tool-kinds.ts";
-import { runQuietly } from "../quiet-command.ts";
+import { runQuietly } from "../executor/quiet-command.ts";
 import { abortIfStopped, type Scope } from "../scope.ts";
 
 const MAX_RETRIES = 2;

@@ -1,7 +1,7 @@
 import type { AssistantMessage } from "@earendil-works/pi-ai";
 import { debug } from "../../util/debug.ts";
 import { errorMessage } from "../../util/text.ts";
-import { questionIn } from "../answer.ts";
+import { questionIn } from "../conversation/answer.ts";
 import type { Scope } from "../scope.ts";
 
 /** How Node words the failure of a file operation. pi reports its own failure to write as the provider's. */

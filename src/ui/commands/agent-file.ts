@@ -3,14 +3,14 @@ import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { CONFIG_DIR_NAME, getAgentDir } from "@earendil-works/pi-coding-agent";
 import { findEntry, whyUnusable } from "../../agents/catalog.ts";
-import { decodeText } from "../../agents/decode.ts";
-import { starterFile } from "../../agents/starter.ts";
+import { decodeText } from "../../agents/formats/decode.ts";
 import type { Host } from "../../host/host.ts";
 import { writing } from "../../util/files.ts";
 import { ancestors } from "../../util/paths.ts";
 import { editFile } from "../editor.ts";
 import { notify } from "../notify.ts";
 import { showPage } from "../pager.ts";
+import { starterFile } from "./starter.ts";
 
 const NAME = /^[\p{L}\p{N}][\p{L}\p{N}_-]{0,63}$/u;
 

@@ -2,9 +2,9 @@
 import { validate as isUuid } from "uuid";
 import { isActive } from "../../domain/status.ts";
 import type { RunView } from "../../domain/view.ts";
+import { storedView } from "../../history/stored-runs.ts";
 import type { Host } from "../../host/host.ts";
 import { describeRun } from "../../host/run-list.ts";
-import { storedView } from "../../host/stored-runs.ts";
 import type { Call } from "../../plan/caller.ts";
 import { findSession, requireSession } from "../../store/sessions.ts";
 import { clip } from "../../util/text.ts";

@@ -6,7 +6,7 @@ import { usableAgents } from "../../agents/catalog.ts";
 import { rosterLine } from "../../agents/roster.ts";
 import { isActive } from "../../domain/status.ts";
 import type { RunView } from "../../domain/view.ts";
-import { describePastRun } from "../../host/history.ts";
+import { describePastRun } from "../../history/project-runs.ts";
 import type { Host } from "../../host/host.ts";
 import { listRuns } from "../../host/run-list.ts";
 import { load } from "../../util/lazy.ts";

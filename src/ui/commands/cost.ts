@@ -1,6 +1,6 @@
 /** `/agents cost [days]`. */
 import { visibleWidth } from "@earendil-works/pi-tui";
-import { type Charge, chargesSince } from "../../host/costs.ts";
+import { type Charge, chargesSince } from "../../history/costs.ts";
 import { dollars, oneLine, plural, someOf } from "../../util/text.ts";
 
 const DEFAULT_DAYS = 30;

@@ -2,8 +2,8 @@
 import { type Agent, CAPS, type Entry, OVERRIDES_FILE } from "../../agents/agent.ts";
 import { type Catalog, whyUnusable } from "../../agents/catalog.ts";
 import { chooseModel } from "../../agents/models.ts";
-import { describeFault } from "../../agents/overrides.ts";
-import { findSkills } from "../../agents/skills.ts";
+import { describeFault } from "../../agents/overrides/overrides.ts";
+import { findSkills } from "../../agents/skills/skills.ts";
 import { variable } from "../../domain/environment.ts";
 import { modelName } from "../../domain/model.ts";
 import type { Host } from "../../host/host.ts";

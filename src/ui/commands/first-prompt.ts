@@ -1,5 +1,5 @@
 /** The prompt that pi was started with. pi joins piped input, files and the first argument with nothing between them. */
-import { hostArguments } from "../../child/host-command.ts";
+import { hostArguments } from "../../launch/host-command.ts";
 
 export interface FirstPrompt {
 	/** All of the arguments. pi would send each as a prompt of its own. */

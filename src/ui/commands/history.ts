@@ -1,7 +1,7 @@
 /** `/agents history [text]`. */
 import { isActive } from "../../domain/status.ts";
 import { type RunView, sessionCostUsd, workLabels } from "../../domain/view.ts";
-import { listHistory, nameOf } from "../../host/history.ts";
+import { listHistory, nameOf } from "../../history/project-runs.ts";
 import type { Host } from "../../host/host.ts";
 import { load } from "../../util/lazy.ts";
 import { ago, dollars, oneLine, plural } from "../../util/text.ts";

@@ -1,8 +1,8 @@
 /** `--subagent`, `/agents`, `/agent` and forked skills. What they do loads when one is used. */
 
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { hostArguments, isStartedForScript } from "../../child/host-command.ts";
 import type { Host, OpenHost } from "../../host/host.ts";
+import { hostArguments, isStartedForScript } from "../../launch/host-command.ts";
 import { load } from "../../util/lazy.ts";
 import { hasFirstPrompt, splitFirstPrompt } from "./first-prompt.ts";
 

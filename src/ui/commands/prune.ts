@@ -1,8 +1,8 @@
 /** `/agents prune <days>`. Nothing is deleted without a yes, and unapplied work takes a second one. */
 
 import { basename } from "node:path";
+import { deleteSession, findOldSessions, freeUnusedSpace, type OldSession } from "../../history/prune.ts";
 import type { Host } from "../../host/host.ts";
-import { deleteSession, findOldSessions, freeUnusedSpace, type OldSession } from "../../host/prune.ts";
 import { ago, errorMessage, oneLine, plural } from "../../util/text.ts";
 import { confirm } from "../confirm.ts";
 

@@ -1,5 +1,5 @@
 /** What follows `/agent`, and the value of `--subagent`: a name, options and a task. */
-import { nearest } from "../../agents/nearest.ts";
+import { nearest } from "../../agents/fields/nearest.ts";
 import type { Call } from "../../plan/caller.ts";
 import { oneLine } from "../../util/text.ts";
 

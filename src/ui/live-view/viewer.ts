@@ -3,9 +3,9 @@
 import { type Component, type Focusable, Input, Text } from "@earendil-works/pi-tui";
 import { isActive } from "../../domain/status.ts";
 import { doingNow, elapsedMs, type RunView } from "../../domain/view.ts";
-import { WorkConflict } from "../../host/change-text.ts";
+import { WorkConflict } from "../../history/change-text.ts";
+import { storedRecord } from "../../history/stored-runs.ts";
 import type { Host } from "../../host/host.ts";
-import { storedRecord } from "../../host/stored-runs.ts";
 import { clock, dollars, errorMessage, inert, oneLine, plural } from "../../util/text.ts";
 import { FRAME_MS, firstLines, fit, heading, NARROWEST, renderWithin, rule, statusMark } from "../layout.ts";
 import { Scroller } from "../pager.ts";

@@ -4,9 +4,9 @@ import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import matter from "gray-matter";
 import { expect, test, vi } from "vitest";
-import { fillArguments } from "../../../src/agents/placeholders.ts";
+import { fillArguments } from "../../../src/agents/skills/placeholders.ts";
 import { readOutcome } from "../../../src/bridge/guards/hook-output.ts";
-import { withVariables } from "../../../src/bridge/mcp-config.ts";
+import { withVariables } from "../../../src/bridge/tool-set/mcp-config.ts";
 import { agent, judge, markdown, read, readPath } from "../../support/agent-files.ts";
 import { ROOT } from "../../support/sandbox.ts";
 

@@ -2,7 +2,7 @@ import { chmodSync, lstatSync, mkdtempSync, readFileSync, rmSync, statSync, syml
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { changeOverrides, withChange } from "../../../src/agents/edit-overrides.ts";
+import { changeOverrides, withChange } from "../../../src/agents/overrides/edit-overrides.ts";
 
 const OFF = { key: "disabled", value: true };
 const ON = { key: "disabled", value: false };

@@ -1,6 +1,6 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { decodeText } from "../../../src/agents/decode.ts";
+import { decodeText } from "../../../src/agents/formats/decode.ts";
 import { markdown, read } from "../../support/agent-files.ts";
 
 const WESTERN = ["é", "café", "It’s", "—", "Größe", "€5", "“q”", "São João", "…", "ñ"];

@@ -1,7 +1,7 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { parseMarkdown } from "../../../src/agents/frontmatter.ts";
-import { count } from "../../../src/agents/schemas.ts";
+import { count } from "../../../src/agents/fields/schemas.ts";
+import { parseMarkdown } from "../../../src/agents/formats/frontmatter.ts";
 import { agent, markdown, read } from "../../support/agent-files.ts";
 
 test.each([

@@ -2,7 +2,7 @@
 import { symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test, vi } from "vitest";
-import { stillHold } from "../../../src/agents/inputs.ts";
+import { stillHold } from "../../../src/agents/sources/inputs.ts";
 import { judge } from "../../support/agent-files.ts";
 import { useDisk } from "../../support/disk.ts";
 

@@ -2,12 +2,12 @@
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { plainAgent } from "../../../src/agents/agent.ts";
-import { buildAgent, settingsIn, whyOff } from "../../../src/agents/build.ts";
 import { rowsFor, TABLES } from "../../../src/agents/dialects/dialects.ts";
 import { PI_SUBAGENTS, TINTINWEB } from "../../../src/agents/dialects/pi-extensions.ts";
 import { SKILL } from "../../../src/agents/dialects/skill.ts";
-import { Fields } from "../../../src/agents/fields.ts";
-import { fieldKey } from "../../../src/agents/spelling.ts";
+import { Fields } from "../../../src/agents/fields/fields.ts";
+import { fieldKey } from "../../../src/agents/fields/spelling.ts";
+import { buildAgent, settingsIn, whyOff } from "../../../src/agents/reading/build.ts";
 import { KNOWN } from "../../support/agent-files.ts";
 import { ROOT } from "../../support/sandbox.ts";
 

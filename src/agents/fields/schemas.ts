@@ -1,0 +1,56 @@
+/** The kinds of value that fields have. Each error says what the value must be, and `fields.ts` adds where it is. */
+import type { ThinkingLevel } from "@earendil-works/pi-agent-core";
+import { z } from "zod";
+import { parseBoolean } from "../../util/text.ts";
+import { fieldKey, unquote } from "./spelling.ts";
+
+export const THINKING_LEVELS: readonly ThinkingLevel[] = ["off", "minimal", "low", "medium", "high", "xhigh", "max"];
+
+function scalar(error: string): z.ZodType<string> {
+	return z.union([z.string(), z.number(), z.boolean()], error).transform((value) => String(value).trim());
+}
+
+export const text: z.ZodType<string> = scalar("text");
+
+export const map: z.ZodType<Record<string, unknown>> = z.record(z.string(), z.unknown(), "a map of keys to values");
+
+const FLAG = "true or false";
+export const flag: z.ZodType<boolean> = z.coerce.string(FLAG).trim().transform(parseBoolean).pipe(z.boolean(FLAG));
+
+const WHOLE = "a whole number";
+const COUNT = "a whole number above 0";
+export const count: z.ZodType<number> = scalar(COUNT).transform(Number).pipe(z.int(COUNT).positive(COUNT));
+
+export const countOrZero: z.ZodType<number> = scalar(WHOLE).transform(Number).pipe(z.int(WHOLE).nonnegative(WHOLE));
+
+const AMOUNT = "a number above 0";
+export const amount: z.ZodType<number> = scalar(AMOUNT)
+	.transform((written) => Number(written.replace(/^\$/, "")))
+	.pipe(z.number(AMOUNT).positive(AMOUNT));
+
+/** A list, or text with commas between the items. */
+export const list: z.ZodType<string[]> = z
+	.preprocess(
+		(value) => (typeof value === "string" ? value.split(/[,，、;\n]/) : [value].flat()),
+		z.array(text.nullish()),
+	)
+	.transform((items) => items.map((item) => unquote(item ?? "")).filter(Boolean));
+
+/** `all` and `none` are `true` and `false`, and a blank is an empty list. */
+export const flagOrList: z.ZodType<boolean | string[]> = list.transform((items) => {
+	const word = items.join(" ");
+	return /^(all|\*)$/i.test(word) ? true : /^none$/i.test(word) ? false : (parseBoolean(word) ?? items);
+});
+
+/** One of `words`, with the same tolerance as for keys. `synonyms` are taken too, and the error leaves them out. */
+export function oneOf<const Word extends string>(
+	words: readonly Word[],
+	synonyms: Record<string, NoInfer<Word>> = {},
+): z.ZodType<Word> {
+	const error = `one of ${words.join(", ")}`;
+	const spellings = [...words.map((word) => [word, word] as const), ...Object.entries(synonyms)];
+	const byKey = new Map(spellings.map(([spelling, word]) => [fieldKey(spelling), word]));
+	return z.preprocess((value) => byKey.get(fieldKey(text.safeParse(value).data ?? "")), z.literal(words, error));
+}
+
+export const thinkingLevel: z.ZodType<ThinkingLevel> = oneOf(THINKING_LEVELS, { none: "off", false: "off" });

@@ -1,0 +1,27 @@
+/** A TOML file to its fields. */
+import { requireLibrary } from "../../util/lazy.ts";
+import { errorMessage, escapeRegExp, isRecord } from "../../util/text.ts";
+import { FileError } from "../agent.ts";
+import { type Document, Fields } from "../fields/fields.ts";
+
+export function parseToml(toml: string): Document {
+	const fields = Object.entries(parseTomlTable(toml)).map(([key, value]) => ({
+		key,
+		value,
+		get line(): number {
+			const at = toml.search(new RegExp(`^[ \\t]*\\[*["']?${escapeRegExp(key)}["']?[ \\t]*[=.\\]]`, "m"));
+			return toml.slice(0, Math.max(at, 0)).split("\n").length;
+		},
+	}));
+	return { fields: new Fields(fields), body: "" };
+}
+
+export function parseTomlTable(toml: string): Record<string, unknown> {
+	try {
+		// Text from a web page has no-break spaces, which TOML does not count as spaces.
+		return requireLibrary<typeof import("smol-toml")>("smol-toml").parse(toml.replaceAll("\u00a0", " "));
+	} catch (error) {
+		const line = isRecord(error) && typeof error.line === "number" ? error.line : 1;
+		throw new FileError(line, errorMessage(error).split("\n")[0] ?? "invalid TOML", { cause: error });
+	}
+}

@@ -1,0 +1,21 @@
+/** What an agent's file runs by itself, in the words that a stored consent is a hash of. */
+import type { Hook } from "../../domain/grant.ts";
+import type { Agent } from "../agent.ts";
+
+export const describeExtension = (path: string): string => `extension: ${path}`;
+
+export function commandsOf(agent: Agent): string[] {
+	return [
+		...(agent.check ? [`check: ${agent.check}`] : []),
+		...(agent.runOn ? [`runOn: ${JSON.stringify(agent.runOn)}`] : []),
+		...(agent.setup ? [`setup: ${agent.setup}`] : []),
+		...agent.hooks.map(describeHook),
+		...Object.entries(agent.mcpServers).map(([name, config]) => `MCP server ${name}: ${JSON.stringify(config)}`),
+		...agent.extensionPaths.map(describeExtension),
+	];
+}
+
+function describeHook({ event, matcher, command, args, isPowerShell }: Hook): string {
+	const how = args ? " without a shell" : isPowerShell ? " in PowerShell" : "";
+	return `${event} hook${matcher && ` on ${matcher}`}${how}: ${args ? JSON.stringify([command, ...args]) : command}`;
+}

@@ -1,0 +1,51 @@
+/** Holds an agent within another's limits: a skill's, or the user's against a project's entry. */
+import { commonNetwork, stricterSandbox } from "../../domain/sandbox.ts";
+import { commonTools } from "../../domain/tool-patterns.ts";
+import { type Agent, CAPS } from "../agent.ts";
+import { fieldKey } from "../fields/spelling.ts";
+import { lowerCap, stricterMode } from "../reading/draft.ts";
+
+export const hasBans = ({ tools, deniedTools, ruleSets, hooks, extensionChoices }: Agent): boolean =>
+	tools !== undefined || [deniedTools, ruleSets, hooks, extensionChoices].some(({ length }) => length > 0);
+
+/** Each part stays as it was unless the ceiling is stricter, so a comparison shows what was held back. */
+export function narrow(agent: Agent, ceiling: Agent): Agent {
+	// An extension that the ceiling asks for may be a guard, so no other choice may leave it out.
+	const asksForExtensions =
+		ceiling.extensionPaths.length > 0 || ceiling.extensionChoices.some(({ only }) => only?.length);
+	const narrowed: Agent = {
+		...agent,
+		tools: commonTools(agent.tools, ceiling.tools),
+		deniedTools: union(agent.deniedTools, ceiling.deniedTools),
+		ruleSets: union(agent.ruleSets, ceiling.ruleSets),
+		hooks: union(agent.hooks, ceiling.hooks),
+		extensionChoices: asksForExtensions
+			? ceiling.extensionChoices
+			: union(agent.extensionChoices, ceiling.extensionChoices),
+		extensionPaths: union(agent.extensionPaths, ceiling.extensionPaths),
+		permissionMode: stricterMode(agent.permissionMode, ceiling.permissionMode),
+		canDelegate: agent.canDelegate && ceiling.canDelegate,
+		isCoordinator: agent.isCoordinator && (ceiling.isCoordinator || !hasBans(ceiling)),
+		isForPersonOnly: ceiling.isForPersonOnly || agent.isForPersonOnly,
+		worktree: agent.worktree || ceiling.worktree,
+		keepProcesses: agent.keepProcesses && ceiling.keepProcesses !== false,
+		skills: ceiling.skills
+			? (agent.skills?.filter((skill) => ceiling.skills?.includes(skill)) ?? ceiling.skills)
+			: agent.skills,
+		contextFiles: agent.contextFiles && (ceiling.contextFiles === true ? agent.contextFiles : ceiling.contextFiles),
+		memory: ceiling.origins.some(({ key }) => fieldKey(key) === "memory") ? ceiling.memory : agent.memory,
+		check: ceiling.check ?? agent.check,
+		sandbox: stricterSandbox(agent.sandbox, ceiling.sandbox),
+		isSandboxOptional: ceiling.sandbox ? ceiling.isSandboxOptional && agent.isSandboxOptional : agent.isSandboxOptional,
+		network: ceiling.sandbox && agent.network ? commonNetwork(agent.network, ceiling.network ?? []) : agent.network,
+		runOn: ceiling.runOn ?? agent.runOn,
+		...(ceiling.insistsOnModel && { insistsOnModel: true, models: ceiling.models }),
+	};
+	for (const cap of CAPS) lowerCap(narrowed, cap, ceiling[cap]);
+	return narrowed;
+}
+
+function union<Item>(first: Item[], second: Item[]): Item[] {
+	const present = new Set(first.map((item) => JSON.stringify(item)));
+	return [...first, ...second.filter((item) => !present.has(JSON.stringify(item)))];
+}

@@ -1,0 +1,44 @@
+/** From the tool names of any dialect to pi's. */
+
+import type { KnownTools } from "../../domain/job.ts";
+import {
+	CLAUDE_NAMES,
+	CORE_TOOLS,
+	DELEGATION_TOOLS,
+	MCP_RESOURCE_TOOLS,
+	mcpToolName,
+	ROUTING_TOOLS,
+} from "../../domain/tool-kinds.ts";
+import { fieldKey } from "../fields/spelling.ts";
+
+export const PI_TOOLS: readonly string[] = [
+	...CORE_TOOLS,
+	...ROUTING_TOOLS,
+	...DELEGATION_TOOLS,
+	...MCP_RESOURCE_TOOLS,
+];
+
+const ALIASES = new Map<string, string>([
+	...PI_TOOLS.map((name) => [fieldKey(name), name] as const),
+	...Object.entries(CLAUDE_NAMES).flatMap(([name, others]) => others.map((other) => [fieldKey(other), name] as const)),
+	["shell", "bash"],
+	["list", "ls"],
+	["listmcpresourcestool", "list_mcp_resources"],
+	["readmcpresourcetool", "read_mcp_resource"],
+]);
+
+/** Returns undefined for a tool that pi lacks. An MCP name is taken on trust, as its server may connect later. */
+export function translateToolName(written: string, known: KnownTools): string | undefined {
+	const mcp = /^mcp__(.+?)(?:__(.*))?$/i.exec(written);
+	if (mcp?.[1]) return mcp[1] === "*" ? "mcp__*" : mcpToolName(mcp[1], mcp[2] || "*");
+	const key = fieldKey(written);
+	return ALIASES.get(key) ?? known.names.find((name) => fieldKey(name) === key);
+}
+
+/** The tools that `@tintinweb/pi-subagents` selects with `ext:extension` or `ext:extension/tool`. */
+export function toolsOfExtension(selector: string, { extensions }: KnownTools): string[] {
+	const [, extension = "", tool] = /^((?:@[^/]+\/)?[^/]*)(?:\/(.+))?$/.exec(selector) ?? [];
+	return Object.keys(extensions).filter(
+		(name) => extensions[name]?.includes(extension.toLowerCase()) && (tool === undefined || tool === name),
+	);
+}
