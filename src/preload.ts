@@ -1,19 +1,20 @@
 /**
- * The extension of a blank process: loads what a child is likely to need, until the process gets its order.
- * No module that it loads may look at the directory, the arguments or a run's variables as it loads.
+ * The extension that runs in a blank process, which is a pi started before its agent is known. It imports the modules
+ * that a child is likely to need, until the host sends the child's directory, arguments and variables. Those are not
+ * set yet, so no module imported from here may read them at import time.
  */
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { load, preload } from "./util/lazy.ts";
 
-const rehearsals = (): Promise<typeof import("./bridge/warm-up/rehearsals.ts")> =>
+const loadRehearsals = (): Promise<typeof import("./bridge/warm-up/rehearsals.ts")> =>
 	load(() => import("./bridge/warm-up/rehearsals.ts"));
 
-/** What saves the most comes first. */
-const STEPS: (() => Promise<unknown>)[] = [
+/** The preloading tasks, ordered by how much start-up time each saves, since the host may cut the list short. */
+const PRELOAD_TASKS: (() => Promise<unknown>)[] = [
 	() => preload("setup", () => import("./setup.ts")),
-	async () => (await rehearsals()).rehearseSession(),
+	async () => (await loadRehearsals()).warmUpPiSession(),
 	...["anthropic-messages", "openai-responses", "google-generative-ai"].map(
-		(api) => async () => (await rehearsals()).rehearseRequest(api),
+		(api) => async () => (await loadRehearsals()).rehearseRequest(api),
 	),
 	() => load(() => import("./bridge/guards/permissions.ts")),
 	() => load(() => import("./bridge/guards/worktree.ts")),
@@ -21,10 +22,10 @@ const STEPS: (() => Promise<unknown>)[] = [
 ];
 
 export default async function (pi: ExtensionAPI): Promise<void> {
-	const hasOrder = (): Promise<boolean> => new Promise((answer) => pi.events.emit("has-order", answer));
+	const hasInvocation = (): Promise<boolean> => new Promise((answer) => pi.events.emit("has-order", answer));
 	await preload("bridge", () => import("./bridge/serve.ts"));
-	for (const step of STEPS) {
-		if (await hasOrder()) return;
-		await step();
+	for (const task of PRELOAD_TASKS) {
+		if (await hasInvocation()) return;
+		await task();
 	}
 }

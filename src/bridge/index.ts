@@ -1,4 +1,4 @@
-/** The entry of the bridge: the extension that a host loads into each child. */
+/** The entry point of the bridge, which is the pi extension that a host loads into each child process. */
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { preloadedOr } from "../util/lazy.ts";
 

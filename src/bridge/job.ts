@@ -1,85 +1,107 @@
-/** Sets the child up for its job. */
+/** Runs one job in the child: selects the model, installs the tools and guards, and then gives pi the task. */
 import { modelName } from "../domain/model.ts";
 import type { Assignment } from "../protocol/messages.ts";
 import { load } from "../util/lazy.ts";
 import { setRuntimeApiKey } from "../util/pi-workarounds.ts";
-import { keepOwnPrompt } from "./context/own-prompt.ts";
-import { carryOut } from "./conversation/conversation.ts";
-import { keepReceipt } from "./conversation/receipt.ts";
-import { acceptSteering } from "./conversation/steering.ts";
-import { useExecutor } from "./executor/choose-executor.ts";
+import { preserveAgentPrompt } from "./context/own-prompt.ts";
+import { runTaskAndReportEnding } from "./conversation/conversation.ts";
+import { trackReceipt } from "./conversation/receipt.ts";
+import { deliverSteeringMessages } from "./conversation/steering.ts";
+import { installExecutor } from "./executor/choose-executor.ts";
 import { enforceBudget } from "./guards/budget.ts";
-import { guardTheFinish } from "./guards/finish.ts";
-import { stopRepeats } from "./guards/repeats.ts";
-import { declareWaits } from "./link/declared-waits.ts";
-import { reportSession } from "./link/session-reports.ts";
-import type { Scope } from "./scope.ts";
-import { activateTools, refuseUngrantedTools } from "./tool-set/active-tools.ts";
+import { installFinishGuards } from "./guards/finish.ts";
+import { stopRepeatedToolCalls } from "./guards/repeats.ts";
+import { declareCommandTimeouts } from "./link/declared-waits.ts";
+import { reportSessionEntries } from "./link/session-reports.ts";
+import type { BridgeContext } from "./scope.ts";
+import { activateGrantedTools, refuseUngrantedTools } from "./tool-set/active-tools.ts";
 
-export async function runJob(scope: Scope, assignment: Assignment): Promise<void> {
-	const { pi, ctx, job } = scope;
+/**
+ * Sets the child's pi up for the job and runs the task to its end. The order of the calls matters, because pi runs
+ * event handlers in the order in which they were registered.
+ */
+export async function runJob(bridge: BridgeContext, assignment: Assignment): Promise<void> {
+	const { pi, ctx, job } = bridge;
 	const { task, surroundings, lastEntryId, answerFile, needsSetup } = assignment;
 	for (const [provider, key] of Object.entries(job.apiKeys)) await setRuntimeApiKey(ctx, provider, key);
-	await takeModel(scope);
-	reportSession(scope, lastEntryId);
-	enforceBudget(scope);
-	if (job.repeatLimit > 0) stopRepeats(scope, job.repeatLimit);
-	useExecutor(scope);
-	if (job.setup && needsSetup) await (await load(() => import("./executor/setup-command.ts"))).setUp(scope, job.setup);
-	refuseUngrantedTools(scope);
-	await installFeatures(scope, surroundings);
-	keepOwnPrompt(scope);
-	scope.steps.followTools(pi, job);
-	keepReceipt(scope);
-	declareWaits(scope);
-	await activateTools(scope, lastEntryId !== undefined);
-	if (scope.executor.tools.length > 0) (await load(() => import("./guards/outside.ts"))).guardWhatRunsHere(scope);
-	await installChecks(scope);
-	guardTheFinish(scope);
-	acceptSteering(scope);
-	await carryOut(scope, task, answerFile);
+	await selectModel(bridge);
+	reportSessionEntries(bridge, lastEntryId);
+	enforceBudget(bridge);
+	if (job.repeatLimit > 0) stopRepeatedToolCalls(bridge, job.repeatLimit);
+	installExecutor(bridge);
+	if (job.setup && needsSetup)
+		await (await load(() => import("./executor/quiet-command.ts"))).runSetupCommand(bridge, job.setup);
+	refuseUngrantedTools(bridge);
+	await installFeatures(bridge, surroundings);
+	preserveAgentPrompt(bridge);
+	bridge.steps.recordToolCalls(pi, job);
+	trackReceipt(bridge);
+	declareCommandTimeouts(bridge);
+	await activateGrantedTools(bridge, lastEntryId !== undefined);
+	if (bridge.executor.tools.length > 0) (await load(() => import("./guards/outside.ts"))).restrictLocalTools(bridge);
+	await installChecks(bridge);
+	installFinishGuards(bridge);
+	deliverSteeringMessages(bridge);
+	await runTaskAndReportEnding(bridge, task, answerFile);
 }
 
-/** An unknown `--model` only makes pi warn, a missing key only makes it print, and an extension may have set another. */
-async function takeModel({ pi, ctx, job: { model, thinking } }: Scope): Promise<void> {
+/**
+ * Switches the child's pi to the job's model, and throws if the model or its API key is missing. pi's flags are not
+ * enough: pi only prints a message for an unknown `--model` or a missing key, and an extension may have selected
+ * another model.
+ */
+async function selectModel({ pi, ctx, job: { model, thinking } }: BridgeContext): Promise<void> {
 	const known = ctx.modelRegistry.find(model.provider, model.id);
-	const isSet = ctx.model?.provider === model.provider && ctx.model.id === model.id;
-	const wanted = known ?? (isSet ? ctx.model : undefined);
+	const isSelected = ctx.model?.provider === model.provider && ctx.model.id === model.id;
+	const wanted = known ?? (isSelected ? ctx.model : undefined);
 	if (!wanted) throw new Error(`The child's pi does not have the model ${modelName(model)}.`);
 	const hasKey =
 		ctx.modelRegistry.hasConfiguredAuth(wanted) || (await ctx.modelRegistry.getProviderAuth(model.provider));
-	if (!hasKey || !(isSet || (await pi.setModel(wanted)))) {
+	if (!hasKey || !(isSelected || (await pi.setModel(wanted)))) {
 		throw new Error(
 			`No API key for ${model.provider} was found in the child. Log in with /login, or set the provider's variable.`,
 		);
 	}
-	if (!isSet) pi.setThinkingLevel(thinking);
+	if (!isSelected) pi.setThinkingLevel(thinking);
 }
 
-/** Each loads only for a job that uses it. The order is that in which they judge a tool call, and a finished agent. */
-async function installFeatures(scope: Scope, surroundings: string | undefined): Promise<void> {
-	const { job } = scope;
+/**
+ * Installs the job's optional features, importing each module only if the job uses it. The guards judge a tool call,
+ * and the agent's final answer, in the order in which they are installed here.
+ */
+async function installFeatures(bridge: BridgeContext, surroundings: string | undefined): Promise<void> {
+	const { job } = bridge;
 	const { limits } = job.grant;
-	if (job.forkedAt !== undefined) (await load(() => import("./context/fork.ts"))).keepHostPrefix(scope, job.forkedAt);
+	if (job.forkedAt !== undefined)
+		(await load(() => import("./context/fork.ts"))).keepHostPromptPrefix(bridge, job.forkedAt);
 	if (job.contextFiles)
-		(await load(() => import("./context/context-files.ts"))).loadNamedContextFiles(scope, job.contextFiles);
-	if (job.memory) (await load(() => import("./context/memory.ts"))).provideMemory(scope, job.memory);
-	if (job.fallbacks.length > 0) (await load(() => import("./guards/fallback.ts"))).fallBackOnFailure(scope);
-	const isGated = limits.some(({ permissionMode, ruleSets }) => permissionMode !== "default" || ruleSets.length > 0);
+		(await load(() => import("./context/context-files.ts"))).loadNamedContextFiles(bridge, job.contextFiles);
+	if (job.memory) (await load(() => import("./context/memory.ts"))).installAgentMemory(bridge, job.memory);
+	if (job.fallbacks.length > 0) (await load(() => import("./guards/fallback.ts"))).switchModelOnFailure(bridge);
+	const hasPermissionLimits = limits.some(
+		({ permissionMode, ruleSets }) => permissionMode !== "default" || ruleSets.length > 0,
+	);
 	if (limits.some(({ hooks }) => hooks.length > 0))
-		await (await load(() => import("./guards/hooks.ts"))).runHooks(scope);
+		await (await load(() => import("./guards/hooks.ts"))).installAgentHooks(bridge);
 	if (job.isolation)
-		(await load(() => import("./guards/worktree.ts"))).keepToWorktree(scope, job.isolation, surroundings);
-	if (isGated) (await load(() => import("./guards/permissions.ts"))).enforcePermissions(scope);
-	if (job.schema) await (await load(() => import("./guards/schema.ts"))).requireSchema(scope, job.schema);
+		(await load(() => import("./guards/worktree.ts"))).confineEditsToWorktree(bridge, job.isolation, surroundings);
+	if (hasPermissionLimits) (await load(() => import("./guards/permissions.ts"))).enforcePermissions(bridge);
+	if (job.schema) await (await load(() => import("./guards/schema.ts"))).requireAnswerSchema(bridge, job.schema);
 }
 
-/** Call once the tools are active. */
-async function installChecks(scope: Scope): Promise<void> {
-	const { check, checkOfCall, commandTimeoutMs } = scope.job;
+/**
+ * Installs the check commands of the agent's file and of the call. Call `installChecks` after the tools are activated,
+ * because the call's check is refused unless the agent has an active shell tool.
+ */
+async function installChecks(bridge: BridgeContext): Promise<void> {
+	const { check, checkOfCall, commandTimeoutMs } = bridge.job;
 	if (!check && !checkOfCall) return;
-	const { requireCheck, vetCheck } = await load(() => import("./guards/check.ts"));
-	if (check) requireCheck(scope, check);
+	const { requireCheckToPass, authorizeCheckCommand } = await load(() => import("./guards/check.ts"));
+	if (check) requireCheckToPass(bridge, check);
 	if (checkOfCall && checkOfCall !== check)
-		requireCheck(scope, await vetCheck(scope, checkOfCall), commandTimeoutMs && commandTimeoutMs / 1000);
+		requireCheckToPass(
+			bridge,
+			await authorizeCheckCommand(bridge, checkOfCall),
+			commandTimeoutMs && commandTimeoutMs / 1000,
+		);
 }

@@ -1,4 +1,4 @@
-/** The bridge waits for one job, runs it, and reports back. */
+/** The bridge's main flow: a child waits for one job from its host, runs the job, and reports the result. */
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { UPLINK_EVENT } from "../domain/environment.ts";
 import { RUN_COMMAND } from "../domain/job.ts";
@@ -7,45 +7,56 @@ import { debug } from "../util/debug.ts";
 import { load } from "../util/lazy.ts";
 import { onEndingSignal } from "../util/pi-workarounds.ts";
 import { errorMessage } from "../util/text.ts";
-import { closeExecutor, jobAt, startExecutor } from "./executor/choose-executor.ts";
+import { closeExecutor, jobWithRemoteRoot, startExecutor } from "./executor/choose-executor.ts";
 import { runJob } from "./job.ts";
-import { relayDialogs } from "./link/dialogs.ts";
+import { relayExtensionDialogs } from "./link/dialogs.ts";
 import { HostLink } from "./link/host-link.ts";
-import { endWithHost } from "./link/host-loss.ts";
-import { Steps } from "./recording/steps.ts";
+import { exitWhenHostIsGone } from "./link/host-loss.ts";
+import { StepReporter } from "./recording/steps.ts";
 
+/** Connects the child to its host over IPC, and registers the pi command that waits for the job and runs it. */
 export function serveOneJob(pi: ExtensionAPI): void {
 	if (!process.send) {
-		// Failing to load makes pi exit. Otherwise the command below would reach the model as a prompt.
+		// An extension that fails to load makes pi exit. Otherwise pi would send the bridge's slash command, which is the
+		// child's only prompt, to the model as text.
 		throw new Error("There is no channel to the host. PI_SUBAGENT_COMMAND must run pi itself, or exec it.");
 	}
 	const link = new HostLink(process);
-	endWithHost(link);
+	exitWhenHostIsGone(link);
 
-	// A second copy of the extension, from the child's own directory, gets null and stays out of the way.
+	// Only the first copy of this extension in the child gets the uplink to the host. A second copy, which pi may find in
+	// the child's working directory, gets null and registers nothing.
 	let uplink: Uplink | null = link;
 	pi.events.on(UPLINK_EVENT, (receive) => {
 		(receive as (uplink: Uplink | null) => void)(uplink);
 		uplink = null;
 	});
 
-	let steps: Steps | undefined;
-	relayDialogs(pi, link, (wait) => steps?.aside(wait) ?? wait());
+	let steps: StepReporter | undefined;
+	relayExtensionDialogs(pi, link, (wait) => steps?.pauseRecording(wait) ?? wait());
 
 	pi.registerCommand(RUN_COMMAND, {
 		description: "Runs the task that the host sends",
 		handler: async (_arguments, ctx) => {
 			const assignment = await link.untilAssigned(async () =>
-				(await load(() => import("./warm-up/warm-up.ts"))).warmUp(ctx, () => link.assignment !== undefined),
+				(await load(() => import("./warm-up/warm-up.ts"))).warmUpEarlyChild(ctx, () => link.assignment !== undefined),
 			);
 			const stopListening = onEndingSignal(() => link.stopWaitingForHost());
 			try {
-				const site = { pi, ctx, link, job: assignment.job };
-				const executor = await startExecutor(site, assignment);
-				steps = new Steps(link, site.job.isRecorded);
-				const scope = { ...site, job: jobAt(site.job, executor), steps, executor, callGuards: [], finishGuards: [] };
-				// A failure to close has been reported, or comes after the one that counts.
-				await runJob(scope, assignment).finally(() => closeExecutor(scope).catch(() => {}));
+				const context = { pi, ctx, link, job: assignment.job };
+				const executor = await startExecutor(context, assignment);
+				steps = new StepReporter(link, context.job.isRecorded);
+				const bridge = {
+					...context,
+					job: jobWithRemoteRoot(context.job, executor),
+					steps,
+					executor,
+					toolCallGuards: [],
+					finishGuards: [],
+				};
+				// An error from `closeExecutor` is ignored here: either it was already reported with the run's ending, or
+				// `runJob` threw an earlier error, which is the one to report.
+				await runJob(bridge, assignment).finally(() => closeExecutor(bridge).catch(() => {}));
 			} catch (error) {
 				debug("running the job", error);
 				await link.settle({ ending: { status: "failed", cause: errorMessage(error) }, output: "" });

@@ -1,6 +1,7 @@
 /**
- * A process that loads pi before it knows its agent, which is most of a child's start. The host keeps at most one that
- * no call has asked for yet: the spare. Of the packages, this loads only execa.
+ * Blank processes: Node processes that load pi's code before their agent is known, which is most of a child's start-up
+ * time. The host keeps at most one that no call has reserved, called the spare. This module is loaded early, so execa
+ * is the only heavy package that it may import.
  */
 import { existsSync, statSync } from "node:fs";
 import type { Socket } from "node:net";
@@ -10,66 +11,80 @@ import { attempt } from "../util/debug.ts";
 import { PACKAGE_ROOT, realPath } from "../util/paths.ts";
 import { parseBoolean } from "../util/text.ts";
 import { piCommand } from "./host-command.ts";
-import { newMarks, type Spawned, spawnMarked } from "./spawn.ts";
+import { type MarkedSubprocess, newChildMarks, spawnWithMarks } from "./spawn.ts";
 
 const SPARE_IDLE_MS = 3 * 60_000;
 
-/** What makes a blank process a child. */
-export interface Order {
+/**
+ * The IPC message that turns a blank process into a child: its working directory, arguments and environment variables.
+ */
+export interface ChildInvocation {
 	cwd: string;
 	args: string[];
 	variables: Record<string, string>;
 }
 
-export class Blank {
-	readonly #spawned: Spawned;
-	readonly #files: string[];
-	readonly #circumstances: string;
+/** A process that has preloaded pi's code, and waits for the arguments with which to run pi as a child. */
+export class BlankProcess {
+	readonly #spawned: MarkedSubprocess;
+	readonly #piFiles: string[];
+	readonly #startFingerprint: string;
 
-	/** Undefined where a child is not Node running pi's own bundle, or where no process can be had. */
-	static start(): Blank | undefined {
+	/**
+	 * Starts a blank process. Returns undefined if early start is off, if children do not run pi's own bundle under Node,
+	 * or if spawning fails.
+	 */
+	static start(): BlankProcess | undefined {
 		const isAllowed = parseBoolean(variable("PI_SUBAGENT_EARLY_START") ?? "true") && !variable("PI_SUBAGENT_COMMAND");
 		return attempt("starting a blank process", () => {
 			const [, cli] = isAllowed ? piCommand() : [];
 			const library = cli && join(dirname(realPath(cli)), "index.js");
-			return cli && library && existsSync(library) ? new Blank([library, cli]) : undefined;
+			return cli && library && existsSync(library) ? new BlankProcess([library, cli]) : undefined;
 		});
 	}
 
-	private constructor(files: string[]) {
-		this.#files = files;
-		this.#circumstances = circumstances(files);
-		this.#spawned = spawnMarked(
-			[process.execPath, join(PACKAGE_ROOT, "src", "launch", "load-pi.mjs"), ...files],
-			newMarks(),
+	private constructor(piFiles: string[]) {
+		this.#piFiles = piFiles;
+		this.#startFingerprint = startFingerprintOf(piFiles);
+		this.#spawned = spawnWithMarks(
+			[process.execPath, join(PACKAGE_ROOT, "src", "launch", "load-pi.mjs"), ...piFiles],
+			newChildMarks(),
 		);
-		this.#holdHostOpen("unref");
+		this.#setRef("unref");
 	}
 
 	get marks(): string[] {
 		return this.#spawned.marks;
 	}
 
-	/** False once it has died, or a child that started now would differ from it. */
+	/**
+	 * Whether the blank process can still become a child: false once it has died, or once the host's environment
+	 * variables or pi's files have changed since it started.
+	 */
 	get isUsable(): boolean {
-		return this.#spawned.subprocess.nodeChildProcess.connected && circumstances(this.#files) === this.#circumstances;
+		return (
+			this.#spawned.subprocess.nodeChildProcess.connected &&
+			startFingerprintOf(this.#piFiles) === this.#startFingerprint
+		);
 	}
 
-	become(order: Order): Spawned {
-		this.#holdHostOpen("ref");
-		// If the process has just died, its exit says so.
-		this.#spawned.subprocess.nodeChildProcess.send(order, () => {});
+	/** Makes the blank process run pi with the given directory, arguments and variables, and returns the subprocess. */
+	becomeChild(invocation: ChildInvocation): MarkedSubprocess {
+		this.#setRef("ref");
+		// A send error is ignored: it means that the process has just died, and its exit reports that.
+		this.#spawned.subprocess.nodeChildProcess.send(invocation, () => {});
 		return this.#spawned;
 	}
 
-	/** It has run nothing, so it has nothing to clean up. */
+	/** Kills the blank process with SIGKILL, which is safe because it has run no job and has nothing to clean up. */
 	async discard(): Promise<void> {
-		this.#holdHostOpen("ref");
+		this.#setRef("ref");
 		this.#spawned.subprocess.kill("SIGKILL");
 		await this.#spawned.subprocess;
 	}
 
-	#holdHostOpen(method: "ref" | "unref"): void {
+	/** Sets whether the blank process and its pipes keep the host's event loop alive. An idle spare must not. */
+	#setRef(method: "ref" | "unref"): void {
 		const { nodeChildProcess } = this.#spawned.subprocess;
 		const { channel, stdout, stderr } = nodeChildProcess;
 		for (const handle of [nodeChildProcess, channel, stdout as Socket | null, stderr as Socket | null])
@@ -77,36 +92,41 @@ export class Blank {
 	}
 }
 
-/** What a process takes in before it has its order: the host's variables, and pi's code. */
-function circumstances(files: string[]): string {
-	const versions = files
+/**
+ * A fingerprint of what a blank process fixes at its start: the host's environment variables, and the inode and change
+ * time of pi's files.
+ */
+function startFingerprintOf(piFiles: string[]): string {
+	const versions = piFiles
 		.map((file) => statSync(file, { throwIfNoEntry: false }))
 		.map((stat) => [stat?.ino, stat?.ctimeMs]);
 	return JSON.stringify([process.env, versions]);
 }
 
-let spare: { blank: Blank; idle: NodeJS.Timeout } | undefined;
+let spare: { blank: BlankProcess; idleTimer: NodeJS.Timeout } | undefined;
 
+/** Makes sure that a usable spare process exists, and restarts the timer that discards it when it stays idle. */
 export function keepSpare(): void {
 	const blank = takeBlank();
-	if (blank) spare = { blank, idle: setTimeout(dropSpare, SPARE_IDLE_MS).unref() };
+	if (blank) spare = { blank, idleTimer: setTimeout(dropSpare, SPARE_IDLE_MS).unref() };
 }
 
-/** The spare, or else a new one. */
-export function takeBlank(): Blank | undefined {
-	const blank = releaseSpare();
+/** Hands over the spare process if it is still usable, and otherwise starts a new blank process. */
+export function takeBlank(): BlankProcess | undefined {
+	const blank = removeSpare();
 	if (blank?.isUsable) return blank;
 	void blank?.discard();
-	return Blank.start();
+	return BlankProcess.start();
 }
 
+/** Kills the spare process, if there is one, and resolves when it has exited. */
 export async function dropSpare(): Promise<void> {
-	await releaseSpare()?.discard();
+	await removeSpare()?.discard();
 }
 
-function releaseSpare(): Blank | undefined {
-	const { blank, idle } = spare ?? {};
-	clearTimeout(idle);
+function removeSpare(): BlankProcess | undefined {
+	const { blank, idleTimer } = spare ?? {};
+	clearTimeout(idleTimer);
 	spare = undefined;
 	return blank;
 }

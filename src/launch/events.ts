@@ -1,9 +1,10 @@
-/** The child's stdout: JSONL events, of which the host needs only a few fields, for progress. */
+/** Parses the JSONL events on a child's stdout. The host reads only a few fields of them, to show live progress. */
 import { parseStreamingJson } from "@earendil-works/pi-ai";
 import { z } from "zod";
 import { UNCOMPILED } from "../domain/schemas.ts";
 import { parseRecord } from "../util/text.ts";
 
+/** A progress event from a child's stdout, reduced to the fields that the host uses. */
 export type ChildEvent =
 	| { type: "turn_start" | "message_end" | "thinking" | "text_start" | "compaction_start" }
 	| { type: "text"; delta: string }
@@ -12,12 +13,18 @@ export type ChildEvent =
 	| { type: "tool_end"; id: string };
 
 const LINE_FEED = 0x0a;
-/** `agent_end` repeats a whole run in one line. Keeping only the start of a line bounds the host's memory. */
+/**
+ * The longest line of a child's stdout that is parsed whole. pi's `agent_end` event repeats the entire run in one line,
+ * so only the start of a longer line is kept, which bounds the host's memory.
+ */
 export const MAX_LINE_BYTES = 256 * 1024;
-/** pi writes an event's type and IDs first, so this much of a longer line says what it is. */
+/**
+ * How many bytes of an overlong event line are parsed. pi writes an event's type and IDs first, so the start of the
+ * line identifies the event.
+ */
 const HEAD_BYTES = 4096;
 
-const update = z.discriminatedUnion("type", [
+const messageUpdateSchema = z.discriminatedUnion("type", [
 	z
 		.object({ type: z.literal("text_delta"), delta: z.string() })
 		.transform(({ delta }) => ({ type: "text", delta }) as const),
@@ -25,12 +32,14 @@ const update = z.discriminatedUnion("type", [
 	z.object({ type: z.literal("thinking_start") }).transform(() => ({ type: "thinking" }) as const),
 ]);
 
-/** By pi's name for an event, what the host takes from it. */
-const EVENTS = new Map<unknown, z.ZodType<ChildEvent>>(
+/** For each pi event type that the host uses, the schema that converts the event to a `ChildEvent`. */
+const EVENT_SCHEMAS = new Map<unknown, z.ZodType<ChildEvent>>(
 	Object.entries({
 		turn_start: z.object({ type: z.literal("turn_start") }),
 		compaction_start: z.object({ type: z.literal("compaction_start") }),
-		message_update: z.object({ assistantMessageEvent: update }).transform((event) => event.assistantMessageEvent),
+		message_update: z
+			.object({ assistantMessageEvent: messageUpdateSchema })
+			.transform((event) => event.assistantMessageEvent),
 		message_end: z
 			.object({ message: z.object({ role: z.literal("assistant") }) })
 			.transform((): ChildEvent => ({ type: "message_end" })),
@@ -48,7 +57,10 @@ const EVENTS = new Map<unknown, z.ZodType<ChildEvent>>(
 	}),
 );
 
-/** Returns a function to feed with chunks. It splits bytes at LF alone, so no character is ever cut in two. */
+/**
+ * Returns a function that takes chunks of a child's stdout, and calls `onEvent` for each event. Lines are split as
+ * bytes at LF and decoded afterwards, so no multi-byte character is cut in two.
+ */
 export function eventReader(onEvent: (event: ChildEvent) => void): (chunk: Buffer) => void {
 	let pieces: Buffer[] = [];
 	let length = 0;
@@ -68,11 +80,14 @@ export function eventReader(onEvent: (event: ChildEvent) => void): (chunk: Buffe
 	};
 }
 
-/** Undefined for an event that is of no use here, and for a line that something else in the child wrote. */
+/**
+ * Parses one line of a child's stdout. Returns undefined for an event that the host does not use, and for a line that
+ * is no pi event, such as an extension's log output.
+ */
 function parseEvent(pieces: Buffer[], length: number): ChildEvent | undefined {
 	const value =
 		length <= MAX_LINE_BYTES
 			? parseRecord(Buffer.concat(pieces).toString())
 			: parseStreamingJson<Record<string, unknown> | undefined>(Buffer.concat(pieces, HEAD_BYTES).toString());
-	return EVENTS.get(value?.type)?.safeParse(value, UNCOMPILED).data;
+	return EVENT_SCHEMAS.get(value?.type)?.safeParse(value, UNCOMPILED).data;
 }

@@ -1,4 +1,4 @@
-/** How this host was started, and so how to start the same pi again. */
+/** Works out how the host's pi was started: its flags, and the command that starts the same pi as a child. */
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
@@ -9,55 +9,73 @@ import { isInside, PACKAGE_ROOT, realPath, resolveUserPath } from "../util/paths
 
 const script = process.argv[1] ?? "";
 
+/** Whether pi runs as a single executable, built with Bun or as a Node SEA. */
 const isCompiled = once(
 	(): boolean => /\$bunfs|~BUN|%7EBUN/.test(script) || process.getBuiltinModule("node:sea")?.isSea() === true,
 );
-/** Which of pi's own entry points started this process, if one did. */
+/** The pi entry point that started this process, `cli` or `rpc-entry`. Undefined if another program embeds pi. */
 const piEntry = once((): string | undefined => {
 	const path = realPath(script);
 	return isInside(path, realPath(getPackageDir())) ? /(cli|rpc-entry)\.[jt]s$/.exec(path)?.[1] : undefined;
 });
 
-/** The host's flags. A program that embeds pi has arguments of its own, which say nothing about pi. */
+/**
+ * The host pi's parsed command-line flags. They are empty when another program embeds pi, because that program's
+ * arguments are not pi's.
+ */
 export const hostArguments: () => Args = once(() => parseArgs(isCompiled() || piEntry() ? process.argv.slice(2) : []));
 
-/** Whether this pi has `--subagent` and will have no UI. Its prompt is then a task, even if it starts like a command. */
+/**
+ * Whether pi was started with `--subagent` and without a UI, as from a script. Its prompt is then a task for the
+ * subagent, even if the prompt starts like a slash command.
+ */
 export function isStartedForScript(): boolean {
 	const { unknownFlags, print, mode } = hostArguments();
 	const hasTerminal = !print && mode !== "json" && process.stdin.isTTY && process.stdout.isTTY;
 	return unknownFlags.has("subagent") && mode !== "rpc" && !hasTerminal;
 }
 
-/** The value of a flag as a child in another directory needs it. What is no path is a source, such as `npm:x`. */
+/**
+ * Makes the value of a flag such as `-e` or `--skill` absolute, so that it works for a child in another directory. A
+ * value that is not an existing path, such as the package source `npm:x`, is returned unchanged.
+ */
 export function locateSource(source: string): string {
 	const path = resolveUserPath(source, process.cwd());
 	return existsSync(path) ? path : source;
 }
 
+/**
+ * The program and leading arguments that start pi: `PI_SUBAGENT_COMMAND` if it is set, and otherwise the host's own pi.
+ */
 export function piCommand(): [string, ...string[]] {
 	const chosen = variable("PI_SUBAGENT_COMMAND");
 	if (chosen !== undefined) {
 		const command = /[/\\]/.test(chosen) ? resolveUserPath(chosen, process.cwd()) : chosen;
-		// A script gets the host's Node, which is known to be new enough, and which Windows would not find for it.
+		// A JavaScript file is run with the host's Node, which is known to be new enough. Windows could not run the file by
+		// itself.
 		return /\.[cm]?js$/.test(command) ? [process.execPath, command] : [command];
 	}
 	if (isCompiled()) return [process.execPath];
-	return [process.execPath, piEntry() === "cli" ? script : packagedScript()];
+	return [process.execPath, piEntry() === "cli" ? script : piBinScript()];
 }
 
-/** The command and the variables for a pi that is not to run the commands of these keys again. */
-export function piKnowing(keys: Record<string, string>): {
+/**
+ * The command and environment variables that start a pi with API keys that the host already got from key commands such
+ * as `!pass show x`, so that the new pi does not run those commands again.
+ */
+export function piCommandWithCachedKeys(keys: Record<string, string>): {
 	command: [string, ...string[]];
 	variables: Record<string, string>;
 } {
 	const [program, script] = piCommand();
-	// Only Node can load something before pi.
+	// The cached keys need Node's `--import`, so a pi that is not started as a Node script runs the key commands itself.
 	if (!script || Object.keys(keys).length === 0) return { command: piCommand(), variables: {} };
 	const preload = pathToFileURL(join(PACKAGE_ROOT, "src", "launch", "known-keys.mjs")).href;
 	return { command: [program, "--import", preload, script], variables: { PI_SUBAGENT_KEYS: JSON.stringify(keys) } };
 }
 
-function packagedScript(): string {
+/** The path of pi's command-line script, from the `bin` field of its `package.json`. */
+function piBinScript(): string {
 	const manifest: { bin: Record<string, string> } = JSON.parse(
 		readFileSync(join(getPackageDir(), "package.json"), "utf8"),
 	);

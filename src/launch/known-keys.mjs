@@ -1,13 +1,14 @@
-// Loaded before pi in a child. pi runs the command of a key such as "!pass show x" before any extension loads, and a
-// password manager would ask each time. So a command that the host has just run is answered with what it printed there.
+// Loaded before pi in a child, to reuse the API keys that the host got from key commands such as "!pass show x". pi
+// runs such a command before any extension loads, and a password manager would prompt for every child. So `execSync` is
+// patched to return the host's output for those commands.
 import childProcess from "node:child_process";
 import { syncBuiltinESMExports } from "node:module";
 
-/** After this the command runs again, as it may print a token that expires. */
+/** The time after which a key command really runs again, because the cached key may be a token that expires. */
 const validUntil = performance.now() + 5 * 60_000;
 
 const keys = new Map(Object.entries(JSON.parse(process.env.PI_SUBAGENT_KEYS ?? "{}")));
-// The agent's commands must not inherit them.
+// The API keys are removed from the environment, so that the agent's commands do not inherit them.
 delete process.env.PI_SUBAGENT_KEYS;
 
 if (keys.size > 0) {

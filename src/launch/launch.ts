@@ -1,4 +1,7 @@
-/** The command line of a child. No key is in it, and no text of a user or a model: those go by file or by the side channel. */
+/**
+ * Builds a child's command line. Other users can read a command line, so it holds no API key and no text written by a
+ * user or a model: those go in files or over IPC.
+ */
 import { chmodSync, constants, copyFileSync, existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { ThinkingLevel } from "@earendil-works/pi-agent-core";
@@ -10,39 +13,50 @@ import { patternForPi } from "../domain/tool-patterns.ts";
 import { ancestors, PACKAGE_ROOT } from "../util/paths.ts";
 import { hostArguments } from "./host-command.ts";
 
-/** All that is fixed when a child starts. */
+/**
+ * Everything that is fixed when a child process starts: its directory, its environment and the values of pi's flags.
+ */
 export interface Launch {
 	readonly sessionId: string;
 	readonly cwd: string;
 	readonly variables: Record<string, string>;
-	/** By command, the API keys that the host has had from it. */
+	/** The API keys that the host got by running key commands such as `!pass show x`, indexed by command. */
 	readonly commandKeys: Record<string, string>;
 	readonly model: ModelRef;
 	readonly thinking: ThinkingLevel;
-	/** Undefined leaves the decision to pi. */
+	/** Whether the child trusts its project (`--approve` or `--no-approve`). Undefined leaves the decision to pi. */
 	readonly trust?: boolean;
 	readonly extensionFlags: ExtensionFlags;
 	readonly extensions: ProjectExtension[];
 	readonly prompt: string;
-	/** The user's `APPEND_SYSTEM.md`, which pi leaves out as soon as it is given another appended prompt. */
+	/**
+	 * The path of the user's `APPEND_SYSTEM.md`. It is passed explicitly, because pi skips that file when it gets any
+	 * `--append-system-prompt`.
+	 */
 	readonly userPromptFile?: string;
 	readonly tools?: string[];
 	readonly deniedTools: string[];
 	readonly skillFlags: SkillFlags;
 	readonly contextFiles: boolean;
-	/** The conversation so far: a stored file, or the text of one. */
+	/** The conversation that the child continues: the path of a stored session file, or the text of one. */
 	readonly history?: { path: string } | { text: string };
 }
 
-/** An extension of the host's project that a child in another directory needs. */
+/** An extension from the host's project, which is passed with `-e` to a child that runs in another directory. */
 export interface ProjectExtension {
 	path: string;
-	/** Where the child would find a copy by itself. pi refuses to load an extension's tools twice. */
+	/**
+	 * The path at which the child's pi would discover its own copy of the extension. If that copy exists, `path` is not
+	 * passed, because pi refuses to load an extension's tools twice.
+	 */
 	copy?: string;
 }
 
-/** Writes the files that the arguments name into `scratch`. */
-export function prepareArguments(launch: Launch, scratch: string): string[] {
+/**
+ * Returns pi's arguments for a child, and writes the prompt and history files that they name into the `scratch`
+ * directory.
+ */
+export function prepareChildArguments(launch: Launch, scratch: string): string[] {
 	mkdirSync(scratch, { recursive: true, mode: 0o700 });
 	return [
 		...["--mode", "json"],
@@ -51,14 +65,15 @@ export function prepareArguments(launch: Launch, scratch: string): string[] {
 		...["--provider", launch.model.provider, "--model", launch.model.id, "--thinking", launch.thinking],
 		...toolArguments(launch),
 		...(launch.skillFlags.noSkills ? ["--no-skills"] : []),
-		...each("--skill", launch.skillFlags.paths),
+		...repeatFlag("--skill", launch.skillFlags.paths),
 		...(launch.contextFiles ? [] : ["--no-context-files"]),
 		...(launch.trust === undefined ? [] : [launch.trust ? "--approve" : "--no-approve"]),
-		// The bridge goes first, so that its guards judge a call before another extension acts on it.
-		...each("-e", [
+		// The bridge is the first extension, so that its guards judge a tool call before another extension acts on it.
+		...repeatFlag("-e", [
 			join(PACKAGE_ROOT, "src", "bridge", "index.ts"),
 			join(PACKAGE_ROOT, "src", "pi-subagent-isolation", "index.ts"),
-			// A worktree does not exist yet when its run is planned, so the copies are looked for only now.
+			// Copies of project extensions are looked for at launch, because a worktree does not exist yet when its run is
+			// planned.
 			...launch.extensions.filter(({ copy }) => !copy || !existsSync(copy)).map(({ path }) => path),
 		]),
 		...inheritedArguments(launch),
@@ -67,23 +82,27 @@ export function prepareArguments(launch: Launch, scratch: string): string[] {
 	];
 }
 
-/** pi reads these once. Its keys it reads at each request. */
-export function filesReadAtStart({ cwd, history }: Launch): string[] {
-	const within = (folders: string[], names: string): string[] =>
+/**
+ * The files that a child's pi reads only at start-up, so that a child started early is stale if one of them changes.
+ * The file of API keys is not among them, because pi reads that for each request.
+ */
+export function filesPiReadsAtStart({ cwd, history }: Launch): string[] {
+	const pathsIn = (folders: string[], names: string): string[] =>
 		folders.flatMap((folder) => names.split(" ").map((name) => join(folder, name)));
 	return [
 		...(history && "path" in history ? [history.path] : []),
-		...within(
+		...pathsIn(
 			[getAgentDir(), join(cwd, CONFIG_DIR_NAME)],
 			"settings.json models.json mcp.json SYSTEM.md APPEND_SYSTEM.md",
 		),
-		...within([getAgentDir(), ...ancestors(cwd)], "AGENTS.override.md AGENTS.md CLAUDE.md"),
+		...pathsIn([getAgentDir(), ...ancestors(cwd)], "AGENTS.override.md AGENTS.md CLAUDE.md"),
 	];
 }
 
 function sessionArguments({ history, sessionId }: Launch, scratch: string): string[] {
 	if (!history) return ["--no-session", "--session-id", sessionId];
-	// pi loads no history under --no-session, and writes to any file that it loads.
+	// The child gets a scratch copy of the session file, because pi loads no history under `--no-session` and writes to
+	// any session file that it loads.
 	const copy = join(scratch, "history.jsonl");
 	if ("path" in history) copyFileSync(history.path, copy, constants.COPYFILE_FICLONE);
 	else writeFileSync(copy, history.text);
@@ -95,11 +114,11 @@ function promptArguments({ prompt, userPromptFile }: Launch, scratch: string): s
 	if (prompt === "") return [];
 	const file = join(scratch, "prompt.md");
 	writeFileSync(file, prompt);
-	return each("--append-system-prompt", userPromptFile ? [userPromptFile, file] : [file]);
+	return repeatFlag("--append-system-prompt", userPromptFile ? [userPromptFile, file] : [file]);
 }
 
 function toolArguments({ tools, deniedTools }: Launch): string[] {
-	// `--tools` leaves every MCP tool in unless it names one.
+	// pi's `--tools` keeps all MCP tools unless the list names one, so a list without any must exclude them explicitly.
 	const withoutMcp = tools !== undefined && !tools.some((tool) => isMcpTool(tool) || MCP_RESOURCE_TOOLS.includes(tool));
 	const denied = tools && !tools.some(isMcpTool) ? [...deniedTools, "mcp__*"] : deniedTools;
 	return [
@@ -113,18 +132,18 @@ function toolArguments({ tools, deniedTools }: Launch): string[] {
 	];
 }
 
-/** A child inherits none of the host's flags by itself. */
+/** The host's flags about extensions, MCP and context files, repeated because a child does not inherit any flag. */
 function inheritedArguments(launch: Launch): string[] {
 	const host = hostArguments();
 	const { sources, noExtensions, noMcp } = launch.extensionFlags;
 	return [
-		...each("-e", sources),
+		...repeatFlag("-e", sources),
 		...(noExtensions ? ["--no-extensions"] : []),
 		...(noMcp ? ["--no-mcp"] : []),
 		...(host.noContextFiles ? ["--no-context-files"] : []),
 	];
 }
 
-function each(flag: string, values: string[] = []): string[] {
+function repeatFlag(flag: string, values: string[] = []): string[] {
 	return values.flatMap((value) => [flag, value]);
 }

@@ -1,46 +1,62 @@
-/** The seam between a run and its process. */
+/** The interfaces through which a run starts, watches and ends its child process. */
 import type { Channel } from "../protocol/channel.ts";
 import type { HostMessage } from "../protocol/messages.ts";
 import type { ChildEvent } from "./events.ts";
 import type { Launch } from "./launch.ts";
 
+/**
+ * How a child process ended: its exit code or signal and the end of its stderr, or the error that kept it from
+ * starting.
+ */
 export type Exit =
 	| { code: number | undefined; signal: string | undefined; stderr: string }
-	/** The process never ran. The message says why, and what to do. */
+	/** The child process could not be spawned. The error's message gives the cause and what to do about it. */
 	| { failedToStart: Error };
 
+/** Receives what a child prints on stdout. */
 export interface StdoutListener {
 	onEvent(event: ChildEvent): void;
-	/** Called for any output, whether it holds an event or not. */
+	/** Called for every chunk of the child's stdout, even one without an event, since any output counts as activity. */
 	onOutput(): void;
 }
 
-/** A pi process that serves at most one run. */
+/** The host's view of a child: a pi subprocess that serves at most one run. */
 export interface Child {
 	readonly channel: Channel<HostMessage>;
-	/** What its processes can be found by, its own mark last. */
+	/** The random environment marks by which the child's processes are found: its ancestors' first, and its own last. */
 	readonly marks: string[];
 	readonly hasExited: boolean;
-	/** Resolves when the process exits. What it wrote last may still be on its way. */
+	/** Resolves when the child process exits. Its last stdout and IPC messages may not have been read yet. */
 	readonly exited: Promise<void>;
 	watch(listener: StdoutListener): void;
-	/** Ends it now, with all that it started. Resolves when they are gone and their output is read. */
+	/**
+	 * Ends the child and every process that it started. Resolves when they are gone and the child's output has been read.
+	 */
 	kill(): Promise<Exit>;
-	/** Lets a child that has answered exit, and then ends what is left. */
+	/**
+	 * Gives a child that has answered time to exit by itself, and then ends it. Also ends the processes that it left
+	 * running, unless `keepProcesses` is set.
+	 */
 	reap(keepProcesses: boolean): Promise<Exit>;
 }
 
-/** A child's start, begun before its launch can be. */
-export interface Reservation {
+/** A process that is reserved for a run, and that loads pi while the run waits for its slot and its directory. */
+export interface ProcessReservation {
 	start(launch: Launch): Child;
 	cancel(): Promise<void>;
 }
 
+/** Starts child processes for runs. */
 export interface Launcher {
-	/** Does as much of a child's start as needs neither a slot nor the child's directory. */
-	reserve(): Reservation;
-	/** Two children that were started under the same fingerprint can stand in for each other. */
+	/**
+	 * Reserves a process, and begins the part of a child's start-up that needs neither a slot nor a working directory.
+	 */
+	reserve(): ProcessReservation;
+	/**
+	 * Returns a string that identifies a launch and the files that pi reads at start-up. Two children that were started
+	 * with the same fingerprint are interchangeable.
+	 */
 	fingerprint(launch: Launch): string;
-	/** Ends what it keeps ready. */
+	/** Ends the launcher's spare process, and stops it from starting another. */
 	close(): Promise<void>;
 }

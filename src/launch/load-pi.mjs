@@ -1,4 +1,5 @@
-// A blank process: loads pi's code and ours, and becomes pi when the host sends its order. Plain JavaScript, since Node itself runs it.
+// The main script of a blank process: preloads pi's code and this extension's, and runs pi's CLI once the host sends a
+// directory, arguments and variables. The file is plain JavaScript because Node runs it without pi's TypeScript loader.
 import { once } from "node:events";
 import { enableCompileCache } from "node:module";
 import { join } from "node:path";
@@ -6,30 +7,32 @@ import { pathToFileURL } from "node:url";
 
 const [library, cli] = process.argv.slice(2);
 process.argv = [process.execPath, cli];
-const leave = () => process.exit(1);
-process.once("disconnect", leave);
-const order = once(process, "message");
-let hasOrder = false;
+const exitOnDisconnect = () => process.exit(1);
+process.once("disconnect", exitOnDisconnect);
+const invocation = once(process, "message");
+let hasInvocation = false;
 process.once("message", () => {
-	hasOrder = true;
+	hasInvocation = true;
 });
 
 enableCompileCache();
 try {
 	const { createEventBus, discoverAndLoadExtensions } = await import(pathToFileURL(library).href);
 	const events = createEventBus();
-	// The channel is read only between two turns of the event loop.
-	events.on("has-order", (answer) => setImmediate(() => answer(hasOrder)));
-	// This folder stands in for the project and the agent dir, so that no other extension is found.
+	// `preload.ts` asks whether the host's message has arrived. The answer waits for `setImmediate`, because Node reads
+	// the IPC channel only between turns of the event loop.
+	events.on("has-order", (answer) => setImmediate(() => answer(hasInvocation)));
+	// This script's directory is passed as both the project and the agent directory, so that pi discovers no other
+	// extension.
 	const here = import.meta.dirname;
 	await discoverAndLoadExtensions([join(here, "..", "preload.ts")], here, here, events);
 } catch {
-	// pi's own start has more to load, and says so if it cannot.
+	// A failed preload is harmless: pi's normal start-up loads whatever is missing, and reports any error itself.
 }
 
-const [{ cwd, args, variables }] = await order;
-// From here on the bridge answers for the host's end, since there is a temporary folder to remove.
-process.off("disconnect", leave);
+const [{ cwd, args, variables }] = await invocation;
+// From this point the bridge handles the host's disconnecting, because the child has a temporary directory to remove.
+process.off("disconnect", exitOnDisconnect);
 process.chdir(cwd);
 Object.assign(process.env, variables);
 process.argv.push(...args);

@@ -1,36 +1,42 @@
-/** Starts a whole pi for each child: from a blank process where there can be one, and cold elsewhere. */
+/**
+ * Starts a separate pi process for each child: from a preloaded blank process if possible, and otherwise from scratch.
+ */
 import { statSync } from "node:fs";
 import { removeScratch, scratchDirectory } from "../processes/marks.ts";
 import { attempt } from "../util/debug.ts";
 import { writing } from "../util/files.ts";
-import { type Blank, dropSpare, keepSpare, takeBlank } from "./blank.ts";
-import { piKnowing } from "./host-command.ts";
-import { filesReadAtStart, type Launch, prepareArguments } from "./launch.ts";
-import type { Launcher, Reservation } from "./launcher.ts";
+import { type BlankProcess, dropSpare, keepSpare, takeBlank } from "./blank.ts";
+import { piCommandWithCachedKeys } from "./host-command.ts";
+import { filesPiReadsAtStart, type Launch, prepareChildArguments } from "./launch.ts";
+import type { Launcher, ProcessReservation } from "./launcher.ts";
 import { PiProcess } from "./pi-process.ts";
-import { newMarks, type Spawned, spawnMarked } from "./spawn.ts";
+import { type MarkedSubprocess, newChildMarks, spawnWithMarks } from "./spawn.ts";
 
-/** The next spare loads when neither a child's start nor its result needs the processor. */
+/**
+ * The delays after a child's start and after its exit before the next spare process starts, so that loading the spare
+ * does not compete for CPU with the child's start-up or the delivery of its result.
+ */
 const SPARE_AFTER_START_MS = 5000;
 const SPARE_AFTER_EXIT_MS = 200;
 
+/** The `Launcher` that runs each child as a pi subprocess, and can keep a spare process ready for the next call. */
 export class PiLauncher implements Launcher {
 	#keepsSpare: boolean;
-	readonly #reservations = new Set<Reservation>();
-	#nextSpare: NodeJS.Timeout | undefined;
+	readonly #reservations = new Set<ProcessReservation>();
+	#spareTimer: NodeJS.Timeout | undefined;
 
 	constructor(keepsSpare: boolean) {
 		this.#keepsSpare = keepsSpare;
 	}
 
-	reserve(): Reservation {
+	reserve(): ProcessReservation {
 		const blank = takeBlank();
-		const reservation: Reservation = {
+		const reservation: ProcessReservation = {
 			start: (launch) => {
 				this.#reservations.delete(reservation);
 				const child = new PiProcess(spawnPi(launch, blank));
-				this.#keepSpareIn(SPARE_AFTER_START_MS);
-				void child.exited.then(() => this.#keepSpareIn(SPARE_AFTER_EXIT_MS));
+				this.#scheduleSpare(SPARE_AFTER_START_MS);
+				void child.exited.then(() => this.#scheduleSpare(SPARE_AFTER_EXIT_MS));
 				return child;
 			},
 			cancel: async () => {
@@ -43,7 +49,7 @@ export class PiLauncher implements Launcher {
 	}
 
 	fingerprint(launch: Launch): string {
-		const files = filesReadAtStart(launch).map((path) =>
+		const files = filesPiReadsAtStart(launch).map((path) =>
 			attempt(`looking at ${path}`, () => statSync(path, { throwIfNoEntry: false })),
 		);
 		return JSON.stringify([launch, files.map((file) => [file?.size, file?.mtimeMs])]);
@@ -51,26 +57,28 @@ export class PiLauncher implements Launcher {
 
 	close(): Promise<void> {
 		this.#keepsSpare = false;
-		clearTimeout(this.#nextSpare);
+		clearTimeout(this.#spareTimer);
 		return dropSpare();
 	}
 
-	/** While a call's process waits, no other does. */
-	#keepSpareIn(delayMs: number): void {
-		clearTimeout(this.#nextSpare);
+	/**
+	 * Starts a spare process after the delay, unless a reservation is open then: at most one idle process should wait.
+	 */
+	#scheduleSpare(delayMs: number): void {
+		clearTimeout(this.#spareTimer);
 		if (this.#keepsSpare)
-			this.#nextSpare = setTimeout(() => this.#reservations.size === 0 && keepSpare(), delayMs).unref();
+			this.#spareTimer = setTimeout(() => this.#reservations.size === 0 && keepSpare(), delayMs).unref();
 	}
 }
 
-function spawnPi(launch: Launch, reserved: Blank | undefined): Spawned {
+function spawnPi(launch: Launch, reserved: BlankProcess | undefined): MarkedSubprocess {
 	const blank = reserved?.isUsable ? reserved : void reserved?.discard();
-	const marks = blank?.marks ?? newMarks();
+	const marks = blank?.marks ?? newChildMarks();
 	try {
-		const args = writing("its temporary files", () => prepareArguments(launch, scratchDirectory(marks)));
-		const { command, variables: keys } = piKnowing(launch.commandKeys);
-		const place = { cwd: launch.cwd, variables: { ...launch.variables, ...keys } };
-		return blank?.become({ args, ...place }) ?? spawnMarked([...command, ...args], marks, place);
+		const args = writing("its temporary files", () => prepareChildArguments(launch, scratchDirectory(marks)));
+		const { command, variables: keyVariables } = piCommandWithCachedKeys(launch.commandKeys);
+		const spawnOptions = { cwd: launch.cwd, variables: { ...launch.variables, ...keyVariables } };
+		return blank?.becomeChild({ args, ...spawnOptions }) ?? spawnWithMarks([...command, ...args], marks, spawnOptions);
 	} catch (error) {
 		void blank?.discard();
 		removeScratch(marks);

@@ -1,4 +1,4 @@
-/** One pi process, from its start until nothing of it is left. */
+/** Manages one pi subprocess: reads its output, and ends it together with every process that it started. */
 import { setTimeout as delay } from "node:timers/promises";
 import { variable } from "../domain/environment.ts";
 import { killTree } from "../processes/kill-tree.ts";
@@ -12,32 +12,40 @@ import { atMost } from "../util/waiting.ts";
 import { eventReader } from "./events.ts";
 import type { Child, Exit, StdoutListener } from "./launcher.ts";
 import { tidyPlaceholders } from "./placeholders.ts";
-import type { Spawned } from "./spawn.ts";
+import type { MarkedSubprocess } from "./spawn.ts";
 
-/** How long a child that has answered gets to exit by itself. An extension with a timer would keep it for ever. */
+/**
+ * How long a child that has answered gets to exit by itself. An extension with a running timer would otherwise keep the
+ * child alive forever.
+ */
 const EXIT_GRACE_MS = 1000;
-/** How long to wait for the rest of the output. A process that escaped the clean-up may hold the pipes open. */
+/**
+ * How long to wait for a child's remaining output after it exits. The wait is bounded because a process that escaped
+ * the clean-up may hold the pipes open.
+ */
 const DRAIN_MS = 500;
 const STDERR_KEPT = 4000;
 
+/** A running pi subprocess, with its IPC channel, its stdout events and its clean-up. */
 export class PiProcess implements Child {
 	readonly channel: Channel<HostMessage>;
 	readonly exited: Promise<void>;
 	hasExited = false;
 	readonly marks: string[];
 	readonly #command: string;
-	readonly #process: Spawned["subprocess"];
+	readonly #process: MarkedSubprocess["subprocess"];
 	#listener: StdoutListener | undefined;
 	#stderr = "";
 	#ended: Promise<Exit> | undefined;
 
-	constructor({ subprocess, command, marks }: Spawned) {
+	constructor({ subprocess, command, marks }: MarkedSubprocess) {
 		this.#process = subprocess;
 		this.#command = command;
 		this.marks = marks;
 		const { nodeChildProcess, stdout, stderr } = this.#process;
 		this.channel = new Channel(nodeChildProcess);
-		// execa's own promise also waits for the pipes, which a process that the child left behind may hold.
+		// `exited` listens for Node's `exit` event, because execa's promise also waits for the pipes to close, and a
+		// process that the child left behind may hold them open.
 		const exit = new Promise((resolve) => nodeChildProcess.once("exit", resolve));
 		this.exited = Promise.race([exit, this.#process]).then(() => {
 			this.hasExited = true;
@@ -63,7 +71,7 @@ export class PiProcess implements Child {
 
 	reap(keepProcesses: boolean): Promise<Exit> {
 		this.#ended ??= atMost(EXIT_GRACE_MS, this.exited)
-			.then(() => (keepProcesses ? this.#endAlone() : this.#endWithAllProcesses()))
+			.then(() => (keepProcesses ? this.#endChildOnly() : this.#endWithAllProcesses()))
 			.then(() => this.#release());
 		return this.#ended;
 	}
@@ -73,26 +81,27 @@ export class PiProcess implements Child {
 		const [pid, mark = ""] = [root(), this.marks.at(-1)];
 		const known = pid === undefined ? [] : descendantsOf(pid, mark);
 		const isTreeSignalled = pid !== undefined && known?.length !== 0 && (await killTree(pid));
-		const childIsGone = isTreeSignalled ? this.#forceIfItStays() : this.#endAlone();
-		// What has left the tree is found by its mark.
+		const childIsGone = isTreeSignalled ? this.#killAfterGrace() : this.#endChildOnly();
+		// Processes that have left the child's process tree, such as daemons, are found by the mark in their environment.
 		for (const pause of sweep({ mark, root, known, warned: isTreeSignalled ? known : [] })) {
 			await delay(pause);
 		}
 		await childIsGone;
 	}
 
-	/** execa follows its SIGTERM with SIGKILL by itself. */
-	async #endAlone(): Promise<void> {
+	/** Ends the child but not its descendants. execa sends SIGTERM, and SIGKILL later if the child is still alive. */
+	async #endChildOnly(): Promise<void> {
 		if (!this.hasExited) this.#process.kill();
 		await atMost(GIVE_UP_AFTER_MS, this.exited);
 	}
 
-	async #forceIfItStays(): Promise<void> {
+	async #killAfterGrace(): Promise<void> {
 		await atMost(KILL_AFTER_MS, this.exited);
 		if (!this.hasExited) this.#process.kill("SIGKILL");
 		await atMost(GIVE_UP_AFTER_MS - KILL_AFTER_MS, this.exited);
 	}
 
+	/** Closes the ended child's pipes, removes its temporary files, and returns how it exited. */
 	async #release(): Promise<Exit> {
 		const { nodeChildProcess, stdout, stderr, pid } = this.#process;
 		await atMost(DRAIN_MS, this.#process);
@@ -102,12 +111,12 @@ export class PiProcess implements Child {
 		nodeChildProcess.unref();
 		removeScratch(this.marks);
 		tidyPlaceholders();
-		if (pid === undefined) return { failedToStart: this.#whyNotStarted(await this.#process) };
+		if (pid === undefined) return { failedToStart: this.#startErrorOf(await this.#process) };
 		const { exitCode, signalCode } = nodeChildProcess;
 		return { code: exitCode ?? undefined, signal: signalCode ?? undefined, stderr: this.#stderr };
 	}
 
-	#whyNotStarted({ cause }: { cause?: unknown }): Error {
+	#startErrorOf({ cause }: { cause?: unknown }): Error {
 		const advice = adviceOnShortage(cause) ?? (variable("PI_SUBAGENT_COMMAND") && "Check PI_SUBAGENT_COMMAND");
 		return new Error(`Could not start ${this.#command}: ${errorMessage(cause)}.${advice ? ` ${advice}.` : ""}`, {
 			cause,

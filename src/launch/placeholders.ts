@@ -1,6 +1,7 @@
 /**
- * bubblewrap can forbid a path only by mounting over it, so a protected folder that does not exist is made, empty,
- * for as long as any sandbox needs it. To remove it sooner would lift the protection of the others.
+ * Sandbox placeholders. bubblewrap can protect a path only by mounting over it, so a protected directory that does not
+ * exist, such as `.pi`, is created empty. Each sandbox claims the placeholders that it uses, and a placeholder is
+ * removed only with its last claim, because removing it would lift the protection in the other sandboxes.
  */
 import { createHash } from "node:crypto";
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmdirSync, rmSync, writeFileSync } from "node:fs";
@@ -9,28 +10,36 @@ import { getAgentDir } from "@earendil-works/pi-coding-agent";
 import { startOfProcess } from "../processes/table.ts";
 import { attempt } from "../util/debug.ts";
 
-export interface Claim {
+/** One process's claim on a sandbox placeholder: `file` records the claim, and `placeholder` is the empty directory. */
+export interface PlaceholderClaim {
 	file: string;
 	placeholder: string;
 }
 
-/** It has a folder for each placeholder, and in that a file for each process that needs it. */
+/**
+ * The directory of placeholder claims. It has a subdirectory for each placeholder, which holds one file for each
+ * process that needs the placeholder.
+ */
 const claimsDirectory = (): string => resolve(getAgentDir(), "subagent-placeholders");
 
-export function claimPlaceholders(paths: string[]): Claim[] {
+/** Claims a placeholder for each path that is missing or is already a placeholder, and creates the missing ones. */
+export function claimSandboxPlaceholders(paths: string[]): PlaceholderClaim[] {
 	return paths.flatMap((placeholder) => {
 		const folder = join(claimsDirectory(), createHash("sha256").update(placeholder).digest("hex").slice(0, 32));
 		if (existsSync(placeholder) && !existsSync(folder)) return [];
 		const file = join(folder, `${process.pid}.${startOfProcess(process.pid)}`);
 		mkdirSync(folder, { recursive: true, mode: 0o700 });
 		writeFileSync(file, placeholder);
-		// Where it cannot be made, the agent cannot make it either.
+		// A failure to create the placeholder is harmless, because the sandboxed agent could not create that path either.
 		attempt(`making ${placeholder}`, () => mkdirSync(placeholder, { recursive: true }));
 		return { file, placeholder };
 	});
 }
 
-/** Removes those of sandboxes that were killed. One that is no longer empty stays. */
+/**
+ * Removes the placeholder claims of dead processes, and each placeholder that then has no claim left. A placeholder
+ * directory that is not empty is kept.
+ */
 export function tidyPlaceholders(): void {
 	const directory = claimsDirectory();
 	if (!existsSync(directory)) return;

@@ -1,4 +1,7 @@
-/** The extension of a pi that only answers one question: which of some extensions registers which provider. */
+/**
+ * The extension of a short-lived pi process that loads the given extensions, and tells the host over IPC which model
+ * providers each of them registers.
+ */
 import { once } from "node:events";
 import { discoverAndLoadExtensions } from "@earendil-works/pi-coding-agent";
 import { PACKAGE_ROOT } from "../util/paths.ts";
@@ -6,7 +9,8 @@ import { PACKAGE_ROOT } from "../util/paths.ts";
 export default async function (): Promise<void> {
 	process.on("disconnect", () => process.exit());
 	const paths: string[] = JSON.parse(process.env.PI_SUBAGENT_PROBE ?? "[]");
-	// This package's folder stands for the project and the agent dir, as pi discovers no extension there.
+	// This package's directory is passed as both the project and the agent directory, because pi discovers no other
+	// extension there.
 	const { runtime } = await discoverAndLoadExtensions(paths, PACKAGE_ROOT, PACKAGE_ROOT);
 	process.send?.([
 		...runtime.pendingProviderRegistrations.map(({ name, extensionPath }) => [name, extensionPath]),
@@ -16,6 +20,6 @@ export default async function (): Promise<void> {
 			extensionPath,
 		]),
 	]);
-	// To return would let pi start a session.
+	// The probe waits until the host ends it, because pi would start a session if this function returned.
 	await once(process, "disconnect");
 }

@@ -1,6 +1,6 @@
 /**
- * Which extensions register which providers. pi keeps no record of it, and to load an extension a second time in the
- * host could disturb the copy that runs there, so a pi of its own is asked.
+ * Finds out which extensions register which model providers. pi keeps no record of that, and loading an extension a
+ * second time in the host could disturb its running copy, so a separate pi process loads the extensions.
  */
 import { once } from "node:events";
 import { join } from "node:path";
@@ -8,40 +8,47 @@ import { z } from "zod";
 import type { Registration } from "../domain/job.ts";
 import { PACKAGE_ROOT } from "../util/paths.ts";
 import { atMost } from "../util/waiting.ts";
-import { piKnowing } from "./host-command.ts";
+import { piCommandWithCachedKeys } from "./host-command.ts";
 import { PiProcess } from "./pi-process.ts";
-import { newMarks, spawnMarked } from "./spawn.ts";
+import { newChildMarks, spawnWithMarks } from "./spawn.ts";
 
-const ANSWER_TIMEOUT_MS = 60_000;
-const answer = z.array(z.tuple([z.string(), z.string()]));
+const PROBE_TIMEOUT_MS = 60_000;
+const replySchema = z.array(z.tuple([z.string(), z.string()]));
 
-/** By the extensions that were asked about. `/reload` starts it afresh. */
-const answers = new Map<string, Promise<Registration[]>>();
+/**
+ * The probe results, cached by the JSON of the list of extension paths. `/reload` clears the cache by reloading this
+ * module.
+ */
+const cachedProbes = new Map<string, Promise<Registration[]>>();
 
+/**
+ * Resolves with a `[provider, extension path]` pair for each model provider that the extensions register.
+ * @param keys The API keys that the host got from key commands, so that the probe's pi does not run those again.
+ */
 export function providersIn(extensions: string[], cwd: string, keys: Record<string, string>): Promise<Registration[]> {
-	const question = JSON.stringify(extensions);
-	const asking = answers.get(question) ?? ask(question, cwd, keys);
-	answers.set(question, asking);
-	asking.catch(() => answers.delete(question));
-	return asking;
+	const extensionsJson = JSON.stringify(extensions);
+	const probing = cachedProbes.get(extensionsJson) ?? runProbe(extensionsJson, cwd, keys);
+	cachedProbes.set(extensionsJson, probing);
+	probing.catch(() => cachedProbes.delete(extensionsJson));
+	return probing;
 }
 
-async function ask(question: string, cwd: string, keys: Record<string, string>): Promise<Registration[]> {
+async function runProbe(extensionsJson: string, cwd: string, keys: Record<string, string>): Promise<Registration[]> {
 	const probe = join(PACKAGE_ROOT, "src", "launch", "provider-probe.ts");
 	const args = ["--mode", "json", "--no-session", "--no-approve", "--no-extensions", "-e", probe];
-	const { command, variables } = piKnowing(keys);
-	const spawned = spawnMarked([...command, ...args], newMarks(), {
+	const { command, variables } = piCommandWithCachedKeys(keys);
+	const spawned = spawnWithMarks([...command, ...args], newChildMarks(), {
 		cwd,
-		variables: { ...variables, PI_SUBAGENT_PROBE: question },
+		variables: { ...variables, PI_SUBAGENT_PROBE: extensionsJson },
 	});
 	const child = new PiProcess(spawned);
 	let reply: unknown;
 	const replied = once(spawned.subprocess.nodeChildProcess, "message").then(([message]) => {
 		reply = message;
 	});
-	await atMost(ANSWER_TIMEOUT_MS, Promise.race([replied.catch(() => {}), child.exited]));
+	await atMost(PROBE_TIMEOUT_MS, Promise.race([replied.catch(() => {}), child.exited]));
 	const exit = await child.kill();
-	const { data } = answer.safeParse(reply);
+	const { data } = replySchema.safeParse(reply);
 	if (data) return data;
 	const cause =
 		"failedToStart" in exit ? exit.failedToStart.message : exit.stderr.trim().slice(-500) || "pi gave no answer";

@@ -1,5 +1,6 @@
-// Runs one command in a sandbox, with this process's stdin and stdout. Plain JavaScript, since Node itself runs it.
-// The runtime holds proxies and signal handlers for its whole process, so it gets one of its own.
+// Runs one command in a sandbox, connected to this process's stdin and stdout. The sandbox runtime installs proxies and
+// signal handlers for its whole process, so it gets a process of its own. The file is plain JavaScript because Node
+// runs it without pi's TypeScript loader.
 import { rmdirSync, rmSync } from "node:fs";
 import { dirname } from "node:path";
 import { SandboxManager } from "@anthropic-ai/sandbox-runtime";
@@ -7,7 +8,8 @@ import { execa } from "execa";
 
 const { config, command, environment, claims, mounts } = JSON.parse(process.env.PI_SUBAGENT_SANDBOX_ORDER);
 
-// This process may be the last of its run. `placeholders.ts` does the same for one that was killed.
+// The sandbox process releases its placeholder claims itself, because it may be the last process of its run. If it is
+// killed, `removeStalePlaceholders` releases them later.
 process.on("exit", () => {
 	for (const { file, placeholder } of claims) {
 		try {
@@ -15,24 +17,25 @@ process.on("exit", () => {
 			rmdirSync(dirname(file));
 			rmdirSync(placeholder);
 		} catch {
-			// Another sandbox needs it, or the user has put something in it.
+			// The placeholder stays: another sandbox still claims it, or the user has put a file in it.
 		}
 	}
 });
 
-const ending = new AbortController();
-for (const signal of ["SIGTERM", "SIGHUP"]) process.on(signal, () => ending.abort());
+const cancellation = new AbortController();
+for (const signal of ["SIGTERM", "SIGHUP"]) process.on(signal, () => cancellation.abort());
 try {
 	await SandboxManager.initialize(config);
 	const wrapped = await SandboxManager.wrapWithSandbox(command);
-	// The runtime's own mounts end here, and so do all paths that an agent could have named.
-	const end = Math.max(0, wrapped.lastIndexOf(" --dev /dev "));
-	const { exitCode = 1 } = await execa(wrapped.slice(0, end) + mounts + wrapped.slice(end), {
+	// The extra mounts are inserted before the last ` --dev /dev ` of the bubblewrap command, where the runtime's own
+	// mounts end. Every path that an agent could have named comes earlier, so none can be mistaken for that flag.
+	const mountsEnd = Math.max(0, wrapped.lastIndexOf(" --dev /dev "));
+	const { exitCode = 1 } = await execa(wrapped.slice(0, mountsEnd) + mounts + wrapped.slice(mountsEnd), {
 		shell: true,
 		stdio: "inherit",
 		env: environment,
 		extendEnv: false,
-		cancelSignal: ending.signal,
+		cancelSignal: cancellation.signal,
 		reject: false,
 	});
 	process.exitCode = exitCode;

@@ -1,40 +1,47 @@
-/** Starts the process of a child, under a new mark. Of the packages, this loads only execa. */
+/**
+ * Spawns a child process with its marks, the random values in its environment by which its descendants are found later.
+ * This module is loaded early, so execa is the only heavy package that it may import.
+ */
 import { randomUUID } from "node:crypto";
 import { execa, type Options, type ResultPromise } from "execa";
 import { inheritedMarks, MARKS_VARIABLE } from "../processes/marks.ts";
 import { KILL_AFTER_MS } from "../processes/sweep.ts";
 
-const OPTIONS = {
+const SPAWN_OPTIONS = {
 	stdin: "ignore",
 	ipc: true,
 	serialization: "json",
-	// execa would keep all output and every message for its result.
+	// With buffering on, execa would keep all of the child's output and IPC messages in memory for its result.
 	buffer: false,
 	reject: false,
 	forceKillAfterDelay: KILL_AFTER_MS,
-	// Out of the terminal's process group: Ctrl+C would end it before it could end its commands.
+	// The child gets its own process group. In the terminal's group, Ctrl+C would kill the child before it could end the
+	// commands that it started.
 	detached: process.platform !== "win32",
-	// The child notices that its host is gone, and saves its work before it exits.
+	// execa must not kill the child when the host exits: the child notices that itself, and saves its work first.
 	cleanup: false,
 } as const satisfies Options;
 
-export interface Spawned {
-	subprocess: ResultPromise<typeof OPTIONS>;
+/** A spawned subprocess, with the name of its program and the marks in its environment. */
+export interface MarkedSubprocess {
+	subprocess: ResultPromise<typeof SPAWN_OPTIONS>;
 	command: string;
-	/** Its own is last. */
+	/** The marks in the subprocess's environment: those inherited from its ancestors first, and its own last. */
 	marks: string[];
 }
 
-export const newMarks = (): string[] => [...inheritedMarks(), randomUUID()];
+/** The marks for a new child: those that this process inherited, followed by a new random one. */
+export const newChildMarks = (): string[] => [...inheritedMarks(), randomUUID()];
 
-export function spawnMarked(
+export function spawnWithMarks(
 	[command, ...args]: [string, ...string[]],
 	marks: string[],
 	{ cwd, variables }: { cwd?: string; variables?: Record<string, string> } = {},
-): Spawned {
+): MarkedSubprocess {
 	const env = { ...variables, [MARKS_VARIABLE]: marks.join(",") };
-	const subprocess = execa(command, args, { ...OPTIONS, cwd, env });
-	// execa queues every message for readers of its own, one a turn of the event loop, so a long transcript would pile up.
+	const subprocess = execa(command, args, { ...SPAWN_OPTIONS, cwd, env });
+	// execa's IPC listener is removed. It queues every message and handles only one per turn of the event loop, so a long
+	// transcript would pile up in memory.
 	subprocess.nodeChildProcess.removeAllListeners("message");
 	return { subprocess, command, marks };
 }

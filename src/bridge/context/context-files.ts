@@ -1,11 +1,15 @@
+/** Gives the agent the context files that its definition names, such as `CLAUDE.md`, instead of those that pi picks. */
 import { readFileSync, statSync } from "node:fs";
 import { resolve } from "node:path";
 import { getAgentDir } from "@earendil-works/pi-coding-agent";
 import { ancestors } from "../../util/paths.ts";
-import type { Scope } from "../scope.ts";
+import type { BridgeContext } from "../scope.ts";
 
-/** Looks where pi does. Filtering pi's own choice would not do, as it takes one file a directory, AGENTS.md first. */
-export function loadNamedContextFiles({ pi, ctx }: Scope, names: string[]): void {
+/**
+ * Loads the context files with the given names from the directories that pi searches. Filtering pi's own list would
+ * miss some, because pi loads only one file per directory and prefers `AGENTS.md`.
+ */
+export function loadNamedContextFiles({ pi, ctx }: BridgeContext, names: string[]): void {
 	const directories = [getAgentDir(), ...ancestors(ctx.cwd).reverse()];
 	const paths = new Set(directories.flatMap((directory) => names.map((name) => resolve(directory, name))));
 	const files = [...paths]

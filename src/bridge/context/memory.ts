@@ -1,4 +1,4 @@
-/** An agent's notes, which last between runs: one note a line. */
+/** An agent's memory: notes that persist between its runs, stored one per line in a file. */
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { truncateHead, truncateTail } from "@earendil-works/pi-coding-agent";
@@ -8,10 +8,12 @@ import { MEMORY_TOOL } from "../../domain/tool-kinds.ts";
 import { decodeSavedFile } from "../../util/decode.ts";
 import { withFileLock } from "../../util/file-lock.ts";
 import { replaceFile } from "../../util/files.ts";
-import type { Scope } from "../scope.ts";
+import type { BridgeContext } from "../scope.ts";
 
-const SHOWN = { maxLines: 200, maxBytes: 8 * 1024 };
-const SHOWN_OF_INDEX = { maxLines: 200, maxBytes: 25 * 1024 };
+/** How much of a notes file is shown in the system prompt, counted from its end. */
+const NOTES_LIMITS = { maxLines: 200, maxBytes: 8 * 1024 };
+/** How much of a `MEMORY.md` is shown in the system prompt, counted from its start. */
+const MEMORY_MD_LIMITS = { maxLines: 200, maxBytes: 25 * 1024 };
 const MAX_NOTE_LENGTH = 1000;
 
 const parameters = Type.Object({
@@ -19,9 +21,10 @@ const parameters = Type.Object({
 	remove: Type.Optional(Type.String({ description: "Text that is in exactly one note, to delete it" })),
 });
 
-export function provideMemory({ pi }: Scope, { file, otherFiles, isPrivate }: Memory): void {
+/** Adds the agent's saved notes to its system prompt, and registers the tool with which it adds and removes notes. */
+export function installAgentMemory({ pi }: BridgeContext, { file, otherFiles, isPrivate }: Memory): void {
 	const files = [...otherFiles, file];
-	const shown = files.flatMap(showNotes);
+	const shown = files.flatMap(formatNotes);
 	pi.on("before_agent_start", ({ systemPromptOptions }) => {
 		systemPromptOptions.sections.memory = [
 			`Your notes from earlier runs. Keep what a later run would need with ${MEMORY_TOOL}.`,
@@ -39,7 +42,7 @@ export function provideMemory({ pi }: Scope, { file, otherFiles, isPrivate }: Me
 			if (!note && !remove) throw new Error('Give "add", "remove" or both.');
 			mkdirSync(dirname(file), { recursive: true });
 			if (isPrivate) writeFileSync(join(dirname(file), ".gitignore"), "*\n");
-			// Read under the lock, since another run may have written after this one started.
+			// The notes are read again under the file lock, because another run may have changed them since this run started.
 			await withFileLock(file, () => {
 				const before = files.map((path) => ({ path, lines: readNotes(path) }));
 				const isRemoved = (line: string): boolean => !!remove && line.includes(remove);
@@ -57,13 +60,16 @@ export function provideMemory({ pi }: Scope, { file, otherFiles, isPrivate }: Me
 	});
 }
 
-/** Other tools show the start of a `MEMORY.md`, so that is where its writers have put what matters. */
-function showNotes(file: string): string[] {
+/**
+ * Formats one notes file for the system prompt. A long file is cut to its newest notes, except for a `MEMORY.md`: other
+ * coding agents show the start of that file, so its authors put the important notes first.
+ */
+function formatNotes(file: string): string[] {
 	const text = readNotes(file).join("\n");
 	if (text === "") return [];
-	const isIndex = basename(file) === "MEMORY.md";
-	const { content, truncated } = isIndex ? truncateHead(text, SHOWN_OF_INDEX) : truncateTail(text, SHOWN);
-	if (isIndex) return [`From ${truncated ? "the start of " : ""}${file}:`, content];
+	const isMemoryMd = basename(file) === "MEMORY.md";
+	const { content, truncated } = isMemoryMd ? truncateHead(text, MEMORY_MD_LIMITS) : truncateTail(text, NOTES_LIMITS);
+	if (isMemoryMd) return [`From ${truncated ? "the start of " : ""}${file}:`, content];
 	return truncated ? [`These are the newest; all are in ${file}.`, content] : [content];
 }
 

@@ -1,18 +1,19 @@
-/** Keeps the agent's prompt where another extension replaces the whole system prompt. */
-import type { Scope } from "../scope.ts";
+/** Appends the agent's prompt again when another extension in the child replaces the whole system prompt. */
+import type { BridgeContext } from "../scope.ts";
 
-/** The sections that the bridge adds, which such a prompt loses as well. */
-const OWN_SECTIONS = ["memory", "worktree", "place"];
+/** The system prompt sections that the bridge adds, which are also lost when an extension replaces the prompt. */
+const BRIDGE_SECTIONS = ["memory", "worktree", "place"];
 
-export function keepOwnPrompt({ pi, job }: Scope): void {
-	// This handler runs before the other extensions', and `agent_start` is the first event after theirs.
+export function preserveAgentPrompt({ pi, job }: BridgeContext): void {
+	// The bridge's `before_agent_start` handler runs before those of other extensions, so the prompt is repaired at
+	// `agent_start`, the first event after theirs.
 	pi.on("before_agent_start", ({ systemPromptOptions: options }) => {
 		const stopListening = pi.on("agent_start", () => {
 			stopListening();
 			const forced = options.forceSystemPrompt;
 			if (forced === undefined) return;
-			const own = [job.prompt, ...OWN_SECTIONS.map((name) => options.sections[name])];
-			options.forceSystemPrompt = [forced, ...own.filter((text) => text && !forced.includes(text))].join("\n\n");
+			const agentTexts = [job.prompt, ...BRIDGE_SECTIONS.map((name) => options.sections[name])];
+			options.forceSystemPrompt = [forced, ...agentTexts.filter((text) => text && !forced.includes(text))].join("\n\n");
 		});
 	});
 }

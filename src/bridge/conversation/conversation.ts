@@ -1,78 +1,95 @@
-/** Hands the task to pi, and reports how it ended. */
+/** Sends the task to the child's pi as a prompt, and reports the run's ending and output to the host. */
 import type { AssistantMessage } from "@earendil-works/pi-ai";
 import { type Ending, PARTIAL_KEPT } from "../../domain/status.ts";
 import { fitResult } from "../../store/long-text.ts";
 import { promptAndSettle, settlesAgain } from "../../util/pi-workarounds.ts";
 import { clip, errorMessage, oneLine } from "../../util/text.ts";
 import { closeExecutor } from "../executor/choose-executor.ts";
-import { flawOf, textOf } from "../guards/finish.ts";
-import type { Scope } from "../scope.ts";
+import { assistantTextOf, whyNotAnAnswer } from "../guards/finish.ts";
+import type { BridgeContext } from "../scope.ts";
 import { questionIn, withReport } from "./answer.ts";
 
 const START_TIMEOUT_MS = 30_000;
 const LONGEST_QUESTION = 4000;
 
-export async function carryOut(scope: Scope, task: string, answerFile: string): Promise<void> {
-	const { pi, ctx, link, job } = scope;
-	// Only messages of this run count, so a resume can never return the answer before it.
-	let last: AssistantMessage | undefined;
-	let writing: AssistantMessage | undefined;
+/**
+ * Prompts pi with the task, waits until the agent has finished, closes the executor and sends the host the result.
+ * @param answerFile Where the whole answer is written if it is too long for a result.
+ */
+export async function runTaskAndReportEnding(bridge: BridgeContext, task: string, answerFile: string): Promise<void> {
+	const { pi, ctx, link, job } = bridge;
+	// The answer is taken from this run's events and not from the session, so that a resumed run can never return the
+	// previous run's answer.
+	let lastMessage: AssistantMessage | undefined;
+	let streamingMessage: AssistantMessage | undefined;
 	let lastText = "";
-	const earlier: string[] = [];
-	link.partialOutput = () => clip((writing && textOf(writing)) || lastText, PARTIAL_KEPT);
+	const earlierTexts: string[] = [];
+	link.partialOutput = () => clip((streamingMessage && assistantTextOf(streamingMessage)) || lastText, PARTIAL_KEPT);
 	pi.on("message_update", ({ message }) => {
-		if (message.role === "assistant") writing = message;
+		if (message.role === "assistant") streamingMessage = message;
 	});
 	pi.on("message_end", ({ message }) => {
-		if (message.role !== "assistant" || (scope.ending && message.stopReason === "aborted")) return;
-		last = message;
-		if (textOf(message) === "") return;
-		if (lastText !== "") earlier.push(lastText);
-		lastText = textOf(message);
+		if (message.role !== "assistant" || (bridge.ending && message.stopReason === "aborted")) return;
+		lastMessage = message;
+		if (assistantTextOf(message) === "") return;
+		if (lastText !== "") earlierTexts.push(lastText);
+		lastText = assistantTextOf(message);
 	});
 
-	const settle = async (wasCutOff: boolean): Promise<void> => {
-		const judged = scope.ending ?? judge(scope, last, wasCutOff);
-		const failure = await closeExecutor(scope).then(() => undefined, errorMessage);
-		const isOverruled = failure !== undefined && (judged.status === "completed" || judged.status === "needs_input");
-		if (failure !== undefined && !isOverruled) link.note(failure);
-		const ending: Ending = isOverruled ? { status: "failed", cause: failure } : judged;
-		// Whoever sent the signal knows the cause, and a host that did not reads it from the exit code.
-		if (link.hasSettled || (link.isToldToEnd && ending.status === "interrupted")) return;
-		const isAnswer = ending.status === "completed";
-		const passedOver = isAnswer ? earlier.map(questionIn).findLast(Boolean) : undefined;
-		if (passedOver) link.note(`Before it ended, it had asked: ${oneLine(passedOver, 500)}`);
-		const output = isAnswer && !job.schema ? withReport(lastText, earlier) : lastText;
-		await link.settle({ ending, output: fitResult(output, answerFile), data: isAnswer ? scope.data : undefined });
+	const settle = async (wasAborted: boolean): Promise<void> => {
+		const agentEnding = bridge.ending ?? endingOfLastMessage(bridge, lastMessage, wasAborted);
+		const closeFailure = await closeExecutor(bridge).then(() => undefined, errorMessage);
+		const failsOnClose =
+			closeFailure !== undefined && (agentEnding.status === "completed" || agentEnding.status === "needs_input");
+		if (closeFailure !== undefined && !failsOnClose) link.note(closeFailure);
+		const ending: Ending = failsOnClose ? { status: "failed", cause: closeFailure } : agentEnding;
+		// A child that a signal interrupted reports no ending. If the host sent the signal, it knows the cause, and
+		// otherwise it reads the cause from the child's exit code.
+		if (link.hasSettled || (link.hasReceivedExitSignal && ending.status === "interrupted")) return;
+		const isCompleted = ending.status === "completed";
+		const earlierQuestion = isCompleted ? earlierTexts.map(questionIn).findLast(Boolean) : undefined;
+		if (earlierQuestion) link.note(`Before it ended, it had asked: ${oneLine(earlierQuestion, 500)}`);
+		const output = isCompleted && !job.schema ? withReport(lastText, earlierTexts) : lastText;
+		await link.settle({
+			ending,
+			output: fitResult(output, answerFile),
+			data: isCompleted ? bridge.parsedAnswer : undefined,
+		});
 	};
-	let mayGoOn = false;
+	let mayContinue = false;
 	let hasCompacted = false;
 	pi.on("session_before_compact", () => {
 		hasCompacted = true;
 	});
 	pi.on("agent_settled", async ({ aborted }) => {
-		// An extension that compacts aborts the run for that, and then prompts again.
-		mayGoOn = aborted && !scope.ending && !link.hasSettled && !link.isToldToEnd && (await link.sync());
-		if (mayGoOn) hasCompacted = false;
+		// An abort need not end the run: an extension that compacts the context aborts the agent and then prompts it again.
+		mayContinue = aborted && !bridge.ending && !link.hasSettled && !link.hasReceivedExitSignal && (await link.sync());
+		if (mayContinue) hasCompacted = false;
 		else await settle(aborted);
 	});
 
 	if (!(await promptAndSettle(pi, ctx, START_TIMEOUT_MS, () => pi.sendUserMessage(task))))
 		throw new Error("pi did not start on the task. An extension may have taken it as input.");
-	while (mayGoOn) {
-		if (!(await settlesAgain(pi, ctx))) return settle(!hasCompacted || !last || flawOf(last) !== undefined);
+	while (mayContinue) {
+		if (!(await settlesAgain(pi, ctx)))
+			return settle(!hasCompacted || !lastMessage || whyNotAnAnswer(lastMessage) !== undefined);
 	}
 }
 
-function judge({ finishGuards, vetted }: Scope, last: AssistantMessage | undefined, wasCutOff: boolean): Ending {
-	if (wasCutOff || last?.stopReason === "aborted")
+/** Decides the run's ending from the agent's last message, for a run whose ending no guard has decided. */
+function endingOfLastMessage(
+	{ finishGuards, passedAnswerTimestamp }: BridgeContext,
+	lastMessage: AssistantMessage | undefined,
+	wasAborted: boolean,
+): Ending {
+	if (wasAborted || lastMessage?.stopReason === "aborted")
 		return { status: "interrupted", cause: "Something other than the host aborted it." };
-	const flaw = last ? flawOf(last) : "The model was never called.";
-	if (flaw !== undefined || !last) return { status: "failed", cause: flaw };
-	const question = questionIn(textOf(last));
+	const failureCause = lastMessage ? whyNotAnAnswer(lastMessage) : "The model was never called.";
+	if (failureCause !== undefined || !lastMessage) return { status: "failed", cause: failureCause };
+	const question = questionIn(assistantTextOf(lastMessage));
 	if (question !== undefined) return { status: "needs_input", cause: clip(question, LONGEST_QUESTION) };
-	const isVetted = finishGuards.length === 0 || vetted === last.timestamp;
-	return isVetted
+	const hasPassedGuards = finishGuards.length === 0 || passedAnswerTimestamp === lastMessage.timestamp;
+	return hasPassedGuards
 		? { status: "completed" }
 		: { status: "failed", cause: "It ended before its check, schema or hooks had passed its answer." };
 }

@@ -1,37 +1,47 @@
-/** Keeps the run's receipt, and reports each change to it, so that it is right even after a kill. */
+/**
+ * Maintains the run's receipt, the record of which models and tool calls really ran. Each change is reported to the
+ * host at once, so that the receipt is right even if the child is killed.
+ */
 import { modelName } from "../../domain/model.ts";
 import { EMPTY_RECEIPT, type Receipt } from "../../domain/receipt.ts";
 import { isTurn } from "../../domain/spending.ts";
 import { describeTool, EDIT_TOOLS, movesWork, SHELL_TOOLS } from "../../domain/tool-kinds.ts";
 import { isVirtualModel } from "../../util/pi-workarounds.ts";
 import { isRecord, oneLine } from "../../util/text.ts";
-import type { Scope } from "../scope.ts";
+import type { BridgeContext } from "../scope.ts";
 
-const STEPS_KEPT = 5;
+const TOOL_CALLS_KEPT = 5;
 
-interface Step {
+/** One tool call, as the receipt's `lastSteps` lists it. */
+interface ToolCallSummary {
 	label: string;
-	/** Unset while it is under way. */
+	/** How the tool call ended: empty for success, and undefined while it is still running. */
 	outcome?: string;
-	/** pi gives a result event only for a call that it has carried out. */
+	/** Whether pi emitted `tool_result` for the call. pi does so only for a call that ran, and not for a refused one. */
 	hasRun?: boolean;
 }
 
-/** Call after the guards are installed, so that a command counts only once they have let it through. */
-export function keepReceipt({ pi, link, job }: Scope): void {
+/**
+ * Updates the run's receipt from pi's events. Call `trackReceipt` after the guards are installed, so that a shell
+ * command is counted only once they have allowed it.
+ */
+export function trackReceipt({ pi, link, job }: BridgeContext): void {
 	let receipt = EMPTY_RECEIPT;
-	const steps = new Map<string, Step>();
-	/** By their call, the commands that are under way, and the one before each in case it is refused after all. */
-	const commands = new Map<string, { own: Required<Receipt>["lastCommand"]; before: Receipt["lastCommand"] }>();
+	const summaries = new Map<string, ToolCallSummary>();
+	/**
+	 * The running shell commands by tool call ID. `previous` is restored as the receipt's last command if another
+	 * extension refuses the `current` one.
+	 */
+	const commands = new Map<string, { current: Required<Receipt>["lastCommand"]; previous: Receipt["lastCommand"] }>();
 	const update = (change: Partial<Receipt>): void => {
-		const lastSteps = [...steps.values()]
-			.slice(-STEPS_KEPT)
+		const lastSteps = [...summaries.values()]
+			.slice(-TOOL_CALLS_KEPT)
 			.map(({ label, outcome = "unfinished" }) => (outcome ? `${label} (${outcome})` : label));
 		receipt = { ...receipt, ...change, lastSteps };
 		if (!link.hasSettled) link.report({ type: "receipt", receipt: structuredClone(receipt) });
 	};
 
-	const noteChange = (): void => {
+	const markFilesChanged = (): void => {
 		if (!receipt.lastCommand || receipt.lastCommand.filesChangedAfter) return;
 		receipt.lastCommand.filesChangedAfter = true;
 		update({});
@@ -48,48 +58,49 @@ export function keepReceipt({ pi, link, job }: Scope): void {
 	});
 
 	pi.on("tool_execution_start", ({ toolCallId, toolName, args }) => {
-		steps.set(toolCallId, { label: describeTool(toolName, isRecord(args) ? args : {}) });
+		summaries.set(toolCallId, { label: describeTool(toolName, isRecord(args) ? args : {}) });
 		update({ toolCalls: receipt.toolCalls + 1 });
 	});
 
 	pi.on("tool_call", ({ toolCallId, toolName, input }) => {
 		if (!SHELL_TOOLS.includes(toolName)) return;
 		const { command }: Record<string, unknown> = input;
-		const own = { command: oneLine(String(command), 120), filesChangedAfter: false };
-		commands.set(toolCallId, { own, before: receipt.lastCommand });
-		update({ lastCommand: own });
+		const current = { command: oneLine(String(command), 120), filesChangedAfter: false };
+		commands.set(toolCallId, { current, previous: receipt.lastCommand });
+		update({ lastCommand: current });
 	});
 
 	pi.on("tool_result", ({ toolCallId, toolName, input, isError, structuredContent }) => {
-		const step = steps.get(toolCallId);
+		const summary = summaries.get(toolCallId);
 		const exitCode = isRecord(structuredContent) ? structuredContent.exit_code : undefined;
-		const command = commands.get(toolCallId)?.own;
-		// Another extension may have rewritten it.
+		const command = commands.get(toolCallId)?.current;
+		// Another extension may have rewritten the command after the bridge's `tool_call` handler saw it.
 		if (command) command.command = oneLine(String(input.command), 120);
 		if (command && typeof exitCode === "number") command.exitCode = exitCode;
-		// Another extension's `bash` may give no exit code.
+		// A `bash` tool from another extension may report no exit code, so success counts as exit code 0.
 		else if (command && !isError) command.exitCode = 0;
-		if (step)
-			Object.assign(step, { hasRun: true, outcome: exitCode ? `exit code ${exitCode}` : isError ? "failed" : "" });
+		if (summary)
+			Object.assign(summary, { hasRun: true, outcome: exitCode ? `exit code ${exitCode}` : isError ? "failed" : "" });
 
-		if (!isError && (EDIT_TOOLS.includes(toolName) || movesWork(toolName, input))) noteChange();
+		if (!isError && (EDIT_TOOLS.includes(toolName) || movesWork(toolName, input))) markFilesChanged();
 	});
 
-	// A subagent of its own may end at any time, in the background too.
+	// A nested subagent can change files at any time, since it may run in the background, so its end event is watched
+	// too.
 	pi.events.on("subagent:end", (event) => {
 		const result = isRecord(event) && isRecord(event.result) ? event.result : {};
-		if (result.work === "applied" && result.patch !== undefined) noteChange();
+		if (result.work === "applied" && result.patch !== undefined) markFilesChanged();
 	});
 
 	pi.on("tool_execution_end", ({ toolCallId, toolName }, ctx) => {
-		const [step, command] = [steps.get(toolCallId), commands.get(toolCallId)];
+		const [summary, command] = [summaries.get(toolCallId), commands.get(toolCallId)];
 		commands.delete(toolCallId);
-		if (!step || step.hasRun || ctx.signal?.aborted) return update({});
-		step.outcome = "refused";
+		if (!summary || summary.hasRun || ctx.signal?.aborted) return update({});
+		summary.outcome = "refused";
 		update({
 			refusedCalls: receipt.refusedCalls + 1,
 			refusedTools: [...new Set([...receipt.refusedTools, oneLine(toolName, 64)])].slice(0, 10),
-			...(command && command.own === receipt.lastCommand && { lastCommand: command.before }),
+			...(command && command.current === receipt.lastCommand && { lastCommand: command.previous }),
 		});
 	});
 }

@@ -1,18 +1,24 @@
-/** Hands the host's messages to the agent before its next request. */
+/** Delivers steering messages, which the host sends during a run, to the agent before its next model request. */
 import { contentText } from "@earendil-works/pi-ai";
 import { untilPiHasActed } from "../../util/pi-workarounds.ts";
-import type { Scope } from "../scope.ts";
+import type { BridgeContext } from "../scope.ts";
 
-export function acceptSteering({ pi, ctx, link }: Scope): void {
+export function deliverSteeringMessages({ pi, ctx, link }: BridgeContext): void {
 	let isRunning = false;
-	/** pi delivers one queued message a turn, so only one is queued, and the rest join it when it is delivered. */
+	/**
+	 * Whether a steering message is in pi's queue. pi delivers only one queued message per turn, so the bridge queues
+	 * one, and appends the others to it when it is delivered.
+	 */
 	let isQueued = false;
-	/** pi also empties its queue into the session when it aborts, so a message counts as read once the model responds. */
-	let delivered = 0;
-	let read = 0;
+	/**
+	 * How many steering messages were added to the session. pi also moves queued messages there when it aborts, so a
+	 * message is reported as read only once the model responds after it.
+	 */
+	let deliveredCount = 0;
+	let readCount = 0;
 
 	link.onSteer = () => {
-		const [first] = link.inbox;
+		const [first] = link.steeringInbox;
 		if (!isRunning || isQueued || link.hasSettled || first === undefined) return;
 		isQueued = true;
 		pi.sendUserMessage(first, { deliverAs: "steer" });
@@ -20,19 +26,20 @@ export function acceptSteering({ pi, ctx, link }: Scope): void {
 	};
 
 	pi.on("agent_start", () => {
-		// A message that lost the race with the end would start a second run, which nobody watches.
+		// A steering message that was queued just as the run ended would start the agent again, with no host watching.
 		if (link.hasSettled) ctx.abort();
 	});
 
 	pi.on("message_update", () => {
-		if (delivered > read) link.report({ type: "read_steering", count: delivered });
-		read = delivered;
+		if (deliveredCount > readCount) link.report({ type: "read_steering", count: deliveredCount });
+		readCount = deliveredCount;
 	});
 
 	pi.on("message_end", async ({ message }) => {
 		if (message.role !== "user") return undefined;
 		if (!isRunning) {
-			// This is the task. What arrived before it can be queued now, in time for the first request.
+			// The first user message is the task. Steering messages that arrived earlier are queued at this point, in time
+			// for the first model request.
 			isRunning = true;
 			link.onSteer();
 			if (isQueued) await untilPiHasActed();
@@ -40,8 +47,8 @@ export function acceptSteering({ pi, ctx, link }: Scope): void {
 		}
 		if (!isQueued) return undefined;
 		isQueued = false;
-		const [, ...rest] = link.inbox.splice(0);
-		delivered += rest.length + 1;
+		const [, ...rest] = link.steeringInbox.splice(0);
+		deliveredCount += rest.length + 1;
 		if (rest.length === 0) return undefined;
 		return {
 			message: { ...message, content: [{ type: "text", text: [contentText(message.content), ...rest].join("\n\n") }] },

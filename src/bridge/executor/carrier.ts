@@ -1,24 +1,35 @@
-/** Starts the process that an executor's far end runs under. */
+/** Starts an executor's transport process: the sandbox runtime or `runOn` command under which its shell runs. */
 import type { Writable } from "node:stream";
 import { execa } from "execa";
 import { atMost } from "../../util/waiting.ts";
-import type { Carrier } from "./connection.ts";
+import type { TransportProcess } from "./connection.ts";
 
-/** A shared ssh connection that it started may hold its stderr open for good. */
-const LAST_WORDS_MS = 200;
+/**
+ * How long to wait for the transport process's last output after it exits. The wait is bounded because a shared ssh
+ * connection that the process started can keep its stderr open indefinitely.
+ */
+const DRAIN_MS = 200;
 
-interface Start {
+interface SpawnOptions {
 	cwd: string;
 	env: Record<string, string | undefined>;
 	extendEnv?: boolean;
 }
 
-/** `lifeline` is its descriptor 3, which closes when this process ends, however it does. */
-export function startCarrier(program: string, args: string[], start: Start): Carrier & { lifeline: Writable } {
+/**
+ * Spawns an executor's transport process. `lifeline` is the pipe to its file descriptor 3, which closes when the child
+ * exits for any reason, so that `tether.sh` can tell that the child is gone.
+ */
+export function startCarrier(
+	program: string,
+	args: string[],
+	options: SpawnOptions,
+): TransportProcess & { lifeline: Writable } {
 	const stdio = ["pipe", "pipe", "pipe", "pipe"] as const;
-	// It ends by itself at the end of its input, which leaves it time to clean up.
+	// execa's `cleanup` is off and the process is detached, because the executor shell exits by itself when its stdin
+	// closes, and needs time to clean up.
 	const subprocess = execa(program, args, {
-		...start,
+		...options,
 		stdio,
 		buffer: false,
 		reject: false,
@@ -29,7 +40,7 @@ export function startCarrier(program: string, args: string[], start: Start): Car
 	const lifeline = (nodeChildProcess.stdio[3] as Writable).on("error", () => {});
 	const exited = new Promise((resolve) => nodeChildProcess.once("exit", resolve));
 	const ended = Promise.race([exited, subprocess]).then(async () => {
-		const result = await atMost(LAST_WORDS_MS, subprocess);
+		const result = await atMost(DRAIN_MS, subprocess);
 		for (const pipe of [stdout, stderr, lifeline]) pipe.destroy();
 		const { pid, exitCode, signalCode } = nodeChildProcess;
 		return pid === undefined ? (result?.shortMessage ?? "it did not run") : (signalCode ?? `exit code ${exitCode}`);

@@ -1,61 +1,69 @@
-/** Chooses the place in which the job's tools run, and makes it ready. */
+/** Starts, installs and closes the executor for the job's tool location: local, sandbox or remote. */
 import type { Job } from "../../domain/job.ts";
 import { confinementOf } from "../../domain/sandbox.ts";
 import type { Assignment } from "../../protocol/messages.ts";
 import { load, once } from "../../util/lazy.ts";
 import { errorMessage } from "../../util/text.ts";
 import { onAbort } from "../../util/waiting.ts";
-import type { Scope } from "../scope.ts";
-import { type Executor, localExecutor, type Site } from "./executor.ts";
+import type { BridgeContext } from "../scope.ts";
+import { createLocalExecutor, type Executor, type ExecutorContext } from "./executor.ts";
 
-export async function startExecutor(site: Site, { shipment }: Assignment): Promise<Executor> {
-	const { runOn, isolation, grant } = site.job;
+/** Starts the executor that the job needs: remote if it has `runOn`, else a sandbox if it is confined, else local. */
+export async function startExecutor(context: ExecutorContext, { shipment }: Assignment): Promise<Executor> {
+	const { runOn, isolation, grant } = context.job;
 	const confinement = confinementOf(grant.limits);
 	let executor: Executor;
 	if (runOn) {
 		if (!isolation || !shipment) throw new Error("It has runOn, and no worktree to send.");
-		executor = await (await load(() => import("./remote.ts"))).remoteExecutor(site, runOn, isolation, shipment);
+		executor = await (await load(() => import("./remote.ts"))).startRemoteExecutor(context, runOn, isolation, shipment);
 	} else if (confinement) {
-		executor = await (await load(() => import("./sandboxed.ts"))).sandboxedExecutor(site, confinement);
+		executor = await (await load(() => import("./sandboxed.ts"))).startSandboxExecutor(context, confinement);
 	} else {
-		return localExecutor(site.pi);
+		return createLocalExecutor(context.pi);
 	}
 	return { ...executor, close: once(async () => executor.close?.()) };
 }
 
-/** A ban on a path also holds where a command spells it as the other machine does. */
-export function jobAt(job: Job, { root }: Executor): Job {
-	if (!root) return job;
-	const limits = job.grant.limits.map((one) => ({ ...one, roots: [...one.roots, root] }));
+/**
+ * Adds the remote copy's directory to the roots of the job's permission rules, so that a ban on a path also matches a
+ * command that spells the path as it is on the remote machine.
+ */
+export function jobWithRemoteRoot(job: Job, { remoteRoot }: Executor): Job {
+	if (!remoteRoot) return job;
+	const limits = job.grant.limits.map((agentLimits) => ({ ...agentLimits, roots: [...agentLimits.roots, remoteRoot] }));
 	return { ...job, grant: { ...job.grant, limits } };
 }
 
-/** Call before any guard is installed. */
-export function useExecutor(scope: Scope): void {
-	const { pi, ctx, link, executor } = scope;
-	const { tools, briefing, lost } = executor;
+/**
+ * Replaces pi's built-in tools with the executor's, and fails the run if the executor disconnects. Call
+ * `installExecutor` before any guard is installed.
+ */
+export function installExecutor(bridge: BridgeContext): void {
+	const { pi, ctx, link, executor } = bridge;
+	const { tools, locationPrompt, lost } = executor;
 	if (tools.length === 0) return;
-	// To register a tool turns it on.
+	// Registering a tool also activates it in pi, so the earlier list of active tools is restored afterwards.
 	const active = pi.getActiveTools();
 	for (const tool of tools) pi.registerTool(tool);
 	pi.setActiveTools(active);
 	pi.on("before_agent_start", ({ systemPromptOptions }) => {
-		if (briefing) systemPromptOptions.sections.place = briefing;
+		if (locationPrompt) systemPromptOptions.sections.place = locationPrompt;
 	});
 
-	const end = (cause: string): void => {
-		scope.ending ??= { status: "failed", cause };
+	const failRun = (cause: string): void => {
+		bridge.ending ??= { status: "failed", cause };
 		ctx.abort();
 	};
-	onAbort(lost, () => !scope.isClosing && end(errorMessage(lost?.reason)));
+	onAbort(lost, () => !bridge.isExecutorClosing && failRun(errorMessage(lost?.reason)));
 	pi.on("turn_start", () => void (lost?.aborted && ctx.abort()));
 	link.onWindDown = async () => {
 		ctx.abort();
-		await closeExecutor(scope).catch((error: unknown) => link.note(errorMessage(error)));
+		await closeExecutor(bridge).catch((error: unknown) => link.note(errorMessage(error)));
 	};
 }
 
-export function closeExecutor(scope: Scope): Promise<void> {
-	scope.isClosing = true;
-	return scope.executor.close?.() ?? Promise.resolve();
+/** Closes the executor, and marks the close as intended so that it is not reported as a lost connection. */
+export function closeExecutor(bridge: BridgeContext): Promise<void> {
+	bridge.isExecutorClosing = true;
+	return bridge.executor.close?.() ?? Promise.resolve();
 }

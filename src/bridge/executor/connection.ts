@@ -1,4 +1,7 @@
-/** The near end of an executor: runs scripts in one long-lived bash, in a sandbox or on another machine. */
+/**
+ * The client of an executor shell, which is one long-lived bash in a sandbox or on another machine. The client sends it
+ * scripts to run, in the protocol that `serve.sh` describes.
+ */
 import { randomUUID } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
@@ -7,125 +10,140 @@ import pLimit from "p-limit";
 import { PACKAGE_ROOT } from "../../util/paths.ts";
 import { errorMessage, inert } from "../../util/text.ts";
 import { onAbort } from "../../util/waiting.ts";
-import { escapeScript, type Frame, frameReader } from "./frames.ts";
+import { type ExecutorFrame, escapeScriptForPrintf, frameReader } from "./frames.ts";
 
-const PIECE_BYTES = 512 * 1024;
-const PINGS_PER_PATIENCE = 6;
+const INPUT_CHUNK_BYTES = 512 * 1024;
+const PINGS_PER_TIMEOUT = 6;
 const STDERR_KEPT = 1500;
 
-/** A process whose stdin and stdout are those of a bash. */
-export interface Carrier {
+/** The subprocess, such as ssh or the sandbox runtime, whose stdin and stdout are connected to an executor shell. */
+export interface TransportProcess {
 	stdin: Writable;
 	stdout: Readable;
 	stderr: Readable;
-	/** Resolves with how it ended, such as "exit code 255". */
+	/** Resolves when the transport process has exited, with a description such as "exit code 255". */
 	ended: Promise<string>;
 }
 
-export interface Greeting {
-	/** The far end's own folder, which goes when it ends. */
+/** The directories that an executor shell reports when it is ready. */
+export interface ExecutorShellPaths {
+	/** The executor shell's temporary directory, which the shell removes when it exits. */
 	root: string;
 	home: string;
 }
 
-export interface RunOptions {
+export interface ShellScriptOptions {
 	onData(data: Buffer): void;
+	/** The bytes for the script's stdin. They are all uploaded before the script starts. */
 	input?: AsyncIterable<Buffer> | Iterable<Buffer>;
 	signal?: AbortSignal;
-	/** How long to wait, after the script's end, for the output of what it has left running. */
+	/** How long to wait, after the script exits, for output from background processes that it left running. */
 	lingerMs?: number;
 }
 
-export const scriptFile = (name: string): string => join(PACKAGE_ROOT, "src", "bridge", "executor", name);
+/** The absolute path of one of the shell scripts in the executor's source directory. */
+export const executorScriptPath = (name: string): string => join(PACKAGE_ROOT, "src", "bridge", "executor", name);
 
+/** A connection to an executor shell, over which several scripts can run at once. */
 export class Connection {
-	/** Hears each line that the carrier prints while the far end has not answered. */
+	/**
+	 * Called with the transport process's latest stderr line while the executor shell is not ready yet, as when a Slurm
+	 * job is queued.
+	 */
 	onWaiting: (line: string) => void = () => {};
-	readonly #carrier: Carrier;
+	readonly #transport: TransportProcess;
 	readonly #title: string;
-	readonly #word = randomUUID();
+	/** A random token that delimits frames and exit codes, so that no command's output can be mistaken for one. */
+	readonly #frameToken = randomUUID();
 	readonly #lost = new AbortController();
-	readonly #ready = Promise.withResolvers<Greeting>();
-	readonly #listeners = new Map<number, (frame: Frame) => void>();
-	readonly #inTurn = pLimit(1);
+	readonly #ready = Promise.withResolvers<ExecutorShellPaths>();
+	readonly #listeners = new Map<number, (frame: ExecutorFrame) => void>();
+	/** Serializes the writes to the executor shell's stdin. */
+	readonly #writeQueue = pLimit(1);
 	#state: "starting" | "open" | "closed" = "starting";
-	#said = "";
+	#stderrTail = "";
 	#lastId = 0;
-	#silentPings = 0;
+	#unansweredPings = 0;
 
 	/**
-	 * @param title Starts a sentence about it, as "The link to box" does.
-	 * @param patienceSeconds How long either end bears silence. Without it, only the end of the carrier counts.
+	 * @param title The subject of error messages about the connection, such as "The link to box".
+	 * @param folderName The name of the executor shell's temporary directory.
+	 * @param silenceTimeoutSeconds How long the client and the executor shell each wait without hearing from the other
+	 * before giving up. Without it, the connection is lost only when the transport process exits.
 	 */
-	constructor(carrier: Carrier, title: string, folderName: string, patienceSeconds?: number) {
-		this.#carrier = carrier;
+	constructor(transport: TransportProcess, title: string, folderName: string, silenceTimeoutSeconds?: number) {
+		this.#transport = transport;
 		this.#title = title;
-		const read = frameReader(this.#word, (frame) => this.#receive(frame));
-		carrier.stdout.on("data", (chunk: Buffer) => {
-			this.#silentPings = 0;
+		const read = frameReader(this.#frameToken, (frame) => this.#receive(frame));
+		transport.stdout.on("data", (chunk: Buffer) => {
+			this.#unansweredPings = 0;
 			try {
 				read(chunk);
 			} catch (error) {
-				this.#lose(errorMessage(error));
+				this.#markLost(errorMessage(error));
 			}
-			// A terminal echoes the script.
-			if (this.#state === "starting" && chunk.includes("say() {"))
-				this.#lose("it has a terminal; leave out -t or --pty");
+			// If the text of `serve.sh` comes back on stdout, the transport has allocated a terminal, which echoes its input
+			// and would corrupt the protocol.
+			if (this.#state === "starting" && chunk.includes("send_frame() {"))
+				this.#markLost("it has a terminal; leave out -t or --pty");
 		});
-		carrier.stderr.setEncoding("utf8").on("data", (text: string) => {
-			this.#said = (this.#said + text).slice(-STDERR_KEPT);
-			if (this.#state === "starting") this.onWaiting(inert(this.#said).trim().split("\n").at(-1) ?? "");
+		transport.stderr.setEncoding("utf8").on("data", (text: string) => {
+			this.#stderrTail = (this.#stderrTail + text).slice(-STDERR_KEPT);
+			if (this.#state === "starting") this.onWaiting(inert(this.#stderrTail).trim().split("\n").at(-1) ?? "");
 		});
-		// The carrier's end says why.
-		carrier.stdin.on("error", () => {});
-		void carrier.ended.then((how) => this.#lose(how));
-		const serve = `serve ${this.#word} '${patienceSeconds ?? ""}' ${folderName}\n`;
-		carrier.stdin.write(readFileSync(scriptFile("serve.sh"), "utf8").replace(/^\s*#.*\n/gm, "") + serve);
-		if (patienceSeconds) this.ready.then(() => this.#keepPinging(patienceSeconds)).catch(() => {});
+		// A write error on stdin is ignored, because the transport process's exit reports the cause.
+		transport.stdin.on("error", () => {});
+		void transport.ended.then((cause) => this.#markLost(cause));
+		const serve = `serve ${this.#frameToken} '${silenceTimeoutSeconds ?? ""}' ${folderName}\n`;
+		transport.stdin.write(readFileSync(executorScriptPath("serve.sh"), "utf8").replace(/^\s*#.*\n/gm, "") + serve);
+		if (silenceTimeoutSeconds) this.ready.then(() => this.#keepPinging(silenceTimeoutSeconds)).catch(() => {});
 	}
 
-	get ready(): Promise<Greeting> {
+	get ready(): Promise<ExecutorShellPaths> {
 		return this.#ready.promise;
 	}
 
-	/** Aborts, with an error that says why, when the far end is gone. */
+	/** A signal that aborts when the executor shell is gone, with an error that gives the cause as its reason. */
 	get lost(): AbortSignal {
 		return this.#lost.signal;
 	}
 
-	/** Resolves with the exit code. The script's stderr is part of its output. An abort kills it, and rejects. */
-	async run(script: string, { onData, input = [], signal, lingerMs }: RunOptions): Promise<number> {
-		const [id, line] = [++this.#lastId, escapeScript(script)];
-		const until = AbortSignal.any([this.lost, ...(signal ? [signal] : [])]);
+	/**
+	 * Runs a script in the executor shell, and resolves with its exit code. `onData` gets stdout and stderr merged.
+	 * Aborting `signal` kills the script and rejects the promise.
+	 */
+	async run(script: string, { onData, input = [], signal, lingerMs }: ShellScriptOptions): Promise<number> {
+		const [id, line] = [++this.#lastId, escapeScriptForPrintf(script)];
+		const abortSignal = AbortSignal.any([this.lost, ...(signal ? [signal] : [])]);
 		for await (const chunk of input) {
-			for (let start = 0; start < chunk.length; start += PIECE_BYTES) {
-				until.throwIfAborted();
-				await this.#inTurn(() => this.#put(id, chunk.subarray(start, start + PIECE_BYTES)));
+			for (let start = 0; start < chunk.length; start += INPUT_CHUNK_BYTES) {
+				abortSignal.throwIfAborted();
+				await this.#writeQueue(() => this.#uploadChunk(id, chunk.subarray(start, start + INPUT_CHUNK_BYTES)));
 			}
 		}
-		until.throwIfAborted();
+		abortSignal.throwIfAborted();
 		const { promise, resolve, reject } = Promise.withResolvers<number>();
-		const ending = new RegExp(`=${this.#word}=(\\d+)=`);
+		const exitCodeMarker = new RegExp(`=${this.#frameToken}=(\\d+)=`);
 		let exitCode: number | undefined;
 		this.#listeners.set(id, ({ kind, body }) => {
 			if (kind === "closed")
 				return exitCode === undefined
 					? reject(new Error("The command's output was lost. The disk may be full."))
 					: resolve(exitCode);
-			const found = body.includes(this.#word) ? ending.exec(body.toString("latin1")) : null;
-			const data = found
-				? Buffer.concat([body.subarray(0, found.index), body.subarray(found.index + found[0].length)])
+			const markerMatch = body.includes(this.#frameToken) ? exitCodeMarker.exec(body.toString("latin1")) : null;
+			const data = markerMatch
+				? Buffer.concat([body.subarray(0, markerMatch.index), body.subarray(markerMatch.index + markerMatch[0].length)])
 				: body;
 			if (data.length > 0) onData(data);
-			if (!found) return;
-			exitCode = Number(found[1]);
+			if (!markerMatch) return;
+			exitCode = Number(markerMatch[1]);
 			if (lingerMs) setTimeout(resolve, lingerMs, exitCode).unref();
 			else resolve(exitCode);
 		});
 		this.#send(`run ${id} ${line}`);
-		const stopListening = onAbort(until, () => {
+		const stopListening = onAbort(abortSignal, () => {
 			this.#send(`kill ${id}`);
-			reject(until.reason);
+			reject(abortSignal.reason);
 		});
 		return promise.finally(() => {
 			stopListening();
@@ -133,68 +151,81 @@ export class Connection {
 		});
 	}
 
-	/** A quicker way for a script that ends at once and prints under 1 MB. Resolves with its stdout, unless it fails. */
+	/**
+	 * Runs a script with less overhead than `run`. The script must exit at once and print under 1 MB. Resolves with its
+	 * stdout, or with undefined if it fails.
+	 */
 	attempt(script: string): Promise<Buffer | undefined> {
 		const id = ++this.#lastId;
-		this.#send(`try ${id} ${escapeScript(script)}`);
-		return this.#answerTo(id).then((frame) => (frame?.kind === "did" ? frame.body : undefined));
+		this.#send(`try ${id} ${escapeScriptForPrintf(script)}`);
+		return this.#replyTo(id).then((frame) => (frame?.kind === "did" ? frame.body : undefined));
 	}
 
-	/** Resolves when the far end has ended its processes and removed its folder, or cannot be waited for. */
+	/**
+	 * Closes the executor shell's stdin, which makes it end its processes and remove its temporary directory. Resolves
+	 * when the transport process has exited.
+	 */
 	async close(): Promise<void> {
 		this.#state = "closed";
-		this.#carrier.stdin.end();
-		await this.#carrier.ended;
+		this.#transport.stdin.end();
+		await this.#transport.ended;
 	}
 
 	#send(line: string): void {
-		void this.#inTurn(() => this.#carrier.stdin.writable && this.#carrier.stdin.write(`${line}\n`));
+		void this.#writeQueue(() => this.#transport.stdin.writable && this.#transport.stdin.write(`${line}\n`));
 	}
 
-	/** `head` may read past its share, so nothing follows a piece until it is stored. */
-	#put(id: number, piece: Buffer): Promise<unknown> {
-		this.#carrier.stdin.write(Buffer.concat([Buffer.from(`put ${id} ${piece.length}\n`), piece]));
-		return this.#answerTo(id);
+	/**
+	 * Uploads one chunk of a script's stdin, and resolves when the executor shell has stored it. The shell reads the
+	 * chunk with `head -c`, which may consume extra bytes, so nothing else may be sent until then.
+	 */
+	#uploadChunk(id: number, chunk: Buffer): Promise<unknown> {
+		this.#transport.stdin.write(Buffer.concat([Buffer.from(`put ${id} ${chunk.length}\n`), chunk]));
+		return this.#replyTo(id);
 	}
 
-	/** Undefined if the far end is gone. */
-	#answerTo(id: number): Promise<Frame | undefined> {
-		const { promise, resolve } = Promise.withResolvers<Frame | undefined>();
+	/** Resolves with the executor shell's next frame for the request `id`, or with undefined if the shell is gone. */
+	#replyTo(id: number): Promise<ExecutorFrame | undefined> {
+		const { promise, resolve } = Promise.withResolvers<ExecutorFrame | undefined>();
 		this.#listeners.set(id, resolve);
 		return promise.finally(onAbort(this.lost, () => resolve(undefined))).finally(() => this.#listeners.delete(id));
 	}
 
-	#receive(frame: Frame): void {
+	#receive(frame: ExecutorFrame): void {
 		this.#listeners.get(frame.id)?.(frame);
 		if (frame.kind !== "ready" || this.#state !== "starting") return;
 		const [root = "", home = ""] = frame.body.toString().split("\0");
 		this.#state = "open";
-		this.#said = "";
+		this.#stderrTail = "";
 		this.#ready.resolve({ root, home });
 	}
 
-	/** Pings are counted and not timed, so that a suspended host does not take its own sleep for the other's silence. */
-	#keepPinging(patienceSeconds: number): void {
+	/**
+	 * Pings the executor shell, and drops the connection when too many pings go unanswered. Pings are counted instead of
+	 * timed, so that a suspend of the local machine is not mistaken for silence from the shell.
+	 */
+	#keepPinging(silenceTimeoutSeconds: number): void {
 		const timer = setInterval(
 			() => {
-				if (++this.#silentPings > PINGS_PER_PATIENCE) this.#lose(`no answer for ${patienceSeconds} s`);
+				if (++this.#unansweredPings > PINGS_PER_TIMEOUT) this.#markLost(`no answer for ${silenceTimeoutSeconds} s`);
 				else this.#send("ping");
 			},
-			(patienceSeconds * 1000) / PINGS_PER_PATIENCE,
+			(silenceTimeoutSeconds * 1000) / PINGS_PER_TIMEOUT,
 		).unref();
 		onAbort(this.lost, () => clearInterval(timer));
 	}
 
-	#lose(how: string): void {
-		const said = inert(this.#said).trim();
-		const isDeaf = this.#state === "starting" && how === "exit code 0" && said === "";
-		const what = { starting: "could not start", open: "broke off", closed: "was closed" }[this.#state];
-		const hint = isDeaf
+	/** Marks the connection as lost, with an error that gives the cause and the end of the transport process's stderr. */
+	#markLost(cause: string): void {
+		const stderrTail = inert(this.#stderrTail).trim();
+		const lacksStdin = this.#state === "starting" && cause === "exit code 0" && stderrTail === "";
+		const failure = { starting: "could not start", open: "broke off", closed: "was closed" }[this.#state];
+		const hint = lacksStdin
 			? " The command must run its last argument, bash, with stdin attached, as `docker exec -i` does."
 			: "";
-		const error = new Error(`${this.#title} ${what} (${how}).${hint}${said && `\n${said}`}`);
+		const error = new Error(`${this.#title} ${failure} (${cause}).${hint}${stderrTail && `\n${stderrTail}`}`);
 		this.#ready.reject(error);
 		this.#lost.abort(error);
-		this.#carrier.stdin.destroy();
+		this.#transport.stdin.destroy();
 	}
 }

@@ -1,4 +1,4 @@
-/** The seam between an agent and the place where its work is done. */
+/** The interface between an agent and its tool location (local, sandbox or remote), and the local implementation. */
 import {
 	type BashOperations,
 	createLocalBashOperations,
@@ -11,33 +11,43 @@ import type { Job } from "../../domain/job.ts";
 import { shellOf } from "../../util/shell.ts";
 import type { HostLink } from "../link/host-link.ts";
 
+/** Runs an agent's tools, checks and setup command on this machine, in a sandbox or on another machine. */
 export interface Executor {
-	/** Registered in the place of pi's own tools of these names. */
+	/** The tools that replace pi's built-in tools of the same names. Empty for the local executor. */
 	tools: ToolDefinition[];
-	/** Runs the agent's check and setup where its commands run. */
+	/** Runs a shell command in the tool location. The bridge uses `exec` for the agent's check and setup commands. */
 	exec: BashOperations["exec"];
-	/** What the agent has to know about the place. */
-	briefing?: string;
-	/** Where the worktree is there, if that is another path than here. */
-	root?: string;
-	/** Aborts, with an error that says why, when the place is gone. */
+	/** The system prompt section that tells the agent about its sandbox or remote machine. */
+	locationPrompt?: string;
+	/** The path of the worktree's copy on the remote machine. Undefined if the tools use local paths. */
+	remoteRoot?: string;
+	/**
+	 * A signal that aborts when the sandbox or remote machine is gone, with an error that gives the cause as its reason.
+	 */
 	lost?: AbortSignal;
-	/** Makes the files here those of that place. */
-	bringBack?(): Promise<void>;
+	/** Updates the local worktree with the changes that the agent has made on the remote machine. */
+	pullChanges?(): Promise<void>;
+	/**
+	 * Called after the agent's setup command has succeeded, instead of asking the host to snapshot the local worktree.
+	 */
 	afterSetup?(): Promise<void>;
-	/** Resolves once the work is here, and nothing of the run is left there. */
+	/**
+	 * Shuts the executor down. Resolves once the agent's changes are on the local disk, and the run's processes and
+	 * temporary files in the tool location are gone.
+	 */
 	close?(): Promise<void>;
 }
 
-export interface Site {
+/** The parts of the bridge's context that exist before the executor does, and that starting an executor needs. */
+export interface ExecutorContext {
 	pi: ExtensionAPI;
 	ctx: ExtensionContext;
 	link: HostLink;
 	job: Job;
 }
 
-/** Works on this machine, as the user, which is what pi's own tools do. */
-export function localExecutor(pi: ExtensionAPI): Executor {
+/** Creates the executor that runs commands on this machine with the user's rights, as pi's built-in tools do. */
+export function createLocalExecutor(pi: ExtensionAPI): Executor {
 	return {
 		tools: [],
 		exec: (command, ...rest) => {

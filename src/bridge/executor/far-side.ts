@@ -1,73 +1,87 @@
-/** The place in which an executor's tools run, and the few things that they ask of it. */
+/** Runs scripts and the agent's commands in an executor shell, the bash in a sandbox or on a remote machine. */
 import { randomUUID } from "node:crypto";
 import type { BashOperations } from "@earendil-works/pi-coding-agent";
 import { quoteForShell } from "../../util/posix.ts";
 import { LONGEST_TIMER_MS } from "../../util/waiting.ts";
-import type { Connection, RunOptions } from "./connection.ts";
+import type { Connection, ShellScriptOptions } from "./connection.ts";
 
 const MAX_CAPTURED_BYTES = 100 * 1024 * 1024;
 const ERROR_KEPT = 1000;
-/** As in pi's own bash tool. */
+/** How long to wait for background processes' output after a command exits. pi's own bash tool waits as long. */
 const LINGER_MS = 100;
 
-export interface FarSide {
+/** What the agent's tools need in order to work in a sandbox or on a remote machine. */
+export interface ExecutorShell {
 	connection: Connection;
-	/** From a path as pi resolves it here to the same one there. */
+	/** Translates a local path, as pi resolves it, to the matching path in the sandbox or on the remote machine. */
 	pathThere(path: string): string;
-	/** The program that runs a command, and what goes before each. */
+	/** The shell program that runs the agent's commands, and the user's command prefix, which runs before each. */
 	shell: { path: string; prefix?: string };
 }
 
-/** Runs a script, and gives `onData` its stdout alone. Throws with its stderr if it fails. */
-export async function stream(connection: Connection, script: string, options: RunOptions): Promise<void> {
-	// The error follows the output, behind a mark.
-	const mark = randomUUID();
-	const apart = `{ said=$({ ${script}\n} 2>&1 >&3) && exit; } 3>&1; printf %s ${quoteForShell(mark)}"\${said:0:${ERROR_KEPT}}"; exit 1`;
-	let said: string | undefined;
+/**
+ * Runs a script in the executor shell, and passes only its stdout to `onData`. If the script fails, throws an error
+ * whose message is its stderr.
+ */
+export async function streamScriptOutput(
+	connection: Connection,
+	script: string,
+	options: ShellScriptOptions,
+): Promise<void> {
+	// The connection merges stdout and stderr, so a wrapper script holds stderr back and, on failure, prints it after
+	// stdout, behind a random separator.
+	const separator = randomUUID();
+	const wrapper = `{ said=$({ ${script}\n} 2>&1 >&3) && exit; } 3>&1; printf %s ${quoteForShell(separator)}"\${said:0:${ERROR_KEPT}}"; exit 1`;
+	let stderr: string | undefined;
 	const onData = (data: Buffer): void => {
-		const at = said === undefined ? data.indexOf(mark) : 0;
-		if (at === -1) options.onData(data);
-		else said = (said ?? "") + data.toString("utf8", at);
+		const separatorIndex = stderr === undefined ? data.indexOf(separator) : 0;
+		if (separatorIndex === -1) options.onData(data);
+		else stderr = (stderr ?? "") + data.toString("utf8", separatorIndex);
 	};
-	const exitCode = await connection.run(apart, { ...options, onData });
+	const exitCode = await connection.run(wrapper, { ...options, onData });
 	if (exitCode !== 0)
 		throw new Error(
-			said?.slice(mark.length).replace(/^(\S*bash: |main: )?(eval: )?(line \d+: )?/, "") || `exit code ${exitCode}`,
+			stderr?.slice(separator.length).replace(/^(\S*bash: |main: )?(eval: )?(line \d+: )?/, "") ||
+				`exit code ${exitCode}`,
 		);
 }
 
+/** Runs a script in the executor shell, and resolves with its stdout. Throws if it fails or prints over 100 MB. */
 export async function capture(
 	connection: Connection,
 	script: string,
-	options: Omit<RunOptions, "onData"> = {},
+	options: Omit<ShellScriptOptions, "onData"> = {},
 ): Promise<Buffer> {
-	const tooMuch = new AbortController();
-	const signal = AbortSignal.any([tooMuch.signal, ...(options.signal ? [options.signal] : [])]);
+	const overflow = new AbortController();
+	const signal = AbortSignal.any([overflow.signal, ...(options.signal ? [options.signal] : [])]);
 	const chunks: Buffer[] = [];
 	let length = 0;
 	const onData = (data: Buffer): void => {
 		chunks.push(data);
 		length += data.length;
-		if (length > MAX_CAPTURED_BYTES) tooMuch.abort(new Error("It is over 100 MB. Take a part of it with a command."));
+		if (length > MAX_CAPTURED_BYTES) overflow.abort(new Error("It is over 100 MB. Take a part of it with a command."));
 	};
-	await stream(connection, script, { ...options, signal, onData });
+	await streamScriptOutput(connection, script, { ...options, signal, onData });
 	return Buffer.concat(chunks);
 }
 
-/** pi's bash tool knows an abort and a timeout by these messages. */
-export function commandRunner({ connection, pathThere, shell }: FarSide): BashOperations["exec"] {
+/**
+ * Creates the `exec` operation with which pi's bash tool runs a command in the executor shell. The error messages
+ * "aborted" and "timeout:N" are how that tool recognizes an abort and a timeout.
+ */
+export function commandRunner({ connection, pathThere, shell }: ExecutorShell): BashOperations["exec"] {
 	return async (command, cwd, { onData, signal, timeout }) => {
 		if (timeout !== undefined && !(timeout > 0))
 			throw new Error("Invalid timeout: must be a number of seconds above 0");
-		const timeUp =
+		const timeoutSignal =
 			timeout === undefined ? undefined : AbortSignal.timeout(Math.min(Math.ceil(timeout * 1000), LONGEST_TIMER_MS));
-		const whole = shell.prefix ? `${shell.prefix}\n${command}` : command;
-		const script = `cd -- ${quoteForShell(pathThere(cwd))} && exec ${quoteForShell(shell.path)} -c ${quoteForShell(whole)}`;
+		const prefixedCommand = shell.prefix ? `${shell.prefix}\n${command}` : command;
+		const script = `cd -- ${quoteForShell(pathThere(cwd))} && exec ${quoteForShell(shell.path)} -c ${quoteForShell(prefixedCommand)}`;
 		try {
-			const until = AbortSignal.any([signal, timeUp].filter((one) => one !== undefined));
-			return { exitCode: await connection.run(script, { onData, signal: until, lingerMs: LINGER_MS }) };
+			const abortSignal = AbortSignal.any([signal, timeoutSignal].filter((candidate) => candidate !== undefined));
+			return { exitCode: await connection.run(script, { onData, signal: abortSignal, lingerMs: LINGER_MS }) };
 		} catch (error) {
-			if (connection.lost.aborted || !(signal?.aborted || timeUp?.aborted)) throw error;
+			if (connection.lost.aborted || !(signal?.aborted || timeoutSignal?.aborted)) throw error;
 			throw new Error(signal?.aborted ? "aborted" : `timeout:${timeout}`, { cause: error });
 		}
 	};

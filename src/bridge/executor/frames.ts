@@ -1,17 +1,27 @@
-/** What the far end says. `serve.sh` has the format. Anything between frames, such as a login banner, is passed over. */
+/**
+ * The wire format of an executor shell: parses the frames that it prints, and escapes the scripts that it is sent.
+ * `serve.sh` describes the format. Output between frames, such as a login banner, is ignored.
+ */
 
-export interface Frame {
+/** One message from an executor shell. `id` is that of the request which the message answers. */
+export interface ExecutorFrame {
 	kind: string;
 	id: number;
 	body: Buffer;
 }
 
-/** A frame has one read of a pipe, which is 1 MB at the most. */
+/**
+ * The most output to buffer without seeing the end of a frame. A real frame holds one read of a pipe, which is at most
+ * 1 MB.
+ */
 const MAX_PENDING_BYTES = 8 * 1024 * 1024;
 
-/** Returns a function to feed with chunks. That throws if the far end is not the executor. */
-export function frameReader(word: string, onFrame: (frame: Frame) => void): (chunk: Buffer) => void {
-	const [opening, closing] = [`<${word}<`, `>${word}>`];
+/**
+ * Returns a function that takes chunks of an executor shell's stdout, and calls `onFrame` for each complete frame. The
+ * function throws if too much output arrives without a frame, which means that another program is printing.
+ */
+export function frameReader(frameToken: string, onFrame: (frame: ExecutorFrame) => void): (chunk: Buffer) => void {
+	const [opening, closing] = [`<${frameToken}<`, `>${frameToken}>`];
 	let pending: Buffer = Buffer.alloc(0);
 	return (chunk) => {
 		pending = Buffer.concat([pending, chunk]);
@@ -27,8 +37,8 @@ export function frameReader(word: string, onFrame: (frame: Frame) => void): (chu
 	};
 }
 
-/** One line of ASCII, from which `printf %b` makes the script again. */
-export function escapeScript(script: string): string {
+/** Encodes a script as one line of ASCII, which the executor shell decodes with `printf %b`. */
+export function escapeScriptForPrintf(script: string): string {
 	if (script.includes("\0")) throw new Error("A command or a path cannot hold a NUL character.");
 	return Buffer.from(script)
 		.toString("latin1")

@@ -1,4 +1,7 @@
-/** The files on this machine that pi and this extension point an agent to, wherever its tools run. */
+/**
+ * The local files that an agent may read even when its tools run in a sandbox or on a remote machine, because pi or
+ * this extension gives the agent their paths.
+ */
 import { existsSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { basename, dirname } from "node:path";
@@ -7,24 +10,28 @@ import { secretPaths } from "../../domain/protected-paths.ts";
 import { storeDirectory } from "../../store/locations.ts";
 import { isInside, realPath } from "../../util/paths.ts";
 
-/** The folders of its skills, but for those in its own directory, which it could turn into a link to anything. */
-export function skillPlaces(pi: ExtensionAPI, cwd: string): string[] {
+/**
+ * The directories or single files of the agent's skills. Skills inside `cwd` are left out, because the agent could
+ * replace one with a symlink to any file, and so are directories that contain credentials.
+ */
+export function skillPathsOutsideCwd(pi: ExtensionAPI, cwd: string): string[] {
 	const files = pi.getCommands().flatMap(({ source, sourceInfo }) => (source === "skill" ? sourceInfo.path : []));
 	const secrets = secretPaths();
 	return files
 		.map((file) => (basename(file) === "SKILL.md" ? dirname(file) : file))
-		.filter((place) => ![place, realPath(place)].some((spelling) => isInside(spelling, cwd)))
-		.filter((place) => !secrets.some((secret) => isInside(secret, realPath(place))));
+		.filter((skillPath) => ![skillPath, realPath(skillPath)].some((spelling) => isInside(spelling, cwd)))
+		.filter((skillPath) => !secrets.some((secret) => isInside(secret, realPath(skillPath))));
 }
 
 /**
- * A command's whole output, a run's patch or long answer, a skill, or pi's manual. The path is judged as it is written,
- * since a link that the agent has made could lead elsewhere by the time that it is read.
+ * Whether `read` may open a path on the local machine instead of through the executor: true for a command's full output
+ * log, a run's patch or long answer, a skill, and pi's documentation. Symlinks in the path are not resolved, because
+ * one that the agent made could point elsewhere by the time that the file is read.
  */
-export function isHandout(pi: ExtensionAPI, path: string, cwd: string): boolean {
+export function mayReadLocally(pi: ExtensionAPI, path: string, cwd: string): boolean {
 	if (isInside(path, cwd) || !existsSync(path)) return false;
 	const [name, folder] = [basename(path), dirname(path)];
 	if (/^pi-bash-\w+\.log$/.test(name) && folder === tmpdir()) return true;
 	if (/^(changes|diff|answer)-.*\.(patch|md)$/.test(name) && dirname(folder) === storeDirectory()) return true;
-	return [getDocsPath(), ...skillPlaces(pi, cwd)].some((place) => isInside(path, place));
+	return [getDocsPath(), ...skillPathsOutsideCwd(pi, cwd)].some((skillPath) => isInside(path, skillPath));
 }

@@ -1,6 +1,7 @@
 /**
- * A worktree's copy on another machine. The tree goes out as one pack, and changes come back as packs. Each side keeps
- * a git directory of its own for that, which takes files byte for byte and which no agent's git command touches.
+ * Keeps a worktree and its copy on a remote machine in sync. The files are sent as one git pack, and changes come back
+ * as packs. Each machine has a private git directory for that, which stores files byte for byte and which the agent's
+ * own git commands never touch.
  */
 import { appendFileSync, closeSync, createReadStream, mkdirSync, openSync, rmSync, writeFileSync } from "node:fs";
 import { devNull } from "node:os";
@@ -13,43 +14,49 @@ import { quoteForShell } from "../../util/posix.ts";
 import { errorMessage } from "../../util/text.ts";
 import { Git } from "../../workspace/git/git.ts";
 import type { Connection } from "./connection.ts";
-import { capture, stream } from "./far-side.ts";
+import { capture, streamScriptOutput } from "./far-side.ts";
 
-const RAW_BYTES = "* -text -filter -ident !eol !working-tree-encoding";
+/** The gitattributes line that turns off every conversion of file content. */
+const NO_CONVERSION_ATTRIBUTES = "* -text -filter -ident !eol !working-tree-encoding";
 const MAX_PACK_BYTES = 500e6;
 const MAX_GROWTH_BYTES = 2e9;
-const NO_SETTINGS = { GIT_CONFIG_GLOBAL: devNull, GIT_CONFIG_NOSYSTEM: "1", XDG_CONFIG_HOME: devNull };
+/** The environment variables that make git ignore the user's and the system's configuration. */
+const NO_GIT_CONFIG = { GIT_CONFIG_GLOBAL: devNull, GIT_CONFIG_NOSYSTEM: "1", XDG_CONFIG_HOME: devNull };
 
+/** A worktree's copy on a remote machine: sends the files there, and pulls the agent's changes back. */
 export class Mirror {
 	readonly #connection: Connection;
 	readonly #shipment: Shipment;
 	readonly #directory = join(scratchDirectory(inheritedMarks()), "mirror.git");
 	readonly #git: Git;
-	/** Starts each script there. */
+	/** The shell code that starts each remote script. It defines `sync`, which runs git on the private git directory. */
 	readonly #prologue: string;
-	readonly #inTurn = pLimit(1);
-	/** The tree that both sides have. */
-	#tree: string;
-	#ignoredBefore = new Set<string>();
+	readonly #pullQueue = pLimit(1);
+	/** The ID of the git tree that the local worktree and the remote copy had at the last sync. */
+	#syncedTree: string;
+	#ignoredBaseline = new Set<string>();
 
-	/** @param root The far end's folder. The copy is `work` in it. */
+	/** @param root The executor shell's temporary directory. The remote copy is its `work` subdirectory. */
 	constructor(connection: Connection, root: string, worktree: string, shipment: Shipment) {
 		this.#connection = connection;
 		this.#shipment = shipment;
-		this.#tree = shipment.tree;
-		this.#git = new Git(worktree, undefined, { ...NO_SETTINGS, GIT_DIR: this.#directory, GIT_WORK_TREE: worktree });
+		this.#syncedTree = shipment.tree;
+		this.#git = new Git(worktree, undefined, { ...NO_GIT_CONFIG, GIT_DIR: this.#directory, GIT_WORK_TREE: worktree });
 		this.#prologue = `set -e; top=${quoteForShell(root)}; export GIT_CONFIG_NOSYSTEM=1 HOME=$top XDG_CONFIG_HOME=$top
 			sync() { git --git-dir="$top/git" --work-tree="$top/work" "$@"; }`;
 	}
 
-	/** @param cwd The run's directory there, which may be one that git ignores. */
+	/**
+	 * Creates the remote copy, as a git repository with one commit.
+	 * @param cwd The run's working directory on the remote machine. It is created too, since git may ignore it.
+	 */
 	async send(cwd: string): Promise<void> {
 		const [directory, git] = [this.#directory, this.#git];
 		for (const folder of ["objects/info", "refs", "info"]) mkdirSync(join(directory, folder), { recursive: true });
 		writeFileSync(join(directory, "HEAD"), "ref: refs/heads/main\n");
-		writeFileSync(join(directory, "info", "attributes"), `${RAW_BYTES}\n`);
+		writeFileSync(join(directory, "info", "attributes"), `${NO_CONVERSION_ATTRIBUTES}\n`);
 		writeFileSync(join(directory, "objects", "info", "alternates"), `${this.#shipment.objects}\n`);
-		const commit = await git.commit(this.#tree, [], "The files as they were sent");
+		const commit = await git.commit(this.#syncedTree, [], "The files as they were sent");
 		const pack = join(directory, "out.pack");
 		const output = openSync(pack, "w");
 		await git
@@ -57,41 +64,50 @@ export class Mirror {
 			.finally(() => closeSync(output));
 		const script = `${this.#prologue}
 			cd "$top"; git init -q --bare --template= git; git init -q --template= work
-			mkdir git/info work/.git/info; echo '${RAW_BYTES}' | tee git/info/attributes >work/.git/info/attributes
+			mkdir git/info work/.git/info; echo '${NO_CONVERSION_ATTRIBUTES}' | tee git/info/attributes >work/.git/info/attributes
 			cd work; sync index-pack --stdin; sync read-tree --reset -u ${commit}
 			echo "$top/git/objects" >.git/objects/info/alternates; cp -p "$top/git/index" .git/index; git update-ref HEAD ${commit}
 			mkdir -p -- ${quoteForShell(cwd)}`;
 		await capture(this.#connection, script, { input: createReadStream(pack, { highWaterMark: 512 * 1024 }) }).catch(
-			failure("Its files could not be sent"),
+			rethrowWithPrefix("Its files could not be sent"),
 		);
 		rmSync(pack);
 	}
 
-	/** Makes the worktree's files those of the copy. */
+	/** Updates the local worktree's files to match the remote copy. */
 	bringBack(): Promise<void> {
-		return this.#inTurn(async () => {
-			const tree = await this.#snapshotThere();
-			if (tree === this.#tree) return;
+		return this.#pullQueue(async () => {
+			const tree = await this.#snapshotRemote();
+			if (tree === this.#syncedTree) return;
 			await this.#fetch(tree);
-			await this.#knowWorktree();
-			// git refuses `..` and `.git` in a path, and replaces a link that stands where it needs a folder.
+			await this.#initializeIndex();
+			// `git read-tree` is safe for an untrusted tree: it refuses `..` and `.git` in a path, and replaces a symlink
+			// where it needs a directory instead of following it.
 			await this.#git.raw(["-c", "core.protectHFS=true", "read-tree", "--reset", "-u", tree]);
-			this.#tree = tree;
-		}).catch(failure("Its changes could not be brought back"));
+			this.#syncedTree = tree;
+		}).catch(rethrowWithPrefix("Its changes could not be brought back"));
 	}
 
-	async forgetIgnored(): Promise<void> {
-		this.#ignoredBefore = new Set(await this.newlyIgnored());
+	/** Remembers the git-ignored paths that the remote copy has, so that `listNewlyIgnored` leaves them out. */
+	async setIgnoredBaseline(): Promise<void> {
+		this.#ignoredBaseline = new Set(await this.listNewlyIgnored());
 	}
 
-	async newlyIgnored(): Promise<string[]> {
+	/**
+	 * Lists the git-ignored paths in the remote copy that appeared after `setIgnoredBaseline`. They are never pulled
+	 * back.
+	 */
+	async listNewlyIgnored(): Promise<string[]> {
 		const script = `${this.#prologue}; cd "$top/work"; sync ls-files -z --others --ignored --directory --no-empty-directory --exclude-standard`;
 		const paths = (await capture(this.#connection, script)).toString().split("\0");
-		return paths.filter((path) => path !== "" && !this.#ignoredBefore.has(path));
+		return paths.filter((path) => path !== "" && !this.#ignoredBaseline.has(path));
 	}
 
-	/** git takes a repository inside the copy for a submodule, unless its index has something in that folder. */
-	async #snapshotThere(): Promise<string> {
+	/**
+	 * Writes the remote copy's files as a git tree, and returns the tree's ID. git would record a nested repository as a
+	 * submodule unless the index has an entry inside it, so a dummy entry is added to each first.
+	 */
+	async #snapshotRemote(): Promise<string> {
 		const script = `${this.#prologue}; cd "$top/work"
 			list() { sync ls-files -z --others --modified --exclude-standard >"$top/changed"; }
 			list; [ -s "$top/changed" ] || exit 0
@@ -104,15 +120,18 @@ export class Mirror {
 				[ -n "$nested" ]
 			do list; done
 			sync add --all; sync write-tree`;
-		const tree = (await capture(this.#connection, script)).toString().trim() || this.#tree;
+		const tree = (await capture(this.#connection, script)).toString().trim() || this.#syncedTree;
 		if (!/^[0-9a-f]{40}$/.test(tree)) throw new Error("the other side named no tree");
 		return tree;
 	}
 
-	/** Nothing that comes is trusted: git checks each object, and the size is limited both packed and unpacked. */
+	/**
+	 * Downloads the git objects of a remote tree. The remote machine is not trusted, so git validates each object, and
+	 * both the pack's size and the unpacked size are limited.
+	 */
 	async #fetch(tree: string): Promise<void> {
 		const pack = join(this.#directory, "in.pack");
-		const tooMuch = new AbortController();
+		const overflow = new AbortController();
 		let bytes = 0;
 		const onData = (data: Buffer): void => {
 			bytes += data.length;
@@ -121,12 +140,12 @@ export class Mirror {
 					throw new Error(`they are over ${MAX_PACK_BYTES / 1e6} MB. Have git ignore what it builds`);
 				appendFileSync(pack, data);
 			} catch (error) {
-				tooMuch.abort(error);
+				overflow.abort(error);
 			}
 		};
 		writeFileSync(pack, "");
-		const script = `${this.#prologue}; printf '%s\\n' ${tree} ^${this.#tree} | sync pack-objects --quiet --revs --stdout`;
-		await stream(this.#connection, script, { onData, signal: tooMuch.signal });
+		const script = `${this.#prologue}; printf '%s\\n' ${tree} ^${this.#syncedTree} | sync pack-objects --quiet --revs --stdout`;
+		await streamScriptOutput(this.#connection, script, { onData, signal: overflow.signal });
 		const input = openSync(pack, "r");
 		await this.#git.raw(["index-pack", "--stdin", "--strict"], { input }).finally(() => closeSync(input));
 		const [before, after] = await Promise.all([this.#sizeAtStart(), this.#sizeOf(tree)]);
@@ -135,21 +154,25 @@ export class Mirror {
 
 	readonly #sizeAtStart = once(() => this.#sizeOf(this.#shipment.tree));
 
-	/** Each file counts as a block at least. */
+	/** Estimates a git tree's size on disk in bytes, counting each file as at least one 4 kB block. */
 	async #sizeOf(tree: string): Promise<number> {
 		const sizes = await this.#git.lines(["ls-tree", "-r", "--format=%(objectsize)", tree]);
 		return sizes.reduce((sum, size) => sum + Math.max(4096, Number(size) || 0), 0);
 	}
 
-	/** With the files' times in its index, git rewrites only those that have changed. */
-	readonly #knowWorktree = once(async () => {
+	/**
+	 * Fills the private git index with the local worktree's file timestamps, once, so that `git read-tree` rewrites only
+	 * the files that changed.
+	 */
+	readonly #initializeIndex = once(async () => {
 		await this.#git.raw(["read-tree", this.#shipment.tree]);
 		await this.#git.raw(["update-index", "-q", "--refresh"], { accept: [1] });
 	});
 }
 
-const failure =
-	(what: string) =>
+/** Returns a `catch` handler that rethrows an error with `prefix` before its message. */
+const rethrowWithPrefix =
+	(prefix: string) =>
 	(error: unknown): never => {
-		throw new Error(`${what}: ${errorMessage(error)}`, { cause: error });
+		throw new Error(`${prefix}: ${errorMessage(error)}`, { cause: error });
 	};

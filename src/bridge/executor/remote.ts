@@ -1,4 +1,4 @@
-/** An executor whose tools run on another machine, in a copy of the worktree. */
+/** The remote executor, which runs an agent's tools on another machine, in a copy of its worktree. */
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, posix, relative } from "node:path";
@@ -9,121 +9,136 @@ import { pickVariables } from "../../util/posix.ts";
 import { errorMessage, oneLine, someOf } from "../../util/text.ts";
 import { onAbort } from "../../util/waiting.ts";
 import { startCarrier } from "./carrier.ts";
-import { Connection, scriptFile } from "./connection.ts";
-import type { Executor, Site } from "./executor.ts";
-import { commandRunner, type FarSide } from "./far-side.ts";
+import { Connection, executorScriptPath } from "./connection.ts";
+import type { Executor, ExecutorContext } from "./executor.ts";
+import { commandRunner, type ExecutorShell } from "./far-side.ts";
 import { Mirror } from "./mirror.ts";
-import { farTools } from "./tools.ts";
+import { createExecutorTools } from "./tools.ts";
 
-/** How long either end bears silence, and how long the far end gets to clean up. */
-const PATIENCE_SECONDS = 30;
-/** What an engine needs to find its own settings. srun, and ssh with SendEnv, would pass on whatever else they were given. */
-const FOR_THE_ENGINE = `PATH HOME USER LOGNAME SSH_AUTH_SOCK KRB5CCNAME KUBECONFIG AWS_PROFILE CLOUDSDK_CONFIG SLURM_CONF
+/**
+ * How long the client and the remote shell each wait without hearing from the other, and how long the remote shell gets
+ * to clean up.
+ */
+const SILENCE_TIMEOUT_SECONDS = 30;
+/**
+ * The only environment variables that the `runOn` command gets: those that ssh, docker, kubectl or srun need to find
+ * their settings. srun, and ssh with `SendEnv`, would forward any others, API keys included, to the remote machine.
+ */
+const RUN_ON_VARIABLES = `PATH HOME USER LOGNAME SSH_AUTH_SOCK KRB5CCNAME KUBECONFIG AWS_PROFILE CLOUDSDK_CONFIG SLURM_CONF
 	DOCKER_HOST DOCKER_CONTEXT DOCKER_CONFIG DOCKER_CERT_PATH DOCKER_TLS_VERIFY XDG_CONFIG_HOME XDG_RUNTIME_DIR PI_SUBAGENT_MARKS`;
 
-export async function remoteExecutor(
-	site: Site,
+/** Starts a shell on another machine with the `runOn` command, and copies the worktree there. */
+export async function startRemoteExecutor(
+	context: ExecutorContext,
 	runOn: string[],
 	isolation: Isolation,
 	shipment: Shipment,
 ): Promise<Executor> {
-	const { pi, ctx, link, job } = site;
-	const engine = oneLine(runOn.join(" "), 60);
-	// Not in the worktree, where what comes back could change a script that the command names.
-	const start = {
+	const { pi, ctx, link, job } = context;
+	const runOnLabel = oneLine(runOn.join(" "), 60);
+	// The `runOn` command does not start in the worktree, where changes pulled from the remote machine could replace a
+	// script that the command names.
+	const spawnOptions = {
 		cwd: [job.project.cwd].find(existsSync) ?? homedir(),
-		env: pickVariables(FOR_THE_ENGINE),
+		env: pickVariables(RUN_ON_VARIABLES),
 		extendEnv: false,
 	};
-	const carrier = startCarrier("bash", ["--norc", scriptFile("tether.sh"), ...runOn, "bash"], start);
+	const transport = startCarrier("bash", ["--norc", executorScriptPath("tether.sh"), ...runOn, "bash"], spawnOptions);
 	const connection = new Connection(
-		carrier,
-		`The link through \`${engine}\``,
+		transport,
+		`The link through \`${runOnLabel}\``,
 		`pi-subagent-${job.sessionId.slice(-12)}`,
-		PATIENCE_SECONDS,
+		SILENCE_TIMEOUT_SECONDS,
 	);
-	const cutOff = (): void => void carrier.lifeline.end("0\n");
-	onAbort(connection.lost, cutOff);
-	connection.onWaiting = (line) => link.send({ type: "waiting", reason: `${engine} (${oneLine(line, 80)})` });
-	const { root, home } = await link.waitFor(engine, connection.ready);
-	carrier.lifeline.write(`${PATIENCE_SECONDS}\n`);
+	const killTransport = (): void => void transport.lifeline.end("0\n");
+	onAbort(connection.lost, killTransport);
+	connection.onWaiting = (line) => link.send({ type: "waiting", reason: `${runOnLabel} (${oneLine(line, 80)})` });
+	const { root, home } = await link.waitFor(runOnLabel, connection.ready);
+	transport.lifeline.write(`${SILENCE_TIMEOUT_SECONDS}\n`);
 
-	const there = posix.join(root, "work");
+	const remoteRoot = posix.join(root, "work");
 	const mirror = new Mirror(connection, root, isolation.path, shipment);
-	const far: FarSide = {
+	const executorShell: ExecutorShell = {
 		connection,
-		pathThere: pathMap([isolation.path, ...isolation.originals], there),
+		pathThere: createPathTranslator([isolation.path, ...isolation.originals], remoteRoot),
 		shell: { path: "bash" },
 	};
-	await link.waitIfSlow("its files to be sent", mirror.send(far.pathThere(ctx.cwd)));
-	const bringBack = (): Promise<void> => link.waitIfSlow("its changes to come back", mirror.bringBack());
-	const failed = new AbortController();
+	await link.declareWaitIfSlow("its files to be sent", mirror.send(executorShell.pathThere(ctx.cwd)));
+	const pullChanges = (): Promise<void> => link.declareWaitIfSlow("its changes to come back", mirror.bringBack());
+	const pullFailed = new AbortController();
 
-	// The guards judge paths as they are here, and the agent hears of them as they are there.
+	// The agent sees remote paths, but the guards judge local ones. So a tool call's path is translated to the local
+	// worktree, and paths in its result are translated back.
 	pi.on("tool_call", ({ toolName, input }) => {
-		const given: Record<string, unknown> = input;
-		if (!CORE_TOOLS.includes(toolName) || typeof given.path !== "string") return;
-		const path = given.path.replace(/^@/, "").replace(/^~(?=$|\/)/, () => home);
-		if (posix.isAbsolute(path)) given.path = pathMap([there], isolation.path)(path);
+		const toolInput: Record<string, unknown> = input;
+		if (!CORE_TOOLS.includes(toolName) || typeof toolInput.path !== "string") return;
+		const path = toolInput.path.replace(/^@/, "").replace(/^~(?=$|\/)/, () => home);
+		if (posix.isAbsolute(path)) toolInput.path = createPathTranslator([remoteRoot], isolation.path)(path);
 	});
 	pi.on("tool_result", ({ toolName, content, isError }) => {
 		if (!CORE_TOOLS.includes(toolName) || toolName === "bash" || !(isError || EDIT_TOOLS.includes(toolName)))
 			return undefined;
-		const respell = (text: string): string => text.replaceAll(isolation.path, () => there);
-		return { content: content.map((part) => (part.type === "text" ? { ...part, text: respell(part.text) } : part)) };
+		const toRemotePaths = (text: string): string => text.replaceAll(isolation.path, () => remoteRoot);
+		return {
+			content: content.map((part) => (part.type === "text" ? { ...part, text: toRemotePaths(part.text) } : part)),
+		};
 	});
 	pi.on("before_agent_start", ({ systemPromptOptions }) => {
-		systemPromptOptions.cwd = far.pathThere(ctx.cwd);
+		systemPromptOptions.cwd = executorShell.pathThere(ctx.cwd);
 	});
-	// A turn's changes come back while the model thinks, and before any other is made.
-	let returning: Promise<void> | undefined;
+	// A turn's changes are pulled back during the next model request. The reply waits for the pull at `message_end`, so
+	// that no tool changes the remote files in the middle of it.
+	let pendingPull: Promise<void> | undefined;
 	pi.on("turn_end", ({ toolResults }) => {
 		if (toolResults.some(({ toolName }) => !READ_TOOLS.includes(toolName)))
-			returning = bringBack().catch((error: unknown) => failed.abort(error));
+			pendingPull = pullChanges().catch((error: unknown) => pullFailed.abort(error));
 	});
-	pi.on("message_end", ({ message }) => (message.role === "assistant" ? returning : undefined));
+	pi.on("message_end", ({ message }) => (message.role === "assistant" ? pendingPull : undefined));
 
 	const lost = new AbortController();
-	for (const signal of [connection.lost, failed.signal])
+	for (const signal of [connection.lost, pullFailed.signal])
 		onAbort(signal, () =>
 			lost.abort(new Error(`${errorMessage(signal.reason)}\nThe worktree has its work up to the turn before.`)),
 		);
 	return {
-		tools: farTools(pi, ctx.cwd, far),
-		exec: commandRunner(far),
-		briefing: briefing(there, isolation),
-		root: there,
+		tools: createExecutorTools(pi, ctx.cwd, executorShell),
+		exec: commandRunner(executorShell),
+		locationPrompt: locationPromptOf(remoteRoot, isolation),
+		remoteRoot,
 		lost: lost.signal,
-		bringBack,
-		afterSetup: () => mirror.forgetIgnored(),
+		pullChanges,
+		afterSetup: () => mirror.setIgnoredBaseline(),
 		async close() {
 			try {
 				if (lost.signal.aborted) return;
-				await bringBack();
-				const ignored = await mirror.newlyIgnored();
+				await pullChanges();
+				const ignored = await mirror.listNewlyIgnored();
 				if (ignored.length > 0)
 					link.note(`These ignored files stayed on the other machine, and are gone: ${someOf(ignored, 10)}`);
 			} finally {
-				carrier.lifeline.end();
-				await link.waitIfSlow("the other machine to clean up", connection.close());
+				transport.lifeline.end();
+				await link.declareWaitIfSlow("the other machine to clean up", connection.close());
 			}
 		},
 	};
 }
 
-/** Leads a path inside the first of `roots` that holds it to the same one in `to`, and leaves any other. */
-function pathMap(roots: string[], to: string): (path: string) => string {
+/**
+ * Returns a function that moves a path from the first of `roots` that contains it to the same relative path under `to`.
+ * The function returns any other path unchanged.
+ */
+function createPathTranslator(roots: string[], to: string): (path: string) => string {
 	return (path) => {
-		const root = roots.find((one) => isInside(path, one));
+		const root = roots.find((candidate) => isInside(path, candidate));
 		return root === undefined ? path : join(to, relative(root, path));
 	};
 }
 
-function briefing(there: string, { originals }: Isolation): string {
+function locationPromptOf(remoteRoot: string, { originals }: Isolation): string {
 	const root = originals.at(-1);
 	return [
-		`Your tools run on another machine, in ${there}, which is a copy of the user's checkout, ${root}.`,
-		`Where you are told of ${root}/x, use ${there}/x.`,
+		`Your tools run on another machine, in ${remoteRoot}, which is a copy of the user's checkout, ${root}.`,
+		`Where you are told of ${root}/x, use ${remoteRoot}/x.`,
 		"The copy has one commit, and none of the files that git ignores. Your changes go to the user after each turn, so you need not commit.",
 		"Ignored files, and whatever you leave running, are gone when you end.",
 	].join("\n");

@@ -1,4 +1,7 @@
-/** `grep` and `find` on the far side. pi's own always run this machine's rg and fd, which that side may lack. */
+/**
+ * The `grep` and `find` tools for an agent in a sandbox or on a remote machine. pi's own versions always run the local
+ * `rg` and `fd`, so these run scripts in the executor shell, which may have neither program.
+ */
 import { basename } from "node:path";
 import {
 	createFindToolDefinition,
@@ -11,30 +14,33 @@ import {
 import picomatch from "picomatch";
 import { resolveToolPath } from "../../util/paths.ts";
 import { quoteForShell } from "../../util/posix.ts";
-import { type FarSide, stream } from "./far-side.ts";
+import { type ExecutorShell, streamScriptOutput } from "./far-side.ts";
 
 const DEFAULT_MATCHES = 100;
-/** Of a longer line of a minified file, the start is all that is shown. */
+/**
+ * The most characters to buffer of one search result. Only the start of a longer line, as in a minified file, is shown
+ * anyway.
+ */
 const LONGEST_RECORD = 16_384;
 const HAS_RG = "command -v rg >/dev/null";
 const RG = "rg --no-config --hidden --no-messages --no-require-git --glob '!.git'";
-/** Every file under the working directory that is not ignored, each with a NUL after it. */
+/** A shell script that prints each file under the working directory that is not git-ignored, followed by a NUL. */
 const LIST_FILES = `if ${HAS_RG}; then ${RG} --files --null || :
 	elif git ls-files --error-unmatch . >/dev/null 2>&1; then git ls-files -z --cached --others --exclude-standard
 	else find . -name .git -prune -o ! -type d -print0 2>/dev/null || :; fi`;
 
-export function findTool(cwd: string, far: FarSide): ReturnType<typeof createFindToolDefinition> {
+export function findTool(cwd: string, executorShell: ExecutorShell): ReturnType<typeof createFindToolDefinition> {
 	return {
 		...createFindToolDefinition(cwd),
 		execute(callId, input, signal, ...rest) {
 			const glob = async (pattern: string, folder: string, { limit }: { limit: number }): Promise<string[]> => {
 				const matches = globMatcher(
-					pattern.includes("/") && !pattern.startsWith("!") ? `**/${withoutDot(pattern)}` : pattern,
+					pattern.includes("/") && !pattern.startsWith("!") ? `**/${withoutLeadingDotSlash(pattern)}` : pattern,
 				);
 				const found = new Set<string>();
-				const script = `cd -- ${quoteForShell(far.pathThere(folder))} && ${LIST_FILES}`;
-				await eachRecord(far, script, "\0", signal, (file) => {
-					const parts = withoutDot(file).split("/");
+				const script = `cd -- ${quoteForShell(executorShell.pathThere(folder))} && ${LIST_FILES}`;
+				await forEachRecord(executorShell, script, "\0", signal, (file) => {
+					const parts = withoutLeadingDotSlash(file).split("/");
 					const paths = parts.map((_, index) => parts.slice(0, index + 1).join("/"));
 					for (const path of paths.filter(matches)) found.add(path === paths.at(-1) ? path : `${path}/`);
 					return found.size < limit;
@@ -51,21 +57,21 @@ export function findTool(cwd: string, far: FarSide): ReturnType<typeof createFin
 	};
 }
 
-export function grepTool(cwd: string, far: FarSide): ReturnType<typeof createGrepToolDefinition> {
+export function grepTool(cwd: string, executorShell: ExecutorShell): ReturnType<typeof createGrepToolDefinition> {
 	return {
 		...createGrepToolDefinition(cwd),
 		async execute(_callId, input, signal) {
-			const target = far.pathThere(resolveToolPath(input.path || ".", cwd));
+			const target = executorShell.pathThere(resolveToolPath(input.path || ".", cwd));
 			const limit = Math.max(1, Math.floor(input.limit ?? DEFAULT_MATCHES));
 			const isWanted = input.glob ? globMatcher(input.glob) : (): boolean => true;
 			const lines: string[] = [];
 			let [matches, bytes] = [0, 0];
-			await eachRecord(far, grepScript(target, input), "\n", signal, (record) => {
-				const [, file = "", number, mark, text = ""] = /^([^\0]*)\0(\d+)([:-])(.*?)\r?$/s.exec(record) ?? [];
-				const name = file === target ? basename(file) : withoutDot(file);
-				if (!mark || (file !== target && !isWanted(name))) return true;
-				if (mark === ":" && ++matches > limit) return false;
-				lines.push(`${name}${mark}${number}${mark} ${truncateLine(text).text}`);
+			await forEachRecord(executorShell, grepScript(target, input), "\n", signal, (record) => {
+				const [, file = "", number, separator, text = ""] = /^([^\0]*)\0(\d+)([:-])(.*?)\r?$/s.exec(record) ?? [];
+				const name = file === target ? basename(file) : withoutLeadingDotSlash(file);
+				if (!separator || (file !== target && !isWanted(name))) return true;
+				if (separator === ":" && ++matches > limit) return false;
+				lines.push(`${name}${separator}${number}${separator} ${truncateLine(text).text}`);
 				bytes += lines.at(-1)?.length ?? 0;
 				return bytes <= DEFAULT_MAX_BYTES;
 			});
@@ -81,28 +87,32 @@ export function grepTool(cwd: string, far: FarSide): ReturnType<typeof createGre
 	};
 }
 
-interface Search {
+interface GrepInput {
 	pattern: string;
 	ignoreCase?: boolean;
 	literal?: boolean;
 	context?: number;
 }
 
-/** rg and grep both print `file`, a NUL, and `12:text`. Their exit codes count an unreadable file, so a bad pattern is tried apart. */
-function grepScript(target: string, { pattern, ignoreCase, literal, context = 0 }: Search): string {
+/**
+ * Builds the shell script that searches with `rg`, or else with `grep`. Both print the file name, a NUL and `12:text`.
+ * Both also exit with an error for an unreadable file, so the pattern is first tried on `/dev/null` to detect an
+ * invalid one, and the exit code of the real search is ignored.
+ */
+function grepScript(target: string, { pattern, ignoreCase, literal, context = 0 }: GrepInput): string {
 	const flags = [
 		"-nH --null",
 		ignoreCase && "-i",
 		literal && "-F",
 		context >= 1 && `-C ${Math.min(Math.floor(context), 10_000)}`,
 	];
-	const common = `${flags.filter(Boolean).join(" ")} -e ${quoteForShell(pattern)}`;
+	const searchArguments = `${flags.filter(Boolean).join(" ")} -e ${quoteForShell(pattern)}`;
 	return `target=${quoteForShell(target)}
 		[ -e "$target" ] || { echo "Path not found: $target" >&2; exit 2; }
-		if ${HAS_RG}; then search=(${RG} --no-heading ${common})
-		elif ${literal ? "true" : "false"}; then search=(grep -sI ${common})
-		elif echo x | grep -qP x 2>/dev/null; then search=(grep -sIP ${common})
-		else search=(grep -sIE ${common}); fi
+		if ${HAS_RG}; then search=(${RG} --no-heading ${searchArguments})
+		elif ${literal ? "true" : "false"}; then search=(grep -sI ${searchArguments})
+		elif echo x | grep -qP x 2>/dev/null; then search=(grep -sIP ${searchArguments})
+		else search=(grep -sIE ${searchArguments}); fi
 		"\${search[@]}" /dev/null; [ $? -le 1 ] || exit 2
 		if [ ! -d "$target" ]; then "\${search[@]}" -- "$target"
 		elif ! cd -- "$target"; then exit 2
@@ -110,35 +120,44 @@ function grepScript(target: string, { pattern, ignoreCase, literal, context = 0 
 		else { ${LIST_FILES}; } | xargs -0 "\${search[@]}" -- /dev/null; fi || :`;
 }
 
-/** @param onRecord Returns whether it wants more. */
-async function eachRecord(
-	{ connection }: FarSide,
+/**
+ * Runs a script in the executor shell, and splits its stdout into records at `separator`.
+ * @param onRecord Gets each record, and returns false to stop the script.
+ */
+async function forEachRecord(
+	{ connection }: ExecutorShell,
 	script: string,
 	separator: string,
 	signal: AbortSignal | undefined,
 	onRecord: (record: string) => boolean,
 ): Promise<void> {
-	const enough = new AbortController();
+	const stopEarly = new AbortController();
 	const decoder = new TextDecoder();
 	let pending = "";
 	const onData = (data: Buffer): void => {
 		const records = (pending + decoder.decode(data, { stream: true })).split(separator);
 		pending = records.pop()?.slice(0, LONGEST_RECORD) ?? "";
-		if (!enough.signal.aborted && !records.every(onRecord)) enough.abort();
+		if (!stopEarly.signal.aborted && !records.every(onRecord)) stopEarly.abort();
 	};
 	try {
-		await stream(connection, script, { onData, signal: AbortSignal.any([enough.signal, ...(signal ? [signal] : [])]) });
+		await streamScriptOutput(connection, script, {
+			onData,
+			signal: AbortSignal.any([stopEarly.signal, ...(signal ? [signal] : [])]),
+		});
 	} catch (error) {
-		if (!enough.signal.aborted) throw error;
+		if (!stopEarly.signal.aborted) throw error;
 	}
 }
 
-const withoutDot = (path: string): string => path.replace(/^(\.\/)+/, "");
+const withoutLeadingDotSlash = (path: string): string => path.replace(/^(\.\/)+/, "");
 
-/** A pattern without a slash is for the file's name. */
-function globMatcher(written: string): (path: string) => boolean {
-	const isNegated = written.startsWith("!");
-	const pattern = withoutDot(written.slice(Number(isNegated)));
+/**
+ * Compiles a glob to a test for paths. A glob without a slash matches the file name at any depth, and a leading `!`
+ * negates the glob.
+ */
+function globMatcher(glob: string): (path: string) => boolean {
+	const isNegated = glob.startsWith("!");
+	const pattern = withoutLeadingDotSlash(glob.slice(Number(isNegated)));
 	const matches = picomatch(pattern.includes("/") ? pattern : `**/${pattern || "*"}`, { dot: true });
 	return (path) => matches(path) !== isNegated;
 }

@@ -1,62 +1,75 @@
-# The far end of an executor: one long-lived bash that runs scripts. It is sent on stdin, and the requests follow it.
-# It keeps to bash 3.2 and the POSIX utilities, with `head -c` and `mktemp`.
+# The executor shell: one long-lived bash, in a sandbox or on a remote machine, that runs the scripts that its client
+# (`connection.ts`) sends. The client writes this file to the shell's stdin, and then its requests. The code uses only
+# bash 3.2, the POSIX utilities, `head -c` and `mktemp`, so that it runs on a machine with nothing else installed.
 #
-# Requests, a line each:            Frames, each as <WORD<kind id, a line feed, a body and >WORD>:
-#   run <id> <script for %b>          ready  the folder and the home, with a NUL between
-#   try <id> <script for %b>          data   output. After the script's own comes =WORD=<exit code>=
-#   put <id> <n>, and n bytes         closed nothing holds the output open any more
-#   kill <id>                         did    a try succeeded, with its output. Otherwise comes `closed`
-#   ping                              got    the bytes of a put are stored; nothing may be sent before this
-#                                     pong
+# Requests, one per line. A script is escaped for `printf %b`.
+#   run <id> <script>   Runs the script, and streams its output in `data` frames.
+#   try <id> <script>   Runs a short script, and answers with one `did` or `closed` frame.
+#   put <id> <n>        Appends the n bytes that follow to the stdin of the later `run` with this ID.
+#   kill <id>           Kills the process group of a `run`.
+#   ping                Asks for a `pong` frame.
+#
+# Frames, each written as "<TOKEN<kind id", a line feed, the body and ">TOKEN>". The client chooses TOKEN at random.
+#   ready    The shell has started. The body is its temporary directory, a NUL and its home directory.
+#   data     Output of a `run`. When the script exits, "=TOKEN=<exit code>=" follows its output.
+#   closed   No process holds the output of a `run` open any more, or a `try` failed.
+#   did      A `try` succeeded. The body is its stdout.
+#   got      The bytes of a `put` are stored. The client must send nothing between those bytes and this frame.
+#   pong     The answer to a `ping`.
 
-# Frames are written by many processes. The one line in the FIFO on descriptor 4 is the right to write.
-say() {
+# Writes a frame of kind $1 for request $2, with the file $3 as its body. Many processes write frames, so the FIFO on
+# file descriptor 4 is a lock: a writer reads its single line, and puts the line back when done.
+send_frame() {
 	local LC_ALL=C text
 	read -r _ <&4
-	printf '<%s<%s %s\n' "$word" "$1" "$2"
-	# A body without a NUL fits in a variable, which saves a process.
+	printf '<%s<%s %s\n' "$frame_token" "$1" "$2"
+	# A frame's body without a NUL fits in a shell variable, which saves starting `cat`.
 	if IFS= read -r -d '' text <"${3:-/dev/null}"; then cat "$3"; else printf %s "$text"; fi
-	# srun holds output back until a line ends.
-	printf '>%s>\n' "$word"
+	# A line feed ends each frame, because Slurm's srun buffers output until the end of a line.
+	printf '>%s>\n' "$frame_token"
 	echo >&4
 }
 
-# The script leads a process group, so that a kill reaches all that it starts and nothing that holds the right to write.
+# Handles a `run` request. The script gets its own process group, so that a `kill` request reaches all that it starts,
+# and never a process that holds the lock for writing frames.
 run() {
 	local stem=$root/job/$1 input=/dev/null
 	[ ! -e "$stem.in" ] || input=$stem.in
 	{
 		set -m
 		(
-			export PI_SUBAGENT_PLACE=$word TMPDIR=$root/tmp
+			export PI_SUBAGENT_PLACE=$frame_token TMPDIR=$root/tmp
 			eval "$2"
 		) <"$input" 2>&1 4>&- 5<&- &
 		echo $! >"$root/group/$1"
 		[ ! -e "$stem.killed" ] || kill -KILL -- -$!
 		wait $!
-		printf '=%s=%d=' "$word" $?
+		printf '=%s=%d=' "$frame_token" $?
 	} 2>/dev/null | {
-		# One read takes all that the pipe holds, so output comes as it is written, and the exit code in one piece.
-		while dd bs=1048576 count=1 of="$stem.out" 2>/dev/null && [ -s "$stem.out" ]; do say data "$1" "$stem.out"; done
-		say closed "$1"
+		# Each `dd` makes one read of all that the pipe holds, so output is sent as soon as it is written, and the exit code
+		# marker is never split across frames.
+		while dd bs=1048576 count=1 of="$stem.out" 2>/dev/null && [ -s "$stem.out" ]; do send_frame data "$1" "$stem.out"; done
+		send_frame closed "$1"
 		rm -f "$stem".*
 	}
 }
 
-# A script that ends at once and prints little needs no reporter and no group, which are most of the cost of a run.
+# Handles a `try` request. A script that exits at once and prints little needs no process group and no process to stream
+# its output, which are most of the cost of a `run`.
 try() {
 	local out=$root/job/$1.out
-	if eval "$2" >"$out"; then say did "$1" "$out"; else say closed "$1"; fi
+	if eval "$2" >"$out"; then send_frame did "$1" "$out"; else send_frame closed "$1"; fi
 	: >"$out"
 }
 
+# Handles a `kill` request. The `.killed` file covers a script whose process group has not been recorded yet.
 stop() {
 	local group
 	: >"$root/job/$1.killed"
 	read -r group <"$root/group/$1" && kill -KILL -- "-$group"
 }
 
-# Prints the groups that still have a process, and forgets the others, whose number may be given out again.
+# Prints the scripts' process groups that still have a process, and forgets the others, since their IDs may be reused.
 live_groups() {
 	local file group
 	for file in "$root"/group/*; do
@@ -65,14 +78,17 @@ live_groups() {
 	done
 }
 
+# Prints the processes that have this shell's token in their environment, which finds those that left their group.
 marked_processes() {
-	grep -lsa "PI_SUBAGENT_PLACE=$word" /proc/[0-9]*/environ | cut -d/ -f3
+	grep -lsa "PI_SUBAGENT_PLACE=$frame_token" /proc/[0-9]*/environ | cut -d/ -f3
 }
 
+# Runs when the executor shell exits: ends every process that its scripts started, and removes its temporary directory.
 finish() {
 	local signal targets job
 	trap '' HUP INT TERM PIPE
-	# The reporters go first, so that a command which is cut off here does not seem to have ended by itself.
+	# The jobs that stream output are killed first, so that the client gets no exit code for a command that this clean-up
+	# kills, and cannot take the command for finished.
 	for job in $(jobs -p); do kill -KILL -- "-$job"; done
 	for signal in TERM 0 0 0 0 KILL KILL; do
 		targets=$(live_groups; marked_processes)
@@ -84,10 +100,11 @@ finish() {
 	rm -rf "$root" || { chmod -R u+rwx "$root"; rm -rf "$root"; }
 }
 
-# Ends at the end of its input or, given a patience, when nothing has come for that many seconds.
+# The executor shell's main loop. It exits when stdin closes or, if $2 gives a timeout, when no request has come for
+# that many seconds. $1 is the frame token, and $3 names the temporary directory.
 serve() {
 	local request id rest script
-	word=$1 patience=$2 root=${TMPDIR:-/tmp}/$3
+	frame_token=$1 silence_timeout=$2 root=${TMPDIR:-/tmp}/$3
 	[ ! -t 0 ] || exit
 	export PATH HOME=${HOME:-$(cd ~ && pwd)}
 	mkdir -m 700 "$root" 2>/dev/null || root=$(mktemp -d "$root.XXXXXX") || exit
@@ -99,21 +116,21 @@ serve() {
 	echo >&4
 	set -m
 	printf '%s\0%s' "$root" "$HOME" >"$root/job/ready"
-	say ready 0 "$root/job/ready"
-	while read -r ${patience:+-t $patience} request id rest; do
+	send_frame ready 0 "$root/job/ready"
+	while read -r ${silence_timeout:+-t $silence_timeout} request id rest; do
 		case $request in
 		run | try)
 			printf -v script %b "$rest"
 			"$request" "$id" "$script" </dev/null &
 			;;
 		put)
-			read -r ${patience:+-t $patience} _ < <(head -c "$rest" <&5 >>"$root/job/$id.in" && echo) || exit
-			say got "$id" </dev/null &
+			read -r ${silence_timeout:+-t $silence_timeout} _ < <(head -c "$rest" <&5 >>"$root/job/$id.in" && echo) || exit
+			send_frame got "$id" </dev/null &
 			;;
 		kill) stop "$id" ;;
 		ping)
 			live_groups >/dev/null
-			say pong 0 </dev/null &
+			send_frame pong 0 </dev/null &
 			;;
 		esac
 	done

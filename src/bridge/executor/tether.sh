@@ -1,7 +1,9 @@
-# Runs its arguments, the command that reaches another machine, so that the far end gets to clean up.
-# A signal to ssh or srun would cut that short. So the command is no descendant of this script and has no mark, and
-# the run's clean-up finds only this script, which ignores it and lasts as long as the command does.
-# The command is ended when descriptor 3 closes, after as many seconds as the last line on it said.
+# Runs the `runOn` command, such as ssh or srun, which is given as the arguments, and shields it from the run's process
+# sweep. A signal to that command would keep the remote shell from cleaning up. So the command is started outside this
+# script's process tree and without the run's mark. The sweep finds only this script, which ignores SIGTERM and lives as
+# long as the command does.
+# When file descriptor 3 closes, the command is killed after a grace period: the last line read from that descriptor, in
+# seconds.
 trap : HUP INT TERM
 exec 4>&1 5<&0
 watch='

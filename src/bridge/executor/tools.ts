@@ -1,4 +1,7 @@
-/** pi's file and shell tools, with their work done on the far side. The model sees the same declarations. */
+/**
+ * Replacements for pi's file and shell tools that do their work in a sandbox or on a remote machine. The model sees the
+ * same tool declarations as for pi's own.
+ */
 import { randomUUID } from "node:crypto";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
@@ -17,33 +20,37 @@ import { inheritedMarks, scratchDirectory } from "../../processes/marks.ts";
 import { once } from "../../util/lazy.ts";
 import { resolveToolPath } from "../../util/paths.ts";
 import { quoteForShell } from "../../util/posix.ts";
-import { capture, commandRunner, type FarSide } from "./far-side.ts";
-import { isHandout } from "./handouts.ts";
+import { capture, commandRunner, type ExecutorShell } from "./far-side.ts";
+import { mayReadLocally } from "./handouts.ts";
 import { findTool, grepTool } from "./search.ts";
 
-/** Enough for pi to tell an image by. */
+/** How many bytes from the start of a file pi needs in order to detect an image's type. */
 const SNIFFED_BYTES = 4100;
 const SMALL_READ_BYTES = 256 * 1024;
-/** bash reads a request byte by byte, so a longer text is quicker as input. */
+/**
+ * The longest content that is written by embedding it in a script. bash reads a request line one byte at a time, so
+ * longer content is faster to send as the script's stdin.
+ */
 const SMALL_WRITE_LENGTH = 8000;
 
-export function farTools(pi: ExtensionAPI, cwd: string, far: FarSide): ToolDefinition[] {
-	const files = new Files(far);
+/** Creates the `read`, `ls`, `write`, `edit`, `bash`, `grep` and `find` tools that work through an executor shell. */
+export function createExecutorTools(pi: ExtensionAPI, cwd: string, executorShell: ExecutorShell): ToolDefinition[] {
+	const files = new ExecutorFiles(executorShell);
 	const options = { autoResizeImages: SettingsManager.inMemory(pi.getSettings()).getImageAutoResize() };
-	const readHere = createReadToolDefinition(cwd, options);
-	const read: typeof readHere = {
-		...readHere,
+	const localRead = createReadToolDefinition(cwd, options);
+	const read: typeof localRead = {
+		...localRead,
 		execute(callId, input, signal, ...rest) {
 			const path = resolveToolPath(input.path, cwd);
-			if (isHandout(pi, path, cwd)) return readHere.execute(callId, input, signal, ...rest);
+			if (mayReadLocally(pi, path, cwd)) return localRead.execute(callId, input, signal, ...rest);
 			const readFile = once(() => files.read(path, signal));
 			const operations = { readFile, access: async () => {}, detectImageMimeType: () => readFile().then(imageTypeOf) };
 			return createReadToolDefinition(cwd, { ...options, operations }).execute(callId, input, signal, ...rest);
 		},
 	};
-	const listHere = createLsToolDefinition(cwd);
-	const ls: typeof listHere = {
-		...listHere,
+	const localLs = createLsToolDefinition(cwd);
+	const ls: typeof localLs = {
+		...localLs,
 		async execute(callId, input, signal, ...rest) {
 			const folder = resolveToolPath(input.path || ".", cwd);
 			const entries = await files.list(folder, signal);
@@ -55,53 +62,64 @@ export function farTools(pi: ExtensionAPI, cwd: string, far: FarSide): ToolDefin
 		},
 	};
 	const writeFile = (path: string, content: string): Promise<void> => files.write(path, content);
-	const nothing = async (): Promise<void> => {};
+	const noop = async (): Promise<void> => {};
 	return [
 		read,
 		ls,
-		createWriteToolDefinition(cwd, { operations: { writeFile, mkdir: nothing } }),
-		createEditToolDefinition(cwd, { operations: { writeFile, readFile: (path) => files.read(path), access: nothing } }),
-		createBashToolDefinition(cwd, { operations: { exec: commandRunner(far) }, exposeSessionEnvironment: false }),
-		grepTool(cwd, far),
-		findTool(cwd, far),
+		createWriteToolDefinition(cwd, { operations: { writeFile, mkdir: noop } }),
+		createEditToolDefinition(cwd, { operations: { writeFile, readFile: (path) => files.read(path), access: noop } }),
+		createBashToolDefinition(cwd, {
+			operations: { exec: commandRunner(executorShell) },
+			exposeSessionEnvironment: false,
+		}),
+		grepTool(cwd, executorShell),
+		findTool(cwd, executorShell),
 	] as ToolDefinition[];
 }
 
-/** Each script is a trip there and back. What the quick way cannot do, the other does, or says why not. */
-class Files {
-	readonly #far: FarSide;
+/**
+ * File operations in an executor shell. Each script costs a round trip, so a small read or write first tries one quick
+ * script. If that fails, a full script does the work or reports the error.
+ */
+class ExecutorFiles {
+	readonly #executorShell: ExecutorShell;
 
-	constructor(far: FarSide) {
-		this.#far = far;
+	constructor(executorShell: ExecutorShell) {
+		this.#executorShell = executorShell;
 	}
 
 	async read(path: string, signal?: AbortSignal): Promise<Buffer> {
-		const [{ connection }, file] = [this.#far, this.#quoted(path)];
+		const [{ connection }, file] = [this.#executorShell, this.#quoted(path)];
 		const start = await connection.attempt(`[ -f ${file} ] && head -c ${SMALL_READ_BYTES} <${file}`);
 		return start && start.length < SMALL_READ_BYTES ? start : capture(connection, `cat -- ${file}`, { signal });
 	}
 
 	async write(path: string, content: string): Promise<void> {
-		const [{ connection }, file, folder] = [this.#far, this.#quoted(path), this.#quoted(dirname(path))];
+		const [{ connection }, file, folder] = [this.#executorShell, this.#quoted(path), this.#quoted(dirname(path))];
 		const fitsInScript = content.length < SMALL_WRITE_LENGTH && !content.includes("\0");
 		if (fitsInScript && (await connection.attempt(`printf %s ${quoteForShell(content)} >${file}`))) return;
 		await capture(connection, `mkdir -p -- ${folder} && cat >${file}`, { input: [Buffer.from(content)] });
 	}
 
-	/** By name, whether it is a directory. */
+	/** Lists a directory in the executor shell, as a map from each entry's name to whether the entry is a directory. */
 	async list(folder: string, signal?: AbortSignal): Promise<Map<string, boolean>> {
-		const each = `for name in *; do [ -d "$name" ] && kind=d || kind=f; printf '%s%s\\0' $kind "$name"; done`;
-		const script = `cd -- ${this.#quoted(folder)} && shopt -s dotglob nullglob && ${each}`;
-		const entries = (await capture(this.#far.connection, script, { signal })).toString().split("\0").filter(Boolean);
+		const printEntries = `for name in *; do [ -d "$name" ] && kind=d || kind=f; printf '%s%s\\0' $kind "$name"; done`;
+		const script = `cd -- ${this.#quoted(folder)} && shopt -s dotglob nullglob && ${printEntries}`;
+		const entries = (await capture(this.#executorShell.connection, script, { signal }))
+			.toString()
+			.split("\0")
+			.filter(Boolean);
 		return new Map(entries.map((entry) => [entry.slice(1), entry.startsWith("d")]));
 	}
 
 	#quoted(path: string): string {
-		return quoteForShell(this.#far.pathThere(path));
+		return quoteForShell(this.#executorShell.pathThere(path));
 	}
 }
 
-/** pi exports its detection only for a file. */
+/**
+ * Detects an image's MIME type from its bytes. pi's detection takes only a path, so a sample goes to a temporary file.
+ */
 function imageTypeOf(bytes: Buffer): Promise<string | null> {
 	const folder = join(scratchDirectory(inheritedMarks()), "samples");
 	const sample = join(folder, randomUUID());

@@ -1,32 +1,42 @@
-/** Runs a check each time that the agent says it is done. */
+/** Runs a check command, such as `npm test`, each time that the agent gives a final answer. */
 import { SHELL_TOOLS } from "../../domain/tool-kinds.ts";
-import { runQuietly } from "../executor/quiet-command.ts";
-import { abortIfStopped, type Scope } from "../scope.ts";
+import { runCheckOrSetupCommand } from "../executor/quiet-command.ts";
+import { abortIfRunStopped, type BridgeContext } from "../scope.ts";
 
 const MAX_RETRIES = 2;
 
-/** A model chose the call's check, so it passes the guards as a command of the agent's own would. Throws if it does not. */
-export async function vetCheck({ pi, ctx, callGuards }: Scope, command: string): Promise<string> {
+/**
+ * Puts the check command of a `subagent` call through the tool call guards, as if the agent had run it, because a model
+ * chose that command. Returns the command, which a hook may have rewritten, and throws if a guard blocks it.
+ */
+export async function authorizeCheckCommand(
+	{ pi, ctx, toolCallGuards }: BridgeContext,
+	command: string,
+): Promise<string> {
 	const toolName = SHELL_TOOLS.find((tool) => pi.getActiveTools().includes(tool));
 	if (!toolName) throw new Error("The call's check was refused: the agent cannot run commands.");
 	const input = { command };
-	for (const guard of callGuards) {
+	for (const guard of toolCallGuards) {
 		const verdict = await guard({ toolName, toolCallId: "check", input }, ctx);
 		if (verdict?.block) throw new Error(`The call's check \`${command}\` was not let through. ${verdict.reason}`);
 	}
 	return input.command;
 }
 
-export function requireCheck(scope: Scope, command: string, timeoutSeconds?: number): void {
-	const { pi, link } = scope;
+/**
+ * Adds a finish guard that runs the check command. A failure sends the output to the agent to fix, up to `MAX_RETRIES`
+ * times, and after that fails the run.
+ */
+export function requireCheckToPass(bridge: BridgeContext, command: string, timeoutSeconds?: number): void {
+	const { pi, link } = bridge;
 	const topic = `check ${command}`;
 	let failures = 0;
-	scope.finishGuards.push(async () => {
+	bridge.finishGuards.push(async () => {
 		const { failure, output } = await link.waitFor(
 			"its check",
-			scope.steps.during(() => runQuietly(scope, command, timeoutSeconds)),
+			bridge.steps.recordDuring(() => runCheckOrSetupCommand(bridge, command, timeoutSeconds)),
 		);
-		if (failure && (await abortIfStopped(scope))) return undefined;
+		if (failure && (await abortIfRunStopped(bridge))) return undefined;
 		link.note(`The check \`${command}\` ${failure ? `failed (${failure})` : "passed"}.`, topic);
 		if (!failure) return undefined;
 		if (++failures > MAX_RETRIES)
@@ -37,8 +47,9 @@ export function requireCheck(scope: Scope, command: string, timeoutSeconds?: num
 			retry: `The check \`${command}\` failed (${failure}). Fix the cause, then give your whole answer again.\n\n${output}`,
 		};
 	});
-	// A verdict holds for the files as they were. Until the check runs again, there is none.
-	const noVerdict = (): void => link.note(`The check \`${command}\` was not run on the final state.`, topic);
-	noVerdict();
-	pi.on("tool_result", noVerdict);
+	// A check's result holds only for the files as they were when it ran. So after every tool call, the result's note
+	// says that the check was not run, until it runs again.
+	const noteNotRun = (): void => link.note(`The check \`${command}\` was not run on the final state.`, topic);
+	noteNotRun();
+	pi.on("tool_result", noteNotRun);
 }

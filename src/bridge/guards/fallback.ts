@@ -1,15 +1,15 @@
-/** Goes on with the next model once pi's own retries of this one have failed. */
+/** Continues a run with the agent's next fallback model once pi's own retries of the current model have failed. */
 import { modelName } from "../../domain/model.ts";
-import type { Scope } from "../scope.ts";
+import type { BridgeContext } from "../scope.ts";
 
-export function fallBackOnFailure(scope: Scope): void {
-	const { pi, ctx, link, job } = scope;
+export function switchModelOnFailure(bridge: BridgeContext): void {
+	const { pi, ctx, link, job } = bridge;
 	const remaining = [...job.fallbacks];
 	pi.on("agent_before_settle", async (event) => {
 		const failed = ctx.sessionManager
 			.getBranch()
 			.findLast((entry) => entry.type === "message" && entry.message.role === "assistant");
-		if (event.outcome !== "error" || scope.ending || failed?.type !== "message" || failed.message.role !== "assistant")
+		if (event.outcome !== "error" || bridge.ending || failed?.type !== "message" || failed.message.role !== "assistant")
 			return undefined;
 
 		const { provider, model, errorMessage = "" } = failed.message;
@@ -19,7 +19,7 @@ export function fallBackOnFailure(scope: Scope): void {
 			pi.setThinkingLevel(job.thinking);
 			const text = `${provider}/${model} failed (${errorMessage.slice(0, 200)}), so it went on with ${modelName(next)}.`;
 			link.note(text);
-			// pi continues only from a message that is not the assistant's.
+			// pi cannot continue when the last message is the assistant's, so the failed reply is removed from the context.
 			return {
 				entries: [...event.entries, { type: "context_edit", targetId: failed.id, replacement: null }],
 				continue: true,

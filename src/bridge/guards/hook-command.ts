@@ -1,4 +1,4 @@
-/** Runs the command of one hook, with its event on stdin. */
+/** Runs one hook's command as a local subprocess, with the event as JSON on its stdin. */
 import { existsSync } from "node:fs";
 import type { Readable } from "node:stream";
 import { getPowerShellConfig, getShellConfig, SHELL_COMMAND_ENV_VAR } from "@earendil-works/pi-coding-agent";
@@ -6,80 +6,87 @@ import { execa } from "execa";
 import type { Hook } from "../../domain/grant.ts";
 import { shellOf } from "../../util/shell.ts";
 import { errorMessage } from "../../util/text.ts";
-import type { Scope } from "../scope.ts";
-import { describeRun } from "./hook-input.ts";
+import type { BridgeContext } from "../scope.ts";
+import { hookRunFieldsOf } from "./hook-input.ts";
 import { type HookResult, readOutcome } from "./hook-output.ts";
 
-/** Room for JSON that rewrites a large `write`. */
+/** The most output that is kept from a hook. The limit leaves room for JSON that rewrites a large `write` call. */
 const MAX_OUTPUT_BYTES = 10 * 1024 * 1024;
 
-interface Start {
+interface HookInvocation {
 	program: string;
 	args: string[];
 	env?: Record<string, string>;
 }
 
-/** @param directory That of the agent whose hook it is, where its relative paths mean what its file meant. */
+/**
+ * Runs a hook's command and returns its decision. Never rejects: a failure to run is in the result's `error`.
+ * @param directory The working directory of the agent that defines the hook, which the hook's relative paths refer to.
+ */
 export async function runHookCommand(
-	scope: Scope,
+	bridge: BridgeContext,
 	hook: Hook,
 	directory: string,
 	event: Record<string, unknown>,
 ): Promise<HookResult> {
-	const { ctx, job } = scope;
+	const { ctx, job } = bridge;
 	try {
-		// A hook runs here, and may look at what the agent has just done.
-		await scope.executor.bringBack?.();
-		const { program, args, env } = howToStart(scope, hook);
+		// Hooks run on the local machine and may inspect the agent's latest changes, so remote changes are pulled first.
+		await bridge.executor.pullChanges?.();
+		const { program, args, env } = invocationOf(bridge, hook);
 		const subprocess = execa(program, args, {
-			// A fork may outlive the worktree that its parent ran in.
+			// The hook's directory can be missing, because a fork may outlive the worktree that its parent ran in.
 			cwd: existsSync(directory) ? directory : ctx.cwd,
 			env: { CLAUDE_PROJECT_DIR: job.project.cwd, ...env },
-			input: JSON.stringify({ hook_event_name: hook.event, ...describeRun(job, ctx.cwd), ...event }),
+			input: JSON.stringify({ hook_event_name: hook.event, ...hookRunFieldsOf(job, ctx.cwd), ...event }),
 			timeout: hook.timeoutSeconds * 1000,
 			killDescendants: true,
 			killSignal: "SIGKILL",
 			reject: false,
 			buffer: false,
 		});
-		const [out, err] = [keepStart(subprocess.stdout), keepStart(subprocess.stderr)];
+		const [out, err] = [collectOutput(subprocess.stdout), collectOutput(subprocess.stderr)];
 		const { timedOut, exitCode, shortMessage = "it did not run" } = await subprocess;
 		const stdout = out.text().trim();
 		if (timedOut) return { neverJudged: true, error: `timed out after ${hook.timeoutSeconds} s` };
 		if (exitCode === undefined) return { neverJudged: true, error: shortMessage };
-		if (out.isCut() && stdout.startsWith("{")) return { neverJudged: true, error: "its JSON is over 10 MB" };
+		if (out.isTruncated() && stdout.startsWith("{")) return { neverJudged: true, error: "its JSON is over 10 MB" };
 		return readOutcome(hook, exitCode, stdout, err.text().trim());
 	} catch (error) {
 		return { neverJudged: true, error: errorMessage(error) };
 	}
 }
 
-/** Throws if the shell is missing. */
-function howToStart({ pi, job }: Scope, { command, args, isPowerShell }: Hook): Start {
+/**
+ * The program, arguments and variables that run a hook's command. Throws if the shell that the hook needs is missing.
+ */
+function invocationOf({ pi, job }: BridgeContext, { command, args, isPowerShell }: Hook): HookInvocation {
 	if (args) {
-		const filled = (text: string): string => text.replace(/\$\{CLAUDE_PROJECT_DIR\}/g, () => job.project.cwd);
-		return { program: filled(command), args: args.map(filled) };
+		const expandProjectDir = (text: string): string => text.replace(/\$\{CLAUDE_PROJECT_DIR\}/g, () => job.project.cwd);
+		return { program: expandProjectDir(command), args: args.map(expandProjectDir) };
 	}
 	if (isPowerShell) {
 		const powerShell = getPowerShellConfig();
 		return { program: powerShell.shell, args: [...powerShell.args, command] };
 	}
 	const { shellPath, prefix } = shellOf(pi);
-	// The prefix must not take the event from stdin, or print before the verdict.
+	// The user's shell command prefix runs with stdin and stdout redirected, so that it can neither consume the hook's
+	// event nor print before the hook's JSON.
 	const script = prefix ? `{ :\n${prefix}\n} </dev/null >/dev/null\n${command}` : command;
 	const { shell, args: shellArgs, commandTransport } = getShellConfig(shellPath);
-	// Where pi gives its shell the command by other means, stdin is still needed here, for the event.
+	// pi passes some shells their command in an environment variable or on stdin. A hook needs stdin for its event, so
+	// every shell but the first kind gets `-c`.
 	if (commandTransport === "env") return { program: shell, args: shellArgs, env: { [SHELL_COMMAND_ENV_VAR]: script } };
 	return { program: shell, args: ["-c", script] };
 }
 
-/** Reads a stream to its end, so that the hook is not held up, and keeps only the start. */
-function keepStart(stream: Readable): { text(): string; isCut(): boolean } {
+/** Drains a hook's output stream, so that the hook never blocks on a full pipe, and keeps only the first 10 MB. */
+function collectOutput(stream: Readable): { text(): string; isTruncated(): boolean } {
 	const kept: Buffer[] = [];
 	let length = 0;
 	stream.on("data", (chunk: Buffer) => {
 		if (length < MAX_OUTPUT_BYTES) kept.push(chunk);
 		length += chunk.length;
 	});
-	return { text: () => Buffer.concat(kept).toString(), isCut: () => length > MAX_OUTPUT_BYTES };
+	return { text: () => Buffer.concat(kept).toString(), isTruncated: () => length > MAX_OUTPUT_BYTES };
 }

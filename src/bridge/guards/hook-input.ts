@@ -1,4 +1,4 @@
-/** What a hook is told, under Claude Code's names. */
+/** Builds the JSON that a hook reads on stdin, with Claude Code's names for fields and tools. */
 import { PERMISSION_MODES } from "../../domain/grant.ts";
 import type { Job } from "../../domain/job.ts";
 import { CLAUDE_NAMES } from "../../domain/tool-kinds.ts";
@@ -7,22 +7,28 @@ import { transcriptPath } from "../../store/locations.ts";
 import { resolveToolPath } from "../../util/paths.ts";
 import { isRecord } from "../../util/text.ts";
 
-export function describeRun({ sessionId, agent, grant }: Job, cwd: string): Record<string, unknown> {
-	const mode = PERMISSION_MODES.findLast((one) => grant.limits.some(({ permissionMode }) => permissionMode === one));
+/** The fields of a hook's input that describe the run, such as its session, directory and permission mode. */
+export function hookRunFieldsOf({ sessionId, agent, grant }: Job, cwd: string): Record<string, unknown> {
+	const mode = PERMISSION_MODES.findLast((candidate) =>
+		grant.limits.some(({ permissionMode }) => permissionMode === candidate),
+	);
 	return {
 		session_id: sessionId,
 		transcript_path: transcriptPath(sessionId),
 		agent_transcript_path: transcriptPath(sessionId),
 		cwd,
-		// Claude Code tells a hook "default" for the mode that asks.
+		// Claude Code's name for the permission mode that asks the user is "default", which is `ask` in this extension.
 		permission_mode: mode === "ask" ? "default" : mode,
 		agent_id: sessionId,
 		agent_type: agent,
 	};
 }
 
-/** pi's own arguments stay beside Claude Code's. */
-export function describeToolCall({ tool, input, cwd }: ToolCall): Record<string, unknown> {
+/**
+ * The `tool_name` and `tool_input` fields of a hook's input. `tool_input` has the arguments under both pi's names and
+ * Claude Code's.
+ */
+export function hookToolFieldsOf({ tool, input, cwd }: ToolCall): Record<string, unknown> {
 	const edits = Array.isArray(input.edits) ? input.edits.filter(isRecord) : [];
 	const joined = (key: string): string => edits.map((edit) => edit[key]).join("\n");
 	return {
@@ -36,8 +42,8 @@ export function describeToolCall({ tool, input, cwd }: ToolCall): Record<string,
 	};
 }
 
-/** The reverse of `describeToolCall`: puts what a hook changed into the call's own arguments. */
-export function updateInput({ tool, input }: ToolCall, update: Record<string, unknown>): void {
+/** Writes a hook's `updatedInput` into the tool call's arguments, translating Claude Code's names back to pi's. */
+export function applyHookUpdatedInput({ tool, input }: ToolCall, update: Record<string, unknown>): void {
 	const { file_path, old_string, new_string, ...rest } = update;
 	const isOneEdit = Array.isArray(input.edits) && input.edits.length === 1;
 	Object.assign(input, rest, file_path !== undefined && { path: file_path });

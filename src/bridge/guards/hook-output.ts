@@ -1,67 +1,78 @@
-/** What a hook has decided, from its exit code and the JSON that it printed, as Claude Code documents both. */
+/** Parses a hook's decision from its exit code and the JSON on its stdout, by Claude Code's documented rules. */
 import type { Hook } from "../../domain/grant.ts";
 import { clip, isRecord, parseRecord } from "../../util/text.ts";
 
 const BLOCKING_EXIT_CODE = 2;
-/** The shell's codes for a command that is missing or not executable. */
-const CANNOT_RUN = [126, 127];
+/** The exit codes that a shell gives for a command that is not executable or not found. */
+const CANNOT_RUN_EXIT_CODES = [126, 127];
 const OUTPUT_KEPT = 10_000;
 
+/** What one hook decided. An empty object means that the hook has no objection. */
 export interface HookResult {
-	/** Why it blocks. */
+	/** The hook's reason for blocking the tool call, the run's start or the final answer. */
 	block?: string;
-	/** Why the agent is to do no more. */
+	/** The hook's reason for stopping the whole run, when it printed `continue: false`. */
 	halt?: string;
+	/** Whether the hook wants the user to approve the tool call. */
 	ask?: boolean;
-	/** Text for the agent. */
+	/** Text that the hook adds to the agent's context. */
 	context?: string;
-	/** Text for the person. */
+	/** The hook's `systemMessage` for the user, which becomes a note in the run's result. */
 	message?: string;
-	/** It broke, and so gave no verdict. */
+	/** Why the hook failed without giving a decision. */
 	error?: string;
-	/** It timed out or could not be run. A guard that never judged must not let a call through. */
+	/**
+	 * True if the hook timed out, could not be run or printed too much. Such a PreToolUse hook blocks the tool call,
+	 * since it never got to judge the call.
+	 */
 	neverJudged?: boolean;
-	/** Arguments to call the tool with, in place of the agent's. */
+	/** The arguments that the hook wants the tool called with, instead of the agent's. */
 	updatedInput?: Record<string, unknown>;
-	/** What the agent reads in place of the tool's result. */
+	/** The text that the hook wants the agent to read instead of the tool's result. */
 	updatedOutput?: string;
 }
 
 export function readOutcome(hook: Hook, exitCode: number, stdout: string, stderr: string): HookResult {
 	const output = parseRecord(stdout);
-	const said = output ? readJson(hook, output) : {};
+	const fromJson = output ? parseJsonDecision(hook, output) : {};
 	const reason = clip(stderr, OUTPUT_KEPT) || `Blocked by a ${hook.event} hook.`;
-	if (exitCode === BLOCKING_EXIT_CODE) return { ...said, block: said.block ?? reason };
-	// JSON decides whatever the exit code, unless the hook asks that a failure block.
-	if (output && (exitCode === 0 || !hook.blocksOnFailure)) return said;
+	if (exitCode === BLOCKING_EXIT_CODE) return { ...fromJson, block: fromJson.block ?? reason };
+	// A hook's JSON output decides even when its exit code is not zero, unless the hook has `blocksOnFailure` set.
+	if (output && (exitCode === 0 || !hook.blocksOnFailure)) return fromJson;
 	if (exitCode !== 0) {
-		return { neverJudged: CANNOT_RUN.includes(exitCode), error: `exit code ${exitCode} ${clip(stderr, 200)}`.trim() };
+		return {
+			neverJudged: CANNOT_RUN_EXIT_CODES.includes(exitCode),
+			error: `exit code ${exitCode} ${clip(stderr, 200)}`.trim(),
+		};
 	}
 	if (/^\{.*\}$/s.test(stdout)) return { error: "its output is not valid JSON" };
-	return { context: hook.event === "SubagentStart" ? text(stdout) : undefined };
+	return { context: hook.event === "SubagentStart" ? clippedTextOf(stdout) : undefined };
 }
 
-function readJson({ event }: Hook, output: Record<string, unknown>): HookResult {
+function parseJsonDecision({ event }: Hook, output: Record<string, unknown>): HookResult {
 	const specific = isRecord(output.hookSpecificOutput) ? output.hookSpecificOutput : output;
 	const { permissionDecision: decision, updatedInput } = specific;
 	const blocks = output.decision === "block" || decision === "deny";
-	const reason = text(specific.permissionDecisionReason ?? output.reason) ?? `Blocked by a ${event} hook.`;
+	const reason = clippedTextOf(specific.permissionDecisionReason ?? output.reason) ?? `Blocked by a ${event} hook.`;
 	return {
 		block: blocks ? reason : undefined,
-		halt: output.continue === false ? (text(output.stopReason) ?? "It gave no reason.") : undefined,
+		halt: output.continue === false ? (clippedTextOf(output.stopReason) ?? "It gave no reason.") : undefined,
 		ask: decision === "ask" || decision === "defer",
-		context: text(specific.additionalContext),
-		message: text(output.systemMessage),
+		context: clippedTextOf(specific.additionalContext),
+		message: clippedTextOf(output.systemMessage),
 		updatedInput: isRecord(updatedInput) ? updatedInput : undefined,
-		updatedOutput: toolOutput(specific.updatedToolOutput ?? specific.updatedMCPToolOutput),
+		updatedOutput: toolOutputTextOf(specific.updatedToolOutput ?? specific.updatedMCPToolOutput),
 	};
 }
 
-const text = (value: unknown): string | undefined => clip(String(value ?? ""), OUTPUT_KEPT) || undefined;
+const clippedTextOf = (value: unknown): string | undefined => clip(String(value ?? ""), OUTPUT_KEPT) || undefined;
 
-/** Claude Code's output of a command is `{ stdout, stderr }`. */
-function toolOutput(value: unknown): string | undefined {
+/**
+ * Converts a hook's replacement for a tool result to text. Claude Code gives a shell command's result as
+ * `{ stdout, stderr }`.
+ */
+function toolOutputTextOf(value: unknown): string | undefined {
 	if (value === undefined || typeof value === "string") return value;
-	const isCommands = isRecord(value) && typeof value.stdout === "string";
-	return isCommands ? [value.stdout, value.stderr].filter(Boolean).join("\n") : JSON.stringify(value);
+	const isShellOutput = isRecord(value) && typeof value.stdout === "string";
+	return isShellOutput ? [value.stdout, value.stderr].filter(Boolean).join("\n") : JSON.stringify(value);
 }

@@ -1,43 +1,51 @@
-/** For an agent whose tools run elsewhere: what it could still do in its own pi, which has the user's rights and keys. */
+/**
+ * Guards an agent whose tools run in a sandbox or on a remote machine. The agent's pi process still runs locally with
+ * the user's rights and API keys, so other extensions' tools and context files could bypass the executor.
+ */
 import { secretPaths } from "../../domain/protected-paths.ts";
 import { CORE_TOOLS, isReadOnlyTool } from "../../domain/tool-kinds.ts";
 import { allowsTool } from "../../domain/tool-patterns.ts";
 import { isInside, PACKAGE_ROOT, realPath } from "../../util/paths.ts";
-import { refuse, type Scope } from "../scope.ts";
+import { type BridgeContext, refuseToolCall } from "../scope.ts";
 
-/** Call once the tools are active. */
-export function guardWhatRunsHere({ pi, ctx, job, executor }: Scope): void {
+/**
+ * Hides and blocks tools that would run outside the executor, unless they are read-only or every sandboxed agent in the
+ * grant names them. Call `restrictLocalTools` after the tools are activated.
+ */
+export function restrictLocalTools({ pi, ctx, job, executor }: BridgeContext): void {
 	const sandboxes = job.grant.limits.flatMap(({ sandbox }) => sandbox ?? []);
-	const isOwn = (name: string): boolean =>
+	const isExecutorTool = (name: string): boolean =>
 		executor.tools.some((tool) => tool.name === name) &&
 		pi
 			.getAllTools()
 			.some((tool) => tool.name === name && isInside(realPath(tool.sourceInfo.path), realPath(PACKAGE_ROOT)));
-	const isNamed = (name: string): boolean =>
+	const isNamedByAgents = (name: string): boolean =>
 		sandboxes.every(({ namedTools }) => namedTools.some((pattern) => allowsTool(pattern, name)));
 	const isAllowed = (name: string): boolean =>
-		CORE_TOOLS.includes(name) ? isOwn(name) : isReadOnlyTool(pi, name) || isNamed(name);
+		CORE_TOOLS.includes(name) ? isExecutorTool(name) : isReadOnlyTool(pi, name) || isNamedByAgents(name);
 
-	const hideOthers = (): void => {
+	const hideDisallowedTools = (): void => {
 		const active = pi.getActiveTools();
-		// A fork keeps its host's declarations, for the provider's cache.
+		// A forked child keeps its host's tool declarations unchanged, so that the provider's prompt cache still hits.
 		if (job.forkedAt === undefined && !active.every(isAllowed)) pi.setActiveTools(active.filter(isAllowed));
 	};
-	hideOthers();
-	// An MCP server may connect late.
-	pi.on("turn_start", hideOthers);
+	hideDisallowedTools();
+	// An MCP server may connect and add tools after start-up, so disallowed tools are hidden again before each turn.
+	pi.on("turn_start", hideDisallowedTools);
 	pi.on("tool_call", ({ toolName }) =>
 		isAllowed(toolName)
 			? undefined
-			: refuse(`${toolName} would not run where this agent's tools do, and its file does not name it.`),
+			: refuseToolCall(`${toolName} would not run where this agent's tools do, and its file does not name it.`),
 	);
 
-	// pi reads these here, and an agent may have made one a link to a key. A context file of the user's is Markdown.
+	// pi reads context files outside the sandbox, and an agent may have made one a symlink to a credential. So a context
+	// file is kept only if its real path is Markdown, or a file in the agent's directory that is no credential.
 	pi.on("before_agent_start", ({ systemPromptOptions: options }) => {
-		const own = realPath(job.isolation?.path ?? ctx.cwd);
+		const workingRoot = realPath(job.isolation?.path ?? ctx.cwd);
 		const isSafe = (real: string): boolean =>
 			real.endsWith(".md") ||
-			(isInside(real, own) && !secretPaths().some((secret) => isInside(secret, own) && isInside(real, secret)));
+			(isInside(real, workingRoot) &&
+				!secretPaths().some((secret) => isInside(secret, workingRoot) && isInside(real, secret)));
 		options.contextFiles = options.contextFiles?.filter(({ path }) => isSafe(realPath(path)));
 	});
 }

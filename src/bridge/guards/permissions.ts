@@ -1,53 +1,99 @@
-/** Gates every tool call, those of codemode scripts too, by the modes and rules of the run's grant. */
+/**
+ * Enforces the permission modes and rules of the run's grant on every tool call, including the calls of codemode
+ * scripts, and on the results of `grep`.
+ */
+import { join } from "node:path";
 import type { ToolCallEventResult } from "@earendil-works/pi-coding-agent";
 import type { Effect, Limits, Rule } from "../../domain/grant.ts";
 import type { Job } from "../../domain/job.ts";
 import { EDIT_TOOLS, isReadOnlyTool, MEMORY_TOOL, movesWork, SHELL_TOOLS } from "../../domain/tool-kinds.ts";
-import { judgeByRules, strictest, type ToolCall } from "../../rules/rules.ts";
+import { judgeByRules, judgeContent, strictest, type ToolCall } from "../../rules/rules.ts";
 import { load } from "../../util/lazy.ts";
 import { isInside, realPath, resolveToolPath } from "../../util/paths.ts";
-import { isRecord, matchesWildcard, someOf } from "../../util/text.ts";
-import { guardCalls, refuse, type Scope } from "../scope.ts";
-import { filterSearchResults } from "./search-results.ts";
+import { isRecord, matchesWildcard, plural, someOf } from "../../util/text.ts";
+import { addToolCallGuard, type BridgeContext, refuseToolCall } from "../scope.ts";
 
-type Input = Record<string, unknown>;
+type ToolInput = Record<string, unknown>;
 
-export function enforcePermissions(scope: Scope): void {
-	const { pi, job } = scope;
+/**
+ * Matches the line number after the file name in `grep` output, as in `file:12: text` and `file-13- text`. A file name
+ * can contain the same pattern, so every match in a line is tried.
+ */
+const GREP_LINE_NUMBER = /:\d+: |-\d+- /g;
+
+/**
+ * Installs the guard that allows a tool call, refuses it or asks the user, whichever is the strictest decision of any
+ * rule set or permission mode.
+ */
+export function enforcePermissions(bridge: BridgeContext): void {
+	const { pi, job } = bridge;
 	const { limits } = job.grant;
-	guardCalls(scope, async ({ toolName: tool, input }, ctx) => {
+	addToolCallGuard(bridge, async ({ toolName: tool, input }, ctx) => {
 		const call: ToolCall = { tool, input, cwd: ctx.cwd, agentNames: await namesOfAgent(job, tool, input) };
 		const exempt = tool === MEMORY_TOOL || tool === "subagent_control";
-		const byRules = limits.flatMap((one) =>
-			one.ruleSets.map((rules) => ({ one, rules, effect: exempt ? "allow" : judgeByRules(rules, call, one.roots) })),
+		const byRules = limits.flatMap((agentLimits) =>
+			agentLimits.ruleSets.map((rules) => ({
+				agentLimits,
+				rules,
+				effect: exempt ? "allow" : judgeByRules(rules, call, agentLimits.roots),
+			})),
 		);
 		const denial = byRules.find(({ effect }) => effect === "deny");
 		if (denial) {
 			const whose =
-				denial.one.agent === job.agent ? "this agent's rules" : `the rules of ${denial.one.agent}, which started you,`;
-			return refuse(`${whose} do not allow this ${tool} call.${explain(denial.rules, call, denial.one.roots)}`);
+				denial.agentLimits.agent === job.agent
+					? "this agent's rules"
+					: `the rules of ${denial.agentLimits.agent}, which started you,`;
+			return refuseToolCall(
+				`${whose} do not allow this ${tool} call.${explainDenial(denial.rules, call, denial.agentLimits.roots)}`,
+			);
 		}
 
 		const onlyReads = isReadOnlyTool(pi, tool) && !movesWork(tool, input);
-		const byModes = onlyReads ? [] : limits.map((one) => judgeByMode(one, call));
+		const byModes = onlyReads ? [] : limits.map((agentLimits) => judgeByMode(agentLimits, call));
 		const verdict = strictest([...byRules.map(({ effect }) => effect), ...byModes]);
 		if (verdict === "allow") return undefined;
-		if (verdict === "deny") return refuse(`plan mode allows only tools that read, and ${tool} is not one.`);
-		return askPerson(scope, tool, input, ctx.signal);
+		if (verdict === "deny") return refuseToolCall(`plan mode allows only tools that read, and ${tool} is not one.`);
+		return askUserPermission(bridge, tool, input, ctx.signal);
 	});
-	filterSearchResults(scope);
+	filterSearchResults(bridge);
 }
 
-/** A rule may know an agent by another of its names than the call does. */
+/** Removes, from the result of a `grep` over a directory, the lines of files that the agent may not read. */
+function filterSearchResults({ pi, job }: BridgeContext): void {
+	const isHidden = (path: string): boolean =>
+		job.grant.limits.some(({ ruleSets, roots }) =>
+			ruleSets.some((rules) => judgeContent(rules, "read", path, roots) !== "allow"),
+		);
+	pi.on("tool_result", ({ toolName, input, content, isError }, ctx) => {
+		const searched = toolName === "grep" && !isError && resolveToolPath(String(input.path ?? "."), ctx.cwd);
+		// If the searched path is itself restricted, the `grep` call ran only because the user approved it, so its result
+		// is not filtered.
+		if (!searched || isHidden(searched)) return undefined;
+		const lines = content.flatMap((block) => (block.type === "text" ? block.text.split("\n") : []));
+		const shown = lines.filter(
+			(line) =>
+				![...line.matchAll(GREP_LINE_NUMBER)].some(({ index }) => isHidden(join(searched, line.slice(0, index)))),
+		);
+		if (shown.length === lines.length) return undefined;
+		shown.push(`[Left out: ${plural(lines.length - shown.length, "line")} of files that you may not read.]`);
+		return { content: [{ type: "text", text: shown.join("\n") }], details: {} };
+	});
+}
+
+/**
+ * All names of the agent that a `subagent` call delegates to, since a rule may use another alias than the call does.
+ * Undefined for other tools, and when no rule names an agent.
+ */
 async function namesOfAgent(
 	{ grant, project, knownTools, family }: Job,
 	tool: string,
-	{ agent }: Input,
+	{ agent }: ToolInput,
 ): Promise<string[] | undefined> {
-	const namesAgents = grant.limits.some(({ ruleSets }) =>
+	const hasAgentRules = grant.limits.some(({ ruleSets }) =>
 		ruleSets.flat().some((rule) => rule.tool === tool && rule.pattern),
 	);
-	if (tool !== "subagent" || typeof agent !== "string" || !namesAgents) return undefined;
+	if (tool !== "subagent" || typeof agent !== "string" || !hasAgentRules) return undefined;
 	const { Catalog } = await load(() => import("../../agents/catalog.ts"));
 	const { findAgentFiles } = await load(() => import("../../agents/sources/listing.ts"));
 	const catalog = new Catalog(findAgentFiles(project), knownTools);
@@ -55,7 +101,7 @@ async function namesOfAgent(
 	return entry && catalog.namesOf(entry, family);
 }
 
-/** For a call that is not known to be read-only. */
+/** What an agent's permission mode decides for a tool call that is not known to be read-only. */
 function judgeByMode({ permissionMode: mode, cwd: granted }: Limits, { tool, input, cwd }: ToolCall): Effect {
 	if (mode === "default") return "allow";
 	if (mode === "plan") return "deny";
@@ -63,29 +109,43 @@ function judgeByMode({ permissionMode: mode, cwd: granted }: Limits, { tool, inp
 	return isInside(realPath(resolveToolPath(String(input.path), cwd)), realPath(granted)) ? "allow" : "ask";
 }
 
-/** Returns the refusal, or nothing if the person allows the call. */
-export async function askPerson(
-	{ link, job, steps }: Scope,
+/**
+ * Asks the user to approve a tool call. Resolves with undefined if the user allows it, and otherwise with the result
+ * that blocks it.
+ */
+export async function askUserPermission(
+	{ link, job, steps }: BridgeContext,
 	tool: string,
-	input: Input,
+	input: ToolInput,
 	signal?: AbortSignal,
 ): Promise<ToolCallEventResult | undefined> {
 	if (job.grant.limits.some(({ permissionMode }) => permissionMode === "dontAsk"))
-		return refuse(`${tool} needs approval, and this run may not ask (dontAsk).`);
-	const question = { kind: "permission", sessionId: job.sessionId, tool, detail: describeCall(tool, input) } as const;
-	const { choice, text, problem } = await steps.aside(() => link.ask(question, signal));
+		return refuseToolCall(`${tool} needs approval, and this run may not ask (dontAsk).`);
+	const question = {
+		kind: "permission",
+		sessionId: job.sessionId,
+		tool,
+		detail: formatForApproval(tool, input),
+	} as const;
+	const { choice, text, problem } = await steps.pauseRecording(() => link.ask(question, signal));
 	if (problem) link.note(problem);
 	if (choice === "nobody")
-		return refuse(`${tool} needs a person's approval${problem ? `. ${problem}` : ", and nobody is there to give it."}`);
+		return refuseToolCall(
+			`${tool} needs a person's approval${problem ? `. ${problem}` : ", and nobody is there to give it."}`,
+		);
 	if (choice !== "deny") return undefined;
-	// The reason may well ask for another way, which the usual refusal forbids.
+	// The user's reason for a denial may suggest another approach, so the message omits the usual "Do not work around
+	// this".
 	return text
 		? { block: true, reason: `Refused: the user denied this call, and says: ${text}` }
-		: refuse("the user denied this call.");
+		: refuseToolCall("the user denied this call.");
 }
 
-/** Names the ban that was met, so that the agent can do the rest of a command, or else what is allowed. */
-function explain(rules: Rule[], call: ToolCall, roots: string[]): string {
+/**
+ * Explains to the agent why rules denied a tool call. Names the banned pattern that matched, so that the agent can
+ * still run the rest of a command, or else lists the allowed patterns.
+ */
+function explainDenial(rules: Rule[], call: ToolCall, roots: string[]): string {
 	const { tool } = call;
 	const ban = rules.findLast((rule) => rule.pattern && judgeByRules([rule], call, roots) === "deny");
 	if (ban && (tool !== "subagent" || call.input.agent)) return ` \`${ban.pattern}\` is banned.`;
@@ -97,13 +157,14 @@ function explain(rules: Rule[], call: ToolCall, roots: string[]): string {
 	return ` It allows ${someOf(patterns, 20)}${SHELL_TOOLS.includes(tool) ? ", each alone and with none of ; & | < > ( ) { } $ ` \\, even in quotes" : ""}.`;
 }
 
-function describeCall(tool: string, input: Input): string {
-	const marked = (sign: string, text: unknown): string => String(text).replace(/^/gm, `${sign} `);
+/** Formats a tool call for the user's approval: a command line, a diff for `write` and `edit`, or else JSON. */
+function formatForApproval(tool: string, input: ToolInput): string {
+	const prefixLines = (sign: string, text: unknown): string => String(text).replace(/^/gm, `${sign} `);
 	if (SHELL_TOOLS.includes(tool)) return `$ ${input.command}`;
-	if (tool === "write") return `${input.path}\n${marked("+", input.content)}`;
+	if (tool === "write") return `${input.path}\n${prefixLines("+", input.content)}`;
 	if (tool !== "edit" || !Array.isArray(input.edits)) return JSON.stringify(input, null, 1);
 	const changes = input.edits
 		.filter(isRecord)
-		.map((edit) => `${marked("-", edit.oldText)}\n${marked("+", edit.newText)}`);
+		.map((edit) => `${prefixLines("-", edit.oldText)}\n${prefixLines("+", edit.newText)}`);
 	return [input.path, ...changes].join("\n");
 }

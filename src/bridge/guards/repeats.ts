@@ -1,63 +1,77 @@
-/** Ends an agent that makes the same calls over and over, with the same results. */
+/** Detects an agent that is stuck in a loop, making the same tool calls with the same results, and ends its run. */
 import { createHash } from "node:crypto";
 import { contentText, type ToolCall, type ToolResultMessage } from "@earendil-works/pi-ai";
 import { describeTool, SHELL_TOOLS } from "../../domain/tool-kinds.ts";
 import { isRecord, someOf } from "../../util/text.ts";
-import type { Scope } from "../scope.ts";
+import type { BridgeContext } from "../scope.ts";
 
+/** The most rounds of tool calls that a detected loop can consist of. */
 const LONGEST_CYCLE = 3;
-const SLEEP = /(^|[;&|({\n]|\b(do|then|else))\s*(\S*\/)?(sleep|start-sleep)\s/i;
+const SLEEP_COMMAND = /(^|[;&|({\n]|\b(do|then|else))\s*(\S*\/)?(sleep|start-sleep)\s/i;
 const WAITING_TOOL = /(^|_)(sleep|wait)(_|$)/i;
 
-type Call = Pick<ToolCall, "id" | "name"> & { arguments: Record<string, unknown> };
-type Result = Pick<ToolResultMessage, "toolCallId" | "toolName" | "content"> & { details?: unknown };
+type RoundToolCall = Pick<ToolCall, "id" | "name"> & { arguments: Record<string, unknown> };
+type RoundToolResult = Pick<ToolResultMessage, "toolCallId" | "toolName" | "content"> & { details?: unknown };
 
-/** One reply's calls with their results. */
-export interface Round {
+/** The tool calls of one assistant message together with their results, reduced to what loop detection compares. */
+export interface ToolCallRound {
+	/** A hash of the tool calls' names, arguments and results, which does not depend on their order. */
 	fingerprint: string;
 	labels: string[];
+	/** Whether one of the round's tool calls sleeps or waits, which makes repeating it polling and not a loop. */
 	waits: boolean;
 }
 
-/** @param limit How many times over is too many. At half as many, the agent is told. */
-export function stopRepeats({ pi, link }: Scope, limit: number): void {
-	let rounds: Round[] = [];
+/**
+ * Warns an agent that repeats identical tool calls with identical results, and then ends its run.
+ * @param limit The number of repetitions that ends the run. The agent is warned at half as many.
+ */
+export function stopRepeatedToolCalls({ pi, link }: BridgeContext, limit: number): void {
+	let rounds: ToolCallRound[] = [];
 	let calls: ToolCall[] = [];
 	let results: ToolResultMessage[] = [];
-	/** The calls that the present reply's scripts have made, whose results it may not pass on. */
-	let inner: Round[] = [];
+	/**
+	 * The tool calls that codemode scripts made during the current assistant message. They count towards its fingerprint,
+	 * because a script's own output may hide that their results changed.
+	 */
+	let scriptRounds: ToolCallRound[] = [];
 	let isWarned = false;
 
 	pi.on("tool_result", ({ parentToolCallId, toolCallId: id, toolName: name, input, content, details }) => {
 		if (parentToolCallId)
-			inner.push(roundOf([{ id, name, arguments: input }], [{ toolCallId: id, toolName: name, content, details }]));
+			scriptRounds.push(
+				roundOf([{ id, name, arguments: input }], [{ toolCallId: id, toolName: name, content, details }]),
+			);
 	});
 
 	pi.on("message_end", ({ message }) => {
-		// A message from outside gives it something new to go on.
+		// A user or steering message gives the agent new information, so the count of repetitions starts again.
 		if (message.role === "user") rounds = [];
 		if (message.role === "assistant")
 			[calls, results] = [message.content.filter((block) => block.type === "toolCall"), []];
 		if (message.role !== "toolResult" || results.push(message) !== calls.length) return undefined;
 
-		rounds = [...rounds.slice(-LONGEST_CYCLE * limit), roundOf(calls, results, inner)];
-		inner = [];
+		rounds = [...rounds.slice(-LONGEST_CYCLE * limit), roundOf(calls, results, scriptRounds)];
+		scriptRounds = [];
 		const { times, labels } = longestRepetition(rounds);
-		const what = `${someOf(
+		const repetition = `${someOf(
 			labels.map((label) => `\`${label}\``),
 			LONGEST_CYCLE,
 		)} ${times} times with the same result`;
-		if (times >= Math.max(limit, 2)) link.reachLimit(`It repeated ${what} (PI_SUBAGENT_REPEAT_LIMIT).`);
+		if (times >= Math.max(limit, 2)) link.reachLimit(`It repeated ${repetition} (PI_SUBAGENT_REPEAT_LIMIT).`);
 		const wasWarned = isWarned;
 		isWarned = times >= Math.max(Math.ceil(limit / 2), 2);
 		if (!isWarned || wasWarned || link.limit !== undefined) return undefined;
-		const text = `\nYou have repeated ${what}. Do something else, or end with what you have. At ${limit} times you are stopped.`;
+		const text = `\nYou have repeated ${repetition}. Do something else, or end with what you have. At ${limit} times you are stopped.`;
 		return { message: { ...message, content: [...message.content, { type: "text", text }] } };
 	});
 }
 
-/** How many times over the latest rounds repeat, alone or as a cycle. A cycle that sleeps is polling, and no loop. */
-export function longestRepetition(rounds: Round[]): { times: number; labels: string[] } {
+/**
+ * Counts how often the latest round of tool calls, or the latest cycle of rounds, has been repeated in a row. A cycle
+ * that sleeps is polling and not a loop, so it is not counted.
+ */
+export function longestRepetition(rounds: ToolCallRound[]): { times: number; labels: string[] } {
 	let longest = { times: 1, labels: [] as string[] };
 	for (let length = 1; length <= LONGEST_CYCLE; length++) {
 		const cycle = rounds.slice(-length);
@@ -71,26 +85,33 @@ export function longestRepetition(rounds: Round[]): { times: number; labels: str
 	return longest;
 }
 
-export function roundOf(calls: Call[], results: Result[], inner: Round[] = []): Round {
+export function roundOf(
+	calls: RoundToolCall[],
+	results: RoundToolResult[],
+	scriptRounds: ToolCallRound[] = [],
+): ToolCallRound {
 	const parts = calls.map(({ id, name, arguments: input }) => {
 		const result = results.find(({ toolCallId }) => toolCallId === id);
-		return JSON.stringify([name, Object.entries(input).sort(), result && gistOf(result)]);
+		return JSON.stringify([name, Object.entries(input).sort(), result && comparablePartOf(result)]);
 	});
 	return {
 		fingerprint: createHash("sha256")
-			.update([...parts, ...inner.map((round) => round.fingerprint)].sort().join())
+			.update([...parts, ...scriptRounds.map((round) => round.fingerprint)].sort().join())
 			.digest("hex"),
 		labels: calls.map(({ name, arguments: input }) => describeTool(name, input)),
 		waits:
-			inner.some((round) => round.waits) ||
+			scriptRounds.some((round) => round.waits) ||
 			calls.some(({ name, arguments: { command } }) =>
-				SHELL_TOOLS.includes(name) ? SLEEP.test(String(command)) : WAITING_TOOL.test(name),
+				SHELL_TOOLS.includes(name) ? SLEEP_COMMAND.test(String(command)) : WAITING_TOOL.test(name),
 			),
 	};
 }
 
-/** A result without what differs each time whatever happened: a session's ID, the name of a log, a script's time. */
-function gistOf({ toolName, content, details }: Result): unknown {
+/**
+ * The part of a tool result that loop detection compares. It omits what differs on every call regardless of the
+ * outcome: a subagent's session ID, a log file's name and a script's running time.
+ */
+function comparablePartOf({ toolName, content, details }: RoundToolResult): unknown {
 	if (toolName === "subagent" && isRecord(details) && "status" in details)
 		return [details.status, details.summary, details.fileCount];
 	const images = content.filter((block) => block.type === "image");

@@ -1,11 +1,19 @@
-/** Keeps an agent's edits in its worktree. */
+/** Keeps an agent that works in a git worktree from editing the checkout that the worktree was copied from. */
 import { join, relative } from "node:path";
 import { EDIT_TOOLS } from "../../domain/tool-kinds.ts";
 import type { Isolation } from "../../domain/worktree.ts";
 import { isInside, realPath, resolveToolPath } from "../../util/paths.ts";
-import type { Scope } from "../scope.ts";
+import type { BridgeContext } from "../scope.ts";
 
-export function keepToWorktree({ pi }: Scope, { path: worktree, originals }: Isolation, surroundings?: string): void {
+/**
+ * Blocks `edit` and `write` calls on the original checkout, and tells the agent the matching path in its worktree.
+ * @param surroundings The system prompt section that describes the worktree.
+ */
+export function confineEditsToWorktree(
+	{ pi }: BridgeContext,
+	{ path: worktree, originals }: Isolation,
+	surroundings?: string,
+): void {
 	pi.on("before_agent_start", ({ systemPromptOptions }) => {
 		if (surroundings) systemPromptOptions.sections.worktree = surroundings;
 	});
@@ -13,13 +21,13 @@ export function keepToWorktree({ pi }: Scope, { path: worktree, originals }: Iso
 		const { path }: Record<string, unknown> = input;
 		if (!EDIT_TOOLS.includes(toolName) || typeof path !== "string") return undefined;
 		const target = realPath(resolveToolPath(path, ctx.cwd));
-		// The worktree lies inside the original where the agent dir does.
+		// The worktree is tested first, because it lies inside the checkout when pi's agent directory does.
 		const original = isInside(target, worktree) ? undefined : originals.findLast((root) => isInside(target, root));
 		if (!original) return undefined;
-		const right = join(worktree, relative(original, target));
+		const worktreePath = join(worktree, relative(original, target));
 		return {
 			block: true,
-			reason: `Refused: ${target} is in the user's checkout, and you work in a worktree. Use ${right}.`,
+			reason: `Refused: ${target} is in the user's checkout, and you work in a worktree. Use ${worktreePath}.`,
 		};
 	});
 }

@@ -1,19 +1,22 @@
-/** A command with a timeout of its own is a declared wait: for that long, its silence is no inactivity. */
+/** Keeps the host's inactivity timeout from ending a run whose silent shell command has a timeout of its own. */
 import { describeTool, SHELL_TOOLS } from "../../domain/tool-kinds.ts";
 import { atMost, LONGEST_TIMER_MS } from "../../util/waiting.ts";
-import type { Scope } from "../scope.ts";
+import type { BridgeContext } from "../scope.ts";
 
-/** Call after the guards are installed, so that the wait starts once they have let the command through. */
-export function declareWaits({ pi, link }: Scope): void {
-	const endings = new Map<string, () => void>();
+/**
+ * Tells the host that the child is waiting, not inactive, until a shell command ends or reaches its own timeout. Call
+ * `declareCommandTimeouts` after the guards are installed, so that the wait starts only once they allow the command.
+ */
+export function declareCommandTimeouts({ pi, link }: BridgeContext): void {
+	const endWaitByToolCall = new Map<string, () => void>();
 	pi.on("tool_call", ({ toolCallId, toolName, input }) => {
 		const { timeout }: Record<string, unknown> = input;
 		if (!SHELL_TOOLS.includes(toolName) || typeof timeout !== "number" || timeout <= 0) return;
-		const ended = new Promise<void>((resolve) => endings.set(toolCallId, resolve));
+		const ended = new Promise<void>((resolve) => endWaitByToolCall.set(toolCallId, resolve));
 		void link.waitFor(describeTool(toolName, input), atMost(Math.min(timeout * 1000, LONGEST_TIMER_MS), ended));
 	});
 	pi.on("tool_execution_end", ({ toolCallId }) => {
-		endings.get(toolCallId)?.();
-		endings.delete(toolCallId);
+		endWaitByToolCall.get(toolCallId)?.();
+		endWaitByToolCall.delete(toolCallId);
 	});
 }

@@ -1,4 +1,7 @@
-/** Puts the questions of other extensions in the child to the person. Without this, pi declines each unasked. */
+/**
+ * Forwards the dialogs that other extensions open in the child to the user, through the host. A child has no UI, so pi
+ * would otherwise decline every dialog without asking.
+ */
 import type { ExtensionAPI, ExtensionUIDialogOptions } from "@earendil-works/pi-coding-agent";
 import type { Question } from "../../protocol/child-messages.ts";
 import { oneLine } from "../../util/text.ts";
@@ -6,24 +9,33 @@ import type { HostLink } from "./host-link.ts";
 
 type Dialog = Omit<Extract<Question, { kind: "dialog" }>, "kind" | "sessionId">;
 
-/** @param aside Wraps the wait for the person. */
-export function relayDialogs(pi: ExtensionAPI, link: HostLink, aside: <T>(wait: () => Promise<T>) => Promise<T>): void {
+/**
+ * Replaces `ui.confirm`, `ui.select` and `ui.input` in the child with functions that ask the user through the host.
+ * @param pauseRecording Wraps the wait for the answer, so that the user's edits meanwhile are not attributed to the
+ * run.
+ */
+export function relayExtensionDialogs(
+	pi: ExtensionAPI,
+	link: HostLink,
+	pauseRecording: <T>(wait: () => Promise<T>) => Promise<T>,
+): void {
 	const ask = async (
 		dialog: Dialog,
 		{ signal, timeout }: ExtensionUIDialogOptions = {},
 	): Promise<string | undefined> => {
-		// A child that started early has nobody to ask until it has its task.
+		// A child that was started before its call was complete has no run to ask through, so it waits for its job.
 		const { job } = await link.assigned;
-		const until = AbortSignal.any([signal ?? [], timeout ? AbortSignal.timeout(timeout) : []].flat());
-		const { choice, text } = await aside(() =>
-			link.ask({ kind: "dialog", sessionId: job.sessionId, ...dialog }, until),
+		const cancelSignal = AbortSignal.any([signal ?? [], timeout ? AbortSignal.timeout(timeout) : []].flat());
+		const { choice, text } = await pauseRecording(() =>
+			link.ask({ kind: "dialog", sessionId: job.sessionId, ...dialog }, cancelSignal),
 		);
-		const what = oneLine([dialog.title, dialog.detail].filter(Boolean).join(": "), 200);
+		const summary = oneLine([dialog.title, dialog.detail].filter(Boolean).join(": "), 200);
 		if (choice === "nobody")
-			link.note(`An extension asked "${what}", and was declined, as nobody was there to answer.`);
+			link.note(`An extension asked "${summary}", and was declined, as nobody was there to answer.`);
 		return text;
 	};
-	// In JSON mode all extensions share one object of functions that do nothing, and pi has no way to give them another.
+	// In JSON mode all extensions share one `ui` object of no-op functions. pi has no API to replace that object, so its
+	// methods are overwritten.
 	pi.on("session_start", (_event, { ui }) => {
 		ui.confirm = async (title, detail, options) =>
 			(await ask({ title, detail, choices: ["No", "Yes"] }, options)) === "Yes";

@@ -1,4 +1,4 @@
-/** The child's end of the side channel. */
+/** The child's end of the IPC channel to its host. */
 import type { Job } from "../../domain/job.ts";
 import { noteOf } from "../../domain/note.ts";
 import { Channel, type Port } from "../../protocol/channel.ts";
@@ -7,34 +7,48 @@ import type { Answer, Assignment, HostMessage, NestedRuns, Uplink } from "../../
 import { wholeCharacters } from "../../util/text.ts";
 import { atMost, unlessAborted } from "../../util/waiting.ts";
 
-/** The host handles one piece at a time, so that its memory does not depend on the length of a message. */
-const PIECE_LENGTH = 64 * 1024;
-/** A wait that is over sooner is not worth showing. */
-const QUICK_MS = 200;
+/**
+ * The most characters of transcript in one IPC message. The host handles one IPC message at a time, so its memory use
+ * does not depend on the length of a session entry.
+ */
+const TRANSCRIPT_CHUNK_LENGTH = 64 * 1024;
+/** A wait shorter than this is not reported to the host, because it is not worth showing to the user. */
+const SHORTEST_REPORTED_WAIT_MS = 200;
 
+/**
+ * The child's connection to its host: receives the job and steering, and sends transcript entries, reports and
+ * questions.
+ */
 export class HostLink implements Uplink {
+	/** The job and task, once the host has sent them. */
 	assignment: Assignment | undefined;
+	/** The sentence that says which limit the run has reached, once it has reached one. */
 	limit: string | undefined;
 	nested: NestedRuns | undefined;
-	/** Messages from the host that the agent has not read yet. */
-	readonly inbox: string[] = [];
+	/** Steering messages from the host that have not been added to the agent's conversation yet. */
+	readonly steeringInbox: string[] = [];
+	/** True once the run's ending has been sent to the host. No transcript entry is sent after that. */
 	hasSettled = false;
+	/** Called when a steering message has been added to `steeringInbox`. */
 	onSteer: () => void = () => {};
+	/** Called when the host ends the run early and waits for a remote executor's changes to be copied back. */
 	onWindDown: () => Promise<void> = async () => {};
 	flush: () => void = () => {};
-	/** The last text that the agent wrote, or is writing. */
+	/** Returns the last text that the agent wrote, or the text that it is still streaming. */
 	partialOutput: () => string = () => "";
 	readonly #channel: Channel<ChildMessage>;
 	readonly #assigned = Promise.withResolvers<Assignment>();
 	readonly #askedToPrepare = Promise.withResolvers<void>();
-	readonly #toldToEnd = new AbortController();
-	readonly #waits: string[] = [];
-	/** The entries and reports that the host has not yet said it has stored. */
+	readonly #exitSignal = new AbortController();
+	/** The reasons of the declared waits that are in progress. The host shows the last one. */
+	readonly #waitReasons: string[] = [];
+	/** The transcript entries and reports that were sent, and that the host has not yet confirmed it has stored. */
 	readonly #unconfirmed = new Set<{ line: string } | Report>();
 
 	constructor(port: Port) {
 		this.#channel = new Channel(port);
-		// The host is this package too, and a check here would make every child load zod.
+		// The host's messages are not validated: the host runs this same package, and validating would make every child
+		// load zod.
 		this.#channel.listen((message) => this.#receive(message as HostMessage));
 	}
 
@@ -46,10 +60,11 @@ export class HostLink implements Uplink {
 		return this.#assigned.promise;
 	}
 
-	get isToldToEnd(): boolean {
-		return this.#toldToEnd.signal.aborted;
+	get hasReceivedExitSignal(): boolean {
+		return this.#exitSignal.signal.aborted;
 	}
 
+	/** The transcript lines and reports that the host may not have stored, which the child saves to a file at exit. */
 	get unconfirmed(): { lines: string[]; reports: Report[] } {
 		const items = [...this.#unconfirmed];
 		return {
@@ -58,7 +73,10 @@ export class HostLink implements Uplink {
 		};
 	}
 
-	/** @param prepare Runs first if the host has said that the task is still being written. */
+	/**
+	 * Resolves with the job and task once the host sends them.
+	 * @param prepare Runs during the wait, if the host has said that its model is still writing the task.
+	 */
 	async untilAssigned(prepare: () => Promise<void>): Promise<Assignment> {
 		await Promise.race([this.#assigned.promise, this.#askedToPrepare.promise]);
 		if (!this.assignment) await prepare();
@@ -74,48 +92,60 @@ export class HostLink implements Uplink {
 		this.send(report);
 	}
 
+	/** Adds a note to the run's result. A later note with the same `topic` replaces the earlier one. */
 	note(text: string, topic?: string): void {
 		this.report({ type: "note", note: noteOf(text, topic) });
 	}
 
+	/** Sends one JSONL line of the session to the host, split into chunks that never cut a character in two. */
 	sendEntry(line: string): void {
 		if (this.hasSettled) return;
 		this.#unconfirmed.add({ line });
 		for (let start = 0; start < line.length; ) {
-			const end = wholeCharacters(line, start + PIECE_LENGTH);
+			const end = wholeCharacters(line, start + TRANSCRIPT_CHUNK_LENGTH);
 			this.send({ type: "transcript", text: line.slice(start, end) });
 			start = end;
 		}
 	}
 
-	/** Resolves once the host has stored the session so far, with whether the run is to go on. */
+	/**
+	 * Waits until the host has stored the session so far. Resolves with true if the run may continue, and with false if
+	 * the run was stopped, the host is gone or storing failed.
+	 */
 	async sync(): Promise<boolean> {
 		this.flush();
 		const sent = [...this.#unconfirmed];
-		const reply = await unlessAborted(this.#channel.request({ type: "sync" }), this.#toldToEnd.signal);
+		const reply = await unlessAborted(this.#channel.request({ type: "sync" }), this.#exitSignal.signal);
 		if (reply !== undefined) for (const item of sent) this.#unconfirmed.delete(item);
 		return reply === true;
 	}
 
-	/** Resolves once the host has read the files. A large project's first snapshot takes long, and is no inactivity. */
-	record(message: Extract<ChildMessage, { type: "begin_step" | "end_step" | "set_up" }>): Promise<unknown> {
-		return this.waitIfSlow(
+	/**
+	 * Asks the host to snapshot the files, and resolves when it has. A large project's first snapshot is slow, so the
+	 * wait is declared to the host and does not count as inactivity.
+	 */
+	requestSnapshot(message: Extract<ChildMessage, { type: "begin_step" | "end_step" | "set_up" }>): Promise<unknown> {
+		return this.declareWaitIfSlow(
 			"a snapshot of the files",
-			unlessAborted(this.#channel.request(message), this.#toldToEnd.signal),
+			unlessAborted(this.#channel.request(message), this.#exitSignal.signal),
 		);
 	}
 
-	async waitIfSlow<T>(reason: string, work: Promise<T>): Promise<T> {
+	/** Awaits `work`, and declares the wait to the host only if it takes long enough to be worth showing. */
+	async declareWaitIfSlow<T>(reason: string, work: Promise<T>): Promise<T> {
 		const isQuick = await atMost(
-			QUICK_MS,
+			SHORTEST_REPORTED_WAIT_MS,
 			work.then(() => true),
 		);
 		return isQuick ? work : this.waitFor(reason, work);
 	}
 
-	/** Call on a signal. A host that is itself exiting can no longer answer, and would wait for this process. */
+	/**
+	 * Makes all waits for the host's `sync` and snapshot replies give up. Call `stopWaitingForHost` on SIGTERM or SIGHUP:
+	 * a host that is exiting cannot reply and waits for the child to exit, so the two would deadlock.
+	 */
 	stopWaitingForHost(): void {
-		this.#toldToEnd.abort();
+		this.#exitSignal.abort();
 	}
 
 	async ask(question: Question, signal?: AbortSignal): Promise<Answer> {
@@ -124,22 +154,26 @@ export class HostLink implements Uplink {
 	}
 
 	async waitFor<T>(reason: string, work: Promise<T>): Promise<T> {
-		this.#waits.push(reason);
+		this.#waitReasons.push(reason);
 		this.send({ type: "waiting", reason });
 		try {
 			return await work;
 		} finally {
-			this.#waits.splice(this.#waits.indexOf(reason), 1);
-			this.send({ type: "waiting", reason: this.#waits.at(-1) });
+			this.#waitReasons.splice(this.#waitReasons.indexOf(reason), 1);
+			this.send({ type: "waiting", reason: this.#waitReasons.at(-1) });
 		}
 	}
 
+	/** Records that the run has reached a limit, keeping the first cause, and passes the limit on to its nested runs. */
 	reachLimit(cause: string): void {
 		this.limit ??= cause;
 		this.nested?.limit(cause);
 	}
 
-	/** Resolves once the host has the ending. Until then this process holds the only copy that outlasts the host. */
+	/**
+	 * Sends the run's ending and output, and resolves once the host has stored them. Until then the child holds the only
+	 * copy that would survive if the host died.
+	 */
 	async settle(outcome: Omit<Extract<Report, { type: "settled" }>, "type">): Promise<void> {
 		this.flush();
 		this.hasSettled = true;
@@ -155,7 +189,7 @@ export class HostLink implements Uplink {
 				this.assignment = message;
 				return this.#assigned.resolve(message);
 			case "steer":
-				this.inbox.push(message.text);
+				this.steeringInbox.push(message.text);
 				return this.onSteer();
 			case "limit":
 				return this.reachLimit(message.cause);

@@ -1,4 +1,7 @@
-/** What a child does when its host is gone, however it went. Nobody else is then left to save its work or clean up. */
+/**
+ * Makes a child exit when its host is gone, for whatever reason. No other process is then left to do the clean-up, so
+ * at exit the child saves its unstored messages, ends its subprocesses and removes its temporary files.
+ */
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { Worker } from "node:worker_threads";
@@ -17,32 +20,35 @@ import type { HostLink } from "./host-link.ts";
 const LAST_STEPS_TIMEOUT_MS = 60_000;
 
 /**
- * Runs on a thread of its own, for a main thread that is too busy to hear the channel close. It breaks off the code
- * that is running, so that the clean-up below gets its turn. A call into the system cannot be broken off, so then it
- * ends the command that is being waited for, and at last the process.
+ * The source of a worker thread that notices the host's death when the main thread is too busy to see the IPC channel
+ * close. The worker first terminates the running JavaScript, so that the exit clean-up can run. A blocking system call
+ * cannot be interrupted that way, so it then sends the process group SIGTERM, which ends a synchronous subprocess, and
+ * finally SIGKILL.
  */
-const WATCHDOG = `
+const WATCHDOG_SOURCE = `
 	const { workerData: { host, isExiting } } = require("node:worker_threads");
 	const signalGroup = (signal) => {
 		try { process.kill(-process.pid, signal); } catch { process.kill(process.pid, signal); }
 	};
-	const breakOff = () => {
+	const interruptMainThread = () => {
 		const session = new (require("node:inspector").Session)();
 		session.connectToMainThread();
 		session.post("Runtime.terminateExecution", () => session.disconnect());
 	};
 	const wait = () => {};
-	const steps = [wait, breakOff, wait, () => signalGroup("SIGTERM"), wait, wait, () => signalGroup("SIGKILL")];
+	const steps = [wait, interruptMainThread, wait, () => signalGroup("SIGTERM"), wait, wait, () => signalGroup("SIGKILL")];
 	setInterval(() => {
 		if (process.ppid === host || Atomics.load(isExiting, 0)) return;
 		try { steps.shift()(); } catch {}
 	}, 1000);`;
 
-export function endWithHost(link: HostLink): void {
+/** Installs the child's exit clean-up, and makes the child exit when the IPC channel closes or the host dies. */
+export function exitWhenHostIsGone(link: HostLink): void {
 	const marks = inheritedMarks();
 	const host = process.ppid;
 	const isExiting = new Int32Array(new SharedArrayBuffer(4));
-	// On exit and not on disconnect, because pi may notice its broken stdout first, and exits at once if it does.
+	// The clean-up runs on `exit` and not on `disconnect`, because pi may notice its broken stdout first, and then exits
+	// at once.
 	process.once("exit", () => {
 		Atomics.store(isExiting, 0, 1);
 		attempt("saving what the host has not read", () => saveUnread(link));
@@ -59,14 +65,15 @@ export function endWithHost(link: HostLink): void {
 	process.once("disconnect", () => process.exit(1));
 	if (!process.connected) process.exit(1);
 
-	// On Windows the system ends a child with its host.
+	// Windows ends a child process together with its parent, so the watchdog thread is not needed there.
 	if (process.platform === "win32") return;
 	const options = { eval: true, execArgv: [], env: {}, workerData: { host, isExiting } };
 	attempt("starting the watchdog", () =>
-		new Worker(WATCHDOG, options).on("error", (error) => debug("in the watchdog", error)).unref(),
+		new Worker(WATCHDOG_SOURCE, options).on("error", (error) => debug("in the watchdog", error)).unref(),
 	);
 }
 
+/** Writes the entries and reports that the host has not confirmed to a file, which is replayed when the run is read. */
 function saveUnread(link: HostLink): void {
 	if (!link.assignment) return;
 	link.flush();
@@ -76,15 +83,18 @@ function saveUnread(link: HostLink): void {
 	if (lines.length + unread.reports.length > 0) replaceFile(link.assignment.unreadFile, JSON.stringify(unread));
 }
 
+/**
+ * Ends the session's open recording steps, if it has any, by running `last-steps.ts` in a synchronous pi subprocess.
+ */
 function endLastSteps(sessionId: string): void {
 	const directory = openStepsDirectory();
-	const isOwn = (name: string): boolean =>
+	const isOfSession = (name: string): boolean =>
 		attempt("reading an open step", () => readFileSync(join(directory, name), "utf8"))?.includes(sessionId) === true;
-	if (!existsSync(directory) || !readdirSync(directory).some(isOwn)) return;
+	if (!existsSync(directory) || !readdirSync(directory).some(isOfSession)) return;
 	const [command, ...args] = piCommand();
 	const extension = join(PACKAGE_ROOT, "src", "bridge", "recording", "last-steps.ts");
 	const env = { PI_SUBAGENT_LAST_STEPS: `${sessionId} ${Date.now()}` };
-	// `--help` loads extensions, and calls no model if this one fails to.
+	// With `--help`, pi loads `last-steps.ts`, and calls no model even if that extension fails to load.
 	const flags = ["--offline", "--no-approve", "--no-extensions", "-e", extension, "--help"];
 	const { execaSync } = requireLibrary<typeof import("execa")>("execa");
 	execaSync(command, [...args, ...flags], { cwd: directory, env, stdio: "ignore", timeout: LAST_STEPS_TIMEOUT_MS });

@@ -1,18 +1,21 @@
-/** Sends the host each session entry as soon as it exists, with what it cost and which files were edited. */
+/** Sends the host each session entry as soon as it exists, along with the run's cost and the files that it edited. */
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import { isTurn, spendingOf } from "../../domain/spending.ts";
 import { EDIT_TOOLS } from "../../domain/tool-kinds.ts";
 import { addTallies, NO_TALLY } from "../../domain/usage.ts";
 import { resolveToolPath } from "../../util/paths.ts";
 import { dollars, jsonLine } from "../../util/text.ts";
-import { abortIfStopped, type Scope } from "../scope.ts";
+import { abortIfRunStopped, type BridgeContext } from "../scope.ts";
 
-/** @param lastEntryId The last entry that the store already has. */
-export function reportSession({ pi, ctx, link, job }: Scope, lastEntryId: string | undefined): void {
-	// pi's context throws after shutdown; the manager itself still answers at exit.
+/**
+ * Streams new session entries to the host, and holds each tool call and turn until the host has stored all before it.
+ * @param lastEntryId The last entry that the host has already stored. Only later entries are sent.
+ */
+export function reportSessionEntries({ pi, ctx, link, job }: BridgeContext, lastEntryId: string | undefined): void {
+	// pi's `ctx` throws after shutdown, but the session manager still works in the exit handler, so it is read here.
 	const { sessionManager, cwd } = ctx;
-	let sent = sessionManager.getEntries().findLastIndex((entry) => entry.id === lastEntryId) + 1;
-	if (lastEntryId !== undefined && sent === 0) throw new Error("pi could not load the stored session.");
+	let sentCount = sessionManager.getEntries().findLastIndex((entry) => entry.id === lastEntryId) + 1;
+	if (lastEntryId !== undefined && sentCount === 0) throw new Error("pi could not load the stored session.");
 	let hasTask = false;
 	let tally = NO_TALLY;
 
@@ -34,20 +37,21 @@ export function reportSession({ pi, ctx, link, job }: Scope, lastEntryId: string
 	};
 	link.flush = () => {
 		if (link.hasSettled) return;
-		const entries = sessionManager.getEntries().slice(sent);
-		sent += entries.length;
+		const entries = sessionManager.getEntries().slice(sentCount);
+		sentCount += entries.length;
 		for (const entry of entries) report(entry);
 	};
 
-	// pi adds a message's entry only after the handlers of `message_end`. One of these events is the next after that.
+	// pi appends a message's session entry only after the `message_end` handlers have run. One of the events below always
+	// comes next, so new entries are sent to the host on each of them.
 	pi.on("message_start", link.flush);
 	pi.on("context_with_system", link.flush);
 	pi.on("tool_execution_start", link.flush);
 	pi.on("agent_end", link.flush);
 	pi.on("session_before_compact", link.flush);
 	pi.on("session_compact", link.flush);
-	pi.on("turn_start", async () => void (hasTask && (await abortIfStopped({ link, ctx }))));
-	// No tool acts before the message that asked for it is on disk.
+	pi.on("turn_start", async () => void (hasTask && (await abortIfRunStopped({ link, ctx }))));
+	// A tool call runs only after the host has stored the assistant message that asked for it.
 	pi.on("tool_call", async () =>
 		(await link.sync()) ? undefined : { block: true, terminate: true, reason: "Not run: the host ended the run." },
 	);

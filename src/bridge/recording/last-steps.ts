@@ -1,6 +1,7 @@
 /**
- * An extension that ends a run's open steps, and then exits. A child whose host is gone runs it from its exit handler,
- * where it can wait for a process but not for a promise. Without it, what the user does next could pass for the run's.
+ * A pi extension that ends a run's open recording steps and then exits. A child whose host is gone runs it in a
+ * separate pi from its exit handler, which can wait for a subprocess but not for a promise. If the steps stayed open,
+ * the user's later edits could be attributed to the run.
  */
 import { debug } from "../../util/debug.ts";
 import { endOpenSteps } from "../../workspace/recording/timeline.ts";

@@ -1,31 +1,38 @@
-/** Tells the host when the agent may be writing, so that it can record what changes then, and nothing else. */
+/**
+ * Tells the host when a step begins and ends. A step is a period in which the agent may write files, and the host
+ * attributes to the run only the file changes made during its steps.
+ */
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import type { Job } from "../../domain/job.ts";
 import { EDIT_TOOLS, isReadOnlyTool, SHELL_TOOLS } from "../../domain/tool-kinds.ts";
 import { resolveToolPath } from "../../util/paths.ts";
 import type { HostLink } from "../link/host-link.ts";
 
-/** Commands that run at once are one step, which takes two scans however many they are. */
-const COMMANDS = "commands";
-/** One plain git command that only prints, once its quotes are taken off. */
-const GIT_THAT_READS = /^(?!.*--output)git (diff|log|show|status)( [^;&|<>(){}$`\\\n\r]*)?$/;
+/** The name of the step that all concurrent commands share, so that they cost two project scans in total. */
+const COMMANDS_STEP = "commands";
+/** Matches a single read-only git command without shell operators, after its quotes have been removed. */
+const READ_ONLY_GIT_COMMAND = /^(?!.*--output)git (diff|log|show|status)( [^;&|<>(){}$`\\\n\r]*)?$/;
 
-export class Steps {
+/** Asks the host to begin a recording step before each tool call, hook or check that may write, and to end it after. */
+export class StepReporter {
 	readonly #link: HostLink;
-	readonly #isOn: boolean;
-	/** The open ones by name, each with its file if it is an edit. */
-	readonly #open = new Map<string | symbol, string | undefined>();
-	/** The tool calls that pi has let through, and holds back until it has judged the others of their message. */
-	readonly #heldBack = new Set<string>();
-	#commandsBegun: Promise<unknown> = Promise.resolve();
+	readonly #isEnabled: boolean;
+	/** The open steps by name. The value is the edited file for an edit, and undefined for a command. */
+	readonly #openSteps = new Map<string | symbol, string | undefined>();
+	/**
+	 * The IDs of tool calls that passed the guards and may not have started: pi runs none of an assistant message's tool
+	 * calls until the guards have judged them all.
+	 */
+	readonly #unstartedToolCalls = new Set<string>();
+	#commandsStepBegun: Promise<unknown> = Promise.resolve();
 
-	constructor(link: HostLink, isOn: boolean) {
+	constructor(link: HostLink, isEnabled: boolean) {
 		this.#link = link;
-		this.#isOn = isOn;
+		this.#isEnabled = isEnabled;
 	}
 
-	/** Runs a hook or a check. */
-	async during<T>(work: () => Promise<T>): Promise<T> {
+	/** Runs a hook or a check inside a recording step, so that the files it changes are attributed to the run. */
+	async recordDuring<T>(work: () => Promise<T>): Promise<T> {
 		const name = Symbol();
 		await this.#begin(name);
 		try {
@@ -35,9 +42,12 @@ export class Steps {
 		}
 	}
 
-	/** Waits for the person, who may well edit meanwhile. */
-	async aside<T>(wait: () => Promise<T>): Promise<T> {
-		const paused = [...this.#heldBack].map((name) => [name, this.#open.get(name)] as const);
+	/**
+	 * Ends the steps of the tool calls that have not started, awaits the user's answer, and begins the steps again. The
+	 * user may edit files while a question is open, and those edits must not be attributed to the run.
+	 */
+	async pauseRecording<T>(wait: () => Promise<T>): Promise<T> {
+		const paused = [...this.#unstartedToolCalls].map((name) => [name, this.#openSteps.get(name)] as const);
 		for (const [name] of paused) await this.#end(name);
 		try {
 			return await wait();
@@ -46,47 +56,51 @@ export class Steps {
 		}
 	}
 
-	/** Call after the guards are installed, so that a call which they refuse costs nothing. */
-	followTools(pi: ExtensionAPI, job: Job): void {
+	/**
+	 * Wraps each tool call that may write in a recording step. Call `recordToolCalls` after the guards are installed, so
+	 * that a tool call which they refuse causes no scan of the project.
+	 */
+	recordToolCalls(pi: ExtensionAPI, job: Job): void {
 		const mayWrite = (tool: string, { command }: Record<string, unknown>): boolean => {
-			if (SHELL_TOOLS.includes(tool)) return !GIT_THAT_READS.test(String(command).replace(/["']/g, "").trim());
-			// Nested runs are recorded by their own host, which does not watch the original of this worktree.
+			if (SHELL_TOOLS.includes(tool)) return !READ_ONLY_GIT_COMMAND.test(String(command).replace(/["']/g, "").trim());
+			// A nested run's changes are recorded by its own host, so a `subagent` call needs a step only in a worktree: the
+			// nested run's host does not watch the checkout that the worktree was copied from.
 			return tool === "subagent" ? job.isolation !== undefined : !isReadOnlyTool(pi, tool);
 		};
 		pi.on("tool_execution_start", ({ parentToolCallId }) => {
-			// A script's call shows that its message is being carried out.
-			if (parentToolCallId) this.#heldBack.clear();
+			// A tool call from inside a codemode script shows that pi has started to run the message's tool calls.
+			if (parentToolCallId) this.#unstartedToolCalls.clear();
 		});
 		pi.on("tool_call", async ({ toolName, toolCallId, parentToolCallId, input }, ctx) => {
 			if (!mayWrite(toolName, input)) return;
 			const { path }: Record<string, unknown> = input;
 			const isEdit = EDIT_TOOLS.includes(toolName) && typeof path === "string";
-			if (!parentToolCallId) this.#heldBack.add(toolCallId);
+			if (!parentToolCallId) this.#unstartedToolCalls.add(toolCallId);
 			await this.#begin(toolCallId, isEdit ? resolveToolPath(path, ctx.cwd) : undefined);
 		});
 		pi.on("tool_execution_end", ({ toolCallId }) => {
-			this.#heldBack.delete(toolCallId);
+			this.#unstartedToolCalls.delete(toolCallId);
 			return this.#end(toolCallId);
 		});
 	}
 
-	#hasCommands(): boolean {
-		return [...this.#open.values()].includes(undefined);
+	#hasOpenCommand(): boolean {
+		return [...this.#openSteps.values()].includes(undefined);
 	}
 
 	async #begin(name: string | symbol, file?: string): Promise<void> {
-		if (!this.#isOn) return;
-		if (file === undefined && !this.#hasCommands())
-			this.#commandsBegun = this.#link.record({ type: "begin_step", name: COMMANDS });
-		this.#open.set(name, file);
+		if (!this.#isEnabled) return;
+		if (file === undefined && !this.#hasOpenCommand())
+			this.#commandsStepBegun = this.#link.requestSnapshot({ type: "begin_step", name: COMMANDS_STEP });
+		this.#openSteps.set(name, file);
 		await (file === undefined
-			? this.#commandsBegun
-			: this.#link.record({ type: "begin_step", name: String(name), file }));
+			? this.#commandsStepBegun
+			: this.#link.requestSnapshot({ type: "begin_step", name: String(name), file }));
 	}
 
 	async #end(name: string | symbol): Promise<void> {
-		const file = this.#open.get(name);
-		if (!this.#open.delete(name) || (file === undefined && this.#hasCommands())) return;
-		await this.#link.record({ type: "end_step", name: file === undefined ? COMMANDS : String(name) });
+		const file = this.#openSteps.get(name);
+		if (!this.#openSteps.delete(name) || (file === undefined && this.#hasOpenCommand())) return;
+		await this.#link.requestSnapshot({ type: "end_step", name: file === undefined ? COMMANDS_STEP : String(name) });
 	}
 }

@@ -1,4 +1,4 @@
-/** Makes the active tools exactly those that the agent is granted, where pi's flags alone do not. */
+/** Makes the child's active tools exactly those that its agent is granted, in the cases that pi's flags miss. */
 import type { McpServerConfig } from "@earendil-works/pi-coding-agent";
 import type { Grant } from "../../domain/grant.ts";
 import {
@@ -14,19 +14,23 @@ import { allowsTool, bansTool } from "../../domain/tool-patterns.ts";
 import { untilPiHasActed } from "../../util/pi-workarounds.ts";
 import { errorMessage } from "../../util/text.ts";
 import { atMost } from "../../util/waiting.ts";
-import { refuse, type Scope } from "../scope.ts";
+import { type BridgeContext, refuseToolCall } from "../scope.ts";
 import { withVariables } from "./mcp-config.ts";
 
 const CONNECT_TIMEOUT_MS = 30_000;
 
-/** pi's flags match an MCP tool only by the name that pi has made for it, and its server may connect late. */
-export function refuseUngrantedTools({ pi, job: { grant, forkedAt } }: Scope): void {
+/**
+ * Hides and blocks the MCP tools that the agent is not granted. pi's `--tools` flags are not enough: they match an MCP
+ * tool only by the name that pi generates for it, and its server may connect after start-up. Also blocks apply, undo
+ * and discard for an agent that may not change files.
+ */
+export function refuseUngrantedTools({ pi, job: { grant, forkedAt } }: BridgeContext): void {
 	const cannotWrite = grant.limits.some(
 		({ isCoordinator, deniedTools }) =>
 			!isCoordinator && ["edit", "write", "bash"].every((tool) => deniedTools.some((ban) => bansTool(ban, tool))),
 	);
 	pi.on("context_with_system", ({ messages }) => {
-		// A fork keeps its host's declarations, for the provider's cache.
+		// A forked child keeps its host's tool declarations unchanged, so that the provider's prompt cache still hits.
 		if (forkedAt !== undefined || pi.getActiveTools().every((name) => isGranted(grant, name))) return undefined;
 		return {
 			messages: messages.map((message) =>
@@ -37,19 +41,20 @@ export function refuseUngrantedTools({ pi, job: { grant, forkedAt } }: Scope): v
 		};
 	});
 	pi.on("tool_call", ({ toolName, input }) => {
-		if (cannotWrite && movesWork(toolName, input)) return refuse("this agent may not change files.");
-		// pi's tools for resources reach any server, and take its name as an argument.
+		if (cannotWrite && movesWork(toolName, input)) return refuseToolCall("this agent may not change files.");
+		// pi's MCP resource tools can reach any server, whose name is an argument, so that argument is checked too.
 		const { server = "*" }: Record<string, unknown> = input;
 		const isServerBanned = grant.deniedTools.some((ban) => allowsTool(ban, `${mcpPrefix(String(server))}*`));
 		if (MCP_RESOURCE_TOOLS.includes(toolName) && isServerBanned)
-			return refuse("this agent may not use that MCP server.");
-		return isGranted(grant, toolName) ? undefined : refuse(`this agent does not have ${toolName}.`);
+			return refuseToolCall("this agent may not use that MCP server.");
+		return isGranted(grant, toolName) ? undefined : refuseToolCall(`this agent does not have ${toolName}.`);
 	});
 }
 
+/** Whether the grant allows an MCP tool. Always true for other tools, which pi's flags have already filtered. */
 function isGranted({ tools, deniedTools, limits }: Grant, name: string): boolean {
 	if (!isMcpTool(name)) return true;
-	const isRuledOut = limits
+	const isDeniedByRule = limits
 		.flatMap(({ ruleSets }) => ruleSets)
 		.some(
 			(rules) =>
@@ -57,13 +62,16 @@ function isGranted({ tools, deniedTools, limits }: Grant, name: string): boolean
 				"deny",
 		);
 	const isListed = tools?.some((pattern) => allowsTool(pattern, name)) ?? true;
-	return isListed && !isRuledOut && !deniedTools.some((pattern) => bansTool(pattern, name));
+	return isListed && !isDeniedByRule && !deniedTools.some((pattern) => bansTool(pattern, name));
 }
 
-export async function activateTools(scope: Scope, hasHistory: boolean): Promise<void> {
-	const { pi, job } = scope;
+/**
+ * Connects the agent's MCP servers and activates its granted tools. Throws if pi lacks a tool that the agent requires.
+ */
+export async function activateGrantedTools(bridge: BridgeContext, hasHistory: boolean): Promise<void> {
+	const { pi, job } = bridge;
 	const granted = job.grant.tools ?? job.grant.extraTools;
-	if (granted.some(isMcpTool)) await connectServers(scope, granted);
+	if (granted.some(isMcpTool)) await connectServers(bridge, granted);
 
 	const registered = pi
 		.getAllTools()
@@ -75,17 +83,20 @@ export async function activateTools(scope: Scope, hasHistory: boolean): Promise<
 	const before = pi.getActiveTools();
 	const active = new Set(before);
 	if (!job.grant.tools && hasHistory) {
-		// Given no list, pi restores the tools that the session had, which may be more than its agent grants today.
+		// Without `--tools`, pi restores the tools that a resumed session had. Those may be more than its agent grants
+		// today, so the built-in tools are reset to the user's defaults.
 		const defaults = defaultTools(pi.getSettings().defaultTools);
 		for (const name of CORE_TOOLS) if (!defaults.has(name)) active.delete(name);
 		for (const name of [...CORE_TOOLS, ...ROUTING_TOOLS]) if (defaults.has(name)) active.add(name);
 	}
-	// pi hides MCP tools behind codemode by default, and an agent that names one expects to see it.
+	// By default pi offers MCP tools only through codemode scripts. An agent that names an MCP tool expects to call it
+	// directly, so the tool is activated.
 	const patterns = granted.filter((pattern) => pattern !== "mcp__*");
 	for (const name of registered) if (patterns.some((pattern) => allowsTool(pattern, name))) active.add(name);
 	if (active.size !== before.length || before.some((name) => !active.has(name))) pi.setActiveTools([...active]);
 }
 
+/** Resolves pi's `defaultTools` setting: plain names replace the defaults, `+name` adds and `-name` removes a tool. */
 function defaultTools(setting: readonly string[] = DEFAULT_TOOLS): Set<string> {
 	const plain = setting.filter((entry) => !/^[+-]/.test(entry));
 	const tools = new Set(plain.length > 0 || setting.length === 0 ? plain : DEFAULT_TOOLS);
@@ -96,7 +107,11 @@ function defaultTools(setting: readonly string[] = DEFAULT_TOOLS): Set<string> {
 	return tools;
 }
 
-async function connectServers({ pi, link, job }: Scope, granted: string[]): Promise<void> {
+/**
+ * Registers the job's MCP servers that the agent may use, waits for them to connect, and adds a note to the result for
+ * each server that is not available.
+ */
+async function connectServers({ pi, link, job }: BridgeContext, granted: string[]): Promise<void> {
 	const isWanted = (server: string): boolean =>
 		granted.some((pattern) => pattern.startsWith(mcpPrefix(server)) || allowsTool(pattern, mcpPrefix(server))) &&
 		!job.grant.deniedTools.some((pattern) => allowsTool(pattern, `${mcpPrefix(server)}*`));
@@ -104,17 +119,18 @@ async function connectServers({ pi, link, job }: Scope, granted: string[]): Prom
 	for (const [name, config] of Object.entries(job.mcpServers)) {
 		if (!isWanted(name)) continue;
 		try {
-			// By default pi would hide them behind codemode, which the agent may not have.
+			// By default pi would offer the server's tools only through codemode, which the agent may not have.
 			const exposure = config.exposure === "hidden" ? "hidden" : "direct";
 			pi.registerMcpServer(name, { ...withVariables(config), exposure } as McpServerConfig);
 		} catch (error) {
 			failures.set(name, errorMessage(error));
 		}
 	}
-	// pi starts to connect in its own handler of the change.
+	// `registerMcpServer` returns before pi starts connecting, which pi does later in an event handler of its own.
 	await untilPiHasActed();
 
-	// pi waits before the first request only for servers whose tools it declares itself.
+	// Before its first model request, pi waits only for the MCP servers whose tools it declares to the model itself, so
+	// the bridge waits for every server that the agent is granted.
 	const connecting = pi
 		.getPendingNamespaces()
 		.filter(({ namespace }) => granted.some((pattern) => pattern.startsWith(`${namespace.name}__`)))
@@ -123,14 +139,16 @@ async function connectServers({ pi, link, job }: Scope, granted: string[]): Prom
 
 	const stopListening = pi.on("agent_start", () => {
 		stopListening();
-		const own = Object.keys(job.mcpServers);
-		const named = granted.flatMap((pattern) => /^mcp__(\w+?)__\*$/.exec(pattern)?.[1] ?? []);
-		const ofUser = named.filter((name) => !own.some((other) => mcpPrefix(other) === mcpPrefix(name)));
-		for (const name of [...own, ...ofUser].filter(isWanted)) {
+		const agentServers = Object.keys(job.mcpServers);
+		const namedServers = granted.flatMap((pattern) => /^mcp__(\w+?)__\*$/.exec(pattern)?.[1] ?? []);
+		const userServers = namedServers.filter(
+			(name) => !agentServers.some((other) => mcpPrefix(other) === mcpPrefix(name)),
+		);
+		for (const name of [...agentServers, ...userServers].filter(isWanted)) {
 			if (pi.getAllTools().some((tool) => allowsTool(`${mcpPrefix(name)}*`, tool.name))) continue;
 			const cause =
 				failures.get(name)?.slice(0, 300) ??
-				`it ${own.includes(name) ? "" : "is not in mcp.json, "}did not connect, or offers no tools`;
+				`it ${agentServers.includes(name) ? "" : "is not in mcp.json, "}did not connect, or offers no tools`;
 			link.note(`The MCP server "${name}" was not available: ${cause}`);
 		}
 	});

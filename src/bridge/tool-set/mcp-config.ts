@@ -1,26 +1,32 @@
-/** Fills in the variables of an MCP server's configuration, as Claude Code and Copilot write them. */
+/** Expands environment variables in an MCP server's configuration, in the syntax of Claude Code and Copilot. */
 import type { JsonObject } from "../../domain/job.ts";
 import { mapTexts } from "../../util/text.ts";
 
-/** `${NAME}`, `${NAME:-default}`, `${env:NAME}` and `${{ secrets.NAME }}`. */
-const REFERENCE = /(?<!\$)\$\{(?:(?:env:)?(\w+)(?::-([^}]*))?|\{\s*(?:secrets|vars)\.(\w+)\s*\})\}/g;
+/** Matches a reference to a variable: `${NAME}`, `${NAME:-default}`, `${env:NAME}` or `${{ secrets.NAME }}`. */
+const VARIABLE_REFERENCE = /(?<!\$)\$\{(?:(?:env:)?(\w+)(?::-([^}]*))?|\{\s*(?:secrets|vars)\.(\w+)\s*\})\}/g;
 
-/** This happens in the child, so that no value is in a consent or a record. A variable that is not set stays as written. */
+/**
+ * Expands the variable references in an MCP server's configuration, and leaves those of unset variables as written. The
+ * expansion happens in the child, so that no secret value ends up in a consent prompt or a stored record.
+ */
 export function withVariables(config: JsonObject): JsonObject {
-	const filled = { ...config };
+	const expanded = { ...config };
 	for (const key of ["command", "args", "url", "cwd", "env", "headers"]) {
 		const value = config[key];
-		// pi fills these two itself, and would take a value's own `$` or `!` for more to fill.
-		if (value !== undefined) filled[key] = mapTexts(value, (text) => fill(text, key === "env" || key === "headers"));
+		// pi expands `env` and `headers` itself, so their references are only rewritten to pi's syntax. If they were
+		// expanded here too, pi would treat a `$` or `!` inside a variable's value as more to expand.
+		if (value !== undefined)
+			expanded[key] = mapTexts(value, (text) => expand(text, key === "env" || key === "headers"));
 	}
-	return filled;
+	return expanded;
 }
 
-function fill(value: string, leavesToPi: boolean): string {
-	if (leavesToPi && value.startsWith("!")) return value;
-	return value.replace(REFERENCE, (written, plain?: string, fallback?: string, secret?: string) => {
+function expand(value: string, isExpandedByPi: boolean): string {
+	if (isExpandedByPi && value.startsWith("!")) return value;
+	return value.replace(VARIABLE_REFERENCE, (written, plain?: string, fallback?: string, secret?: string) => {
 		const name = plain ?? secret ?? "";
-		if (!process.env[name] && fallback !== undefined) return leavesToPi ? fallback.replace(/[$!]/g, "$$$&") : fallback;
-		return leavesToPi ? `\${${name}}` : (process.env[name] ?? written);
+		if (!process.env[name] && fallback !== undefined)
+			return isExpandedByPi ? fallback.replace(/[$!]/g, "$$$&") : fallback;
+		return isExpandedByPi ? `\${${name}}` : (process.env[name] ?? written);
 	});
 }

@@ -1,6 +1,7 @@
 /**
- * A process that waits runs pi's code once, so that it is loaded and compiled when the real request is made.
- * All is made up and in memory, and `fetch` answers without any network.
+ * Dry runs of a model request and of a pi session, for a process that is waiting for its task. They get pi's code
+ * loaded and compiled before the real request. All their data is fake and in memory, and a stub `fetch` replies, so
+ * nothing reaches the network.
  */
 import { join } from "node:path";
 import { InMemoryCredentialStore, type ProviderStreams } from "@earendil-works/pi-ai";
@@ -22,28 +23,35 @@ import { once } from "../../util/lazy.ts";
 import { PACKAGE_ROOT } from "../../util/paths.ts";
 
 const PROVIDER = "rehearsal";
-const NOWHERE = "http://127.0.0.1:0";
+const UNUSED_BASE_URL = "http://127.0.0.1:0";
 const MODEL = {
 	...{ id: "none", name: "none", reasoning: false, input: ["text" as const], contextWindow: 100_000, maxTokens: 1000 },
 	cost: { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 },
 };
 
-/** Only protocols that are known to use the `fetch` that they are given, each with the least reply that it takes. */
-const PROTOCOLS: Record<string, ProviderStreams["streamSimple"]> = {
-	"openai-completions": answering(openAICompletionsApi, {
+/**
+ * The provider APIs that can be warmed up, each with the smallest reply that it accepts. Only APIs that are known to
+ * use the `fetch` passed to them are listed, since any other would make a real connection.
+ */
+const STUBBED_APIS: Record<string, ProviderStreams["streamSimple"]> = {
+	"openai-completions": withStubReply(openAICompletionsApi, {
 		choices: [{ delta: { content: "." }, finish_reason: "stop" }],
 	}),
-	"anthropic-messages": answering(
+	"anthropic-messages": withStubReply(
 		anthropicMessagesApi,
 		{ type: "message_start", message: { usage: {} } },
 		{ type: "message_delta", delta: { stop_reason: "end_turn" }, usage: {} },
 		{ type: "message_stop" },
 	),
-	"openai-responses": answering(openAIResponsesApi, { type: "response.completed", response: { status: "completed" } }),
-	"google-generative-ai": answering(googleGenerativeAIApi, { candidates: [{ finishReason: "STOP" }] }),
+	"openai-responses": withStubReply(openAIResponsesApi, {
+		type: "response.completed",
+		response: { status: "completed" },
+	}),
+	"google-generative-ai": withStubReply(googleGenerativeAIApi, { candidates: [{ finishReason: "STOP" }] }),
 };
 
-function answering(api: () => ProviderStreams, ...events: object[]): ProviderStreams["streamSimple"] {
+/** Returns a provider's stream function with a stub `fetch` that replies with the given server-sent events. */
+function withStubReply(api: () => ProviderStreams, ...events: object[]): ProviderStreams["streamSimple"] {
 	const body = events
 		.map((event) => `${"type" in event ? `event: ${event.type}\n` : ""}data: ${JSON.stringify(event)}\n\n`)
 		.join("");
@@ -51,30 +59,37 @@ function answering(api: () => ProviderStreams, ...events: object[]): ProviderStr
 	return (model, context) => api().streamSimple(model, context, { apiKey: "none", fetch, maxRetries: 0 });
 }
 
-/** Resolves with the reply's stop reason, or with undefined for a protocol that is not rehearsed. */
+/**
+ * Runs one fake model request through a provider API's client code. Resolves with the reply's stop reason, or with
+ * undefined for an API that has no warm-up.
+ */
 export async function rehearseRequest(api: string): Promise<string | undefined> {
 	const context = normalizeContext({
 		systemPrompt: ".",
 		messages: [{ role: "user", content: [{ type: "text", text: "." }], timestamp: 0 }],
 		tools: [{ name: "tool", description: ".", parameters: { type: "object", properties: {} } }],
 	});
-	const reply = await PROTOCOLS[api]?.({ ...MODEL, api, provider: PROVIDER, baseUrl: NOWHERE }, context).result();
+	const reply = await STUBBED_APIS[api]?.(
+		{ ...MODEL, api, provider: PROVIDER, baseUrl: UNUSED_BASE_URL },
+		context,
+	).result();
 	return reply?.stopReason;
 }
 
-export const rehearseSession: () => Promise<void> = once(async () => {
+/** Runs one prompt through an in-memory pi session with a fake model, at most once per process. */
+export const warmUpPiSession: () => Promise<void> = once(async () => {
 	const api = "openai-completions";
 	const modelRuntime = await ModelRuntime.create({ credentials: new InMemoryCredentialStore(), modelsPath: null });
-	const provider = { api, apiKey: "none", baseUrl: NOWHERE, streamSimple: PROTOCOLS[api], models: [MODEL] };
+	const provider = { api, apiKey: "none", baseUrl: UNUSED_BASE_URL, streamSimple: STUBBED_APIS[api], models: [MODEL] };
 	modelRuntime.registerProvider(PROVIDER, provider);
 	const folder = join(PACKAGE_ROOT, "src", "bridge");
-	const place = { cwd: folder, agentDir: folder, settingsManager: SettingsManager.inMemory() };
+	const environment = { cwd: folder, agentDir: folder, settingsManager: SettingsManager.inMemory() };
 	const { session } = await createAgentSession({
-		...place,
+		...environment,
 		modelRuntime,
-		model: { ...MODEL, api, provider: PROVIDER, baseUrl: NOWHERE },
-		// It is never told to load anything.
-		resourceLoader: new DefaultResourceLoader(place),
+		model: { ...MODEL, api, provider: PROVIDER, baseUrl: UNUSED_BASE_URL },
+		// The resource loader's `reload` is never called, so it loads no extension, skill or context file.
+		resourceLoader: new DefaultResourceLoader(environment),
 		sessionManager: SessionManager.inMemory(folder),
 	});
 	await session.prompt(".").finally(() => session.dispose());

@@ -1,20 +1,24 @@
-/** What a child does while its task is still being written. */
+/** Warms up a child that was started early, while the host's model is still writing the child's task. */
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { debug } from "../../util/debug.ts";
-import { rehearseRequest, rehearseSession } from "./rehearsals.ts";
+import { rehearseRequest, warmUpPiSession } from "./rehearsals.ts";
 
-export async function warmUp(ctx: ExtensionContext, hasTask: () => boolean): Promise<void> {
+/** Exercises the model client, the HTTP client and pi's session code, and stops early once the task has arrived. */
+export async function warmUpEarlyChild(ctx: ExtensionContext, hasTask: () => boolean): Promise<void> {
 	try {
 		if (ctx.model) await rehearseRequest(ctx.model.api);
-		if (!hasTask()) await rehearseHttp();
-		if (!hasTask()) await rehearseSession();
+		if (!hasTask()) await warmUpHttpClient();
+		if (!hasTask()) await warmUpPiSession();
 	} catch (error) {
 		debug("warming up", error);
 	}
 }
 
-/** The HTTP client compiles its parser at its first connection. This one goes to a server in this very process. */
-async function rehearseHttp(): Promise<void> {
+/**
+ * Makes one HTTP request to a loopback server in this same process, because Node's HTTP client compiles its parser on
+ * the first connection. Skipped when a proxy is configured, which might receive the request.
+ */
+async function warmUpHttpClient(): Promise<void> {
 	if (Object.keys(process.env).some((name) => /^(https?|all)_proxy$/i.test(name))) return;
 	const server = process
 		.getBuiltinModule("node:http")
