@@ -1,40 +1,44 @@
-/** A call's workspace in its session's git worktree. */
+/** The workspace of a run that works in its session's own git worktree, apart from the user's checkout. */
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { noteOf } from "../domain/note.ts";
 import { type Briefing, type CopiedWorktree, type Shipment, type Worktree, whereToWork } from "../domain/worktree.ts";
 import { once } from "../util/lazy.ts";
+import { someOf } from "../util/text.ts";
 import { Archive } from "./archive/archive.ts";
-import { rawOf } from "./git/raw-paths.ts";
-import { Recorder } from "./recording/recorder.ts";
+import { OURS_MERGE_LABEL, THEIRS_MERGE_LABEL } from "./archive/merge.ts";
+import { rawToText, textToRaw } from "./git/raw-paths.ts";
+import { ChangeRecorder } from "./recording/recorder.ts";
 import type { Visit } from "./shared.ts";
-import type { Outcome, RunLink, Subject, Workspace } from "./workspace.ts";
-import { unresolvedFiles } from "./worktree/apply.ts";
-import { mergeNews, whatIsAbsent } from "./worktree/briefing.ts";
+import type { Outcome, RunLink, RunRef, Workspace } from "./workspace.ts";
+import { listConflictedFiles } from "./worktree/apply.ts";
 import { checkOut, planWorktree, snapshotOf, type WorktreeSite } from "./worktree/check-out.ts";
-import { concludeWorktree, deleteWorktree, hasWork } from "./worktree/conclude.ts";
-import { mergeCheckoutIn } from "./worktree/merge-back.ts";
+import { hasChangesOrCommits, removeWorktreeAndTracker, saveAndSummarizeWorktree } from "./worktree/conclude.ts";
+import { mergeCheckoutFiles } from "./worktree/merge-back.ts";
 import { withCopy } from "./worktree/upgrade.ts";
-import { holdTrees, isReady, readWork, saveWork } from "./worktree/work.ts";
+import { isWorktreeReady, pinWorktreeTrees, readWork, saveWorktreeWork } from "./worktree/work.ts";
 
-export function isolatedWorkspace(visit: Visit, site: WorktreeSite): Workspace {
-	const { link, claimant, job, cwd } = visit;
-	const place = { root: site.root, home: site.home };
-	const recorder = once(() => new Recorder({ place, claimant, watches: true, link }));
+export function isolatedWorkspace(request: Visit, location: WorktreeSite): Workspace {
+	const { link: run, claimant, job, cwd } = request;
+	const directory = { root: location.root, home: location.home };
+	const recorder = once(() => new ChangeRecorder({ place: directory, claimant, watches: true, run }));
 	return {
 		concludesAfterExit: true,
 		async prepare() {
-			const earlier = link.facts.worktree && (await reopen(link.facts.worktree, job.project.cwd));
-			// The work of a nested run is for the person's checkout once the top host takes it up.
-			const existing = earlier && site.root === earlier.copy.home ? { ...earlier, root: site.root } : earlier;
-			const worktree = existing && isReady(existing) ? existing : await makeFolder(visit, site, existing);
-			link.report({ type: "work_changed", work: link.facts.work, worktree });
-			const news = link.facts.work === "in conflict" ? await offerWayOut(link, worktree) : undefined;
-			// The run's directory may be one that git ignores.
+			const earlier = run.facts.worktree && (await reopenWorktree(run.facts.worktree, job.project.cwd));
+			// A nested run's worktree first targets its parent's worktree. When the top host resumes that session, the target
+			// of the work becomes the user's own checkout.
+			const existing = earlier && location.root === earlier.copy.home ? { ...earlier, root: location.root } : earlier;
+			const worktree =
+				existing && isWorktreeReady(existing) ? existing : await createOrRebuildWorktree(request, location, existing);
+			run.report({ type: "work_changed", work: run.facts.work, worktree });
+			const news = run.facts.work === "in conflict" ? await mergeCheckoutIntoWorktree(run, worktree) : undefined;
+			// The run's working directory may be git-ignored, and so missing from the new worktree.
 			mkdirSync(cwd, { recursive: true });
-			if (job.runOn) return { news, needsSetup: true, shipment: await shipmentOf(link) };
+			if (job.runOn) return { news, needsSetup: true, shipment: await remoteFilesOf(run) };
 			return {
-				surroundings: `${whereToWork({ path: site.path, originals: [site.root] })}\n${whatIsAbsent(worktree)}`.trim(),
+				surroundings:
+					`${whereToWork({ path: location.path, originals: [location.root] })}\n${describeAbsentPaths(worktree)}`.trim(),
 				news,
 				needsSetup: !worktree.copy.isSetUp,
 			};
@@ -42,71 +46,110 @@ export function isolatedWorkspace(visit: Visit, site: WorktreeSite): Workspace {
 		recorder: async () => recorder(),
 		noteEdit: () => {},
 		async noteSetup() {
-			const { worktree, work } = link.facts;
+			const { worktree, work } = run.facts;
 			if (!worktree?.copy) return;
 			const { ignored = [] } = (await readWork({ ...worktree, copy: worktree.copy })).worktree;
-			// What was there before is the agent's, unless only a failed setup has run in this folder.
-			const ofAgent = worktree.copy.isSetUp === false ? [] : (worktree.ignored ?? []);
-			const made = ignored.filter((path) => !ofAgent.includes(path)).map(rawOf);
-			const carried = [...new Set([...worktree.copy.carried, ...made])];
+			// Ignored files that existed before this `setup` command are the agent's work, unless nothing but a failed
+			// `setup` has run in this worktree.
+			const madeByAgent = worktree.copy.isSetUp === false ? [] : (worktree.ignored ?? []);
+			const madeBySetup = ignored.filter((path) => !madeByAgent.includes(path)).map(textToRaw);
+			const carried = [...new Set([...worktree.copy.carried, ...madeBySetup])];
 			const copy = { ...worktree.copy, carried, isSetUp: true, readyAt: Date.now() + 1 };
-			link.report({ type: "work_changed", work, worktree: { ...worktree, ignored: ofAgent, copy } });
+			run.report({ type: "work_changed", work, worktree: { ...worktree, ignored: madeByAgent, copy } });
 		},
 		async conclude() {
 			await recorder().close();
-			return concludeIsolated(link, Date.now());
+			return concludeIsolated(run, Date.now());
 		},
 	};
 }
 
-/** @param endedAt When the call's last process ended, if this pi saw that. */
-export async function concludeIsolated(subject: Subject, endedAt?: number): Promise<Outcome> {
-	const { worktree, session, work } = subject.facts;
+/**
+ * Saves and summarizes the work of a call that ran in a worktree.
+ *
+ * @param endedAt When the call's last process exited, if this pi process observed that.
+ */
+export async function concludeIsolated(run: RunRef, endedAt?: number): Promise<Outcome> {
+	const { worktree, session, work } = run.facts;
 	if (!worktree) return { files: [], notes: [], changes: { files: [] }, work };
-	return concludeWorktree(subject, await withCopy(worktree, session.project.cwd), endedAt);
+	return saveAndSummarizeWorktree(run, await withCopy(worktree, session.project.cwd), endedAt);
 }
 
-async function shipmentOf({ facts: { worktree, session } }: RunLink): Promise<Shipment | undefined> {
+/** The git tree of the worktree's files and the folder that holds its objects, for sending to a remote machine. */
+async function remoteFilesOf({ facts: { worktree, session } }: RunLink): Promise<Shipment | undefined> {
 	if (!worktree) return undefined;
-	const { worktree: now, onDisk = now.copy.tip } = await readWork(await withCopy(worktree, session.project.cwd));
-	return { tree: onDisk, objects: join(Archive.of(now.copy.home).directory, "objects") };
+	const { worktree: now, treeOnDisk = now.copy.tip } = await readWork(await withCopy(worktree, session.project.cwd));
+	return { tree: treeOnDisk, objects: join(Archive.of(now.copy.home).directory, "objects") };
 }
 
-/** One that has been half deleted since its last call comes back as not ready. */
-async function reopen(stored: Worktree, projectCwd: string): Promise<CopiedWorktree> {
+/**
+ * Reopens the worktree of a resumed session. If most of its files were deleted since the last call, the worktree is
+ * returned as not ready, so that the caller creates it again.
+ */
+async function reopenWorktree(stored: Worktree, projectCwd: string): Promise<CopiedWorktree> {
 	const worktree = await withCopy(stored, projectCwd);
-	const now = (await readWork(worktree, { isAtRest: true })).worktree;
-	return isReady(now) ? worktree : now;
+	const now = (await readWork(worktree, { isIdle: true })).worktree;
+	return isWorktreeReady(now) ? worktree : now;
 }
 
-/** One that was deleted is made again with its work. */
-async function makeFolder(
-	{ link, handle, job }: Visit,
-	site: WorktreeSite,
+/**
+ * Creates the worktree on disk. `lost` is the session's earlier worktree, whose folder is missing or incomplete: if
+ * that worktree held any work, it is rebuilt with the work.
+ */
+async function createOrRebuildWorktree(
+	{ link: run, handle, job }: Visit,
+	location: WorktreeSite,
 	lost?: CopiedWorktree,
 ): Promise<CopiedWorktree> {
-	const { sessionId, signal } = link;
-	const kept = lost && hasWork(lost) ? lost : undefined;
-	if (lost && !kept) await deleteWorktree(lost);
-	const source = await snapshotOf(site, signal);
+	const { sessionId, signal } = run;
+	const kept = lost && hasChangesOrCommits(lost) ? lost : undefined;
+	if (lost && !kept) await removeWorktreeAndTracker(lost);
+	const source = await snapshotOf(location, signal);
 	const planned = kept
 		? { ...kept, copy: { ...kept.copy, readyAt: undefined } }
-		: await planWorktree(site, source, { handle, sessionId });
-	await holdTrees(planned, sessionId);
-	link.report({ type: "work_changed", work: kept && link.facts.work, worktree: planned });
+		: await planWorktree(location, source, { handle, sessionId });
+	await pinWorktreeTrees(planned, sessionId);
+	run.report({ type: "work_changed", work: kept && run.facts.work, worktree: planned });
 	const { worktree, problems } = await checkOut(planned, source, !kept, signal, !job.runOn);
-	for (const text of [...problems, whatIsAbsent(worktree)]) link.report({ type: "note", note: noteOf(text) });
+	for (const text of [...problems, describeAbsentPaths(worktree)]) run.report({ type: "note", note: noteOf(text) });
 	return { ...worktree, copy: { ...worktree.copy, isSetUp: job.setup && !job.runOn ? false : undefined } };
 }
 
-async function offerWayOut(link: RunLink, before: CopiedWorktree): Promise<Briefing["news"]> {
-	const { sessionId, signal } = link;
-	const saved = await saveWork(before, { sessionId, message: "Work before the merge" });
-	// A kill in the middle of the merge must not leave markers that nothing looks for.
+/**
+ * For a session that is resumed after `apply` hit a conflict: merges the user's current files into the worktree, and
+ * resolves with the message that tells the agent which conflicts to resolve.
+ */
+async function mergeCheckoutIntoWorktree(run: RunLink, before: CopiedWorktree): Promise<Briefing["news"]> {
+	const { sessionId, signal } = run;
+	const saved = await saveWorktreeWork(before, { sessionId, message: "Work before the merge" });
+	// Save `hadMarkers` before merging. Otherwise a host killed during the merge would leave conflict markers in the
+	// worktree that no later `apply` checks for.
 	const marked = { ...saved.worktree, copy: { ...saved.worktree.copy, hadMarkers: true } };
-	link.report({ type: "work_changed", work: "in conflict", worktree: marked });
-	const { worktree, conflicts } = await mergeCheckoutIn(marked, signal);
-	await holdTrees(worktree, sessionId);
-	link.report({ type: "work_changed", work: "not applied", worktree });
-	return mergeNews(conflicts, await unresolvedFiles(worktree));
+	run.report({ type: "work_changed", work: "in conflict", worktree: marked });
+	const { worktree, conflicts } = await mergeCheckoutFiles(marked, signal);
+	await pinWorktreeTrees(worktree, sessionId);
+	run.report({ type: "work_changed", work: "not applied", worktree });
+	return describeMerge(conflicts, await listConflictedFiles(worktree));
+}
+
+/**
+ * The message that names the checkout's git-ignored paths that the worktree lacks. Empty if the worktree lacks none.
+ */
+function describeAbsentPaths({ copy }: CopiedWorktree): string {
+	if (copy.absent.length === 0) return "";
+	const names = someOf(copy.absent.map(rawToText), 10);
+	return `The worktree lacks these ignored paths: ${names}. Those that a .worktreeinclude file in the checkout lists are copied.`;
+}
+
+/** The message that tells a resumed agent that the user's files were merged into its worktree, and what conflicts. */
+function describeMerge(conflicts: string[], unresolved: string[]): string {
+	const files = [...new Set([...conflicts, ...unresolved])];
+	const merged = "Your changes could not be applied, so the user's present files have been merged into your worktree.";
+	if (files.length === 0) return `${merged} No conflict is left.`;
+	return (
+		`${merged} These conflict: ${someOf(files, 50)}. The user's lines follow "<<<<<<< ${OURS_MERGE_LABEL}", and yours end at ` +
+		`">>>>>>> ${THEIRS_MERGE_LABEL}". Where one side deleted a file, the other's is there. A version that could not be merged is ` +
+		`beside its file, named with ~${THEIRS_MERGE_LABEL} or ~${OURS_MERGE_LABEL}. Where the user has an ignored file of the same name, yours needs another. Resolve each, keeping what both sides meant, and remove the ` +
+		"markers and those extra files."
+	);
 }

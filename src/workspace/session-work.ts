@@ -1,4 +1,7 @@
-/** All that a session has changed, in a worktree or in the user's files, and the ways to move it between them. */
+/**
+ * Shows, applies, undoes and discards all the file changes of one session, whether they are in a worktree or in the
+ * user's checkout.
+ */
 import { existsSync } from "node:fs";
 import type { WorkState } from "../domain/changes.ts";
 import { noteOf } from "../domain/note.ts";
@@ -7,71 +10,90 @@ import { someOf } from "../util/text.ts";
 import { Archive } from "./archive/archive.ts";
 import type { ChangeSet } from "./archive/patch.ts";
 import {
-	changeSetsOf,
-	type History,
-	inEffect,
-	lastTakenBack,
-	only,
-	readHistories,
-	takenBack,
-	workStateOf,
+	changeSetsOfSteps,
+	filterSteps,
+	lastUndoneStepsOf,
+	readStepHistories,
+	type StepHistory,
+	undoableStepsOf,
+	undoneStepsOf,
+	workStateOfSteps,
 } from "./recording/history.ts";
-import { isOfSession, type Step } from "./recording/journal.ts";
-import { type Attempt, moveSteps } from "./recording/undo.ts";
-import { doubts, namesIn } from "./recording/warnings.ts";
-import type { WorkFacts, WorkspaceEvent } from "./workspace.ts";
-import { applyWork, unresolvedFiles } from "./worktree/apply.ts";
-import { keepDiscarded } from "./worktree/branch.ts";
-import { changeSetOf, commitMessage, deleteWorktree, workStateIn } from "./worktree/conclude.ts";
+import { isClaimantInSession, type JournalStep } from "./recording/journal.ts";
+import { type Attempt, undoOrRedoSteps } from "./recording/undo.ts";
+import { displayPathsOfSteps, findAmbiguousChanges } from "./recording/warnings.ts";
+import type { WorkspaceEvent, WorkspaceFacts } from "./workspace.ts";
+import { applyWorktreeChanges, listConflictedFiles } from "./worktree/apply.ts";
+import { keepDiscardedCommit } from "./worktree/branch.ts";
+import {
+	removeWorktreeAndTracker,
+	workCommitMessageOf,
+	workStateOfWorktree,
+	worktreeChangeSetOf,
+} from "./worktree/conclude.ts";
 import { withCopy } from "./worktree/upgrade.ts";
-import { holdTrees, readWork, saveWork, unappliedChanges } from "./worktree/work.ts";
+import { pinWorktreeTrees, readWork, saveWorktreeWork, unappliedChanges } from "./worktree/work.ts";
 
-type Tell = (event: WorkspaceEvent) => void;
+type ReportEvent = (event: WorkspaceEvent) => void;
 
+/** The file changes of all calls of one session, with the operations behind `diff`, `apply`, `undo` and `discard`. */
 export class SessionWork {
-	readonly #facts: WorkFacts;
+	readonly #facts: WorkspaceFacts;
 	readonly #sessionId: string;
-	readonly #actor: string[];
-	readonly #tell: Tell;
+	/** The session IDs from the outermost run down to the subagent that requests the action. Empty for the top host. */
+	readonly #requesterLineage: string[];
+	readonly #report: ReportEvent;
 	#worktree: CopiedWorktree | undefined;
 	#state: WorkState | undefined;
 
-	private constructor(facts: WorkFacts, actor: string[], worktree: CopiedWorktree | undefined, tell: Tell) {
+	private constructor(
+		facts: WorkspaceFacts,
+		requesterLineage: string[],
+		worktree: CopiedWorktree | undefined,
+		report: ReportEvent,
+	) {
 		this.#facts = facts;
 		this.#sessionId = facts.session.sessionId;
-		this.#actor = actor;
+		this.#requesterLineage = requesterLineage;
 		this.#worktree = worktree;
 		this.#state = facts.work;
-		this.#tell = tell;
+		this.#report = report;
 	}
 
 	/**
-	 * To read it, even while the run is going.
+	 * Opens a session's changes for reading only, which is safe even while the session's run is in progress.
 	 *
-	 * @param actor The lineage of the subagent who asks. It is empty for the top host.
+	 * @param requesterLineage The session IDs from the outermost run down to the subagent that asks. Empty when the top
+	 * host asks.
 	 */
-	static async look(facts: WorkFacts, actor: string[]): Promise<SessionWork> {
+	static async look(facts: WorkspaceFacts, requesterLineage: string[]): Promise<SessionWork> {
 		const known = facts.worktree && (await withCopy(facts.worktree, facts.session.project.cwd));
-		const read = known && (await readWork(known, { isAtRest: facts.changes !== undefined }));
-		return new SessionWork(facts, actor, read?.worktree, () => {});
+		const read = known && (await readWork(known, { isIdle: facts.changes !== undefined }));
+		return new SessionWork(facts, requesterLineage, read?.worktree, () => {});
 	}
 
-	/** To change it, under the session's lock. A worktree is saved first, since the user may have worked in it. */
-	static async take(facts: WorkFacts, actor: string[], tell: Tell): Promise<SessionWork> {
+	/**
+	 * Opens a session's changes in order to apply, undo or discard them. The caller must hold the session's lock. The
+	 * worktree is saved first, because the user may have edited files in it since the run ended.
+	 */
+	static async take(facts: WorkspaceFacts, requesterLineage: string[], report: ReportEvent): Promise<SessionWork> {
 		const { sessionId, project } = facts.session;
 		const known = facts.worktree && (await withCopy(facts.worktree, project.cwd));
-		const isAtRest = facts.changes !== undefined;
-		const saved = known && (await saveWork(known, { sessionId, message: commitMessage(facts), isAtRest }));
-		const work = new SessionWork(facts, actor, saved?.worktree, tell);
-		if (saved) work.#announce(facts.work === "in conflict");
+		const isIdle = facts.changes !== undefined;
+		const saved = known && (await saveWorktreeWork(known, { sessionId, message: workCommitMessageOf(facts), isIdle }));
+		const work = new SessionWork(facts, requesterLineage, saved?.worktree, report);
+		if (saved) work.#reportWorkState(facts.work === "in conflict");
 		return work;
 	}
 
-	/** For a session some of whose steps were undone, or brought back, in the name of another. */
-	static restate(facts: WorkFacts, tell: Tell): void {
+	/**
+	 * Recomputes and reports a session's work state (applied, undone and so on). Needed after an `undo` or `apply` on
+	 * another session has affected recorded steps that the two sessions share.
+	 */
+	static restate(facts: WorkspaceFacts, report: ReportEvent): void {
 		const { worktree } = facts;
 		if (worktree && !worktree.copy) return;
-		new SessionWork(facts, [], worktree?.copy && { ...worktree, copy: worktree.copy }, tell).#announce(false);
+		new SessionWork(facts, [], worktree?.copy && { ...worktree, copy: worktree.copy }, report).#reportWorkState(false);
 	}
 
 	get state(): WorkState | undefined {
@@ -82,74 +104,89 @@ export class SessionWork {
 		return this.#worktree !== undefined;
 	}
 
-	/** The checkout that a worktree's work is for. */
+	/** The directory that `apply` merges the worktree's changes into. Undefined if the session has no worktree. */
 	get root(): string | undefined {
 		return this.#worktree?.root;
 	}
 
-	/** What `undo` would take out. */
+	/** The session's changes that are currently in the user's files, which `undo` would revert. */
 	inEffect(): ChangeSet[] {
-		return changeSetsOf(inEffect(this.#histories()), this.#base());
+		return changeSetsOfSteps(undoableStepsOf(this.#histories()), this.#displayBase());
 	}
 
-	/** Folders and moves of ignored files are no change to show, but they are one to undo and to bring back. */
+	/**
+	 * Whether `undo` would change anything. Besides file changes, this counts changed folders and moved git-ignored
+	 * files, which appear in no diff but are still reverted.
+	 */
 	hasEffect(): boolean {
-		return this.inEffect().length > 0 || changesFolders(inEffect(this.#histories()));
+		return this.inEffect().length > 0 || changesFolders(undoableStepsOf(this.#histories()));
 	}
 
+	/** Whether `apply` would redo undone changes to folders or moves of git-ignored files, which appear in no diff. */
 	hasUndoneFolders(): boolean {
-		return changesFolders(this.#toBringBack());
+		return changesFolders(this.#stepsToRedo());
 	}
 
-	/** What `apply` would bring. */
+	/** The changes that `apply` would make: the most recently undone steps, and the worktree's unapplied changes. */
 	async waiting(): Promise<ChangeSet[]> {
 		const changes = this.#worktree ? await unappliedChanges(this.#worktree) : [];
-		const inWorktree = this.#worktree && changes.length > 0 ? [changeSetOf(this.#worktree, changes)] : [];
-		return [...changeSetsOf(this.#toBringBack(), this.#base()), ...inWorktree];
+		const inWorktree = this.#worktree && changes.length > 0 ? [worktreeChangeSetOf(this.#worktree, changes)] : [];
+		return [...changeSetsOfSteps(this.#stepsToRedo(), this.#displayBase()), ...inWorktree];
 	}
 
-	/** For a worktree, what is waiting comes first. For any other run, what is in the user's files does. */
+	/**
+	 * The changes that `diff` shows, with their state. A session with a worktree shows its unapplied changes, or else its
+	 * applied ones. Any other session shows its applied changes, or else its undone ones.
+	 */
 	async toShow(): Promise<{ sets: ChangeSet[]; state: WorkState }> {
-		const [waiting, given] = [await this.waiting(), this.inEffect()];
+		const [waiting, applied] = [await this.waiting(), this.inEffect()];
 		if (this.#worktree && waiting.length > 0) return { sets: waiting, state: "not applied" };
-		if (given.length > 0) return { sets: given, state: "applied" };
+		if (applied.length > 0) return { sets: applied, state: "applied" };
 		if (!this.#worktree) return { sets: waiting, state: "undone" };
-		// Version 0.1 kept no steps of what it applied.
+		// Version 0.1 of this extension wrote no journal steps for `apply`, so compare the worktree's trees instead.
 		const { home, base, tip } = this.#worktree.copy;
-		const all = await Archive.of(home).compare(base, tip);
-		return { sets: all.length > 0 ? [changeSetOf(this.#worktree, all)] : [], state: "applied" };
+		const all = await Archive.of(home).diffTrees(base, tip);
+		return { sets: all.length > 0 ? [worktreeChangeSetOf(this.#worktree, all)] : [], state: "applied" };
 	}
 
-	/** The files of its worktree that still have a merge's markers. While there are any, the work is in conflict. */
+	/**
+	 * Lists the worktree's files that still have conflict markers. If there are any, also reports the session's work as
+	 * "in conflict".
+	 */
 	async unresolved(): Promise<string[]> {
-		const files = this.#worktree ? await unresolvedFiles(this.#worktree) : [];
-		if (files.length > 0) this.#announce(true);
+		const files = this.#worktree ? await listConflictedFiles(this.#worktree) : [];
+		if (files.length > 0) this.#reportWorkState(true);
 		return files;
 	}
 
 	async apply({ name, withMarkers }: { name: string; withMarkers: boolean }): Promise<Attempt> {
-		const steps = this.#toBringBack();
-		let attempt = await moveSteps(steps, "in", withMarkers);
+		const steps = this.#stepsToRedo();
+		let attempt = await undoOrRedoSteps(steps, "redo", withMarkers);
 		if (this.#worktree && (!attempt.conflict || withMarkers)) {
 			attempt = await this.#applyWorktree(this.#worktree, name, withMarkers);
-			if (attempt.conflict && !withMarkers) await moveSteps(steps, "out", false);
+			if (attempt.conflict && !withMarkers) await undoOrRedoSteps(steps, "undo", false);
 		}
-		this.#announce(attempt.conflict !== undefined && !withMarkers);
+		this.#reportWorkState(attempt.conflict !== undefined && !withMarkers);
 		return attempt;
 	}
 
 	async undo(withMarkers: boolean): Promise<Attempt> {
-		const attempt = await moveSteps(inEffect(this.#histories()), "out", withMarkers);
-		if (!attempt.conflict || withMarkers) this.#announce(this.hasWorktree && this.#facts.work === "in conflict");
+		const attempt = await undoOrRedoSteps(undoableStepsOf(this.#histories()), "undo", withMarkers);
+		if (!attempt.conflict || withMarkers) this.#reportWorkState(this.hasWorktree && this.#facts.work === "in conflict");
 		return attempt;
 	}
 
-	/** What an undo would take out that may be another run's, and what it would miss. */
+	/**
+	 * Warnings to show with an `undo`: changes that it would revert but that another run may have made, and changes that
+	 * it cannot revert.
+	 */
 	undoWarnings(): string[] {
-		const histories = inEffect(this.#histories());
-		const { files, others } = doubts(histories, this.#sessionId, this.#base());
-		const missed = namesIn(histories, this.#base(), (step) => step.unrecorded ?? []);
-		const worktree = histories.find(({ timeline }) => timeline.isWorktree && this.#actor.length === 0)?.timeline;
+		const histories = undoableStepsOf(this.#histories());
+		const { files, others } = findAmbiguousChanges(histories, this.#sessionId, this.#displayBase());
+		const missed = displayPathsOfSteps(histories, this.#displayBase(), (step) => step.unrecorded ?? []);
+		const worktree = histories.find(
+			({ timeline }) => timeline.isWorktree && this.#requesterLineage.length === 0,
+		)?.timeline;
 		const hasMovedRefs = histories.some(({ steps }) => steps.some(({ moved }) => moved?.length));
 		return [
 			files.length > 0 &&
@@ -161,19 +198,25 @@ export class SessionWork {
 		].filter((text) => text !== false);
 	}
 
-	/** Resolves with the worktree as it last was, and with whether its commit has all of the work. */
+	/**
+	 * Removes the worktree and its branch. Resolves with the worktree's last record, plus `isWhole`, which says whether
+	 * the branch's last commit contains all of the work.
+	 */
 	async discard(): Promise<CopiedWorktree & { isWhole: boolean }> {
 		const worktree = this.#worktree;
 		if (!worktree) throw new Error("It has no worktree.");
-		const isApplied = workStateIn(worktree, false) === "applied";
-		await keepDiscarded(worktree, this.#sessionId);
-		await deleteWorktree(worktree);
-		this.#tell({ type: "work_changed", work: isApplied ? "applied" : "discarded" });
-		this.#tell({ type: "note", note: noteOf("Its worktree was discarded, with whatever was not applied.") });
+		const isApplied = workStateOfWorktree(worktree, false) === "applied";
+		await keepDiscardedCommit(worktree, this.#sessionId);
+		await removeWorktreeAndTracker(worktree);
+		this.#report({ type: "work_changed", work: isApplied ? "applied" : "discarded" });
+		this.#report({ type: "note", note: noteOf("Its worktree was discarded, with whatever was not applied.") });
 		return { ...worktree, isWhole: worktree.copy.committed === worktree.copy.tip && !worktree.copy.hasOmissions };
 	}
 
-	/** The sessions above it, under it and beside it that have a share in its steps. */
+	/**
+	 * The IDs of the other sessions that share recorded steps with this session: its ancestors, its descendants, and runs
+	 * whose commands overlapped with its own.
+	 */
 	relatedSessions(): string[] {
 		const claimants = this.#histories().flatMap(({ steps }) => steps.flatMap((step) => step.claimants));
 		return [...new Set(claimants.flatMap(({ lineage }) => lineage))].filter((id) => id !== this.#sessionId);
@@ -181,53 +224,64 @@ export class SessionWork {
 
 	async #applyWorktree(before: CopiedWorktree, name: string, withMarkers: boolean): Promise<Attempt> {
 		const { home } = before.copy;
-		// The work of a nested run is for the worktree above it only while the agent there is the one who asks.
-		const root = this.#actor.length > 0 && existsSync(before.root) ? before.root : home;
-		this.#tell({ type: "recording", place: { root, home } });
+		// A nested run's changes go into its parent's worktree only when a subagent requests the `apply` and that worktree
+		// still exists. Otherwise the changes go into the user's own checkout.
+		const root = this.#requesterLineage.length > 0 && existsSync(before.root) ? before.root : home;
+		this.#report({ type: "recording", place: { root, home } });
 		const claimant = {
-			lineage: [...this.#actor, this.#sessionId],
-			name: this.#actor.length > 0 ? this.#sessionId : name,
+			lineage: [...this.#requesterLineage, this.#sessionId],
+			name: this.#requesterLineage.length > 0 ? this.#sessionId : name,
 		};
-		const own = only(takenBack(this.#histories()), ({ at }) => at >= (before.copy.madeAt ?? 0));
+		const own = filterSteps(undoneStepsOf(this.#histories()), ({ at }) => at >= (before.copy.madeAt ?? 0));
 		const replaces = own.flatMap(({ steps }) => steps.map(({ id }) => id));
-		const { worktree, ...attempt } = await applyWork(
+		const { worktree, ...attempt } = await applyWorktreeChanges(
 			{ ...before, root },
 			{ claimants: [claimant], replaces },
 			withMarkers,
 		);
 		this.#worktree = worktree;
-		await holdTrees(worktree, this.#sessionId);
+		await pinWorktreeTrees(worktree, this.#sessionId);
 		return attempt;
 	}
 
-	/** The undone steps that `apply` replays. Those of the present worktree come from that instead. */
-	#toBringBack(): History[] {
+	/**
+	 * The undone journal steps that `apply` redoes. Steps that came from the current worktree are left out, because
+	 * `apply` takes those changes from the worktree again.
+	 */
+	#stepsToRedo(): StepHistory[] {
 		const madeAt = this.#worktree ? (this.#worktree.copy.madeAt ?? 0) : Number.POSITIVE_INFINITY;
-		return only(lastTakenBack(this.#histories()), ({ at }) => at < madeAt);
+		return filterSteps(lastUndoneStepsOf(this.#histories()), ({ at }) => at < madeAt);
 	}
 
-	#announce(hasConflict: boolean): void {
+	/** Recomputes the session's work state, and reports it in a `work_changed` event. */
+	#reportWorkState(hasConflict: boolean): void {
 		const worktree = this.#worktree;
 		const { places = [], work: before } = this.#facts;
-		const recorded = (): WorkState | undefined => workStateOf(readHistories(places, this.#sessionId)) ?? before;
-		const work = worktree ? workStateIn(worktree, hasConflict) : hasConflict ? "in conflict" : recorded();
+		const recorded = (): WorkState | undefined =>
+			workStateOfSteps(readStepHistories(places, this.#sessionId)) ?? before;
+		const work = worktree ? workStateOfWorktree(worktree, hasConflict) : hasConflict ? "in conflict" : recorded();
 		this.#state = work;
-		this.#tell({ type: "work_changed", work, worktree });
+		this.#report({ type: "work_changed", work, worktree });
 	}
 
-	/** A subagent gets only the steps that were taken under it, even of a session that it has resumed. */
-	#histories(): History[] {
-		const actor = this.#actor.at(-1);
-		const isWithinReach = ({ claimants, kind }: Step): boolean =>
-			(!this.#worktree || kind === "applied") && (!actor || claimants.some((claimant) => isOfSession(claimant, actor)));
-		return only(readHistories(this.#facts.places ?? [], this.#sessionId), isWithinReach);
+	/**
+	 * The session's recorded steps that the requester may act on. A subagent gets only the steps recorded in runs below
+	 * itself, even if it has resumed a session that has other steps.
+	 */
+	#histories(): StepHistory[] {
+		const requester = this.#requesterLineage.at(-1);
+		const isWithinReach = ({ claimants, kind }: JournalStep): boolean =>
+			(!this.#worktree || kind === "applied") &&
+			(!requester || claimants.some((claimant) => isClaimantInSession(claimant, requester)));
+		return filterSteps(readStepHistories(this.#facts.places ?? [], this.#sessionId), isWithinReach);
 	}
 
-	#base(): string {
+	/** The directory that displayed file paths are relative to. */
+	#displayBase(): string {
 		const { filesBase, places, worktree } = this.#facts;
 		return worktree?.root ?? (existsSync(filesBase) ? filesBase : (places?.[0]?.root ?? filesBase));
 	}
 }
 
-const changesFolders = (histories: History[]): boolean =>
+const changesFolders = (histories: StepHistory[]): boolean =>
 	histories.some(({ steps }) => steps.some(({ folders, carried = [] }) => folders.length + carried.length > 0));

@@ -1,4 +1,4 @@
-/** The user's own files, in which several runs may work at once. */
+/** The workspace of runs that work directly in the user's checkout, where several runs may edit at the same time. */
 import type { Job } from "../domain/job.ts";
 import { noteOf } from "../domain/note.ts";
 import { READ_TOOLS } from "../domain/tool-kinds.ts";
@@ -7,75 +7,79 @@ import { debug } from "../util/debug.ts";
 import { load, once } from "../util/lazy.ts";
 import { shortPath } from "../util/paths.ts";
 import { errorMessage, someOf } from "../util/text.ts";
-import type { Claimant } from "./recording/journal.ts";
-import type { Outcome, RunLink, StepRecorder, Subject, Workspace } from "./workspace.ts";
+import type { StepClaimant } from "./recording/journal.ts";
+import type { Outcome, RunLink, RunRef, StepRecorder, Workspace } from "./workspace.ts";
 
-const UNDONE =
+const CHANGES_UNDONE_NOTICE =
 	"The changes that you made to the files earlier have been undone. Read a file again before you rely on it.";
 
-interface Editor {
+/** The files that one run has edited, kept to warn when two concurrent runs edit the same file. */
+interface RunEdits {
 	edited: Set<string>;
-	/** Those that were going at some time while this one was, by handle. */
-	neighbours: Map<string, Set<string>>;
+	/** The edited files of every other run that overlapped in time with this run, keyed by the other run's handle. */
+	concurrent: Map<string, Set<string>>;
 }
 
+/** What the host passes in to get a workspace for one run. */
 export interface Visit {
 	link: RunLink;
 	handle: string;
-	claimant: Claimant;
+	/** How the run is identified in the journal of recorded file changes. */
+	claimant: StepClaimant;
 	job: Job;
 	cwd: string;
 }
 
+/** Creates the workspaces of runs in the user's checkout, and warns when concurrent runs have edited the same file. */
 export class SharedCheckout {
 	readonly #cwd: string;
 	readonly #onEdit: (path: string) => void;
-	readonly #editors = new Map<string, Editor>();
+	readonly #editsByHandle = new Map<string, RunEdits>();
 
 	constructor(cwd: string, onEdit: (path: string) => void) {
 		this.#cwd = cwd;
 		this.#onEdit = onEdit;
 	}
 
-	workspaceFor(visit: Visit): Workspace {
-		const { link, handle, job } = visit;
-		const editor: Editor = { edited: new Set(), neighbours: new Map() };
-		for (const [name, other] of this.#editors) {
-			editor.neighbours.set(name, other.edited);
-			other.neighbours.set(handle, editor.edited);
+	workspaceFor(request: Visit): Workspace {
+		const { link: run, handle, job } = request;
+		const edits: RunEdits = { edited: new Set(), concurrent: new Map() };
+		for (const [name, other] of this.#editsByHandle) {
+			edits.concurrent.set(name, other.edited);
+			other.concurrent.set(handle, edits.edited);
 		}
-		this.#editors.set(handle, editor);
+		this.#editsByHandle.set(handle, edits);
 		let started: Promise<StepRecorder> | undefined;
 		return {
 			concludesAfterExit: false,
 			prepare: async () => ({
 				surroundings: job.isolation && whereToWork(job.isolation),
-				news: link.facts.work === "undone" || link.facts.work === "in conflict" ? UNDONE : undefined,
+				news: run.facts.work === "undone" || run.facts.work === "in conflict" ? CHANGES_UNDONE_NOTICE : undefined,
 			}),
 			recorder: once(() => {
-				started = startRecorder(visit);
+				started = startRecorder(request);
 				return started;
 			}),
 			noteEdit: (path) => {
-				editor.edited.add(path);
+				edits.edited.add(path);
 				this.#onEdit(path);
 			},
 			conclude: async () => {
-				this.#editors.delete(handle);
+				this.#editsByHandle.delete(handle);
 				const missed = (await (await started?.catch(() => undefined))?.close()) ?? [];
-				const outcome = job.isRecorded ? await concludeShared(link, Date.now()) : withoutRecording(link);
-				const unlisted = missed.filter((path) => editor.edited.has(path)).map((path) => shortPath(path, this.#cwd));
+				const outcome = job.isRecorded ? await concludeShared(run, Date.now()) : withoutRecording(run);
+				const unlisted = missed.filter((path) => edits.edited.has(path)).map((path) => shortPath(path, this.#cwd));
 				return {
 					...outcome,
 					files: [...new Set([...outcome.files, ...unlisted])],
-					notes: [...outcome.notes, ...this.#overlaps(editor).map((text) => noteOf(text))],
+					notes: [...outcome.notes, ...this.#overlapWarnings(edits).map((text) => noteOf(text))],
 				};
 			},
 		};
 	}
 
-	#overlaps({ edited, neighbours }: Editor): string[] {
-		return [...neighbours].flatMap(([handle, theirs]) => {
+	#overlapWarnings({ edited, concurrent }: RunEdits): string[] {
+		return [...concurrent].flatMap(([handle, theirs]) => {
 			const both = [...edited].filter((path) => theirs.has(path)).map((path) => shortPath(path, this.#cwd));
 			return both.length === 0
 				? []
@@ -87,27 +91,33 @@ export class SharedCheckout {
 const loadRecorder = (): Promise<typeof import("./recording/recorder.ts")> =>
 	load(() => import("./recording/recorder.ts"));
 
-/** Call while a child is starting, so that its first command does not wait for the recorder's code to load. */
+/**
+ * Starts loading the change recorder's modules, if the job may write files. Call this while the child process is
+ * starting, so that the child's first command does not wait for the import.
+ */
 export function getReadyToRecord({ isRecorded, grant: { tools } }: Job): void {
 	const mayWrite = tools?.some((tool) => !READ_TOOLS.includes(tool)) ?? true;
 	if (isRecorded && mayWrite) loadRecorder().catch((error: unknown) => debug("loading the recorder", error));
 }
 
-async function startRecorder({ link, claimant, job, cwd }: Visit): Promise<StepRecorder> {
-	const { Recorder } = await loadRecorder();
-	return Recorder.inCheckout({ claimant, link }, cwd, job);
+async function startRecorder({ link: run, claimant, job, cwd }: Visit): Promise<StepRecorder> {
+	const { ChangeRecorder } = await loadRecorder();
+	return ChangeRecorder.inCheckout({ claimant, run }, cwd, job);
 }
 
-function withoutRecording({ facts: { files, places, work } }: Subject): Outcome {
+function withoutRecording({ facts: { files, places, work } }: RunRef): Outcome {
 	return { files, notes: [], changes: places && { files: files.map((path) => ({ path })) }, work };
 }
 
-/** The files hold the work already, so a failure to sum it up is no failure of the run. */
-export async function concludeShared(subject: Subject, endedAt?: number): Promise<Outcome> {
-	const { files, places, work } = subject.facts;
+/**
+ * Summarizes the file changes of a call that ran in the user's checkout. The changes are already in the user's files,
+ * so a failure to list them becomes a note and does not fail the run.
+ */
+export async function concludeShared(run: RunRef, endedAt?: number): Promise<Outcome> {
+	const { files, places, work } = run.facts;
 	if (!places) return { files, notes: [] };
 	try {
-		return await (await load(() => import("./recording/conclude.ts"))).concludeRecording(subject, endedAt);
+		return await (await load(() => import("./recording/conclude.ts"))).summarizeRecordedChanges(run, endedAt);
 	} catch (error) {
 		debug("summing up the changes", error);
 		const note = noteOf(`Its changes could not be listed, so there may be more: ${errorMessage(error)}.`);

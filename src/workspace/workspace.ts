@@ -1,73 +1,94 @@
-/** The seam between a run and the files that it works on. */
+/**
+ * The interfaces between a run and its workspace: the files that the run works on, in the user's checkout or in a
+ * worktree.
+ */
 import type { ChangeList, Place, WorkState } from "../domain/changes.ts";
 import type { Note } from "../domain/note.ts";
 import type { Briefing, Worktree } from "../domain/worktree.ts";
 
-/** What a run's state knows about its files. */
-export interface WorkFacts {
+/** The fields of a run's saved state that the workspace code reads. */
+export interface WorkspaceFacts {
 	session: { sessionId: string; agent: string; project: { cwd: string } };
 	description: string;
 	calledAt: number;
-	/** Until the workspace is concluded, the files that `edit` and `write` were used on. */
+	/**
+	 * The files that the run changed. Until the workspace is concluded, the list has only the files that the `edit` and
+	 * `write` tools were used on.
+	 */
 	files: string[];
+	/** The directory that the relative paths in `files` start from. */
 	filesBase: string;
-	/** Absent until the workspace is concluded. */
+	/** The summary of the call's file changes. Absent until the workspace is concluded at the end of the call. */
 	changes?: ChangeList;
+	/** The directories in which file changes of the session have been recorded. */
 	places?: Place[];
 	work?: WorkState;
 	worktree?: Worktree;
 }
 
-/** How a run has left its workspace. */
+/** What a workspace reports when a call ends: the changed files, notes for the result, and the state of the work. */
 export interface Outcome {
 	files: string[];
 	notes: Note[];
 	changes?: ChangeList;
 	work?: WorkState;
-	/** Absent if there is none, or it was removed. */
+	/** The session's git worktree. Absent if the run had no worktree, or if the worktree was removed. */
 	worktree?: Worktree;
 }
 
+/** An event that a workspace sends to its run, to be saved in the run's state. */
 export type WorkspaceEvent =
 	| { type: "recording"; place: Place }
 	| { type: "note"; note: Note }
-	/** A worktree is announced before it exists, so that no crash leaves an unknown one. */
+	/**
+	 * The state of the work, or the worktree, has changed. A new worktree is reported before it is created on disk, so
+	 * that a crash cannot leave a worktree that no run record mentions.
+	 */
 	| { type: "work_changed"; work?: WorkState; worktree?: Worktree };
 
-/** One call of a session. */
-export interface Subject {
+/** Identifies one run (a single call of a session), live or ended, and gives its saved state. */
+export interface RunRef {
 	readonly sessionId: string;
-	readonly facts: WorkFacts;
-	/** The start of the path of each of its patches. */
+	readonly facts: WorkspaceFacts;
+	/** The path prefix of the run's patch files. A suffix such as `.patch` or `-late.patch` completes each path. */
 	readonly fileStem: string;
 }
 
-/** A workspace's hold on a call that is going. */
-export interface RunLink extends Subject {
-	/** Aborts once it is decided how the run ends. */
+/** A workspace's view of a run in progress: the run's state, its abort signal, and a way to send it events. */
+export interface RunLink extends RunRef {
+	/** Aborts as soon as the run's final status is decided, which may be before the run's processes have exited. */
 	readonly signal: AbortSignal;
 	report(event: WorkspaceEvent): void;
 }
 
-/** A step is a time in which a run may write: a command or a hook, or an edit of one `file`. None of these rejects. */
+/**
+ * Records the file changes of one run, step by step. A step is a period in which the run may write files: a command, a
+ * hook, or an edit of one `file`. `name` pairs each `begin` with its `end`. No method ever rejects.
+ */
 export interface StepRecorder {
 	begin(name: string, file?: string): Promise<void>;
 	end(name: string): Promise<void>;
-	/** Resolves, once it has nothing under way, with the files whose edits it could not record. */
+	/** Waits for pending `begin` and `end` calls, then resolves with the files whose edits could not be recorded. */
 	close(): Promise<string[]>;
 }
 
-/** The workspace of one call. */
+/** The files that one call works on: prepared before the run, recorded during it, and concluded after it. */
 export interface Workspace {
-	/** Whether `conclude` has to wait until no process of the run can write any more. */
+	/** Whether `conclude` must wait until all of the run's processes have exited, so that none can still write files. */
 	readonly concludesAfterExit: boolean;
-	/** Makes the run's directory. */
+	/** Creates the run's working directory if necessary, and resolves with what the agent must be told about it. */
 	prepare(): Promise<Briefing>;
-	/** Made on first use, so that a run which only reads pays nothing. */
+	/**
+	 * The recorder of the run's file changes. The recorder is created on first use, so that a read-only run pays nothing.
+	 */
 	recorder(): Promise<StepRecorder>;
+	/** Tells the workspace that the run's `edit` or `write` tool was used on a file. */
 	noteEdit(absolutePath: string): void;
-	/** The ignored files that are there now came from `setup`, and are not the agent's work. */
+	/**
+	 * Call after the agent's `setup` command has succeeded. Marks the git-ignored files that the command created, so that
+	 * they are not reported as the agent's work.
+	 */
 	noteSetup?(): Promise<void>;
-	/** Called once for each call, whether it was prepared or not. */
+	/** Saves and summarizes the call's file changes. Called exactly once per call, even if `prepare` was never called. */
 	conclude(): Promise<Outcome>;
 }

@@ -1,4 +1,7 @@
-/** A checkout's private git directory, in the agent dir. It holds files byte for byte, and leaves the user's `.git` alone. */
+/**
+ * The change archive: a private git directory for each checkout, inside pi's agent directory. The archive stores file
+ * contents byte for byte, for diffs and undo, without touching the user's own `.git`.
+ */
 import { createHash } from "node:crypto";
 import { appendFileSync, existsSync, mkdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { mkdtemp, rm } from "node:fs/promises";
@@ -6,13 +9,16 @@ import { join } from "node:path";
 import { withFileLock } from "../../util/file-lock.ts";
 import { Git } from "../git/git.ts";
 import type { RawPath } from "../git/raw-paths.ts";
-import { type Change, type Entry, entryOf, gitMode } from "./change.ts";
+import { gitModeOf, parseTreeEntry, type TreeEntry, type TreeEntryChange } from "./change.ts";
 import { archivesDirectory } from "./locations.ts";
 
-/** These outrank the project's `.gitattributes`, so no filter, conversion or driver ever runs. */
+/**
+ * The archive's `info/attributes`, which overrides the project's `.gitattributes`, so that git never runs a filter, a
+ * line-ending conversion or a custom diff or merge driver on archived files.
+ */
 const ATTRIBUTES = "* -text -filter -ident !eol !working-tree-encoding !diff !merge conflict-marker-size=7\n";
 
-/** These outrank the user's own configuration. */
+/** The archive's git configuration, which overrides the user's global git settings. */
 const CONFIGURATION = `[core]
 	autocrlf = false
 	ignoreStat = false
@@ -33,31 +39,37 @@ const CONFIGURATION = `[core]
 
 const NO_OBJECT = "0".repeat(40);
 
-export const keyOf = (directory: string): string => createHash("sha256").update(directory).digest("hex").slice(0, 16);
+/** A short hash of a directory's path, used to name the directory's archive and trackers on disk. */
+export const hashDirectoryPath = (directory: string): string =>
+	createHash("sha256").update(directory).digest("hex").slice(0, 16);
 
 export class Archive {
 	readonly directory: string;
 	readonly git: Git;
 	readonly signal: AbortSignal | undefined;
 
-	/** @param signal Ends the git commands that are run through this object. */
+	/** @param signal Aborting this signal kills the git commands that were started through this archive object. */
 	constructor(directory: string, signal?: AbortSignal) {
 		this.directory = directory;
 		this.signal = signal;
 		this.git = new Git(directory, signal, { GIT_DIR: directory });
 	}
 
+	/** The archive of the user's checkout at `home`. The archive's directory is created by the first `withLock` call. */
 	static of(home: string, signal?: AbortSignal): Archive {
-		return new Archive(join(archivesDirectory(), `${keyOf(home)}.git`), signal);
+		return new Archive(join(archivesDirectory(), `${hashDirectoryPath(home)}.git`), signal);
 	}
 
-	/** git with this archive as its repository, and `root` as its files. */
-	gitIn(root: string): Git {
+	/** A git runner that uses the archive as its repository and `root` as its working tree. */
+	gitWithWorkTree(root: string): Git {
 		return new Git(root, this.signal, { GIT_DIR: this.directory, GIT_WORK_TREE: root });
 	}
 
-	/** Runs work that no other run, in any process, may come between. Makes the archive if it is missing. */
-	locked<T>(work: () => Promise<T> | T): Promise<T> {
+	/**
+	 * Runs `work` while holding the archive's lock, which excludes other runs in any process. Creates the archive first
+	 * if it does not exist.
+	 */
+	withLock<T>(work: () => Promise<T> | T): Promise<T> {
 		mkdirSync(archivesDirectory(), { recursive: true, mode: 0o700 });
 		return withFileLock(this.directory, async () => {
 			if (!existsSync(this.directory)) await this.#create();
@@ -65,8 +77,8 @@ export class Archive {
 		});
 	}
 
-	/** Calls `use` with an empty folder, which lasts as long as the call. */
-	async withScratch<T>(use: (folder: string) => Promise<T>): Promise<T> {
+	/** Calls `use` with an empty temporary folder inside the archive, and deletes the folder afterwards. */
+	async withScratchFolder<T>(use: (folder: string) => Promise<T>): Promise<T> {
 		const folder = await mkdtemp(join(this.directory, "scratch-"));
 		try {
 			return await use(folder);
@@ -75,10 +87,13 @@ export class Archive {
 		}
 	}
 
-	/** `base`, with each of these paths set or, given no entry, removed. */
-	treeOf(entries: Iterable<readonly [RawPath, Entry | undefined]>, base?: string): Promise<string> {
-		const input = [...entries].map(indexLine);
-		return this.withScratch(async (folder) => {
+	/**
+	 * Writes a git tree made of the tree `base` (empty by default) with `entries` applied, and resolves with its ID. A
+	 * path whose entry is undefined is removed.
+	 */
+	writeTree(entries: Iterable<readonly [RawPath, TreeEntry | undefined]>, base?: string): Promise<string> {
+		const input = [...entries].map(formatIndexInfoLine);
+		return this.withScratchFolder(async (folder) => {
 			const index = join(folder, "index");
 			if (base) await this.git.raw(["read-tree", base], { index });
 			await this.git.raw(["update-index", "-z", "--index-info"], { index, input });
@@ -86,54 +101,61 @@ export class Archive {
 		});
 	}
 
-	/** One side of these changes, on top of `base`. */
-	sideOf(changes: Change[], side: "before" | "after", base?: string): Promise<string> {
-		return this.treeOf(
+	/**
+	 * Writes a git tree made of the tree `base` (empty by default) with the `before` or `after` version of each changed
+	 * file, and resolves with its ID.
+	 */
+	writeTreeOfSide(changes: TreeEntryChange[], side: "before" | "after", base?: string): Promise<string> {
+		return this.writeTree(
 			changes.map((change) => [change.path, change[side]]),
 			base,
 		);
 	}
 
-	async entriesOf(tree: string): Promise<Map<RawPath, Entry>> {
+	async listTree(tree: string): Promise<Map<RawPath, TreeEntry>> {
 		const rows = (await this.git.raw(["ls-tree", "-r", "-z", tree])).matchAll(/(\d+) blob (\w+)\t([^\0]+)\0/g);
-		return new Map([...rows].map(([, mode = "", oid = "", path = ""]) => [path, entryOf(mode, oid)]));
+		return new Map([...rows].map(([, mode = "", oid = "", path = ""]) => [path, parseTreeEntry(mode, oid)]));
 	}
 
-	async hasAll(oids: string[]): Promise<boolean> {
+	async hasObjects(oids: string[]): Promise<boolean> {
 		const input = oids.map((oid) => `${oid}\n`).join("");
 		return !(await this.git.text(["cat-file", "--batch-check"], { input })).includes("missing");
 	}
 
-	compare(from: string, to: string): Promise<Change[]> {
-		return compareTrees(this.git, from, to);
+	diffTrees(from: string, to: string): Promise<TreeEntryChange[]> {
+		return diffGitTrees(this.git, from, to);
 	}
 
 	async #create(): Promise<void> {
-		const draft = `${this.directory}.new`;
-		rmSync(draft, { recursive: true, force: true });
+		const temporary = `${this.directory}.new`;
+		rmSync(temporary, { recursive: true, force: true });
 		const git = new Git(archivesDirectory(), this.signal, { GIT_DEFAULT_HASH: "sha1" });
-		await git.raw(["init", "--quiet", "--bare", "--template=", draft]);
-		mkdirSync(join(draft, "info"));
-		writeFileSync(join(draft, "info", "attributes"), ATTRIBUTES);
-		appendFileSync(join(draft, "config"), CONFIGURATION);
-		renameSync(draft, this.directory);
+		await git.raw(["init", "--quiet", "--bare", "--template=", temporary]);
+		mkdirSync(join(temporary, "info"));
+		writeFileSync(join(temporary, "info", "attributes"), ATTRIBUTES);
+		appendFileSync(join(temporary, "config"), CONFIGURATION);
+		renameSync(temporary, this.directory);
 	}
 }
 
-/** The paths that differ between two trees of any repository, with git's modes. */
-export async function compareTrees(git: Git, from: string, to: string): Promise<Change[]> {
+/**
+ * Lists the files that differ between two git trees or commits of any repository. The modes in the result are git's,
+ * which keep only the executable bit of the permissions.
+ */
+export async function diffGitTrees(git: Git, from: string, to: string): Promise<TreeEntryChange[]> {
 	if (from === to) return [];
-	return parseChanges(await git.raw(["diff-tree", "-r", "-z", "--no-renames", "--no-abbrev", from, to]));
+	return parseRawDiff(await git.raw(["diff-tree", "-r", "-z", "--no-renames", "--no-abbrev", from, to]));
 }
 
-/** For `update-index --index-info`. */
-export function indexLine([path, entry]: readonly [RawPath, Entry | undefined]): string {
-	return entry ? `${gitMode(entry.mode)} ${entry.oid}\t${path}` : `0 ${NO_OBJECT}\t${path}`;
+/** Formats one input line for `git update-index --index-info`. An undefined entry removes the path from the index. */
+export function formatIndexInfoLine([path, entry]: readonly [RawPath, TreeEntry | undefined]): string {
+	return entry ? `${gitModeOf(entry.mode)} ${entry.oid}\t${path}` : `0 ${NO_OBJECT}\t${path}`;
 }
 
-/** Reads git's raw diff format. */
-export function parseChanges(output: string): Change[] {
-	const entry = (mode = "0", oid = ""): Entry | undefined => (Number(mode) === 0 ? undefined : entryOf(mode, oid));
+/** Parses the raw, NUL-separated output of `git diff-tree -z` or `git diff-files -z`. */
+export function parseRawDiff(output: string): TreeEntryChange[] {
+	const entry = (mode = "0", oid = ""): TreeEntry | undefined =>
+		Number(mode) === 0 ? undefined : parseTreeEntry(mode, oid);
 	return [...output.matchAll(/:(\d+) (\d+) (\w+) (\w+) \w\0([^\0]+)\0/g)].map(
 		([, oldMode, newMode, oldOid, newOid, path = ""]) => ({
 			path,

@@ -1,58 +1,69 @@
-/** A change to one path, as all of the workspace speaks of it. */
+/** The types and helpers that describe a change to one file or folder, shared by all of the workspace code. */
 import { constants, type Stats } from "node:fs";
 import type { RawPath } from "../git/raw-paths.ts";
 
-/** A file or a link. `mode` has its type and all its permissions, and `oid` names its bytes in the archive. */
-export interface Entry {
+/**
+ * One version of a file or symlink. `mode` holds the file type and permission bits, and `oid` is the git object ID of
+ * the contents in the archive.
+ */
+export interface TreeEntry {
 	mode: number;
 	oid: string;
 }
 
-/** A side is absent where nothing is at the path. */
-export interface Sides<Side> {
+/** The state of one path before and after a change. `before` is absent for a creation, and `after` for a deletion. */
+export interface PathBeforeAfter<Side> {
 	path: RawPath;
 	before?: Side;
 	after?: Side;
 }
 
-export type Change = Sides<Entry>;
-/** Its sides are permissions. */
-export type FolderChange = Sides<number>;
+/** The creation, modification or deletion of one file or symlink. */
+export type TreeEntryChange = PathBeforeAfter<TreeEntry>;
+/** The creation, deletion or `chmod` of one folder. `before` and `after` are permission bits. */
+export type FolderChange = PathBeforeAfter<number>;
 
-export interface Move {
+export interface PathMove {
 	from: RawPath;
 	to: RawPath;
 }
 
-export const PERMISSIONS = 0o7777;
+export const PERMISSION_BITS = 0o7777;
 
-export const isLink = (mode: number): boolean => (mode & constants.S_IFMT) === constants.S_IFLNK;
+export const isSymlinkMode = (mode: number): boolean => (mode & constants.S_IFMT) === constants.S_IFLNK;
 
-/** Systems differ on the permissions of a link, and none uses them. */
-export const modeOf = (stats: Stats): number => (stats.isSymbolicLink() ? constants.S_IFLNK : stats.mode);
+/**
+ * The mode to record for a file. A symlink gets no permission bits, because operating systems report different ones and
+ * do not use them.
+ */
+export const fileModeOf = (stats: Stats): number => (stats.isSymbolicLink() ? constants.S_IFLNK : stats.mode);
 
-/** Sockets, pipes and devices have no bytes to keep. */
-export const holdsBytes = (stats: Stats | undefined): stats is Stats =>
+/**
+ * Whether `stats` describes a regular file or a symlink. Folders, sockets, pipes and devices have no contents to
+ * archive.
+ */
+export const isFileOrSymlink = (stats: Stats | undefined): stats is Stats =>
 	stats !== undefined && (stats.isFile() || stats.isSymbolicLink());
 
-/** Of a file's permissions, git keeps only whether it is executable. */
-export const gitMode = (mode: number): string => (isLink(mode) ? "120000" : mode & 0o100 ? "100755" : "100644");
+/** Converts a file mode to git's octal string, which tells only whether the file is a symlink, executable or plain. */
+export const gitModeOf = (mode: number): string =>
+	isSymlinkMode(mode) ? "120000" : mode & 0o100 ? "100755" : "100644";
 
-/** From the two fields as git prints them. */
-export const entryOf = (mode: string, oid: string): Entry => ({ mode: Number.parseInt(mode, 8), oid });
+/** Builds a tree entry from an octal mode and an object ID, as git prints them. */
+export const parseTreeEntry = (mode: string, oid: string): TreeEntry => ({ mode: Number.parseInt(mode, 8), oid });
 
-export const isSameEntry = (one?: Entry, other?: Entry): boolean =>
+export const isSameTreeEntry = (one?: TreeEntry, other?: TreeEntry): boolean =>
 	one?.oid === other?.oid && one?.mode === other?.mode;
-export const isRealChange = ({ before, after }: Change): boolean => !isSameEntry(before, after);
+export const isRealChange = ({ before, after }: TreeEntryChange): boolean => !isSameTreeEntry(before, after);
 
-export const inverse = <Side>({ path, before, after }: Sides<Side>): Sides<Side> => ({
+export const invertChange = <Side>({ path, before, after }: PathBeforeAfter<Side>): PathBeforeAfter<Side> => ({
 	path,
 	before: after,
 	after: before,
 });
 
-/** For each path, its first `before` and its last `after`. */
-export function endToEnd<Side>(changes: Sides<Side>[]): Sides<Side>[] {
+/** Combines a sequence of changes into one net change per path, from the path's first `before` to its last `after`. */
+export function squashChanges<Side>(changes: PathBeforeAfter<Side>[]): PathBeforeAfter<Side>[] {
 	return [...Map.groupBy(changes, ({ path }) => path)].map(([path, all]) => ({
 		path,
 		before: all[0]?.before,

@@ -1,34 +1,40 @@
-/** Shows conflicts, and finds those that are not resolved yet. */
+/** Describes merge conflicts for display, and finds files whose conflicts are still unresolved. */
 import { clip } from "../../util/text.ts";
-import { type RawPath, textOf } from "../git/raw-paths.ts";
+import { type RawPath, rawToText } from "../git/raw-paths.ts";
 import type { Archive } from "./archive.ts";
-import type { Change } from "./change.ts";
-import { OURS, THEIRS } from "./merge.ts";
-import type { PlannedUpdate } from "./plan-update.ts";
+import type { TreeEntryChange } from "./change.ts";
+import { OURS_MERGE_LABEL, THEIRS_MERGE_LABEL } from "./merge.ts";
+import type { PlannedFileUpdate } from "./plan-update.ts";
 
 const FILES_SHOWN = 20;
 const LINES_SHOWN = 40;
-const HUNK = new RegExp(`^<{7} ${OURS}[^]*?^>{7} .*$`, "gm");
-const SET_ASIDE = new RegExp(`~(${OURS}|${THEIRS})(_\\d+)?(/|$)`);
+const HUNK = new RegExp(`^<{7} ${OURS_MERGE_LABEL}[^]*?^>{7} .*$`, "gm");
+const SIDE_FILE_SUFFIX = new RegExp(`~(${OURS_MERGE_LABEL}|${THEIRS_MERGE_LABEL})(_\\d+)?(/|$)`);
 
-/** The files in conflict, and for each its hunks or the reason why it has none. */
+/**
+ * A merge conflict as shown to the reader: the conflicting files, and a text with each file's conflict hunks or the
+ * reason why the file has none.
+ */
 export interface Conflict {
 	files: string[];
 	hunks: string;
 }
 
-export async function describeConflict(archive: Archive, { conflicts, changes }: PlannedUpdate): Promise<Conflict> {
+export async function describeMergeConflict(
+	archive: Archive,
+	{ conflicts, changes }: PlannedFileUpdate,
+): Promise<Conflict> {
 	const parts: string[] = [];
 	for (const path of conflicts.slice(0, FILES_SHOWN)) {
 		const merged = changes.find((change) => change.path === path)?.after;
-		const hunks = merged && hunksOf(textOf(path), await archive.git.text(["cat-file", "blob", merged.oid]));
+		const hunks = merged && hunksOf(rawToText(path), await archive.git.text(["cat-file", "blob", merged.oid]));
 		const hasTwoVersions = changes.some((change) => change.path.startsWith(`${path}~`));
 		const reason = hasTwoVersions
 			? "each side has its own, and they are not text that can be merged"
 			: "one side deleted or moved it, and the other changed it";
-		parts.push(hunks || `${textOf(path)}: ${reason}.`);
+		parts.push(hunks || `${rawToText(path)}: ${reason}.`);
 	}
-	return { files: conflicts.map(textOf), hunks: parts.join("\n\n") };
+	return { files: conflicts.map(rawToText), hunks: parts.join("\n\n") };
 }
 
 function hunksOf(name: string, text: string): string {
@@ -39,18 +45,21 @@ function hunksOf(name: string, text: string): string {
 	return [...lines.slice(0, LINES_SHOWN).map((line) => clip(line, 200)), ...rest].join("\n");
 }
 
-/** Those of the changed files that have got markers, or that a merge set aside. */
-export async function findUnresolved(archive: Archive, changes: Change[]): Promise<RawPath[]> {
+/**
+ * Finds the changed files that are unresolved conflicts: files that have gained conflict markers, and the `~checkout`
+ * or `~subagent` copies that a merge saved beside a file.
+ */
+export async function findUnresolvedConflicts(archive: Archive, changes: TreeEntryChange[]): Promise<RawPath[]> {
 	const withMarkers = async (side: "before" | "after"): Promise<RawPath[]> => {
-		const tree = await archive.sideOf(changes, side);
+		const tree = await archive.writeTreeOfSide(changes, side);
 		const names = await archive.git.list(["grep", "--no-color", "-I", "-l", "-z", "-E", "^(<{7}|>{7}) ", tree], {
 			accept: [1],
 		});
 		return names.map((name) => name.slice(tree.length + 1));
 	};
-	const hadThem = new Set(await withMarkers("before"));
+	const hadMarkers = new Set(await withMarkers("before"));
 	return [
-		...(await withMarkers("after")).filter((path) => !hadThem.has(path)),
-		...changes.filter(({ path, before }) => !before && SET_ASIDE.test(path)).map(({ path }) => path),
+		...(await withMarkers("after")).filter((path) => !hadMarkers.has(path)),
+		...changes.filter(({ path, before }) => !before && SIDE_FILE_SUFFIX.test(path)).map(({ path }) => path),
 	];
 }

@@ -1,37 +1,40 @@
-/** Changes as people and models read them: a list with counts of lines, and a patch. */
+/** Formats recorded changes for users and models: as a list of files with line counts, and as a patch file. */
 import { closeSync, openSync, renameSync, writeSync } from "node:fs";
 import type { ChangeList, FileChange } from "../../domain/changes.ts";
-import { bytesOf, type RawPath } from "../git/raw-paths.ts";
+import { type RawPath, rawToBytes } from "../git/raw-paths.ts";
 import type { Archive } from "./archive.ts";
-import { type Change, endToEnd, gitMode, isLink, PERMISSIONS } from "./change.ts";
+import { gitModeOf, isSymlinkMode, PERMISSION_BITS, squashChanges, type TreeEntryChange } from "./change.ts";
 
-/** Binary files are in a patch only up to this size in all, since nobody reads them. */
+/**
+ * The largest total size of binary files whose contents a result's patch includes. Nobody reads a binary diff, so
+ * larger ones are not worth the disk space.
+ */
 const MAX_BINARY_BYTES = 1024 * 1024;
 const DIFF = ["diff-tree", "-r", "--no-color", "--no-ext-diff", "--no-textconv"];
 
-/** The changes to one directory, in layers that follow one another. */
+/** The file changes to one directory, as `layers`: lists of changes that apply one after another. */
 export interface ChangeSet {
 	archive: Archive;
 	root: string;
-	layers: Change[][];
-	/** The path to show for one of its files. */
-	nameOf(path: RawPath): string;
+	layers: TreeEntryChange[][];
+	/** Formats the raw path of a changed file for display. */
+	displayPathOf(path: RawPath): string;
 }
 
 export async function listChanges(sets: ChangeSet[]): Promise<FileChange[]> {
 	const files: FileChange[][] = [];
-	for (const { archive, layers, nameOf } of sets) {
-		const counts: Counted[][] = [];
+	for (const { archive, layers, displayPathOf } of sets) {
+		const counts: LineCounts[][] = [];
 		for (const layer of layers) counts.push(await countLines(archive, await treesOf(archive, layer)));
 		const byPath = Map.groupBy(counts.flat(), ({ path }) => path);
 		files.push(
-			endToEnd(layers.flat())
+			squashChanges(layers.flat())
 				.filter(({ before, after }) => before || after)
 				.map(({ path, before, after }) => {
 					const parts = byPath.get(path) ?? [];
 					const sum = (side: "added" | "removed"): number => parts.reduce((total, part) => total + part[side], 0);
 					return {
-						path: nameOf(path),
+						path: displayPathOf(path),
 						kind: !after ? "deleted" : before ? "modified" : "added",
 						...(!Number.isNaN(sum("added")) && { added: sum("added"), removed: sum("removed") }),
 					};
@@ -41,67 +44,76 @@ export async function listChanges(sets: ChangeSet[]): Promise<FileChange[]> {
 	return files.flat();
 }
 
-/** The list for a call's result, with its patch if there is anything in it. */
-export async function summarize(sets: ChangeSet[], fileStem: string): Promise<ChangeList> {
+/** Lists the changed files for a call's result. If there are any, also writes their patch to `<fileStem>.patch`. */
+export async function listChangesWithPatch(sets: ChangeSet[], fileStem: string): Promise<ChangeList> {
 	const files = await listChanges(sets);
 	const patch = files.length > 0 ? `${fileStem}.patch` : undefined;
 	if (patch) await writePatch(sets, patch, "small");
 	return { files, patch };
 }
 
-/** @param binary Whether binary files are left out, are in it if they are small, or are in it at any size. */
+/**
+ * Writes the changes to `file` as a patch that `git apply` can read.
+ *
+ * @param binary Which binary files have their contents in the patch: none, only small ones, or all.
+ */
 export async function writePatch(sets: ChangeSet[], file: string, binary: "none" | "small" | "all"): Promise<void> {
-	const draft = `${file}.${process.pid}.tmp`;
-	const output = openSync(draft, "w", 0o600);
+	const temporary = `${file}.${process.pid}.tmp`;
+	const output = openSync(temporary, "w", 0o600);
 	try {
 		for (const { archive, root, layers } of sets) {
-			// `git apply` passes over lines that are no part of a diff.
+			// This heading does not break the patch, because `git apply` skips lines that are not part of a diff.
 			if (sets.length > 1) writeSync(output, `In ${root}:\n`);
 			for (const layer of layers) {
 				const trees = await treesOf(archive, layer);
 				const withBinary = binary === "small" ? await hasOnlySmallBinaries(archive, layer, trees) : binary === "all";
-				writeSync(output, bytesOf(layer.map(permissionsLine).join("")));
+				writeSync(output, rawToBytes(layer.map(permissionsLine).join("")));
 				await archive.git.raw([...DIFF, "-p", "-M", ...(withBinary ? ["--binary"] : []), ...trees], { output });
 			}
 		}
 	} finally {
 		closeSync(output);
 	}
-	renameSync(draft, file);
+	renameSync(temporary, file);
 }
 
-/** For a change of permissions that a diff cannot show. */
-function permissionsLine({ path, before, after }: Change): string {
-	if (!before || !after || before.mode === after.mode || isLink(after.mode)) return "";
-	const [from, to] = [before, after].map(({ mode }) => (mode & PERMISSIONS).toString(8));
-	return gitMode(before.mode) === gitMode(after.mode)
+/**
+ * A line of text for the patch that describes a change of permissions that git's diff format cannot show. Empty for any
+ * other change.
+ */
+function permissionsLine({ path, before, after }: TreeEntryChange): string {
+	if (!before || !after || before.mode === after.mode || isSymlinkMode(after.mode)) return "";
+	const [from, to] = [before, after].map(({ mode }) => (mode & PERMISSION_BITS).toString(8));
+	return gitModeOf(before.mode) === gitModeOf(after.mode)
 		? `Permissions of ${JSON.stringify(path)}: ${from} to ${to}\n`
 		: "";
 }
 
-const madeTrees = new WeakMap<Change[], Promise<string[]>>();
+const treesByLayer = new WeakMap<TreeEntryChange[], Promise<string[]>>();
 
-function treesOf(archive: Archive, layer: Change[]): Promise<string[]> {
-	const trees = madeTrees.get(layer) ?? Promise.all([archive.sideOf(layer, "before"), archive.sideOf(layer, "after")]);
-	madeTrees.set(layer, trees);
+function treesOf(archive: Archive, layer: TreeEntryChange[]): Promise<string[]> {
+	const trees =
+		treesByLayer.get(layer) ??
+		Promise.all([archive.writeTreeOfSide(layer, "before"), archive.writeTreeOfSide(layer, "after")]);
+	treesByLayer.set(layer, trees);
 	return trees;
 }
 
-/** The counts of a binary file are NaN. */
-interface Counted {
+/** The numbers of lines added to and removed from one file. Both are NaN for a binary file. */
+interface LineCounts {
 	path: RawPath;
 	added: number;
 	removed: number;
 }
 
-async function countLines({ git }: Archive, trees: string[]): Promise<Counted[]> {
+async function countLines({ git }: Archive, trees: string[]): Promise<LineCounts[]> {
 	return (await git.list([...DIFF, "--numstat", "--no-renames", "-z", ...trees])).map((row) => {
 		const [added, removed, ...path] = row.split("\t");
 		return { path: path.join("\t"), added: Number(added), removed: Number(removed) };
 	});
 }
 
-async function hasOnlySmallBinaries(archive: Archive, layer: Change[], trees: string[]): Promise<boolean> {
+async function hasOnlySmallBinaries(archive: Archive, layer: TreeEntryChange[], trees: string[]): Promise<boolean> {
 	const counted = await countLines(archive, trees);
 	const binary = new Set(counted.filter(({ added }) => Number.isNaN(added)).map(({ path }) => path));
 	if (binary.size === 0) return true;

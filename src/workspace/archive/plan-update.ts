@@ -1,53 +1,69 @@
-/** Works out how a directory's present files take some changes, without writing any. */
+/**
+ * Computes how a directory's current files would change if some changes were merged into them, without writing to the
+ * directory.
+ */
 import { readdirSync } from "node:fs";
-import { childOf, foldersAbove, onDisk, type RawPath } from "../git/raw-paths.ts";
+import { absolutePathBytes, ancestorFoldersOf, joinRawPath, type RawPath } from "../git/raw-paths.ts";
 import type { Archive } from "./archive.ts";
-import { type Change, type Entry, endToEnd, type FolderChange, isRealChange } from "./change.ts";
-import { mergeChanges, THEIRS } from "./merge.ts";
-import { readFiles, statInside } from "./read.ts";
-import type { Update } from "./write.ts";
+import { type FolderChange, isRealChange, squashChanges, type TreeEntry, type TreeEntryChange } from "./change.ts";
+import { mergeChanges, THEIRS_MERGE_LABEL } from "./merge.ts";
+import { archiveFiles, lstatWithoutFollowing } from "./read.ts";
+import type { FileUpdate } from "./write.ts";
 
-export interface Wanted {
-	/** Merged one after another. */
-	layers: Change[][];
+export interface RequestedChanges {
+	/** The file changes to merge, as lists that are merged one after another. */
+	layers: TreeEntryChange[][];
 	folders: FolderChange[];
-	/** Files of the directory that a changed one may have been renamed to. */
-	newcomers?: RawPath[];
-	/** Files of the directory that are not to be read. A new file at such a path is a conflict. */
-	secrets?: Set<RawPath>;
-	/** The name of the changes' side in a conflict. */
+	/**
+	 * New files in the directory, which git's rename detection may match to a changed file that has since been renamed.
+	 */
+	renameCandidates?: RawPath[];
+	/**
+	 * Files in the directory, such as an ignored `.env`, whose contents must not be read into the merge. A change that
+	 * creates a file at such a path is a conflict.
+	 */
+	doNotRead?: Set<RawPath>;
+	/** The label of the incoming changes in conflict markers. Defaults to `THEIRS_MERGE_LABEL`. */
 	label?: string;
 }
 
-export interface PlannedUpdate extends Update {
-	/** If there are any, the changes put markers in them or set a version aside. */
+export interface PlannedFileUpdate extends FileUpdate {
+	/**
+	 * The paths that conflict. For each, the planned changes add conflict markers, save the other version as
+	 * `<path>~<label>`, or keep the changed file that the other side deleted.
+	 */
 	conflicts: RawPath[];
-	/** Files that take a change in the place of one that was renamed. */
+	/** The new paths of files that had been renamed, and that receive a change made under their old name. */
 	followed: RawPath[];
 }
 
-export async function planUpdate(archive: Archive, root: string, wanted: Wanted): Promise<PlannedUpdate> {
-	const { layers, folders, newcomers = [], secrets, label = THEIRS } = wanted;
+export async function planFileUpdate(
+	archive: Archive,
+	root: string,
+	requested: RequestedChanges,
+): Promise<PlannedFileUpdate> {
+	const { layers, folders, renameCandidates = [], doNotRead, label = THEIRS_MERGE_LABEL } = requested;
 	const byPath = Map.groupBy(layers.flat(), ({ path }) => path);
-	const reading = await readFiles(
+	const archived = await archiveFiles(
 		archive,
 		root,
-		[...byPath.keys(), ...newcomers].filter((path) => !secrets?.has(path)),
+		[...byPath.keys(), ...renameCandidates].filter((path) => !doNotRead?.has(path)),
 	);
-	const files = new Map(reading.files);
-	const steps: Change[][] = [];
+	const files = new Map(archived.files);
+	const steps: TreeEntryChange[][] = [];
 	const conflicts: RawPath[][] = [];
 	for (const layer of layers) {
-		const paths = [...layer.map(({ path }) => path), ...newcomers];
-		const ours = new Map(paths.flatMap((path) => present(path, files.get(path))));
+		const paths = [...layer.map(({ path }) => path), ...renameCandidates];
+		const ours = new Map(paths.flatMap((path) => entryIfPresent(path, files.get(path))));
 		const merged = await mergeChanges(archive, layer, ours, label);
 		for (const { path, after } of merged.changes) after ? files.set(path, after) : files.delete(path);
 		steps.push(merged.changes);
 		conflicts.push(merged.conflicts);
 	}
-	const placed = avoidObstacles(root, endToEnd(steps.flat()).filter(isRealChange), label);
-	// The file is not one of the changes', or the changes only create it and it gets other bytes than theirs.
-	const isFollowed = ({ path, before, after }: Change): boolean => {
+	const redirected = avoidObstacles(root, squashChanges(steps.flat()).filter(isRealChange), label);
+	// The merge followed a rename if it modifies a file that the requested changes do not mention, or if it creates a
+	// requested new file with other contents than were requested.
+	const isFollowed = ({ path, before, after }: TreeEntryChange): boolean => {
 		const own = byPath.get(path);
 		return own
 			? !before && own.every((change) => !change.before && change.after?.oid !== after?.oid)
@@ -56,39 +72,47 @@ export async function planUpdate(archive: Archive, root: string, wanted: Wanted)
 	return {
 		root,
 		folders,
-		reading,
-		changes: placed.changes,
-		followed: placed.changes.filter(isFollowed).map(({ path }) => path),
-		conflicts: [...new Set([...conflicts.flat(), ...placed.blocked])],
+		archived,
+		changes: redirected.changes,
+		followed: redirected.changes.filter(isFollowed).map(({ path }) => path),
+		conflicts: [...new Set([...conflicts.flat(), ...redirected.blocked])],
 	};
 }
 
-const present = (path: RawPath, entry: Entry | undefined): [RawPath, Entry][] => (entry ? [[path, entry]] : []);
+const entryIfPresent = (path: RawPath, entry: TreeEntry | undefined): [RawPath, TreeEntry][] =>
+	entry ? [[path, entry]] : [];
 
-/** A new file cannot go where a folder with files is, or under a file or a link. It goes beside that. */
-function avoidObstacles(root: string, changes: Change[], label: string): { changes: Change[]; blocked: RawPath[] } {
+/**
+ * Redirects each new file whose path is blocked, by a folder that contains files or by a file or symlink where a parent
+ * folder is needed. The new file goes to `<obstacle>~<label>`, and the obstacle is returned in `blocked`.
+ */
+function avoidObstacles(
+	root: string,
+	changes: TreeEntryChange[],
+	label: string,
+): { changes: TreeEntryChange[]; blocked: RawPath[] } {
 	const removed = new Set(changes.filter(({ after }) => !after).map(({ path }) => path));
-	const keepsFiles = (path: RawPath): boolean => {
-		const stats = statInside(root, path);
+	const staysOccupied = (path: RawPath): boolean => {
+		const stats = lstatWithoutFollowing(root, path);
 		if (!stats?.isDirectory()) return stats !== undefined && !removed.has(path);
-		return readdirSync(onDisk(root, path), "latin1").some((name) => keepsFiles(childOf(path, name)));
+		return readdirSync(absolutePathBytes(root, path), "latin1").some((name) => staysOccupied(joinRawPath(path, name)));
 	};
 	const written = new Set(changes.filter(({ after }) => after).map(({ path }) => path));
 	const willBeFile = (path: RawPath): boolean =>
-		statInside(root, path)?.isDirectory()
-			? written.has(path) && !keepsFiles(path)
-			: written.has(path) || keepsFiles(path);
+		lstatWithoutFollowing(root, path)?.isDirectory()
+			? written.has(path) && !staysOccupied(path)
+			: written.has(path) || staysOccupied(path);
 	const obstacleOf = (path: RawPath): RawPath | undefined =>
-		foldersAbove(path).find(willBeFile) ?? [path].find(keepsFiles);
+		ancestorFoldersOf(path).find(willBeFile) ?? [path].find(staysOccupied);
 
 	const blocked = new Set<RawPath>();
-	const placed = changes.map((change) => {
+	const redirected = changes.map((change) => {
 		const obstacle = change.before ? undefined : obstacleOf(change.path);
 		if (obstacle === undefined) return change;
 		blocked.add(obstacle);
-		let aside = `${obstacle}~${label}`;
-		while (statInside(root, aside)) aside += `~${label}`;
-		return { ...change, path: aside + change.path.slice(obstacle.length) };
+		let sidePath = `${obstacle}~${label}`;
+		while (lstatWithoutFollowing(root, sidePath)) sidePath += `~${label}`;
+		return { ...change, path: sidePath + change.path.slice(obstacle.length) };
 	});
-	return { changes: placed, blocked: [...blocked] };
+	return { changes: redirected, blocked: [...blocked] };
 }

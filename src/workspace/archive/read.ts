@@ -1,51 +1,68 @@
-/** Puts single files into the archive, whatever git's rules say about them. */
+/** Stores individual files in the change archive, regardless of git's ignore rules and filters. */
 import { readlinkSync, type Stats, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { foldersAbove, onDisk, type RawPath, rawOf, signatureOf, statAt } from "../git/raw-paths.ts";
+import {
+	absolutePathBytes,
+	ancestorFoldersOf,
+	lstatRawPath,
+	type RawPath,
+	statSignatureOf,
+	textToRaw,
+} from "../git/raw-paths.ts";
 import type { Archive } from "./archive.ts";
-import { type Entry, holdsBytes, isLink, modeOf } from "./change.ts";
+import { fileModeOf, isFileOrSymlink, isSymlinkMode, type TreeEntry } from "./change.ts";
 
-export interface Reading {
-	/** Has no entry for a path with no file or link. */
-	files: Map<RawPath, Entry>;
-	/** The paths at which something has changed since they were read. */
+/** The files that one `archiveFiles` call stored, and a way to tell whether they have changed on disk since. */
+export interface ArchivedFiles {
+	/** The mode and object ID of each stored file. A requested path with no file or symlink on disk has no entry. */
+	files: Map<RawPath, TreeEntry>;
+	/** Lists the requested paths whose files were created, modified or deleted after they were stored. */
 	changedSince(): RawPath[];
 }
 
-/** What lies behind a link to a folder is at another path, and may be outside the project. */
-export function statInside(root: string, path: RawPath): Stats | undefined {
-	return foldersAbove(path).every((folder) => statAt(root, folder)?.isDirectory()) ? statAt(root, path) : undefined;
+/**
+ * Calls `lstat` on `path` under `root`, but returns undefined if any parent folder is a symlink. A file reached through
+ * a symlink really has another path, which may be outside the project.
+ */
+export function lstatWithoutFollowing(root: string, path: RawPath): Stats | undefined {
+	return ancestorFoldersOf(path).every((folder) => lstatRawPath(root, folder)?.isDirectory())
+		? lstatRawPath(root, path)
+		: undefined;
 }
 
-export async function readFiles(archive: Archive, root: string, paths: Iterable<RawPath>): Promise<Reading> {
-	const found = [...new Set(paths)].map((path) => ({ path, stats: statInside(root, path) }));
-	const kept = found.flatMap(({ path, stats }) => (holdsBytes(stats) ? { path, mode: modeOf(stats) } : []));
+export async function archiveFiles(archive: Archive, root: string, paths: Iterable<RawPath>): Promise<ArchivedFiles> {
+	const found = [...new Set(paths)].map((path) => ({ path, stats: lstatWithoutFollowing(root, path) }));
+	const kept = found.flatMap(({ path, stats }) => (isFileOrSymlink(stats) ? { path, mode: fileModeOf(stats) } : []));
 	const hash = (names: RawPath[]): Promise<string[]> => {
-		const input = names.map((name) => `${quoted(name)}\n`).join("");
-		return archive.gitIn(root).lines(["hash-object", "-w", "--no-filters", "--stdin-paths"], { input });
+		const input = names.map((name) => `${quoteAsC(name)}\n`).join("");
+		return archive.gitWithWorkTree(root).lines(["hash-object", "-w", "--no-filters", "--stdin-paths"], { input });
 	};
-	// git would follow a link, so it is given a file with the link's text.
+	// `git hash-object` would follow a symlink, so git is given a temporary file that contains the symlink's target path.
 	const withLinks = (folder: string): Promise<string[]> =>
 		hash(
 			kept.map(({ path, mode }, index) => {
-				if (!isLink(mode)) return path;
-				writeFileSync(join(folder, String(index)), readlinkSync(onDisk(root, path), "buffer"));
-				return rawOf(join(folder, String(index)));
+				if (!isSymlinkMode(mode)) return path;
+				writeFileSync(join(folder, String(index)), readlinkSync(absolutePathBytes(root, path), "buffer"));
+				return textToRaw(join(folder, String(index)));
 			}),
 		);
-	const hasLinks = kept.some(({ mode }) => isLink(mode));
+	const hasLinks = kept.some(({ mode }) => isSymlinkMode(mode));
 	const oids =
-		kept.length === 0 ? [] : await (hasLinks ? archive.withScratch(withLinks) : hash(kept.map(({ path }) => path)));
+		kept.length === 0
+			? []
+			: await (hasLinks ? archive.withScratchFolder(withLinks) : hash(kept.map(({ path }) => path)));
 	const files = new Map(kept.map(({ path, mode }, index) => [path, { mode, oid: oids[index] ?? "" }]));
-	const signature = (stats: Stats | undefined): string => (holdsBytes(stats) ? signatureOf(stats) : "");
+	const signature = (stats: Stats | undefined): string => (isFileOrSymlink(stats) ? statSignatureOf(stats) : "");
 	return {
 		files,
 		changedSince: () =>
-			found.filter(({ path, stats }) => signature(stats) !== signature(statInside(root, path))).map(({ path }) => path),
+			found
+				.filter(({ path, stats }) => signature(stats) !== signature(lstatWithoutFollowing(root, path)))
+				.map(({ path }) => path),
 	};
 }
 
-/** `--stdin-paths` has no `-z`, but reads names that are quoted as in C. */
-function quoted(path: RawPath): string {
+/** Quotes a path as a C string for `git hash-object --stdin-paths`, which has no `-z` option for unusual file names. */
+function quoteAsC(path: RawPath): string {
 	return `"${path.replace(/[^\w./-]/g, (byte) => `\\${byte.charCodeAt(0).toString(8).padStart(3, "0")}`)}"`;
 }

@@ -1,39 +1,64 @@
-/** Carries changes out on disk: all of them, or none. */
+/** Writes a set of file changes to a directory on disk, and rolls all of them back if one fails. */
 import { readdirSync } from "node:fs";
 import * as fs from "node:fs/promises";
 import { join } from "node:path";
 import { debug } from "../../util/debug.ts";
 import { errorCode, errorMessage, someOf } from "../../util/text.ts";
-import { childOf, foldersAbove, onDisk, parentOf, type RawPath, textOf } from "../git/raw-paths.ts";
+import {
+	absolutePathBytes,
+	ancestorFoldersOf,
+	joinRawPath,
+	parentFolderOf,
+	type RawPath,
+	rawToText,
+} from "../git/raw-paths.ts";
 import type { Archive } from "./archive.ts";
-import { type Change, type Entry, type FolderChange, inverse, isLink, type Move, PERMISSIONS } from "./change.ts";
-import { type Reading, statInside } from "./read.ts";
+import {
+	type FolderChange,
+	invertChange,
+	isSymlinkMode,
+	type PathMove,
+	PERMISSION_BITS,
+	type TreeEntry,
+	type TreeEntryChange,
+} from "./change.ts";
+import { type ArchivedFiles, lstatWithoutFollowing } from "./read.ts";
 
-export interface Update {
+export interface FileUpdate {
 	root: string;
-	/** Each `before` is as `reading` found it. */
-	changes: Change[];
-	/** A folder is removed only if that leaves it empty, and gets new permissions only if it still has the old. */
+	/** The file changes to write. Each `before` is the file as it was on disk when `archived` was read. */
+	changes: TreeEntryChange[];
+	/**
+	 * The folder changes to make. A folder is removed only if it is empty once the files are written, and gets its new
+	 * permissions only if it still has the old ones.
+	 */
 	folders: FolderChange[];
-	reading: Reading;
+	/** The affected files as they were when the update was planned, used to detect an edit made since then. */
+	archived: ArchivedFiles;
 }
 
 const OWNER_ALL = 0o700;
-const DRAFT = ".pi-subagent-draft";
+/** The temporary name under which a file is written before it is renamed to its real name. */
+const TEMPORARY_NAME = ".pi-subagent-draft";
 
-/** A failure after which the files are as they were. */
-export class NothingWritten extends Error {}
+/** Thrown when writing changes has failed and every file is still, or again, as it was before. */
+export class NothingWrittenError extends Error {}
 
-/** Resolves with what became of the folders. */
-export function writeUpdate(archive: Archive, { root, changes, folders, reading }: Update): Promise<FolderChange[]> {
-	return archive.withScratch(async (stage) => {
+/** Writes all of an update's changes to disk, or none. Resolves with the folder changes that were actually made. */
+export function writeFileUpdate(
+	archive: Archive,
+	{ root, changes, folders, archived }: FileUpdate,
+): Promise<FolderChange[]> {
+	return archive.withScratchFolder(async (stage) => {
 		await stageBlobs(archive, stage, changes);
-		const meanwhile = reading.changedSince().map(textOf);
-		if (meanwhile.length > 0)
-			throw new NothingWritten(`Nothing was changed, because ${someOf(meanwhile, 5)} changed just now. Try again.`);
+		const editedSincePlan = archived.changedSince().map(rawToText);
+		if (editedSincePlan.length > 0)
+			throw new NothingWrittenError(
+				`Nothing was changed, because ${someOf(editedSincePlan, 5)} changed just now. Try again.`,
+			);
 
 		const touched = [
-			...changes.flatMap(({ path }) => [...foldersAbove(path), ...foldersFrom(root, path)]),
+			...changes.flatMap(({ path }) => [...ancestorFoldersOf(path), ...folderAndSubfolders(root, path)]),
 			...[...changes, ...folders].map(({ path }) => path),
 		];
 		const original = [...new Set(touched)].map((path) => ({ path, before: folderMode(root, path) }));
@@ -41,19 +66,19 @@ export function writeUpdate(archive: Archive, { root, changes, folders, reading 
 			original
 				.map(({ path, before }) => ({ path, before, after: folderMode(root, path) }))
 				.filter(({ before, after }) => before !== after);
-		const done: Change[] = [];
+		const done: TreeEntryChange[] = [];
 		try {
-			await carryOut(root, stage, changes, folders, done);
+			await writeChanges(root, stage, changes, folders, done);
 			return foldersSoFar();
 		} catch (error) {
-			const undone: Change[] = [];
-			await carryOut(root, stage, done.map(inverse), foldersSoFar().map(inverse), undone).catch((cause: unknown) =>
-				debug("restoring files", cause),
+			const undone: TreeEntryChange[] = [];
+			await writeChanges(root, stage, done.map(invertChange), foldersSoFar().map(invertChange), undone).catch(
+				(cause: unknown) => debug("restoring files", cause),
 			);
 			const restored = new Set(undone.map(({ path }) => path));
-			const left = done.filter(({ path }) => !restored.has(path)).map(({ path }) => textOf(path));
+			const left = done.filter(({ path }) => !restored.has(path)).map(({ path }) => rawToText(path));
 			const state = left.length === 0 ? "Nothing was changed" : `Only ${someOf(left, 20)} changed`;
-			throw new (left.length === 0 ? NothingWritten : Error)(
+			throw new (left.length === 0 ? NothingWrittenError : Error)(
 				`${state}, because a file could not be written: ${errorMessage(error)}. Fix that and try again.`,
 				{
 					cause: error,
@@ -63,23 +88,30 @@ export function writeUpdate(archive: Archive, { root, changes, folders, reading 
 	});
 }
 
-/** Call after the update. A path that is gone, or whose place is taken, stays as it is. */
-export async function moveIgnored({ root, folders }: Update, moves: Move[]): Promise<void> {
+/**
+ * Moves git-ignored files and folders for an undo or redo. Call this after `writeFileUpdate`. A move is skipped if its
+ * source is missing or its destination is occupied.
+ */
+export async function moveIgnoredPaths({ root, folders }: FileUpdate, moves: PathMove[]): Promise<void> {
 	if (moves.length === 0) return;
 	for (const { from, to } of moves) {
-		if (!statInside(root, from) || !canBeFolder(root, parentOf(to)) || statInside(root, to)) continue;
-		await fs.mkdir(onDisk(root, parentOf(to)), { recursive: true });
-		await fs.rename(onDisk(root, from), onDisk(root, to));
+		if (!lstatWithoutFollowing(root, from) || !canBeFolder(root, parentFolderOf(to)) || lstatWithoutFollowing(root, to))
+			continue;
+		await fs.mkdir(absolutePathBytes(root, parentFolderOf(to)), { recursive: true });
+		await fs.rename(absolutePathBytes(root, from), absolutePathBytes(root, to));
 	}
 	const emptied = folders.filter(({ path, after }) => after === undefined && folderMode(root, path) !== undefined);
 	for (const { path } of emptied.sort((one, other) => other.path.length - one.path.length))
-		await removeIfEmpty(onDisk(root, path));
+		await removeIfEmpty(absolutePathBytes(root, path));
 }
 
-/** Both sides, each in a file named by its ID, so that going back needs nothing more of git. */
-async function stageBlobs(archive: Archive, stage: string, changes: Change[]): Promise<void> {
+/**
+ * Extracts the old and new contents of every changed file into the folder `stage`, named by object ID, so that a
+ * rollback needs no further git command.
+ */
+async function stageBlobs(archive: Archive, stage: string, changes: TreeEntryChange[]): Promise<void> {
 	const oids = new Set(changes.flatMap(({ before, after }) => [before?.oid ?? [], after?.oid ?? []].flat()));
-	const [git, index] = [archive.gitIn(stage), join(stage, "index")];
+	const [git, index] = [archive.gitWithWorkTree(stage), join(stage, "index")];
 	await git.raw(["update-index", "-z", "--index-info"], {
 		index,
 		input: [...oids].map((oid) => `100644 ${oid}\t${oid}`),
@@ -87,75 +119,87 @@ async function stageBlobs(archive: Archive, stage: string, changes: Change[]): P
 	await git.raw(["checkout-index", "--all"], { index });
 }
 
-/** It does not block, since pi and the lock's heartbeat must go on while many files are written. */
-async function carryOut(
+/**
+ * Makes the file and folder changes on disk, and appends each finished file change to `done` for a rollback. The writes
+ * are asynchronous, because pi and the heartbeat of the archive's lock must keep running meanwhile.
+ */
+async function writeChanges(
 	root: string,
 	stage: string,
-	changes: Change[],
+	changes: TreeEntryChange[],
 	folders: FolderChange[],
-	done: Change[],
+	done: TreeEntryChange[],
 ): Promise<void> {
 	const deepestFirst = folders
 		.map((folder) => ({ ...folder, found: folderMode(root, folder.path) }))
 		.sort((one, other) => other.path.length - one.path.length);
 	for (const { path, found } of deepestFirst) {
-		if (found !== undefined && (found & OWNER_ALL) !== OWNER_ALL) await fs.chmod(onDisk(root, path), found | OWNER_ALL);
+		if (found !== undefined && (found & OWNER_ALL) !== OWNER_ALL)
+			await fs.chmod(absolutePathBytes(root, path), found | OWNER_ALL);
 	}
-	// A kill may have left one.
-	for (const folder of new Set([...changes.map(({ path }) => parentOf(path)), ...folders.map(({ path }) => path)])) {
-		if (statInside(root, childOf(folder, DRAFT))) await fs.unlink(onDisk(root, childOf(folder, DRAFT)));
+	// Delete any temporary file that a killed process left behind during an earlier write.
+	for (const folder of new Set([
+		...changes.map(({ path }) => parentFolderOf(path)),
+		...folders.map(({ path }) => path),
+	])) {
+		if (lstatWithoutFollowing(root, joinRawPath(folder, TEMPORARY_NAME)))
+			await fs.unlink(absolutePathBytes(root, joinRawPath(folder, TEMPORARY_NAME)));
 	}
-	// Removals go first, since a file may stand where a folder is to be, or the reverse.
+	// Remove files first, because a file may occupy the path of a new folder, or a folder the path of a new file.
 	for (const change of changes.filter(({ after }) => !after)) {
-		await fs.unlink(onDisk(root, change.path));
+		await fs.unlink(absolutePathBytes(root, change.path));
 		done.push(change);
 	}
 	for (const { path, after, found } of deepestFirst) {
-		if (after === undefined && found !== undefined) await removeIfEmpty(onDisk(root, path));
+		if (after === undefined && found !== undefined) await removeIfEmpty(absolutePathBytes(root, path));
 	}
 	for (const change of changes) {
 		if (!change.after) continue;
-		await put(root, change.path, change.after, join(stage, change.after.oid));
+		await writeEntry(root, change.path, change.after, join(stage, change.after.oid));
 		done.push(change);
 	}
 	for (const { path, before, after } of deepestFirst) {
 		if (before === undefined && after !== undefined && canBeFolder(root, path))
-			await fs.mkdir(onDisk(root, path), { recursive: true });
+			await fs.mkdir(absolutePathBytes(root, path), { recursive: true });
 	}
 	for (const { path, before, after, found } of deepestFirst) {
 		const wanted = found === undefined || found === before ? (after ?? found) : found;
 		const now = folderMode(root, path);
-		if (now !== undefined && wanted !== undefined && now !== wanted) await fs.chmod(onDisk(root, path), wanted);
+		if (now !== undefined && wanted !== undefined && now !== wanted)
+			await fs.chmod(absolutePathBytes(root, path), wanted);
 	}
 }
 
-/** By a rename, so that no reader and no crash finds half a file. */
-async function put(root: string, path: RawPath, { mode }: Entry, blob: string): Promise<void> {
-	const draft = onDisk(root, childOf(parentOf(path), DRAFT));
+/**
+ * Writes one file or symlink under a temporary name and renames it, so that no reader or crash sees a half-written
+ * file.
+ */
+async function writeEntry(root: string, path: RawPath, { mode }: TreeEntry, blob: string): Promise<void> {
+	const temporary = absolutePathBytes(root, joinRawPath(parentFolderOf(path), TEMPORARY_NAME));
 	try {
-		await fs.mkdir(onDisk(root, parentOf(path)), { recursive: true });
-		if (isLink(mode)) {
-			await fs.symlink(await fs.readFile(blob), draft);
+		await fs.mkdir(absolutePathBytes(root, parentFolderOf(path)), { recursive: true });
+		if (isSymlinkMode(mode)) {
+			await fs.symlink(await fs.readFile(blob), temporary);
 		} else {
 			await fs.chmod(blob, 0o600);
-			await fs.copyFile(blob, draft, fs.constants.COPYFILE_FICLONE | fs.constants.COPYFILE_EXCL);
-			await fs.chmod(draft, mode & PERMISSIONS);
+			await fs.copyFile(blob, temporary, fs.constants.COPYFILE_FICLONE | fs.constants.COPYFILE_EXCL);
+			await fs.chmod(temporary, mode & PERMISSION_BITS);
 		}
-		for (const folder of foldersFrom(root, path).reverse()) await fs.rmdir(onDisk(root, folder));
-		await fs.rename(draft, onDisk(root, path));
+		for (const folder of folderAndSubfolders(root, path).reverse()) await fs.rmdir(absolutePathBytes(root, folder));
+		await fs.rename(temporary, absolutePathBytes(root, path));
 	} catch (error) {
-		await fs.rm(draft, { force: true }).catch((cause: unknown) => debug("removing a draft", cause));
-		throw new Error(`${textOf(path)} (${errorMessage(error).split(",")[0]})`, { cause: error });
+		await fs.rm(temporary, { force: true }).catch((cause: unknown) => debug("removing a draft", cause));
+		throw new Error(`${rawToText(path)} (${errorMessage(error).split(",")[0]})`, { cause: error });
 	}
 }
 
-/** Whether no file or link is at the path or above it. */
+/** Whether a folder can exist at `path`: neither the path nor any of its ancestors is a file or symlink. */
 const canBeFolder = (root: string, path: RawPath): boolean =>
-	[...foldersAbove(path), path].every((part) => statInside(root, part)?.isDirectory() ?? true);
+	[...ancestorFoldersOf(path), path].every((part) => lstatWithoutFollowing(root, part)?.isDirectory() ?? true);
 
 function folderMode(root: string, path: RawPath): number | undefined {
-	const stats = statInside(root, path);
-	return stats?.isDirectory() ? stats.mode & PERMISSIONS : undefined;
+	const stats = lstatWithoutFollowing(root, path);
+	return stats?.isDirectory() ? stats.mode & PERMISSION_BITS : undefined;
 }
 
 async function removeIfEmpty(folder: Buffer): Promise<void> {
@@ -166,8 +210,15 @@ async function removeIfEmpty(folder: Buffer): Promise<void> {
 	}
 }
 
-/** If a folder is at the path, that and all under it, outermost first. */
-function foldersFrom(root: string, path: RawPath): RawPath[] {
+/**
+ * Lists the folder at `path` and all its subfolders, outermost first. Returns an empty list if `path` is not a folder.
+ */
+function folderAndSubfolders(root: string, path: RawPath): RawPath[] {
 	if (folderMode(root, path) === undefined) return [];
-	return [path, ...readdirSync(onDisk(root, path), "latin1").flatMap((name) => foldersFrom(root, childOf(path, name)))];
+	return [
+		path,
+		...readdirSync(absolutePathBytes(root, path), "latin1").flatMap((name) =>
+			folderAndSubfolders(root, joinRawPath(path, name)),
+		),
+	];
 }

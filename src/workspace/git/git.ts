@@ -1,10 +1,13 @@
-/** Runs git for our own bookkeeping, where the user's hooks, signer and identity must play no part. */
+/**
+ * Runs git subprocesses for this extension's own bookkeeping, with the user's git hooks, commit signing and author
+ * identity turned off, so that none of them can prompt, fail or have side effects.
+ */
 import { existsSync } from "node:fs";
 import { devNull } from "node:os";
 import { execa } from "execa";
-import { bytesOf, textOf } from "./raw-paths.ts";
+import { rawToBytes, rawToText } from "./raw-paths.ts";
 
-const SETTINGS = [
+const GIT_SETTINGS = [
 	`core.hooksPath=${devNull}`,
 	"core.fsmonitor=false",
 	"core.splitIndex=false",
@@ -16,14 +19,17 @@ const SETTINGS = [
 
 const IDENTITY = { NAME: "pi subagent", EMAIL: "subagent@localhost" };
 
-/** pi may have been started by a git hook or alias, whose variables point at the user's own repository. */
-const INHERITED = [
+/**
+ * The `GIT_*` environment variables to unset. pi may have been started by a git hook or alias, and would then inherit
+ * values that point git at the user's own repository or change how it reads paths.
+ */
+const UNSET_GIT_VARIABLES = [
 	...["DIR", "WORK_TREE", "INDEX_FILE", "COMMON_DIR", "PREFIX", "OBJECT_DIRECTORY", "ALTERNATE_OBJECT_DIRECTORIES"],
 	...["DIFF_OPTS", "LITERAL_PATHSPECS", "GLOB_PATHSPECS", "NOGLOB_PATHSPECS", "ICASE_PATHSPECS"],
 ];
 
 const ENVIRONMENT: Record<string, string | undefined> = {
-	...Object.fromEntries(INHERITED.map((name) => [`GIT_${name}`, undefined])),
+	...Object.fromEntries(UNSET_GIT_VARIABLES.map((name) => [`GIT_${name}`, undefined])),
 	...Object.fromEntries(
 		["AUTHOR", "COMMITTER"].flatMap((role) =>
 			Object.entries(IDENTITY).map(([key, value]) => [`GIT_${role}_${key}`, value]),
@@ -36,22 +42,33 @@ const ENVIRONMENT: Record<string, string | undefined> = {
 
 const TIMEOUT_MS = 10 * 60_000;
 
-/** Runs its arguments, and ends its whole process group if descriptor 3 closes first, as it does when pi dies. */
-const TETHER = '(read _ <&3; kill -KILL 0) >/dev/null 2>&1 & "$@" 3<&-; status=$?; kill $!; wait; exit $status';
+/**
+ * A shell script that runs its arguments as a command, and kills its own process group if file descriptor 3 closes
+ * first. pi holds the other end of that pipe, so the command cannot outlive pi.
+ */
+const DIE_WITH_HOST_SCRIPT =
+	'(read _ <&3; kill -KILL 0) >/dev/null 2>&1 & "$@" 3<&-; status=$?; kill $!; wait; exit $status';
 
 export interface GitOptions {
-	/** An index file to use in place of the repository's. */
+	/** The path of a git index file to use instead of the repository's own index. */
 	index?: string;
-	/** Raw text, raw items for a command that reads them with `-z`, or a descriptor. */
+	/**
+	 * What git reads on stdin: a raw string (one character per byte), raw strings to be joined with NUL for a command
+	 * that is given `-z`, or an open file descriptor.
+	 */
 	input?: string | string[] | number;
-	/** Exit codes besides 0 that are an answer and not a failure. */
+	/** Nonzero exit codes of git that count as a normal result, so that the call does not throw. */
 	accept?: number[];
-	/** For a command that may take long or run the user's filters. It and they end with pi, even on SIGKILL. */
-	isTethered?: boolean;
-	/** A descriptor to write the output to. */
+	/**
+	 * Whether to kill git and its subprocesses when pi exits, even by SIGKILL. Set this for a git command that may take
+	 * long or may run the user's clean and smudge filters. The option has no effect on Windows.
+	 */
+	diesWithHost?: boolean;
+	/** An open file descriptor that receives git's stdout, which is then not returned. */
 	output?: number;
 }
 
+/** Runs git commands in one directory. A command that fails rejects with an error that quotes git's stderr. */
 export class Git {
 	readonly #cwd: string;
 	readonly #variables: Record<string, string>;
@@ -63,78 +80,83 @@ export class Git {
 		this.#variables = variables;
 	}
 
-	/** The output as raw text, one character a byte. */
-	async raw(args: string[], { index, input = "", accept, isTethered, output }: GitOptions = {}): Promise<string> {
-		const command = [...SETTINGS.flatMap((setting) => ["-c", setting]), ...args];
-		const hasTether = isTethered === true && process.platform !== "win32";
+	/** Runs git, and resolves with its stdout as a raw string (latin1, one character per byte). */
+	async raw(args: string[], { index, input = "", accept, diesWithHost, output }: GitOptions = {}): Promise<string> {
+		const command = [...GIT_SETTINGS.flatMap((setting) => ["-c", setting]), ...args];
+		const isWrapped = diesWithHost === true && process.platform !== "win32";
 		const stdin = stdinOf(input);
 		const result = await execa(
-			hasTether ? "sh" : "git",
-			hasTether ? ["-c", TETHER, "sh", "git", ...command] : command,
+			isWrapped ? "sh" : "git",
+			isWrapped ? ["-c", DIE_WITH_HOST_SCRIPT, "sh", "git", ...command] : command,
 			{
 				cwd: this.#cwd,
 				env: { ...ENVIRONMENT, ...this.#variables, GIT_INDEX_FILE: index },
-				stdio: [stdin, (output as 3 | undefined) ?? "pipe", "pipe", ...(hasTether ? (["pipe"] as const) : [])],
+				stdio: [stdin, (output as 3 | undefined) ?? "pipe", "pipe", ...(isWrapped ? (["pipe"] as const) : [])],
 				encoding: "latin1",
 				stripFinalNewline: false,
 				maxBuffer: 500_000_000,
 				timeout: TIMEOUT_MS,
 				cancelSignal: this.#signal,
-				detached: hasTether,
-				killDescendants: hasTether,
+				detached: isWrapped,
+				killDescendants: isWrapped,
 				reject: false,
 			},
 		);
 		const { exitCode, stdout, stderr, originalMessage, shortMessage } = result;
 		if (exitCode === 0 || (exitCode !== undefined && accept?.includes(exitCode))) return String(stdout ?? "");
-		const said = textOf(String(stderr ?? ""))
+		const stderrTail = rawToText(String(stderr ?? ""))
 			.trim()
 			.slice(-1000);
-		const why = result.code === "ENOENT" ? whatIsMissing(this.#cwd) : said || originalMessage || shortMessage;
-		throw new Error(`git ${args.find((arg) => /^[a-z-]{3,}$/.test(arg))} failed in ${this.#cwd}: ${why}`, {
+		const reason = result.code === "ENOENT" ? explainEnoent(this.#cwd) : stderrTail || originalMessage || shortMessage;
+		throw new Error(`git ${args.find((arg) => /^[a-z-]{3,}$/.test(arg))} failed in ${this.#cwd}: ${reason}`, {
 			cause: result.cause,
 		});
 	}
 
+	/** Runs git, and resolves with its stdout decoded as UTF-8, without the final newline. */
 	async text(args: string[], options?: GitOptions): Promise<string> {
-		return textOf(await this.raw(args, options)).replace(/\n$/, "");
+		return rawToText(await this.raw(args, options)).replace(/\n$/, "");
 	}
 
 	async lines(args: string[], options?: GitOptions): Promise<string[]> {
 		return (await this.text(args, options)).split("\n").filter(Boolean);
 	}
 
-	/** The raw items of a command that was given `-z`. */
+	/** Runs a git command that was given `-z`, and resolves with its NUL-separated output as raw strings. */
 	async list(args: string[], options?: GitOptions): Promise<string[]> {
 		return (await this.raw(args, options)).split("\0").filter(Boolean);
 	}
 
-	/** The object that a name stands for, if there is one. */
+	/** Resolves a git revision, such as `HEAD`, to its object ID, or to undefined if it does not exist. */
 	async resolve(name: string): Promise<string | undefined> {
 		return (await this.text(["rev-parse", "--quiet", "--verify", name], { accept: [1] })) || undefined;
 	}
 
+	/** Creates a commit object without moving any ref, and resolves with the commit's ID. */
 	commit(tree: string, parents: string[], message: string): Promise<string> {
 		const ancestry = parents.flatMap((parent) => ["-p", parent]);
 		return this.text(["commit-tree", "--no-gpg-sign", "-m", message, ...ancestry, tree]);
 	}
 
-	/** The directory that all worktrees of this repository share. */
+	/** The absolute path of the `.git` directory that all worktrees of the repository share. */
 	commonDirectory(): Promise<string> {
 		return this.text(["rev-parse", "--path-format=absolute", "--git-common-dir"]);
 	}
 }
 
 function stdinOf(input: Required<GitOptions>["input"]): "ignore" | Buffer | 0 {
-	// execa's types know only the first few descriptors.
+	// The cast is needed because execa's types accept only the first few file descriptor numbers.
 	if (typeof input === "number") return input as 0;
-	return input.length === 0 ? "ignore" : bytesOf(typeof input === "string" ? input : `${input.join("\0")}\0`);
+	return input.length === 0 ? "ignore" : rawToBytes(typeof input === "string" ? input : `${input.join("\0")}\0`);
 }
 
-const whatIsMissing = (cwd: string): string => (existsSync(cwd) ? "git is not installed" : "that directory is gone");
+const explainEnoent = (cwd: string): string => (existsSync(cwd) ? "git is not installed" : "that directory is gone");
 
-/** Throws unless git can merge without a checkout. */
-export async function requireMergingGit(git: Git, purpose: string): Promise<void> {
+/**
+ * Throws unless git is 2.38 or later. That version added `git merge-tree --write-tree`, which merges without a working
+ * tree. `purpose` names the feature that needs it, for the error message.
+ */
+export async function requireGitMergeTree(git: Git, purpose: string): Promise<void> {
 	const version = await git.text(["version"]);
 	const [major = 0, minor = 0] = version.match(/\d+/g)?.map(Number) ?? [];
 	if (major < 2 || (major === 2 && minor < 38))

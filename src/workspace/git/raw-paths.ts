@@ -1,42 +1,54 @@
-/** A file's name need not be UTF-8, so paths are kept as git gives them: one character a byte, relative, with `/`. */
+/**
+ * Helpers for file paths held as raw bytes. A file name need not be valid UTF-8, so paths are kept exactly as git
+ * prints them, in latin1 strings with one character per byte.
+ */
 import { lstatSync, type Stats } from "node:fs";
 import { relative, sep } from "node:path";
 import { errorCode } from "../../util/text.ts";
 
+/** A file path relative to a directory's root, with `/` separators, as a latin1 string (one character per byte). */
 export type RawPath = string;
 
-export const bytesOf = (raw: string): Buffer => Buffer.from(raw, "latin1");
-export const rawOf = (text: string): string => Buffer.from(text).toString("latin1");
-export const textOf = (raw: string): string => bytesOf(raw).toString();
+export const rawToBytes = (raw: string): Buffer => Buffer.from(raw, "latin1");
+export const textToRaw = (text: string): string => Buffer.from(text).toString("latin1");
+export const rawToText = (raw: string): string => rawToBytes(raw).toString();
 
-export const rawPath = (absolute: string, root: string): RawPath =>
-	rawOf(relative(root, absolute).replaceAll(sep, "/"));
+export const relativeRawPath = (absolute: string, root: string): RawPath =>
+	textToRaw(relative(root, absolute).replaceAll(sep, "/"));
 
-export const onDisk = (root: string, path: RawPath): Buffer => Buffer.concat([Buffer.from(`${root}/`), bytesOf(path)]);
+/** Joins `root` and a raw path into an absolute path, as a Buffer that `node:fs` passes on without re-encoding. */
+export const absolutePathBytes = (root: string, path: RawPath): Buffer =>
+	Buffer.concat([Buffer.from(`${root}/`), rawToBytes(path)]);
 
-/** The top is "". */
-export const parentOf = (path: RawPath): RawPath => path.slice(0, Math.max(0, path.lastIndexOf("/")));
-export const childOf = (folder: RawPath, name: string): RawPath => (folder === "" ? name : `${folder}/${name}`);
+/** The folder that contains `path`. The root directory is the empty string. */
+export const parentFolderOf = (path: RawPath): RawPath => path.slice(0, Math.max(0, path.lastIndexOf("/")));
+export const joinRawPath = (folder: RawPath, name: string): RawPath => (folder === "" ? name : `${folder}/${name}`);
 
-/** The folders above a path, outermost first and without the top. */
-export function foldersAbove(path: RawPath): RawPath[] {
-	const parent = parentOf(path);
-	return parent === "" ? [] : [...foldersAbove(parent), parent];
+/** The ancestor folders of `path`, outermost first, not including the root directory. */
+export function ancestorFoldersOf(path: RawPath): RawPath[] {
+	const parent = parentFolderOf(path);
+	return parent === "" ? [] : [...ancestorFoldersOf(parent), parent];
 }
 
-export const isAtOrUnder = (path: RawPath, places: ReadonlySet<RawPath>): boolean =>
-	path !== "" && (places.has(path) || isAtOrUnder(parentOf(path), places));
+export const isAtOrUnderAnyPath = (path: RawPath, ancestors: ReadonlySet<RawPath>): boolean =>
+	path !== "" && (ancestors.has(path) || isAtOrUnderAnyPath(parentFolderOf(path), ancestors));
 
-/** Undefined if nothing is there. Throws if the system will not say. */
-export function statAt(root: string, path: RawPath): Stats | undefined {
+/**
+ * Calls `lstat` on `path` under `root`. Returns undefined if the path does not exist, and throws on any other error,
+ * such as a denied permission.
+ */
+export function lstatRawPath(root: string, path: RawPath): Stats | undefined {
 	try {
-		return lstatSync(onDisk(root, path), { throwIfNoEntry: false });
+		return lstatSync(absolutePathBytes(root, path), { throwIfNoEntry: false });
 	} catch (error) {
 		if (["ENOTDIR", "ELOOP"].includes(errorCode(error) ?? "")) return undefined;
 		throw error;
 	}
 }
 
-/** Differs after any change to the file. */
-export const signatureOf = (stats: Stats | undefined): string =>
+/**
+ * A string made of a file's inode, size, mtime and ctime, for detecting a change without reading the file. The string
+ * is empty for a missing file.
+ */
+export const statSignatureOf = (stats: Stats | undefined): string =>
 	stats ? `${stats.ino} ${stats.size} ${stats.mtimeMs} ${stats.ctimeMs}` : "";

@@ -1,39 +1,48 @@
-/** The user's repository at the top of a directory, and the files of it whose changes matter here. */
+/**
+ * Locates the user's own git repository, and the files in it (index, HEAD, ignore rules) that are watched for changes.
+ */
 import { existsSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import { debug } from "../../util/debug.ts";
 import { Git } from "./git.ts";
-import { signatureOf } from "./raw-paths.ts";
+import { statSignatureOf } from "./raw-paths.ts";
 
-export interface Repository {
+/** The absolute paths of a git repository's important files. Stored in a tracker's `memory.json`. */
+export interface RepositoryPaths {
 	root: string;
 	index: string;
 	head: string;
+	/** The `.git` directory that all worktrees of the repository share. */
 	common: string;
-	/** The files besides `.gitignore` that hold rules. */
+	/** The files other than `.gitignore` that hold ignore rules: `info/exclude` and the user's global ignore file. */
 	ruleFiles: string[];
 }
 
-/** Left to itself, git would pass over a damaged repository and use one further up. */
-export function gitOf({ root }: Pick<Repository, "root">, signal?: AbortSignal): Git {
+/**
+ * A git runner for exactly the repository at `root`. `GIT_DIR` is set because git would otherwise skip a damaged `.git`
+ * and use a repository in a parent directory.
+ */
+export function gitForRepository({ root }: Pick<RepositoryPaths, "root">, signal?: AbortSignal): Git {
 	return new Git(root, signal, { GIT_DIR: join(root, ".git"), GIT_WORK_TREE: root });
 }
 
-/** Undefined if there is none, or git cannot use it. */
-export async function findRepositoryAt(root: string, signal?: AbortSignal): Promise<Repository | undefined> {
+/**
+ * Finds the git repository whose top level is `root`. Resolves with undefined if there is none or git cannot open it.
+ */
+export async function findRepositoryAt(root: string, signal?: AbortSignal): Promise<RepositoryPaths | undefined> {
 	if (!existsSync(join(root, ".git"))) return undefined;
-	const git = gitOf({ root }, signal);
+	const git = gitForRepository({ root }, signal);
 	try {
-		const [[own = "", common = ""], configured] = await Promise.all([
+		const [[gitDirectory = "", common = ""], configured] = await Promise.all([
 			git.lines(["rev-parse", "--git-dir", "--git-common-dir"]),
 			git.text(["config", "--type=path", "core.excludesFile"], { accept: [1] }),
 		]);
 		const global = configured || join(process.env.XDG_CONFIG_HOME || join(homedir(), ".config"), "git", "ignore");
 		return {
 			root,
-			index: resolve(root, own, "index"),
-			head: resolve(root, own, "HEAD"),
+			index: resolve(root, gitDirectory, "index"),
+			head: resolve(root, gitDirectory, "HEAD"),
 			common: resolve(root, common),
 			ruleFiles: [resolve(root, common, "info", "exclude"), resolve(root, global)],
 		};
@@ -43,6 +52,6 @@ export async function findRepositoryAt(root: string, signal?: AbortSignal): Prom
 	}
 }
 
-/** Differs after a change to any of the files. */
-export const stampOf = (files: string[]): string =>
-	files.map((file) => signatureOf(existsSync(file) ? statSync(file) : undefined)).join();
+/** A string built from the stat data of all `files`, which changes whenever any of the files changes. */
+export const statSignatureOfFiles = (files: string[]): string =>
+	files.map((file) => statSignatureOf(existsSync(file) ? statSync(file) : undefined)).join();

@@ -1,45 +1,56 @@
-/** Decides whose the changes between two scans are: those of the runs whose commands were open all that time. */
+/** Attributes the file changes between two directory scans to the runs whose commands were running during that time. */
 import { createHash } from "node:crypto";
-import type { Change } from "../archive/change.ts";
+import type { TreeEntryChange } from "../archive/change.ts";
 import type { RawPath } from "../git/raw-paths.ts";
-import type { Scan } from "../tracker/tracker.ts";
-import type { Claimant, Step } from "./journal.ts";
+import type { DirectoryScan } from "../tracker/tracker.ts";
+import type { JournalStep, StepClaimant } from "./journal.ts";
 import type { FoundStep } from "./open-steps.ts";
-import { HEAD } from "./refs.ts";
+import { HEAD_REF } from "./refs.ts";
 
-export interface Interval extends Pick<Scan, "changes" | "folders" | "carried" | "unrecorded"> {
+/** Everything that changed in a directory between two consecutive scans. */
+export interface ChangesBetweenScans extends Pick<DirectoryScan, "changes" | "folders" | "carried" | "unrecorded"> {
+	/** The display names of the git refs (HEAD, branches, the stash) that moved between the scans. */
 	moved: string[];
-	/** The same if this interval is scanned again after a crash, and for no other. */
+	/**
+	 * Identifies the interval between two scans. The key stays the same if the scan is repeated after a crash, so that
+	 * the repeated journal steps get the same IDs and replace the first ones.
+	 */
 	key: string;
-	/** When a file that exists was last changed. */
+	/** The ctime, in milliseconds, of the existing file at `path`. */
 	changedAt(path: RawPath): number;
 }
 
-export function attribute(interval: Interval, open: FoundStep[]): Omit<Step, "at" | "root">[] {
+/** Turns the changes between two scans into journal steps, one for each group of commands that could have made them. */
+export function attributeChangesToRuns(
+	interval: ChangesBetweenScans,
+	open: FoundStep[],
+): Omit<JournalStep, "at" | "root">[] {
 	const { folders, carried, unrecorded, moved, key, changedAt } = interval;
-	// A deletion has no time of its own. It counts as the run's, since a file too many is the smaller harm.
-	const couldHaveMade = ({ path, after }: Change): FoundStep[] =>
+	// A killed run cannot have made a change that is newer than its last heartbeat. A deletion has no timestamp, so it is
+	// attributed to the run: if that is wrong, undo restores one file too many, which is the smaller harm.
+	const couldHaveMade = ({ path, after }: TreeEntryChange): FoundStep[] =>
 		open.filter(({ aliveUntil }) => aliveUntil === undefined || !after || changedAt(path) <= aliveUntil);
 	const groups = Map.groupBy(interval.changes, (change) => idsOf(couldHaveMade(change)));
-	const everyone = idsOf(open);
-	if (!groups.has(everyone)) groups.set(everyone, []);
+	const allIds = idsOf(open);
+	if (!groups.has(allIds)) groups.set(allIds, []);
 
 	return [...groups].flatMap(([ids, changes]) => {
-		const suspects = open.filter(({ id }) => ids.split(",").includes(id));
-		const present = suspects.filter(({ watches }) => !watches);
-		const kind = present.length > 0 ? "own" : suspects.length > 0 ? "watched" : "late";
-		const claimants = { own: present, watched: suspects, late: open }[kind];
-		// A run in a worktree may move branches and the stash, which it shares, but not the checkout's HEAD.
-		const rest = { folders, carried, unrecorded, moved: moved.filter((name) => kind === "own" || name === HEAD) };
-		const step = ids === everyone ? { changes, ...rest } : { changes, folders: [] };
+		const candidates = open.filter(({ id }) => ids.split(",").includes(id));
+		const inDirectory = candidates.filter(({ watches }) => !watches);
+		const kind = inDirectory.length > 0 ? "own" : candidates.length > 0 ? "watched" : "late";
+		const claimants = { own: inDirectory, watched: candidates, late: open }[kind];
+		// A run in a worktree shares the branches and the stash with the checkout, and may move them. For such a run, only
+		// a move of the checkout's own HEAD is reported.
+		const rest = { folders, carried, unrecorded, moved: moved.filter((name) => kind === "own" || name === HEAD_REF) };
+		const step = ids === allIds ? { changes, ...rest } : { changes, folders: [] };
 		if (Object.values(step).every((list) => list.length === 0)) return [];
-		const id = createHash("sha256").update(`${key} ${ids} ${everyone}`).digest("hex").slice(0, 24);
-		return { id, kind, claimants: distinct(claimants.map(({ claimant }) => claimant)), ...step };
+		const id = createHash("sha256").update(`${key} ${ids} ${allIds}`).digest("hex").slice(0, 24);
+		return { id, kind, claimants: distinctClaimantsOf(claimants.map(({ claimant }) => claimant)), ...step };
 	});
 }
 
 const idsOf = (steps: FoundStep[]): string => steps.map(({ id }) => id).join();
 
-export const distinct = (claimants: Claimant[]): Claimant[] => [
+export const distinctClaimantsOf = (claimants: StepClaimant[]): StepClaimant[] => [
 	...new Map(claimants.map((claimant) => [claimant.lineage.join(), claimant])).values(),
 ];

@@ -1,25 +1,41 @@
-/** Sums up what one call changed in the user's own files. */
+/** Summarizes what one call changed in the user's checkout: the list of files, the patch, and the warnings. */
 import { resolve } from "node:path";
 import { GAP_TOPIC } from "../../domain/changes.ts";
 import { noteOf } from "../../domain/note.ts";
 import { debug } from "../../util/debug.ts";
 import { isInside, realPath } from "../../util/paths.ts";
 import { errorMessage, someOf } from "../../util/text.ts";
-import { summarize } from "../archive/patch.ts";
-import type { Outcome, Subject } from "../workspace.ts";
-import { changeSetsOf, type History, inEffect, only, readHistories, workStateOf } from "./history.ts";
+import { listChangesWithPatch } from "../archive/patch.ts";
+import type { Outcome, RunRef } from "../workspace.ts";
+import {
+	changeSetsOfSteps,
+	filterSteps,
+	readStepHistories,
+	type StepHistory,
+	undoableStepsOf,
+	workStateOfSteps,
+} from "./history.ts";
 import { endOpenSteps } from "./timeline.ts";
-import { namesIn, warningsAbout, warnOfUncertain } from "./warnings.ts";
+import { displayPathsOfSteps, warningsAboutSteps, warnOfUnattributedChanges } from "./warnings.ts";
 
-export interface CallHistory {
-	/** Of all the session's calls, and of the latest. */
-	all: History[];
-	latest: History[];
+export interface StepsAtCallEnd {
+	/** The recorded steps of all the session's calls. */
+	all: StepHistory[];
+	/** The recorded steps of the session's latest call only. */
+	latest: StepHistory[];
+	/** Messages for the result about steps that could not be recorded. */
 	problems: string[];
 }
 
-/** @param endedAt When the call's last process ended, if this pi saw that. */
-export async function closeHistory({ sessionId, facts }: Subject, endedAt: number | undefined): Promise<CallHistory> {
+/**
+ * Ends the steps that a call left open, and reads the session's recorded steps from the journal.
+ *
+ * @param endedAt When the call's last process exited, if this pi process observed that.
+ */
+export async function endAndReadSteps(
+	{ sessionId, facts }: RunRef,
+	endedAt: number | undefined,
+): Promise<StepsAtCallEnd> {
 	const problems = await endOpenSteps(sessionId, endedAt).then(
 		() => [],
 		(error: unknown) => {
@@ -27,45 +43,46 @@ export async function closeHistory({ sessionId, facts }: Subject, endedAt: numbe
 			return [`What its last command changed was not recorded, and cannot be undone: ${errorMessage(error)}.`];
 		},
 	);
-	const all = readHistories(facts.places ?? [], sessionId);
-	return { all, latest: only(all, ({ at }) => at >= facts.calledAt), problems };
+	const all = readStepHistories(facts.places ?? [], sessionId);
+	return { all, latest: filterSteps(all, ({ at }) => at >= facts.calledAt), problems };
 }
 
-export async function concludeRecording(subject: Subject, endedAt?: number): Promise<Outcome> {
-	const { sessionId, facts, fileStem } = subject;
+export async function summarizeRecordedChanges(run: RunRef, endedAt?: number): Promise<Outcome> {
+	const { sessionId, facts, fileStem } = run;
 	const base = facts.filesBase;
-	const { all, latest, problems } = await closeHistory(subject, endedAt);
-	const own = inEffect(latest);
-	const { files, patch } = await summarize(changeSetsOf(own, base), fileStem);
+	const { all, latest, problems } = await endAndReadSteps(run, endedAt);
+	const own = undoableStepsOf(latest);
+	const { files, patch } = await listChangesWithPatch(changeSetsOfSteps(own, base), fileStem);
 
 	const isInProject = (file: string): boolean => {
 		const path = realPath(resolve(base, file));
 		return (facts.places ?? []).some(({ root }) => isInside(path, root)) && !/[/\\]\.git[/\\]/.test(path);
 	};
 	const outside = facts.files.filter((file) => !isInProject(file));
-	const hasEarlier = changeSetsOf(inEffect(only(all, ({ at }) => at < facts.calledAt)), base).length > 0;
-	const ofKind = (kind: string): History[] => only(latest, (step) => step.kind === kind);
+	const hasEarlier =
+		changeSetsOfSteps(undoableStepsOf(filterSteps(all, ({ at }) => at < facts.calledAt)), base).length > 0;
+	const ofKind = (kind: string): StepHistory[] => filterSteps(latest, (step) => step.kind === kind);
 	const gaps = [
 		...problems,
 		...(outside.length > 0 ? [`Edited but not recorded, being outside the project: ${someOf(outside, 10)}.`] : []),
-		...(await warnOfUncertain(ofKind("late"), "changed after it was killed", base, `${fileStem}-late.patch`)),
+		...(await warnOfUnattributedChanges(ofKind("late"), "changed after it was killed", base, `${fileStem}-late.patch`)),
 	];
 	const whileWatched = "changed while its subagent ran commands in a worktree";
 	const notes = [
-		...warningsAbout(latest, sessionId, base),
-		...(await warnOfUncertain(ofKind("watched"), whileWatched, base, `${fileStem}-original.patch`)),
+		...warningsAboutSteps(latest, sessionId, base),
+		...(await warnOfUnattributedChanges(ofKind("watched"), whileWatched, base, `${fileStem}-original.patch`)),
 		...(patch && hasEarlier ? ["Its earlier calls changed files too. diff and undo cover all of them."] : []),
 	];
 	return {
 		files: [
 			...new Set([
 				...files.map(({ path }) => path),
-				...namesIn(own, base, (step) => step.unrecorded ?? []),
+				...displayPathsOfSteps(own, base, (step) => step.unrecorded ?? []),
 				...outside,
 			]),
 		],
 		notes: [...notes.map((text) => noteOf(text)), ...gaps.map((text) => noteOf(text, `${GAP_TOPIC} ${text}`))],
 		changes: { files, patch },
-		work: workStateOf(all),
+		work: workStateOfSteps(all),
 	};
 }

@@ -1,59 +1,72 @@
-/** Deletes from the archives what no session needs any more. */
+/**
+ * Frees disk space by deleting the journal steps and git objects that no remaining session needs from the change
+ * archives.
+ */
 import { existsSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { Archive } from "../archive/archive.ts";
 import { archivesDirectory } from "../archive/locations.ts";
-import { TRACKERS } from "../tracker/tracker.ts";
-import { Journal } from "./journal.ts";
+import { TRACKERS_FOLDER } from "../tracker/tracker.ts";
+import { ChangeJournal } from "./journal.ts";
 import { findOpenSteps, removeOpenStep } from "./open-steps.ts";
 
-/** Under it, a ref for each session holds the trees of its worktree. */
-export const SESSION_REFS = "refs/sessions";
+/**
+ * The git ref namespace, in an archive, where one ref per session protects that session's worktree trees from garbage
+ * collection.
+ */
+export const SESSION_REFS_PREFIX = "refs/sessions";
 
-/** Holds the files that the journal names. */
+/** The git ref, in an archive, that protects every file version mentioned in the journal from garbage collection. */
 const KEPT_REF = "refs/kept";
 
-export interface Survivors {
+/** Tells `pruneArchives` which sessions still exist, and which archives running sessions are using. */
+export interface RemainingSessions {
 	sessionIds(): string[];
-	/** Whether a run that uses this archive is going. It has objects that nothing names yet. */
+	/**
+	 * Whether a run in progress uses `archive`. Such an archive must not be pruned, because the run has stored git
+	 * objects that no ref or journal step refers to yet.
+	 */
 	isInUse(archive: Archive): boolean;
 }
 
-/** Resolves with the number of archives that had to be left for later. */
-export async function freeSpace(survivors: Survivors): Promise<number> {
+/** Prunes every change archive. Resolves with the number of archives that were skipped because they are in use. */
+export async function freeSpace(remaining: RemainingSessions): Promise<number> {
 	const directory = archivesDirectory();
 	const names = existsSync(directory) ? readdirSync(directory).filter((name) => name.endsWith(".git")) : [];
-	const alive = new Set(survivors.sessionIds());
+	const alive = new Set(remaining.sessionIds());
 	for (const { id, claimant, aliveUntil } of findOpenSteps()) {
 		if (aliveUntil && !claimant.lineage.some((sessionId) => alive.has(sessionId))) removeOpenStep(id);
 	}
-	let left = 0;
+	let skipped = 0;
 	for (const archive of names.map((name) => new Archive(join(directory, name)))) {
-		await archive.locked(async () => {
+		await archive.withLock(async () => {
 			const hasOpenStep = findOpenSteps().some(({ place }) => Archive.of(place.home).directory === archive.directory);
-			if (hasOpenStep || survivors.isInUse(archive)) left++;
-			else await thinOut(archive, survivors.sessionIds());
+			if (hasOpenStep || remaining.isInUse(archive)) skipped++;
+			else await pruneArchive(archive, remaining.sessionIds());
 		});
 	}
-	return left;
+	return skipped;
 }
 
-async function thinOut(archive: Archive, sessionIds: string[]): Promise<void> {
+async function pruneArchive(archive: Archive, sessionIds: string[]): Promise<void> {
 	const { git, directory } = archive;
-	const journal = new Journal(archive);
-	const hasSteps = journal.keepOnly(sessionIds);
-	const holders = await git.lines(["for-each-ref", "--format=%(refname:lstrip=2)", SESSION_REFS]);
-	const gone = holders.filter((id) => !sessionIds.includes(id));
-	if (!hasSteps && gone.length === holders.length) return rmSync(directory, { recursive: true, force: true });
+	const journal = new ChangeJournal(archive);
+	const hasSteps = journal.keepOnlySessions(sessionIds);
+	const sessionsWithRefs = await git.lines(["for-each-ref", "--format=%(refname:lstrip=2)", SESSION_REFS_PREFIX]);
+	const gone = sessionsWithRefs.filter((id) => !sessionIds.includes(id));
+	if (!hasSteps && gone.length === sessionsWithRefs.length) return rmSync(directory, { recursive: true, force: true });
 
-	// The snapshots of whole directories are a cache, which the next run makes again.
-	for (const name of readdirSync(directory).filter((one) => one === TRACKERS || one.startsWith("scratch-")))
+	// The trackers' indexes are only a cache, which the next run rebuilds, and scratch folders are leftovers. Delete
+	// both.
+	for (const name of readdirSync(directory).filter((one) => one === TRACKERS_FOLDER || one.startsWith("scratch-")))
 		rmSync(join(directory, name), { recursive: true, force: true });
-	await git.raw(["update-ref", "--stdin"], { input: gone.map((id) => `delete ${SESSION_REFS}/${id}\n`).join("") });
+	await git.raw(["update-ref", "--stdin"], {
+		input: gone.map((id) => `delete ${SESSION_REFS_PREFIX}/${id}\n`).join(""),
+	});
 	const entries = journal
 		.read()
 		.flatMap(({ changes }) => changes.flatMap(({ before, after }) => [before ?? [], after ?? []].flat()));
-	await git.raw(["update-ref", KEPT_REF, await archive.treeOf(new Map(entries.map((entry) => [entry.oid, entry])))]);
-	await git.raw(["repack", "-a", "-d", "-q", "-n", "--window=0", "--no-write-bitmap-index"], { isTethered: true });
+	await git.raw(["update-ref", KEPT_REF, await archive.writeTree(new Map(entries.map((entry) => [entry.oid, entry])))]);
+	await git.raw(["repack", "-a", "-d", "-q", "-n", "--window=0", "--no-write-bitmap-index"], { diesWithHost: true });
 	await git.raw(["prune", "--expire=now"]);
 }

@@ -1,30 +1,40 @@
-/** A session's steps, as the changes that they add up to. */
+/** Reads a session's recorded steps from the journal, filters them, and combines them into net file changes. */
 import { join } from "node:path";
 import type { Place, WorkState } from "../../domain/changes.ts";
 import { isInside, realPath, shortPath } from "../../util/paths.ts";
-import { type Change, type Entry, endToEnd, isRealChange, isSameEntry } from "../archive/change.ts";
+import {
+	isRealChange,
+	isSameTreeEntry,
+	squashChanges,
+	type TreeEntry,
+	type TreeEntryChange,
+} from "../archive/change.ts";
 import type { ChangeSet } from "../archive/patch.ts";
-import { foldersAbove, type RawPath, textOf } from "../git/raw-paths.ts";
-import { isUndoable, type Step } from "./journal.ts";
+import { ancestorFoldersOf, type RawPath, rawToText } from "../git/raw-paths.ts";
+import { isUndoableStep, type JournalStep } from "./journal.ts";
 import { Timeline } from "./timeline.ts";
 
-/** The steps of a session in one directory, those of its nested runs included. */
-export interface History {
+/** The recorded steps of one session in one directory, including the steps of its nested runs. */
+export interface StepHistory {
 	timeline: Timeline;
-	steps: Step[];
+	steps: JournalStep[];
+	/** The time at which each undone step was undone, keyed by step ID. */
 	undone: Map<string, number>;
 }
 
-export function readHistories(places: Place[], sessionId: string): History[] {
+export function readStepHistories(places: Place[], sessionId: string): StepHistory[] {
 	return places.map((place) => {
 		const timeline = new Timeline(place);
 		const steps = timeline.journal.read(sessionId).filter(({ root }) => root === place.root);
-		return { timeline, steps, undone: timeline.journal.undone() };
+		return { timeline, steps, undone: timeline.journal.undoneTimes() };
 	});
 }
 
-/** The histories with only some of their steps. One with none is dropped. */
-export function only(histories: History[], isKept: (step: Step, isUndone: boolean) => boolean): History[] {
+/** Keeps only the steps for which `isKept` returns true, and drops any history that has no step left. */
+export function filterSteps(
+	histories: StepHistory[],
+	isKept: (step: JournalStep, isUndone: boolean) => boolean,
+): StepHistory[] {
 	return histories
 		.map((history) => ({
 			...history,
@@ -33,61 +43,76 @@ export function only(histories: History[], isKept: (step: Step, isUndone: boolea
 		.filter(({ steps }) => steps.length > 0);
 }
 
-export const inEffect = (histories: History[]): History[] =>
-	only(histories, (step, isUndone) => isUndoable(step) && !isUndone);
-export const takenBack = (histories: History[]): History[] => only(histories, (_step, isUndone) => isUndone);
+/** The recorded steps whose changes are currently in the files: those that can be undone and have not been. */
+export const undoableStepsOf = (histories: StepHistory[]): StepHistory[] =>
+	filterSteps(histories, (step, isUndone) => isUndoableStep(step) && !isUndone);
+export const undoneStepsOf = (histories: StepHistory[]): StepHistory[] =>
+	filterSteps(histories, (_step, isUndone) => isUndone);
 
-/** What the latest undo took out. An attempt that was undone before it stays out. */
-export function lastTakenBack(histories: History[]): History[] {
+/**
+ * The steps that the most recent `undo` reverted. Steps reverted by an earlier `undo` are left out, so that `apply`
+ * does not restore an attempt that the user had already rejected.
+ */
+export function lastUndoneStepsOf(histories: StepHistory[]): StepHistory[] {
 	const times = new Map(histories.flatMap(({ steps, undone }) => steps.map(({ id }) => [id, undone.get(id) ?? 0])));
 	const latest = [...times.values()].reduce((most, time) => Math.max(most, time), 1);
-	return only(histories, ({ id }) => times.get(id) === latest);
+	return filterSteps(histories, ({ id }) => times.get(id) === latest);
 }
 
-/** Steps that follow on from one another become one layer. A new one begins where someone else came between. */
-export function layersOf(steps: Step[]): Change[][] {
-	const layers: Change[][][] = [];
-	let latest = new Map<RawPath, Entry | undefined>();
+/**
+ * Squashes consecutive steps into layers, each a list of net file changes. A new layer begins when a step finds a file
+ * different from how the previous steps left it, which means that someone else edited the file in between.
+ */
+export function changeLayersOf(steps: JournalStep[]): TreeEntryChange[][] {
+	const layers: TreeEntryChange[][][] = [];
+	let latest = new Map<RawPath, TreeEntry | undefined>();
 	let folders = new Set<RawPath>();
-	// One side of a layer is a tree, in which a name cannot be both a file and a folder.
-	const followsOn = ({ path, before }: Change): boolean =>
+	// Each side of a layer is written as a git tree, where one path cannot be both a file and a folder. A change that
+	// would need both also begins a new layer.
+	const continuesLayer = ({ path, before }: TreeEntryChange): boolean =>
 		latest.has(path)
-			? isSameEntry(latest.get(path), before)
-			: !folders.has(path) && !foldersAbove(path).some((folder) => latest.has(folder));
+			? isSameTreeEntry(latest.get(path), before)
+			: !folders.has(path) && !ancestorFoldersOf(path).some((folder) => latest.has(folder));
 	for (const { changes } of steps) {
-		if (layers.length === 0 || !changes.every(followsOn)) {
+		if (layers.length === 0 || !changes.every(continuesLayer)) {
 			layers.push([]);
 			[latest, folders] = [new Map(), new Set()];
 		}
 		layers.at(-1)?.push(changes);
 		for (const { path, after } of changes) {
 			latest.set(path, after);
-			for (const folder of foldersAbove(path)) folders.add(folder);
+			for (const folder of ancestorFoldersOf(path)) folders.add(folder);
 		}
 	}
-	return layers.map((layer) => endToEnd(layer.flat()).filter(isRealChange)).filter((layer) => layer.length > 0);
+	return layers.map((layer) => squashChanges(layer.flat()).filter(isRealChange)).filter((layer) => layer.length > 0);
 }
 
-/** Names a file relative to `base` if it lies there, and in full if not. */
-export function namer(root: string, base: string): (path: RawPath) => string {
+/**
+ * Returns a function that formats a raw path under `root` for display: relative to `base` if the file is inside `base`,
+ * and otherwise in full.
+ */
+export function createPathFormatter(root: string, base: string): (path: RawPath) => string {
 	const from = isInside(root, base) ? base : realPath(base);
-	return (path) => shortPath(join(root, textOf(path)), from);
+	return (path) => shortPath(join(root, rawToText(path)), from);
 }
 
-export function changeSetsOf(histories: History[], base: string): ChangeSet[] {
+export function changeSetsOfSteps(histories: StepHistory[], base: string): ChangeSet[] {
 	return histories
 		.map(({ timeline: { archive, root }, steps }) => ({
 			archive,
 			root,
-			layers: layersOf(steps),
-			nameOf: namer(root, base),
+			layers: changeLayersOf(steps),
+			displayPathOf: createPathFormatter(root, base),
 		}))
 		.filter(({ layers }) => layers.length > 0);
 }
 
-/** For a session without a worktree. Undefined if it has changed nothing. */
-export function workStateOf(histories: History[]): WorkState | undefined {
-	const changeSomething = (some: History[]): boolean => some.some(({ steps }) => layersOf(steps).length > 0);
-	if (changeSomething(inEffect(histories))) return "applied";
-	return changeSomething(takenBack(histories)) ? "undone" : undefined;
+/**
+ * The work state ("applied" or "undone") of a session without a worktree, judged from its recorded steps. Returns
+ * undefined if the session changed no file.
+ */
+export function workStateOfSteps(histories: StepHistory[]): WorkState | undefined {
+	const hasNetChanges = (some: StepHistory[]): boolean => some.some(({ steps }) => changeLayersOf(steps).length > 0);
+	if (hasNetChanges(undoableStepsOf(histories))) return "applied";
+	return hasNetChanges(undoneStepsOf(histories)) ? "undone" : undefined;
 }

@@ -1,4 +1,7 @@
-/** `journal.jsonl` and `undone.json` in an archive: who changed what, and which of it has been taken back. */
+/**
+ * Reads and writes an archive's `journal.jsonl`, which says which run changed which files, and its `undone.json`, which
+ * says which of those steps are undone.
+ */
 import { appendFileSync, existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
@@ -7,53 +10,65 @@ import { replaceFile, writing } from "../../util/files.ts";
 import { jsonLine, parseRecord } from "../../util/text.ts";
 import type { Archive } from "../archive/archive.ts";
 
-/** It cannot lead out of its directory. */
+/**
+ * The schema of a path in the journal. It rejects absolute paths, `..` and `.git`, so that a damaged journal cannot
+ * make undo write outside the recorded directory or into a repository.
+ */
 const path = z.string().refine((text) => text !== "" && !/(^|\/)(\.\.|\.git|)(\/|$)/i.test(text));
 
 export const entrySchema = z.object({ mode: z.number(), oid: z.string().regex(/^[0-9a-f]{40}$/) });
 
+/** A claimant is a run to which the changes of a recorded step are attributed. */
 export const claimantSchema = z.object({
-	/** The session of a run, after those of the runs above it. The change counts as that of each. */
+	/**
+	 * The session IDs from the outermost run down to the run that made the change. The change counts for each session.
+	 */
 	lineage: z.array(z.string()),
-	/** What another run's result calls it. */
+	/** The handle or session ID by which warnings in another run's result refer to this run. */
 	name: z.string(),
-	/** The session of the host in which that name holds. */
+	/** The session ID of the host that started the run. A handle in `name` is valid only in that host. */
 	host: z.string().optional(),
 });
 
 const stepSchema = z.object({
 	id: z.string(),
+	/** When the step was written to the journal, in milliseconds since the epoch. */
 	at: z.number(),
 	root: z.string(),
 	/**
-	 * Only `own` changes are undone. `applied` ones are own changes that came from a worktree. `watched` ones were made
-	 * while a run's commands ran in its worktree, and `late` ones after the last sign of life of a run that was killed.
+	 * How the changes came about. `own`: a run's command or edit made them. `applied`: `apply` merged them from a
+	 * worktree. `watched`: they appeared in the checkout while a run's command was running in its worktree. `late`: they
+	 * appeared after the last heartbeat of a killed run. Only `own` and `applied` steps can be undone.
 	 */
 	kind: z.enum(["own", "applied", "watched", "late"]),
-	/** With more than one, it is in doubt whose the changes are. */
+	/** The runs that may have made the step's changes. With more than one, it is unknown which run made them. */
 	claimants: z.array(claimantSchema),
 	changes: z.array(z.object({ path, before: entrySchema.optional(), after: entrySchema.optional() })),
 	folders: z.array(z.object({ path, before: z.number().optional(), after: z.number().optional() })),
-	/** Ignored paths that were moved. */
+	/** Git-ignored files and folders that were moved during the step. */
 	carried: z.array(z.object({ from: path, to: path })).optional(),
-	/** Files that changed and are too large, cannot be read, or are git's own. */
+	/**
+	 * Paths that changed but were not archived: oversized or unreadable files, and a `.git` that appeared or vanished.
+	 */
 	unrecorded: z.array(z.string()).optional(),
-	/** HEAD, the stash and the branches that moved. */
+	/** The display names of the git refs (HEAD, branches, the stash) that moved during the step. */
 	moved: z.array(z.string()).optional(),
-	/** The directory itself is gone after it. */
+	/** Set if the recorded directory itself was deleted during the step. */
 	removedRoot: z.literal(true).optional(),
-	/** The undone steps whose changes this one has brought again. */
+	/** The IDs of undone steps that this step supersedes, because it applied their changes again. */
 	replaces: z.array(z.string()).optional(),
 });
 
-export type Claimant = z.infer<typeof claimantSchema>;
-export type Step = z.infer<typeof stepSchema>;
+export type StepClaimant = z.infer<typeof claimantSchema>;
+/** One line of the journal: the file changes of a command, an edit or an `apply`, and the runs that made them. */
+export type JournalStep = z.infer<typeof stepSchema>;
 
-export const isUndoable = ({ kind }: Step): boolean => kind === "own" || kind === "applied";
-export const isOfSession = ({ lineage }: Claimant, sessionId: string): boolean => lineage.includes(sessionId);
+export const isUndoableStep = ({ kind }: JournalStep): boolean => kind === "own" || kind === "applied";
+export const isClaimantInSession = ({ lineage }: StepClaimant, sessionId: string): boolean =>
+	lineage.includes(sessionId);
 
-/** Write to it under the archive's lock. */
-export class Journal {
+/** An archive's append-only log of recorded steps. Hold the archive's lock when calling a method that writes. */
+export class ChangeJournal {
 	readonly #steps: string;
 	readonly #undone: string;
 
@@ -62,39 +77,45 @@ export class Journal {
 		this.#undone = join(directory, "undone.json");
 	}
 
-	append(step: Step): void {
-		// The line break in front parts it from a line that a crash cut short.
+	append(step: JournalStep): void {
+		// The leading newline separates the new step from a previous line that a crash may have left unfinished.
 		writing("the record of changes", () => appendFileSync(this.#steps, `\n${jsonLine(step)}`, { mode: 0o600 }));
 	}
 
-	/** Oldest first. A step that was written again takes the place of the first. */
-	read(sessionId?: string): Step[] {
+	/**
+	 * Reads the steps of one session, or of all sessions, oldest first. If a step ID was written more than once, the last
+	 * version is returned, at the position of the first.
+	 */
+	read(sessionId?: string): JournalStep[] {
 		const steps = this.#lines()
 			.filter((line) => line.includes(sessionId ?? ""))
 			.flatMap((line) => stepSchema.safeParse(parseRecord(line), UNCOMPILED).data ?? [])
-			.filter(({ claimants }) => !sessionId || claimants.some((claimant) => isOfSession(claimant, sessionId)));
+			.filter(({ claimants }) => !sessionId || claimants.some((claimant) => isClaimantInSession(claimant, sessionId)));
 		const latest = [...new Map(steps.map((step) => [step.id, step])).values()];
 		const replaced = new Set(sessionId ? latest.flatMap(({ replaces }) => replaces ?? []) : []);
 		return latest.filter(({ id }) => !replaced.has(id));
 	}
 
-	/** Drops the steps of which no session is left. Returns whether any is left. */
-	keepOnly(sessionIds: string[]): boolean {
+	/** Deletes the journal's steps that mention none of `sessionIds`. Returns whether any step remains. */
+	keepOnlySessions(sessionIds: string[]): boolean {
 		const kept = this.#lines().filter((line) => sessionIds.some((id) => line.includes(id)));
 		replaceFile(this.#steps, kept.map((line) => `${line}\n`).join(""));
 		return kept.length > 0;
 	}
 
-	/** For each step that is out, when it was undone. */
-	undone(): Map<string, number> {
+	/** The time at which each currently undone step was undone, keyed by step ID. */
+	undoneTimes(): Map<string, number> {
 		if (!existsSync(this.#undone)) return new Map();
 		const times = z.record(z.string(), z.number()).parse(JSON.parse(readFileSync(this.#undone, "utf8")));
 		return new Map(Object.entries(times));
 	}
 
-	/** Without a time, they are in again. */
-	setUndone(steps: Step[], at: number | undefined): void {
-		const undone = { ...Object.fromEntries(this.undone()), ...Object.fromEntries(steps.map(({ id }) => [id, at])) };
+	/** Marks `steps` as undone at the time `at`. If `at` is undefined, marks the steps as applied again. */
+	setUndone(steps: JournalStep[], at: number | undefined): void {
+		const undone = {
+			...Object.fromEntries(this.undoneTimes()),
+			...Object.fromEntries(steps.map(({ id }) => [id, at])),
+		};
 		writing("the record of changes", () => replaceFile(this.#undone, JSON.stringify(undone)));
 	}
 

@@ -1,62 +1,81 @@
-/** Records the steps of one call. A failure here is noted in the result, and never stops the run. */
+/**
+ * Records the file changes of one call, step by step. A failure to record becomes a note in the call's result, and
+ * never stops the run.
+ */
 import { randomUUID } from "node:crypto";
+import { homedir } from "node:os";
 import pLimit from "p-limit";
 import { GAP_TOPIC, type Place } from "../../domain/changes.ts";
 import type { Job } from "../../domain/job.ts";
 import { noteOf } from "../../domain/note.ts";
+import type { Isolation } from "../../domain/worktree.ts";
 import { debug } from "../../util/debug.ts";
-import { isInside, realPath } from "../../util/paths.ts";
+import { isInside, realPath, repositoryAbove } from "../../util/paths.ts";
 import { errorMessage, someOf } from "../../util/text.ts";
-import { type RawPath, rawPath, textOf } from "../git/raw-paths.ts";
-import { OverLimit } from "../tracker/walk.ts";
+import { Git } from "../git/git.ts";
+import { type RawPath, rawToText, relativeRawPath } from "../git/raw-paths.ts";
+import { ScanLimitError } from "../tracker/walk.ts";
 import type { RunLink, StepRecorder } from "../workspace.ts";
-import type { Claimant } from "./journal.ts";
+import type { StepClaimant } from "./journal.ts";
 import { HEARTBEAT_MS, removeOpenStep, thisHost, touchOpenStep } from "./open-steps.ts";
-import { placeOf } from "./project.ts";
 import { Timeline } from "./timeline.ts";
 
-interface Options {
+interface RecorderOptions {
 	place: Place;
-	claimant: Claimant;
-	/** The run is in a worktree, and `place` is the original. */
+	claimant: StepClaimant;
+	/**
+	 * True if the run works in a worktree. `place` is then the original checkout, which is only watched for stray writes
+	 * by the run's commands.
+	 */
 	watches: boolean;
-	link: RunLink;
+	run: RunLink;
 }
 
-export class Recorder implements StepRecorder {
-	readonly #options: Options;
+export class ChangeRecorder implements StepRecorder {
+	readonly #options: RecorderOptions;
 	readonly #timeline: Timeline;
-	readonly #inOrder = pLimit(1);
-	/** By the child's name for each. */
+	readonly #queue = pLimit(1);
+	/** The steps that have begun and not ended, keyed by the name that the child process gave each step. */
 	readonly #open = new Map<string, { id: string; heartbeat: NodeJS.Timeout }>();
 	readonly #edited = new Set<RawPath>();
-	readonly #missed: string[] = [];
+	readonly #unrecordedEdits: string[] = [];
 	#isOverLimit = false;
 	#hasBegun = false;
 
-	constructor(options: Options) {
+	constructor(options: RecorderOptions) {
 		this.#options = options;
-		this.#timeline = new Timeline(options.place, options.link.signal);
+		this.#timeline = new Timeline(options.place, options.run.signal);
 	}
 
-	/** For a run that works in the user's own files. */
-	static async inCheckout(options: Pick<Options, "claimant" | "link">, cwd: string, job: Job): Promise<Recorder> {
-		return new Recorder({ ...options, place: await placeOf(cwd, job.project.cwd, job.isolation), watches: false });
+	/** Creates the recorder for a run that has no worktree of its own, and so edits its project's files directly. */
+	static async inCheckout(
+		options: Pick<RecorderOptions, "claimant" | "run">,
+		cwd: string,
+		job: Job,
+	): Promise<ChangeRecorder> {
+		return new ChangeRecorder({
+			...options,
+			place: await chooseRecordedDirectory(cwd, job.project.cwd, job.isolation),
+			watches: false,
+		});
 	}
 
 	begin(name: string, file?: string): Promise<void> {
-		const { place, claimant, watches, link } = this.#options;
+		const { place, claimant, watches, run } = this.#options;
 		const step = { id: randomUUID(), place, claimant, watches, host: thisHost() };
-		return this.#inTurn(file, async () => {
-			if (link.signal.aborted || (file === undefined ? this.#isOverLimit : watches)) return;
-			link.report({ type: "recording", place });
-			// A run that ignores a file and then deletes it has still deleted it.
-			const keepsKnown = this.#hasBegun;
+		return this.#enqueue(file, async () => {
+			if (run.signal.aborted || (file === undefined ? this.#isOverLimit : watches)) return;
+			run.report({ type: "recording", place });
+			// After the run's first step, keep tracking files that become git-ignored. If the run adds a file to `.gitignore`
+			// and then deletes the file, the deletion must still be recorded.
+			const keepsTracked = this.#hasBegun;
 			this.#hasBegun = true;
 			const path = file === undefined ? undefined : this.#pathOf(file);
 			if (file !== undefined && path === undefined) return;
 			if (path === undefined)
-				this.#noteExcess(await this.#timeline.beginCommand(step, { forced: [...this.#edited], keepsKnown }));
+				this.#reportSkippedFolders(
+					await this.#timeline.beginCommand(step, { forcedPaths: [...this.#edited], keepsTracked }),
+				);
 			else if (await this.#timeline.beginEdit(step, path)) this.#edited.add(path);
 			else throw new Error("it is too large");
 			this.#open.set(name, { id: step.id, heartbeat: setInterval(() => touchOpenStep(step.id), HEARTBEAT_MS).unref() });
@@ -64,13 +83,13 @@ export class Recorder implements StepRecorder {
 	}
 
 	end(name: string): Promise<void> {
-		const { signal } = this.#options.link;
-		return this.#inTurn(undefined, async () => {
+		const { signal } = this.#options.run;
+		return this.#enqueue(undefined, async () => {
 			const step = this.#open.get(name);
-			// What a stopped run leaves open is ended once its processes are gone.
+			// A stopped run's steps stay open here. `endOpenSteps` ends them after the run's processes have exited.
 			if (!step || signal.aborted) return;
 			try {
-				this.#noteExcess(await this.#timeline.end(({ id }) => id === step.id));
+				this.#reportSkippedFolders(await this.#timeline.end(({ id }) => id === step.id));
 			} catch (error) {
 				if (!signal.aborted) removeOpenStep(step.id);
 				throw error;
@@ -82,38 +101,71 @@ export class Recorder implements StepRecorder {
 	}
 
 	close(): Promise<string[]> {
-		return this.#inOrder(() => {
+		return this.#queue(() => {
 			for (const { heartbeat } of this.#open.values()) clearInterval(heartbeat);
-			return this.#missed;
+			return this.#unrecordedEdits;
 		});
 	}
 
-	/** Undefined for a file outside the project, or of git's own. */
+	/**
+	 * The raw path of `file` within the recorded directory. Undefined if the file is outside that directory or inside a
+	 * `.git`.
+	 */
 	#pathOf(file: string): RawPath | undefined {
 		const [real, { root }] = [realPath(file), this.#options.place];
-		const path = isInside(real, root) ? rawPath(real, root) : "";
+		const path = isInside(real, root) ? relativeRawPath(real, root) : "";
 		return path === "" || /(^|\/)\.git(\/|$)/i.test(path) ? undefined : path;
 	}
 
-	#inTurn(file: string | undefined, work: () => Promise<void>): Promise<void> {
-		const { link, place, watches } = this.#options;
-		return this.#inOrder(work).catch((error: unknown) => {
+	/** Runs `work` after all earlier recording work has finished, and turns a failure into a note in the run's result. */
+	#enqueue(file: string | undefined, work: () => Promise<void>): Promise<void> {
+		const { run, place, watches } = this.#options;
+		return this.#queue(work).catch((error: unknown) => {
 			debug("recording changes", error);
-			if (link.signal.aborted) return;
-			this.#isOverLimit ||= error instanceof OverLimit;
-			if (file !== undefined) this.#missed.push(file);
-			const cause = error instanceof OverLimit ? `${place.root} has ${error.message}` : errorMessage(error);
-			const lacking = file === undefined ? "What its commands changed" : `Its edit of ${file}`;
+			if (run.signal.aborted) return;
+			this.#isOverLimit ||= error instanceof ScanLimitError;
+			if (file !== undefined) this.#unrecordedEdits.push(file);
+			const cause = error instanceof ScanLimitError ? `${place.root} has ${error.message}` : errorMessage(error);
+			const whatWasMissed = file === undefined ? "What its commands changed" : `Its edit of ${file}`;
 			const text = watches
 				? `It was not checked whether its commands changed the original checkout: ${cause}.`
-				: `${lacking} was not recorded, and cannot be undone: ${cause}.`;
-			link.report({ type: "note", note: noteOf(text, `${GAP_TOPIC} ${file ?? ""}`) });
+				: `${whatWasMissed} was not recorded, and cannot be undone: ${cause}.`;
+			run.report({ type: "note", note: noteOf(text, `${GAP_TOPIC} ${file ?? ""}`) });
 		});
 	}
 
-	#noteExcess(folders: RawPath[]): void {
+	#reportSkippedFolders(folders: RawPath[]): void {
 		if (folders.length === 0) return;
-		const text = `These new folders were not recorded, because together they are too large: ${someOf(folders.map(textOf), 10)}`;
-		this.#options.link.report({ type: "note", note: noteOf(text, `${GAP_TOPIC} excess`) });
+		const text = `These new folders were not recorded, because together they are too large: ${someOf(folders.map(rawToText), 10)}`;
+		this.#options.run.report({ type: "note", note: noteOf(text, `${GAP_TOPIC} excess`) });
 	}
+}
+
+/**
+ * Chooses the directory whose changes are recorded for a run. The host's project is preferred if the run works inside
+ * it, so that runs in the project's subfolders and submodules share one history.
+ */
+async function chooseRecordedDirectory(
+	runCwd: string,
+	projectCwd: string,
+	isolation: Isolation | undefined,
+): Promise<Place> {
+	const [cwd, project] = [realPath(runCwd), realPath(projectCwd)];
+	if (isolation) return { root: isolation.path, home: isolation.originals[0] ?? isolation.path };
+	const isPlainProject = !isInside(realPath(homedir()), project);
+	const candidates = [repositoryAbove(project), repositoryAbove(cwd), isPlainProject ? project : undefined];
+	for (const root of new Set(candidates)) {
+		if (root && isInside(cwd, root) && !(await isIgnoredByRepository(root, cwd))) return { root, home: root };
+	}
+	return { root: cwd, home: cwd };
+}
+
+/**
+ * Whether the repository at `root` git-ignores `directory`. For example, a dotfiles repository in the home directory
+ * ignores every project under it, and must not be taken as their root.
+ */
+async function isIgnoredByRepository(root: string, directory: string): Promise<boolean> {
+	if (directory === root) return false;
+	const input = [`./${relativeRawPath(directory, root)}`];
+	return (await new Git(root).raw(["check-ignore", "-z", "--stdin"], { input, accept: [1, 128] })) !== "";
 }

@@ -1,48 +1,54 @@
-/** Notices when HEAD, a branch or the stash moves. */
+/** Detects when HEAD, a branch or the stash of the user's repository moves, which `undo` does not revert. */
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { attempt } from "../../util/debug.ts";
 import { replaceFile } from "../../util/files.ts";
 import { parseRecord } from "../../util/text.ts";
-import { gitOf, type Repository, stampOf } from "../git/repository.ts";
+import { gitForRepository, type RepositoryPaths, statSignatureOfFiles } from "../git/repository.ts";
 
-export const HEAD = "HEAD";
+export const HEAD_REF = "HEAD";
 
-/** What has moved since the last call with the same `memoryFile`. git runs only if one of its files has changed. */
-export async function movedRefs(repository: Repository | undefined, memoryFile: string): Promise<string[]> {
-	const last = existsSync(memoryFile) ? parseRecord(readFileSync(memoryFile, "utf8")) : undefined;
+/**
+ * Resolves with the display names of the git refs (HEAD, branches, the stash) that have moved since the previous call
+ * with the same `stateFile`. git is started only if the stat data of the repository's ref files has changed.
+ */
+export async function detectMovedRefs(repository: RepositoryPaths | undefined, stateFile: string): Promise<string[]> {
+	const last = existsSync(stateFile) ? parseRecord(readFileSync(stateFile, "utf8")) : undefined;
 	const stamp = repository ? attempt("looking at refs", () => stampOfRefs(repository)) : "";
 	if (last && last.stamp === stamp) return [];
 	const refs = repository ? await readRefs(repository) : {};
-	replaceFile(memoryFile, JSON.stringify({ stamp, refs }));
+	replaceFile(stateFile, JSON.stringify({ stamp, refs }));
 	const before: Record<string, unknown> = { ...(last?.refs ?? refs) };
 	return Object.keys(repository ? { ...before, ...refs } : {}).filter((name) => before[name] !== refs[name]);
 }
 
-/** git writes a ref by a rename, which changes its folder. */
-function stampOfRefs({ head, common }: Repository): string {
+/**
+ * A stat signature that changes when any ref moves. git updates a branch by renaming a file, which changes the
+ * timestamps of the containing folder, so the folders are checked and not each branch's file.
+ */
+function stampOfRefs({ head, common }: RepositoryPaths): string {
 	const heads = join(common, "refs", "heads");
 	const entries = attempt("listing branches", () => readdirSync(heads, { recursive: true, withFileTypes: true })) ?? [];
 	const folders = entries.filter((entry) => entry.isDirectory()).map((entry) => join(entry.parentPath, entry.name));
 	const others = ["packed-refs", "logs/refs/stash", "reftable/tables.list"].map((name) => join(common, name));
-	return stampOf([head, heads, ...folders, ...others]);
+	return statSignatureOfFiles([head, heads, ...folders, ...others]);
 }
 
-async function readRefs(repository: Repository): Promise<Record<string, string>> {
-	const git = gitOf(repository);
-	const damaged = { accept: [1, 128] };
+async function readRefs(repository: RepositoryPaths): Promise<Record<string, string>> {
+	const git = gitForRepository(repository);
+	const tolerateDamage = { accept: [1, 128] };
 	const [branches, commit, stash] = await Promise.all([
-		git.lines(["for-each-ref", "--format=%(objectname) %(refname:lstrip=2)", "refs/heads"], damaged),
-		git.text(["rev-parse", "--quiet", "--verify", HEAD], damaged),
-		git.text(["rev-list", "--walk-reflogs", "refs/stash", "--"], damaged),
+		git.lines(["for-each-ref", "--format=%(objectname) %(refname:lstrip=2)", "refs/heads"], tolerateDamage),
+		git.text(["rev-parse", "--quiet", "--verify", HEAD_REF], tolerateDamage),
+		git.text(["rev-list", "--walk-reflogs", "refs/stash", "--"], tolerateDamage),
 	]);
 	const named = branches
 		.map((line) => line.split(" "))
-		// Those of worktrees come and go with other runs.
+		// Skip the branches of subagent worktrees, which other runs create and delete at any time.
 		.filter(([, name]) => !/^pi-subagent[/-]/.test(name ?? ""))
 		.map(([oid, name]) => [`the branch ${name}`, oid]);
 	return {
-		[HEAD]: `${readFileSync(repository.head, "utf8")} ${commit}`,
+		[HEAD_REF]: `${readFileSync(repository.head, "utf8")} ${commit}`,
 		...Object.fromEntries(named),
 		...(stash && { "the stash": stash }),
 	};

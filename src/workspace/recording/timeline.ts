@@ -1,6 +1,7 @@
 /**
- * The history of one directory, shared by all runs in it. It is scanned whenever a command begins or ends, so between
- * two scans the same commands are open, and what changed is theirs. With none open, it is the user's, and is not kept.
+ * Records which run changed which files in one directory, for all the runs that work there. The directory is scanned
+ * whenever a command begins or ends, so the same commands are running throughout the time between two scans, and the
+ * changes found are attributed to them. Changes made while no command is running are the user's, and are not recorded.
  */
 import { randomUUID } from "node:crypto";
 import { existsSync, mkdirSync, rmdirSync } from "node:fs";
@@ -8,183 +9,216 @@ import { join } from "node:path";
 import type { Place } from "../../domain/changes.ts";
 import { attempt, debug } from "../../util/debug.ts";
 import { Archive } from "../archive/archive.ts";
-import { type Entry, type FolderChange, isRealChange, PERMISSIONS } from "../archive/change.ts";
-import { readFiles } from "../archive/read.ts";
-import { foldersAbove, type RawPath, statAt } from "../git/raw-paths.ts";
-import { type Scan, type ScanOptions, Tracker } from "../tracker/tracker.ts";
-import type { Limits } from "../tracker/walk.ts";
-import { attribute, distinct } from "./attribution.ts";
-import { isOfSession, Journal } from "./journal.ts";
+import { type FolderChange, isRealChange, PERMISSION_BITS, type TreeEntry } from "../archive/change.ts";
+import { archiveFiles } from "../archive/read.ts";
+import { ancestorFoldersOf, lstatRawPath, type RawPath } from "../git/raw-paths.ts";
+import { type DirectoryScan, type DirectoryScanOptions, DirectoryTracker } from "../tracker/tracker.ts";
+import type { ScanLimits } from "../tracker/walk.ts";
+import { attributeChangesToRuns, distinctClaimantsOf } from "./attribution.ts";
+import { ChangeJournal, isClaimantInSession } from "./journal.ts";
 import { type FoundStep, findOpenSteps, type OpenStep, removeOpenStep, saveOpenStep } from "./open-steps.ts";
-import { movedRefs } from "./refs.ts";
+import { detectMovedRefs } from "./refs.ts";
 
-export const LIMITS: Limits = { files: 200_000, totalBytes: 2e9, fileBytes: 100e6 };
+export const DEFAULT_SCAN_LIMITS: ScanLimits = { files: 200_000, totalBytes: 2e9, fileBytes: 100e6 };
 
-interface CatchUpOptions extends Pick<ScanOptions, "forced" | "keepsKnown"> {
-	/** Paths whose changes are no command's. */
-	excused?: RawPath[];
+interface RecordOptions extends Pick<DirectoryScanOptions, "forcedPaths" | "keepsTracked"> {
+	/** Paths whose changes must not be attributed to any running command, because an `undo` or `apply` wrote them. */
+	unattributed?: RawPath[];
+	/** Set if the recorded directory itself was deleted, and has been created again, empty, only for this scan. */
 	removedRoot?: true;
 }
 
+/** Begins and ends the steps (commands and edits) of runs in one directory, and writes their changes to the journal. */
 export class Timeline {
 	readonly archive: Archive;
-	readonly journal: Journal;
+	readonly journal: ChangeJournal;
 	readonly root: string;
-	/** Whether `root` is the worktree of a run. */
+	/** Whether the recorded directory is a run's worktree, as opposed to the user's own checkout. */
 	readonly isWorktree: boolean;
-	readonly #limits: Limits;
-	readonly #tracker: Tracker;
+	readonly #limits: ScanLimits;
+	readonly #tracker: DirectoryTracker;
 
-	constructor({ root, home }: Place, signal?: AbortSignal, limits: Limits = LIMITS) {
+	constructor({ root, home }: Place, signal?: AbortSignal, limits: ScanLimits = DEFAULT_SCAN_LIMITS) {
 		this.archive = Archive.of(home, signal);
-		this.journal = new Journal(this.archive);
+		this.journal = new ChangeJournal(this.archive);
 		this.root = root;
 		this.isWorktree = root !== home;
 		this.#limits = limits;
-		this.#tracker = new Tracker(this.archive, root, "recording");
+		this.#tracker = new DirectoryTracker(this.archive, root, "recording");
 	}
 
-	/** Resolves with the folders that are not followed because of a limit. */
-	beginCommand(step: OpenStep, options: Pick<ScanOptions, "forced" | "keepsKnown"> = {}): Promise<RawPath[]> {
-		return this.archive.locked(async () => {
-			const open = this.#open();
-			const scan = await this.#catchUp(open, options);
+	/**
+	 * Scans the directory and opens a step for a command that is about to run. Resolves with the new folders that are not
+	 * tracked because they exceed the scan limits.
+	 */
+	beginCommand(
+		step: OpenStep,
+		options: Pick<DirectoryScanOptions, "forcedPaths" | "keepsTracked"> = {},
+	): Promise<RawPath[]> {
+		return this.archive.withLock(async () => {
+			const open = this.#openSteps();
+			const scan = await this.#scanAndRecord(open, options);
 			const abandoned = open.flatMap(({ edit, aliveUntil }) => (edit && aliveUntil ? edit.path : []));
 			for (const path of new Set(abandoned)) await this.#recordEdits(path, open);
 			saveOpenStep(step);
-			return scan.memory.excess;
+			return scan.state.excess;
 		});
 	}
 
-	/** Only this file is read, so an edit is recorded in a directory of any size. Resolves with false if it is too large. */
+	/**
+	 * Opens a step for an edit of the file at `path`. The edit needs only that file to be read, so it is recorded in a
+	 * directory of any size. Resolves with false, and opens no step, if the file is too large to archive.
+	 */
 	beginEdit(step: OpenStep, path: RawPath): Promise<boolean> {
-		return this.archive.locked(async () => {
+		return this.archive.withLock(async () => {
 			if (this.#isTooLarge(path)) return false;
-			await this.#catchUpCommands();
-			const before = await this.#recordEdits(path, this.#open());
-			const missingFolders = foldersAbove(path).filter((folder) => !statAt(this.root, folder));
+			await this.#recordIfCommandsOpen();
+			const before = await this.#recordEdits(path, this.#openSteps());
+			const missingFolders = ancestorFoldersOf(path).filter((folder) => !lstatRawPath(this.root, folder));
 			saveOpenStep({ ...step, edit: { path, before, missingFolders } });
 			return true;
 		});
 	}
 
 	/**
-	 * Ends the open steps that `isEnding` picks. Resolves as `beginCommand` does.
+	 * Ends the open steps that `isEnding` selects, and writes their changes to the journal. Resolves with the new folders
+	 * that are not tracked because they exceed the scan limits.
 	 *
-	 * @param aliveUntil When the last of their processes ended, if that is known better than from their host's heartbeat.
+	 * @param aliveUntil When the last process of those steps exited, if the caller knows that more exactly than the last
+	 * heartbeat of their host tells.
 	 */
 	end(isEnding: (step: OpenStep) => boolean, aliveUntil?: number): Promise<RawPath[]> {
-		return this.archive.locked(async () => {
-			const open = this.#open().map((step) => (isEnding(step) && aliveUntil ? { ...step, aliveUntil } : step));
+		return this.archive.withLock(async () => {
+			const open = this.#openSteps().map((step) => (isEnding(step) && aliveUntil ? { ...step, aliveUntil } : step));
 			const ending = open.filter(isEnding);
 			if (ending.length === 0) return [];
-			const scan = await this.#catchUpCommands(open);
+			const scan = await this.#recordIfCommandsOpen(open);
 			for (const path of new Set(ending.flatMap(({ edit }) => edit?.path ?? []))) await this.#recordEdits(path, open);
 			for (const { id } of ending) removeOpenStep(id);
-			return scan?.memory.excess ?? [];
+			return scan?.state.excess ?? [];
 		});
 	}
 
-	/** For changes of our own to these paths, which no open command is to be blamed for. Call it under the lock. */
-	async apart<T>(paths: RawPath[], write: () => Promise<T>): Promise<T> {
-		// A directory that cannot be scanned now must not stand in the way of an undo.
-		const catchUp = (excused?: RawPath[]): Promise<unknown> =>
-			this.#catchUpCommands(this.#open(), excused).catch((error: unknown) => debug(`scanning ${this.root}`, error));
-		await catchUp();
+	/**
+	 * Calls `write`, which changes `paths` for an `undo` or `apply`, without attributing those changes to any command
+	 * that is running in the directory. The caller must hold the archive's lock.
+	 */
+	async withoutAttribution<T>(paths: RawPath[], write: () => Promise<T>): Promise<T> {
+		// A failed scan is only logged, because a directory that cannot be scanned must not prevent an undo.
+		const record = (unattributed?: RawPath[]): Promise<unknown> =>
+			this.#recordIfCommandsOpen(this.#openSteps(), unattributed).catch((error: unknown) =>
+				debug(`scanning ${this.root}`, error),
+			);
+		await record();
 		try {
 			return await write();
 		} finally {
-			await catchUp(paths.flatMap((path) => [...foldersAbove(path), path]));
+			await record(paths.flatMap((path) => [...ancestorFoldersOf(path), path]));
 		}
 	}
 
-	#open(): FoundStep[] {
+	#openSteps(): FoundStep[] {
 		return findOpenSteps().filter(({ place }) => place.root === this.root);
 	}
 
-	async #catchUpCommands(open: FoundStep[] = this.#open(), excused: RawPath[] = []): Promise<Scan | undefined> {
+	/**
+	 * Scans the directory and journals the changes, but only if a command is running in it. An open edit needs no scan.
+	 */
+	async #recordIfCommandsOpen(
+		open: FoundStep[] = this.#openSteps(),
+		unattributed: RawPath[] = [],
+	): Promise<DirectoryScan | undefined> {
 		if (open.every(({ edit }) => edit)) return undefined;
-		if (existsSync(this.root)) return this.#catchUp(open, { excused });
-		// A worktree that is gone has been dealt with. A project that is gone is scanned as an empty one.
+		if (existsSync(this.root)) return this.#scanAndRecord(open, { unattributed });
+		// A deleted worktree has nothing left to record. A deleted project is scanned as an empty folder, so that the
+		// deletion of its files is recorded and can be undone.
 		if (this.isWorktree) return undefined;
 		mkdirSync(this.root, { recursive: true });
 		try {
-			return await this.#catchUp(open, { excused, removedRoot: true });
+			return await this.#scanAndRecord(open, { unattributed, removedRoot: true });
 		} finally {
 			attempt(`removing ${this.root} again`, () => rmdirSync(this.root));
 		}
 	}
 
-	async #catchUp(open: FoundStep[], { excused = [], removedRoot, ...options }: CatchUpOptions): Promise<Scan> {
+	/** Scans the directory, and journals the changes since the previous scan as those of the commands in `open`. */
+	async #scanAndRecord(
+		open: FoundStep[],
+		{ unattributed = [], removedRoot, ...options }: RecordOptions,
+	): Promise<DirectoryScan> {
 		const commands = open.filter(({ edit }) => !edit);
 		const rules = commands.length > 0 ? "frozen" : "current";
 		const scan = await this.#tracker.scan({ ...options, rules, limits: this.#limits });
-		const moved = await movedRefs(scan.memory.repository, join(this.#tracker.folder, "refs.json"));
+		const moved = await detectMovedRefs(scan.state.repository, join(this.#tracker.folder, "refs.json"));
 
 		const edits = open.flatMap(({ edit }) => (edit ? [edit.path, ...edit.missingFolders] : []));
-		const spokenFor = new Set([...excused, ...edits]);
+		const excluded = new Set([...unattributed, ...edits]);
 		const interval = {
-			changes: scan.changes.filter(({ path }) => !spokenFor.has(path)),
-			folders: scan.folders.filter(({ path }) => !spokenFor.has(path)),
-			carried: scan.carried.filter(({ to }) => !spokenFor.has(to)),
+			changes: scan.changes.filter(({ path }) => !excluded.has(path)),
+			folders: scan.folders.filter(({ path }) => !excluded.has(path)),
+			carried: scan.carried.filter(({ to }) => !excluded.has(to)),
 			unrecorded: scan.unrecorded,
 			moved,
 			key: scan.since,
 			changedAt: (path: RawPath): number => this.#changedAt(path),
 		};
-		for (const step of commands.length > 0 ? attribute(interval, commands) : [])
+		for (const step of commands.length > 0 ? attributeChangesToRuns(interval, commands) : [])
 			this.journal.append({ ...step, at: Date.now(), root: this.root, removedRoot });
 		scan.commit();
-		// The command of a host that is gone can be blamed for nothing more.
+		// Close the steps of commands whose host process has died, so that no later change is attributed to them.
 		for (const { id, aliveUntil } of commands) if (aliveUntil) removeOpenStep(id);
 		return scan;
 	}
 
-	/** Journals what the open edits of a file have done so far, and resolves with the file as it is now. */
-	async #recordEdits(path: RawPath, open: FoundStep[]): Promise<Entry | undefined> {
-		const editors = open.filter(({ edit }) => edit?.path === path);
+	/**
+	 * Writes to the journal what the open edit steps of the file at `path` have changed so far. Resolves with the file's
+	 * current tree entry.
+	 */
+	async #recordEdits(path: RawPath, open: FoundStep[]): Promise<TreeEntry | undefined> {
+		const editSteps = open.filter(({ edit }) => edit?.path === path);
 		const isTooLarge = this.#isTooLarge(path);
-		const after = isTooLarge ? undefined : (await readFiles(this.archive, this.root, [path])).files.get(path);
-		const { before, missingFolders = [] } = editors[0]?.edit ?? { before: after };
-		const isLate = editors.every(({ aliveUntil }) => aliveUntil && this.#changedAt(path) > aliveUntil);
-		const made = (folder: RawPath): FolderChange[] => {
-			const stats = statAt(this.root, folder);
-			return stats?.isDirectory() ? [{ path: folder, after: stats.mode & PERMISSIONS }] : [];
+		const after = isTooLarge ? undefined : (await archiveFiles(this.archive, this.root, [path])).files.get(path);
+		const { before, missingFolders = [] } = editSteps[0]?.edit ?? { before: after };
+		const isLate = editSteps.every(({ aliveUntil }) => aliveUntil && this.#changedAt(path) > aliveUntil);
+		const createdFolder = (folder: RawPath): FolderChange[] => {
+			const stats = lstatRawPath(this.root, folder);
+			return stats?.isDirectory() ? [{ path: folder, after: stats.mode & PERMISSION_BITS }] : [];
 		};
-		const hasChanged = editors.length > 0 && (isTooLarge || isRealChange({ path, before, after }));
+		const hasChanged = editSteps.length > 0 && (isTooLarge || isRealChange({ path, before, after }));
 		if (hasChanged) {
 			this.journal.append({
 				id: randomUUID(),
 				at: Date.now(),
 				root: this.root,
 				kind: isLate ? "late" : "own",
-				claimants: distinct(editors.map(({ claimant }) => claimant)),
-				folders: missingFolders.flatMap(made),
+				claimants: distinctClaimantsOf(editSteps.map(({ claimant }) => claimant)),
+				folders: missingFolders.flatMap(createdFolder),
 				...(isTooLarge ? { changes: [], unrecorded: [path] } : { changes: [{ path, before, after }] }),
 			});
 		}
-		for (const { aliveUntil, ...editor } of editors) {
-			if (aliveUntil || isTooLarge) removeOpenStep(editor.id);
-			else if (hasChanged) saveOpenStep({ ...editor, edit: { path, before: after, missingFolders: [] } });
+		for (const { aliveUntil, ...editStep } of editSteps) {
+			if (aliveUntil || isTooLarge) removeOpenStep(editStep.id);
+			else if (hasChanged) saveOpenStep({ ...editStep, edit: { path, before: after, missingFolders: [] } });
 		}
 		return after;
 	}
 
 	#changedAt(path: RawPath): number {
-		return attempt("looking at a file", () => statAt(this.root, path))?.ctimeMs ?? 0;
+		return attempt("looking at a file", () => lstatRawPath(this.root, path))?.ctimeMs ?? 0;
 	}
 
 	#isTooLarge(path: RawPath): boolean {
-		return (statAt(this.root, path)?.size ?? 0) > this.#limits.fileBytes;
+		return (lstatRawPath(this.root, path)?.size ?? 0) > this.#limits.fileBytes;
 	}
 }
 
 /**
- * Ends the steps that a run, or one under it, left open. Its processes must be gone. A step that cannot be recorded is
- * given up, since it would otherwise claim all that the user does from now on.
+ * Ends the recording steps that a session's run, or a run nested in it, left open. The run's processes must have
+ * exited. A step whose changes cannot be recorded is removed anyway, because an open step would be credited with every
+ * change that the user makes later.
  */
 export async function endOpenSteps(sessionId: string, aliveUntil?: number): Promise<void> {
-	const isOwn = ({ claimant }: OpenStep): boolean => isOfSession(claimant, sessionId);
+	const isOwn = ({ claimant }: OpenStep): boolean => isClaimantInSession(claimant, sessionId);
 	const steps = findOpenSteps().filter(isOwn);
 	try {
 		for (const place of new Map(steps.map(({ place }) => [place.root, place])).values())

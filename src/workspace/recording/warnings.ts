@@ -1,59 +1,85 @@
-/** What a result has to say about a call's steps, besides the list of its changes. */
+/**
+ * Builds the warnings that a call's result gives about its recorded steps, such as unrecorded files and moved branches.
+ */
 import { plural, someOf } from "../../util/text.ts";
 import { writePatch } from "../archive/patch.ts";
-import { changeSetsOf, type History, namer, only } from "./history.ts";
-import { isOfSession, isUndoable, type Step } from "./journal.ts";
-import { LIMITS } from "./timeline.ts";
+import { changeSetsOfSteps, createPathFormatter, filterSteps, type StepHistory } from "./history.ts";
+import { isClaimantInSession, isUndoableStep, type JournalStep } from "./journal.ts";
+import { DEFAULT_SCAN_LIMITS } from "./timeline.ts";
 
 const NAMES_SHOWN = 10;
 
-export function namesIn(histories: History[], base: string, pathsOf: (step: Step) => string[]): string[] {
+/**
+ * Collects the paths that `pathsOf` picks from each step, without duplicates, formatted for display relative to `base`.
+ */
+export function displayPathsOfSteps(
+	histories: StepHistory[],
+	base: string,
+	pathsOf: (step: JournalStep) => string[],
+): string[] {
 	return [
-		...new Set(histories.flatMap(({ timeline, steps }) => steps.flatMap(pathsOf).map(namer(timeline.root, base)))),
+		...new Set(
+			histories.flatMap(({ timeline, steps }) => steps.flatMap(pathsOf).map(createPathFormatter(timeline.root, base))),
+		),
 	];
 }
 
-const changedPaths = ({ changes }: Step): string[] => changes.map(({ path }) => path);
+const changedPaths = ({ changes }: JournalStep): string[] => changes.map(({ path }) => path);
 
-/** The files that another run, and not one under this session, may have changed in its place. */
-export function doubts(histories: History[], sessionId: string, base: string): { files: string[]; others: string[] } {
-	const othersOf = ({ claimants }: Step): string[] => {
-		const ownHost = claimants.find((claimant) => isOfSession(claimant, sessionId))?.host;
-		const others = claimants.filter((claimant) => !isOfSession(claimant, sessionId));
+/**
+ * Finds the files that changed while a command of an unrelated run was also running, so that either run may have
+ * changed them. `others` names those other runs.
+ */
+export function findAmbiguousChanges(
+	histories: StepHistory[],
+	sessionId: string,
+	base: string,
+): { files: string[]; others: string[] } {
+	const othersOf = ({ claimants }: JournalStep): string[] => {
+		const ownHost = claimants.find((claimant) => isClaimantInSession(claimant, sessionId))?.host;
+		const others = claimants.filter((claimant) => !isClaimantInSession(claimant, sessionId));
 		return others.map(({ name, host, lineage }) => (host === ownHost ? name : `the session ${lineage.at(-1)}`));
 	};
-	const shared = only(histories, (step) => isUndoable(step) && step.changes.length > 0 && othersOf(step).length > 0);
+	const shared = filterSteps(
+		histories,
+		(step) => isUndoableStep(step) && step.changes.length > 0 && othersOf(step).length > 0,
+	);
 	return {
-		files: namesIn(shared, base, changedPaths),
+		files: displayPathsOfSteps(shared, base, changedPaths),
 		others: [...new Set(shared.flatMap(({ steps }) => steps.flatMap(othersOf)))],
 	};
 }
 
-export function warningsAbout(histories: History[], sessionId: string, base: string): string[] {
-	const { files, others } = doubts(histories, sessionId, base);
-	const unrecorded = namesIn(histories, base, (step) => step.unrecorded ?? []);
+export function warningsAboutSteps(histories: StepHistory[], sessionId: string, base: string): string[] {
+	const { files, others } = findAmbiguousChanges(histories, sessionId, base);
+	const unrecorded = displayPathsOfSteps(histories, base, (step) => step.unrecorded ?? []);
 	const moved = [...new Set(histories.flatMap(({ steps }) => steps.flatMap((step) => step.moved ?? [])))];
-	const carried = namesIn(histories, base, (step) => (step.carried ?? []).map(({ from }) => from));
+	const carried = displayPathsOfSteps(histories, base, (step) => (step.carried ?? []).map(({ from }) => from));
 	return [
 		carried.length > 0 && `It moved these ignored paths: ${someOf(carried, NAMES_SHOWN)}`,
 		files.length > 0 &&
 			`In doubt: ${someOf(others, 5)} had a command running at the same time, and may be what changed ${someOf(files, NAMES_SHOWN)}.`,
 		unrecorded.length > 0 &&
-			`Changed but not recorded, being unreadable, over ${LIMITS.fileBytes / 1e6} MB or git's own: ${someOf(unrecorded, NAMES_SHOWN)}.`,
+			`Changed but not recorded, being unreadable, over ${DEFAULT_SCAN_LIMITS.fileBytes / 1e6} MB or git's own: ${someOf(unrecorded, NAMES_SHOWN)}.`,
 		moved.length > 0 &&
 			`Warning: ${someOf(moved, NAMES_SHOWN)} moved in the checkout while its commands ran. undo restores only files; see git reflog.`,
 	].filter((text) => text !== false);
 }
 
-/** For changes that may well be the user's, and that undo leaves alone. Their patch has the bytes to go back to. */
-export async function warnOfUncertain(
-	histories: History[],
+/**
+ * Warns about changes that may be the user's and not the run's, which `undo` therefore leaves alone. Also writes the
+ * changes to the file `patch`, so that the user can revert them with `git apply -R`.
+ */
+export async function warnOfUnattributedChanges(
+	histories: StepHistory[],
 	when: string,
 	base: string,
 	patch: string,
 ): Promise<string[]> {
-	const sets = changeSetsOf(histories, base);
-	const files = [...new Set(sets.flatMap(({ layers, nameOf }) => layers.flat().map(({ path }) => nameOf(path))))];
+	const sets = changeSetsOfSteps(histories, base);
+	const files = [
+		...new Set(sets.flatMap(({ layers, displayPathOf }) => layers.flat().map(({ path }) => displayPathOf(path)))),
+	];
 	if (files.length === 0) return [];
 	await writePatch(sets, patch, "all");
 	return [

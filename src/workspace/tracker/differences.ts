@@ -1,31 +1,48 @@
-/** The second half of a scan: what has changed, with the permissions and the folders that git does not keep. */
+/**
+ * The second half of a directory scan: works out what has changed since the previous scan, including the permission
+ * bits and the folders that git does not store.
+ */
 import { accessSync, constants, existsSync, type Stats } from "node:fs";
 import { attempt } from "../../util/debug.ts";
-import { type Change, type Entry, type FolderChange, holdsBytes, isLink, isRealChange } from "../archive/change.ts";
-import { onDisk, type RawPath, signatureOf, statAt } from "../git/raw-paths.ts";
-import type { Memory } from "./memory.ts";
-import type { Survey } from "./survey.ts";
-import type { Limits } from "./walk.ts";
+import {
+	type FolderChange,
+	isFileOrSymlink,
+	isRealChange,
+	isSymlinkMode,
+	type TreeEntry,
+	type TreeEntryChange,
+} from "../archive/change.ts";
+import { absolutePathBytes, lstatRawPath, type RawPath, statSignatureOf } from "../git/raw-paths.ts";
+import type { TrackerState } from "./memory.ts";
+import type { ChangeCandidates } from "./survey.ts";
+import type { ScanLimits } from "./walk.ts";
 
-/** git compares times by the second. */
-const RECENT_MS = 1100;
+/**
+ * How long after its last change a file is rechecked for `chmod`. git compares timestamps in whole seconds, so it
+ * misses a second change within the same second.
+ */
+const RECENT_CHANGE_MS = 1100;
 
-const lookAt = (root: string, path: RawPath): [RawPath, Stats | undefined] => [
+const withStats = (root: string, path: RawPath): [RawPath, Stats | undefined] => [
 	path,
-	attempt("looking at a file", () => statAt(root, path)),
+	attempt("looking at a file", () => lstatRawPath(root, path)),
 ];
 
-/** Parts the files that can be kept from the others. `unrecorded` are those others that have changed. */
-export function sortOut(
-	last: Memory,
+/**
+ * Splits files into those that can be archived (`kept`) and those that are too large or unreadable (`skipped`).
+ * `unrecorded` lists the skipped files that have appeared, changed or gone since the previous scan.
+ */
+export function partitionArchivableFiles(
+	last: TrackerState,
 	files: Map<RawPath, Stats>,
-	limits: Limits | undefined,
-): { kept: Map<RawPath, Stats>; skipped: Memory["skipped"]; unrecorded: RawPath[] } {
+	limits: ScanLimits | undefined,
+): { kept: Map<RawPath, Stats>; skipped: TrackerState["skipped"]; unrecorded: RawPath[] } {
 	const [kept, before, after] = [new Map<RawPath, Stats>(), new Map(last.skipped), new Map<RawPath, string>()];
-	for (const [path, stats] of [...last.skipped.map(([path]) => lookAt(last.root, path)), ...files]) {
-		if (!holdsBytes(stats)) continue;
+	for (const [path, stats] of [...last.skipped.map(([path]) => withStats(last.root, path)), ...files]) {
+		if (!isFileOrSymlink(stats)) continue;
 		const isTooLarge = limits !== undefined && stats.size > limits.fileBytes;
-		if (isTooLarge || (stats.isFile() && !isReadable(onDisk(last.root, path)))) after.set(path, signatureOf(stats));
+		if (isTooLarge || (stats.isFile() && !isReadable(absolutePathBytes(last.root, path))))
+			after.set(path, statSignatureOf(stats));
 		else kept.set(path, stats);
 	}
 	const unrecorded = [...new Set([...before.keys(), ...after.keys()])].filter(
@@ -43,59 +60,72 @@ function isReadable(file: Buffer): boolean {
 	}
 }
 
-/** `chmodded` are the files whose new permissions git has not noticed. */
-export function modesNow(
-	last: Memory,
+/**
+ * Computes the tracker's record of file permissions after a scan. `chmodded` in the result lists the files whose
+ * permissions changed without git noticing.
+ */
+export function computeFileModes(
+	last: TrackerState,
 	kept: Map<RawPath, Stats>,
 	gone: RawPath[],
-	lookedAt: number,
-): Pick<Memory, "usual" | "modes" | "recent"> & { chmodded: RawPath[] } {
+	scannedAt: number,
+): Pick<TrackerState, "usual" | "modes" | "recent"> & { chmodded: RawPath[] } {
 	const usual = last.usual || (kept.size > 0 ? commonestPermissions(kept.values()) : 0);
 	const [before, modes] = [new Map(last.modes), new Map(last.modes)];
-	const settled = new Set([...kept.keys(), ...gone]);
-	const unnoticed = last.recent.filter((path) => !settled.has(path)).map((path) => lookAt(last.root, path));
+	const examined = new Set([...kept.keys(), ...gone]);
+	const unnoticed = last.recent.filter((path) => !examined.has(path)).map((path) => withStats(last.root, path));
 	const recent: RawPath[] = [];
 	for (const path of gone) modes.delete(path);
 	for (const [path, stats] of [...unnoticed, ...kept]) {
 		if (!stats) continue;
 		if (stats.isFile() && stats.mode !== usualMode(usual, stats.mode)) modes.set(path, stats.mode);
 		else modes.delete(path);
-		if (lookedAt - stats.ctimeMs < RECENT_MS) recent.push(path);
+		if (scannedAt - stats.ctimeMs < RECENT_CHANGE_MS) recent.push(path);
 	}
 	const isChmodded = (path: RawPath): boolean =>
-		before.get(path) !== modes.get(path) && isReadable(onDisk(last.root, path));
+		before.get(path) !== modes.get(path) && isReadable(absolutePathBytes(last.root, path));
 	return { usual, modes: [...modes], recent, chmodded: unnoticed.map(([path]) => path).filter(isChmodded) };
 }
 
-/** @param now The present entries of the files that were kept or chmodded. One that it lacks has just been deleted. */
-export function fileChanges(
-	last: Memory,
-	{ indexed, gone }: Survey,
-	{ kept, chmodded, now }: { kept: RawPath[]; chmodded: RawPath[]; now: Map<RawPath, Entry> },
-): Change[] {
+/**
+ * The file changes since the previous scan, each with its full permission bits.
+ *
+ * @param now The current tree entries of the `kept` and `chmodded` files. A file missing from the map was deleted
+ * during the scan.
+ */
+export function fileChangesSinceScan(
+	last: TrackerState,
+	{ indexed, gone }: ChangeCandidates,
+	{ kept, chmodded, now }: { kept: RawPath[]; chmodded: RawPath[]; now: Map<RawPath, TreeEntry> },
+): TreeEntryChange[] {
 	const [modes, wasSkipped, hasSameBytes] = [new Map(last.modes), new Map(last.skipped), new Set(chmodded)];
-	const change = (path: RawPath): Change => {
+	const change = (path: RawPath): TreeEntryChange => {
 		const entry = (hasSameBytes.has(path) ? now : indexed).get(path);
 		const before = entry && { oid: entry.oid, mode: modes.get(path) ?? usualMode(last.usual, entry.mode) };
 		return { path, before, after: now.get(path) };
 	};
-	// What a skipped file held before is not known, so it must not read as new.
+	// Leave out files that the previous scan skipped as too large or unreadable. Their earlier contents are unknown, so
+	// they would look newly created, and undo would delete them.
 	const paths = [...new Set([...gone, ...kept, ...chmodded])].filter((path) => !wasSkipped.has(path));
 	return paths.sort().map(change).filter(isRealChange);
 }
 
-export function folderChanges(last: Memory, now: Memory): FolderChange[] {
+export function folderChangesBetween(last: TrackerState, now: TrackerState): FolderChange[] {
 	const [before, after] = [last, now].map(({ folders }) => new Map(folders.map(([path, mode]) => [path, mode])));
 	return [...new Set([...last.folders, ...now.folders].map(([path]) => path))]
 		.map((path) => ({ path, before: before?.get(path), after: after?.get(path) }))
 		.filter((change) => change.path !== "" && change.before !== change.after);
 }
 
-/** The mode of a file that has the usual permissions. */
+/**
+ * The full mode of a file that has the directory's usual permissions. `mode` tells whether the file is a symlink or
+ * executable.
+ */
 function usualMode(usual: number, mode: number): number {
-	return isLink(mode) ? mode : constants.S_IFREG | (mode & 0o100 ? usual : usual & 0o666);
+	return isSymlinkMode(mode) ? mode : constants.S_IFREG | (mode & 0o100 ? usual : usual & 0o666);
 }
 
+/** The most common read and write permission bits among `files`, with the matching executable bits added. */
 function commonestPermissions(files: Iterable<Stats>): number {
 	const groups = [...Map.groupBy(files, ({ mode }) => mode & 0o666)];
 	const [plain = 0o644] = groups.sort(([, one], [, other]) => other.length - one.length)[0] ?? [];

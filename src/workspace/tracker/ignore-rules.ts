@@ -1,47 +1,65 @@
-/** Which of a directory's files count. Those are the ones that git would show, with or without a repository. */
+/**
+ * Decides which files of a directory are ignored when changes are tracked. The decision is git's (`.gitignore` and the
+ * other exclude files), whether or not the directory is a git repository.
+ */
 import { getAgentDir } from "@earendil-works/pi-coding-agent";
 import { isInside, realPath } from "../../util/paths.ts";
 import type { Archive } from "../archive/archive.ts";
 import type { Git } from "../git/git.ts";
-import { isAtOrUnder, parentOf, type RawPath, rawPath } from "../git/raw-paths.ts";
-import { gitOf, type Repository } from "../git/repository.ts";
+import { isAtOrUnderAnyPath, parentFolderOf, type RawPath, relativeRawPath } from "../git/raw-paths.ts";
+import { gitForRepository, type RepositoryPaths } from "../git/repository.ts";
 
-/** What pi and this extension write in the agent dir while a run is going. */
-const BUSY_NAMES = ["sessions", "subagent-sessions", "subagent-worktrees", "subagent-changes", "subagent-roster.cache"];
+/** The entries of pi's agent directory that pi and this extension write to while a run is in progress. */
+const RUNTIME_ENTRIES = [
+	"sessions",
+	"subagent-sessions",
+	"subagent-worktrees",
+	"subagent-changes",
+	"subagent-roster.cache",
+];
 
-/** The parts of the agent dir that lie in `root`. Copied or recorded, they would hold their own copies. */
-export function agentDirPaths(root: string): Set<RawPath> {
+/**
+ * The paths under `root` that belong to pi's agent directory. They must not be recorded or copied, because the archives
+ * and worktrees are stored there and would end up containing copies of themselves.
+ */
+export function agentDirPathsUnder(root: string): Set<RawPath> {
 	const agentDir = realPath(getAgentDir());
 	if (!isInside(agentDir, root)) return new Set();
-	const path = rawPath(agentDir, root);
-	return new Set(path === "" ? BUSY_NAMES : [path]);
+	const path = relativeRawPath(agentDir, root);
+	return new Set(path === "" ? RUNTIME_ENTRIES : [path]);
 }
 
-/** The rules as they stand during one scan. */
-export class IgnoreRules {
-	readonly #plain: Git;
-	readonly #repository: Git | undefined;
+/**
+ * Checks paths against a directory's git ignore rules. An instance caches the repository's list of tracked files, so
+ * create a new one for each scan.
+ */
+export class GitIgnoreRules {
+	readonly #archiveGit: Git;
+	readonly #repositoryGit: Git | undefined;
 	readonly #isAlsoIgnored: (path: RawPath) => boolean;
 	#tracked: Promise<Set<RawPath>> | undefined;
 
 	constructor(
 		archive: Archive,
 		root: string,
-		repository: Repository | undefined,
+		repository: RepositoryPaths | undefined,
 		isAlsoIgnored?: (path: RawPath) => boolean,
 	) {
-		this.#plain = archive.gitIn(root);
-		this.#repository = repository && gitOf(repository, archive.signal);
-		const agentDir = agentDirPaths(root);
-		this.#isAlsoIgnored = (path) => isAtOrUnder(path, agentDir) || isAlsoIgnored?.(path) === true;
+		this.#archiveGit = archive.gitWithWorkTree(root);
+		this.#repositoryGit = repository && gitForRepository(repository, archive.signal);
+		const agentDir = agentDirPathsUnder(root);
+		this.#isAlsoIgnored = (path) => isAtOrUnderAnyPath(path, agentDir) || isAlsoIgnored?.(path) === true;
 	}
 
-	/** A file that the repository tracks is not ignored, and neither is a folder that holds one. */
+	/**
+	 * Resolves with those of `paths` that are ignored. A file that the user's repository tracks is never ignored, and
+	 * neither is a folder that contains a tracked file.
+	 */
 	async ignoredAmong(paths: RawPath[]): Promise<Set<RawPath>> {
 		if (paths.length === 0) return new Set();
-		// The `./` keeps a name that starts with a colon from being read as pathspec magic.
+		// The `./` prefix stops git from reading a file name that starts with a colon as pathspec magic.
 		const input = paths.map((path) => `./${path}`);
-		const git = this.#repository ?? this.#plain;
+		const git = this.#repositoryGit ?? this.#archiveGit;
 		const matched = [
 			...(await git.list(["check-ignore", "--no-index", "-z", "--stdin"], { input, accept: [1] })).map((path) =>
 				path.slice(2),
@@ -55,10 +73,10 @@ export class IgnoreRules {
 	}
 
 	async #listTracked(): Promise<Set<RawPath>> {
-		// A damaged index tracks nothing.
-		const files = await this.#repository?.list(["ls-files", "--recurse-submodules", "-z"], { accept: [128] });
+		// git exits with 128 if the repository's index is damaged. No file then counts as tracked.
+		const files = await this.#repositoryGit?.list(["ls-files", "--recurse-submodules", "-z"], { accept: [128] });
 		const tracked = new Set(files);
-		for (const path of tracked) tracked.add(parentOf(path));
+		for (const path of tracked) tracked.add(parentFolderOf(path));
 		return tracked;
 	}
 }

@@ -1,26 +1,34 @@
-/** A tracker's git index, which lets git find the changed files without reading the others. */
+/** A tracker's private git index, whose cached stat data lets git find the changed files without reading the others. */
 import { existsSync, linkSync, readdirSync, renameSync, rmSync, type Stats } from "node:fs";
 import { join } from "node:path";
-import { type Archive, indexLine, parseChanges } from "../archive/archive.ts";
-import { type Change, type Entry, entryOf } from "../archive/change.ts";
+import { type Archive, formatIndexInfoLine, parseRawDiff } from "../archive/archive.ts";
+import { parseTreeEntry, type TreeEntry, type TreeEntryChange } from "../archive/change.ts";
 import type { Git } from "../git/git.ts";
-import { isAtOrUnder, type RawPath } from "../git/raw-paths.ts";
+import { isAtOrUnderAnyPath, type RawPath } from "../git/raw-paths.ts";
 
-/** Reading more than this takes long enough to be worth the extra process that ends git with pi. */
-const TETHERED_ABOVE = { files: 500, bytes: 10_000_000 };
-/** git compares each file that it packs with all before it. */
-const FILES_A_PACK = 10_000;
-/** Loose, every small file would take a whole block of the disk. */
-const PACKED = ["-c", "core.bigFileThreshold=0", "-c", "pack.compression=1"];
+/**
+ * The amount of data above which `git update-index` runs long enough to justify the extra shell process that kills git
+ * when pi exits.
+ */
+const SLOW_UPDATE_ABOVE = { files: 500, bytes: 10_000_000 };
+/**
+ * The most files to give one `git update-index` process. git compares each file that it packs with all earlier files in
+ * the pack, so the time grows quadratically.
+ */
+const MAX_FILES_PER_PACK = 10_000;
+/**
+ * git options that write new objects into a packfile. As loose objects, small files would each take a whole disk block.
+ */
+const PACK_OPTIONS = ["-c", "core.bigFileThreshold=0", "-c", "pack.compression=1"];
 
-/** An updated copy of the index. */
-export interface Draft {
-	/** Gives these paths these entries, which git will find out of date. */
-	setBack(entries: [RawPath, Entry | undefined][]): Promise<void>;
+/** An updated copy of a tracker's git index, which replaces the real index only when `commit` is called. */
+export interface GitIndexDraft {
+	/** Sets the index entries of the given paths without stat data, so that the next scan examines those files again. */
+	resetEntries(entries: [RawPath, TreeEntry | undefined][]): Promise<void>;
 	commit(): void;
 }
 
-export class IndexFile {
+export class TrackerGitIndex {
 	readonly #archive: Archive;
 	readonly #root: string;
 	readonly #git: Git;
@@ -29,78 +37,94 @@ export class IndexFile {
 	constructor(archive: Archive, root: string, path: string) {
 		this.#archive = archive;
 		this.#root = root;
-		this.#git = archive.gitIn(root);
+		this.#git = archive.gitWithWorkTree(root);
 		this.#path = path;
 	}
 
-	/** The entries whose files may differ, each as `before`. `after` is absent if git has found no file. */
-	async stale(): Promise<Change[]> {
-		return parseChanges(await this.#ask(["diff-files", "-z", "--no-abbrev"]));
+	/**
+	 * Lists the index entries whose files may have changed. In each result, `before` is the index entry, and `after` is
+	 * absent if git found no file at the path.
+	 */
+	async staleEntries(): Promise<TreeEntryChange[]> {
+		return parseRawDiff(await this.#query(["diff-files", "-z", "--no-abbrev"]));
 	}
 
-	/** The entries under these folders, each as a deletion. */
-	async under(folders: Set<RawPath>): Promise<Change[]> {
-		const rows = folders.size > 0 ? await this.#ask(["ls-files", "--stage", "-z"]) : "";
+	/** Lists the index entries under `folders`, each expressed as a deletion. */
+	async entriesUnder(folders: Set<RawPath>): Promise<TreeEntryChange[]> {
+		const rows = folders.size > 0 ? await this.#query(["ls-files", "--stage", "-z"]) : "";
 		return [...rows.matchAll(/(\d+) (\w+) 0\t([^\0]+)\0/g)]
-			.map(([, mode = "", oid = "", path = ""]) => ({ path, before: entryOf(mode, oid) }))
-			.filter(({ path }) => isAtOrUnder(path, folders));
+			.map(([, mode = "", oid = "", path = ""]) => ({ path, before: parseTreeEntry(mode, oid) }))
+			.filter(({ path }) => isAtOrUnderAnyPath(path, folders));
 	}
 
 	async paths(): Promise<RawPath[]> {
-		return (await this.#ask(["ls-files", "-z"])).split("\0").filter(Boolean);
+		return (await this.#query(["ls-files", "-z"])).split("\0").filter(Boolean);
 	}
 
-	/** The outermost paths that it has nothing at or under, ignored or not. */
-	async others(): Promise<RawPath[]> {
+	/** Lists the outermost paths on disk that have no index entry at or under them, including git-ignored paths. */
+	async untrackedPaths(): Promise<RawPath[]> {
 		if (!existsSync(this.#path)) return readdirSync(this.#root, "latin1");
-		return (await this.#ask(["ls-files", "--others", "--directory", "-z"])).split(/\/?\0/).filter(Boolean);
+		return (await this.#query(["ls-files", "--others", "--directory", "-z"])).split(/\/?\0/).filter(Boolean);
 	}
 
-	tree(): Promise<string> {
+	writeTree(): Promise<string> {
 		clearLock(this.#path);
 		return this.#git.text(["write-tree"], { index: this.#path });
 	}
 
+	/**
+	 * Makes the index match the git tree `tree`. If `withFiles` is set, also writes the tree's files into the directory.
+	 */
 	async reset(tree: string, withFiles: boolean): Promise<void> {
 		clearLock(this.#path);
-		const options = { index: this.#path, isTethered: withFiles };
+		const options = { index: this.#path, diesWithHost: withFiles };
 		await this.#git.raw(["read-tree", "--reset", ...(withFiles ? ["-u"] : []), tree], options);
 	}
 
-	/** Puts the files into the archive. */
-	async draft(files: Map<RawPath, Stats>, gone: RawPath[]): Promise<Draft> {
+	/**
+	 * Stores `files` in the archive, and resolves with a draft of the git index that has them and lacks the paths in
+	 * `gone`.
+	 */
+	async createDraft(files: Map<RawPath, Stats>, gone: RawPath[]): Promise<GitIndexDraft> {
 		const index = `${this.#path}.next`;
 		const isNeeded = files.size + gone.length > 0;
 		clearLock(index);
 		rmSync(index, { force: true });
-		// git replaces an index and never writes in one, so a link is as good as a copy.
+		// git replaces an index file by rename and never writes into it, so a hard link serves as a copy.
 		if (isNeeded && existsSync(this.#path)) linkSync(this.#path, index);
 		if (gone.length > 0)
 			await this.#git.raw(["update-index", "--force-remove", "-z", "--stdin"], { index, input: gone });
 
 		const bytes = [...files.values()].reduce((sum, { size }) => sum + size, 0);
-		const isTethered = files.size > TETHERED_ABOVE.files || bytes > TETHERED_ABOVE.bytes;
-		// Packing compresses a file even if the archive has it, so it is for a project's first snapshot.
+		const diesWithHost = files.size > SLOW_UPDATE_ABOVE.files || bytes > SLOW_UPDATE_ABOVE.bytes;
+		// Pack only for a project's first snapshot, because packing compresses a file even if the archive already has it.
 		const isFirst =
-			files.size > TETHERED_ABOVE.files && readdirSync(join(this.#archive.directory, "objects", "pack")).length === 0;
-		const add = [...(isFirst ? PACKED : []), "update-index", "--add", "--remove", "--replace", "-z", "--stdin"];
-		// In git's own order, each entry is added at the end of the index and moves no other.
+			files.size > SLOW_UPDATE_ABOVE.files &&
+			readdirSync(join(this.#archive.directory, "objects", "pack")).length === 0;
+		const add = [...(isFirst ? PACK_OPTIONS : []), "update-index", "--add", "--remove", "--replace", "-z", "--stdin"];
+		// Sort the paths as git does, so that each entry is appended to the index without shifting the others.
 		for (const paths = [...files.keys()].sort(); paths.length > 0; )
-			await this.#git.raw(add, { index, isTethered, input: paths.splice(0, FILES_A_PACK) });
+			await this.#git.raw(add, { index, diesWithHost, input: paths.splice(0, MAX_FILES_PER_PACK) });
 
 		return {
-			setBack: async (entries) => {
+			resetEntries: async (entries) => {
 				if (isNeeded && entries.length > 0)
-					await this.#git.raw(["update-index", "-z", "--index-info"], { index, input: entries.map(indexLine) });
+					await this.#git.raw(["update-index", "-z", "--index-info"], {
+						index,
+						input: entries.map(formatIndexInfoLine),
+					});
 			},
 			commit: () => void (existsSync(index) && renameSync(index, this.#path)),
 		};
 	}
 
-	async #ask(args: string[]): Promise<string> {
+	async #query(args: string[]): Promise<string> {
 		return existsSync(this.#path) ? this.#git.raw(args, { index: this.#path }) : "";
 	}
 }
 
-/** Only a git that was killed can have left one, since the archive's lock is held. */
+/**
+ * Deletes a leftover `index.lock`. The caller holds the archive's lock, so only a killed git process can have left the
+ * file.
+ */
 const clearLock = (index: string): void => rmSync(`${index}.lock`, { force: true });

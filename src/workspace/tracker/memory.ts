@@ -1,41 +1,63 @@
-/** What a tracker knows from its last scan that its git index cannot hold. It is a cache, and may be deleted. */
+/**
+ * A tracker's `memory.json`: the results of its last directory scan that a git index cannot hold, such as folders,
+ * permissions and ignored paths. The file is a cache, and may be deleted.
+ */
 import { existsSync, readFileSync } from "node:fs";
 import { attempt } from "../../util/debug.ts";
 import type { RawPath } from "../git/raw-paths.ts";
-import type { Repository } from "../git/repository.ts";
+import type { RepositoryPaths } from "../git/repository.ts";
 
 const VERSION = 1;
-/** A stamp that equals no other. */
-export const UNJUDGED = "?";
+/**
+ * A value for `TrackerState.stamps` that matches no real stat signature, and so makes the next scan check the ignore
+ * rules again.
+ */
+export const STALE_IGNORE_STAMP = "?";
 
-export interface Memory {
+/** What a tracker knows about its directory after a scan. Stored as JSON, so the field names must not change. */
+export interface TrackerState {
 	version: number;
+	/** A random ID of the scan that produced this state. */
 	id: string;
 	root: string;
-	repository?: Repository;
-	/** Those of the ignore rules and of the repository's index, when `ignored` was judged. */
+	repository?: RepositoryPaths;
+	/**
+	 * The stat signatures of the repository's ignore files (`rules`) and of its git index (`tracked`) when `ignored` was
+	 * computed. If either differs later, `ignored` may be out of date.
+	 */
 	stamps: { rules: string; tracked: string };
-	/** The rules have changed since the index was last cleared of what they ignore. */
+	/**
+	 * Whether the tracker's git index may contain ignored files, because the ignore rules have changed since such files
+	 * were last removed from it.
+	 */
 	mayKnowIgnored: boolean;
-	/** The permissions that most files have, with the executable bits on, and the modes of the files that differ. */
+	/** The permission bits that most files in the directory have, with the executable bits set. */
 	usual: number;
+	/** The full modes of the files whose permissions differ from the directory's `usual` permissions. */
 	modes: [RawPath, number][];
-	/** Each with its permissions and its signature. The top is "". */
+	/** Every tracked folder, as its path, its permission bits and its change signature. The root's path is "". */
 	folders: [RawPath, number, string][];
+	/** The outermost paths that are git-ignored, and the folders that could not be listed. */
 	ignored: RawPath[];
-	/** What tells each of the ignored paths from all others, wherever it is moved. */
+	/** The inode and birth time of each git-ignored path, by which the path is recognized after a move. */
 	identities: [string, RawPath][];
-	/** Each `.git`, of which only the coming and going is noticed. */
+	/**
+	 * The path of every `.git` in the directory. Only the creation and deletion of a `.git` is noticed, not changes in
+	 * it.
+	 */
 	gitDirectories: RawPath[];
-	/** New folders that were passed over because of a limit. */
+	/** New folders that are not tracked, because they would exceed the scan's limit on file count or total size. */
 	excess: RawPath[];
-	/** Files that are too large or cannot be read, with their signatures. */
+	/** Files that are not archived because they are too large or unreadable, each with its stat signature. */
 	skipped: [RawPath, string][];
-	/** git compares times by the second, so it would miss a `chmod` of these. */
+	/**
+	 * Files that changed within about a second before the scan. git compares timestamps in whole seconds and would miss a
+	 * `chmod` of these files, so the next scan stats them itself.
+	 */
 	recent: RawPath[];
 }
 
-export function blankMemory(root: string): Memory {
+export function emptyTrackerState(root: string): TrackerState {
 	const lists = {
 		modes: [],
 		folders: [],
@@ -50,15 +72,15 @@ export function blankMemory(root: string): Memory {
 		version: VERSION,
 		id: "",
 		root,
-		stamps: { rules: UNJUDGED, tracked: UNJUDGED },
+		stamps: { rules: STALE_IGNORE_STAMP, tracked: STALE_IGNORE_STAMP },
 		mayKnowIgnored: false,
 		usual: 0,
 		...lists,
 	};
 }
 
-export function readMemory(path: string): Memory | undefined {
+export function readTrackerState(path: string): TrackerState | undefined {
 	if (!existsSync(path)) return undefined;
-	const memory = attempt(`reading ${path}`, (): Memory => JSON.parse(readFileSync(path, "utf8")));
-	return memory?.version === VERSION ? memory : undefined;
+	const state = attempt(`reading ${path}`, (): TrackerState => JSON.parse(readFileSync(path, "utf8")));
+	return state?.version === VERSION ? state : undefined;
 }

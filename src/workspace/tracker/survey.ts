@@ -1,84 +1,114 @@
-/** The first half of a scan: finds the paths that may have changed, and reads no file. */
+/**
+ * The first half of a directory scan: finds the paths that may have changed since the previous scan, from stat data and
+ * folder listings, without reading the contents of any file.
+ */
 import { createHash } from "node:crypto";
 import { readdirSync, type Stats } from "node:fs";
 import { attempt } from "../../util/debug.ts";
-import { type Entry, holdsBytes, type Move, PERMISSIONS } from "../archive/change.ts";
-import { statInside } from "../archive/read.ts";
-import { isAtOrUnder, onDisk, parentOf, type RawPath, signatureOf, statAt } from "../git/raw-paths.ts";
-import type { IgnoreRules } from "./ignore-rules.ts";
-import { IgnoredMoves, identitiesOf } from "./ignored-moves.ts";
-import type { IndexFile } from "./index-file.ts";
-import type { Memory } from "./memory.ts";
-import { type Limits, OverLimit, type Walked, walk } from "./walk.ts";
+import { isFileOrSymlink, type PathMove, PERMISSION_BITS, type TreeEntry } from "../archive/change.ts";
+import { lstatWithoutFollowing } from "../archive/read.ts";
+import {
+	absolutePathBytes,
+	isAtOrUnderAnyPath,
+	lstatRawPath,
+	parentFolderOf,
+	type RawPath,
+	statSignatureOf,
+} from "../git/raw-paths.ts";
+import type { GitIgnoreRules } from "./ignore-rules.ts";
+import type { TrackerGitIndex } from "./index-file.ts";
+import type { TrackerState } from "./memory.ts";
+import { type DirectoryWalkResult, ScanLimitError, type ScanLimits, walkUntrackedPaths } from "./walk.ts";
 
-/** Starts the signature of a folder that is known by its names, and not by its time. */
-const BY_NAMES = "names ";
+/** The prefix of a folder signature that is a hash of the folder's listing, as opposed to one made of stat data. */
+const LISTING_PREFIX = "names ";
 
-type Folder = Memory["folders"][number];
+type Folder = TrackerState["folders"][number];
 
-export interface SurveyOptions {
-	index: IndexFile;
-	rules: IgnoreRules;
-	limits: Limits | undefined;
-	isLeftOut(path: RawPath): boolean;
-	/** What was ignored is judged again. Otherwise it stays so, and a change of rules cannot make it look new. */
-	rejudges: boolean;
-	/** What has become ignored is dropped. */
-	forgets: boolean;
-	/** Files that count even if they are ignored. */
-	forced: RawPath[];
+export interface ChangeCandidateOptions {
+	index: TrackerGitIndex;
+	rules: GitIgnoreRules;
+	limits: ScanLimits | undefined;
+	/** Whether a path is excluded from the scan altogether. */
+	isExcluded(path: RawPath): boolean;
+	/**
+	 * Whether to check previously ignored paths against the ignore rules again. If false, those paths stay ignored, so
+	 * that a changed `.gitignore` cannot make an old file look newly created.
+	 */
+	rechecksIgnored: boolean;
+	/** Whether to stop tracking the files and folders that the ignore rules have come to match. */
+	dropsIgnored: boolean;
+	/** Files to track even if the ignore rules match them. */
+	forcedPaths: RawPath[];
 }
 
-export interface Survey extends Pick<Memory, "folders" | "ignored" | "excess" | "gitDirectories" | "identities"> {
+/**
+ * The paths that may have changed since a directory's previous scan, with the updated lists of folders and ignored
+ * paths.
+ */
+export interface ChangeCandidates
+	extends Pick<TrackerState, "folders" | "ignored" | "excess" | "gitDirectories" | "identities"> {
+	/** The files and symlinks that are new or may have been modified, with their stat data. */
 	files: Map<RawPath, Stats>;
-	/** Paths of the index that no longer have a file that counts. */
+	/**
+	 * Paths to remove from the tracker's git index, because the file was deleted, replaced by a folder, or is newly
+	 * ignored.
+	 */
 	gone: RawPath[];
-	/** The ignored paths that have been moved. They stay ignored, or undo would delete them as new. */
-	carried: Move[];
-	/** The entries of the index for the paths in `files` and `gone`. */
-	indexed: Map<RawPath, Entry | undefined>;
+	/** Git-ignored paths that were moved. They stay ignored at the new path, or undo would delete them as new files. */
+	carried: PathMove[];
+	/** The entries that the tracker's git index had, before this scan, for the paths in `files` and `gone`. */
+	indexed: Map<RawPath, TreeEntry | undefined>;
 }
 
-export async function survey(memory: Memory, options: SurveyOptions): Promise<Survey> {
-	const { root } = memory;
-	const { index, rules, forgets, forced } = options;
-	const [noticed, { folders, others }] = await Promise.all([index.stale(), lookAtFolders(memory, options)]);
-	// git says nothing of the files of a folder that has become a link which it cannot follow.
-	const isLinkNow = (path: RawPath): boolean => !folders.has(path) && statInside(root, path)?.isSymbolicLink() === true;
-	const stale = [...noticed, ...(await index.under(new Set(memory.folders.map(([path]) => path).filter(isLinkNow))))];
+export async function findChangeCandidates(
+	last: TrackerState,
+	options: ChangeCandidateOptions,
+): Promise<ChangeCandidates> {
+	const { root } = last;
+	const { index, rules, dropsIgnored, forcedPaths } = options;
+	const [noticed, { folders, untracked }] = await Promise.all([index.staleEntries(), checkKnownFolders(last, options)]);
+	// When a folder is replaced by a symlink that git cannot follow, `git diff-files` does not report the folder's files
+	// as deleted, so they are looked up in the index.
+	const isLinkNow = (path: RawPath): boolean =>
+		!folders.has(path) && lstatWithoutFollowing(root, path)?.isSymbolicLink() === true;
+	const stale = [
+		...noticed,
+		...(await index.entriesUnder(new Set(last.folders.map(([path]) => path).filter(isLinkNow)))),
+	];
 
 	const files = new Map<RawPath, Stats>();
 	const gone = new Set<RawPath>();
-	const starts = others && [...others];
+	const starts = untracked && [...untracked];
 	for (const { path, after } of stale) {
-		const stats = after ? statAt(root, path) : statInside(root, path);
-		if (holdsBytes(stats)) files.set(path, stats);
+		const stats = after ? lstatRawPath(root, path) : lstatWithoutFollowing(root, path);
+		if (isFileOrSymlink(stats)) files.set(path, stats);
 		else gone.add(path);
-		// git does not list a folder as new while the index has a file of its name.
+		// `git ls-files --others` omits a new folder while the index has a file of the same name, so walk that folder too.
 		if (stats?.isDirectory()) starts?.push(path);
 	}
-	const moves = new IgnoredMoves(memory, starts !== undefined && !options.rejudges);
+	const moves = new IgnoredMoves(last, starts !== undefined && !options.rechecksIgnored);
 	const { ignored, excess, ...walked } = starts
-		? await walkWithinLimits(memory, starts, moves, options)
-		: { files: [], folders: [], gitDirectories: [], ignored: memory.ignored, excess: memory.excess };
+		? await walkWithinLimits(last, starts, moves, options)
+		: { files: [], folders: [], gitDirectories: [], ignored: last.ignored, excess: last.excess };
 	for (const [path, stats] of walked.files) files.set(path, stats);
 	for (const [path, stats] of walked.folders) {
-		if (!folders.has(path)) folders.set(path, [path, stats.mode & PERMISSIONS, ""]);
+		if (!folders.has(path)) folders.set(path, [path, stats.mode & PERMISSION_BITS, ""]);
 	}
 
-	if (forgets && memory.folders.length > 0) {
+	if (dropsIgnored && last.folders.length > 0) {
 		const indexed = (await index.paths()).filter((path) => !gone.has(path));
 		for (const path of await rules.ignoredAmong([...indexed, ...folders.keys()].filter(Boolean))) {
-			if (forced.includes(path)) continue;
+			if (forcedPaths.includes(path)) continue;
 			if (!folders.delete(path)) gone.add(path);
 			files.delete(path);
 			ignored.push(path);
 		}
 	}
-	const hidden = new Set(ignored);
-	for (const path of forced) {
-		const stats = isAtOrUnder(path, hidden) ? statInside(root, path) : undefined;
-		if (holdsBytes(stats)) files.set(path, stats);
+	const ignoredSet = new Set(ignored);
+	for (const path of forcedPaths) {
+		const stats = isAtOrUnderAnyPath(path, ignoredSet) ? lstatWithoutFollowing(root, path) : undefined;
+		if (isFileOrSymlink(stats)) files.set(path, stats);
 	}
 	return {
 		files,
@@ -86,75 +116,128 @@ export async function survey(memory: Memory, options: SurveyOptions): Promise<Su
 		indexed: new Map(stale.map(({ path, before }) => [path, before])),
 		folders: [...folders.values()],
 		ignored: ignored.filter((path) => !files.has(path)),
-		identities: starts ? identitiesOf(root, ignored) : memory.identities,
+		identities: starts ? identitiesOf(root, ignored) : last.identities,
 		carried: moves.found,
 		excess,
-		gitDirectories: [...new Set([".git", ...memory.gitDirectories, ...walked.gitDirectories])].filter((path) =>
-			statInside(root, path),
+		gitDirectories: [...new Set([".git", ...last.gitDirectories, ...walked.gitDirectories])].filter((path) =>
+			lstatWithoutFollowing(root, path),
 		),
 	};
 }
 
-/** A new file changes its folder. While no folder has changed, git need not list them all, and `others` is absent. */
-async function lookAtFolders(
-	{ root, folders: known }: Memory,
-	{ index, rejudges }: SurveyOptions,
-): Promise<{ folders: Map<RawPath, Folder>; others?: RawPath[] }> {
-	const lookedAt = Date.now();
+/**
+ * Stats each known folder to find out whether any may contain new files, since creating a file changes its folder's
+ * timestamps. If no folder has changed, git's slow search for untracked paths is skipped, and `untracked` is absent.
+ */
+async function checkKnownFolders(
+	{ root, folders: known }: TrackerState,
+	{ index, rechecksIgnored }: ChangeCandidateOptions,
+): Promise<{ folders: Map<RawPath, Folder>; untracked?: RawPath[] }> {
+	const scannedAt = Date.now();
 	const folders = new Map<RawPath, Folder>();
-	let hasChanged = rejudges;
-	// A folder comes after the one that it is in.
+	let hasChanged = rechecksIgnored;
+	// The list has each parent folder before its subfolders, so a parent has always been checked first.
 	for (const [path, , signature] of known.length > 0 ? known : [["", 0, ""] as const]) {
-		const isReachable = path === "" || folders.has(parentOf(path));
-		const stats = isReachable ? attempt("looking at a folder", () => statAt(root, path)) : undefined;
+		const isReachable = path === "" || folders.has(parentFolderOf(path));
+		const stats = isReachable ? attempt("looking at a folder", () => lstatRawPath(root, path)) : undefined;
 		if (!stats?.isDirectory()) {
 			hasChanged = true;
 			continue;
 		}
-		// Another change may yet get the same time as one that has just been made.
-		const isSettled = lookedAt - stats.ctimeMs > (stats.ctimeMs % 1000 === 0 ? 2000 : 20);
-		const byNames = isSettled && !signature.startsWith(BY_NAMES) ? undefined : signatureByNames(root, path);
-		folders.set(path, [path, stats.mode & PERMISSIONS, isSettled ? signatureOf(stats) : (byNames ?? "")]);
-		hasChanged ||= signature !== signatureOf(stats) && signature !== byNames;
+		// A folder that changed a moment ago could change again within the same timestamp tick (up to 2 s on a file system
+		// with whole-second times). Such a folder is identified by a hash of its listing instead of its stat data.
+		const isSettled = scannedAt - stats.ctimeMs > (stats.ctimeMs % 1000 === 0 ? 2000 : 20);
+		const listingSignature =
+			isSettled && !signature.startsWith(LISTING_PREFIX) ? undefined : listingSignatureOf(root, path);
+		folders.set(path, [
+			path,
+			stats.mode & PERMISSION_BITS,
+			isSettled ? statSignatureOf(stats) : (listingSignature ?? ""),
+		]);
+		hasChanged ||= signature !== statSignatureOf(stats) && signature !== listingSignature;
 	}
-	return { folders, others: hasChanged ? await index.others() : undefined };
+	return { folders, untracked: hasChanged ? await index.untrackedPaths() : undefined };
 }
 
-function signatureByNames(root: string, folder: RawPath): string | undefined {
+function listingSignatureOf(root: string, folder: RawPath): string | undefined {
 	return attempt("listing a folder", () => {
-		const entries = readdirSync(onDisk(root, folder), { encoding: "latin1", withFileTypes: true });
+		const entries = readdirSync(absolutePathBytes(root, folder), { encoding: "latin1", withFileTypes: true });
 		const names = entries.map((entry) => `${entry.name}/${entry.isDirectory()}/${entry.isFile()}`);
-		return BY_NAMES + createHash("sha1").update(names.join("/")).digest("base64");
+		return LISTING_PREFIX + createHash("sha1").update(names.join("/")).digest("base64");
 	});
 }
 
-/** A project that grows past a limit is still tracked, without the new folders. */
+/**
+ * Walks the untracked paths in `starts`. If they exceed the scan limits in a project that is already tracked, the new
+ * folders are skipped and returned as `excess`, so that the rest of the project stays tracked.
+ */
 async function walkWithinLimits(
-	memory: Memory,
+	last: TrackerState,
 	starts: RawPath[],
 	moves: IgnoredMoves,
-	{ rules, limits, isLeftOut, rejudges, forgets }: SurveyOptions,
-): Promise<Walked & { excess: RawPath[] }> {
-	const { root } = memory;
-	const ignored = new Set(rejudges ? [] : memory.ignored);
-	const counted = new Set(rejudges ? [] : memory.folders.map(([path]) => path));
+	{ rules, limits, isExcluded, rechecksIgnored, dropsIgnored }: ChangeCandidateOptions,
+): Promise<DirectoryWalkResult & { excess: RawPath[] }> {
+	const { root } = last;
+	const ignored = new Set(rechecksIgnored ? [] : last.ignored);
+	const knownFolders = new Set(rechecksIgnored ? [] : last.folders.map(([path]) => path));
 	const ignoredAmong = async (paths: RawPath[]): Promise<Set<RawPath>> => {
-		for (const path of paths) if (moves.hasArrivedAt(path)) ignored.add(path);
-		const known = paths.filter((path) => isAtOrUnder(path, ignored));
-		const unknown = paths.filter((path) => !counted.has(path) && !isAtOrUnder(path, ignored));
+		for (const path of paths) if (moves.detectMoveTo(path)) ignored.add(path);
+		const known = paths.filter((path) => isAtOrUnderAnyPath(path, ignored));
+		const unknown = paths.filter((path) => !knownFolders.has(path) && !isAtOrUnderAnyPath(path, ignored));
 		return new Set([...known, ...(await rules.ignoredAmong(unknown))]);
 	};
-	const walkWithout = async (excess: RawPath[]): Promise<Walked & { excess: RawPath[] }> => {
-		const passedOver = new Set(excess);
-		const rest = starts.filter((path) => !passedOver.has(path));
-		return { ...(await walk(rest, { root, limits, isLeftOut, ignoredAmong })), excess };
+	const walkWithout = async (excess: RawPath[]): Promise<DirectoryWalkResult & { excess: RawPath[] }> => {
+		const skipped = new Set(excess);
+		const rest = starts.filter((path) => !skipped.has(path));
+		return { ...(await walkUntrackedPaths(rest, { root, limits, isExcluded, ignoredAmong })), excess };
 	};
 	try {
-		return await walkWithout(forgets ? [] : memory.excess.filter((path) => statAt(root, path)));
+		return await walkWithout(dropsIgnored ? [] : last.excess.filter((path) => lstatRawPath(root, path)));
 	} catch (error) {
-		if (!(error instanceof OverLimit) || memory.folders.length === 0) throw error;
-		const folders = starts.filter((path) => statAt(root, path)?.isDirectory());
-		const hidden = await ignoredAmong(folders);
-		return walkWithout(folders.filter((path) => !hidden.has(path)));
+		if (!(error instanceof ScanLimitError) || last.folders.length === 0) throw error;
+		const folders = starts.filter((path) => lstatRawPath(root, path)?.isDirectory());
+		const ignoredSet = await ignoredAmong(folders);
+		return walkWithout(folders.filter((path) => !ignoredSet.has(path)));
+	}
+}
+
+/**
+ * Identifies a file or folder across renames by its inode and birth time. The inode alone is not enough, because the
+ * file system reuses the inodes of deleted files. Returns undefined if the file system reports no birth time.
+ */
+function identityOf(root: string, path: RawPath): string | undefined {
+	const stats = attempt("looking at an ignored path", () => lstatRawPath(root, path));
+	return stats?.birthtimeMs ? `${stats.ino} ${stats.birthtimeMs}` : undefined;
+}
+
+function identitiesOf(root: string, paths: RawPath[]): TrackerState["identities"] {
+	return paths.flatMap((path) => {
+		const identity = identityOf(root, path);
+		return identity ? [[identity, path]] : [];
+	});
+}
+
+/**
+ * Detects git-ignored files and folders that a command has moved, directly or with a parent folder. Their contents are
+ * not archived, so undo can restore them only by moving them back.
+ */
+class IgnoredMoves {
+	readonly found: PathMove[] = [];
+	readonly #root: string;
+	/** The ignored paths that are missing from where the previous scan saw them, keyed by inode and birth time. */
+	readonly #missing: Map<string, RawPath>;
+
+	constructor({ root, identities }: TrackerState, isEnabled: boolean) {
+		this.#root = root;
+		this.#missing = new Map(
+			isEnabled ? identities.filter(([identity, path]) => identityOf(root, path) !== identity) : [],
+		);
+	}
+
+	/** Whether the path `to` is an ignored file or folder that was moved there. If so, the move is added to `found`. */
+	detectMoveTo(to: RawPath): boolean {
+		const from = this.#missing.size > 0 ? this.#missing.get(identityOf(this.#root, to) ?? "") : undefined;
+		if (from !== undefined) this.found.push({ from, to });
+		return from !== undefined;
 	}
 }

@@ -1,84 +1,109 @@
-/** Follows one directory from scan to scan, with a git index of its own. Call it under the archive's lock. */
+/**
+ * Detects the file changes in one directory from scan to scan, using a private git index. The caller must hold the
+ * archive's lock.
+ */
 import { randomUUID } from "node:crypto";
 import { existsSync, mkdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { debug } from "../../util/debug.ts";
 import { replaceFile } from "../../util/files.ts";
-import { type Archive, keyOf } from "../archive/archive.ts";
-import type { Change, FolderChange, Move } from "../archive/change.ts";
-import { readFiles } from "../archive/read.ts";
+import { type Archive, hashDirectoryPath } from "../archive/archive.ts";
+import type { FolderChange, PathMove, TreeEntryChange } from "../archive/change.ts";
+import { archiveFiles } from "../archive/read.ts";
 import type { RawPath } from "../git/raw-paths.ts";
-import { findRepositoryAt, type Repository, stampOf } from "../git/repository.ts";
-import { fileChanges, folderChanges, modesNow, sortOut } from "./differences.ts";
-import { IgnoreRules } from "./ignore-rules.ts";
-import { IndexFile } from "./index-file.ts";
-import { blankMemory, type Memory, readMemory, UNJUDGED } from "./memory.ts";
-import { survey } from "./survey.ts";
-import { type Limits, OverLimit } from "./walk.ts";
+import { findRepositoryAt, type RepositoryPaths, statSignatureOfFiles } from "../git/repository.ts";
+import {
+	computeFileModes,
+	fileChangesSinceScan,
+	folderChangesBetween,
+	partitionArchivableFiles,
+} from "./differences.ts";
+import { GitIgnoreRules } from "./ignore-rules.ts";
+import { TrackerGitIndex } from "./index-file.ts";
+import { emptyTrackerState, readTrackerState, STALE_IGNORE_STAMP, type TrackerState } from "./memory.ts";
+import { findChangeCandidates } from "./survey.ts";
+import { ScanLimitError, type ScanLimits } from "./walk.ts";
 
-export const TRACKERS = "trackers";
-/** A file can vanish or change while git reads it. */
-const TRIES = 3;
+/** The name of the folder, inside an archive, that holds the git index and state file of each tracker. */
+export const TRACKERS_FOLDER = "trackers";
+/**
+ * How many times a directory scan is attempted. A scan can fail because a file vanishes or changes while git reads it.
+ */
+const MAX_SCAN_ATTEMPTS = 3;
 
-export interface ScanOptions {
+export interface DirectoryScanOptions {
 	/**
-	 * Only a `frozen` scan says what has changed, and it keeps ignored what was ignored. `current` follows a change of the
-	 * rules, and `strict` does not trust that it would notice one.
+	 * How the scan treats ignore rules. `frozen` keeps ignored whatever was ignored before, and is the only mode that
+	 * reports file changes. `current` checks ignored paths again if a rule file has changed. `strict` always checks them
+	 * again, in case a change of the rules went unnoticed.
 	 */
 	rules: "frozen" | "current" | "strict";
-	/** A file that has become ignored goes on counting. */
-	keepsKnown?: boolean;
-	limits?: Limits;
-	/** Files that count even if they are ignored. */
-	forced?: RawPath[];
-	/** Paths that never count. */
-	isLeftOut?(path: RawPath): boolean;
-	/** Paths to treat as if a rule matched them. */
+	/** Whether a file that is already tracked stays tracked after an ignore rule has come to match it. */
+	keepsTracked?: boolean;
+	limits?: ScanLimits;
+	/** Files to track even if the ignore rules match them. */
+	forcedPaths?: RawPath[];
+	/** Whether a path is excluded from the scan altogether: neither tracked nor listed as ignored. */
+	isExcluded?(path: RawPath): boolean;
+	/** Whether to treat a path as git-ignored although no ignore rule matches it. */
 	isAlsoIgnored?(path: RawPath): boolean;
 }
 
-export interface Scan {
-	/** How the directory is now. */
-	memory: Memory;
-	/** Names the last scan. */
+export interface DirectoryScan {
+	/** The tracker's state as of this scan: the directory's folders, permissions and ignored paths. */
+	state: TrackerState;
+	/** The ID of the previous scan, which the changes are relative to. */
 	since: string;
-	changes: Change[];
+	changes: TreeEntryChange[];
 	folders: FolderChange[];
-	/** Ignored paths that were moved. */
-	carried: Move[];
-	/** Files that changed and could not be kept. */
+	/** Git-ignored files and folders that were moved since the previous scan. */
+	carried: PathMove[];
+	/**
+	 * Paths that changed but could not be archived: oversized or unreadable files, and a `.git` that appeared or
+	 * vanished.
+	 */
 	unrecorded: RawPath[];
-	/** Makes this the last scan. Until then, the next one reports the same changes again. */
+	/**
+	 * Saves this scan as the baseline for the next. Until `commit` is called, the next scan reports the same changes
+	 * again.
+	 */
 	commit(): void;
 }
 
-export type Snapshot = Memory & { tree: string };
+/** A directory at one moment: the ID of a git tree with its files, plus the folders and permissions that git omits. */
+export type DirectorySnapshot = TrackerState & { tree: string };
 
-export class Tracker {
-	/** Holds its files, and goes when it is forgotten. */
+export class DirectoryTracker {
+	/** The folder that holds the tracker's git index and state file. `forget` deletes the folder. */
 	readonly folder: string;
 	readonly #archive: Archive;
 	readonly #root: string;
-	readonly #index: IndexFile;
-	readonly #memory: string;
+	readonly #index: TrackerGitIndex;
+	readonly #stateFile: string;
 
-	/** @param purpose Tells apart the trackers of one directory. */
+	/**
+	 * @param purpose Keeps apart the trackers of one directory: `recording` follows the steps of runs, `source` snapshots
+	 * a checkout to copy into a worktree, and `work` reads a worktree's files.
+	 */
 	constructor(archive: Archive, root: string, purpose: "recording" | "source" | "work") {
-		this.folder = join(archive.directory, TRACKERS, `${keyOf(root)}-${purpose}`);
+		this.folder = join(archive.directory, TRACKERS_FOLDER, `${hashDirectoryPath(root)}-${purpose}`);
 		this.#archive = archive;
 		this.#root = root;
-		this.#index = new IndexFile(archive, root, join(this.folder, "index"));
-		this.#memory = join(this.folder, "memory.json");
+		this.#index = new TrackerGitIndex(archive, root, join(this.folder, "index"));
+		this.#stateFile = join(this.folder, "memory.json");
 	}
 
-	/** Takes `tree` for what the last scan found. */
+	/** Resets the tracker as if its previous scan had found exactly the files of the git tree `tree`. */
 	async startFrom(tree: string): Promise<void> {
 		mkdirSync(this.folder, { recursive: true });
 		await this.#index.reset(tree, false);
-		replaceFile(this.#memory, JSON.stringify(blankMemory(this.#root)));
+		replaceFile(this.#stateFile, JSON.stringify(emptyTrackerState(this.#root)));
 	}
 
-	/** Fills the empty directory with `tree`. This alone needs no lock, since nobody else knows the directory yet. */
+	/**
+	 * Checks the git tree `tree` out into the tracker's empty directory. This is the only method that does not need the
+	 * archive's lock, because no other run knows the directory yet.
+	 */
 	async populate(tree: string): Promise<void> {
 		this.forget();
 		mkdirSync(this.folder, { recursive: true });
@@ -89,72 +114,79 @@ export class Tracker {
 		rmSync(this.folder, { recursive: true, force: true });
 	}
 
-	/** Scans, and resolves with all the files as a tree. One that cannot be read is in it as it last was. */
-	async snapshot(options: ScanOptions): Promise<Snapshot> {
-		const { memory, commit } = await this.scan(options);
+	/**
+	 * Scans the directory, and resolves with all its files as a git tree. A file that cannot be read appears in the tree
+	 * with its last known contents.
+	 */
+	async snapshot(options: DirectoryScanOptions): Promise<DirectorySnapshot> {
+		const { state, commit } = await this.scan(options);
 		commit();
-		return { ...memory, tree: await this.#index.tree() };
+		return { ...state, tree: await this.#index.writeTree() };
 	}
 
-	async scan(options: ScanOptions): Promise<Scan> {
+	async scan(options: DirectoryScanOptions): Promise<DirectoryScan> {
 		for (let tries = 1; ; tries++) {
 			try {
 				const scan = await this.#scanOnce(options, tries > 1);
-				if (options.rules !== "current" || scan.memory.stamps.rules !== UNJUDGED) return scan;
-				// It has only now found that a `.gitignore` has changed.
+				if (options.rules !== "current" || scan.state.stamps.rules !== STALE_IGNORE_STAMP) return scan;
+				// The scan itself discovered a changed `.gitignore` or a moved ignored path, so scan again and recheck what is
+				// ignored.
 				scan.commit();
 				return await this.#scanOnce(options, false);
 			} catch (error) {
-				if (tries === TRIES || error instanceof OverLimit || this.#archive.signal?.aborted) throw error;
+				if (tries === MAX_SCAN_ATTEMPTS || error instanceof ScanLimitError || this.#archive.signal?.aborted)
+					throw error;
 				debug(`scanning ${this.#root}`, error);
-				// The cache may be damaged. It can go where nobody asks what has changed since it was made.
-				if (tries === TRIES - 1 && options.rules !== "frozen" && !options.keepsKnown) this.forget();
+				// The tracker's index or state file may be damaged, so delete both before the last attempt, unless the caller
+				// depends on what the previous scan found.
+				if (tries === MAX_SCAN_ATTEMPTS - 1 && options.rules !== "frozen" && !options.keepsTracked) this.forget();
 			}
 		}
 	}
 
-	async #scanOnce(options: ScanOptions, isRetry: boolean): Promise<Scan> {
-		const { rules, limits, keepsKnown, forced = [], isLeftOut = () => false, isAlsoIgnored } = options;
+	async #scanOnce(options: DirectoryScanOptions, isRetry: boolean): Promise<DirectoryScan> {
+		const { rules, limits, keepsTracked, forcedPaths = [], isExcluded = () => false, isAlsoIgnored } = options;
 		const isFrozen = rules === "frozen";
-		const remembered = readMemory(this.#memory);
-		if (!remembered && isFrozen) throw new Error("the snapshot from before it is gone");
-		if (!remembered) this.forget();
+		const saved = readTrackerState(this.#stateFile);
+		if (!saved && isFrozen) throw new Error("the snapshot from before it is gone");
+		if (!saved) this.forget();
 		mkdirSync(this.folder, { recursive: true });
-		const last = remembered ?? blankMemory(this.#root);
+		const last = saved ?? emptyTrackerState(this.#root);
 		const isKnown = !isRetry && last.repository && existsSync(last.repository.head);
 		const repository = isKnown ? last.repository : await findRepositoryAt(this.#root, this.#archive.signal);
 		const stamps = isFrozen ? last.stamps : stampsOf(repository);
 		const hasNewRules = rules === "strict" || stamps.rules !== last.stamps.rules;
 		const mayKnowIgnored = hasNewRules || last.mayKnowIgnored;
-		const forgets = mayKnowIgnored && !isFrozen && !keepsKnown;
-		const lookedAt = Date.now();
-		const found = await survey(last, {
+		const dropsIgnored = mayKnowIgnored && !isFrozen && !keepsTracked;
+		const scannedAt = Date.now();
+		const found = await findChangeCandidates(last, {
 			index: this.#index,
-			rules: new IgnoreRules(this.#archive, this.#root, repository, isAlsoIgnored),
-			rejudges: forgets || hasNewRules || stamps.tracked !== last.stamps.tracked,
-			forgets,
-			forced: isFrozen ? [] : forced,
+			rules: new GitIgnoreRules(this.#archive, this.#root, repository, isAlsoIgnored),
+			rechecksIgnored: dropsIgnored || hasNewRules || stamps.tracked !== last.stamps.tracked,
+			dropsIgnored,
+			forcedPaths: isFrozen ? [] : forcedPaths,
 			limits,
-			isLeftOut,
+			isExcluded,
 		});
 
-		const { kept, skipped, unrecorded } = sortOut(last, found.files, limits);
-		const { chmodded, ...modes } = modesNow(last, kept, found.gone, lookedAt);
-		const [reading, draft] = await bothOrNeither(
-			readFiles(this.#archive, this.#root, isFrozen ? [...kept.keys(), ...chmodded] : []),
-			this.#index.draft(kept, found.gone),
+		const { kept, skipped, unrecorded } = partitionArchivableFiles(last, found.files, limits);
+		const { chmodded, ...modes } = computeFileModes(last, kept, found.gone, scannedAt);
+		const [archived, draft] = await awaitBoth(
+			archiveFiles(this.#archive, this.#root, isFrozen ? [...kept.keys(), ...chmodded] : []),
+			this.#index.createDraft(kept, found.gone),
 		);
-		// git may have read a later state of these than was kept. The next scan must find them changed.
-		await draft.setBack(reading.changedSince().map((path) => [path, reading.files.get(path)]));
+		// A file that changed during the scan may have newer contents in the git index than the scan reports. Reset its
+		// index entry to the reported contents, so that the next scan sees the rest of the change.
+		await draft.resetEntries(archived.changedSince().map((path) => [path, archived.files.get(path)]));
 
-		const hasRuleChange = remembered && [...kept.keys(), ...found.gone].some((path) => /(^|\/)\.gitignore$/.test(path));
-		const memory: Memory = {
+		const hasRuleChange = saved && [...kept.keys(), ...found.gone].some((path) => /(^|\/)\.gitignore$/.test(path));
+		const state: TrackerState = {
 			...last,
 			...modes,
 			id: randomUUID(),
 			repository,
-			stamps: hasRuleChange || found.carried.length > 0 ? { ...stamps, rules: UNJUDGED } : stamps,
-			mayKnowIgnored: mayKnowIgnored && !forgets,
+			stamps: hasRuleChange || found.carried.length > 0 ? { ...stamps, rules: STALE_IGNORE_STAMP } : stamps,
+			mayKnowIgnored: mayKnowIgnored && !dropsIgnored,
 			skipped,
 			folders: found.folders,
 			ignored: found.ignored,
@@ -163,30 +195,38 @@ export class Tracker {
 			gitDirectories: found.gitDirectories,
 		};
 		return {
-			memory,
+			state,
 			since: last.id,
-			changes: isFrozen ? fileChanges(last, found, { kept: [...kept.keys()], chmodded, now: reading.files }) : [],
-			folders: folderChanges(last, memory),
+			changes: isFrozen
+				? fileChangesSinceScan(last, found, { kept: [...kept.keys()], chmodded, now: archived.files })
+				: [],
+			folders: folderChangesBetween(last, state),
 			carried: found.carried,
-			unrecorded: [...unrecorded, ...comeOrGone(last.gitDirectories, found.gitDirectories)],
+			unrecorded: [...unrecorded, ...addedOrRemoved(last.gitDirectories, found.gitDirectories)],
 			commit: () => {
 				draft.commit();
-				replaceFile(this.#memory, JSON.stringify(memory));
+				replaceFile(this.#stateFile, JSON.stringify(state));
 			},
 		};
 	}
 }
 
-function comeOrGone(before: RawPath[], after: RawPath[]): RawPath[] {
+function addedOrRemoved(before: RawPath[], after: RawPath[]): RawPath[] {
 	return [...before.filter((path) => !after.includes(path)), ...after.filter((path) => !before.includes(path))];
 }
 
-function stampsOf(repository: Repository | undefined): Memory["stamps"] {
-	return { rules: stampOf(repository?.ruleFiles ?? []), tracked: stampOf(repository ? [repository.index] : []) };
+function stampsOf(repository: RepositoryPaths | undefined): TrackerState["stamps"] {
+	return {
+		rules: statSignatureOfFiles(repository?.ruleFiles ?? []),
+		tracked: statSignatureOfFiles(repository ? [repository.index] : []),
+	};
 }
 
-/** Like `Promise.all`, but a failure waits for the other, whose git would else outlast the lock. */
-async function bothOrNeither<One, Other>(one: Promise<One>, other: Promise<Other>): Promise<[One, Other]> {
+/**
+ * Like `Promise.all`, but rejects only after both promises have settled. Otherwise the git process behind the slower
+ * promise could still be running after the archive's lock is released.
+ */
+async function awaitBoth<One, Other>(one: Promise<One>, other: Promise<Other>): Promise<[One, Other]> {
 	await Promise.allSettled([one, other]);
 	return [await one, await other];
 }

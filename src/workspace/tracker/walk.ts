@@ -1,47 +1,58 @@
-/** Finds the files that a tracker does not have yet. git would not enter a nested repository, nor stop at a limit. */
+/**
+ * Walks a directory's untracked paths to find the files that a tracker has not indexed yet. git cannot do this walk,
+ * because it does not enter nested repositories and cannot stop at a size limit.
+ */
 import { readdirSync, type Stats } from "node:fs";
 import { attempt } from "../../util/debug.ts";
-import { holdsBytes } from "../archive/change.ts";
-import { childOf, onDisk, type RawPath, statAt } from "../git/raw-paths.ts";
+import { isFileOrSymlink } from "../archive/change.ts";
+import { absolutePathBytes, joinRawPath, lstatRawPath, type RawPath } from "../git/raw-paths.ts";
 
-export interface Limits {
+/** The largest file count and total size of new files that one directory scan takes on, and the largest single file. */
+export interface ScanLimits {
 	files: number;
 	totalBytes: number;
-	/** A larger file is passed over, and counts toward no other limit. */
+	/** The size in bytes above which a file is not archived. Such a file does not count toward `totalBytes`. */
 	fileBytes: number;
 }
 
-export class OverLimit extends Error {}
+/** Thrown when a directory scan finds more files, or more bytes, than its limits allow. */
+export class ScanLimitError extends Error {}
 
-export interface Walked {
+export interface DirectoryWalkResult {
 	files: Map<RawPath, Stats>;
 	folders: Map<RawPath, Stats>;
-	/** With the folders that could not be listed. */
+	/** The outermost git-ignored paths, and also the folders that could not be listed. */
 	ignored: RawPath[];
 	gitDirectories: RawPath[];
 }
 
-export interface WalkOptions {
+export interface DirectoryWalkOptions {
 	root: string;
-	limits: Limits | undefined;
-	isLeftOut(path: RawPath): boolean;
+	limits: ScanLimits | undefined;
+	isExcluded(path: RawPath): boolean;
 	ignoredAmong(paths: RawPath[]): Promise<Set<RawPath>>;
 }
 
-/** Goes a level at a time, so that git is asked about the rules once a level. Throws `OverLimit` as soon as it is. */
-export async function walk(starts: RawPath[], { root, limits, isLeftOut, ignoredAmong }: WalkOptions): Promise<Walked> {
-	const walked: Walked = { files: new Map(), folders: new Map(), ignored: [], gitDirectories: [] };
+/**
+ * Walks the paths in `starts` breadth first, so that one `git check-ignore` process serves each depth level. Throws
+ * `ScanLimitError` as soon as a limit is exceeded.
+ */
+export async function walkUntrackedPaths(
+	starts: RawPath[],
+	{ root, limits, isExcluded, ignoredAmong }: DirectoryWalkOptions,
+): Promise<DirectoryWalkResult> {
+	const walked: DirectoryWalkResult = { files: new Map(), folders: new Map(), ignored: [], gitDirectories: [] };
 	let [count, bytes] = [0, 0];
-	const admit = (names: RawPath[]): RawPath[] => {
+	const countAndFilter = (names: RawPath[]): RawPath[] => {
 		count += names.length;
-		if (limits && count > limits.files) throw new OverLimit(`over ${limits.files.toLocaleString("en")} files`);
-		// git keeps nothing of this name, in any case.
-		const isGits = (path: RawPath): boolean => /(^|\/)\.git$/i.test(path);
-		walked.gitDirectories.push(...names.filter(isGits));
-		return names.filter((path) => !isGits(path) && !isLeftOut(path));
+		if (limits && count > limits.files) throw new ScanLimitError(`over ${limits.files.toLocaleString("en")} files`);
+		// git refuses to store a path named `.git`, in upper or lower case.
+		const isDotGit = (path: RawPath): boolean => /(^|\/)\.git$/i.test(path);
+		walked.gitDirectories.push(...names.filter(isDotGit));
+		return names.filter((path) => !isDotGit(path) && !isExcluded(path));
 	};
 
-	for (let level = admit(starts); level.length > 0; ) {
+	for (let level = countAndFilter(starts); level.length > 0; ) {
 		const ignored = await ignoredAmong(level);
 		const next: RawPath[][] = [];
 		for (const path of level) {
@@ -49,16 +60,17 @@ export async function walk(starts: RawPath[], { root, limits, isLeftOut, ignored
 				walked.ignored.push(path);
 				continue;
 			}
-			const stats = attempt("looking at a file", () => statAt(root, path));
+			const stats = attempt("looking at a file", () => lstatRawPath(root, path));
 			if (stats?.isDirectory()) {
 				walked.folders.set(path, stats);
-				const names = attempt("listing a folder", () => readdirSync(onDisk(root, path), "latin1"));
-				if (names) next.push(admit(names.map((name) => childOf(path, name))));
+				const names = attempt("listing a folder", () => readdirSync(absolutePathBytes(root, path), "latin1"));
+				if (names) next.push(countAndFilter(names.map((name) => joinRawPath(path, name))));
 				else walked.ignored.push(path);
-			} else if (holdsBytes(stats)) {
+			} else if (isFileOrSymlink(stats)) {
 				walked.files.set(path, stats);
 				if (limits && stats.size <= limits.fileBytes) bytes += stats.size;
-				if (limits && bytes > limits.totalBytes) throw new OverLimit(`over ${limits.totalBytes / 1e9} GB of files`);
+				if (limits && bytes > limits.totalBytes)
+					throw new ScanLimitError(`over ${limits.totalBytes / 1e9} GB of files`);
 			}
 		}
 		level = next.flat();

@@ -1,22 +1,38 @@
-/** Keeps a worktree's branch, for people and for git. Only here do the repository's filters run. */
+/**
+ * Maintains a worktree's branch in the user's repository, so that the work can be inspected with ordinary git commands.
+ * Unlike the archive's trees, the commits made here go through the repository's clean filters.
+ */
 import { join } from "node:path";
 import type { CopiedWorktree, Worktree } from "../../domain/worktree.ts";
 import { someOf } from "../../util/text.ts";
-import { Archive, compareTrees } from "../archive/archive.ts";
-import { holdsBytes } from "../archive/change.ts";
-import { statInside } from "../archive/read.ts";
+import { Archive, diffGitTrees } from "../archive/archive.ts";
+import { isFileOrSymlink } from "../archive/change.ts";
+import { lstatWithoutFollowing } from "../archive/read.ts";
 import { Git } from "../git/git.ts";
-import { isAtOrUnder, type RawPath, textOf } from "../git/raw-paths.ts";
-import { branchRef, isLinked, repositoryOf } from "./worktree.ts";
+import { isAtOrUnderAnyPath, type RawPath, rawToText } from "../git/raw-paths.ts";
+import { branchRefOf, gitInUserCheckout, isLinkedWorktree } from "./worktree.ts";
 
-/** How much one commit may add to the user's `.git`, which keeps it long after the worktree is gone. */
+/**
+ * The most bytes of files that one commit may add to the user's `.git`, which keeps them long after the worktree is
+ * gone. `uncommitted` is for the user's uncommitted files, and `work` is for the agent's changes.
+ */
 const BUDGET_BYTES = { uncommitted: 5e6, work: 50e6 };
-/** A filter that hangs must not keep a run from ending. */
+/**
+ * The time limit for committing a worktree's changes, so that a git clean filter that hangs cannot keep a run from
+ * ending.
+ */
 const SAVE_TIMEOUT_MS = 15_000;
-const TETHERED = { isTethered: true };
+const DIES_WITH_HOST = { diesWithHost: true };
 
-/** Gives a filled folder its index and its branch. A new one's first commit has the user's uncommitted work. */
-export async function startBranch(worktree: CopiedWorktree, isNew: boolean, signal: AbortSignal): Promise<string> {
+/**
+ * Creates the git index and the branch of a worktree whose files are already on disk. For a new worktree, the user's
+ * uncommitted changes become the branch's first commit. Resolves with the commit at the branch's tip.
+ */
+export async function initWorktreeBranch(
+	worktree: CopiedWorktree,
+	isNew: boolean,
+	signal: AbortSignal,
+): Promise<string> {
 	const git = new Git(worktree.path, signal);
 	await git.raw(["read-tree", worktree.tip]);
 	const sparse = await outsideSparseCone(new Git(worktree.root, signal), worktree.path);
@@ -26,27 +42,33 @@ export async function startBranch(worktree: CopiedWorktree, isNew: boolean, sign
 
 	let tip = worktree.tip;
 	if (isNew) {
-		await git.raw(["update-index", "-q", "--ignore-submodules", "--refresh"], { ...TETHERED, accept: [1] });
+		await git.raw(["update-index", "-q", "--ignore-submodules", "--refresh"], { ...DIES_WITH_HOST, accept: [1] });
 		const status = ["status", "--porcelain", "-z", "--untracked-files=all", "--no-renames", "--ignore-submodules=all"];
-		const paths = (await git.list(status, TETHERED)).map((row) => row.slice(3));
-		const { tree } = await stage(git, undefined, worktree.path, paths, BUDGET_BYTES.uncommitted);
+		const paths = (await git.list(status, DIES_WITH_HOST)).map((row) => row.slice(3));
+		const { tree } = await stageWithinBudget(git, undefined, worktree.path, paths, BUDGET_BYTES.uncommitted);
 		if (tree !== (await git.resolve(`${tip}^{tree}`)))
 			tip = await git.commit(tree, [tip], "Uncommitted work when the subagent started");
 	}
-	await git.raw(["update-ref", "--create-reflog", branchRef(worktree), tip]);
-	await git.raw(["symbolic-ref", "HEAD", branchRef(worktree)]);
+	await git.raw(["update-ref", "--create-reflog", branchRefOf(worktree), tip]);
+	await git.raw(["symbolic-ref", "HEAD", branchRefOf(worktree)]);
 	return tip;
 }
 
-/** The tracked paths that a sparse checkout leaves out. They are missing in `folder`, and not deleted. */
+/**
+ * Lists the tracked paths that the user's sparse checkout excludes and that are missing from `folder`. Those paths must
+ * not be committed as deletions.
+ */
 async function outsideSparseCone(checkout: Git, folder: string): Promise<RawPath[]> {
 	const rows = await checkout.list(["ls-files", "-t", "-z"]);
 	const skipped = rows.filter((row) => row.startsWith("S ")).map((row) => row.slice(2));
-	return skipped.filter((path) => !statInside(folder, path));
+	return skipped.filter((path) => !lstatWithoutFollowing(folder, path));
 }
 
-/** Commits the user's present files, which are `files` in the archive, as a child of their HEAD and the worktree's start. */
-export async function commitCheckout(
+/**
+ * Creates a commit of the checkout's current files, descended from both the user's HEAD and the worktree's start
+ * commit. `files` is the archive's git tree of those files.
+ */
+export async function commitCheckoutFiles(
 	{ root, start, copy }: CopiedWorktree,
 	files: string,
 	signal: AbortSignal,
@@ -54,12 +76,12 @@ export async function commitCheckout(
 	const [git, archive] = [new Git(root, signal), Archive.of(copy.home)];
 	const head = (await git.resolve("HEAD")) ?? start;
 	const sparse = new Set(await outsideSparseCone(git, root));
-	const changes = [...(await archive.compare(copy.start, files)), ...(await compareTrees(git, head, start))];
+	const changes = [...(await archive.diffTrees(copy.start, files)), ...(await diffGitTrees(git, head, start))];
 	const paths = [...new Set(changes.map(({ path }) => path))].filter((path) => !sparse.has(path));
-	const { tree } = await archive.withScratch(async (folder) => {
+	const { tree } = await archive.withScratchFolder(async (folder) => {
 		const index = join(folder, "index");
 		await git.raw(["read-tree", head], { index });
-		return stage(git, index, root, paths, BUDGET_BYTES.uncommitted);
+		return stageWithinBudget(git, index, root, paths, BUDGET_BYTES.uncommitted);
 	});
 	return git.commit(
 		tree,
@@ -68,56 +90,66 @@ export async function commitCheckout(
 	);
 }
 
-/** Puts the folder's HEAD back on its own branch, if the agent has left that. No file changes. */
-export async function returnToBranch(worktree: Worktree): Promise<void> {
-	if (await isLinked(worktree)) await new Git(worktree.path).raw(["symbolic-ref", "HEAD", branchRef(worktree)]);
+/**
+ * Points the worktree's HEAD at the worktree's own branch again, in case the agent switched away. No file is changed.
+ */
+export async function returnToWorktreeBranch(worktree: Worktree): Promise<void> {
+	if (await isLinkedWorktree(worktree))
+		await new Git(worktree.path).raw(["symbolic-ref", "HEAD", branchRefOf(worktree)]);
 }
 
-/** Commits the folder's files, which must be as in `copy.tip`. The warnings are about work that the commit lacks. */
-export async function commitWork(
+/**
+ * Commits the worktree's files, which must match the tree `copy.tip`, to the worktree's branch. The returned warnings
+ * describe work that the commit lacks.
+ */
+export async function commitWorkToBranch(
 	worktree: CopiedWorktree,
 	message: string,
 ): Promise<{ tip: string; warnings: string[]; hasOmissions: boolean }> {
 	const { path, copy } = worktree;
 	const signal = AbortSignal.timeout(SAVE_TIMEOUT_MS);
 	const archive = Archive.of(copy.home);
-	const repository = repositoryOf(worktree, signal);
-	const inside = (await isLinked(worktree)) ? new Git(path, signal) : undefined;
-	// Not through the folder's own `.git` or index, which the agent may have done anything to.
+	const repository = gitInUserCheckout(worktree, signal);
+	const worktreeGit = (await isLinkedWorktree(worktree)) ? new Git(path, signal) : undefined;
+	// Bypass the worktree's own `.git` file and git index, which the agent may have changed or deleted.
 	const git = new Git(path, signal, { GIT_DIR: await repository.commonDirectory(), GIT_WORK_TREE: path });
-	const paths = (await archive.compare(copy.committed, copy.tip)).map((change) => change.path);
-	const { tree, omitted } = await archive.withScratch(async (folder) => {
+	const paths = (await archive.diffTrees(copy.committed, copy.tip)).map((change) => change.path);
+	const { tree, omitted } = await archive.withScratchFolder(async (folder) => {
 		const index = join(folder, "index");
 		await git.raw(["read-tree", worktree.tip], { index });
-		return stage(git, index, path, paths, BUDGET_BYTES.work);
+		return stageWithinBudget(git, index, path, paths, BUDGET_BYTES.work);
 	});
 
-	const branchTip = (await repository.resolve(branchRef(worktree))) ?? worktree.tip;
-	const made = inside ? await commitsMade(inside) : [];
-	const warnings = inside ? await workElsewhere(inside, worktree, made) : [];
-	// Every commit that the agent made becomes an ancestor, also one that it then reset or switched away from.
-	const parents = await repository.lines(["merge-base", "--independent", branchTip, worktree.tip, ...made]);
-	const [only = ""] = parents;
-	const isCommitted = parents.length === 1 && (await repository.resolve(`${only}^{tree}`)) === tree;
-	const tip = isCommitted ? only : await repository.commit(tree, parents, message);
-	await repository.raw(["update-ref", branchRef(worktree), tip]);
-	// A checkout of the branch moves with it, or a resumed agent would see its own work as reverted.
+	const branchTip = (await repository.resolve(branchRefOf(worktree))) ?? worktree.tip;
+	const agentCommits = worktreeGit ? await listAgentCommits(worktreeGit) : [];
+	const warnings = worktreeGit ? await warnOfWorkElsewhere(worktreeGit, worktree, agentCommits) : [];
+	// Make every commit of the agent's an ancestor of the new tip, even a commit that it reset or switched away from.
+	const parents = await repository.lines(["merge-base", "--independent", branchTip, worktree.tip, ...agentCommits]);
+	const [firstParent = ""] = parents;
+	const isCommitted = parents.length === 1 && (await repository.resolve(`${firstParent}^{tree}`)) === tree;
+	const tip = isCommitted ? firstParent : await repository.commit(tree, parents, message);
+	await repository.raw(["update-ref", branchRefOf(worktree), tip]);
+	// If the worktree has the branch checked out, reset its git index to the new tip. Otherwise `git status` would show a
+	// resumed agent its own work as reverted.
 	if (
 		tip !== branchTip &&
-		(await inside?.text(["symbolic-ref", "--quiet", "HEAD"], { accept: [1] })) === branchRef(worktree)
+		(await worktreeGit?.text(["symbolic-ref", "--quiet", "HEAD"], { accept: [1] })) === branchRefOf(worktree)
 	)
-		await inside?.raw(["read-tree", "--reset", tip], { ...TETHERED, accept: [128] });
+		await worktreeGit?.raw(["read-tree", "--reset", tip], { ...DIES_WITH_HOST, accept: [128] });
 
-	if (!inside) warnings.push("It removed or replaced its worktree's .git. Its changes were read from the files.");
+	if (!worktreeGit) warnings.push("It removed or replaced its worktree's .git. Its changes were read from the files.");
 	if (omitted.length > 0) {
-		const names = someOf(omitted.map(textOf), 10);
+		const names = someOf(omitted.map(rawToText), 10);
 		warnings.push(`Its branch lacks these changes, which are large or in a submodule. apply brings them: ${names}`);
 	}
 	return { tip, warnings, hasOmissions: omitted.length > 0 || copy.hasOmissions === true };
 }
 
-/** Stages the smallest files first, while they fit. A submodule stays one, so the files in it are omitted. */
-async function stage(
+/**
+ * Stages `paths` in a git index, smallest file first, until `budget` bytes are used, and writes the tree. `omitted` has
+ * the files that did not fit, and the files inside submodules, since a submodule must remain a submodule.
+ */
+async function stageWithinBudget(
 	git: Git,
 	index: string | undefined,
 	root: string,
@@ -128,26 +160,29 @@ async function stage(
 	const submodules = new Set(
 		rows.filter((row) => row.startsWith("160000")).map((row) => row.slice(row.indexOf("\t") + 1)),
 	);
-	const found = paths.map((path) => ({ path, stats: statInside(root, path) }));
+	const found = paths.map((path) => ({ path, stats: lstatWithoutFollowing(root, path) }));
 	const [added, removed, omitted]: [RawPath[], RawPath[], RawPath[]] = [[], [], []];
-	let room = budget;
+	let bytesLeft = budget;
 	for (const { path, stats } of found.sort((one, other) => (one.stats?.size ?? 0) - (other.stats?.size ?? 0))) {
-		if (isAtOrUnder(path, submodules) || (stats?.isFile() && stats.size > room)) omitted.push(path);
-		else if (!holdsBytes(stats)) removed.push(path);
+		if (isAtOrUnderAnyPath(path, submodules) || (stats?.isFile() && stats.size > bytesLeft)) omitted.push(path);
+		else if (!isFileOrSymlink(stats)) removed.push(path);
 		else {
 			added.push(path);
-			room -= stats.size;
+			bytesLeft -= stats.size;
 		}
 	}
 	const update = (flags: string[], input: RawPath[]): Promise<string> | undefined =>
-		input.length > 0 ? git.raw(["update-index", ...flags, "-z", "--stdin"], { ...TETHERED, index, input }) : undefined;
+		input.length > 0
+			? git.raw(["update-index", ...flags, "-z", "--stdin"], { ...DIES_WITH_HOST, index, input })
+			: undefined;
 	await update(["--force-remove"], removed);
 	await update(["--add", "--replace"], added.sort());
-	return { tree: await git.text(["write-tree", "--missing-ok"], { ...TETHERED, index }), omitted };
+	return { tree: await git.text(["write-tree", "--missing-ok"], { ...DIES_WITH_HOST, index }), omitted };
 }
 
-async function commitsMade(git: Git): Promise<string[]> {
-	// It fails on a branch that has no commit yet.
+/** Lists the commits that were created in the worktree, according to the reflog of its HEAD. */
+async function listAgentCommits(git: Git): Promise<string[]> {
+	// `git log` exits with 128 if HEAD is on a branch that has no commit yet.
 	const log = await git.lines(
 		["log", "--walk-reflogs", "--no-show-signature", "--max-count=500", "--format=%H %gs", "HEAD"],
 		{ accept: [128] },
@@ -157,10 +192,12 @@ async function commitsMade(git: Git): Promise<string[]> {
 	];
 }
 
-async function workElsewhere(git: Git, { branch }: Worktree, made: string[]): Promise<string[]> {
-	const filter = ["--no-merged=HEAD", ...made.map((commit) => `--contains=${commit}`)];
+/** Warnings about work that the agent left on other branches or in the stash, where `apply` does not look. */
+async function warnOfWorkElsewhere(git: Git, { branch }: Worktree, agentCommits: string[]): Promise<string[]> {
+	const filter = ["--no-merged=HEAD", ...agentCommits.map((commit) => `--contains=${commit}`)];
 	const listing = ["for-each-ref", "--format=%(refname:short)", ...filter, "refs/heads"];
-	const others = made.length > 0 ? (await git.lines(listing, { accept: [128] })).filter((name) => name !== branch) : [];
+	const others =
+		agentCommits.length > 0 ? (await git.lines(listing, { accept: [128] })).filter((name) => name !== branch) : [];
 	const stashes = await git.lines(["stash", "list", "--format=%gd %gs"]);
 	const own = stashes.filter((line) => line.includes(` ${branch}:`)).map((line) => line.split(" ")[0]);
 	return [
@@ -169,9 +206,12 @@ async function workElsewhere(git: Git, { branch }: Worktree, made: string[]): Pr
 	].filter((text) => text !== false);
 }
 
-/** Keeps the last commit from git's garbage collection after its branch is deleted. */
-export async function keepDiscarded(worktree: Worktree, sessionId: string): Promise<void> {
-	await repositoryOf(worktree).raw([
+/**
+ * Creates a ref to a discarded worktree's last commit, so that git's garbage collection keeps the commit after the
+ * branch is deleted.
+ */
+export async function keepDiscardedCommit(worktree: Worktree, sessionId: string): Promise<void> {
+	await gitInUserCheckout(worktree).raw([
 		"update-ref",
 		`refs/pi-subagent/discarded/${sessionId}/${worktree.tip}`,
 		worktree.tip,

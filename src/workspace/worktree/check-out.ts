@@ -1,67 +1,80 @@
-/** Makes a worktree's folder, with the very bytes that the user has. */
+/** Creates a worktree on disk, with byte-for-byte copies of the files in the user's checkout. */
 import { chmodSync, mkdirSync } from "node:fs";
 import type { CopiedWorktree } from "../../domain/worktree.ts";
 import { attempt } from "../../util/debug.ts";
 import { someOf } from "../../util/text.ts";
 import { Archive } from "../archive/archive.ts";
-import { PERMISSIONS } from "../archive/change.ts";
-import { statInside } from "../archive/read.ts";
+import { PERMISSION_BITS } from "../archive/change.ts";
+import { lstatWithoutFollowing } from "../archive/read.ts";
 import { Git } from "../git/git.ts";
-import { isAtOrUnder, onDisk, type RawPath, textOf } from "../git/raw-paths.ts";
-import type { Memory } from "../tracker/memory.ts";
-import { type Snapshot, Tracker } from "../tracker/tracker.ts";
-import { startBranch } from "./branch.ts";
-import { carryIgnored, isPackagesLink } from "./ignored.ts";
-import { branchName, registerWorktree } from "./worktree.ts";
+import { absolutePathBytes, isAtOrUnderAnyPath, type RawPath, rawToText } from "../git/raw-paths.ts";
+import type { TrackerState } from "../tracker/memory.ts";
+import { type DirectorySnapshot, DirectoryTracker } from "../tracker/tracker.ts";
+import { initWorktreeBranch } from "./branch.ts";
+import { copyIgnoredPaths, isNodeModulesSymlink } from "./ignored.ts";
+import { chooseBranchName, registerWorktree } from "./worktree.ts";
 
+/** Where a run's worktree is created, and which checkout it copies. */
 export interface WorktreeSite {
-	/** The top of the checkout to copy, and of the person's own. */
+	/** The top level of the checkout to copy. For a nested run, this may be the parent run's worktree. */
 	root: string;
+	/** The top level of the user's own checkout, whose archive stores the worktree's files. */
 	home: string;
-	/** The place for the run's own. */
+	/** The directory in which the run's worktree is created. */
 	path: string;
 }
 
-/** All of a checkout's files that count, as they are now. */
-export function snapshotOf({ root, home }: Omit<WorktreeSite, "path">, signal?: AbortSignal): Promise<Snapshot> {
+/** Stores all of a checkout's current files in the archive as a git tree, except git-ignored and unreadable files. */
+export function snapshotOf(
+	{ root, home }: Omit<WorktreeSite, "path">,
+	signal?: AbortSignal,
+): Promise<DirectorySnapshot> {
 	const archive = Archive.of(home, signal);
-	return archive.locked(async () => {
-		const isAlsoIgnored = (path: RawPath): boolean => isPackagesLink(root, path);
-		const snapshot = await new Tracker(archive, root, "source").snapshot({ rules: "strict", isAlsoIgnored });
+	return archive.withLock(async () => {
+		const isAlsoIgnored = (path: RawPath): boolean => isNodeModulesSymlink(root, path);
+		const snapshot = await new DirectoryTracker(archive, root, "source").snapshot({ rules: "strict", isAlsoIgnored });
 		const unreadable = snapshot.skipped.map(([path]) => [path, undefined] as const);
-		return unreadable.length === 0 ? snapshot : { ...snapshot, tree: await archive.treeOf(unreadable, snapshot.tree) };
+		return unreadable.length === 0
+			? snapshot
+			: { ...snapshot, tree: await archive.writeTree(unreadable, snapshot.tree) };
 	});
 }
 
-/** Nothing is on disk yet. */
+/**
+ * Builds the record of a new worktree (its path, branch name, start commit and trees) without creating the folder or
+ * the branch.
+ */
 export async function planWorktree(
 	{ root, home, path }: WorktreeSite,
-	{ tree }: Snapshot,
+	{ tree }: DirectorySnapshot,
 	{ handle, sessionId }: { handle: string; sessionId: string },
 ): Promise<CopiedWorktree> {
 	const git = new Git(root);
 	const start = (await git.resolve("HEAD")) ?? (await git.commit(await git.text(["mktree"]), [], "No commit yet"));
-	const branch = await branchName(git, handle, sessionId);
+	const branch = await chooseBranchName(git, handle, sessionId);
 	const trees = { start: tree, base: tree, applied: tree, tip: tree, committed: tree };
 	const copy = { ...trees, home, madeAt: Date.now(), carried: [], absent: [] };
 	return { path, root, branch, start, applied: start, tip: start, copy };
 }
 
-/** Fills the folder with `copy.tip`, and with what `source` has besides its tree. */
+/**
+ * Creates the worktree's folder and branch. The folder gets the files of the tree `copy.tip`, plus what a git tree
+ * cannot hold, taken from `source`: empty folders, permissions and selected git-ignored files.
+ */
 export async function checkOut(
 	planned: CopiedWorktree,
-	source: Memory,
+	source: TrackerState,
 	isNew: boolean,
 	signal: AbortSignal,
-	carriesIgnored = true,
+	copiesIgnored = true,
 ): Promise<{ worktree: CopiedWorktree; problems: string[] }> {
 	const { path, copy } = planned;
 	await registerWorktree(planned, signal);
-	await new Tracker(Archive.of(copy.home, signal), path, "work").populate(copy.tip);
-	if (isNew) copyWhatGitForgets(source, path);
-	const tip = await startBranch(planned, isNew, signal);
-	const { problems, ...ignored } = await carryIgnored(planned, carriesIgnored ? source.ignored : [], signal);
-	const unreadable = source.skipped.map(([file]) => textOf(file));
+	await new DirectoryTracker(Archive.of(copy.home, signal), path, "work").populate(copy.tip);
+	if (isNew) copyFoldersAndModes(source, path);
+	const tip = await initWorktreeBranch(planned, isNew, signal);
+	const { problems, ...ignored } = await copyIgnoredPaths(planned, copiesIgnored ? source.ignored : [], signal);
+	const unreadable = source.skipped.map(([file]) => rawToText(file));
 	return {
 		worktree: {
 			...planned,
@@ -76,14 +89,18 @@ export async function checkOut(
 	};
 }
 
-/** Empty folders, and permissions such as those of a private key. */
-function copyWhatGitForgets({ folders, modes, ignored }: Memory, worktree: string): void {
+/**
+ * Reproduces in the worktree what git does not store: empty folders, and unusual permissions such as a private key's
+ * 0600.
+ */
+function copyFoldersAndModes({ folders, modes, ignored }: TrackerState, worktree: string): void {
 	const hidden = new Set(ignored);
 	for (const [folder] of folders) {
-		if (!isAtOrUnder(folder, hidden))
-			attempt("making a folder", () => mkdirSync(onDisk(worktree, folder), { recursive: true }));
+		if (!isAtOrUnderAnyPath(folder, hidden))
+			attempt("making a folder", () => mkdirSync(absolutePathBytes(worktree, folder), { recursive: true }));
 	}
 	for (const [file, mode] of modes) {
-		if (statInside(worktree, file)?.isFile()) chmodSync(onDisk(worktree, file), mode & PERMISSIONS);
+		if (lstatWithoutFollowing(worktree, file)?.isFile())
+			chmodSync(absolutePathBytes(worktree, file), mode & PERMISSION_BITS);
 	}
 }

@@ -1,66 +1,78 @@
-/** Sums up a call in a worktree, and removes one that holds nothing. */
+/** Saves and summarizes the work of a call that ran in a worktree, and removes the worktree if it holds no work. */
 import { isAbsolute } from "node:path";
 import type { WorkState } from "../../domain/changes.ts";
 import { noteOf } from "../../domain/note.ts";
 import type { CopiedWorktree, Worktree } from "../../domain/worktree.ts";
 import { someOf } from "../../util/text.ts";
 import { Archive } from "../archive/archive.ts";
-import type { Change } from "../archive/change.ts";
-import { type ChangeSet, summarize } from "../archive/patch.ts";
-import { textOf } from "../git/raw-paths.ts";
-import { closeHistory } from "../recording/conclude.ts";
-import { only } from "../recording/history.ts";
-import { warningsAbout, warnOfUncertain } from "../recording/warnings.ts";
-import { Tracker } from "../tracker/tracker.ts";
-import type { Outcome, Subject, WorkFacts } from "../workspace.ts";
-import { unresolvedFiles } from "./apply.ts";
-import { givenTree, isReady, saveWork, unappliedChanges } from "./work.ts";
+import type { TreeEntryChange } from "../archive/change.ts";
+import { type ChangeSet, listChangesWithPatch } from "../archive/patch.ts";
+import { rawToText } from "../git/raw-paths.ts";
+import { endAndReadSteps } from "../recording/conclude.ts";
+import { filterSteps } from "../recording/history.ts";
+import { warningsAboutSteps, warnOfUnattributedChanges } from "../recording/warnings.ts";
+import { DirectoryTracker } from "../tracker/tracker.ts";
+import type { Outcome, RunRef, WorkspaceFacts } from "../workspace.ts";
+import { listConflictedFiles } from "./apply.ts";
+import { appliedTreeOf, isWorktreeReady, saveWorktreeWork, unappliedChanges } from "./work.ts";
 import { removeWorktree } from "./worktree.ts";
 
-export const commitMessage = ({ session, description }: WorkFacts): string => `${session.agent}: ${description}`;
+export const workCommitMessageOf = ({ session, description }: WorkspaceFacts): string =>
+	`${session.agent}: ${description}`;
 
-export const changeSetOf = ({ root, copy }: CopiedWorktree, changes: Change[]): ChangeSet => ({
+export const worktreeChangeSetOf = ({ root, copy }: CopiedWorktree, changes: TreeEntryChange[]): ChangeSet => ({
 	archive: Archive.of(copy.home),
 	root,
 	layers: [changes],
-	nameOf: textOf,
+	displayPathOf: rawToText,
 });
 
-/** Undefined while it has no changes. A conflict is known only from trying, so the caller says if there is one. */
-export function workStateIn(worktree: CopiedWorktree, hasConflict: boolean): WorkState | undefined {
+/**
+ * The state of a worktree's work, such as "applied" or "undone", or undefined if the worktree has no changes. Only an
+ * attempted merge reveals a conflict, so the caller passes `hasConflict`.
+ */
+export function workStateOfWorktree(worktree: CopiedWorktree, hasConflict: boolean): WorkState | undefined {
 	const { base, applied, tip } = worktree.copy;
-	const given = givenTree(worktree);
+	const given = appliedTreeOf(worktree);
 	if (given === tip) return tip === worktree.copy.start && tip === base ? undefined : "applied";
 	if (hasConflict) return "in conflict";
 	return applied === tip ? "undone" : "not applied";
 }
 
-/** @param endedAt When the call's last process ended, if this pi saw that. */
-export async function concludeWorktree(subject: Subject, before: CopiedWorktree, endedAt?: number): Promise<Outcome> {
-	const { sessionId, facts, fileStem } = subject;
-	const history = await closeHistory(subject, endedAt);
-	const inOriginal = only(history.latest, ({ kind }) => kind !== "applied");
-	const hasVanished = before.copy.readyAt !== undefined && !isReady(before);
-	const { worktree, warnings } = await saveWork(before, {
+/**
+ * Commits the worktree's changes to its branch, and builds the call's file list, patch and warnings.
+ *
+ * @param endedAt When the call's last process exited, if this pi process observed that.
+ */
+export async function saveAndSummarizeWorktree(
+	run: RunRef,
+	before: CopiedWorktree,
+	endedAt?: number,
+): Promise<Outcome> {
+	const { sessionId, facts, fileStem } = run;
+	const history = await endAndReadSteps(run, endedAt);
+	const inOriginal = filterSteps(history.latest, ({ kind }) => kind !== "applied");
+	const hasVanished = before.copy.readyAt !== undefined && !isWorktreeReady(before);
+	const { worktree, warnings } = await saveWorktreeWork(before, {
 		sessionId,
-		message: commitMessage(facts),
+		message: workCommitMessageOf(facts),
 		edited: facts.files,
 	});
-	const set = changeSetOf(worktree, await unappliedChanges(worktree));
-	const { files, patch } = await summarize([set], fileStem);
-	const unresolved = await unresolvedFiles(worktree);
+	const set = worktreeChangeSetOf(worktree, await unappliedChanges(worktree));
+	const { files, patch } = await listChangesWithPatch([set], fileStem);
+	const unresolved = await listConflictedFiles(worktree);
 	const edited = facts.files.filter((file) => !isAbsolute(file));
 	const outside = facts.files.filter((file) => isAbsolute(file));
 	const { ignored = [], copy } = worktree;
-	const isEmpty = !hasWork(worktree) && ignored.length === 0;
-	if (isEmpty) await deleteWorktree(worktree);
+	const isEmpty = !hasChangesOrCommits(worktree) && ignored.length === 0;
+	if (isEmpty) await removeWorktreeAndTracker(worktree);
 
 	const when = "changed in the original checkout while its commands ran";
 	const notes = [
 		...history.problems,
 		...warnings.map((warning) => `Warning: ${warning}`),
-		...(await warnOfUncertain(inOriginal, when, worktree.root, `${fileStem}-original.patch`)),
-		...warningsAbout(inOriginal, sessionId, worktree.root),
+		...(await warnOfUnattributedChanges(inOriginal, when, worktree.root, `${fileStem}-original.patch`)),
+		...warningsAboutSteps(inOriginal, sessionId, worktree.root),
 		unresolved.length > 0 && `Conflicts are still unresolved in ${someOf(unresolved, 10)}. Resume it to resolve them.`,
 		ignored.length > 0 && `These ignored files are not applied, and are only in the worktree: ${someOf(ignored, 10)}`,
 		outside.length > 0 && `Warning: it edited files outside its worktree: ${someOf(outside, 10)}`,
@@ -68,7 +80,7 @@ export async function concludeWorktree(subject: Subject, before: CopiedWorktree,
 			`Warning: its worktree was deleted, and with it whatever this call had not committed. ${edited.length > 0 ? `It had edited ${someOf(edited, 10)}` : ""}`.trim(),
 		isEmpty && !hasVanished && copy.readyAt !== undefined && "It changed nothing in its worktree, which was removed.",
 	];
-	const work = workStateIn(worktree, unresolved.length > 0 || facts.work === "in conflict");
+	const work = workStateOfWorktree(worktree, unresolved.length > 0 || facts.work === "in conflict");
 	return {
 		files: [...files.map(({ path }) => path), ...outside],
 		notes: notes.flatMap((text) => (text ? [noteOf(text)] : [])),
@@ -78,11 +90,11 @@ export async function concludeWorktree(subject: Subject, before: CopiedWorktree,
 	};
 }
 
-/** Whether it has, or has had, changes or commits. */
-export const hasWork = ({ start, tip, copy }: CopiedWorktree): boolean =>
+/** Whether the worktree has any file changes or commits, including changes that were already applied. */
+export const hasChangesOrCommits = ({ start, tip, copy }: CopiedWorktree): boolean =>
 	tip !== start || copy.appliedBy !== undefined || [copy.tip, copy.applied].some((tree) => tree !== copy.start);
 
-export async function deleteWorktree(worktree: Worktree): Promise<void> {
+export async function removeWorktreeAndTracker(worktree: Worktree): Promise<void> {
 	await removeWorktree(worktree);
-	if (worktree.copy) new Tracker(Archive.of(worktree.copy.home), worktree.path, "work").forget();
+	if (worktree.copy) new DirectoryTracker(Archive.of(worktree.copy.home), worktree.path, "work").forget();
 }

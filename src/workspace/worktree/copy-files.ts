@@ -1,4 +1,7 @@
-/** Copies ignored files into a worktree, so that nothing which the agent does to them reaches the user's. */
+/**
+ * Copies git-ignored files from the user's checkout into a worktree. They are copied and not linked, so that the
+ * agent's changes to them cannot reach the user's files.
+ */
 import { constants, lstatSync, mkdirSync, readlinkSync, realpathSync, symlinkSync } from "node:fs";
 import { copyFile, readdir } from "node:fs/promises";
 import { basename, dirname, isAbsolute, join, relative, resolve } from "node:path";
@@ -6,42 +9,51 @@ import pLimit from "p-limit";
 import { secretPaths } from "../../domain/protected-paths.ts";
 import { attempt } from "../../util/debug.ts";
 import { isInside } from "../../util/paths.ts";
-import { bytesOf, type RawPath, rawOf } from "../git/raw-paths.ts";
+import { type RawPath, rawToBytes, textToRaw } from "../git/raw-paths.ts";
 
-/** All paths in it are absolute and raw. */
-export interface CopyPlan {
+/**
+ * The folders, files and symlinks to create in a worktree. Paths are raw strings (one character per byte), and all but
+ * a symlink's `target` are absolute.
+ */
+export interface FileCopyPlan {
 	folders: string[];
 	files: { from: string; to: string }[];
 	links: { target: string; at: string }[];
 	bytes: number;
 }
 
-export interface CopyOptions {
+export interface FileCopyOptions {
 	root: string;
 	worktree: string;
-	/** Whether a link that leads out of the checkout becomes a copy of what it leads to. */
+	/** Whether a symlink that points outside the checkout is replaced by a copy of its target. */
 	followsLinksOut: boolean;
 	maxBytes: number;
 	signal: AbortSignal;
 }
 
-const real = (path: string): string | undefined =>
-	attempt("following a link", () => realpathSync.native(bytesOf(path), "latin1"));
+const tryRealPath = (path: string): string | undefined =>
+	attempt("following a link", () => realpathSync.native(rawToBytes(path), "latin1"));
 
-/** Resolves with undefined as soon as it is too much. */
-export async function planCopy(paths: RawPath[], options: CopyOptions): Promise<CopyPlan | undefined> {
+/**
+ * Lists what must be created to copy `paths` into the worktree. Resolves with undefined if the files exceed `maxBytes`.
+ */
+export async function planFileCopy(paths: RawPath[], options: FileCopyOptions): Promise<FileCopyPlan | undefined> {
 	const { followsLinksOut, maxBytes, signal } = options;
-	const [root, worktree] = [rawOf(options.root), rawOf(options.worktree)];
-	const plan: CopyPlan = { folders: [], files: [], links: [], bytes: 0 };
+	const [root, worktree] = [textToRaw(options.root), textToRaw(options.worktree)];
+	const plan: FileCopyPlan = { folders: [], files: [], links: [], bytes: 0 };
 
-	// A confined agent could otherwise get at keys by linking to them, and delegating to a worktree.
-	const secrets = secretPaths().map(rawOf);
+	// Never copy credentials through a symlink. Otherwise a sandboxed agent could read keys by creating a symlink to them
+	// and then delegating to a run in a worktree.
+	const secrets = secretPaths().map(textToRaw);
 	const touchesSecret = (path: string): boolean =>
 		secrets.some((secret) => isInside(secret, path) || isInside(path, secret));
 
-	/** @param followed The folders outside the checkout that are being copied, innermost last. */
+	/**
+	 * @param followed The targets outside the checkout of the symlinks being followed, innermost last, to stop at a
+	 * cycle.
+	 */
 	const visit = async (from: string, to: string, followed: string[]): Promise<void> => {
-		const stats = lstatSync(bytesOf(from), { throwIfNoEntry: false });
+		const stats = lstatSync(rawToBytes(from), { throwIfNoEntry: false });
 		if (stats?.isSymbolicLink()) return visitLink(from, to, followed);
 		if (stats?.isFile()) {
 			plan.files.push({ from, to });
@@ -50,25 +62,26 @@ export async function planCopy(paths: RawPath[], options: CopyOptions): Promise<
 		if (!stats?.isDirectory() || plan.bytes > maxBytes) return;
 		signal.throwIfAborted();
 		plan.folders.push(to);
-		for (const name of await readdir(bytesOf(from), "latin1")) {
+		for (const name of await readdir(rawToBytes(from), "latin1")) {
 			if (name !== ".git") await visit(join(from, name), join(to, name), followed);
 		}
 	};
 
 	const visitLink = async (from: string, at: string, followed: string[]): Promise<void> => {
-		const written = readlinkSync(bytesOf(from), "latin1");
-		const meant = resolve(dirname(from), written);
-		const target = join(real(dirname(meant)) ?? dirname(meant), basename(meant));
-		const outside = real(target);
+		const linkText = readlinkSync(rawToBytes(from), "latin1");
+		const absoluteTarget = resolve(dirname(from), linkText);
+		const target = join(tryRealPath(dirname(absoluteTarget)) ?? dirname(absoluteTarget), basename(absoluteTarget));
+		const realTarget = tryRealPath(target);
 		if (isInside(target, root)) {
-			// A workspace package is then the worktree's own.
+			// Point a symlink into the checkout at the same path in the worktree, so that a monorepo's own packages resolve
+			// to the worktree's copies.
 			plan.links.push({ target: relative(dirname(at), join(worktree, relative(root, target))) || ".", at });
-		} else if (!isAbsolute(written) && isInside(target, followed.at(-1) ?? root)) {
-			plan.links.push({ target: written, at });
-		} else if (!followsLinksOut || !outside || isInside(root, outside) || touchesSecret(outside)) {
-			plan.links.push({ target: meant, at });
-		} else if (!followed.includes(outside)) {
-			await visit(outside, at, [...followed, outside]);
+		} else if (!isAbsolute(linkText) && isInside(target, followed.at(-1) ?? root)) {
+			plan.links.push({ target: linkText, at });
+		} else if (!followsLinksOut || !realTarget || isInside(root, realTarget) || touchesSecret(realTarget)) {
+			plan.links.push({ target: absoluteTarget, at });
+		} else if (!followed.includes(realTarget)) {
+			await visit(realTarget, at, [...followed, realTarget]);
 		}
 	};
 
@@ -79,15 +92,15 @@ export async function planCopy(paths: RawPath[], options: CopyOptions): Promise<
 	return plan.bytes > maxBytes ? undefined : plan;
 }
 
-/** Resolves with the number of files that could not be copied. */
-export async function carryOutCopy({ folders, files, links }: CopyPlan, signal: AbortSignal): Promise<number> {
-	for (const folder of new Set(folders)) mkdirSync(bytesOf(folder), { recursive: true });
-	for (const { target, at } of links) attempt("copying a link", () => symlinkSync(bytesOf(target), bytesOf(at)));
+/** Creates the planned folders, symlinks and files. Resolves with the number of files that could not be copied. */
+export async function executeFileCopy({ folders, files, links }: FileCopyPlan, signal: AbortSignal): Promise<number> {
+	for (const folder of new Set(folders)) mkdirSync(rawToBytes(folder), { recursive: true });
+	for (const { target, at } of links) attempt("copying a link", () => symlinkSync(rawToBytes(target), rawToBytes(at)));
 	const flags = constants.COPYFILE_FICLONE | constants.COPYFILE_EXCL;
 	const failures = await pLimit(16).map(files, ({ from, to }) =>
 		signal.aborted
 			? false
-			: copyFile(bytesOf(from), bytesOf(to), flags).then(
+			: copyFile(rawToBytes(from), rawToBytes(to), flags).then(
 					() => false,
 					() => true,
 				),

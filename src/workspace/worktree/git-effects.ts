@@ -1,61 +1,77 @@
 /**
- * git commands of the agent's change files in ways that are no work of its own. Each function here takes a worktree
- * whose `copy.tip` is what is on disk, and corrects its trees for one such way.
+ * Keeps the side effects of an agent's git commands (checkout, merge, sparse checkout, filters) from counting as the
+ * agent's own changes. Each correction takes a worktree whose tree `copy.tip` matches the files on disk, and adjusts
+ * the worktree's trees for one kind of side effect.
  */
 import type { CopiedWorktree } from "../../domain/worktree.ts";
 import { someOf } from "../../util/text.ts";
 import type { Archive } from "../archive/archive.ts";
-import type { Change } from "../archive/change.ts";
+import type { TreeEntryChange } from "../archive/change.ts";
 import { mergeOntoTree } from "../archive/merge.ts";
 import { Git } from "../git/git.ts";
-import { textOf } from "../git/raw-paths.ts";
-import { checkedOutBetween } from "./upgrade.ts";
-import { isLinked } from "./worktree.ts";
+import { rawToText } from "../git/raw-paths.ts";
+import { archiveFilesChangedBetween } from "./upgrade.ts";
+import { isLinkedWorktree } from "./worktree.ts";
 
-export const FILTER_TIMEOUT_MS = 60_000;
-/** A filter that strips lines is for text of a modest size. */
+/** The time limit for reading a worktree with git commands that may run the repository's filters, which can hang. */
+export const GIT_FILTER_TIMEOUT_MS = 60_000;
+/**
+ * The most files, and the largest file, to check for lines stripped by a git clean filter. Such filters are used on
+ * text files of modest size.
+ */
 const MAX_FILTERED = { files: 200, bytes: 50e6 };
 
-interface Scene {
+interface CorrectionContext {
 	archive: Archive;
-	/** In the worktree. */
+	/** A git runner in the worktree's folder. */
 	git: Git;
 	head: string;
 }
 
-export interface Corrected {
+export interface CorrectedWorktree {
 	worktree: CopiedWorktree;
 	warnings: string[];
 }
 
-export async function allowForGit(onDisk: CopiedWorktree, archive: Archive): Promise<Corrected> {
-	const git = new Git(onDisk.path, AbortSignal.timeout(FILTER_TIMEOUT_MS));
-	const head = (await isLinked(onDisk)) ? await git.resolve("HEAD") : undefined;
-	let corrected: Corrected = { worktree: onDisk, warnings: [] };
-	for (const allow of head
-		? [allowForMove, allowForUsersCommits, allowForSparseness, allowForFilters, expectMarkers]
+/** Adjusts a worktree's trees so that the side effects of the agent's git commands do not count as its changes. */
+export async function correctForGitSideEffects(
+	uncorrected: CopiedWorktree,
+	archive: Archive,
+): Promise<CorrectedWorktree> {
+	const git = new Git(uncorrected.path, AbortSignal.timeout(GIT_FILTER_TIMEOUT_MS));
+	const head = (await isLinkedWorktree(uncorrected)) ? await git.resolve("HEAD") : undefined;
+	let corrected: CorrectedWorktree = { worktree: uncorrected, warnings: [] };
+	for (const correct of head
+		? [correctForSwitch, correctForUserCommits, correctForSparseCheckout, correctForCleanFilters, detectAgentMerge]
 		: []) {
-		const next = await allow(corrected.worktree, { archive, git, head: head ?? "" });
+		const next = await correct(corrected.worktree, { archive, git, head: head ?? "" });
 		if (next) corrected = { worktree: next.worktree, warnings: [...corrected.warnings, ...next.warnings] };
 	}
 	return corrected;
 }
 
-/** A move to a commit without the user's uncommitted work has not deleted that work, so it is put back. */
-async function allowForMove(worktree: CopiedWorktree, { archive, git, head }: Scene): Promise<Corrected | undefined> {
+/**
+ * Handles an agent that checked out a commit without the user's uncommitted work. The agent did not mean to delete that
+ * work, so the work is merged back into the worktree's tree.
+ */
+async function correctForSwitch(
+	worktree: CopiedWorktree,
+	{ archive, git, head }: CorrectionContext,
+): Promise<CorrectedWorktree | undefined> {
 	const { start, copy } = worktree;
 	const shared = await mergeBase(git, start, head);
 	if (!shared || shared === start || !(await hasSwitched(git))) return undefined;
 
-	const sharedTree = await archive.treeOf(await checkedOutBetween(git, archive, start, shared), copy.start);
-	const leftBehind = await archive.compare(sharedTree, copy.start);
+	const sharedTree = await archive.writeTree(await archiveFilesChangedBetween(git, archive, start, shared), copy.start);
+	const leftBehind = await archive.diffTrees(sharedTree, copy.start);
 	const { tree: tip, conflicts } = await mergeOntoTree(archive, copy.tip, leftBehind);
-	// Where both changed a file, the agent's is not based on the user's. Applying must merge them from what they share.
-	const alreadyApplied = new Set((await archive.compare(copy.start, copy.applied)).map(({ path }) => path));
+	// If the user's missing work conflicts with the agent's version of a file, the agent's version is not based on the
+	// user's. `apply` must then merge the two from their common ancestor.
+	const alreadyApplied = new Set((await archive.diffTrees(copy.start, copy.applied)).map(({ path }) => path));
 	const contested = leftBehind.filter(({ path }) => conflicts.has(path) && !alreadyApplied.has(path));
 	const [applied, base] = await Promise.all([
-		archive.sideOf(contested, "before", copy.applied),
-		archive.sideOf(contested, "before", copy.base),
+		archive.writeTreeOfSide(contested, "before", copy.applied),
+		archive.writeTreeOfSide(contested, "before", copy.base),
 	]);
 	return {
 		worktree: { ...worktree, copy: { ...copy, tip, applied, base } },
@@ -65,42 +81,55 @@ async function allowForMove(worktree: CopiedWorktree, { archive, git, head }: Sc
 	};
 }
 
-/** An amend leaves the first commit too, but takes all its files along. */
+/**
+ * Whether HEAD left the worktree's start commit by some means other than `git commit --amend`. An amend also drops that
+ * commit from the history, but keeps all of its files.
+ */
 async function hasSwitched(git: Git): Promise<boolean> {
 	const log = await reflog(git);
 	const isAmend = (line: string): boolean => line.startsWith("commit (amend)");
 	return !log.some(isAmend) || log.some((line) => /^(checkout|rebase|pull|reset: moving to (?!HEAD$))/.test(line));
 }
 
-/** What a merge or a rebase brings of the user's later commits is the user's, so it counts as theirs already. */
-async function allowForUsersCommits(worktree: CopiedWorktree, { archive, git }: Scene): Promise<Corrected | undefined> {
+/**
+ * Handles an agent that merged or rebased onto the user's newer commits. The changes of those commits are the user's,
+ * so they are added to the worktree's base and do not count as the agent's.
+ */
+async function correctForUserCommits(
+	worktree: CopiedWorktree,
+	{ archive, git }: CorrectionContext,
+): Promise<CorrectedWorktree | undefined> {
 	const { start, copy } = worktree;
-	const pulled = await pulledCommit(worktree);
+	const pulled = await findMergedUserCommit(worktree);
 	if (pulled === copy.pulled) return undefined;
 
-	const floor = await mergeBase(git, start, pulled ?? copy.pulled ?? start);
-	const [from, to] = [copy.pulled ?? floor, pulled ?? floor];
+	const commonAncestor = await mergeBase(git, start, pulled ?? copy.pulled ?? start);
+	const [from, to] = [copy.pulled ?? commonAncestor, pulled ?? commonAncestor];
 	if (!from || !to) return undefined;
 	const [before, after] = [
-		await checkedOutBetween(git, archive, to, from),
-		await checkedOutBetween(git, archive, from, to),
+		await archiveFilesChangedBetween(git, archive, to, from),
+		await archiveFilesChangedBetween(git, archive, from, to),
 	];
 	const changes = [...after].map(([path, entry]) => ({ path, before: before.get(path), after: entry }));
-	// A conflict means that the user has committed the work and changed it since. Their commit is then what both share.
-	const bringInto = async (tree: string): Promise<string> => {
+	// A conflict here means that the user committed their uncommitted work with further changes. The version in the
+	// user's commit is then the common base of both sides.
+	const mergeInto = async (tree: string): Promise<string> => {
 		const merged = await mergeOntoTree(archive, tree, changes);
-		return archive.sideOf(
+		return archive.writeTreeOfSide(
 			changes.filter(({ path }) => merged.conflicts.has(path)),
 			"after",
 			merged.tree,
 		);
 	};
-	const [applied, base] = [await bringInto(copy.applied), await bringInto(copy.base)];
+	const [applied, base] = [await mergeInto(copy.applied), await mergeInto(copy.base)];
 	return { worktree: { ...worktree, copy: { ...copy, pulled, applied, base } }, warnings: [] };
 }
 
-/** The latest commit of the user's that the worktree's HEAD, or a merge that is under way, has and its start has not. */
-export async function pulledCommit({ path, root, start, copy }: CopiedWorktree): Promise<string | undefined> {
+/**
+ * Finds the newest commit of the user's that the agent has merged or rebased onto: a commit reachable from the
+ * worktree's HEAD or MERGE_HEAD, but not from its start commit.
+ */
+export async function findMergedUserCommit({ path, root, start, copy }: CopiedWorktree): Promise<string | undefined> {
 	const git = new Git(path);
 	const usersHead = await new Git(root).resolve("HEAD").catch(() => undefined);
 	const heads = (await git.resolve("MERGE_HEAD")) ? ["HEAD", "MERGE_HEAD"] : ["HEAD"];
@@ -111,22 +140,34 @@ export async function pulledCommit({ path, root, start, copy }: CopiedWorktree):
 	return (await git.lines(["merge-base", "--independent", start, ...shared])).find((commit) => commit !== start);
 }
 
-/** Files that a sparse checkout has taken out of the folder are not deleted. */
-async function allowForSparseness(worktree: CopiedWorktree, { archive, git }: Scene): Promise<Corrected | undefined> {
+/**
+ * Handles an agent that made the worktree a sparse checkout. The files that git removed from the folder do not count as
+ * deleted.
+ */
+async function correctForSparseCheckout(
+	worktree: CopiedWorktree,
+	{ archive, git }: CorrectionContext,
+): Promise<CorrectedWorktree | undefined> {
 	const { copy } = worktree;
-	const missing = (await archive.compare(copy.committed, copy.tip)).filter(({ after }) => !after);
+	const missing = (await archive.diffTrees(copy.committed, copy.tip)).filter(({ after }) => !after);
 	if (missing.length === 0) return undefined;
 	const rows = new Set(await git.list(["ls-files", "-t", "-z"], { accept: [128] }));
 	const hidden = missing.filter(({ path }) => rows.has(`S ${path}`));
 	if (hidden.length === 0) return undefined;
 	return {
-		worktree: { ...worktree, copy: { ...copy, tip: await archive.sideOf(hidden, "before", copy.tip) } },
+		worktree: { ...worktree, copy: { ...copy, tip: await archive.writeTreeOfSide(hidden, "before", copy.tip) } },
 		warnings: [],
 	};
 }
 
-/** After a merge of the agent's own, a conflict marker is no test data. */
-async function expectMarkers(worktree: CopiedWorktree, { git }: Scene): Promise<Corrected | undefined> {
+/**
+ * Sets `hadMarkers` if the agent ran a git merge, cherry-pick or rebase. Conflict markers in its files are then treated
+ * as unresolved conflicts, and not as intended content such as test data.
+ */
+async function detectAgentMerge(
+	worktree: CopiedWorktree,
+	{ git }: CorrectionContext,
+): Promise<CorrectedWorktree | undefined> {
 	const [log, unmerged] = await Promise.all([reflog(git), git.raw(["ls-files", "--unmerged"], { accept: [128] })]);
 	const hasMerged = unmerged !== "" || log.some((line) => /^(commit \((merge|cherry-pick)|rebase)/.test(line));
 	return hasMerged
@@ -134,10 +175,16 @@ async function expectMarkers(worktree: CopiedWorktree, { git }: Scene): Promise<
 		: undefined;
 }
 
-/** A file that git has written again, as in `git stash`, lacks the lines that a clean filter strips. They are put back. */
-async function allowForFilters(worktree: CopiedWorktree, { archive, git }: Scene): Promise<Corrected | undefined> {
+/**
+ * Restores lines that a git clean filter stripped. When git rewrites a file from a commit, as `git stash` does, the
+ * file loses the lines that the filter keeps out of commits, although the agent did not delete them.
+ */
+async function correctForCleanFilters(
+	worktree: CopiedWorktree,
+	{ archive, git }: CorrectionContext,
+): Promise<CorrectedWorktree | undefined> {
 	const { start, copy } = worktree;
-	const modified = (await archive.compare(copy.start, copy.tip)).filter(({ before, after }) => before && after);
+	const modified = (await archive.diffTrees(copy.start, copy.tip)).filter(({ before, after }) => before && after);
 	if (modified.length === 0) return undefined;
 	const input = modified.map(({ path }) => path);
 	const attributes = await git.raw(["check-attr", "-z", "--stdin", "filter"], { input, accept: [128] });
@@ -153,7 +200,7 @@ async function allowForFilters(worktree: CopiedWorktree, { archive, git }: Scene
 		.filter(([, , size, path]) => filtered.has(path) && Number(size) <= MAX_FILTERED.bytes)
 		.slice(0, MAX_FILTERED.files);
 	const originals = new Map(modified.map(({ path, before }) => [path, before]));
-	const stripped: Change[] = [];
+	const stripped: TreeEntryChange[] = [];
 	for (const [, blob = "", , path = ""] of committed) {
 		const oid = await archive.git.text(["hash-object", "-w", "--stdin"], {
 			input: await git.raw(["cat-file", "blob", blob]),
@@ -162,7 +209,7 @@ async function allowForFilters(worktree: CopiedWorktree, { archive, git }: Scene
 		if (original && original.oid !== oid) stripped.push({ path, before: { ...original, oid }, after: original });
 	}
 	const { tree: tip } = await mergeOntoTree(archive, copy.tip, stripped);
-	const restored = (await archive.compare(copy.tip, tip)).map(({ path }) => textOf(path));
+	const restored = (await archive.diffTrees(copy.tip, tip)).map(({ path }) => rawToText(path));
 	if (restored.length === 0) return undefined;
 	return {
 		worktree: { ...worktree, copy: { ...copy, tip } },

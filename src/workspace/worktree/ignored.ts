@@ -1,4 +1,6 @@
-/** The ignored files of a worktree: those that come along from the checkout, and those that the agent makes. */
+/**
+ * Handles a worktree's git-ignored files: copies some from the user's checkout, and finds those that the agent created.
+ */
 import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join, posix } from "node:path";
 import type { CopiedWorktree, Copy } from "../../domain/worktree.ts";
@@ -7,34 +9,51 @@ import { decodeSavedFile } from "../../util/decode.ts";
 import { errorMessage, plural } from "../../util/text.ts";
 import { Archive } from "../archive/archive.ts";
 import { Git } from "../git/git.ts";
-import { childOf, foldersAbove, isAtOrUnder, onDisk, type RawPath, statAt, textOf } from "../git/raw-paths.ts";
-import { agentDirPaths } from "../tracker/ignore-rules.ts";
-import { carryOutCopy, planCopy } from "./copy-files.ts";
+import {
+	absolutePathBytes,
+	ancestorFoldersOf,
+	isAtOrUnderAnyPath,
+	joinRawPath,
+	lstatRawPath,
+	type RawPath,
+	rawToText,
+} from "../git/raw-paths.ts";
+import { agentDirPathsUnder } from "../tracker/ignore-rules.ts";
+import { executeFileCopy, planFileCopy } from "./copy-files.ts";
 
-const MAX_PACKAGE_BYTES = 2e9;
+const MAX_NODE_MODULES_BYTES = 2e9;
 const MAX_ABSENT = 200;
 
-const isPackages = (path: RawPath): boolean => path.split("/").includes("node_modules");
+const isInNodeModules = (path: RawPath): boolean => path.split("/").includes("node_modules");
 
-/** A rule such as `node_modules/` does not match a link. */
-export const isPackagesLink = (root: string, path: RawPath): boolean =>
-	posix.basename(path) === "node_modules" && statAt(root, path)?.isSymbolicLink() === true;
+/**
+ * Whether `path` is a symlink named `node_modules`. Such a symlink must be treated as ignored explicitly, because the
+ * usual ignore rule `node_modules/` matches only real folders.
+ */
+export const isNodeModulesSymlink = (root: string, path: RawPath): boolean =>
+	posix.basename(path) === "node_modules" && lstatRawPath(root, path)?.isSymbolicLink() === true;
 
-/** @param ignored The checkout's outermost ignored paths. */
-export async function carryIgnored(
+/**
+ * Copies the checkout's `node_modules` folders, and the git-ignored paths that `.worktreeinclude` lists, into a
+ * worktree. In the result, `carried` has the copied paths, and `absent` has the folders, symlinks and `.env` files left
+ * behind.
+ *
+ * @param ignored The outermost git-ignored paths of the checkout.
+ */
+export async function copyIgnoredPaths(
 	{ root, path: worktree, copy: { home } }: CopiedWorktree,
 	ignored: RawPath[],
 	signal: AbortSignal,
 ): Promise<Pick<Copy, "carried" | "absent"> & { problems: string[] }> {
-	const agentDir = agentDirPaths(root);
-	const candidates = ignored.filter((path) => !isAtOrUnder(path, agentDir));
+	const agentDir = agentDirPathsUnder(root);
+	const candidates = ignored.filter((path) => !isAtOrUnderAnyPath(path, agentDir));
 	const problems: string[] = [];
-	const copy = async (paths: RawPath[], what: string, isOfPackages: boolean): Promise<RawPath[]> => {
-		const maxBytes = isOfPackages ? MAX_PACKAGE_BYTES : Number.POSITIVE_INFINITY;
+	const copy = async (paths: RawPath[], what: string, isNodeModules: boolean): Promise<RawPath[]> => {
+		const maxBytes = isNodeModules ? MAX_NODE_MODULES_BYTES : Number.POSITIVE_INFINITY;
 		try {
-			const plan = await planCopy(paths, { root, worktree, signal, maxBytes, followsLinksOut: isOfPackages });
+			const plan = await planFileCopy(paths, { root, worktree, signal, maxBytes, followsLinksOut: isNodeModules });
 			if (!plan) throw new Error(`it is over ${maxBytes / 1e9} GB`);
-			const failures = await carryOutCopy(plan, signal);
+			const failures = await executeFileCopy(plan, signal);
 			if (failures > 0) problems.push(`${plural(failures, "file")} of ${what} could not be copied to the worktree.`);
 			return paths;
 		} catch (error) {
@@ -45,30 +64,30 @@ export async function carryIgnored(
 		}
 	};
 
-	const packages = new Set(await copy(candidates.filter(isPackages), "node_modules", true));
+	const packages = new Set(await copy(candidates.filter(isInNodeModules), "node_modules", true));
 	const others = new Set(candidates.filter((path) => !packages.has(path)));
 	const listed = (await listIncluded(root, Archive.of(home, signal))).filter(
-		(path) => isAtOrUnder(path, others) && !isAtOrUnder(path, agentDir),
+		(path) => isAtOrUnderAnyPath(path, others) && !isAtOrUnderAnyPath(path, agentDir),
 	);
 	const included = await copy(listed, "what .worktreeinclude lists", false);
-	const touched = new Set(included.flatMap((path) => [...foldersAbove(path), path]));
-	const isMissed = (path: RawPath): boolean =>
+	const touched = new Set(included.flatMap((path) => [...ancestorFoldersOf(path), path]));
+	const isWorthReporting = (path: RawPath): boolean =>
 		!touched.has(path) && (isFolderOrLink(root, path) || posix.basename(path).startsWith(".env"));
 	return {
 		carried: candidates.filter((path) => packages.has(path) || touched.has(path)),
 		absent: [...others]
-			.filter(isMissed)
+			.filter(isWorthReporting)
 			.sort((one, other) => one.split("/").length - other.split("/").length)
 			.slice(0, MAX_ABSENT),
 		problems,
 	};
 }
 
-/** `.worktreeinclude` has the syntax of `.gitignore`. */
+/** Lists the untracked files that match the checkout's `.worktreeinclude`, a file with the syntax of `.gitignore`. */
 async function listIncluded(root: string, archive: Archive): Promise<RawPath[]> {
 	const file = join(root, ".worktreeinclude");
 	if (!existsSync(file)) return [];
-	const paths = await archive.withScratch((folder) => {
+	const paths = await archive.withScratchFolder((folder) => {
 		const patterns = join(folder, "patterns");
 		writeFileSync(patterns, decodeSavedFile(readFileSync(file)));
 		return new Git(root, archive.signal).list([
@@ -83,33 +102,39 @@ async function listIncluded(root: string, archive: Archive): Promise<RawPath[]> 
 }
 
 function isFolderOrLink(root: string, path: RawPath): boolean {
-	const stats = attempt("looking at an ignored path", () => statAt(root, path));
+	const stats = attempt("looking at an ignored path", () => lstatRawPath(root, path));
 	return stats !== undefined && (stats.isDirectory() || stats.isSymbolicLink());
 }
 
 /**
- * What is never work: that which was copied in, even if the agent stops ignoring it, and a link that stands in for an
- * ignored folder.
+ * Returns a predicate for the worktree paths that never count as the agent's changes: ignored files copied from the
+ * checkout, even if the agent stops ignoring them, and symlinks that stand in for an ignored folder.
  */
-export function leftOutOf({ path: worktree, copy }: CopiedWorktree): (path: RawPath) => boolean {
+export function excludedPathFilterOf({ path: worktree, copy }: CopiedWorktree): (path: RawPath) => boolean {
 	const [carried, absent] = [new Set(copy.carried), new Set(copy.absent)];
 	return (path) =>
-		isAtOrUnder(path, carried) ||
-		isPackagesLink(worktree, path) ||
-		(absent.has(path) && statAt(worktree, path)?.isSymbolicLink() === true);
+		isAtOrUnderAnyPath(path, carried) ||
+		isNodeModulesSymlink(worktree, path) ||
+		(absent.has(path) && lstatRawPath(worktree, path)?.isSymbolicLink() === true);
 }
 
 /**
- * The ignored paths that hold something of the agent's. Tools keep caches in `node_modules`, so of a copied one only
- * the files that it edited count.
+ * Lists the worktree's git-ignored paths in which the agent created or changed a file. Build tools write caches into
+ * `node_modules`, so in a copied `node_modules` only the files in `edited` count.
  */
-export function madeByAgent({ path: root, copy }: CopiedWorktree, ignored: RawPath[], edited: RawPath[]): string[] {
+export function listAgentIgnoredPaths(
+	{ path: root, copy }: CopiedWorktree,
+	ignored: RawPath[],
+	edited: RawPath[],
+): string[] {
 	const holdsNewFile = (path: RawPath, since: number): boolean => {
-		const stats = statAt(root, path);
+		const stats = lstatRawPath(root, path);
 		if (!stats?.isDirectory()) return stats !== undefined && stats.ctimeMs > since;
-		return readdirSync(onDisk(root, path), "latin1").some((name) => holdsNewFile(childOf(path, name), since));
+		return readdirSync(absolutePathBytes(root, path), "latin1").some((name) =>
+			holdsNewFile(joinRawPath(path, name), since),
+		);
 	};
-	// What cannot be looked into may hold anything.
+	// A path that cannot be read counts as changed, because it may contain the agent's files.
 	const isTouched =
 		(since: number) =>
 		(path: RawPath): boolean =>
@@ -117,7 +142,7 @@ export function madeByAgent({ path: root, copy }: CopiedWorktree, ignored: RawPa
 	const carried = new Set(copy.carried);
 	return [
 		...ignored.filter(isTouched(0)),
-		...copy.carried.filter((path) => !isPackages(path)).filter(isTouched(copy.readyAt ?? 0)),
-		...edited.filter((path) => isAtOrUnder(path, carried) && statAt(root, path)),
-	].map(textOf);
+		...copy.carried.filter((path) => !isInNodeModules(path)).filter(isTouched(copy.readyAt ?? 0)),
+		...edited.filter((path) => isAtOrUnderAnyPath(path, carried) && lstatRawPath(root, path)),
+	].map(rawToText);
 }

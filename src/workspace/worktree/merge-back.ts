@@ -1,33 +1,40 @@
-/** The way out of a conflict: the user's present files are merged into the worktree, and become what its work is based on. */
+/**
+ * Merges the user's current files into a worktree after `apply` has hit a conflict, so that the agent can resolve the
+ * conflict there. The user's files become the new base of the worktree's changes.
+ */
 import type { CopiedWorktree } from "../../domain/worktree.ts";
 import { Archive } from "../archive/archive.ts";
 import { mergeOntoTree } from "../archive/merge.ts";
-import { textOf } from "../git/raw-paths.ts";
-import { newcomersIn, planApply } from "./apply.ts";
-import { commitCheckout, returnToBranch } from "./branch.ts";
+import { rawToText } from "../git/raw-paths.ts";
+import { findRenameCandidates, planWorktreeApply } from "./apply.ts";
+import { commitCheckoutFiles, returnToWorktreeBranch } from "./branch.ts";
 import { snapshotOf } from "./check-out.ts";
-import { commitFolder, givenTree, moveFolder, unappliedChanges } from "./work.ts";
+import { appliedTreeOf, tryCommitWorkToBranch, unappliedChanges, updateWorktreeToTip } from "./work.ts";
 
-/** The worktree must be saved. */
-export async function mergeCheckoutIn(
+/**
+ * Merges the checkout's current files into the worktree, leaving conflict markers, and commits the result. The worktree
+ * must have been saved with `saveWorktreeWork` first.
+ */
+export async function mergeCheckoutFiles(
 	worktree: CopiedWorktree,
 	signal: AbortSignal,
 ): Promise<{ worktree: CopiedWorktree; conflicts: string[] }> {
 	const { root, copy } = worktree;
 	const archive = Archive.of(copy.home);
 	const snapshot = await snapshotOf({ root, home: copy.home }, signal);
-	const update = await planApply(
+	const update = await planWorktreeApply(
 		worktree,
 		await unappliedChanges(worktree),
-		await newcomersIn(worktree, snapshot.tree),
+		await findRenameCandidates(worktree, snapshot.tree),
 	);
-	// The snapshot lacks an ignored file that an earlier apply brought.
-	const checkout = await archive.treeOf(update.reading.files, snapshot.tree);
-	const withWork = await archive.sideOf(update.changes, "after", checkout);
-	const takingOutEarlierWork = await archive.compare(givenTree(worktree), copy.base);
+	// Add the files that the merge has read, because the snapshot omits any git-ignored file that an earlier `apply`
+	// created.
+	const checkout = await archive.writeTree(update.archived.files, snapshot.tree);
+	const withWork = await archive.writeTreeOfSide(update.changes, "after", checkout);
+	const takingOutEarlierWork = await archive.diffTrees(appliedTreeOf(worktree), copy.base);
 	const withoutWork = (await mergeOntoTree(archive, checkout, takingOutEarlierWork)).tree;
 
-	const commit = await commitCheckout(worktree, snapshot.tree, signal);
+	const commit = await commitCheckoutFiles(worktree, snapshot.tree, signal);
 	const merged: CopiedWorktree = {
 		...worktree,
 		start: commit,
@@ -44,9 +51,9 @@ export async function mergeCheckoutIn(
 			pulled: undefined,
 		},
 	};
-	await moveFolder(merged, copy.tip);
-	await returnToBranch(merged);
-	// Once it is committed, no `git checkout .` of the agent's can take the user's files out again.
-	const committed = await commitFolder(merged, "Merge the checkout's present files");
-	return { worktree: committed.worktree, conflicts: update.conflicts.map(textOf) };
+	await updateWorktreeToTip(merged, copy.tip);
+	await returnToWorktreeBranch(merged);
+	// Commit the merge, so that a `git checkout .` by the agent cannot revert the user's merged files.
+	const committed = await tryCommitWorkToBranch(merged, "Merge the checkout's present files");
+	return { worktree: committed.worktree, conflicts: update.conflicts.map(rawToText) };
 }

@@ -1,22 +1,24 @@
-/** Finds out from git what a lost record said about a worktree. */
+/** Reconstructs a worktree's record from its git branch and reflog, for a session whose stored record was lost. */
 import { dirname } from "node:path";
 import type { Worktree } from "../../domain/worktree.ts";
 import { debug } from "../../util/debug.ts";
 import { realPath } from "../../util/paths.ts";
 import { errorMessage } from "../../util/text.ts";
 import { Git } from "../git/git.ts";
-import { BRANCH_PREFIX, branchEnding } from "./worktree.ts";
+import { branchSuffixOf, WORKTREE_BRANCH_PREFIX } from "./worktree.ts";
 
 /**
- * What was applied is not known, so all of the work counts as unapplied, and every ignored file as work.
+ * Rebuilds the record of the worktree at `path`. git cannot tell which changes were applied, so all changes count as
+ * unapplied, and every git-ignored file counts as the agent's.
  *
- * @param hostCwd The work is taken to be for this checkout if it is of the same repository, and else for the main one.
+ * @param hostCwd The host's directory. Its checkout becomes the target of `apply` if it belongs to the worktree's
+ * repository. Otherwise the repository's main checkout does.
  */
 export async function recoverWorktree(path: string, sessionId: string, hostCwd: string): Promise<Worktree> {
 	const git = new Git(path);
 	try {
 		const patterns = ["/", "-"].map(
-			(separator) => `refs/heads/${BRANCH_PREFIX}${separator}*${branchEnding(sessionId)}`,
+			(separator) => `refs/heads/${WORKTREE_BRANCH_PREFIX}${separator}*${branchSuffixOf(sessionId)}`,
 		);
 		const [ref] = await git.lines(["for-each-ref", "--format=%(refname)", ...patterns]);
 		if (!ref) throw new Error("its branch is gone");
@@ -37,8 +39,10 @@ export async function recoverWorktree(path: string, sessionId: string, hostCwd: 
 const commonDirectory = async (cwd: string): Promise<string> => realPath(await new Git(cwd).commonDirectory());
 
 async function checkoutOf(repository: string, worktree: string, hostCwd: string): Promise<string> {
-	const hosts = await commonDirectory(hostCwd).catch((error: unknown) => debug(`looking at ${hostCwd}`, error));
-	const git = new Git(hosts === repository ? hostCwd : dirname(repository));
+	const hostRepository = await commonDirectory(hostCwd).catch((error: unknown) =>
+		debug(`looking at ${hostCwd}`, error),
+	);
+	const git = new Git(hostRepository === repository ? hostCwd : dirname(repository));
 	const root = realPath(await git.text(["rev-parse", "--show-toplevel"]));
 	if (root === realPath(worktree)) throw new Error("it is not known which checkout it copies");
 	return root;

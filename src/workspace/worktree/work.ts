@@ -1,113 +1,155 @@
-/** A worktree's work. What is on disk decides, whatever the agent has done to git's view of it. */
+/**
+ * Reads and saves the changes in a worktree. The files on disk define the changes, whatever the agent has done to the
+ * worktree's git index, HEAD or `.git`.
+ */
 import { existsSync } from "node:fs";
 import { isAbsolute, join } from "node:path";
 import { type CopiedWorktree, TREES } from "../../domain/worktree.ts";
 import { debug } from "../../util/debug.ts";
 import { errorMessage, someOf } from "../../util/text.ts";
 import { Archive } from "../archive/archive.ts";
-import type { Change } from "../archive/change.ts";
-import { planUpdate } from "../archive/plan-update.ts";
-import { writeUpdate } from "../archive/write.ts";
-import { rawPath, textOf } from "../git/raw-paths.ts";
-import { SESSION_REFS } from "../recording/free-space.ts";
-import { Journal } from "../recording/journal.ts";
-import { Tracker } from "../tracker/tracker.ts";
-import { commitWork } from "./branch.ts";
-import { allowForGit, FILTER_TIMEOUT_MS, pulledCommit } from "./git-effects.ts";
-import { leftOutOf, madeByAgent } from "./ignored.ts";
-import { checkedOutBetween } from "./upgrade.ts";
-import { branchRef, isLinked, repositoryOf } from "./worktree.ts";
+import type { TreeEntryChange } from "../archive/change.ts";
+import { planFileUpdate } from "../archive/plan-update.ts";
+import { writeFileUpdate } from "../archive/write.ts";
+import { rawToText, relativeRawPath } from "../git/raw-paths.ts";
+import { SESSION_REFS_PREFIX } from "../recording/free-space.ts";
+import { ChangeJournal } from "../recording/journal.ts";
+import { DirectoryTracker } from "../tracker/tracker.ts";
+import { commitWorkToBranch } from "./branch.ts";
+import { correctForGitSideEffects, findMergedUserCommit, GIT_FILTER_TIMEOUT_MS } from "./git-effects.ts";
+import { excludedPathFilterOf, listAgentIgnoredPaths } from "./ignored.ts";
+import { archiveFilesChangedBetween } from "./upgrade.ts";
+import { branchRefOf, gitInUserCheckout, isLinkedWorktree } from "./worktree.ts";
 
-export const isReady = ({ path, copy }: CopiedWorktree): boolean => copy.readyAt !== undefined && existsSync(path);
+/** Whether the worktree's folder was completely created and still exists. */
+export const isWorktreeReady = ({ path, copy }: CopiedWorktree): boolean =>
+	copy.readyAt !== undefined && existsSync(path);
 
-/** The tree of the work that the user has now. */
-export function givenTree({ copy }: CopiedWorktree): string {
-	const isUndone = copy.appliedBy !== undefined && new Journal(Archive.of(copy.home)).undone().has(copy.appliedBy);
+/**
+ * The git tree of the worktree's files with only the changes that are currently applied to the user's checkout. After
+ * an `undo`, that is the tree without any of the changes.
+ */
+export function appliedTreeOf({ copy }: CopiedWorktree): string {
+	const isUndone =
+		copy.appliedBy !== undefined && new ChangeJournal(Archive.of(copy.home)).undoneTimes().has(copy.appliedBy);
 	return isUndone ? copy.base : copy.applied;
 }
 
-export const unappliedChanges = (worktree: CopiedWorktree): Promise<Change[]> =>
-	Archive.of(worktree.copy.home).compare(givenTree(worktree), worktree.copy.tip);
+export const unappliedChanges = (worktree: CopiedWorktree): Promise<TreeEntryChange[]> =>
+	Archive.of(worktree.copy.home).diffTrees(appliedTreeOf(worktree), worktree.copy.tip);
 
-export interface Work {
+/**
+ * The result of reading or saving a worktree's changes: the updated worktree record, and warnings for the call's
+ * result.
+ */
+export interface WorktreeReadResult {
 	worktree: CopiedWorktree;
-	/** It differs from `copy.tip` where git has taken some of the user's work out of the folder. */
-	onDisk?: string;
+	/**
+	 * The git tree of the files exactly as they are in the worktree's folder. The tree differs from `copy.tip` where a
+	 * git command of the agent's removed some of the user's work. Absent if the folder was not read.
+	 */
+	treeOnDisk?: string;
 	warnings: string[];
 }
 
 interface ReadOptions {
-	/** The files that the agent's `edit` and `write` were used on. */
+	/** The files that the agent's `edit` and `write` tools were used on. */
 	edited?: string[];
-	/** No agent has worked in it since it was last saved. */
-	isAtRest?: boolean;
+	/**
+	 * Set if no agent has run in the worktree since it was last saved. If most files are missing, someone was then
+	 * deleting the folder, and the deletions are not the agent's changes.
+	 */
+	isIdle?: boolean;
 }
 
-/** This changes nothing in the folder, so it is safe while the agent works. */
-export async function readWork(worktree: CopiedWorktree, { edited = [], isAtRest }: ReadOptions = {}): Promise<Work> {
-	if (!isReady(worktree)) return { worktree: await fromBranch(worktree), warnings: [] };
+/**
+ * Reads the worktree's current files into the archive. Nothing in the worktree is modified, so this is safe while the
+ * agent is running.
+ */
+export async function readWork(
+	worktree: CopiedWorktree,
+	{ edited = [], isIdle }: ReadOptions = {},
+): Promise<WorktreeReadResult> {
+	if (!isWorktreeReady(worktree)) return { worktree: await readWorkFromBranch(worktree), warnings: [] };
 	const { path, copy } = worktree;
 	const archive = Archive.of(copy.home);
-	const found = await archive.locked(async () => {
-		const tracker = new Tracker(archive, path, "work");
+	const found = await archive.withLock(async () => {
+		const tracker = new DirectoryTracker(archive, path, "work");
 		await tracker.startFrom(copy.tip);
-		return tracker.snapshot({ rules: "strict", keepsKnown: true, isLeftOut: leftOutOf(worktree) });
+		return tracker.snapshot({ rules: "strict", keepsTracked: true, isExcluded: excludedPathFilterOf(worktree) });
 	});
-	if (isAtRest && (await isHalfDeleted(archive, copy.tip, found.tree))) {
-		const saved = await fromBranch(worktree);
+	if (isIdle && (await isHalfDeleted(archive, copy.tip, found.tree))) {
+		const saved = await readWorkFromBranch(worktree);
 		return { worktree: { ...saved, copy: { ...saved.copy, readyAt: undefined } }, warnings: [] };
 	}
-	const unreadable = found.skipped.map(([file]) => textOf(file));
+	const unreadable = found.skipped.map(([file]) => rawToText(file));
 	const known = [...(worktree.ignored ?? []), ...edited].filter((file) => !isAbsolute(file));
-	const made = madeByAgent(
+	const made = listAgentIgnoredPaths(
 		worktree,
 		found.ignored,
-		known.map((file) => rawPath(join(path, file), path)),
+		known.map((file) => relativeRawPath(join(path, file), path)),
 	);
-	const onDisk = { ...worktree, ignored: [...new Set([...made, ...unreadable])], copy: { ...copy, tip: found.tree } };
-	const { worktree: corrected, warnings } = await allowForGit(onDisk, archive);
+	const uncorrected = {
+		...worktree,
+		ignored: [...new Set([...made, ...unreadable])],
+		copy: { ...copy, tip: found.tree },
+	};
+	const { worktree: corrected, warnings } = await correctForGitSideEffects(uncorrected, archive);
 	if (unreadable.length > 0)
 		warnings.push(`These files cannot be read, so they are not among its changes: ${someOf(unreadable, 10)}`);
-	return { worktree: corrected, onDisk: found.tree, warnings };
+	return { worktree: corrected, treeOnDisk: found.tree, warnings };
 }
 
-/** Whether most files have gone, and nothing else has happened. Someone was deleting the folder, and that is no work. */
-async function isHalfDeleted(archive: Archive, saved: string, onDisk: string): Promise<boolean> {
-	const changes = await archive.compare(saved, onDisk);
+/**
+ * Whether more than half of the saved files are missing and nothing else has changed. That pattern means that someone
+ * was deleting the worktree's folder, so the deletions must not be applied.
+ */
+async function isHalfDeleted(archive: Archive, saved: string, treeOnDisk: string): Promise<boolean> {
+	const changes = await archive.diffTrees(saved, treeOnDisk);
 	if (changes.length < 2 || changes.some(({ after }) => after)) return false;
-	return changes.length * 2 > (await archive.entriesOf(saved)).size;
+	return changes.length * 2 > (await archive.listTree(saved)).size;
 }
 
-/** Without a folder, the work is what was last saved and what has been committed to the branch since. */
-async function fromBranch(worktree: CopiedWorktree): Promise<CopiedWorktree> {
+/**
+ * Reconstructs the changes of a worktree whose folder is gone, from its last saved tree and any later commits on its
+ * branch.
+ */
+async function readWorkFromBranch(worktree: CopiedWorktree): Promise<CopiedWorktree> {
 	const { copy } = worktree;
-	const git = repositoryOf(worktree, AbortSignal.timeout(FILTER_TIMEOUT_MS));
-	const tip = copy.readyAt === undefined ? undefined : await git.resolve(branchRef(worktree));
+	const git = gitInUserCheckout(worktree, AbortSignal.timeout(GIT_FILTER_TIMEOUT_MS));
+	const tip = copy.readyAt === undefined ? undefined : await git.resolve(branchRefOf(worktree));
 	if (!tip || tip === worktree.tip) return { ...worktree, ignored: undefined };
 	const archive = Archive.of(copy.home);
-	const tree = await archive.treeOf(await checkedOutBetween(git, archive, worktree.tip, tip), copy.tip);
+	const tree = await archive.writeTree(await archiveFilesChangedBetween(git, archive, worktree.tip, tip), copy.tip);
 	return { ...worktree, ignored: undefined, tip, copy: { ...copy, tip: tree, committed: tree } };
 }
 
-/** Reads the work, and commits it to the branch. No process of the run may be left. */
-export async function saveWork(
+/**
+ * Reads the worktree's changes into the archive, and commits them to its branch. All of the run's processes must have
+ * exited.
+ */
+export async function saveWorktreeWork(
 	before: CopiedWorktree,
 	{ sessionId, message, ...options }: { sessionId: string; message: string } & ReadOptions,
-): Promise<Work> {
-	const { worktree, onDisk, warnings } = await readWork(before, options);
-	await holdTrees(worktree, sessionId);
-	if (!onDisk) return { worktree, warnings };
-	await moveFolder(worktree, onDisk);
-	const committed = await commitFolder(worktree, message);
+): Promise<WorktreeReadResult> {
+	const { worktree, treeOnDisk, warnings } = await readWork(before, options);
+	await pinWorktreeTrees(worktree, sessionId);
+	if (!treeOnDisk) return { worktree, warnings };
+	await updateWorktreeToTip(worktree, treeOnDisk);
+	const committed = await tryCommitWorkToBranch(worktree, message);
 	return { worktree: committed.worktree, warnings: [...warnings, ...committed.warnings] };
 }
 
-/** The folder must be as in `copy.tip`. A failure costs only the branch, and is a warning. */
-export async function commitFolder(worktree: CopiedWorktree, message: string): Promise<Work> {
+/**
+ * Commits the worktree's files, which must match the tree `copy.tip`, to its branch. A failure is only a warning,
+ * because `diff` and `apply` read the archive and not the branch.
+ */
+export async function tryCommitWorkToBranch(worktree: CopiedWorktree, message: string): Promise<WorktreeReadResult> {
 	try {
-		const { tip, warnings, hasOmissions } = await commitWork(worktree, message);
-		// The commit may have the user's among its ancestors without their changes, if the agent backed out of a merge.
-		const pulled = (await isLinked(worktree)) ? await pulledCommit(worktree) : worktree.copy.pulled;
+		const { tip, warnings, hasOmissions } = await commitWorkToBranch(worktree, message);
+		// Recompute `pulled` after committing. If the agent merged the user's commits and then backed out, the new commit
+		// has them as ancestors without containing their changes.
+		const pulled = (await isLinkedWorktree(worktree)) ? await findMergedUserCommit(worktree) : worktree.copy.pulled;
 		const copy = { ...worktree.copy, committed: worktree.copy.tip, hasOmissions, pulled };
 		return { worktree: { ...worktree, tip, copy }, warnings };
 	} catch (error) {
@@ -117,19 +159,22 @@ export async function commitFolder(worktree: CopiedWorktree, message: string): P
 	}
 }
 
-/** Changes the folder's files from the tree `from` to `copy.tip`. */
-export async function moveFolder({ path, copy }: CopiedWorktree, from: string): Promise<void> {
+/** Rewrites the files in the worktree's folder, which match the git tree `from`, to match the tree `copy.tip`. */
+export async function updateWorktreeToTip({ path, copy }: CopiedWorktree, from: string): Promise<void> {
 	if (from === copy.tip) return;
 	const archive = Archive.of(copy.home);
-	const layers = [await archive.compare(from, copy.tip)];
-	await writeUpdate(archive, await planUpdate(archive, path, { layers, folders: [] }));
+	const layers = [await archive.diffTrees(from, copy.tip)];
+	await writeFileUpdate(archive, await planFileUpdate(archive, path, { layers, folders: [] }));
 }
 
-/** Keeps the worktree's trees in the archive until the session is pruned. */
-export async function holdTrees({ copy }: CopiedWorktree, sessionId: string): Promise<void> {
+/**
+ * Points the session's ref in the archive at the worktree's git trees, so that they are kept until the session is
+ * pruned.
+ */
+export async function pinWorktreeTrees({ copy }: CopiedWorktree, sessionId: string): Promise<void> {
 	const { git } = Archive.of(copy.home);
 	const holder = await git.text(["mktree"], {
 		input: TREES.map((name) => `040000 tree ${copy[name]}\t${name}\n`).join(""),
 	});
-	await git.raw(["update-ref", `${SESSION_REFS}/${sessionId}`, holder]);
+	await git.raw(["update-ref", `${SESSION_REFS_PREFIX}/${sessionId}`, holder]);
 }

@@ -1,4 +1,4 @@
-/** A worktree as the user's repository knows it: a branch, and a registered folder. */
+/** Registers and removes worktrees in the user's git repository, and names their branches. */
 import { existsSync, statSync } from "node:fs";
 import { chmod, mkdir, readdir, rename, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
@@ -6,22 +6,28 @@ import type { Worktree } from "../../domain/worktree.ts";
 import { withFileLock } from "../../util/file-lock.ts";
 import { realPath } from "../../util/paths.ts";
 import { errorMessage } from "../../util/text.ts";
-import { Git, requireMergingGit } from "../git/git.ts";
+import { Git, requireGitMergeTree } from "../git/git.ts";
 
-export const BRANCH_PREFIX = "pi-subagent";
+export const WORKTREE_BRANCH_PREFIX = "pi-subagent";
 
-/** The end of a UUID v7 is its random part. */
-export const branchEnding = (sessionId: string): string => `-${sessionId.slice(-8)}`;
+/**
+ * The suffix that makes a worktree's branch name unique: the end of the session ID, which in a UUID v7 is the random
+ * part.
+ */
+export const branchSuffixOf = (sessionId: string): string => `-${sessionId.slice(-8)}`;
 
-export async function branchName(git: Git, handle: string, sessionId: string): Promise<string> {
-	// A ref cannot be both a branch and a folder of branches.
-	const separator = (await git.resolve(`refs/heads/${BRANCH_PREFIX}`)) ? "-" : "/";
-	return BRANCH_PREFIX + separator + handle.replace(/[^a-z0-9-]+/g, "-") + branchEnding(sessionId);
+export async function chooseBranchName(git: Git, handle: string, sessionId: string): Promise<string> {
+	// git cannot create `pi-subagent/x` while a branch named `pi-subagent` exists, so a hyphen is used in that case.
+	const separator = (await git.resolve(`refs/heads/${WORKTREE_BRANCH_PREFIX}`)) ? "-" : "/";
+	return WORKTREE_BRANCH_PREFIX + separator + handle.replace(/[^a-z0-9-]+/g, "-") + branchSuffixOf(sessionId);
 }
 
-export const branchRef = (worktree: Worktree): string => `refs/heads/${worktree.branch}`;
+export const branchRefOf = (worktree: Worktree): string => `refs/heads/${worktree.branch}`;
 
-/** The top of the checkout that `cwd` is in. Throws if there is none, or if git is too old to merge without one. */
+/**
+ * Resolves with the top level of the git checkout that contains `cwd`. Throws if `cwd` is in no repository, or if git
+ * is older than worktree runs need.
+ */
 export async function findRepository(cwd: string): Promise<string> {
 	const git = new Git(cwd);
 	const root = await git.text(["rev-parse", "--show-toplevel"]).catch((error: unknown) => {
@@ -30,33 +36,42 @@ export async function findRepository(cwd: string): Promise<string> {
 			{ cause: error },
 		);
 	});
-	await requireMergingGit(git, "A worktree");
+	await requireGitMergeTree(git, "A worktree");
 	return root;
 }
 
-/** git in the repository that the worktree belongs to. The worktree of a run above it may be gone, or damaged. */
-export const repositoryOf = ({ root, copy }: Worktree, signal?: AbortSignal): Git =>
+/**
+ * A git runner in the user's own checkout, for commands on the repository that a worktree belongs to. `root` is only a
+ * fallback, because it may be a parent run's worktree that has been deleted or damaged.
+ */
+export const gitInUserCheckout = ({ root, copy }: Worktree, signal?: AbortSignal): Git =>
 	new Git(copy?.home ?? root, signal);
 
-/** Whether git still takes the folder for a worktree of that repository. The agent may have seen to it that it does not. */
-export async function isLinked(worktree: Worktree): Promise<boolean> {
+/**
+ * Whether git still recognizes the folder as a worktree of the user's repository. The agent may have deleted or
+ * replaced the folder's `.git` file.
+ */
+export async function isLinkedWorktree(worktree: Worktree): Promise<boolean> {
 	if (!statSync(join(worktree.path, ".git"), { throwIfNoEntry: false })?.isFile()) return false;
 	const [own, expected] = await Promise.all(
-		[new Git(worktree.path), repositoryOf(worktree)].map((git) =>
+		[new Git(worktree.path), gitInUserCheckout(worktree)].map((git) =>
 			git.commonDirectory().then(realPath, () => undefined),
 		),
 	);
 	return own !== undefined && own === expected;
 }
 
-/** Registers an empty folder at the worktree's tip, on no branch yet. Whatever was at its path is deleted. */
+/**
+ * Registers an empty folder as a git worktree, with a detached HEAD at the commit `tip`. Anything already at the
+ * worktree's path is deleted.
+ */
 export async function registerWorktree(worktree: Worktree, signal: AbortSignal): Promise<void> {
 	const { path, tip } = worktree;
-	const git = repositoryOf(worktree, signal);
+	const git = gitInUserCheckout(worktree, signal);
 	await mkdir(dirname(path), { recursive: true, mode: 0o700 });
 	await removeFolder(path);
-	// Twice, to take over the registration of a folder that was deleted by hand.
-	await changingWorktrees(git, () =>
+	// `--force` is given twice so that git takes over the registration, even a locked one, of a folder deleted by hand.
+	await withWorktreesLock(git, () =>
 		git.raw(["worktree", "add", "--quiet", "--force", "--force", "--no-checkout", "--detach", path, tip]),
 	);
 }
@@ -65,36 +80,45 @@ export async function removeWorktree(worktree: Worktree): Promise<void> {
 	const { path, branch, copy, root } = worktree;
 	await removeFolder(path);
 	if (!existsSync(copy?.home ?? root)) return;
-	const git = repositoryOf(worktree);
-	await changingWorktrees(git, async () => {
-		// It fails only if the user has pruned the registration already.
+	const git = gitInUserCheckout(worktree);
+	await withWorktreesLock(git, async () => {
+		// `git worktree remove` exits with 128 if the user has already pruned the worktree's registration.
 		await git.raw(["worktree", "remove", "--force", "--force", path], { accept: [128] });
-		// Unlike deleting the ref, this spares a branch that the user has checked out to look at.
+		// Unlike `git update-ref -d`, `git branch -D` refuses to delete a branch that the user has checked out.
 		await git.raw(["branch", "--quiet", "-D", branch], { accept: [1] });
 	});
 }
 
-/** The folder is moved aside first, because half of one would read as work that deletes files. */
+/**
+ * Deletes a worktree's folder. The folder is renamed first, because after a crash a half-deleted worktree would look as
+ * if the agent had deleted those files.
+ */
 export async function removeFolder(path: string): Promise<void> {
-	const aside = `${path}.removed`;
-	await removeAll(aside);
+	const renamed = `${path}.removed`;
+	await removeAll(renamed);
 	if (!existsSync(path)) return;
-	await rename(path, aside);
-	await removeAll(aside);
+	await rename(path, renamed);
+	await removeAll(renamed);
 }
 
-/** Some tools, Go's among them, leave folders that even their owner cannot write in. */
+/**
+ * Deletes a folder recursively, and makes its subfolders writable if the first attempt fails. Some tools, such as Go
+ * with its module cache, create read-only folders.
+ */
 async function removeAll(path: string): Promise<void> {
 	const remove = (): Promise<void> => rm(path, { recursive: true, force: true });
-	const open = async (folder: string): Promise<void> => {
+	const makeWritable = async (folder: string): Promise<void> => {
 		await chmod(folder, 0o700);
 		const entries = await readdir(folder, { withFileTypes: true });
-		for (const entry of entries) if (entry.isDirectory()) await open(join(folder, entry.name));
+		for (const entry of entries) if (entry.isDirectory()) await makeWritable(join(folder, entry.name));
 	};
-	await remove().catch(() => open(path).then(remove, remove));
+	await remove().catch(() => makeWritable(path).then(remove, remove));
 }
 
-/** git reads the records of all worktrees when it adds or removes one, and fails on one that is half written. */
-async function changingWorktrees(git: Git, change: () => Promise<unknown>): Promise<void> {
+/**
+ * Runs `change` under a lock for the whole repository. When git adds or removes a worktree, it reads the records of all
+ * worktrees, and fails on a record that another git process is still writing.
+ */
+async function withWorktreesLock(git: Git, change: () => Promise<unknown>): Promise<void> {
 	await withFileLock(join(await git.commonDirectory(), "pi-subagent-worktrees"), change);
 }
