@@ -1,94 +1,112 @@
+/** The types that describe an agent: where it is defined, what its fields amount to, and how reading its file went. */
 import type { ThinkingLevel } from "@earendil-works/pi-agent-core";
 import { type Dialect, LEADING_DIALECTS } from "../domain/environment.ts";
 import type { Restrictions } from "../domain/grant.ts";
 import type { JsonObject } from "../domain/job.ts";
 import type { Network, SandboxMode } from "../domain/sandbox.ts";
 
-export interface Source {
+/** Where an agent is defined: the file's path, which tool's format it has, and whose file it is. */
+export interface AgentSource {
 	path: string;
 	dialect: Dialect;
+	/** Whose agent this is. `bundled` agents are the ones that come with this extension. */
 	scope: "project" | "user" | "bundled";
-	/** The directory of the project, the package or the plugin that holds it. */
+	/** The root directory of the project, pi package or Claude Code plugin that contains the agent's file. */
 	root?: string;
-	/** What ships it, if it is installed with something else. */
+	/** The pi package or Claude Code plugin that the agent was installed with, if any. */
 	bundle?: { kind: "package" | "plugin"; name: string };
 }
 
-/** Agents that are written to work together, and rank below the bundled ones, whose names they may share. */
-export function familyOf({ dialect, bundle }: Source): string | undefined {
+/**
+ * Names an agent's family: the agents of one package, one plugin, or one tool that ranks below the bundled agents. A
+ * family is written to work together but may share names with higher-ranking agents, so when a member delegates, the
+ * name is looked up in its family first. Returns undefined for an agent that has no family.
+ */
+export function familyOf({ dialect, bundle }: AgentSource): string | undefined {
 	if (bundle) return `${bundle.kind} ${bundle.name}`;
 	return LEADING_DIALECTS.includes(dialect) ? undefined : dialect;
 }
 
-/** Copilot's files turn up in other tools' folders too, and their name gives them away. */
-export const isCopilots = ({ dialect, path }: Source): boolean => dialect === "copilot" || /\.agent\.md$/i.test(path);
+/**
+ * Whether an agent file is in GitHub Copilot's format. People also put such files in other tools' folders, where the
+ * `.agent.md` suffix identifies them.
+ */
+export const isCopilotAgentFile = ({ dialect, path }: AgentSource): boolean =>
+	dialect === "copilot" || /\.agent\.md$/i.test(path);
 
+/** The name of the settings file in which a user or a project overrides an agent's fields without editing its file. */
 export const OVERRIDES_FILE = "subagent-isolation.json";
 
-/** Fields for an agent that stand in a settings file, and not in its own. */
-export interface Layer {
+/** Agent fields that come from a settings file, such as `opencode.json`, rather than from the agent's own file. */
+export interface SettingsLayer {
 	path: string;
-	scope: Source["scope"];
+	scope: AgentSource["scope"];
 	values: Record<string, unknown>;
-	/** They are for every agent of the dialect. */
+	/** True if the layer's fields apply to every agent of the dialect, as top-level keys of `opencode.json` do. */
 	isShared?: boolean;
 }
 
-/** Where one agent is defined. */
+/** One discovered agent definition that has not been parsed yet: a file, or an entry inside a settings file. */
 export interface AgentFile {
-	source: Source;
-	/** The path under the folder, without its extension. */
+	source: AgentSource;
+	/** The file's path relative to its agents folder, without the file extension. */
 	stem: string;
 	size: number;
-	/** Changes whenever the content may have. */
+	/** A cache key that changes whenever the definition's content may have changed. */
 	version: string;
-	/** It ranks below the bundled agents, and gets only a name that is still free. */
-	yieldsName?: boolean;
-	/** It is an entry of a settings file, so `layers` are all that it has. */
-	isEntry?: boolean;
-	/** What its tool's settings call it. */
+	/** True if the agent ranks below the bundled agents, so it gets a name only if no higher-ranking agent has it. */
+	ranksBelowBundled?: boolean;
+	/** True if the agent is defined inside a settings file. It has no file to read, and `layers` holds all its fields. */
+	isInline?: boolean;
+	/** The name under which a settings file declares the agent, such as a role's name in Codex's `config.toml`. */
 	declaredName?: string;
-	/** What its tool's settings add. The file's own fields come after these. */
-	layers?: Layer[];
-	/** Why it cannot be used, whatever it holds. */
+	/** Fields that another tool's settings files add to the agent. The agent file's own fields are read after them. */
+	layers?: SettingsLayer[];
+	/** An error that makes the agent unusable whatever its file says, such as a dangling symlink or broken settings. */
 	fault?: { path: string; cause: string };
 }
 
-/** Commands that a project's file runs by itself, as the person is shown them. An approval is a hash of this text. */
+/**
+ * The commands that one project file makes an agent run automatically, worded as the user sees them when asked for
+ * consent. A stored approval is a hash of this text.
+ */
 export interface Consent {
 	agent: string;
 	path: string;
 	commands: string[];
 }
 
-/** The limits that are a number, of which the lowest holds. */
+/** The keys of an agent's numeric limits. Where one limit is set more than once, the lowest value applies. */
 export const CAPS = ["maxTurns", "maxCostUsd", "maxToolCalls", "timeoutMs", "commandTimeoutMs"] as const;
 
-/** An agent in pi's terms, whatever dialect its file is in. */
+/** A fully read agent definition, translated to pi's tools and options from whichever dialect its file uses. */
 export interface Agent extends Restrictions, Partial<Record<(typeof CAPS)[number], number>> {
-	/** The one of its names that it was asked for by. */
+	/** The name by which the agent was requested. An agent can have several names. */
 	name: string;
-	/** The name that its notes are kept under. */
+	/** The agent's first name, whichever name was requested. The agent's memory file is stored under this name. */
 	mainName: string;
 	description: string;
 	prompt: string;
-	source: Source;
-	/** What it has besides pi's defaults, if it has no list of tools. */
+	source: AgentSource;
+	/** Tools that the agent gets on top of pi's default tools. Empty if the agent has an explicit `tools` list. */
 	extraTools: string[];
-	/** Names in the file that pi has no tool for. */
+	/** Tool names in the agent's file that were dropped because pi has no equivalent tool. */
 	droppedTools: string[];
-	/** Names that this host cannot look up, because its own tools are restricted. The child checks them. */
+	/**
+	 * Tool names that the host could not verify, because it cannot see every tool or does not load the agent's own
+	 * extensions. The child checks that these tools exist.
+	 */
 	unverifiedTools: string[];
-	/** The model and its fallbacks, as written. */
+	/** The agent's model followed by its fallback models, spelt as in the file. */
 	models: string[];
-	/** It may not run on the host's model in the place of these. */
+	/** True if the agent must run on one of `models`, and never on the host's model or a model that the call names. */
 	insistsOnModel?: boolean;
 	thinking?: ThinkingLevel;
 	skills?: string[];
-	/** Where its skills are looked for first. */
+	/** Directories that are searched for the agent's skills before the standard ones. */
 	skillPaths: string[];
 	canDelegate: boolean;
-	/** No model may choose it. */
+	/** True if the agent is hidden from models: only the user, or an agent whose rules name it, can start it. */
 	isForPersonOnly?: boolean;
 	contextFiles: boolean | string[];
 	background: boolean;
@@ -96,35 +114,40 @@ export interface Agent extends Restrictions, Partial<Record<(typeof CAPS)[number
 	keepProcesses?: boolean;
 	check?: string;
 	sandbox?: SandboxMode;
-	/** Where no sandbox can start, it runs without one. */
+	/** True if the agent runs unconfined on a machine where no sandbox can start, instead of being refused. */
 	isSandboxOptional?: boolean;
 	network?: Network;
-	/** The project's file that opens its network, if one does. */
+	/** The path of the project file that gives the agent's sandbox network access, if any. That needs consent. */
 	networkOpenedBy?: string;
 	runOn?: string[];
 	setup?: string;
-	/** Servers of its own, in the shape of pi's `mcp.json`. */
+	/** The MCP servers that the agent declares for itself, by name, in the format of pi's `mcp.json`. */
 	mcpServers: Record<string, JsonObject>;
 	memory?: { scope: "user" | "project" | "local"; name?: string };
 	consents: Consent[];
-	/** Each field that was read, and the file that gave it. */
+	/** The key of each field that was read, with the path of the file that set the field. */
 	origins: { key: string; path: string }[];
-	/** Documented fields that it is harmless to ignore. */
+	/** The keys of fields that the agent's own tool documents and that pi can ignore without harm. */
 	ignored: string[];
-	/** Unknown fields, and limits that pi cannot honour with what they cost, as the doctor shows them. */
+	/**
+	 * Lines for `/agents doctor`: unknown fields, and limits that pi cannot enforce with what the agent loses by that.
+	 */
 	unhonoured: string[];
-	/** Slips in its fields that each of its results mentions. */
+	/** Warnings about mistakes in the agent's fields. Every result of the agent repeats them. */
 	notes: string[];
 }
 
-/** What became of an `AgentFile`. */
+/**
+ * The outcome of reading an `AgentFile`: a usable agent, or the reason why the file gives none. The kind `primary` is
+ * OpenCode's term for a main agent, which cannot be a subagent.
+ */
 export type Entry = {
 	name: string;
-	/** All that it answers to, `name` first. */
+	/** Every name by which the agent can be called, starting with `name`. */
 	names: string[];
-	/** The one that no other kind of name can take from it. */
-	firmName?: string;
-	source: Source;
+	/** The name for which this agent beats a higher-ranking agent that has the same name only as an alias. */
+	priorityName?: string;
+	source: AgentSource;
 } & (
 	| { kind: "agent"; agent: Agent }
 	| { kind: "broken"; path: string; line: number; cause: string }
@@ -133,10 +156,10 @@ export type Entry = {
 	| { kind: "skipped"; cause: string }
 );
 
-/** A fault at a line of a file that a user wrote. */
+/** An error in an agent file or a settings file, with the number of the line at fault. */
 export class FileError extends Error {
 	readonly line: number;
-	/** Set if it is another file than the agent's own. */
+	/** The path of the file at fault. When `path` is unset, the error is in the agent's own file. */
 	path?: string;
 
 	constructor(line: number, message: string, options?: ErrorOptions) {
@@ -145,8 +168,8 @@ export class FileError extends Error {
 	}
 }
 
-/** An agent that sets nothing but its name. */
-export function plainAgent(name: string, source: Source): Agent {
+/** Creates an agent that has only a name and a source, with every other field at its default. */
+export function plainAgent(name: string, source: AgentSource): Agent {
 	return {
 		name,
 		mainName: name,

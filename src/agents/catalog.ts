@@ -1,69 +1,85 @@
-/** The agents in a listing of the folders. It parses only the files that it needs, and each again only if it changes. */
+/**
+ * Resolves agent names to agents, given the list of discovered files. A file is parsed only when a lookup needs it, and
+ * is parsed again only after it changes.
+ */
 
 import type { KnownTools } from "../domain/job.ts";
 import { nameKey, someOf } from "../util/text.ts";
 import { type Agent, type AgentFile, type Entry, familyOf } from "./agent.ts";
 import { nearest } from "./fields/nearest.ts";
-import { isOverridden, overridesFor } from "./overrides/overrides.ts";
+import { isAgentOverridden, overridesFor } from "./overrides/overrides.ts";
 import { possibleNames, readAgentFile } from "./reading/read.ts";
-import type { Listing } from "./sources/listing.ts";
+import type { AgentListing } from "./sources/listing.ts";
 
 interface CachedFile {
 	version: string;
+	/** The normalized names that a quick scan found in the file, a superset of the names that the agent really has. */
 	names: string[];
-	/** What it is by itself, and with its overrides, each for the context that it was last read in. */
-	readings: Partial<Record<"alone" | "tuned", { context: string; entry: Entry }>>;
+	/**
+	 * The file's catalog entry without and with overrides. Each is stored with a cache key for the known tools and
+	 * overrides that it was read with.
+	 */
+	entries: Partial<Record<"withoutOverrides" | "withOverrides", { cacheKey: string; entry: Entry }>>;
 }
 
-/** By path and stem. It outlives a catalog, since each call makes a new one. */
+/** Parsed agent files, keyed by source and stem. The cache is module-wide because each call builds a new catalog. */
 const cache = new Map<string, CachedFile>();
 
+/** Looks up agents by name among the discovered agent files, applying precedence and the user's overrides. */
 export class Catalog {
-	readonly listing: Listing;
+	readonly listing: AgentListing;
 	readonly #known: KnownTools;
-	/** `#known`, as a key. */
-	readonly #context: string;
-	/** By `nameKey`, the files that may have the name. */
+	/** The known tools as JSON, used as a cache key because they affect how a file's tool names are read. */
+	readonly #knownToolsKey: string;
+	/** For each normalized agent name, the files that may define an agent of that name, in order of precedence. */
 	readonly #candidates = new Map<string, AgentFile[]>();
 
-	constructor(listing: Listing, known: KnownTools) {
+	constructor(listing: AgentListing, known: KnownTools) {
 		this.listing = listing;
 		this.#known = known;
-		this.#context = JSON.stringify(known);
+		this.#knownToolsKey = JSON.stringify(known);
 		for (const file of listing.files) {
 			for (const name of this.#cached(file).names)
 				this.#candidates.set(name, [...(this.#candidates.get(name) ?? []), file]);
 		}
 	}
 
-	/** An entry of `subagent-isolation.json` is for the one agent that its name leads to. */
+	/**
+	 * Reads an agent file and applies its overrides. An override in `subagent-isolation.json` applies only to the agent
+	 * that its name resolves to, and not to shadowed agents of the same name.
+	 */
 	entryOf(file: AgentFile): Entry {
-		const alone = this.#read(file);
+		const withoutOverrides = this.#read(file);
 		const { overrides } = this.listing;
-		const names = alone.names.filter((name) => isOverridden(overrides, name) && this.#fileNamed(name) === file);
+		const names = withoutOverrides.names.filter(
+			(name) => isAgentOverridden(overrides, name) && this.#fileNamed(name) === file,
+		);
 		const { layers, fault = file.fault } = overridesFor(overrides, names);
-		if (layers.length === 0 && fault === file.fault) return alone;
-		const context = JSON.stringify([this.#context, layers, fault]);
-		return this.#remember(file, "tuned", context, () => readAgentFile({ ...file, fault }, this.#known, layers));
+		if (layers.length === 0 && fault === file.fault) return withoutOverrides;
+		const cacheKey = JSON.stringify([this.#knownToolsKey, layers, fault]);
+		return this.#memoize(file, "withOverrides", cacheKey, () => readAgentFile({ ...file, fault }, this.#known, layers));
 	}
 
-	/** The highest-ranking entry with this name, usable or not. To an agent of a family, its own family comes first. */
+	/**
+	 * Returns the highest-ranking catalog entry with the given name, even if that agent is broken or disabled.
+	 * @param family The calling agent's family (its package, plugin or tool), whose agents are preferred.
+	 */
 	winner(name: string, family?: string): Entry | undefined {
 		const file = this.#fileNamed(name, family);
 		return file && this.entryOf(file);
 	}
 
-	/** Those of its names that lead to it. */
+	/** Returns the names of `entry` that resolve to it, leaving out names that a higher-ranking agent has taken. */
 	namesOf(entry: Entry, family?: string): string[] {
 		return entry.names.filter((name) => this.winner(name, family) === entry);
 	}
 
-	/** The name that it is offered under. Undefined if another agent has taken its place. */
+	/** Returns the name under which an agent is listed, or undefined if a higher-ranking agent shadows it. */
 	listedName(entry: Entry): string | undefined {
-		return [entry.name, entry.firmName].find((name) => name !== undefined && this.winner(name) === entry);
+		return [entry.name, entry.priorityName].find((name) => name !== undefined && this.winner(name) === entry);
 	}
 
-	/** The usable agents among these files. Each is parsed only when it is reached. */
+	/** Yields the usable agents that `files` define. Each file is parsed only when the iteration reaches it. */
 	*agents(files: AgentFile[] = this.listing.files): Generator<Agent> {
 		const seen = new Set<Entry>();
 		for (const file of files) {
@@ -77,33 +93,33 @@ export class Catalog {
 	#fileNamed(name: string, family?: string): AgentFile | undefined {
 		const key = nameKey(name);
 		const files = (this.#candidates.get(key) ?? []).filter((file) => this.#read(file).names.map(nameKey).includes(key));
-		// A primary agent is no subagent, so OpenCode's primary "plan" must not hide the bundled "plan".
+		// OpenCode's primary agents cannot be subagents, so its primary "plan" must not shadow the bundled "plan".
 		const subagents = files.filter((file) => this.#read(file).kind !== "primary");
 		return (
 			subagents.find(({ source }) => family !== undefined && familyOf(source) === family) ??
-			subagents.find((file) => nameKey(this.#read(file).firmName ?? "") === key) ??
+			subagents.find((file) => nameKey(this.#read(file).priorityName ?? "") === key) ??
 			subagents[0] ??
 			files[0]
 		);
 	}
 
 	#read(file: AgentFile): Entry {
-		return this.#remember(file, "alone", this.#context, () => readAgentFile(file, this.#known));
+		return this.#memoize(file, "withoutOverrides", this.#knownToolsKey, () => readAgentFile(file, this.#known));
 	}
 
-	#remember(file: AgentFile, kind: keyof CachedFile["readings"], context: string, read: () => Entry): Entry {
-		const { readings } = this.#cached(file);
-		const reading = readings[kind]?.context === context ? readings[kind] : { context, entry: read() };
-		readings[kind] = reading;
-		return reading.entry;
+	#memoize(file: AgentFile, kind: keyof CachedFile["entries"], cacheKey: string, read: () => Entry): Entry {
+		const { entries } = this.#cached(file);
+		const cachedEntry = entries[kind]?.cacheKey === cacheKey ? entries[kind] : { cacheKey, entry: read() };
+		entries[kind] = cachedEntry;
+		return cachedEntry.entry;
 	}
 
 	#cached(file: AgentFile): CachedFile {
 		const { source, stem, version } = file;
-		const key = JSON.stringify([source, stem, file.declaredName, file.yieldsName]);
+		const key = JSON.stringify([source, stem, file.declaredName, file.ranksBelowBundled]);
 		let cached = cache.get(key);
 		if (cached?.version !== version) {
-			cached = { version, names: [...new Set(possibleNames(file).map(nameKey))], readings: {} };
+			cached = { version, names: [...new Set(possibleNames(file).map(nameKey))], entries: {} };
 			cache.set(key, cached);
 		}
 		return cached;
@@ -112,42 +128,50 @@ export class Catalog {
 
 export const usableAgents = (catalog: Catalog): Agent[] => [...catalog.agents()];
 
-/** Throws with the cause when no usable agent has the name. */
+/** Returns the usable agent with the given name. Throws with the reason if the agent is unknown, broken or disabled. */
 export function findAgent(catalog: Catalog, name: string, family?: string): Agent {
 	const entry = findEntry(catalog, name, family);
 	if (entry.kind !== "agent") throw new Error(`The agent "${entry.name}" cannot run. ${whyUnusable(entry)}`);
-	// Its session is stored under this name, which must lead to it whoever resumes it.
+	// The session is stored under the returned name. That name must resolve to this agent without the caller's family,
+	// because any caller may resume the session.
 	const own = catalog.namesOf(entry);
 	return { ...entry.agent, name: own.find((one) => nameKey(one) === nameKey(name)) ?? own[0] ?? entry.name };
 }
 
-/** Throws when no file has the name. The one that has it may be off or broken. */
+/** Returns the catalog entry with the given name, even a disabled or broken one. Throws if no file has the name. */
 export function findEntry(catalog: Catalog, name: string, family?: string): Entry {
 	const entry = catalog.winner(name, family);
-	rejectIfHidden(catalog.listing, name, entry);
+	rejectIfBelowUnreadable(catalog.listing, name, entry);
 	if (entry) return entry;
 
 	const names = usableAgents(catalog).map((agent) => agent.name);
 	const key = nameKey(name).slice(0, 100);
 	const meant = names.find((other) => nameKey(other).endsWith(`/${key}`)) ?? nearest(key, names);
 	const { untrusted, problems } = catalog.listing;
-	const distrust =
+	const untrustedNote =
 		untrusted.length > 0 ? ` pi does not trust this project, so ${someOf(untrusted, 4)} was not read.` : "";
-	const trouble = problems.length > 0 ? ` ${problems[0]}` : "";
+	const problemNote = problems.length > 0 ? ` ${problems[0]}` : "";
 	throw new Error(
-		`Unknown agent "${name.slice(0, 100)}".${meant ? ` Did you mean "${meant}"?` : ""}${distrust}${trouble}`,
+		`Unknown agent "${name.slice(0, 100)}".${meant ? ` Did you mean "${meant}"?` : ""}${untrustedNote}${problemNote}`,
 	);
 }
 
-/** An unreadable folder may hold the agent that is meant, and a lower one of the same name may grant more. */
-function rejectIfHidden({ files, unreadable: [highest] }: Listing, name: string, winner: Entry | undefined): void {
+/**
+ * Throws if an unreadable agents folder ranks above the agent that was found. The folder may contain the agent that is
+ * really meant, and the lower-ranking agent of the same name may have more permissions.
+ */
+function rejectIfBelowUnreadable(
+	{ files, unreadable: [highest] }: AgentListing,
+	name: string,
+	winner: Entry | undefined,
+): void {
 	if (!highest) return;
 	const { path, cause, source: kind, filesAbove } = highest;
 	const isAbove = files.slice(0, filesAbove).some(({ source }) => source.path === winner?.source.path);
 	if (isAbove) return;
-	const doubt = winner ? `may hold one that takes the place of ${winner.source.path}` : "may hold it";
+	const consequence = winner ? `may hold one that takes the place of ${winner.source.path}` : "may hold it";
 	throw new Error(
-		`The agent "${name.slice(0, 100)}" cannot be looked up: ${path} cannot be read (${cause}), and ${doubt}. ` +
+		`The agent "${name.slice(0, 100)}" cannot be looked up: ${path} cannot be read (${cause}), and ${consequence}. ` +
 			`Fix its permissions or its link, or leave ${kind} out of PI_SUBAGENT_SOURCES and restart pi.`,
 	);
 }
@@ -159,7 +183,7 @@ export function whyUnusable(entry: Exclude<Entry, { kind: "agent" }>): string {
 	return `${entry.source.path} ${why}.`;
 }
 
-/** The agents that match the most words of the query, names counting for more than descriptions. */
+/** Searches agents by keywords, best match first. A word in an agent's name scores more than one in its description. */
 export function searchAgents(catalog: Catalog, query: string): Agent[] {
 	const words = query.toLowerCase().match(/[\p{L}\p{N}+#.]+/gu) ?? [];
 	const score = ({ name, description }: Agent): number =>

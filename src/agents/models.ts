@@ -1,4 +1,4 @@
-/** From the model that a call or a file names to one that pi can call. */
+/** Resolves the model name in a call or an agent file to a model that pi can call, and picks the thinking level. */
 
 import { basename } from "node:path";
 import type { ThinkingLevel } from "@earendil-works/pi-agent-core";
@@ -7,24 +7,29 @@ import { type ModelRef, modelName } from "../domain/model.ts";
 import { type Agent, OVERRIDES_FILE } from "./agent.ts";
 import { THINKING_LEVELS } from "./fields/schemas.ts";
 
-export type ModelHost = Pick<ExtensionContext, "model" | "modelRegistry" | "thinkingLevel">;
+/** What choosing a model needs from the host: its current model, its thinking level and pi's model registry. */
+export type HostModelContext = Pick<ExtensionContext, "model" | "modelRegistry" | "thinkingLevel">;
 
 export interface ModelChoice {
 	model: ModelRef;
 	fallbacks: ModelRef[];
 	thinking: ThinkingLevel;
-	/** How the choice differs from what was asked for. */
+	/** Notes for the result that say how the chosen model differs from the requested one. */
 	notes: string[];
 }
 
-/** The order is: the call, the agent, the host. */
-export function chooseModel(host: ModelHost, agent: Agent, requested?: string, isByPerson = false): ModelChoice {
+/**
+ * Chooses a run's model, fallback models and thinking level. The call's choice takes precedence over the agent's, and
+ * the agent's over the host's current one.
+ */
+export function chooseModel(host: HostModelContext, agent: Agent, requested?: string, isByUser = false): ModelChoice {
 	const isRequested = requested && !agent.insistsOnModel;
 	const wanted = (isRequested ? [requested] : agent.models).map(splitThinking);
-	// Another tool's file, or a model's guess, must not send the work to a provider that nobody chose for it.
-	const mayLeaveProvider = isRequested ? isByPerson : isModelWrittenForPi(agent);
+	// A bare model ID may select another provider only if the user typed it or it was written for pi. An ID from another
+	// tool's file, or one that a model guessed, must not send the work to a provider that nobody chose.
+	const mayLeaveProvider = isRequested ? isByUser : isModelWrittenForPi(agent);
 	const notes: string[] = [];
-	const lookups = wanted.map(({ name }) => ({ name, found: lookUp(host, name, mayLeaveProvider) }));
+	const lookups = wanted.map(({ name }) => ({ name, found: lookUpModel(host, name, mayLeaveProvider) }));
 	const found = lookups.flatMap((lookup) => (typeof lookup.found === "object" ? [lookup.found] : []));
 	const unavailable = lookups.flatMap((lookup) => (typeof lookup.found === "string" ? [lookup.found] : []));
 	if (found.length === 0 && unavailable.length > 0) {
@@ -42,14 +47,14 @@ export function chooseModel(host: ModelHost, agent: Agent, requested?: string, i
 	if (agent.insistsOnModel && requested) notes.push("Its file requires its own model, so `model` was ignored.");
 	if (unmatched.length > 0) {
 		const elsewhere = lookups.flatMap(({ name, found }) =>
-			found ? [] : withId(name, host.modelRegistry.getAvailable()),
+			found ? [] : modelsWithId(name, host.modelRegistry.getAvailable()),
 		);
 		const advice = elsewhere.length > 0 ? ` Name the provider, as in ${elsewhere.map(modelName).join(" or ")}.` : "";
 		notes.push(
 			`No model of ${host.model?.provider} matches ${unmatched.join(" or ")}, so it ran on ${modelName(model)}.${advice}`,
 		);
 	}
-	// A suffix such as `:high` has the precedence of the call or the file that named the model.
+	// A thinking-level suffix such as `:high` has the same precedence as the call or file whose model name carries it.
 	const suffix = wanted[0]?.thinking;
 	const ranked = requested ? [suffix, agent.thinking] : [agent.thinking, suffix];
 	const reference = ({ provider, id }: ModelRef): ModelRef => ({ provider, id });
@@ -66,17 +71,21 @@ function isModelWrittenForPi({ source, origins }: Agent): boolean {
 	return path === source.path ? source.dialect === "pi" : basename(path) === OVERRIDES_FILE;
 }
 
-const withId = (id: string, models: ModelRef[]): ModelRef[] =>
+const modelsWithId = (id: string, models: ModelRef[]): ModelRef[] =>
 	models.filter((model) => model.id.toLowerCase() === id.toLowerCase());
 
+/** Splits a model name such as `sonnet:high` into the name and the thinking level. */
 export function splitThinking(written: string): { name: string; thinking?: ThinkingLevel } {
 	const thinking = THINKING_LEVELS.find((level) => written.endsWith(`:${level}`));
 	return { name: thinking ? written.slice(0, -thinking.length - 1) : written, thinking };
 }
 
-/** Returns the model, or why a `provider/id` is unavailable, or undefined for a bare name that matches nothing. */
-function lookUp(
-	{ model: current, modelRegistry }: ModelHost,
+/**
+ * Looks a model name up in pi's registry. Returns the model, or a message saying why a `provider/id` is unavailable, or
+ * undefined if a name without a provider matches nothing.
+ */
+function lookUpModel(
+	{ model: current, modelRegistry }: HostModelContext,
 	name: string,
 	mayLeaveProvider: boolean,
 ): ModelRef | string | undefined {
@@ -87,15 +96,18 @@ function lookUp(
 
 	const available = modelRegistry.getAvailable();
 	const own = available.filter((model) => model.provider === current?.provider);
-	// A name with a slash may still be a bare ID, since routers such as OpenRouter have IDs like `openai/gpt-5`.
-	// One that names a provider of pi's means that provider, even if a router has it too.
-	const anywhere = mayLeaveProvider && !explicit ? withId(name, available) : [];
-	const exact = withId(name, own)[0] ?? (anywhere.length === 1 ? anywhere[0] : undefined);
+	// A name with a slash may be a plain model ID, since routers such as OpenRouter have IDs like `openai/gpt-5`. But if
+	// the name is a `provider/id` that pi knows, it is not searched for among other providers' IDs.
+	const anywhere = mayLeaveProvider && !explicit ? modelsWithId(name, available) : [];
+	const exact = modelsWithId(name, own)[0] ?? (anywhere.length === 1 ? anywhere[0] : undefined);
 	if (exact || slash === -1) return exact ?? matchBareName(name, own);
 	return `The model ${name} is unavailable: ${explicit ? `there is no API key for ${explicit.provider}` : "pi does not know it"}.`;
 }
 
-/** A family such as "sonnet" is its newest model. An ID matches itself with a vendor's prefix or a date, and no variant. */
+/**
+ * Finds the model that a name without a provider means. A family name such as "sonnet" matches the family's newest
+ * model. A full ID matches the same ID with a vendor prefix or a date suffix, but not a variant such as `-mini`.
+ */
 export function matchBareName<Model extends { id: string }>(name: string, models: Model[]): Model | undefined {
 	const words = (id: string): string[] =>
 		id

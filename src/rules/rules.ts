@@ -1,14 +1,17 @@
-/** Judges one call by a set of rules, of which the last that matches decides. */
+/**
+ * Decides whether a set of permission rules allows a tool call, denies it, or requires asking the user. The last rule
+ * that matches the call decides, and a call that matches no rule is allowed.
+ */
 import { type Effect, OUTSIDE, type Rule } from "../domain/grant.ts";
 import { EDIT_TOOLS, READ_TOOLS, SHELL_TOOLS } from "../domain/tool-kinds.ts";
 import { allowsTool, bansTool } from "../domain/tool-patterns.ts";
 import { isInside, realPath, resolveToolPath } from "../util/paths.ts";
 import { matchesWildcard, nameKey } from "../util/text.ts";
-import { matchesPath } from "./path-patterns.ts";
-import { fitsBan } from "./shell/bans.ts";
-import { filesOpenedBy } from "./shell/files.ts";
-import { type CommandLine, readCommandLine } from "./shell/invocations.ts";
-import { type Invocation, programName } from "./shell/wrappers.ts";
+import { matchesPathPattern } from "./path-patterns.ts";
+import { matchesCommandBan } from "./shell/bans.ts";
+import { filesOpenedByCommand } from "./shell/files.ts";
+import { type ParsedCommandLine, parseCommandLine } from "./shell/invocations.ts";
+import { type ProgramInvocation, programNameOf } from "./shell/wrappers.ts";
 
 const METACHARACTER = /[;&|<>(){}$`\\\n\r]/;
 
@@ -16,7 +19,7 @@ export interface ToolCall {
 	tool: string;
 	input: Record<string, unknown>;
 	cwd: string;
-	/** For a delegation, every name of the agent that it asks for. */
+	/** For a call of the `subagent` tool, every name of the requested agent, so that an alias cannot bypass a rule. */
 	agentNames?: string[];
 }
 
@@ -26,36 +29,44 @@ export function strictest(effects: Effect[]): Effect {
 	return effects.includes("deny") ? "deny" : effects.includes("ask") ? "ask" : "allow";
 }
 
-/** @param roots The directory that a relative pattern starts from, and its copies. */
+/**
+ * Returns `allow`, `ask` or `deny` for one tool call under one set of permission rules.
+ * @param roots The project directory and its worktree copies, against which relative path patterns are matched.
+ */
 export function judgeByRules(rules: Rule[], call: ToolCall, roots: string[]): Effect {
 	const { tool, input, cwd } = call;
 	const own = rulesOn(rules, tool);
 	if (SHELL_TOOLS.includes(tool)) {
 		const command = String(input.command ?? "").trim();
-		const line = readCommandLine(command, tool);
-		const opensBanned = filesOpenedBy(line, cwd).some(({ path, writes }) =>
+		const line = parseCommandLine(command, tool);
+		const opensBannedFile = filesOpenedByCommand(line, cwd).some(({ path, writes }) =>
 			(writes ? EDIT_TOOLS : ["read"]).some((one) => judgeContent(rules, one, path, roots) === "deny"),
 		);
-		// Any command may reach outside the directory.
+		// Any shell command may access files outside the working directory, so the blanket rule on such access applies.
 		const outside = decide(rulesOutside(rules), () => false);
-		return opensBanned ? "deny" : strictest([judgeCommand(own, command, line), outside]);
+		return opensBannedFile ? "deny" : strictest([judgeCommand(own, command, line), outside]);
 	}
 	if (tool === "subagent") return judgeDelegation(own, call);
 	if (!READ_TOOLS.includes(tool) && !EDIT_TOOLS.includes(tool)) return decide(own, () => false);
 
 	const path = resolveToolPath(String(input.path ?? "."), cwd);
 	return strictest([
-		eachView(path, roots, (matches) => decide(own, matches)),
-		eachView(path, roots, (matches, isOutside) => (isOutside ? decide(rulesOutside(rules), matches) : "allow")),
+		judgePathAndRealPath(path, roots, (matches) => decide(own, matches)),
+		judgePathAndRealPath(path, roots, (matches, isOutside) =>
+			isOutside ? decide(rulesOutside(rules), matches) : "allow",
+		),
 		tool === "grep" ? judgeContent(rules, "read", path, roots) : "allow",
 	]);
 }
 
-/** What the rules that name paths for a tool say of a file that is reached in another way. */
+/**
+ * Applies `tool`'s path rules to a file that is accessed by other means, such as by `grep` or a shell command. Only a
+ * rule with a path pattern can forbid the access; a rule on the whole tool does not.
+ */
 export function judgeContent(rules: Rule[], tool: string, path: string, roots: string[]): Effect {
 	const own = rulesOn(rules, tool);
 	if (!own.some(({ pattern, effect }) => pattern !== undefined && effect !== "allow")) return "allow";
-	return eachView(path, roots, (matches) => {
+	return judgePathAndRealPath(path, roots, (matches) => {
 		const rule = lastMatch(own, matches);
 		return rule?.pattern === undefined ? "allow" : rule.effect;
 	});
@@ -71,16 +82,20 @@ const lastMatch = (rules: Rule[], matches: Matcher): Rule | undefined =>
 
 const decide = (rules: Rule[], matches: Matcher): Effect => lastMatch(rules, matches)?.effect ?? "allow";
 
-/** A link must not lead around a rule, so both where the path seems to go and where it goes are judged. */
-function eachView(written: string, roots: string[], judge: (matches: Matcher, isOutside: boolean) => Effect): Effect {
-	const views = [
+/** Judges both a path as written and its real path, and returns the stricter effect, so no symlink bypasses a rule. */
+function judgePathAndRealPath(
+	written: string,
+	roots: string[],
+	judge: (matches: Matcher, isOutside: boolean) => Effect,
+): Effect {
+	const variants = [
 		{ path: written, bases: roots },
 		{ path: realPath(written), bases: roots.map((root) => realPath(root)) },
 	];
 	return strictest(
-		views.map(({ path, bases }) =>
+		variants.map(({ path, bases }) =>
 			judge(
-				(pattern, effect) => matchesPath(pattern, effect, path, bases),
+				(pattern, effect) => matchesPathPattern(pattern, effect, path, bases),
 				!bases.some((base) => isInside(path, base)),
 			),
 		),
@@ -88,14 +103,19 @@ function eachView(written: string, roots: string[], judge: (matches: Matcher, is
 }
 
 function judgeDelegation(rules: Rule[], { input, agentNames }: ToolCall): Effect {
-	// A session could be any agent's. A call that names the agent is held to it.
+	// A call with only a `sessionId` could resume any agent, so the strictest rule applies. A call that also names an
+	// agent is judged by that name, since the session must then belong to that agent.
 	if (input.sessionId && !input.agent) return strictest(rules.map((rule) => rule.effect));
 	const names = agentNames ?? [String(input.agent ?? (input.fork ? "" : "general-purpose"))];
 	return decide(rules, (pattern) => names.some((name) => matchesWildcard(nameKey(pattern), nameKey(name))));
 }
 
-/** A command that may be more than it seems passes on no prefix. Every program that it starts is held to the bans. */
-function judgeCommand(rules: Rule[], command: string, { invocations }: CommandLine): Effect {
+/**
+ * Judges a shell command. A command with shell metacharacters may run more than its prefix suggests, so an `allow`
+ * pattern counts only if it equals the whole command. Every program that the command starts is also checked against the
+ * `deny` and `ask` patterns.
+ */
+function judgeCommand(rules: Rule[], command: string, { invocations }: ParsedCommandLine): Effect {
 	const patterned = rules.filter((rule) => rule.pattern);
 	const bans = invocations.map(({ words }) => decide(patterned, matcherOf(words)));
 	if (!METACHARACTER.test(command)) {
@@ -103,7 +123,7 @@ function judgeCommand(rules: Rule[], command: string, { invocations }: CommandLi
 	}
 	const verbatim = lastMatch(rules, (pattern) => pattern === command);
 	if (verbatim?.pattern === command && verbatim.effect === "allow") return "allow";
-	// A ban on a pipeline, as `curl * | sh`, holds if each of its stages is there.
+	// A ban on a pipeline, such as `curl * | sh`, matches any pipeline that runs every stage of the pattern.
 	const hasStages = (pattern: string): boolean =>
 		[pattern, command].every((text) => text.includes("|")) &&
 		pattern.split("|").every((stage) => invocations.some(({ words }) => matcherOf(words)(stage.trim(), "deny")));
@@ -114,15 +134,19 @@ function judgeCommand(rules: Rule[], command: string, { invocations }: CommandLi
 	return strictest([whole, ...bans]);
 }
 
-/** Another spelling can bring a command under a ban, but cannot earn it a permission. */
-function matcherOf(invocation: Invocation): Matcher {
+/**
+ * Creates the pattern matcher for one program invocation. Reordered or synonymous options can make the invocation match
+ * a `deny` or `ask` pattern, but never an `allow` pattern.
+ */
+function matcherOf(invocation: ProgramInvocation): Matcher {
 	const [program, ...args] = invocation;
-	const texts = [program, programName(program)].map((name) => [name, ...args].join(" "));
+	const texts = [program, programNameOf(program)].map((name) => [name, ...args].join(" "));
 	return (pattern, effect) =>
-		texts.some((text) => matchesCommand(pattern, text)) || (effect !== "allow" && fitsBan(pattern, invocation));
+		texts.some((text) => matchesCommand(pattern, text)) ||
+		(effect !== "allow" && matchesCommandBan(pattern, invocation));
 }
 
-/** `git *` matches `git` alone too, and never `gitk`. */
+/** Matches a command against a wildcard pattern. The pattern `git *` also matches a bare `git`, but never `gitk`. */
 function matchesCommand(pattern: string, command: string): boolean {
 	return (
 		matchesWildcard(pattern, command) || (pattern.endsWith(" *") && matchesWildcard(pattern.slice(0, -2), command))

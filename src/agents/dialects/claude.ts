@@ -1,30 +1,30 @@
-/** Claude Code's subagents. */
-import { flag } from "../fields/schemas.ts";
-import { OWN } from "./pi.ts";
-import { harmless, honoured, renamed, type Table } from "./table.ts";
+/** The table of frontmatter fields that Claude Code's subagent files can have. */
+import { booleanSchema } from "../fields/schemas.ts";
+import { PI_FIELD_ROWS } from "./pi.ts";
+import { type DialectFieldTable, harmlessField, honouredField, renamedField } from "./table.ts";
 
-export const CLAUDE: Table = {
+export const CLAUDE_FIELD_TABLE: DialectFieldTable = {
 	title: "Claude Code",
 	rows: [
-		OWN.name,
-		OWN.description,
-		OWN.tools,
-		OWN.disallowedTools,
-		OWN.model,
-		renamed(OWN.thinking, "effort"),
-		OWN.permissionMode,
-		OWN.maxTurns,
-		renamed(OWN.skills, "skills", "Loaded from the start. A missing one is named in the result"),
-		OWN.mcpServers,
-		OWN.hooks,
-		renamed(OWN.memory, "memory", "Its `MEMORY.md`, where Claude Code keeps it"),
-		OWN.background,
-		OWN.isolation,
-		honoured("omitClaudeMd", "No context files load", flag, (draft, omits) => {
+		PI_FIELD_ROWS.name,
+		PI_FIELD_ROWS.description,
+		PI_FIELD_ROWS.tools,
+		PI_FIELD_ROWS.disallowedTools,
+		PI_FIELD_ROWS.model,
+		renamedField(PI_FIELD_ROWS.thinking, "effort"),
+		PI_FIELD_ROWS.permissionMode,
+		PI_FIELD_ROWS.maxTurns,
+		renamedField(PI_FIELD_ROWS.skills, "skills", "Loaded from the start. A missing one is named in the result"),
+		PI_FIELD_ROWS.mcpServers,
+		PI_FIELD_ROWS.hooks,
+		renamedField(PI_FIELD_ROWS.memory, "memory", "Its `MEMORY.md`, where Claude Code keeps it"),
+		PI_FIELD_ROWS.background,
+		PI_FIELD_ROWS.isolation,
+		honouredField("omitClaudeMd", "No context files load", booleanSchema, (draft, omits) => {
 			if (omits) draft.contextFiles = false;
 		}),
-		harmless("color", "Appearance"),
-		harmless("initialPrompt", "Only for a main agent"),
-		harmless("autoCompactWindow experimental", "pi decides on compaction and caching"),
+		harmlessField("color", "Appearance"),
+		harmlessField("initialPrompt", "Only for a main agent"),
+		harmlessField("autoCompactWindow experimental", "pi decides on compaction and caching"),
 	],
 };

@@ -1,106 +1,135 @@
-/** Codex's roles. A role's file may hold any key of Codex's `config.toml`. */
+/**
+ * The table of fields in a Codex role, which is Codex's term for an agent. A role's TOML file may contain any key of
+ * Codex's `config.toml`.
+ */
 import { z } from "zod";
 import type { Rule } from "../../domain/grant.ts";
 import { mcpToolName, READ_TOOLS, SHELL_TOOLS } from "../../domain/tool-kinds.ts";
 import { isRecord } from "../../util/text.ts";
-import { type Field, Fields } from "../fields/fields.ts";
-import { allowOnlyOfServer, readMcpServers } from "../fields/mcp-servers.ts";
-import { amount, countOrZero, flag, list, map, oneOf, text } from "../fields/schemas.ts";
-import { type Draft, makeReadOnly, setDelegation, tightenMode } from "../reading/draft.ts";
-import { OWN, PROMPT } from "./pi.ts";
-import { confine, openNetwork } from "./places.ts";
-import { delegated, harmless, honoured, renamed, type Table, unenforceable } from "./table.ts";
+import { Fields, type ParsedField } from "../fields/fields.ts";
+import { limitMcpServerTools, readMcpServersField } from "../fields/mcp-servers.ts";
+import {
+	booleanSchema,
+	enumSchemaOf,
+	list,
+	mapSchema,
+	nonNegativeIntegerSchema,
+	positiveNumberSchema,
+	text,
+} from "../fields/schemas.ts";
+import { type AgentDraft, makeAgentReadOnly, setDelegationAllowed, tightenPermissionMode } from "../reading/draft.ts";
+import { PI_FIELD_ROWS, PROMPT_FIELD_ROW } from "./pi.ts";
+import { setSandboxNetwork, tightenSandboxMode } from "./places.ts";
+import {
+	type DialectFieldTable,
+	fieldWithReader,
+	harmlessField,
+	honouredField,
+	renamedField,
+	unenforceableField,
+} from "./table.ts";
 
 const sandboxMode = z.preprocess(
 	(value) => (typeof value === "string" ? value.trim().replace(/^:/, "") : value),
-	oneOf(["read-only", "workspace-write", "danger-full-access"], { workspace: "workspace-write" }),
+	enumSchemaOf(["read-only", "workspace-write", "danger-full-access"], { workspace: "workspace-write" }),
 );
 
-/** The keys of a server that pi spells differently. */
+/** The options of a Codex MCP server that pi's `mcp.json` spells differently or expresses as rules. */
 const serverOptions = z.object({
 	bearer_token_env_var: text.optional(),
 	enabled_tools: list.optional(),
-	enabled: flag.optional(),
-	tool_timeout_sec: amount.optional(),
+	enabled: booleanSchema.optional(),
+	tool_timeout_sec: positiveNumberSchema.optional(),
 	disabled_tools: list.default([]),
 	default_tools_approval_mode: text.optional(),
 	tools: z.record(z.string(), z.looseObject({ approval_mode: text.optional() }), "a map of tools").default({}),
 });
 
-export const CODEX: Table = {
+export const CODEX_FIELD_TABLE: DialectFieldTable = {
 	title: "Codex",
 	rows: [
-		OWN.name,
-		OWN.description,
-		renamed(PROMPT, "developer_instructions instructions"),
-		OWN.model,
-		renamed(OWN.thinking, "model_reasoning_effort"),
-		honoured(
+		PI_FIELD_ROWS.name,
+		PI_FIELD_ROWS.description,
+		renamedField(PROMPT_FIELD_ROW, "developer_instructions instructions"),
+		PI_FIELD_ROWS.model,
+		renamedField(PI_FIELD_ROWS.thinking, "model_reasoning_effort"),
+		honouredField(
 			"sandbox_mode",
 			"`read-only`: the tools that read, in `plan` mode. `workspace-write`: a sandbox, where one can start",
 			sandboxMode,
 			applySandbox,
 		),
-		delegated("default_permissions", "The same. A profile of your own counts as `read-only`", (draft, { value }) =>
-			applySandbox(draft, sandboxMode.safeParse(value).data ?? "read-only"),
+		fieldWithReader(
+			"default_permissions",
+			"The same. A profile of your own counts as `read-only`",
+			(draft, { value }) => applySandbox(draft, sandboxMode.safeParse(value).data ?? "read-only"),
 		),
-		delegated(
+		fieldWithReader(
 			"approval_policy",
 			"`untrusted` is `ask` mode. The others concern its sandbox",
-			(draft, { key, value }) => (value === "untrusted" ? tightenMode(draft, "ask") : draft.ignored.push(key)),
+			(draft, { key, value }) =>
+				value === "untrusted" ? tightenPermissionMode(draft, "ask") : draft.ignored.push(key),
 		),
-		delegated("features", "`shell_tool` and `multi_agent` turn off commands and delegation", readSwitches),
-		delegated("tools", "The same", readSwitches),
-		delegated("agents", "`enabled = false`, or a `max_depth` below 2, turns off delegation", (draft, field) => {
+		fieldWithReader("features", "`shell_tool` and `multi_agent` turn off commands and delegation", readFeatureFlags),
+		fieldWithReader("tools", "The same", readFeatureFlags),
+		fieldWithReader("agents", "`enabled = false`, or a `max_depth` below 2, turns off delegation", (draft, field) => {
 			const fields = Fields.within(field);
-			if (fields.read("enabled", flag) === false || (fields.read("max_depth", countOrZero) ?? 2) < 2)
-				setDelegation(draft, false);
+			if (
+				fields.read("enabled", booleanSchema) === false ||
+				(fields.read("max_depth", nonNegativeIntegerSchema) ?? 2) < 2
+			)
+				setDelegationAllowed(draft, false);
 		}),
-		honoured("web_search", "`disabled` bans an extension's `web_search`", text, (draft, mode) => {
+		honouredField("web_search", "`disabled` bans an extension's `web_search`", text, (draft, mode) => {
 			if (/^(disabled|false)$/.test(mode)) draft.deniedTools.push("web_search");
 		}),
-		honoured("project_doc_max_bytes", "With `0`, no context files load", countOrZero, (draft, bytes) => {
-			if (bytes === 0) draft.contextFiles = false;
-		}),
-		OWN.hooks,
-		delegated(
+		honouredField(
+			"project_doc_max_bytes",
+			"With `0`, no context files load",
+			nonNegativeIntegerSchema,
+			(draft, bytes) => {
+				if (bytes === 0) draft.contextFiles = false;
+			},
+		),
+		PI_FIELD_ROWS.hooks,
+		fieldWithReader(
 			"mcp_servers",
 			"MCP servers of its own, with their lists of tools and their approval modes",
 			(draft, field) => {
-				const servers = Fields.within(field).rest();
-				readMcpServers(draft, { ...field, value: servers.map((one) => ({ [one.key]: readServer(draft, one) })) });
+				const servers = Fields.within(field).unread();
+				readMcpServersField(draft, { ...field, value: servers.map((one) => ({ [one.key]: readServer(draft, one) })) });
 			},
 			{ runsCommands: true },
 		),
-		unenforceable(
+		unenforceableField(
 			"shell_environment_policy",
 			"If it hides variables, the shell is withheld",
 			(draft) => draft.deniedTools.push(...SHELL_TOOLS),
 			hidesVariables,
 		),
-		unenforceable(
+		unenforceableField(
 			"skills",
 			"If it turns one off, no skill loads",
 			(draft) => Object.assign(draft, { skills: [] }),
 			(value) => JSON.stringify(value).includes(":false"),
 		),
-		unenforceable("profile", "A profile may restrict anything, so it can only read", makeReadOnly),
-		delegated("sandbox_workspace_write", "`network_access` opens its sandbox's network", (draft, field) => {
+		unenforceableField("profile", "A profile may restrict anything, so it can only read", makeAgentReadOnly),
+		fieldWithReader("sandbox_workspace_write", "`network_access` opens its sandbox's network", (draft, field) => {
 			const fields = Fields.within(field);
-			if (fields.read("network_access", flag)) openNetwork(draft, true);
-			draft.unhonoured.push(...fields.rest().map(({ key }) => `${field.key}.${key}`));
+			if (fields.read("network_access", booleanSchema)) setSandboxNetwork(draft, true);
+			draft.unhonoured.push(...fields.unread().map(({ key }) => `${field.key}.${key}`));
 		}),
-		harmless("permissions allow_login_shell approvals_reviewer auto_review", "They tune its sandbox"),
-		harmless("nickname_candidates personality tui notice notify hide_* show_* file_opener", "Appearance"),
-		harmless(
+		harmlessField("permissions allow_login_shell approvals_reviewer auto_review", "They tune its sandbox"),
+		harmlessField("nickname_candidates personality tui notice notify hide_* show_* file_opener", "Appearance"),
+		harmlessField(
 			"model_* review_model plan_mode_* service_tier compact_prompt include_* project_* tool_* *_base_url oss_provider",
 			"pi decides on models, providers and context",
 		),
-		harmless(
+		harmlessField(
 			"apps* plugins marketplaces memories goals browser_use computer_use js_repl_* audio realtime orchestrator desktop",
 			"pi has no such feature",
 		),
-		harmless(
+		harmlessField(
 			`profiles projects history log_dir sqlite_home otel analytics feedback windows ghost_snapshot mcp_* forced_* cli_*
 			experimental_* background_* thread_* responses_* suppress_* check_* disable_paste_burst allow_symlinked_*`,
 			"They set up Codex itself",
@@ -108,21 +137,22 @@ export const CODEX: Table = {
 	],
 };
 
-function applySandbox(draft: Draft, mode: z.output<typeof sandboxMode>): void {
-	if (mode === "workspace-write") confine(draft, mode, true);
+function applySandbox(draft: AgentDraft, mode: z.output<typeof sandboxMode>): void {
+	if (mode === "workspace-write") tightenSandboxMode(draft, mode, true);
 	if (mode !== "read-only") return;
 	draft.tools = [...READ_TOOLS];
-	// Plan mode keeps out those tools of its MCP servers that may write.
-	tightenMode(draft, "plan");
+	// Plan mode also blocks any tool of the agent's MCP servers that may write.
+	tightenPermissionMode(draft, "plan");
 }
 
-function readSwitches(draft: Draft, field: Field): void {
+function readFeatureFlags(draft: AgentDraft, field: ParsedField): void {
 	const switches = Fields.within(field);
-	if (switches.read("shell_tool", flag) === false) draft.deniedTools.push(...SHELL_TOOLS);
-	if (switches.read(["multi_agent", "collab"], flag) === false) setDelegation(draft, false);
-	draft.ignored.push(...switches.rest().map(({ key }) => `${field.key}.${key}`));
+	if (switches.read("shell_tool", booleanSchema) === false) draft.deniedTools.push(...SHELL_TOOLS);
+	if (switches.read(["multi_agent", "collab"], booleanSchema) === false) setDelegationAllowed(draft, false);
+	draft.ignored.push(...switches.unread().map(({ key }) => `${field.key}.${key}`));
 }
 
+/** Whether a Codex `shell_environment_policy` hides any environment variable from commands. */
 function hidesVariables(policy: unknown): boolean {
 	if (!isRecord(policy)) return true;
 	const {
@@ -137,13 +167,14 @@ function hidesVariables(policy: unknown): boolean {
 	);
 }
 
-function readServer(draft: Draft, server: Field): Record<string, unknown> {
+/** Converts a Codex MCP server to pi's `mcp.json` format, and adds its tool limits and approval rules to `draft`. */
+function readServer(draft: AgentDraft, server: ParsedField): Record<string, unknown> {
 	const fields = Fields.within(server);
 	const asWritten = (key: string): unknown => fields.find(key)?.value;
 	const options = fields.parse(serverOptions);
 	const { bearer_token_env_var: token, enabled_tools: only } = options;
-	const headers = { ...fields.read("http_headers", map), ...(token && { Authorization: `Bearer \${${token}}` }) };
-	// The order of these keys is fixed, because a stored consent is a hash of this object's JSON.
+	const headers = { ...fields.read("http_headers", mapSchema), ...(token && { Authorization: `Bearer \${${token}}` }) };
+	// Do not reorder the keys of `config`: a stored consent is a hash of this object's JSON.
 	const config = {
 		command: asWritten("command"),
 		args: asWritten("args"),
@@ -157,7 +188,7 @@ function readServer(draft: Draft, server: Field): Record<string, unknown> {
 	};
 	const fullName = (tool: string): string => mcpToolName(server.key, tool);
 	draft.deniedTools.push(...options.disabled_tools.map(fullName));
-	if (only) allowOnlyOfServer(draft, server.key, only);
+	if (only) limitMcpServerTools(draft, server.key, only);
 	const approvals = Object.entries({ "*": { approval_mode: options.default_tools_approval_mode }, ...options.tools })
 		.filter(([, { approval_mode: mode }]) => mode !== undefined)
 		.map(
@@ -167,6 +198,6 @@ function readServer(draft: Draft, server: Field): Record<string, unknown> {
 			}),
 		);
 	if (approvals.some(({ effect }) => effect === "ask")) draft.ruleSets.push(approvals);
-	draft.unhonoured.push(...fields.rest().map(({ key }) => `mcp_servers.${server.key}.${key}`));
+	draft.unhonoured.push(...fields.unread().map(({ key }) => `mcp_servers.${server.key}.${key}`));
 	return config;
 }

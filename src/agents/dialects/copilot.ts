@@ -1,70 +1,75 @@
-/** GitHub Copilot's custom agents, as github.com, its CLI and VS Code document them. */
+/** The table of fields in GitHub Copilot's custom agents, as documented for github.com, the Copilot CLI and VS Code. */
 import { z } from "zod";
 import { isRecord } from "../../util/text.ts";
-import { withholdGuardedTools } from "../fields/hooks.ts";
-import { flag, flagOrList, oneOf } from "../fields/schemas.ts";
-import { limitDelegation } from "../reading/draft.ts";
-import { OWN } from "./pi.ts";
-import { harmless, honoured, renamed, type Table, unenforceable } from "./table.ts";
+import { denyToolsGuardedByHooks } from "../fields/hooks.ts";
+import { booleanOrListSchema, booleanSchema, enumSchemaOf } from "../fields/schemas.ts";
+import { limitDelegationTo } from "../reading/draft.ts";
+import { PI_FIELD_ROWS } from "./pi.ts";
+import { type DialectFieldTable, harmlessField, honouredField, renamedField, unenforceableField } from "./table.ts";
 
-export const COPILOT: Table = {
+export const COPILOT_FIELD_TABLE: DialectFieldTable = {
 	title: "GitHub Copilot",
 	rows: [
-		renamed(OWN.name, "name", "A second name. The first is the file's"),
-		OWN.description,
-		OWN.tools,
-		OWN.model,
-		{ ...renamed(OWN.model, "models"), isLenient: true },
-		honoured(
+		renamedField(PI_FIELD_ROWS.name, "name", "A second name. The first is the file's"),
+		PI_FIELD_ROWS.description,
+		PI_FIELD_ROWS.tools,
+		PI_FIELD_ROWS.model,
+		{ ...renamedField(PI_FIELD_ROWS.model, "models"), isLenient: true },
+		honouredField(
 			"model-policy",
 			"With `required`, it runs on no other model",
-			oneOf(["preferred", "required"]),
+			enumSchemaOf(["preferred", "required"]),
 			(draft, policy) => {
 				draft.insistsOnModel = policy === "required";
 			},
 		),
-		{ ...renamed(OWN.thinking, "reasoning-effort"), isLenient: true },
-		honoured(
+		{ ...renamedField(PI_FIELD_ROWS.thinking, "reasoning-effort"), isLenient: true },
+		honouredField(
 			"agents",
 			"The only agents that it may call",
-			// A map under this key is some other tool's description of a team.
-			z.preprocess((value) => (isRecord(value) ? true : value), flagOrList),
-			(draft, agents) => agents === true || limitDelegation(draft, agents || []),
+			// A map under `agents` is another tool's description of a team, so it does not limit delegation.
+			z.preprocess((value) => (isRecord(value) ? true : value), booleanOrListSchema),
+			(draft, agents) => agents === true || limitDelegationTo(draft, agents || []),
 		),
-		honoured(
+		honouredField(
 			"disable-model-invocation",
 			"Only you, and an agent that names it, can start it",
-			flag,
+			booleanSchema,
 			(draft, isDisabled) => {
 				draft.isForPersonOnly ||= isDisabled;
 			},
 			{ reset: (draft) => delete draft.isForPersonOnly },
 		),
-		honoured("infer", "`false` means the same", flag, (draft, infers) => {
+		honouredField("infer", "`false` means the same", booleanSchema, (draft, infers) => {
 			draft.isForPersonOnly ||= !infers;
 		}),
-		renamed(OWN.mcpServers, "mcp-servers", "MCP servers of its own, within its `tools` and theirs"),
-		OWN.skills,
-		honoured("include-custom-instructions", "With `false`, no context files load", flag, (draft, includes) => {
-			if (!includes) draft.contextFiles = false;
-		}),
+		renamedField(PI_FIELD_ROWS.mcpServers, "mcp-servers", "MCP servers of its own, within its `tools` and theirs"),
+		PI_FIELD_ROWS.skills,
+		honouredField(
+			"include-custom-instructions",
+			"With `false`, no context files load",
+			booleanSchema,
+			(draft, includes) => {
+				if (!includes) draft.contextFiles = false;
+			},
+		),
 		{
-			...renamed(
-				OWN.hooks,
+			...renamedField(
+				PI_FIELD_ROWS.hooks,
 				"hooks",
 				"They expect other input, so none runs, and the tools that they guard are withheld",
 			),
 			treatment: "unenforceable",
-			read: withholdGuardedTools,
+			read: denyToolsGuardedByHooks,
 		},
-		unenforceable(
+		unenforceableField(
 			"github",
 			"The tools of GitHub's MCP server are withheld",
 			(draft) => draft.deniedTools.push("mcp__github__*", "mcp__github_mcp_server__*"),
 			isRecord,
 		),
-		harmless("user-invocable argument-hint handoffs", "They shape the editor's chat"),
-		harmless("target metadata advancedOptions sidekick", "No effect on what it may do"),
-		harmless("strict-tools-list deferred-tool-loading", "A list of tools is always strict"),
+		harmlessField("user-invocable argument-hint handoffs", "They shape the editor's chat"),
+		harmlessField("target metadata advancedOptions sidekick", "No effect on what it may do"),
+		harmlessField("strict-tools-list deferred-tool-loading", "A list of tools is always strict"),
 	],
 };

@@ -1,24 +1,24 @@
-/** Cursor's subagents. */
+/** The table of frontmatter fields that Cursor's subagent files can have. */
 import { SEARCH_TOOLS } from "../../domain/tool-kinds.ts";
-import { flag, text, thinkingLevel } from "../fields/schemas.ts";
-import { tightenMode } from "../reading/draft.ts";
-import { OWN } from "./pi.ts";
-import { honoured, renamed, type Table } from "./table.ts";
+import { booleanSchema, text, thinkingLevelSchema } from "../fields/schemas.ts";
+import { tightenPermissionMode } from "../reading/draft.ts";
+import { PI_FIELD_ROWS } from "./pi.ts";
+import { type DialectFieldTable, honouredField, renamedField } from "./table.ts";
 
-export const CURSOR: Table = {
+export const CURSOR_FIELD_TABLE: DialectFieldTable = {
 	title: "Cursor",
 	rows: [
-		OWN.name,
-		OWN.description,
-		honoured("model", "Its model. Of the parameters in brackets, `effort` counts", text, (draft, written) => {
+		PI_FIELD_ROWS.name,
+		PI_FIELD_ROWS.description,
+		honouredField("model", "Its model. Of the parameters in brackets, `effort` counts", text, (draft, written) => {
 			draft.models = [written.replace(/\[.*\]$/, "")];
-			draft.thinking = thinkingLevel.safeParse(/[[,]\s*effort=(\w+)/.exec(written)?.[1]).data;
+			draft.thinking = thinkingLevelSchema.safeParse(/[[,]\s*effort=(\w+)/.exec(written)?.[1]).data;
 		}),
-		honoured("readonly", "`plan` mode, with the tools that search", flag, (draft, onlyReads) => {
+		honouredField("readonly", "`plan` mode, with the tools that search", booleanSchema, (draft, onlyReads) => {
 			if (!onlyReads) return;
-			tightenMode(draft, "plan");
+			tightenPermissionMode(draft, "plan");
 			draft.extraTools.push(...SEARCH_TOOLS);
 		}),
-		{ ...renamed(OWN.background, "is_background"), isLenient: true },
+		{ ...renamedField(PI_FIELD_ROWS.background, "is_background"), isLenient: true },
 	],
 };

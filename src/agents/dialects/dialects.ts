@@ -1,36 +1,49 @@
-/** Which tables a file is read by. */
+/** Chooses the field tables that an agent file is read with, by its dialect: the tool whose format the file uses. */
 import type { Dialect } from "../../domain/environment.ts";
-import { CLAUDE } from "./claude.ts";
-import { CODEX } from "./codex.ts";
-import { COPILOT } from "./copilot.ts";
-import { CURSOR } from "./cursor.ts";
-import { GEMINI } from "./gemini.ts";
-import { OPENCODE } from "./opencode.ts";
-import { OWN, PI, PROMPT } from "./pi.ts";
+import { CLAUDE_FIELD_TABLE } from "./claude.ts";
+import { CODEX_FIELD_TABLE } from "./codex.ts";
+import { COPILOT_FIELD_TABLE } from "./copilot.ts";
+import { CURSOR_FIELD_TABLE } from "./cursor.ts";
+import { GEMINI_FIELD_TABLE } from "./gemini.ts";
+import { OPENCODE_FIELD_TABLE } from "./opencode.ts";
+import { PI_FIELD_ROWS, PI_FIELD_TABLE, PROMPT_FIELD_ROW } from "./pi.ts";
 import { PI_SUBAGENTS, TINTINWEB } from "./pi-extensions.ts";
-import { PLACES } from "./places.ts";
-import type { Row, Table } from "./table.ts";
+import { TOOL_LOCATION_FIELD_ROWS } from "./places.ts";
+import type { DialectFieldTable, FieldTableRow } from "./table.ts";
 
-export const TABLES: Record<Dialect, Table> = {
-	pi: PI,
-	claude: CLAUDE,
-	opencode: OPENCODE,
-	codex: CODEX,
-	copilot: COPILOT,
-	gemini: GEMINI,
-	cursor: CURSOR,
+export const TABLES: Record<Dialect, DialectFieldTable> = {
+	pi: PI_FIELD_TABLE,
+	claude: CLAUDE_FIELD_TABLE,
+	opencode: OPENCODE_FIELD_TABLE,
+	codex: CODEX_FIELD_TABLE,
+	copilot: COPILOT_FIELD_TABLE,
+	gemini: GEMINI_FIELD_TABLE,
+	cursor: CURSOR_FIELD_TABLE,
 };
 
-/** People copy files from one tool's folder to another's, so a restriction in any of these counts in all of them. */
-const MARKDOWN: Row[] = [PI, CLAUDE, PI_SUBAGENTS, TINTINWEB, COPILOT, GEMINI, CURSOR].flatMap(({ rows }) => rows);
+/**
+ * The field rows of every Markdown dialect except OpenCode's. People copy agent files between tools' folders, so a
+ * restriction from any one of these dialects is honoured in all of them.
+ */
+const MARKDOWN_FIELD_ROWS: FieldTableRow[] = [
+	PI_FIELD_TABLE,
+	CLAUDE_FIELD_TABLE,
+	PI_SUBAGENTS,
+	TINTINWEB,
+	COPILOT_FIELD_TABLE,
+	GEMINI_FIELD_TABLE,
+	CURSOR_FIELD_TABLE,
+].flatMap(({ rows }) => rows);
 
-/** The first row that has a field's key reads it. */
-export function rowsFor(dialect: Dialect): Row[] {
+/** Returns the field rows for a dialect's files. If several rows have a field's key, the first row reads the field. */
+export function rowsFor(dialect: Dialect): FieldTableRow[] {
 	const { rows } = TABLES[dialect];
 	return dialect === "opencode" || dialect === "codex"
-		? [...rows, OWN.disabled, ...Object.values(PLACES)]
-		: [...rows, ...MARKDOWN];
+		? [...rows, PI_FIELD_ROWS.disabled, ...Object.values(TOOL_LOCATION_FIELD_ROWS)]
+		: [...rows, ...MARKDOWN_FIELD_ROWS];
 }
 
-/** For an entry of `subagent-isolation.json`, which cannot rename an agent. */
-export const OVERRIDE_ROWS: Row[] = [PROMPT, ...MARKDOWN].filter(({ isName }) => !isName);
+/** The fields that an override in `subagent-isolation.json` can set. An override cannot change an agent's names. */
+export const OVERRIDE_FIELD_ROWS: FieldTableRow[] = [PROMPT_FIELD_ROW, ...MARKDOWN_FIELD_ROWS].filter(
+	({ isName }) => !isName,
+);

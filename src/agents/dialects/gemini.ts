@@ -1,41 +1,53 @@
-/** Gemini CLI's subagents. */
+/** The table of frontmatter fields that Gemini CLI's subagent files can have. */
 
-import { amount } from "../fields/schemas.ts";
-import { type Draft, lowerCap } from "../reading/draft.ts";
-import { OWN } from "./pi.ts";
-import { harmless, honoured, renamed, type Table, unenforceable } from "./table.ts";
+import { positiveNumberSchema } from "../fields/schemas.ts";
+import { type AgentDraft, lowerNumericLimit } from "../reading/draft.ts";
+import { PI_FIELD_ROWS } from "./pi.ts";
+import { type DialectFieldTable, harmlessField, honouredField, renamedField, unenforceableField } from "./table.ts";
 
 const MINUTE_MS = 60_000;
 
-function turnOff({ reading }: Draft): void {
-	reading.offIn = reading.sheet.path;
+function turnOff({ reading }: AgentDraft): void {
+	reading.offIn = reading.origin.path;
 }
 
-export const GEMINI: Table = {
+export const GEMINI_FIELD_TABLE: DialectFieldTable = {
 	title: "Gemini CLI",
 	rows: [
-		OWN.name,
-		OWN.description,
-		OWN.tools,
-		OWN.model,
-		renamed(OWN.maxTurns, "max_turns", "Its budget of turns, 30 by default"),
-		honoured("timeout_mins", "The longest that a run may take, 10 by default", amount, (draft, minutes) =>
-			lowerCap(draft, "timeoutMs", Math.ceil(minutes * MINUTE_MS)),
+		PI_FIELD_ROWS.name,
+		PI_FIELD_ROWS.description,
+		PI_FIELD_ROWS.tools,
+		PI_FIELD_ROWS.model,
+		renamedField(PI_FIELD_ROWS.maxTurns, "max_turns", "Its budget of turns, 30 by default"),
+		honouredField(
+			"timeout_mins",
+			"The longest that a run may take, 10 by default",
+			positiveNumberSchema,
+			(draft, minutes) => lowerNumericLimit(draft, "timeoutMs", Math.ceil(minutes * MINUTE_MS)),
 		),
-		renamed(OWN.mcpServers, "mcp_servers", "MCP servers of its own, with `include_tools` and `exclude_tools`"),
+		renamedField(
+			PI_FIELD_ROWS.mcpServers,
+			"mcp_servers",
+			"MCP servers of its own, with `include_tools` and `exclude_tools`",
+		),
 		{
-			...unenforceable("kind", "A `remote` agent is turned off", turnOff, (kind) => /^remote$/i.test(String(kind))),
-			isSwitch: true,
+			...unenforceableField("kind", "A `remote` agent is turned off", turnOff, (kind) =>
+				/^remote$/i.test(String(kind)),
+			),
+			canDisableAgent: true,
 		},
-		{ ...unenforceable("agent_card_url agent_card_json", "It is remote, and turned off", turnOff), isSwitch: true },
-		harmless("display_name", "Appearance"),
-		harmless("temperature", "pi does not set it"),
-		harmless("auth", "Only for a remote agent"),
+		{
+			...unenforceableField("agent_card_url agent_card_json", "It is remote, and turned off", turnOff),
+			canDisableAgent: true,
+		},
+		harmlessField("display_name", "Appearance"),
+		harmlessField("temperature", "pi does not set it"),
+		harmlessField("auth", "Only for a remote agent"),
 	],
-	finish(draft) {
+	applyDefaults(draft) {
 		draft.maxTurns ??= 30;
 		draft.timeoutMs ??= 10 * MINUTE_MS;
-		// No subagent of Gemini CLI can call another.
+		// Gemini CLI's subagents cannot call other subagents, so delegation is off unless the file explicitly asks for it.
 		draft.reading.delegation ??= draft.isCoordinator;
 	},
 };

@@ -1,14 +1,17 @@
-/** OpenCode's agents, in Markdown or in `opencode.json`, in the forms of both its engines. */
+/**
+ * The table of fields in OpenCode's agents, whether in Markdown or in `opencode.json`. OpenCode has two engines that
+ * spell some fields differently, and both spellings are read.
+ */
 import { z } from "zod";
 import type { Rule } from "../../domain/grant.ts";
 import { isRecord } from "../../util/text.ts";
 import { list, text } from "../fields/schemas.ts";
-import { readPermissions, readToolSwitches } from "../permissions/opencode-permissions.ts";
-import { OWN, PROMPT } from "./pi.ts";
-import { delegated, harmless, honoured, renamed, type Table } from "./table.ts";
+import { readOpenCodePermissions, readOpenCodeToolSwitches } from "../permissions/opencode-permissions.ts";
+import { PI_FIELD_ROWS, PROMPT_FIELD_ROW } from "./pi.ts";
+import { type DialectFieldTable, fieldWithReader, harmlessField, honouredField, renamedField } from "./table.ts";
 
-/** OpenCode asks before it reads these, unless a later rule allows it. */
-const ENV_GUARD: Rule[] = [
+/** OpenCode's default rules: reading a `.env` file needs the user's approval, unless a later rule allows it. */
+const DOTENV_RULES: Rule[] = [
 	{ tool: "read", pattern: "**.env", effect: "ask" },
 	{ tool: "read", pattern: "**.env.**", effect: "ask" },
 	{ tool: "read", pattern: "**.env.example", effect: "allow" },
@@ -19,45 +22,45 @@ const model = z.union(
 	"text",
 );
 
-export const OPENCODE: Table = {
+export const OPENCODE_FIELD_TABLE: DialectFieldTable = {
 	title: "OpenCode",
 	rows: [
-		renamed(OWN.name, "name", "A name for it, as its path under the folder is"),
-		OWN.description,
-		renamed(OWN.disabled, "disable disabled"),
-		honoured(
+		renamedField(PI_FIELD_ROWS.name, "name", "A name for it, as its path under the folder is"),
+		PI_FIELD_ROWS.description,
+		renamedField(PI_FIELD_ROWS.disabled, "disable disabled"),
+		honouredField(
 			"mode",
 			"A `primary` agent is no subagent",
 			text,
 			({ reading }, mode) => {
 				reading.isPrimary = mode.toLowerCase() === "primary";
 			},
-			{ isSwitch: true },
+			{ canDisableAgent: true },
 		),
-		renamed(PROMPT, "prompt system", "Its prompt in JSON, with `{file:…}` and `{env:…}` filled in"),
-		honoured("model", "Its model", model, (draft, names) => {
+		renamedField(PROMPT_FIELD_ROW, "prompt system", "Its prompt in JSON, with `{file:…}` and `{env:…}` filled in"),
+		honouredField("model", "Its model", model, (draft, names) => {
 			draft.models = names.map((name) => name.replace(/#\w+$/, ""));
 		}),
-		renamed(OWN.thinking, "variant"),
-		renamed(OWN.thinking, "reasoningEffort | thinking"),
-		renamed(OWN.maxTurns, "steps maxSteps", "Its budget of turns"),
-		delegated(
+		renamedField(PI_FIELD_ROWS.thinking, "variant"),
+		renamedField(PI_FIELD_ROWS.thinking, "reasoningEffort | thinking"),
+		renamedField(PI_FIELD_ROWS.maxTurns, "steps maxSteps", "Its budget of turns"),
+		fieldWithReader(
 			"tools",
 			"Turns tools on and off",
-			(draft, field) => (isRecord(field.value) ? readToolSwitches : OWN.tools.read)(draft, field),
+			(draft, field) => (isRecord(field.value) ? readOpenCodeToolSwitches : PI_FIELD_ROWS.tools.read)(draft, field),
 			{ readsBlank: true },
 		),
-		delegated("permission", "Rules, of which the last match wins", readPermissions, { addsUp: true }),
-		delegated("permissions", "The same, as a list", readPermissions, { addsUp: true }),
-		harmless("hidden color", "Appearance"),
-		harmless("temperature top_p options request", "pi does not set them"),
+		fieldWithReader("permission", "Rules, of which the last match wins", readOpenCodePermissions, { isAdditive: true }),
+		fieldWithReader("permissions", "The same, as a list", readOpenCodePermissions, { isAdditive: true }),
+		harmlessField("hidden color", "Appearance"),
+		harmlessField("temperature top_p options request", "pi does not set them"),
 	],
-	finish(draft) {
+	applyDefaults(draft) {
 		const { reading } = draft;
-		const namesTask = [...reading.permissions.values()].some(({ rules }) =>
+		const hasSubagentRule = [...reading.permissions.values()].some(({ rules }) =>
 			rules.some(({ tool }) => tool === "subagent"),
 		);
-		reading.delegation ??= draft.isCoordinator || namesTask;
-		reading.permissions = new Map([[{ ...reading.sheet }, { rules: ENV_GUARD, last: [] }], ...reading.permissions]);
+		reading.delegation ??= draft.isCoordinator || hasSubagentRule;
+		reading.permissions = new Map([[{ ...reading.origin }, { rules: DOTENV_RULES, last: [] }], ...reading.permissions]);
 	},
 };

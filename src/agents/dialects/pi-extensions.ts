@@ -1,119 +1,157 @@
-/** The fields of two other subagent extensions for pi, whose files lie in the same folders as ours. */
+/**
+ * The field tables of two other subagent extensions for pi, `pi-subagents` and `@tintinweb/pi-subagents`. Their agent
+ * files are in the same folders as this extension's.
+ */
 import { z } from "zod";
 import { isRecord } from "../../util/text.ts";
-import { count, countOrZero, flag, flagOrList, list } from "../fields/schemas.ts";
-import { readPermissions } from "../permissions/opencode-permissions.ts";
-import { bringExtensions, limitDelegation, lowerCap, makeReadOnly, pathIn, setDelegation } from "../reading/draft.ts";
-import { OWN } from "./pi.ts";
-import { delegated, harmless, honoured, renamed, type Table, unenforceable } from "./table.ts";
+import { booleanOrListSchema, booleanSchema, count, list, nonNegativeIntegerSchema } from "../fields/schemas.ts";
+import { readOpenCodePermissions } from "../permissions/opencode-permissions.ts";
+import {
+	addExtensionPaths,
+	limitDelegationTo,
+	lowerNumericLimit,
+	makeAgentReadOnly,
+	resolveFieldPath,
+	setDelegationAllowed,
+} from "../reading/draft.ts";
+import { PI_FIELD_ROWS } from "./pi.ts";
+import {
+	type DialectFieldTable,
+	fieldWithReader,
+	harmlessField,
+	honouredField,
+	renamedField,
+	unenforceableField,
+} from "./table.ts";
 
-const SHARED = [OWN.name, OWN.description, OWN.tools, OWN.model, OWN.thinking, OWN.skills, OWN.extensions, OWN.memory];
-const BACKGROUND = { ...OWN.background, isLenient: true };
+const SHARED = [
+	PI_FIELD_ROWS.name,
+	PI_FIELD_ROWS.description,
+	PI_FIELD_ROWS.tools,
+	PI_FIELD_ROWS.model,
+	PI_FIELD_ROWS.thinking,
+	PI_FIELD_ROWS.skills,
+	PI_FIELD_ROWS.extensions,
+	PI_FIELD_ROWS.memory,
+];
+const BACKGROUND = { ...PI_FIELD_ROWS.background, isLenient: true };
 
-export const PI_SUBAGENTS: Table = {
+export const PI_SUBAGENTS: DialectFieldTable = {
 	title: "pi-subagents",
 	rows: [
 		...SHARED,
-		renamed(OWN.disallowedTools, "excludeTools"),
-		delegated("aliases | alias", "More names for it", () => undefined, { isName: true }),
-		delegated("package", "`package.name` is a name for it too", () => undefined, { isName: true }),
-		honoured("allowNestedSubagents | allowSubagents", "As `canDelegate`", flag, setDelegation, {
-			reset: OWN.canDelegate.reset,
+		renamedField(PI_FIELD_ROWS.disallowedTools, "excludeTools"),
+		fieldWithReader("aliases | alias", "More names for it", () => undefined, { isName: true }),
+		fieldWithReader("package", "`package.name` is a name for it too", () => undefined, { isName: true }),
+		honouredField("allowNestedSubagents | allowSubagents", "As `canDelegate`", booleanSchema, setDelegationAllowed, {
+			reset: PI_FIELD_ROWS.canDelegate.reset,
 		}),
-		honoured(
+		honouredField(
 			"allowedAgents",
 			"The only agents that it may call",
-			flagOrList,
-			(draft, agents) => agents === true || limitDelegation(draft, agents || []),
+			booleanOrListSchema,
+			(draft, agents) => agents === true || limitDelegationTo(draft, agents || []),
 			{ readsBlank: true },
 		),
-		honoured("maxSubagentDepth", "Below 2, it may not delegate", countOrZero, (draft, depth) => {
-			if (depth < 2) setDelegation(draft, false);
+		honouredField("maxSubagentDepth", "Below 2, it may not delegate", nonNegativeIntegerSchema, (draft, depth) => {
+			if (depth < 2) setDelegationAllowed(draft, false);
 		}),
-		delegated("permission", "Rules, as OpenCode's. `ask` asks the person", readPermissions, { addsUp: true }),
-		delegated("permissions", "The same", readPermissions, { addsUp: true }),
-		honoured("subagentOnlyExtensions", "Extensions that load for it alone", list, bringExtensions, {
-			bringsExtensions: true,
+		fieldWithReader("permission", "Rules, as OpenCode's. `ask` asks the person", readOpenCodePermissions, {
+			isAdditive: true,
 		}),
-		honoured("inheritProjectContext", "With `false`, no context files load", flag, (draft, inherits) => {
+		fieldWithReader("permissions", "The same", readOpenCodePermissions, { isAdditive: true }),
+		honouredField("subagentOnlyExtensions", "Extensions that load for it alone", list, addExtensionPaths, {
+			loadsExtensions: true,
+		}),
+		honouredField("inheritProjectContext", "With `false`, no context files load", booleanSchema, (draft, inherits) => {
 			if (!inherits) draft.contextFiles = false;
 		}),
-		honoured("inheritSkills", "With `false`, only the skills that it names load", flag, (draft, inherits) => {
-			if (!inherits) draft.skills ??= [];
-		}),
-		honoured("skillPath", "Where its skills are looked for first", list, (draft, paths) =>
-			draft.skillPaths.push(...paths.map((path) => pathIn(draft, path))),
+		honouredField(
+			"inheritSkills",
+			"With `false`, only the skills that it names load",
+			booleanSchema,
+			(draft, inherits) => {
+				if (!inherits) draft.skills ??= [];
+			},
 		),
-		renamed(BACKGROUND, "async"),
-		honoured("timeoutMs", "The longest that a run may take", countOrZero, (draft, ms) =>
-			lowerCap(draft, "timeoutMs", ms),
+		honouredField("skillPath", "Where its skills are looked for first", list, (draft, paths) =>
+			draft.skillPaths.push(...paths.map((path) => resolveFieldPath(draft, path))),
 		),
-		honoured("toolTimeoutMs", "The longest that a command may take", countOrZero, (draft, ms) =>
-			lowerCap(draft, "commandTimeoutMs", ms),
+		renamedField(BACKGROUND, "async"),
+		honouredField("timeoutMs", "The longest that a run may take", nonNegativeIntegerSchema, (draft, ms) =>
+			lowerNumericLimit(draft, "timeoutMs", ms),
 		),
-		honoured(
+		honouredField("toolTimeoutMs", "The longest that a command may take", nonNegativeIntegerSchema, (draft, ms) =>
+			lowerNumericLimit(draft, "commandTimeoutMs", ms),
+		),
+		honouredField(
 			"toolBudget",
 			"After `hard` calls of any tool, it gets its last turn",
 			z.union([z.object({ hard: count }), count.transform((hard) => ({ hard }))], 'a map with "hard"'),
-			(draft, { hard }) => lowerCap(draft, "maxToolCalls", hard),
+			(draft, { hard }) => lowerNumericLimit(draft, "maxToolCalls", hard),
 		),
-		unenforceable("launcher", "It runs without that wrapper, and can only read", makeReadOnly),
-		unenforceable("machine", "It runs here, and can only read", makeReadOnly, (name) => name !== "local"),
-		unenforceable(
+		unenforceableField("launcher", "It runs without that wrapper, and can only read", makeAgentReadOnly),
+		unenforceableField("machine", "It runs here, and can only read", makeAgentReadOnly, (name) => name !== "local"),
+		unenforceableField(
 			"runner",
 			"It runs in pi, and can only read",
-			makeReadOnly,
+			makeAgentReadOnly,
 			(runner) => isRecord(runner) && runner.type !== "pi",
 		),
-		harmless("advertise", "Every agent is in the roster"),
-		harmless("systemPromptMode", "Its prompt is always appended to pi's"),
-		harmless("inheritGlobalContext defaultContext defaultReads", "They choose context, and grant nothing"),
-		harmless("output outputMode outputSchema defaultProgress", "The answer comes back in the result"),
-		harmless("acceptance acceptanceRole mutationTools", "They judge a result; use `check`"),
-		harmless("interactive fast", "No effect on what it may do"),
+		harmlessField("advertise", "Every agent is in the roster"),
+		harmlessField("systemPromptMode", "Its prompt is always appended to pi's"),
+		harmlessField("inheritGlobalContext defaultContext defaultReads", "They choose context, and grant nothing"),
+		harmlessField("output outputMode outputSchema defaultProgress", "The answer comes back in the result"),
+		harmlessField("acceptance acceptanceRole mutationTools", "They judge a result; use `check`"),
+		harmlessField("interactive fast", "No effect on what it may do"),
 	],
 };
 
-export const TINTINWEB: Table = {
+export const TINTINWEB: DialectFieldTable = {
 	title: "@tintinweb/pi-subagents",
 	rows: [
 		...SHARED,
-		renamed(OWN.disallowedTools, "disallowed_tools"),
-		renamed(OWN.maxTurns, "max_turns"),
-		OWN.isolation,
-		honoured(
+		renamedField(PI_FIELD_ROWS.disallowedTools, "disallowed_tools"),
+		renamedField(PI_FIELD_ROWS.maxTurns, "max_turns"),
+		PI_FIELD_ROWS.isolation,
+		honouredField(
 			"enabled",
 			"`false` turns it off",
-			flag,
+			booleanSchema,
 			({ reading }, isOn) => {
-				if (!isOn) reading.offIn = reading.sheet.path;
+				if (!isOn) reading.offIn = reading.origin.path;
 			},
-			{ isSwitch: true, reset: OWN.disabled.reset },
+			{ canDisableAgent: true, reset: PI_FIELD_ROWS.disabled.reset },
 		),
-		honoured("exclude_extensions", "Extensions that do not load", list, (draft, except) =>
+		honouredField("exclude_extensions", "Extensions that do not load", list, (draft, except) =>
 			draft.extensionChoices.push({ except }),
 		),
-		honoured("isolated", "No extensions, MCP tools, skills, context files or delegation", flag, (draft, isIsolated) => {
-			if (!isIsolated) return;
-			Object.assign(draft, { skills: [], contextFiles: false, extensionPaths: [] });
-			draft.extensionChoices.push({ only: [], except: [] });
-			draft.deniedTools.push("mcp__*");
-			setDelegation(draft, false);
-		}),
-		honoured(
+		honouredField(
+			"isolated",
+			"No extensions, MCP tools, skills, context files or delegation",
+			booleanSchema,
+			(draft, isIsolated) => {
+				if (!isIsolated) return;
+				Object.assign(draft, { skills: [], contextFiles: false, extensionPaths: [] });
+				draft.extensionChoices.push({ only: [], except: [] });
+				draft.deniedTools.push("mcp__*");
+				setDelegationAllowed(draft, false);
+			},
+		),
+		honouredField(
 			"allowed_subagents",
 			"It is a coordinator of these agents",
-			flagOrList,
+			booleanOrListSchema,
 			(draft, agents) => {
-				setDelegation(draft, agents !== false);
-				if (Array.isArray(agents)) limitDelegation(draft, agents);
+				setDelegationAllowed(draft, agents !== false);
+				if (Array.isArray(agents)) limitDelegationTo(draft, agents);
 			},
-			{ readsBlank: true, reset: OWN.canDelegate.reset },
+			{ readsBlank: true, reset: PI_FIELD_ROWS.canDelegate.reset },
 		),
-		renamed(BACKGROUND, "run_in_background"),
-		harmless("display_name color", "Appearance"),
-		harmless("prompt_mode", "Its prompt is always appended to pi's"),
-		harmless("inherit_context", "Only a call forks"),
-		harmless("persist_session output_transcript session_dir", "Every session is stored, in one place"),
+		renamedField(BACKGROUND, "run_in_background"),
+		harmlessField("display_name color", "Appearance"),
+		harmlessField("prompt_mode", "Its prompt is always appended to pi's"),
+		harmlessField("inherit_context", "Only a call forks"),
+		harmlessField("persist_session output_transcript session_dir", "Every session is stored, in one place"),
 	],
 };

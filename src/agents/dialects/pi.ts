@@ -1,18 +1,33 @@
-/** This extension's own fields. The other tables take from these what means the same in their dialect. */
+/** This extension's own agent fields. The other dialects' tables reuse these rows for fields that mean the same. */
 import { z } from "zod";
 import { parseBoolean } from "../../util/text.ts";
 import { FileError } from "../agent.ts";
-import { type Field, validate } from "../fields/fields.ts";
-import { readHooks } from "../fields/hooks.ts";
-import { readMcpServers } from "../fields/mcp-servers.ts";
-import { amount, countOrZero, flag, flagOrList, list, oneOf, text, thinkingLevel } from "../fields/schemas.ts";
-import { isPathLike } from "../fields/spelling.ts";
+import { type ParsedField, validateField } from "../fields/fields.ts";
+import { readHooksField } from "../fields/hooks.ts";
+import { readMcpServersField } from "../fields/mcp-servers.ts";
+import {
+	booleanOrListSchema,
+	booleanSchema,
+	enumSchemaOf,
+	list,
+	nonNegativeIntegerSchema,
+	positiveNumberSchema,
+	text,
+	thinkingLevelSchema,
+} from "../fields/schemas.ts";
+import { isExtensionPath } from "../fields/spelling.ts";
 import { readAllowedTools, readDeniedTools } from "../permissions/tool-lists.ts";
-import { bringExtensions, type Draft, lowerCap, setDelegation, tightenMode } from "../reading/draft.ts";
-import { PLACES } from "./places.ts";
-import { delegated, honoured, type Table } from "./table.ts";
+import {
+	type AgentDraft,
+	addExtensionPaths,
+	lowerNumericLimit,
+	setDelegationAllowed,
+	tightenPermissionMode,
+} from "../reading/draft.ts";
+import { TOOL_LOCATION_FIELD_ROWS } from "./places.ts";
+import { type DialectFieldTable, fieldWithReader, honouredField } from "./table.ts";
 
-const memoryScope = oneOf(["user", "project", "local", "none"], { true: "project", false: "none" });
+const memoryScope = enumSchemaOf(["user", "project", "local", "none"], { true: "project", false: "none" });
 const memory = z.union(
 	[
 		memoryScope.transform((scope) => ({ scope, path: undefined })),
@@ -21,48 +36,50 @@ const memory = z.union(
 	"one of user, project, local, none",
 );
 
-export const OWN = {
-	name: delegated("name", "What it is called by", () => undefined, { isName: true }),
-	description: honoured("description", "What the host's model chooses by", text, (draft, value) => {
+export const PI_FIELD_ROWS = {
+	name: fieldWithReader("name", "What it is called by", () => undefined, { isName: true }),
+	description: honouredField("description", "What the host's model chooses by", text, (draft, value) => {
 		draft.description = value;
 	}),
-	disabled: honoured(
+	disabled: honouredField(
 		"disabled | disable",
 		"Turns it off",
-		flag,
+		booleanSchema,
 		({ reading }, isOff) => {
-			if (isOff) reading.offIn = reading.sheet.path;
+			if (isOff) reading.offIn = reading.origin.path;
 		},
-		{ isSwitch: true, reset: ({ reading }) => delete reading.offIn },
+		{ canDisableAgent: true, reset: ({ reading }) => delete reading.offIn },
 	),
-	tools: delegated("tools | tool allowedTools", "The only tools that it has", readAllowedTools, { readsBlank: true }),
-	disallowedTools: delegated(
+	tools: fieldWithReader("tools | tool allowedTools", "The only tools that it has", readAllowedTools, {
+		readsBlank: true,
+	}),
+	disallowedTools: fieldWithReader(
 		"disallowedTools | excludeTools deniedTools blockedTools",
 		"Bans on tools, commands and paths",
 		readDeniedTools,
-		{ addsUp: true },
+		{ isAdditive: true },
 	),
-	model: honoured("model", "Its model, and fallbacks", list, (draft, names) => {
-		// VS Code writes the vendor after a model's name, as in "GPT-5 (copilot)".
+	model: honouredField("model", "Its model, and fallbacks", list, (draft, names) => {
+		// VS Code appends the vendor to a model's name, as in "GPT-5 (copilot)". The vendor is dropped.
 		draft.models = names.map((name) => name.replace(/ \([^()]*\)$/, ""));
 	}),
-	thinking: delegated("thinking", "Its thinking level", readThinking),
-	skills: honoured(
+	thinking: fieldWithReader("thinking", "Its thinking level", readThinking),
+	skills: honouredField(
 		"skills | skill",
 		"The only skills that load; `false` or `none` for none",
-		flagOrList,
+		booleanOrListSchema,
 		(draft, value) => {
 			draft.skills = value === true ? undefined : value || [];
 		},
 	),
-	extensions: honoured("extensions", "Which of your extensions load", flagOrList, chooseExtensions, {
+	extensions: honouredField("extensions", "Which of your extensions load", booleanOrListSchema, chooseExtensions, {
 		readsBlank: true,
-		bringsExtensions: true,
+		loadsExtensions: true,
 	}),
-	canDelegate: honoured("canDelegate", "Whether it may delegate", flag, setDelegation, {
+	canDelegate: honouredField("canDelegate", "Whether it may delegate", booleanSchema, setDelegationAllowed, {
 		reset: ({ reading }) => delete reading.delegation,
 	}),
-	contextFiles: honoured(
+	contextFiles: honouredField(
 		"contextFiles",
 		"Which context files load",
 		z.union([text.transform(parseBoolean).pipe(z.boolean()), list], "true, false or a list of file names"),
@@ -71,48 +88,48 @@ export const OWN = {
 		},
 		{ reset: (draft) => Object.assign(draft, { contextFiles: true }) },
 	),
-	background: honoured("background", "It runs in the background by default", flag, (draft, value) => {
+	background: honouredField("background", "It runs in the background by default", booleanSchema, (draft, value) => {
 		draft.background = value;
 	}),
-	isolation: honoured(
+	isolation: honouredField(
 		"isolation",
 		"`worktree` gives it one",
-		oneOf(["worktree", "none"], { false: "none", off: "none", no: "none" }),
+		enumSchemaOf(["worktree", "none"], { false: "none", off: "none", no: "none" }),
 		(draft, value) => {
 			draft.worktree = value === "worktree";
 		},
 	),
-	keepProcesses: honoured("keepProcesses", "Spares what it left running", flag, (draft, value) => {
+	keepProcesses: honouredField("keepProcesses", "Spares what it left running", booleanSchema, (draft, value) => {
 		draft.keepProcesses = value;
 	}),
-	maxTurns: honoured(
+	maxTurns: honouredField(
 		"maxTurns",
 		"Its budget of turns; `0` is none",
-		countOrZero,
+		nonNegativeIntegerSchema,
 		(draft, turns) => {
 			draft.maxTurns ??= turns;
-			lowerCap(draft, "maxTurns", turns);
+			lowerNumericLimit(draft, "maxTurns", turns);
 		},
 		{ reset: (draft) => delete draft.maxTurns },
 	),
-	maxCostUsd: honoured("maxCostUsd", "Its budget of money", amount, (draft, cost) =>
-		lowerCap(draft, "maxCostUsd", cost),
+	maxCostUsd: honouredField("maxCostUsd", "Its budget of money", positiveNumberSchema, (draft, cost) =>
+		lowerNumericLimit(draft, "maxCostUsd", cost),
 	),
-	permissionMode: honoured(
+	permissionMode: honouredField(
 		"permissionMode",
 		"Its mode. `manual` is `ask`, and `auto` is `acceptEdits`",
-		oneOf(["default", "plan", "ask", "acceptEdits", "dontAsk", "auto"], {
+		enumSchemaOf(["default", "plan", "ask", "acceptEdits", "dontAsk", "auto"], {
 			bypassPermissions: "default",
 			manual: "ask",
 		}),
 		(draft, mode) => {
 			if (mode === "auto")
 				draft.unhonoured.push("permissionMode: pi has nothing to judge calls for auto, so it runs as acceptEdits");
-			tightenMode(draft, mode === "auto" ? "acceptEdits" : mode);
+			tightenPermissionMode(draft, mode === "auto" ? "acceptEdits" : mode);
 		},
 		{ reset: (draft) => Object.assign(draft, { permissionMode: "default" }) },
 	),
-	check: honoured(
+	check: honouredField(
 		"check",
 		"A command that must pass",
 		text,
@@ -121,36 +138,39 @@ export const OWN = {
 		},
 		{ runsCommands: true },
 	),
-	...PLACES,
-	hooks: delegated("hooks", "Commands that run at its events", readHooks, { addsUp: true, runsCommands: true }),
-	mcpServers: delegated("mcpServers", "MCP servers of its own", readMcpServers, { runsCommands: true }),
-	memory: honoured("memory", "Notes that last between runs", memory, (draft, { scope, path }) => {
+	...TOOL_LOCATION_FIELD_ROWS,
+	hooks: fieldWithReader("hooks", "Commands that run at its events", readHooksField, {
+		isAdditive: true,
+		runsCommands: true,
+	}),
+	mcpServers: fieldWithReader("mcpServers", "MCP servers of its own", readMcpServersField, { runsCommands: true }),
+	memory: honouredField("memory", "Notes that last between runs", memory, (draft, { scope, path }) => {
 		draft.memory = scope === "none" ? undefined : { scope, name: path };
 	}),
 };
 
-export const PI: Table = { title: "pi", rows: Object.values(OWN) };
+export const PI_FIELD_TABLE: DialectFieldTable = { title: "pi", rows: Object.values(PI_FIELD_ROWS) };
 
-/** The body of a Markdown file, for an agent that is defined or tuned in JSON or TOML. */
-export const PROMPT = honoured("prompt", "Its prompt", text, (draft, value) => {
+/** The table row for an agent's prompt: the body of a Markdown agent file, or a field in JSON or TOML. */
+export const PROMPT_FIELD_ROW = honouredField("prompt", "Its prompt", text, (draft, value) => {
 	draft.prompt = value;
 });
 
-function readThinking(draft: Draft, field: Field): void {
+function readThinking(draft: AgentDraft, field: ParsedField): void {
 	try {
-		draft.thinking = validate(field, thinkingLevel);
+		draft.thinking = validateField(field, thinkingLevelSchema);
 	} catch (error) {
-		// Other programs have thinking levels that pi lacks, so only what is written for pi is broken by an unknown one.
-		const isForPi = draft.source.dialect === "pi" || draft.reading.sheet.isOverride;
+		// Other tools have thinking levels that pi lacks, so an unknown level is an error only in a pi file or an override.
+		const isForPi = draft.source.dialect === "pi" || draft.reading.origin.isOverride;
 		if (isForPi || !(error instanceof FileError)) throw error;
 		draft.unhonoured.push(error.message);
 	}
 }
 
-function chooseExtensions(draft: Draft, value: boolean | string[]): void {
+function chooseExtensions(draft: AgentDraft, value: boolean | string[]): void {
 	if (value === true) return;
 	const written = value || [];
-	bringExtensions(draft, written.filter(isPathLike));
+	addExtensionPaths(draft, written.filter(isExtensionPath));
 	if (!written.includes("*"))
-		draft.extensionChoices.push({ only: written.filter((name) => !isPathLike(name)), except: [] });
+		draft.extensionChoices.push({ only: written.filter((name) => !isExtensionPath(name)), except: [] });
 }

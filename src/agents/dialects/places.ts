@@ -1,51 +1,56 @@
-/** The fields that say where an agent's tools run: in a sandbox, or on another machine. */
+/**
+ * The agent fields that set the tool location, which is where the agent's tools run (in a sandbox or on another
+ * machine), and the `setup` command for a new worktree.
+ */
 import { homedir } from "node:os";
 import { z } from "zod";
 import { type Network, SANDBOX_MODES, type SandboxMode, stricterSandbox } from "../../domain/sandbox.ts";
 import { requireLibrary } from "../../util/lazy.ts";
 import { parseBoolean } from "../../util/text.ts";
-import { flagOrList, oneOf, text } from "../fields/schemas.ts";
-import type { Draft } from "../reading/draft.ts";
-import { honoured } from "./table.ts";
+import { booleanOrListSchema, enumSchemaOf, text } from "../fields/schemas.ts";
+import type { AgentDraft } from "../reading/draft.ts";
+import { honouredField } from "./table.ts";
 
 const DOMAIN = /^((\*\.(?=.*\.))?[a-z0-9_-]+(\.[a-z0-9_-]+)*|\[[0-9a-f:]+\])(:\d{1,5})?$/;
-const DOMAINS = "true, false or a list of domains, such as registry.example.com or *.example.com:443, without https://";
-const PREFIX = "one command that runs another, such as `ssh buildbox`, as a list or as text without $, ; | & < > or #";
+const EXPECTED_NETWORK =
+	"true, false or a list of domains, such as registry.example.com or *.example.com:443, without https://";
+const EXPECTED_RUN_ON =
+	"one command that runs another, such as `ssh buildbox`, as a list or as text without $, ; | & < > or #";
 
-const mode = oneOf([...SANDBOX_MODES, "off"], {
+const sandboxSchema = enumSchemaOf([...SANDBOX_MODES, "off"], {
 	true: "workspace-write",
 	false: "off",
 	none: "off",
 	"danger-full-access": "off",
 });
 
-const network: z.ZodType<Network> = flagOrList
+const network: z.ZodType<Network> = booleanOrListSchema
 	.transform((value) => value === true || (value || []).flatMap((item) => item.toLowerCase().split(/\s+/)))
-	.refine((value) => value === true || value.every((item) => DOMAIN.test(item)), DOMAINS);
+	.refine((value) => value === true || value.every((item) => DOMAIN.test(item)), EXPECTED_NETWORK);
 
-const prefix: z.ZodType<string[]> = z
-	.union([z.array(text), text.transform(wordsOf).pipe(z.array(z.string(), PREFIX))], PREFIX)
+const runOnSchema: z.ZodType<string[]> = z
+	.union([z.array(text), text.transform(splitRunOnCommand).pipe(z.array(z.string(), EXPECTED_RUN_ON))], EXPECTED_RUN_ON)
 	.transform((words) => words.map((word) => word.replace(/^~(?=\/)/, homedir)));
 
-export const PLACES = {
-	sandbox: honoured(
+export const TOOL_LOCATION_FIELD_ROWS = {
+	sandbox: honouredField(
 		"sandbox",
 		"`read-only` or `workspace-write` confines its tools",
-		mode,
-		(draft, value) => value !== "off" && confine(draft, value),
+		sandboxSchema,
+		(draft, value) => value !== "off" && tightenSandboxMode(draft, value),
 		{ reset: (draft) => Object.assign(draft, { sandbox: undefined, isSandboxOptional: undefined }) },
 	),
-	network: honoured("network", "What it can reach from its sandbox", network, openNetwork),
-	runOn: honoured(
+	network: honouredField("network", "What it can reach from its sandbox", network, setSandboxNetwork),
+	runOn: honouredField(
 		"runOn | runsOn",
 		"A command that runs its tools on another machine",
-		prefix,
+		runOnSchema,
 		(draft, words) => {
 			draft.runOn = words.length > 0 ? words : undefined;
 		},
 		{ runsCommands: true },
 	),
-	setup: honoured(
+	setup: honouredField(
 		"setup",
 		"A command that runs once in a new worktree",
 		text,
@@ -56,22 +61,25 @@ export const PLACES = {
 	),
 };
 
-export function confine(draft: Draft, wanted: SandboxMode, isOptional = false): void {
+/** Sets an agent's sandbox mode unless a stricter one is set. The sandbox is optional only if every request says so. */
+export function tightenSandboxMode(draft: AgentDraft, wanted: SandboxMode, isOptional = false): void {
 	draft.isSandboxOptional = isOptional && (draft.isSandboxOptional ?? true);
 	draft.sandbox = stricterSandbox(draft.sandbox, wanted);
 }
 
-export function openNetwork(draft: Draft, value: Network): void {
-	const { scope, path } = draft.reading.sheet;
+/** Sets what an agent's sandbox can reach, and records whether a project file granted that, which needs consent. */
+export function setSandboxNetwork(draft: AgentDraft, value: Network): void {
+	const { scope, path } = draft.reading.origin;
 	draft.network = value;
 	draft.networkOpenedBy = scope === "project" && (value === true || value.length > 0) ? path : undefined;
 }
 
 /**
- * No shell reads the text, since after `ssh box;` or `ssh box ||` the agent's work would run here.
- * Undefined unless it is one command of plain words.
+ * Splits a `runOn` string into a program and its arguments. Returns undefined unless the string is one command made of
+ * plain words. The string is never given to a shell, because after `ssh box;` or `ssh box ||` the agent's commands
+ * would run on this machine.
  */
-function wordsOf(written: string): string[] | undefined {
+function splitRunOnCommand(written: string): string[] | undefined {
 	if (parseBoolean(written) === false) return [];
 	if (/[$`;|&<>#(){}\n]/.test(written.replace(/'[^']*'|"[^"$`]*"/g, ""))) return undefined;
 	const { commands, errors } = requireLibrary<typeof import("unbash")>("unbash").parse(`command ${written}`);

@@ -1,27 +1,27 @@
-/** The fields of a Claude Code skill that runs in a subagent. */
-import { withholdGuardedTools } from "../fields/hooks.ts";
-import { OWN } from "./pi.ts";
-import { delegated, harmless, renamed, type Table } from "./table.ts";
+/** The table of frontmatter fields in a Claude Code skill that runs in a subagent (`context: fork`). */
+import { denyToolsGuardedByHooks } from "../fields/hooks.ts";
+import { PI_FIELD_ROWS } from "./pi.ts";
+import { type DialectFieldTable, fieldWithReader, harmlessField, renamedField } from "./table.ts";
 
-export const SKILL: Table = {
+export const SKILL: DialectFieldTable = {
 	title: "Claude Code's forked skills",
 	rows: [
-		delegated("context", "`fork` runs it in a subagent", () => undefined),
-		delegated("agent", "The agent that runs it", () => undefined),
-		delegated("model", "The call's model", () => undefined),
-		delegated("arguments", "Names for its arguments", () => undefined),
-		renamed(OWN.thinking, "effort"),
-		renamed(OWN.tools, "allowed-tools", "Narrows the agent's tools"),
-		renamed(OWN.disallowedTools, "disallowed-tools", "Adds to the agent's bans"),
+		fieldWithReader("context", "`fork` runs it in a subagent", () => undefined),
+		fieldWithReader("agent", "The agent that runs it", () => undefined),
+		fieldWithReader("model", "The call's model", () => undefined),
+		fieldWithReader("arguments", "Names for its arguments", () => undefined),
+		renamedField(PI_FIELD_ROWS.thinking, "effort"),
+		renamedField(PI_FIELD_ROWS.tools, "allowed-tools", "Narrows the agent's tools"),
+		renamedField(PI_FIELD_ROWS.disallowedTools, "disallowed-tools", "Adds to the agent's bans"),
 		{
-			...renamed(OWN.hooks, "hooks", "None runs, and the tools that they guard are withheld"),
+			...renamedField(PI_FIELD_ROWS.hooks, "hooks", "None runs, and the tools that they guard are withheld"),
 			treatment: "unenforceable",
-			read: withholdGuardedTools,
+			read: denyToolsGuardedByHooks,
 		},
-		harmless("name description disable-model-invocation", "pi reads them itself"),
-		harmless("when_to_use argument-hint user-invocable paths", "They say when to offer it"),
-		harmless("background", "It always runs in the background"),
-		harmless("shell", "Commands in its text are not run for it"),
-		harmless("metadata license compatibility", "No effect on what it may do"),
+		harmlessField("name description disable-model-invocation", "pi reads them itself"),
+		harmlessField("when_to_use argument-hint user-invocable paths", "They say when to offer it"),
+		harmlessField("background", "It always runs in the background"),
+		harmlessField("shell", "Commands in its text are not run for it"),
+		harmlessField("metadata license compatibility", "No effect on what it may do"),
 	],
 };

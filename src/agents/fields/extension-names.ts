@@ -1,18 +1,22 @@
-/** What people call an extension. */
+/** Works out the names by which an agent file can refer to a pi extension. */
 import { existsSync, readFileSync } from "node:fs";
 import { basename, dirname, extname, join } from "node:path";
 import { attempt } from "../../util/debug.ts";
 import { parseRecord } from "../../util/text.ts";
 
+/** What pi reports about where an extension was loaded from. */
 export interface ExtensionOrigin {
 	path: string;
-	/** As pi's settings or `-e` give it, such as `npm:@scope/name@1`. */
+	/** The extension's source as given in pi's settings or with `-e`, such as `npm:@scope/name@1`. */
 	source: string;
 	origin: string;
 	baseDir?: string;
 }
 
-/** In lower case: its file's name, or its folder's for an `index`, and its package's with and without the scope. */
+/**
+ * Returns an extension's names in lower case: the name of its file (or of its folder, if the file is `index`), and the
+ * name of its package with and without the npm scope.
+ */
 export function extensionNames({ path, source, origin, baseDir }: ExtensionOrigin): string[] {
 	if (path.startsWith("builtin:")) return [path.slice("builtin:".length)];
 	const file = basename(path, extname(path));

@@ -1,49 +1,59 @@
-/** Finds a file's fields however their keys are spelt, and reports what a schema rejects at the field's line. */
+/**
+ * Looks up an agent file's fields under any spelling of their keys, and validates their values with zod. A validation
+ * error carries the line number of the field.
+ */
 import type { z } from "zod";
 import { clip, matchesWildcard } from "../../util/text.ts";
 import { FileError } from "../agent.ts";
-import { map } from "./schemas.ts";
+import { mapSchema } from "./schemas.ts";
 import { fieldKey } from "./spelling.ts";
 
-export interface Field {
+/** One key and its value from an agent file or a settings file, with the key's line number. */
+export interface ParsedField {
 	key: string;
 	value: unknown;
 	line: number;
 }
 
-/** An agent file of any dialect, parsed but not yet validated. */
+/** An agent file of any dialect, or a skill file, that has been parsed but not yet validated. */
 export interface Document {
 	fields: Fields;
 	body: string;
 }
 
+/** Looks up fields by key, ignoring case and separators, and tracks which fields have not been read. */
 export class Fields {
-	readonly #all: Field[];
-	readonly #asked = new Set<Field>();
-	readonly #taken = new Set<Field>();
+	readonly #all: ParsedField[];
+	readonly #lookedUp = new Set<ParsedField>();
+	readonly #taken = new Set<ParsedField>();
 
-	constructor(all: Field[]) {
+	constructor(all: ParsedField[]) {
 		this.#all = all;
 	}
 
-	/** Fields from JSON, which keeps no line numbers, so theirs is 0. */
+	/** Wraps the properties of a plain object, such as parsed JSON. They have no line numbers, so each `line` is 0. */
 	static of(values: Record<string, unknown>): Fields {
 		return Fields.within({ key: "", value: values, line: 0 });
 	}
 
-	/** The fields of a map inside `parent`. Their faults are reported at its line. */
-	static within(parent: Field, value: unknown = parent.value): Fields {
-		const entries = Object.entries(validate({ ...parent, value }, map));
+	/**
+	 * Wraps the entries of a map that is nested in the field `parent`. Errors in them are reported at `parent`'s line.
+	 */
+	static within(parent: ParsedField, value: unknown = parent.value): Fields {
+		const entries = Object.entries(validateField({ ...parent, value }, mapSchema));
 		return new Fields(entries.map(([key, inner]) => ({ key, value: inner, line: parent.line })));
 	}
 
-	/** The field with one of these keys, blank or not. Two that disagree are an error, since either could be meant. */
-	find(...keys: string[]): Field | undefined {
+	/**
+	 * Returns the field that has one of `keys`, even if its value is blank. Throws if two such fields have different
+	 * values, because either could be the intended one.
+	 */
+	find(...keys: string[]): ParsedField | undefined {
 		const wanted = keys.map(fieldKey);
 		const found = this.#all.filter((field) => wanted.includes(fieldKey(field.key)));
 		const [first] = found;
 		for (const field of found) {
-			this.#asked.add(field);
+			this.#lookedUp.add(field);
 			if (field !== first && JSON.stringify(field.value) !== JSON.stringify(first?.value)) {
 				throw new FileError(
 					field.line,
@@ -54,35 +64,38 @@ export class Fields {
 		return first;
 	}
 
-	/** The field with one of these keys, unless it is blank. */
-	filled(...keys: string[]): Field | undefined {
+	/** Returns the field that has one of `keys`, or undefined if that field is absent or its value is blank. */
+	findNonBlank(...keys: string[]): ParsedField | undefined {
 		const field = this.find(...keys);
-		return isBlank(field?.value) ? undefined : field;
+		return isBlankValue(field?.value) ? undefined : field;
 	}
 
-	/** The validated value of one field, which may go by several keys. */
+	/** Returns the validated value of the field that has one of `keys`, or undefined if that field is absent or blank. */
 	read<T>(keys: string | string[], schema: z.ZodType<T>): T | undefined {
-		const field = this.filled(...[keys].flat());
-		return field && validate(field, schema);
+		const field = this.findNonBlank(...[keys].flat());
+		return field && validateField(field, schema);
 	}
 
-	/** The validated values of the fields that `schema` names. Each must be optional or have a default. */
+	/** Validates the fields that an object schema names. Each key in `schema` must be optional or have a default. */
 	parse<Schema extends z.ZodObject>(schema: Schema): z.output<Schema> {
-		const values = Object.keys(schema.shape).map((key) => [key, this.filled(key)?.value]);
+		const values = Object.keys(schema.shape).map((key) => [key, this.findNonBlank(key)?.value]);
 		const { data, error } = schema.safeParse(Object.fromEntries(values));
 		if (!error) return data;
 		const [key, item] = error.issues[0]?.path ?? [];
 		const field = this.find(String(key));
-		throw field ? mismatch(field, error, item) : error;
+		throw field ? invalidValueError(field, error, item) : error;
 	}
 
-	/** The fields that nothing has asked for. */
-	rest(): Field[] {
-		return this.#all.filter((field) => !this.#asked.has(field));
+	/** Returns the fields that have not been looked up with `find`, `findNonBlank`, `read` or `parse`. */
+	unread(): ParsedField[] {
+		return this.#all.filter((field) => !this.#lookedUp.has(field));
 	}
 
-	/** Hands each field to one reader only. With `asOne`, the keys are spellings of one field, and must agree. */
-	take(keys: string[], asOne: boolean): Field[] {
+	/**
+	 * Returns the fields that match `keys` and that no earlier `take` returned, so that each field has only one reader.
+	 * @param asOne True if `keys` are spellings of one field. All matches must then agree, and only one is returned.
+	 */
+	take(keys: string[], asOne: boolean): ParsedField[] {
 		const patterns = keys.map(fieldKey);
 		const fits = (key: string): boolean =>
 			patterns.some((pattern) => pattern === key || (pattern.includes("*") && matchesWildcard(pattern, key)));
@@ -91,21 +104,28 @@ export class Fields {
 		return asOne && found.length > 1 ? [new Fields(found).find(...keys) ?? []].flat() : found;
 	}
 
-	untaken(): Field[] {
+	untaken(): ParsedField[] {
 		return this.#all.filter((field) => !this.#taken.has(field));
 	}
 }
 
-export const isBlank = (value: unknown): boolean => value === undefined || value === null || value === "";
+export const isBlankValue = (value: unknown): boolean => value === undefined || value === null || value === "";
 
-export function validate<T>(field: Field, schema: z.ZodType<T>): T {
+export function validateField<T>(field: ParsedField, schema: z.ZodType<T>): T {
 	const { data, error } = schema.safeParse(field.value);
-	if (error) throw mismatch(field, error, error.issues[0]?.path[0]);
+	if (error) throw invalidValueError(field, error, error.issues[0]?.path[0]);
 	return data;
 }
 
-/** @param item The index of the item at fault, if the field is a list. */
-function mismatch({ key, value, line }: Field, error: z.ZodError, item: PropertyKey | undefined): FileError {
+/**
+ * Creates the error for a field whose value a schema rejected.
+ * @param item The index of the invalid item, if the field's value is a list.
+ */
+function invalidValueError(
+	{ key, value, line }: ParsedField,
+	error: z.ZodError,
+	item: PropertyKey | undefined,
+): FileError {
 	const wrong: unknown = Array.isArray(value) && typeof item === "number" ? value[item] : value;
 	const shown = clip(JSON.stringify(wrong) ?? "empty", 60);
 	return new FileError(line, `"${key}" must be ${error.issues[0]?.message}, but it is ${shown}`, { cause: error });

@@ -1,4 +1,7 @@
-/** The kinds of value that fields have. Each error says what the value must be, and `fields.ts` adds where it is. */
+/**
+ * Lenient zod schemas for the values of agent fields. Each error message says only what the value must be, and
+ * `fields.ts` adds the field's key and line number.
+ */
 import type { ThinkingLevel } from "@earendil-works/pi-agent-core";
 import { z } from "zod";
 import { parseBoolean } from "../../util/text.ts";
@@ -12,23 +15,33 @@ function scalar(error: string): z.ZodType<string> {
 
 export const text: z.ZodType<string> = scalar("text");
 
-export const map: z.ZodType<Record<string, unknown>> = z.record(z.string(), z.unknown(), "a map of keys to values");
+export const mapSchema: z.ZodType<Record<string, unknown>> = z.record(
+	z.string(),
+	z.unknown(),
+	"a map of keys to values",
+);
 
 const FLAG = "true or false";
-export const flag: z.ZodType<boolean> = z.coerce.string(FLAG).trim().transform(parseBoolean).pipe(z.boolean(FLAG));
+export const booleanSchema: z.ZodType<boolean> = z.coerce
+	.string(FLAG)
+	.trim()
+	.transform(parseBoolean)
+	.pipe(z.boolean(FLAG));
 
 const WHOLE = "a whole number";
 const COUNT = "a whole number above 0";
 export const count: z.ZodType<number> = scalar(COUNT).transform(Number).pipe(z.int(COUNT).positive(COUNT));
 
-export const countOrZero: z.ZodType<number> = scalar(WHOLE).transform(Number).pipe(z.int(WHOLE).nonnegative(WHOLE));
+export const nonNegativeIntegerSchema: z.ZodType<number> = scalar(WHOLE)
+	.transform(Number)
+	.pipe(z.int(WHOLE).nonnegative(WHOLE));
 
 const AMOUNT = "a number above 0";
-export const amount: z.ZodType<number> = scalar(AMOUNT)
+export const positiveNumberSchema: z.ZodType<number> = scalar(AMOUNT)
 	.transform((written) => Number(written.replace(/^\$/, "")))
 	.pipe(z.number(AMOUNT).positive(AMOUNT));
 
-/** A list, or text with commas between the items. */
+/** Parses a list of strings, written either as a list or as one string with commas between the items. */
 export const list: z.ZodType<string[]> = z
 	.preprocess(
 		(value) => (typeof value === "string" ? value.split(/[,，、;\n]/) : [value].flat()),
@@ -36,14 +49,17 @@ export const list: z.ZodType<string[]> = z
 	)
 	.transform((items) => items.map((item) => unquote(item ?? "")).filter(Boolean));
 
-/** `all` and `none` are `true` and `false`, and a blank is an empty list. */
-export const flagOrList: z.ZodType<boolean | string[]> = list.transform((items) => {
+/** Parses a boolean or a list of strings. `all` means `true`, `none` means `false`, and a blank is an empty list. */
+export const booleanOrListSchema: z.ZodType<boolean | string[]> = list.transform((items) => {
 	const word = items.join(" ");
 	return /^(all|\*)$/i.test(word) ? true : /^none$/i.test(word) ? false : (parseBoolean(word) ?? items);
 });
 
-/** One of `words`, with the same tolerance as for keys. `synonyms` are taken too, and the error leaves them out. */
-export function oneOf<const Word extends string>(
+/**
+ * Creates a schema that accepts one of `words`, ignoring case, spaces, `_` and `-`. The keys of `synonyms` are accepted
+ * too, but the error message does not list them.
+ */
+export function enumSchemaOf<const Word extends string>(
 	words: readonly Word[],
 	synonyms: Record<string, NoInfer<Word>> = {},
 ): z.ZodType<Word> {
@@ -53,4 +69,7 @@ export function oneOf<const Word extends string>(
 	return z.preprocess((value) => byKey.get(fieldKey(text.safeParse(value).data ?? "")), z.literal(words, error));
 }
 
-export const thinkingLevel: z.ZodType<ThinkingLevel> = oneOf(THINKING_LEVELS, { none: "off", false: "off" });
+export const thinkingLevelSchema: z.ZodType<ThinkingLevel> = enumSchemaOf(THINKING_LEVELS, {
+	none: "off",
+	false: "off",
+});

@@ -1,6 +1,6 @@
-/** The spellings of keys and values that count as the same. */
+/** Normalizes and classifies the ways in which people spell keys and values in agent files. */
 
-/** `canDelegate`, `can_delegate` and `Can-Delegate` are one key. */
+/** Normalizes a field's key for comparison, so that `canDelegate`, `can_delegate` and `Can-Delegate` are equal. */
 export function fieldKey(key: string): string {
 	return key.toLowerCase().replace(/[\s_-]/g, "");
 }
@@ -10,6 +10,6 @@ export function unquote(text: string): string {
 	return /^(?:"[^"]*"|'[^']*'|[“”][^“”]*[“”]|[‘’][^‘’]*[‘’])$/.test(text) ? text.slice(1, -1) : text;
 }
 
-/** Whether an extension is given by its path. `guard.ts` and `@scope/name` are names. */
-export const isPathLike = (written: string): boolean =>
+/** Whether a list item refers to an extension by path rather than by name. `guard.ts` and `@scope/name` are names. */
+export const isExtensionPath = (written: string): boolean =>
 	/^([.~]*|[a-z]:)[/\\]|^[^(]*[/\\][^(]*\.[cm]?[jt]s$/i.test(written);

@@ -1,4 +1,4 @@
-/** From the bytes of a file that a person saved to its text. */
+/** Turns the bytes of an agent file or a settings file into text, whichever encoding the user's editor saved. */
 import { decodeSavedFile } from "../../util/decode.ts";
 import { FileError } from "../agent.ts";
 
@@ -9,7 +9,7 @@ export function decodeText(bytes: Buffer): string {
 	return text;
 }
 
-/** A whole file that was pasted from a chat may still be inside its code fence. The line numbers stay. */
-export function withoutCodeFence(text: string): string {
+/** Removes a Markdown code fence around a whole file, as left by pasting from a chat. Line numbers are preserved. */
+export function stripCodeFence(text: string): string {
 	return /^\s*```/.test(text) ? text.replace(/^(\s*)(`{3,})\w*(\n.*\n)\2\s*$/s, "$1$3") : text;
 }

@@ -1,24 +1,29 @@
 /**
- * Finds the lines that each frontmatter field spans, and reads no value. YAML cannot tell this in the many published
- * files whose description is unquoted prose, with `user:` lines and `---` rules of its own.
+ * Splits frontmatter into the lines that belong to each field, without parsing any value. A YAML parser cannot do this
+ * for the many published agent files whose description is unquoted prose that contains `user:` lines and `---` rules.
  */
 import { FileError } from "../agent.ts";
 import { fieldKey } from "../fields/spelling.ts";
-import { RESTRICTION_LINE, rejectIndentedRestriction, rejectMissingColon } from "../reading/lost-restrictions.ts";
+import {
+	RESTRICTING_FIELD_PATTERN,
+	rejectIndentedRestriction,
+	rejectMissingColon,
+} from "../reading/lost-restrictions.ts";
 
-export interface WrittenField {
+/** One top-level frontmatter field as unparsed text, with the number of its first line. */
+export interface RawFrontmatterField {
 	key: string;
 	line: number;
-	/** What follows the colon, then each line up to the next field. */
+	/** The text after the key's colon, followed by each line up to the next field. */
 	lines: string[];
 }
 
-export interface Outline {
-	fields: WrittenField[];
+export interface FrontmatterOutline {
+	fields: RawFrontmatterField[];
 	body: string;
 }
 
-/** Keys that end a description which has run over several unindented lines. */
+/** Normalized keys that always start a new field, even after a description that spans several unindented lines. */
 const KNOWN_KEYS = new Set(
 	`name description tools allowedtools disallowedtools model thinking effort reasoningeffort skills candelegate
 	contextfiles omitclaudemd background isolation keepprocesses maxturns maxcostusd permissionmode check hooks mcpservers
@@ -26,14 +31,17 @@ const KNOWN_KEYS = new Set(
 		/\s+/,
 	),
 );
-/** Labels in a description's examples, which are not keys. Lower-case `context` is left out, as skills have that key. */
+/**
+ * Matches labels such as `user:` in a description's example dialogues, which look like keys but are not. Lower-case
+ * `context` is not matched, because skills have a field with that key.
+ */
 const DIALOGUE = /^([Uu]ser|[Aa]ssistant|[Hh]uman|Context|[Ee]xamples?|[Cc]ommentary|Note|https?)$/;
 const KEY_LINE = /^(["']?)([\p{L}_$][\p{L}\p{N}_ .-]{0,39}?)\1[ \t]*[:：](.*)$/su;
 const FENCE = /^(-{3,}|\.\.\.)\s*$/;
 
-/** Returns undefined for a file without frontmatter. */
-export function outlineFrontmatter(text: string): Outline | undefined {
-	// Blank lines and comments may stand before the opening fence.
+/** Splits a Markdown file into unparsed frontmatter fields and a body. Returns undefined if it has no frontmatter. */
+export function outlineFrontmatter(text: string): FrontmatterOutline | undefined {
+	// Blank lines and HTML comments are allowed before the frontmatter's opening `---`.
 	const opening = /^(?:\s|<!--(?:(?!-->).)*-->)*-{3,}[ \t]*([^\n]*)\n/s.exec(text);
 	if (!opening) return undefined;
 	const firstLine = opening[0].split("\n").length;
@@ -41,7 +49,7 @@ export function outlineFrontmatter(text: string): Outline | undefined {
 		throw new FileError(firstLine - 1, `frontmatter must be YAML, but this is marked "${opening[1]?.trim()}"`);
 	}
 
-	const fields: WrittenField[] = [];
+	const fields: RawFrontmatterField[] = [];
 	let indent: string | undefined;
 	let offset = opening[0].length;
 	let exampleEnd = 0;
@@ -56,7 +64,10 @@ export function outlineFrontmatter(text: string): Outline | undefined {
 
 		if (start < exampleEnd) {
 			current?.lines.push(line);
-		} else if (!FENCE.test(line) || (current && isDescription(current) && restrictionsFollow(text.slice(offset)))) {
+		} else if (
+			!FENCE.test(line) ||
+			(current && isDescriptionField(current) && restrictionsFollow(text.slice(offset)))
+		) {
 			addLine(fields, line, number);
 		} else {
 			for (const field of fields) rejectIndentedRestriction(field.key, field.line, field.lines);
@@ -64,7 +75,7 @@ export function outlineFrontmatter(text: string): Outline | undefined {
 		}
 
 		const inDescription = fieldKey(fields.at(-1)?.key ?? "") === "description";
-		// Only an example that opens a line, or ends one, is a block; a description may just mention the tag.
+		// An `<example>` tag opens a block only at the start or end of a line. Elsewhere the description just mentions it.
 		if (inDescription && /^<example>|<example>\s*(Context:.*)?$/.test(line) && !line.includes("</example>")) {
 			exampleEnd = endOfExample(text, offset);
 		}
@@ -72,38 +83,41 @@ export function outlineFrontmatter(text: string): Outline | undefined {
 	throw new FileError(firstLine - 1, "the frontmatter is never closed; end it with a line of ---");
 }
 
-/** A `---` in a description is a horizontal rule, and not the closing fence, if restrictions and another one follow. */
+/**
+ * Whether `rest` has a restricting field before its next `---` line. If so, the `---` just before `rest` is a
+ * horizontal rule inside the description, and does not close the frontmatter.
+ */
 function restrictionsFollow(rest: string): boolean {
 	const next = /^(.*?)^---\s*$/ms.exec(rest.slice(0, 8192))?.[1] ?? "";
-	return RESTRICTION_LINE.test(next) && !/^(#|```)/m.test(next);
+	return RESTRICTING_FIELD_PATTERN.test(next) && !/^(#|```)/m.test(next);
 }
 
-/** Where the example that is open at `from` closes, or 0 if it does not before the frontmatter ends. */
+/** Returns the offset of the `</example>` that closes the block open at `from`, or 0 if the frontmatter ends first. */
 function endOfExample(text: string, from: number): number {
 	const end = text.indexOf("</example>", from);
 	const inside = text.slice(from, end);
 	return end === -1 || (/^---\s*$/m.test(inside) && /^(tools|model|color):|<example>/im.test(inside)) ? 0 : end;
 }
 
-function addLine(fields: WrittenField[], line: string, number: number): void {
+function addLine(fields: RawFrontmatterField[], line: string, number: number): void {
 	const current = fields.at(-1);
 	const [, , key, rest] = KEY_LINE.exec(line.replace(/\u00a0/g, " ")) ?? [];
 	if (key === undefined) rejectMissingColon(line, number);
 	if (key !== undefined && rest !== undefined && startsField(key, current)) {
 		fields.push({ key, line: number, lines: [rest] });
-	} else if (current && (isDescription(current) || /^([\s#[\]{}"'-]|$)/.test(line))) {
+	} else if (current && (isDescriptionField(current) || /^([\s#[\]{}"'-]|$)/.test(line))) {
 		current.lines.push(line);
 	} else if (!/^\s*(#|$)/.test(line)) {
 		throw new FileError(number, `expected "key: value", but found "${line.trim().slice(0, 40)}"`);
 	}
 }
 
-/** Whether a `key:` line starts a field, or is more prose of the description above it. */
-function startsField(key: string, current: WrittenField | undefined): boolean {
-	if (!current || !isDescription(current)) return true;
+/** Whether a `key:` line starts a new frontmatter field, rather than continuing the description above it. */
+function startsField(key: string, current: RawFrontmatterField | undefined): boolean {
+	if (!current || !isDescriptionField(current)) return true;
 	if (KNOWN_KEYS.has(fieldKey(key))) return true;
 	const hasUnindentedProse = current.lines.slice(1).some((line) => /^[^\s#]/.test(line));
 	return !DIALOGUE.test(key) && (hasUnindentedProse ? /^[a-z][\w-]*$/.test(key) : !key.includes(" "));
 }
 
-export const isDescription = (field: WrittenField): boolean => fieldKey(field.key) === "description";
+export const isDescriptionField = (field: RawFrontmatterField): boolean => fieldKey(field.key) === "description";

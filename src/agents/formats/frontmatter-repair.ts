@@ -1,51 +1,64 @@
-/** Quotes the frontmatter values that YAML would reject or misread. Empty comments keep the line numbers. */
+/**
+ * Quotes the frontmatter values that a YAML parser would reject or misread. A repaired value is padded with empty
+ * comment lines, so that line numbers in error messages stay right.
+ */
 import { attempt } from "../../util/debug.ts";
 import { unquote } from "../fields/spelling.ts";
-import { isDescription, type WrittenField } from "./frontmatter-outline.ts";
-import { parseYaml, type YamlField } from "./yaml.ts";
+import { isDescriptionField, type RawFrontmatterField } from "./frontmatter-outline.ts";
+import { parseYamlFields, type YamlField } from "./yaml.ts";
 
 const ANCHOR = /(?:^|[:,[-])[ \t]{0,8}&[\w-]+(?:\s|$)/m;
-/** Most values, which are then spared a trial parse. */
+/** Matches a value made of plain words. Most values are, and they need no trial parse or repair. */
 const PLAIN_WORDS = /^ *\w[\w ,./-]*$/;
-/** Valid YAML that does not mean what its writer did. */
+/** Patterns for frontmatter values that are valid YAML, but that YAML reads differently from what the author meant. */
 const MISREAD = [
-	/^[^"'\n]*["'].*\s#/m, // `echo "a # b"` has no comment.
-	/^(?=.*,).*[()]/m, // `[Agent(a, b)]` has one item.
-	/(^|[[,-]) *[!&?]/m, // `! grep x` has no tag.
-	/^ *-\S|^( *)-.*\n\1 +-/m, // `-read`, and a dash that is indented further, start items.
-	/\n *\n *[^\s#]/, // A blank line is no line break.
-	/[，“”‘’]|[^\S \n]/, // Typographic commas, quotes and spaces count as plain ones.
+	/^[^"'\n]*["'].*\s#/m, // In `echo "a # b"`, the `#` is not meant as a comment.
+	/^(?=.*,).*[()]/m, // `[Agent(a, b)]` is meant as a list of one item.
+	/(^|[[,-]) *[!&?]/m, // In `! grep x`, the `!` is not meant as a YAML tag.
+	/^ *-\S|^( *)-.*\n\1 +-/m, // `-read` and an over-indented dash are both meant to start list items.
+	/\n *\n *[^\s#]/, // A blank line inside a value is not meant as a line break.
+	/[，“”‘’]|[^\S \n]/, // Typographic commas, quotes and spaces are meant as their ASCII forms.
 ];
 
-export const usesAnchors = (fields: WrittenField[]): boolean =>
-	fields.some((field) => !isDescription(field) && ANCHOR.test(field.lines.join("\n")));
+export const usesYamlAnchors = (fields: RawFrontmatterField[]): boolean =>
+	fields.some((field) => !isDescriptionField(field) && ANCHOR.test(field.lines.join("\n")));
 
-export function repairFields(fields: WrittenField[]): YamlField[] {
-	// Whoever writes anchors writes YAML, and means what YAML reads.
-	const isStrict = usesAnchors(fields);
+export function repairFrontmatterFields(fields: RawFrontmatterField[]): YamlField[] {
+	// An author who uses YAML anchors knows YAML, so in such a file only the description is repaired.
+	const isStrict = usesYamlAnchors(fields);
 	return fields.map((field) => {
 		const { key, line, lines } = field;
-		const meant = isDescription(field) ? meantDescription(field) : isStrict ? undefined : meantValue(field);
-		const repaired = meant === undefined ? lines : [JSON.stringify(meant), ...lines.slice(1).fill("#")];
+		const intended = isDescriptionField(field)
+			? intendedDescription(field)
+			: isStrict
+				? undefined
+				: intendedValue(field);
+		const repaired = intended === undefined ? lines : [JSON.stringify(intended), ...lines.slice(1).fill("#")];
 		return { key, line, yaml: toYaml(key, repaired) };
 	});
 }
 
 function toYaml(key: string, [first = "", ...rest]: string[]): string {
-	// Indenting every line lets a bracket close in the first column. YAML forbids tabs as indent.
+	// Indenting every line makes a closing bracket in column one valid. Tabs become spaces, as YAML forbids tab indents.
 	const indented = rest.map((line) => ` ${line.replace(/^\t+/, (tabs) => "  ".repeat(tabs.length))}`);
-	// A key such as `*` or `*.env` is meant as a pattern, and YAML would take it for an alias.
+	// A key such as `*` or `*.env` is meant as a glob, so it is quoted. Unquoted, YAML would read it as an alias.
 	const quoted = indented.map((line) => line.replace(/^( +)(\*[^:"]*):(?= |$)/, '$1"$2":'));
 	return [`${JSON.stringify(key)}: ${first.trim()}`, ...quoted].join("\n");
 }
 
-/** Undefined for invalid YAML. */
-function valueAsWritten({ key, line, lines }: WrittenField): unknown {
-	return attempt(`parsing "${key}" as written`, () => parseYaml([{ key, line, yaml: toYaml(key, lines) }]).data[key]);
+/** Parses a frontmatter field's value without repairing it. Returns undefined if the value is invalid YAML. */
+function valueAsWritten({ key, line, lines }: RawFrontmatterField): unknown {
+	return attempt(
+		`parsing "${key}" as written`,
+		() => parseYamlFields([{ key, line, yaml: toYaml(key, lines) }]).data[key],
+	);
 }
 
-/** The description as prose, in which `: ` and ` #` are text. Undefined if it is validly quoted already. */
-function meantDescription(field: WrittenField): string | undefined {
+/**
+ * Reads the `description` field as prose, in which `: ` and ` #` are ordinary text. Returns undefined if the
+ * description is already a valid quoted or block string.
+ */
+function intendedDescription(field: RawFrontmatterField): string | undefined {
 	const prose = field.lines
 		.filter((line, index) => index === 0 || !line.startsWith("#"))
 		.join("\n")
@@ -54,8 +67,11 @@ function meantDescription(field: WrittenField): string | undefined {
 	return prose.replace(/^[|>][+-]?\s*\n/, "").replace(/^(["'“])(.*)(?:\1|”)$/s, "$2");
 }
 
-/** The text or flat list that a field was meant as. Undefined if it needs no repair, or is beyond one. */
-function meantValue(field: WrittenField): string | string[] | undefined {
+/**
+ * Returns the string or flat list that the author meant a frontmatter value to be. Returns undefined if the value needs
+ * no repair or cannot be repaired.
+ */
+function intendedValue(field: RawFrontmatterField): string | string[] | undefined {
 	const written = field.lines.join("\n");
 	if (PLAIN_WORDS.test(written)) return undefined;
 	const isValid = valueAsWritten(field) !== undefined;
@@ -70,7 +86,7 @@ function meantValue(field: WrittenField): string | string[] | undefined {
 		return filled.map((line) => line.slice(1).trim());
 	const isPlain = !(onKeyLine ? /^["'[{|>]/ : /^["'[{-]|:( |$)/).test(text);
 	if (isPlain) return /^(null|~)$/.test(text) ? "" : unquote(text);
-	// Such as `"Read", "Grep"`, or a command that starts with a quoted path.
+	// A value with only its first part quoted, such as `"Read", "Grep"` or `"my dir/run" -x`, is kept as one string.
 	const startsWithQuotedPart = /^["']/.test(text) && text.split(text.charAt(0)).length % 2 === 1;
 	return !isValid && filled.length === 1 && startsWithQuotedPart ? text : undefined;
 }

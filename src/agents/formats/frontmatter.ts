@@ -1,34 +1,37 @@
-/** A Markdown file to its fields and body. gray-matter parses it, after a repair of what YAML would reject or misread. */
+/**
+ * Parses a Markdown file into its frontmatter fields and its body. gray-matter does the parsing, after values that YAML
+ * would reject or misread have been repaired.
+ */
 import { debug } from "../../util/debug.ts";
 import { once } from "../../util/lazy.ts";
-import { type Document, type Field, Fields } from "../fields/fields.ts";
+import { type Document, Fields, type ParsedField } from "../fields/fields.ts";
 import { outlineFrontmatter } from "./frontmatter-outline.ts";
-import { repairFields, usesAnchors } from "./frontmatter-repair.ts";
-import { parseYaml, type YamlField } from "./yaml.ts";
+import { repairFrontmatterFields, usesYamlAnchors } from "./frontmatter-repair.ts";
+import { parseYamlFields, type YamlField } from "./yaml.ts";
 
-/** Returns undefined for a file without frontmatter. */
+/** Parses a Markdown file into its frontmatter fields and its body. Returns undefined if it has no frontmatter. */
 export function parseMarkdown(text: string): Document | undefined {
 	const outline = outlineFrontmatter(text);
 	if (!outline) return undefined;
-	const fields = repairFields(outline.fields);
+	const fields = repairFrontmatterFields(outline.fields);
 	try {
-		const { data, content } = parseYaml(fields, outline.body);
+		const { data, content } = parseYamlFields(fields, outline.body);
 		return {
 			fields: new Fields(fields.map(({ key, line }) => ({ key, line, value: data[key] }))),
 			body: content.trim(),
 		};
 	} catch (error) {
-		// An alias has no meaning apart from the field that holds its anchor.
-		if (usesAnchors(outline.fields)) throw error;
+		// Fields cannot be parsed one by one if they use YAML anchors, because an alias needs the field with its anchor.
+		if (usesYamlAnchors(outline.fields)) throw error;
 		debug("parsing frontmatter as a whole", error);
 		return { fields: new Fields(fields.map(parseOnDemand)), body: outline.body.trim() };
 	}
 }
 
-/** A field that is invalid YAML breaks the file only if something reads it. */
-function parseOnDemand(field: YamlField): Field {
+/** Parses a field's value on first access, so that invalid YAML breaks the file only if that field is read. */
+function parseOnDemand(field: YamlField): ParsedField {
 	const { key, line } = field;
-	const parse = once(() => parseYaml([field]).data[key]);
+	const parse = once(() => parseYamlFields([field]).data[key]);
 	return {
 		key,
 		line,

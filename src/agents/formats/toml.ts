@@ -1,10 +1,10 @@
-/** A TOML file to its fields. */
+/** Parses TOML, the format of Codex's agent files and settings, and reports errors with their line numbers. */
 import { requireLibrary } from "../../util/lazy.ts";
 import { errorMessage, escapeRegExp, isRecord } from "../../util/text.ts";
 import { FileError } from "../agent.ts";
 import { type Document, Fields } from "../fields/fields.ts";
 
-export function parseToml(toml: string): Document {
+export function parseTomlAgentFile(toml: string): Document {
 	const fields = Object.entries(parseTomlTable(toml)).map(([key, value]) => ({
 		key,
 		value,
@@ -18,7 +18,7 @@ export function parseToml(toml: string): Document {
 
 export function parseTomlTable(toml: string): Record<string, unknown> {
 	try {
-		// Text from a web page has no-break spaces, which TOML does not count as spaces.
+		// Text copied from a web page can contain no-break spaces, which TOML does not accept as whitespace.
 		return requireLibrary<typeof import("smol-toml")>("smol-toml").parse(toml.replaceAll("\u00a0", " "));
 	} catch (error) {
 		const line = isRecord(error) && typeof error.line === "number" ? error.line : 1;

@@ -1,12 +1,12 @@
-/** gray-matter, set up for files that anyone may have written. */
+/** Parses YAML frontmatter with gray-matter, configured so that an untrusted file cannot run code or stall pi. */
 import matter from "gray-matter";
 import jsYaml from "js-yaml";
 import { errorMessage, isRecord } from "../../util/text.ts";
 import { FileError } from "../agent.ts";
 
-/** How many characters aliases may add to the frontmatter. */
+/** The maximum number of characters that expanding YAML aliases may add to the frontmatter. */
 const MAX_EXPANSION = 100_000;
-/** The time that gray-matter takes grows with the square of a run of blank lines. */
+/** The maximum number of consecutive blank lines. gray-matter's parse time is quadratic in that number. */
 const MAX_BLANK_LINES = 100;
 const INTEGER = /^([-+]?\d+|0o[0-7]+|0x[\da-fA-F]+)$/;
 const FLOAT = /^[-+]?(\.\d+|\d+(\.\d*)?)([eE][-+]?\d+)?$/;
@@ -20,9 +20,9 @@ const extendFailsafe = (...implicit: jsYaml.Type[]): jsYaml.Schema =>
 	new jsYaml.Schema({ include: [jsYaml.FAILSAFE_SCHEMA], implicit });
 
 const SCHEMAS = {
-	/** Scalars stay as written, so that the model `4.10` is not 4.1. */
+	/** A YAML schema that keeps scalars as strings, so that the model name `4.10` does not become the number 4.1. */
 	text: extendFailsafe(scalarType("null", /^(null|~)$/, () => null)),
-	/** YAML 1.2's scalars. gray-matter's default is 1.1, where `22:22` is a number and `2025-01-01` a date. */
+	/** A schema with YAML 1.2 scalars. gray-matter defaults to 1.1, where `22:22` is a number and `2025-01-01` a date. */
 	typed: extendFailsafe(
 		scalarType("null", /^(null|Null|NULL|~)$/, () => null),
 		scalarType("bool", /^(true|True|TRUE|false|False|FALSE)$/, (written) => /^t/i.test(written)),
@@ -31,26 +31,29 @@ const SCHEMAS = {
 	),
 };
 
-/** One top-level field, as YAML with as many lines as it has in its file. */
+/** One top-level frontmatter field as YAML text, which has as many lines as the field has in its file. */
 export interface YamlField {
 	key: string;
 	line: number;
 	yaml: string;
 }
 
-export interface Parsed {
+export interface ParsedFrontmatter {
 	data: Record<string, unknown>;
 	content: string;
 }
 
-/** Parses adjacent fields and a body. Numbers and booleans are typed only inside maps, such as an MCP server's. */
-export function parseYaml(fields: YamlField[], body = ""): Parsed {
+/**
+ * Parses consecutive frontmatter fields and a Markdown body. Scalars stay strings, except in fields that contain maps,
+ * such as an MCP server's configuration, where numbers and booleans get their types.
+ */
+export function parseYamlFields(fields: YamlField[], body = ""): ParsedFrontmatter {
 	const yaml = fields.map((field) => field.yaml).join("\n");
-	const lastNode: Span = { start: 0 };
-	const parse = (schema: jsYaml.Schema): Parsed => {
-		// Any options turn off gray-matter's cache, which answers {} for a text that failed before.
+	const lastNode: NodeSpan = { start: 0 };
+	const parse = (schema: jsYaml.Schema): ParsedFrontmatter => {
+		// Passing any options disables gray-matter's cache, which returns {} for a text that failed to parse before.
 		const options = { language: "yaml", schema, listener: trackLastNode(lastNode) };
-		// The opening fence is always bare, because gray-matter would run the code in a `---js` block.
+		// The opening `---` never carries a language, because gray-matter would execute the code in a `---js` block.
 		return matter(`---\n${yaml}\n---\n${body}`, options);
 	};
 	try {
@@ -65,41 +68,50 @@ export function parseYaml(fields: YamlField[], body = ""): Parsed {
 		return { data, content };
 	} catch (cause) {
 		const { mark, reason = errorMessage(cause) } = cause as { mark?: { position: number }; reason?: string };
-		const line = (fields[0]?.line ?? 1) + (mark ? linesAboveFault(yaml, mark.position, lastNode) : 0);
+		const line = (fields[0]?.line ?? 1) + (mark ? linesAboveError(yaml, mark.position, lastNode) : 0);
 		throw new FileError(line, `invalid YAML: ${reason}`, { cause });
 	}
 }
 
-/** Where js-yaml began and finished reading a node. */
-interface Span {
+/** The offsets in the YAML text at which js-yaml started and finished reading a node. */
+interface NodeSpan {
 	start: number;
 	end?: number;
 }
 
-function trackLastNode(span: Span): (event: string, state: { position: number }) => void {
+function trackLastNode(span: NodeSpan): (event: string, state: { position: number }) => void {
 	return (event, { position }) => {
 		if (event === "open") Object.assign(span, { start: position, end: undefined });
 		else span.end ??= position;
 	};
 }
 
-/** js-yaml reads a slip such as `write:false` as text that runs on, and stops at the next colon. The slip is the fault. */
-function linesAboveFault(yaml: string, stoppedAt: number, lastNode: Span): number {
-	// gray-matter passes on the line break after the opening fence, which js-yaml's positions count.
+/**
+ * Counts the lines above a YAML syntax error. js-yaml reads a typo such as `write:false` as a multi-line string and
+ * fails only at the next colon, so in that case the error is located at the start of the string.
+ */
+function linesAboveError(yaml: string, stoppedAt: number, lastNode: NodeSpan): number {
+	// gray-matter gives js-yaml the line break after the opening `---` too, so js-yaml's offsets include that character.
 	const source = `\n${yaml.trimEnd()}`;
 	const from = lastNode.end === stoppedAt && source[stoppedAt] === ":" ? lastNode.start : stoppedAt;
 	const fault = from + source.slice(from).search(/\S|$/);
 	return source.slice(1, fault).split("\n").length - 1;
 }
 
-/** js-yaml lets an open quote swallow the fields below it, and reads `a: "x"b: y` as two fields. */
+/**
+ * Throws if the parsed keys differ from the keys in the file. js-yaml lets an unclosed quote swallow the fields below
+ * it, and reads `a: "x"b: y` as two fields.
+ */
 function rejectOtherKeys(parsed: string[], fields: YamlField[]): void {
 	const written = new Set(fields.map(({ key }) => key));
 	if (parsed.length !== written.size || !parsed.every((key) => written.has(key)))
 		throw new Error("a quote or bracket does not close where its value ends");
 }
 
-/** js-yaml shares the value of an alias, so a few lines can stand for gigabytes, or for a value that holds itself. */
+/**
+ * Throws if YAML aliases expand to more than `maxSize` characters. js-yaml shares an alias's value by reference, so a
+ * few lines can stand for gigabytes, or for a value that contains itself.
+ */
 function rejectAliasBomb(data: object, maxSize: number): void {
 	let size = 0;
 	const collections = [data];

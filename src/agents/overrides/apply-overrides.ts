@@ -1,20 +1,24 @@
-/** Puts an agent's entries in `subagent-isolation.json` over its file. The project's cannot loosen what the user set. */
+/**
+ * Applies an agent's overrides from `subagent-isolation.json` on top of the fields in the agent's file. A project's
+ * override or agent file cannot loosen a restriction that the user set.
+ */
 import type { KnownTools } from "../../domain/job.ts";
 import { errorMessage, isRecord } from "../../util/text.ts";
-import { type Agent, type Consent, type Layer, plainAgent } from "../agent.ts";
-import { OVERRIDE_ROWS } from "../dialects/dialects.ts";
-import { OWN } from "../dialects/pi.ts";
-import { Fields, isBlank } from "../fields/fields.ts";
+import { type Agent, type Consent, plainAgent, type SettingsLayer } from "../agent.ts";
+import { OVERRIDE_FIELD_ROWS } from "../dialects/dialects.ts";
+import { PI_FIELD_ROWS } from "../dialects/pi.ts";
+import { Fields, isBlankValue } from "../fields/fields.ts";
 import { fieldKey } from "../fields/spelling.ts";
 import { splitThinking } from "../models.ts";
-import { commandsOf } from "../permissions/consent-commands.ts";
-import { narrow } from "../permissions/narrow.ts";
-import { buildAgent, type Setting, settingsIn, whyOff } from "../reading/build.ts";
+import { describeCommandsForConsent } from "../permissions/consent-commands.ts";
+import { narrowAgentPermissions } from "../permissions/narrow.ts";
+import { buildAgent, type MatchedField, settingsIn, whyOff } from "../reading/build.ts";
 
-export type Tuned = { kind: "agent"; agent: Agent } | { kind: "disabled"; path: string } | { kind: "primary" };
+export type AgentBuildOutcome =
+	{ kind: "agent"; agent: Agent } | { kind: "disabled"; path: string } | { kind: "primary" };
 
-/** The doctor's words for the parts of an agent that have no field of the same name. */
-const PARTS: Partial<Record<keyof Agent, string>> = {
+/** The field names that `/agents doctor` shows for `Agent` properties whose own name is not a field's name. */
+const FIELD_NAME_BY_PROPERTY: Partial<Record<keyof Agent, string>> = {
 	deniedTools: "disallowedTools",
 	ruleSets: "rules",
 	extensionChoices: "extensions",
@@ -26,45 +30,65 @@ const PARTS: Partial<Record<keyof Agent, string>> = {
 	models: "model",
 };
 
-export function tune(plain: Agent, ofFile: Setting[], entries: Layer[], known: KnownTools): Tuned {
+/** Builds an agent from its file's fields, then the user's overrides, then the project's overrides. */
+export function buildAgentWithOverrides(
+	defaults: Agent,
+	ofFile: MatchedField[],
+	entries: SettingsLayer[],
+	known: KnownTools,
+): AgentBuildOutcome {
 	const notes: string[] = [];
-	const settingsOf = (scope: Layer["scope"]): Setting[] =>
-		entries.filter((entry) => entry.scope === scope).flatMap((entry) => usableSettings(plain, entry, known, notes));
-	const [ofUser, ofProject] = [settingsOf("user"), settingsOf("project")];
+	const fieldsOf = (scope: SettingsLayer["scope"]): MatchedField[] =>
+		entries
+			.filter((entry) => entry.scope === scope)
+			.flatMap((entry) => usableOverrideFields(defaults, entry, known, notes));
+	const [ofUser, ofProject] = [fieldsOf("user"), fieldsOf("project")];
 	const beforeProject = overlay(ofFile, ofUser);
 	const all = overlay(beforeProject, ofProject);
-	const usersWord = plain.source.scope === "user" ? beforeProject : ofUser;
+	const setByUser = defaults.source.scope === "user" ? beforeProject : ofUser;
 
-	const { offIn, isPrimary } = whyOff(plain, all);
-	const path = whyOff(plain, usersWord).offIn ?? offIn;
+	const { offIn, isPrimary } = whyOff(defaults, all);
+	const path = whyOff(defaults, setByUser).offIn ?? offIn;
 	if (path !== undefined) return { kind: "disabled", path };
 	if (isPrimary) return { kind: "primary" };
 
-	let agent = buildAgent(plain, all, known);
-	const loosener =
-		ofProject[0]?.sheet ?? (plain.source.scope === "project" && ofUser.length > 0 ? plain.source : undefined);
-	if (loosener) {
-		const base = buildAgent(plain, beforeProject, known);
-		agent = heldWithin(agent, plain.source.scope === "user" ? base : ceilingOf(base, ofUser, known), loosener.path);
+	let agent = buildAgent(defaults, all, known);
+	const projectOrigin =
+		ofProject[0]?.origin ?? (defaults.source.scope === "project" && ofUser.length > 0 ? defaults.source : undefined);
+	if (projectOrigin) {
+		const base = buildAgent(defaults, beforeProject, known);
+		agent = enforceUserLimits(
+			agent,
+			defaults.source.scope === "user" ? base : limitsOfUserOverride(base, ofUser, known),
+			projectOrigin.path,
+		);
 	}
 	return {
 		kind: "agent",
-		agent: { ...agent, notes: [...agent.notes, ...notes], consents: consentsFor(agent, all, known) },
+		agent: { ...agent, notes: [...agent.notes, ...notes], consents: consentRequestsOf(agent, all, known) },
 	};
 }
 
-/** A bad model or an unknown key costs only itself. Any other fault breaks the agent, as a restriction may be lost. */
-function usableSettings(plain: Agent, { path, scope, values }: Layer, known: KnownTools, notes: string[]): Setting[] {
-	const settings = settingsIn(Fields.of(values), OVERRIDE_ROWS, { path, scope, isOverride: true });
+/**
+ * Returns the usable fields of one override. An invalid model or thinking level, or an unknown key, is skipped with a
+ * note. Any other error makes the agent unusable, because skipping that field might lose a restriction.
+ */
+function usableOverrideFields(
+	defaults: Agent,
+	{ path, scope, values }: SettingsLayer,
+	known: KnownTools,
+	notes: string[],
+): MatchedField[] {
+	const matchedFields = settingsIn(Fields.of(values), OVERRIDE_FIELD_ROWS, { path, scope, isOverride: true });
 	const ignore = (cause: string): void =>
-		void notes.push(`A field of "${plain.name}" in ${path} was ignored: ${cause}`);
-	const usable = settings.filter((setting) => {
-		const { row, field } = setting;
-		if (isBlank(field.value) && !row?.readsBlank) return false;
-		if (row && row !== OWN.model && row !== OWN.thinking) return true;
+		void notes.push(`A field of "${defaults.name}" in ${path} was ignored: ${cause}`);
+	const usable = matchedFields.filter((matched) => {
+		const { row, field } = matched;
+		if (isBlankValue(field.value) && !row?.readsBlank) return false;
+		if (row && row !== PI_FIELD_ROWS.model && row !== PI_FIELD_ROWS.thinking) return true;
 		try {
-			// This throws for an unknown key only if it looks like a misspelt restriction.
-			buildAgent(plain, [setting], known);
+			// For an unknown key, `buildAgent` throws only if the key looks like a misspelt restriction.
+			buildAgent(defaults, [matched], known);
 			if (!row) ignore(`an entry has no field "${field.key}"`);
 			return row !== undefined;
 		} catch (error) {
@@ -73,25 +97,29 @@ function usableSettings(plain: Agent, { path, scope, values }: Layer, known: Kno
 			return false;
 		}
 	});
-	// A level after the entry's model, as in `sonnet:high`, has the entry's precedence.
-	const model = usable.find(({ row }) => row === OWN.model);
-	const level = model && splitThinking(buildAgent(plain, [model], known).models[0] ?? "").thinking;
+	// A thinking level in the override's model name, as in `sonnet:high`, also overrides the file's `thinking` field.
+	const model = usable.find(({ row }) => row === PI_FIELD_ROWS.model);
+	const level = model && splitThinking(buildAgent(defaults, [model], known).models[0] ?? "").thinking;
 	return level
-		? [{ ...model, row: OWN.thinking, field: { key: "thinking", value: level, line: 0 } }, ...usable]
+		? [{ ...model, row: PI_FIELD_ROWS.thinking, field: { key: "thinking", value: level, line: 0 } }, ...usable]
 		: usable;
 }
 
-function overlay(below: Setting[], above: Setting[]): Setting[] {
-	const keysOf = ({ row }: Setting): string[] => [...(row?.keys ?? []), ...(row?.synonyms ?? [])].map(fieldKey);
+/** Appends the fields `above` to the fields `below`, dropping each lower field that an upper one replaces. */
+function overlay(below: MatchedField[], above: MatchedField[]): MatchedField[] {
+	const keysOf = ({ row }: MatchedField): string[] => [...(row?.keys ?? []), ...(row?.synonyms ?? [])].map(fieldKey);
 	const isEmpty = (value: unknown): boolean =>
 		(Array.isArray(value) || isRecord(value)) && Object.keys(value).length === 0;
-	const replaced = above.filter(({ row, field }) => !row?.addsUp || isEmpty(field.value)).flatMap(keysOf);
-	return [...below.filter((setting) => !keysOf(setting).some((key) => replaced.includes(key))), ...above];
+	const replaced = above.filter(({ row, field }) => !row?.isAdditive || isEmpty(field.value)).flatMap(keysOf);
+	return [...below.filter((matched) => !keysOf(matched).some((key) => replaced.includes(key))), ...above];
 }
 
-/** What the user's entry restricts, for an agent whose file is not the user's. */
-function ceilingOf(base: Agent, ofUser: Setting[], known: KnownTools): Agent {
-	const entry = buildAgent(bare(base), ofUser, { ...known, names: [...known.names, ...(base.tools ?? [])] });
+/** Returns the restrictions that the user's override sets by itself, for an agent whose file is not the user's. */
+function limitsOfUserOverride(base: Agent, ofUser: MatchedField[], known: KnownTools): Agent {
+	const entry = buildAgent(emptyPiAgentLike(base), ofUser, {
+		...known,
+		names: [...known.names, ...(base.tools ?? [])],
+	});
 	return {
 		...entry,
 		skills: entry.skills && base.skills,
@@ -100,42 +128,48 @@ function ceilingOf(base: Agent, ofUser: Setting[], known: KnownTools): Agent {
 	};
 }
 
-/** @param path That of the project's entry or file. */
-function heldWithin(agent: Agent, ceiling: Agent, path: string): Agent {
-	const held = narrow(agent, ceiling);
-	const parts = (Object.keys(held) as (keyof Agent)[]).filter(
-		(part) => JSON.stringify(held[part]) !== JSON.stringify(agent[part]),
+/**
+ * Restricts `agent` to the user's limits in `ceiling`, and records for `/agents doctor` which fields were overruled.
+ * @param path The project's overrides file or agent file, which may have tried to loosen the limits.
+ */
+function enforceUserLimits(agent: Agent, ceiling: Agent, path: string): Agent {
+	const narrowed = narrowAgentPermissions(agent, ceiling);
+	const changed = (Object.keys(narrowed) as (keyof Agent)[]).filter(
+		(property) => JSON.stringify(narrowed[property]) !== JSON.stringify(agent[property]),
 	);
-	if (parts.length === 0) return held;
-	const fields = (some: (keyof Agent)[]): string[] => [...new Set(some.map((part) => PARTS[part] ?? part))];
+	if (changed.length === 0) return narrowed;
+	const fields = (some: (keyof Agent)[]): string[] => [
+		...new Set(some.map((property) => FIELD_NAME_BY_PROPERTY[property] ?? property)),
+	];
 	const isAmong = (some: (keyof Agent)[], key: string): boolean => fields(some).map(fieldKey).includes(fieldKey(key));
-	// Two lists hold together. Of two single values, only the user's is left.
-	const overruled = parts.filter((part) => typeof held[part] !== "object");
+	// If the user and the project both set a list, both lists apply. If both set a single value, only the user's does.
+	const overruled = changed.filter((property) => typeof narrowed[property] !== "object");
 	return {
-		...held,
+		...narrowed,
 		origins: [
-			...ceiling.origins.filter(({ key }) => isAmong(parts, key)),
-			...held.origins.filter((origin) => origin.path !== path || !isAmong(overruled, origin.key)),
+			...ceiling.origins.filter(({ key }) => isAmong(changed, key)),
+			...narrowed.origins.filter((origin) => origin.path !== path || !isAmong(overruled, origin.key)),
 		],
-		unhonoured: [...held.unhonoured, `${path} cannot loosen what you have set for ${fields(parts).join(", ")}`],
+		unhonoured: [...narrowed.unhonoured, `${path} cannot loosen what you have set for ${fields(changed).join(", ")}`],
 	};
 }
 
-/** One for each of the project's files that gives the agent a command. */
-function consentsFor(agent: Agent, settings: Setting[], known: KnownTools): Consent[] {
-	const inEffect = commandsOf(agent);
+/** Returns one consent request for each project file that makes the agent run a command. */
+function consentRequestsOf(agent: Agent, matchedFields: MatchedField[], known: KnownTools): Consent[] {
+	const inEffect = describeCommandsForConsent(agent);
 	if (inEffect.length === 0) return [];
-	const ofProject = settings.filter(({ sheet }) => sheet.scope === "project");
-	return [...Map.groupBy(ofProject, ({ sheet }) => sheet.path)].flatMap(([path, own]) => {
-		// Bans are left out, as without the rest of the fields they might leave it no tool.
+	const ofProject = matchedFields.filter(({ origin }) => origin.scope === "project");
+	return [...Map.groupBy(ofProject, ({ origin }) => origin.path)].flatMap(([path, own]) => {
+		// `disallowedTools` is skipped: without the other files' fields it might leave the agent no tool, which throws.
 		const alone = buildAgent(
 			plainAgent(agent.name, agent.source),
 			own.filter(({ row }) => !row?.keys.includes("disallowedTools")),
 			known,
 		);
-		const commands = commandsOf(alone).filter((command) => inEffect.includes(command));
+		const commands = describeCommandsForConsent(alone).filter((command) => inEffect.includes(command));
 		return commands.length > 0 ? [{ agent: agent.name, path, commands }] : [];
 	});
 }
 
-const bare = ({ name, source }: Agent): Agent => plainAgent(name, { ...source, dialect: "pi", bundle: undefined });
+const emptyPiAgentLike = ({ name, source }: Agent): Agent =>
+	plainAgent(name, { ...source, dialect: "pi", bundle: undefined });

@@ -1,30 +1,36 @@
-/** `subagent-isolation.json`, whose entries set an agent's fields without a change to its file. */
+/**
+ * Loads the user's and the project's `subagent-isolation.json`. Each entry of such a file is an override, which sets an
+ * agent's fields without a change to the agent's own file.
+ */
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { CONFIG_DIR_NAME, getAgentDir } from "@earendil-works/pi-coding-agent";
 import { attempt } from "../../util/debug.ts";
 import { ancestors } from "../../util/paths.ts";
 import { errorCode, isRecord, nameKey, parseBoolean } from "../../util/text.ts";
-import { type AgentFile, type Layer, OVERRIDES_FILE } from "../agent.ts";
-import { OVERRIDE_ROWS } from "../dialects/dialects.ts";
-import { OWN } from "../dialects/pi.ts";
-import { isBlank } from "../fields/fields.ts";
+import { type AgentFile, OVERRIDES_FILE, type SettingsLayer } from "../agent.ts";
+import { OVERRIDE_FIELD_ROWS } from "../dialects/dialects.ts";
+import { PI_FIELD_ROWS } from "../dialects/pi.ts";
+import { isBlankValue } from "../fields/fields.ts";
 import { fieldKey } from "../fields/spelling.ts";
 import { parseSettings, readSettingsText } from "../formats/settings-file.ts";
-import { type Inputs, stat, systemCause } from "../sources/inputs.ts";
+import { type Inputs, shortErrorMessageOf, stat } from "../sources/inputs.ts";
 
-/** A key and the start of its value, as far as they show in text that cannot be parsed. */
+/** Matches a JSON key and the start of its value, for scanning a settings file that cannot be parsed. */
 const KEY = /(?:^|[{,])\s*["']?([^"'{},:\n]+)["']?\s*:\s*(\w*)/gm;
 
-export interface Overrides {
-	/** By `nameKey`, the user's before the project's. */
-	entries: Map<string, Layer[]>;
-	/** Files that cannot be read or parsed. One that does more than choose models has its keys, by `nameKey`. */
+export interface AgentOverrides {
+	/** The overrides for each normalized agent name, with the user's before the project's. */
+	entries: Map<string, SettingsLayer[]>;
+	/**
+	 * Overrides files that cannot be read or parsed. `keys` holds a file's normalized keys if the file may restrict an
+	 * agent, is `"unknown"` if the file is unreadable, and is absent if the file only chooses models.
+	 */
 	faults: { path: string; cause: string; keys?: string[] | "unknown" }[];
 }
 
-export function loadOverrides(inputs: Inputs): Overrides {
-	const overrides: Overrides = { entries: new Map(), faults: [] };
+export function loadAgentOverrides(inputs: Inputs): AgentOverrides {
+	const overrides: AgentOverrides = { entries: new Map(), faults: [] };
 	readOverrides(inputs, join(getAgentDir(), OVERRIDES_FILE), "user", overrides);
 	const root = ancestors(inputs.project.cwd).find((directory) =>
 		inputs.mayExist(join(directory, CONFIG_DIR_NAME, OVERRIDES_FILE)),
@@ -34,17 +40,21 @@ export function loadOverrides(inputs: Inputs): Overrides {
 	return overrides;
 }
 
-const mayRestrict = ({ keys }: Overrides["faults"][number], name: string): boolean =>
+const mayRestrict = ({ keys }: AgentOverrides["faults"][number], name: string): boolean =>
 	keys === "unknown" || (keys?.includes(nameKey(name)) ?? false);
 
-export const isOverridden = ({ entries, faults }: Overrides, name: string): boolean =>
+/** Whether an agent name has an override, or may have one in an overrides file that cannot be read or parsed. */
+export const isAgentOverridden = ({ entries, faults }: AgentOverrides, name: string): boolean =>
 	entries.has(nameKey(name)) || faults.some((fault) => mayRestrict(fault, name));
 
-/** A file that cannot be used stops the agents that it may restrict. */
+/**
+ * Returns the overrides for an agent with the given names. If a broken overrides file may restrict the agent, the
+ * result also has a `fault`, which keeps the agent from running.
+ */
 export function overridesFor(
-	{ entries, faults }: Overrides,
+	{ entries, faults }: AgentOverrides,
 	names: string[],
-): { layers: Layer[]; fault?: AgentFile["fault"] } {
+): { layers: SettingsLayer[]; fault?: AgentFile["fault"] } {
 	const broken = faults.find((fault) => names.some((name) => mayRestrict(fault, name)));
 	return {
 		layers: [...new Set(names.map(nameKey))].flatMap((key) => entries.get(key) ?? []),
@@ -52,13 +62,17 @@ export function overridesFor(
 	};
 }
 
-export const describeFault = ({ path, cause }: Overrides["faults"][number]): string => `${path} was ignored: ${cause}`;
+export const describeFault = ({ path, cause }: AgentOverrides["faults"][number]): string =>
+	`${path} was ignored: ${cause}`;
 
-/** Whether an entry such as `false` or `"off"` turns its agent on. Undefined for any other, and a lone letter is a name. */
-export const switchIn = (entry: unknown): boolean | undefined =>
+/**
+ * Parses a shorthand override such as `false` or `"off"`, and returns whether it turns the agent on. Returns undefined
+ * for any other value. A single letter such as `"n"` is taken as a model's name.
+ */
+export const parseOnOffOverride = (entry: unknown): boolean | undefined =>
 	typeof entry === "object" || /^[a-z]$/i.test(String(entry)) ? undefined : parseBoolean(String(entry).trim());
 
-function readOverrides(inputs: Inputs, path: string, scope: Layer["scope"], overrides: Overrides): void {
+function readOverrides(inputs: Inputs, path: string, scope: SettingsLayer["scope"], overrides: AgentOverrides): void {
 	if (!inputs.mayExist(path)) return;
 	const { entries, faults } = overrides;
 	try {
@@ -67,22 +81,27 @@ function readOverrides(inputs: Inputs, path: string, scope: Layer["scope"], over
 			"it must be an object that maps agent names to their fields",
 		);
 		for (const [name, value] of Object.entries(table)) {
-			if (name.startsWith("$") || isBlank(value)) continue;
-			const isOn = switchIn(value);
+			if (name.startsWith("$") || isBlankValue(value)) continue;
+			const isOn = parseOnOffOverride(value);
 			const values = isRecord(value) ? value : isOn === undefined ? { model: value } : { disabled: !isOn };
 			entries.set(nameKey(name), [...(entries.get(nameKey(name)) ?? []), { path, scope, values }]);
 		}
 	} catch (error) {
-		// Without its zero bytes, even UTF-16 that has no byte-order mark shows its keys.
+		// Dropping the NUL bytes makes the file's keys readable even in UTF-16 without a byte-order mark.
 		const text = attempt(`reading ${path}`, () => readFileSync(path, "utf8").replaceAll("\0", ""));
 		const isLocked = /^(EACCES|EPERM|EIO)$/.test(errorCode(error) ?? "") && stat(path) !== undefined;
-		faults.push({ path, cause: systemCause(error), keys: isLocked ? "unknown" : keysIfRestricting(text ?? "") });
+		faults.push({
+			path,
+			cause: shortErrorMessageOf(error),
+			keys: isLocked ? "unknown" : keysIfRestricting(text ?? ""),
+		});
 	}
 }
 
+/** Returns the keys in an unparsable overrides file, or undefined if nothing in the text looks like a restriction. */
 function keysIfRestricting(text: string): string[] | undefined {
-	const fields = OVERRIDE_ROWS.filter(
-		(row) => row.treatment !== "harmless" && row !== OWN.model && row !== OWN.thinking,
+	const fields = OVERRIDE_FIELD_ROWS.filter(
+		(row) => row.treatment !== "harmless" && row !== PI_FIELD_ROWS.model && row !== PI_FIELD_ROWS.thinking,
 	)
 		.flatMap(({ keys, synonyms }) => [...keys, ...synonyms])
 		.map(fieldKey);

@@ -1,10 +1,13 @@
-/** What an agent's file runs by itself, in the words that a stored consent is a hash of. */
+/**
+ * Describes the commands that an agent's file runs automatically, for the user's consent. A stored consent is a hash of
+ * these strings, so changing their wording invalidates it.
+ */
 import type { Hook } from "../../domain/grant.ts";
 import type { Agent } from "../agent.ts";
 
 export const describeExtension = (path: string): string => `extension: ${path}`;
 
-export function commandsOf(agent: Agent): string[] {
+export function describeCommandsForConsent(agent: Agent): string[] {
 	return [
 		...(agent.check ? [`check: ${agent.check}`] : []),
 		...(agent.runOn ? [`runOn: ${JSON.stringify(agent.runOn)}`] : []),

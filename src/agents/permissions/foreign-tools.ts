@@ -1,10 +1,13 @@
-/** The tool names of Copilot, Gemini CLI and other pi extensions, in any folder. */
+/** Translates the tool names of Copilot, Gemini CLI and other pi extensions, whichever folder the agent file is in. */
 import type { KnownTools } from "../../domain/job.ts";
 import { mcpToolName } from "../../domain/tool-kinds.ts";
 import { fieldKey } from "../fields/spelling.ts";
 
-/** By the tools of pi that they stand for. One that does less than pi's, as `runTests` does, stands for none. */
-const NAMES: [tools: string, names: string][] = [
+/**
+ * Pairs of pi tools and the foreign tool names that translate to them. A foreign tool that can do less than pi's
+ * nearest tool, such as `runTests`, translates to nothing, so that the agent gains no extra power.
+ */
+const FOREIGN_TOOL_NAMES: [tools: string, names: string][] = [
 	["read", "readFile viewImage view read_many_files NotebookRead"],
 	["grep find ls", "search"],
 	["read grep find ls", "codebase"],
@@ -28,35 +31,41 @@ const NAMES: [tools: string, names: string][] = [
 		update_topic invoke_agent`,
 	],
 ];
-/** What `pi-subagents` and `@tintinweb/pi-subagents` give a child, and what their own agents take from other packages. */
-const OF_OTHER_EXTENSIONS = new Set(
+/**
+ * Tools that the `pi-subagents` and `@tintinweb/pi-subagents` extensions give their subagents, and tools from other
+ * packages that those extensions' own agents list.
+ */
+const TOOLS_OF_OTHER_EXTENSIONS = new Set(
 	`contact_supervisor subagent_supervisor intercom bg_wait subagent_wait structured_output watchdog_diff
 	get_subagent_result steer_subagent fetch_content get_search_content source_check`.split(/\s+/),
 );
-/** VS Code's tool sets. Before the slash in any other name stands an MCP server. */
+/** Matches the names of VS Code's tool sets. In a tool name `x/y`, any other `x` is the name of an MCP server. */
 const TOOL_SET = /^(execute|read|search|edit|vscode|web|agent|browser|notebook|new|run(Commands|Tasks|Notebooks))$/i;
 
-const BY_KEY = new Map(
-	NAMES.flatMap(([tools, names]) =>
+const PI_TOOLS_BY_FOREIGN_NAME = new Map(
+	FOREIGN_TOOL_NAMES.flatMap(([tools, names]) =>
 		names.split(/\s+/).map((name): [string, string[]] => [fieldKey(name), tools.split(" ").filter(Boolean)]),
 	),
 );
 
-export const isToolOfOtherExtension = (name: string): boolean => OF_OTHER_EXTENSIONS.has(name);
+export const isToolOfOtherExtension = (name: string): boolean => TOOLS_OF_OTHER_EXTENSIONS.has(name);
 
-/** The tools that a name of Copilot's or Gemini's stands for here, which may be none. Undefined for any other name. */
-export function translateForeignName(written: string, known: KnownTools): string[] | undefined {
+/**
+ * Translates a Copilot or Gemini CLI tool name to pi tool names. Returns an empty list if pi has no equivalent, and
+ * undefined if the name belongs to neither tool.
+ */
+export function translateForeignToolName(written: string, known: KnownTools): string[] | undefined {
 	const [, group, member = ""] = /^(?:mcp:)?([^/]+)\/(.+)$/.exec(written) ?? [];
 	if (group !== undefined && (written.startsWith("mcp:") || !TOOL_SET.test(group))) {
-		// pi allows no dot in a server's name, so this is the tool of an editor's extension.
+		// pi allows no dot in an MCP server's name, so a prefix with a dot names an editor extension, which pi lacks.
 		return group.includes(".") ? [] : [mcpToolName(group, member)];
 	}
 	if (written.startsWith("mcp:")) return [mcpToolName(written.slice("mcp:".length), "*")];
-	// In Gemini's `mcp_server_tool`, the server's name ends at the first underscore.
+	// Gemini CLI names an MCP tool `mcp_<server>_<tool>`, and the server's name ends at its first underscore.
 	const [, server, tool] = /^mcp_([^_]+)(?:_(.+))?$/.exec(written) ?? [];
 	if (server !== undefined) return [server === "*" ? "mcp__*" : mcpToolName(server, tool ?? "*")];
 
-	const tools = BY_KEY.get(fieldKey(group === undefined ? written : member === "*" ? group : member));
+	const tools = PI_TOOLS_BY_FOREIGN_NAME.get(fieldKey(group === undefined ? written : member === "*" ? group : member));
 	const available = tools?.filter((name) => !name.startsWith("web_") || known.names.includes(name));
 	return available ?? (group === undefined ? undefined : []);
 }

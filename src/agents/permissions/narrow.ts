@@ -1,16 +1,23 @@
-/** Holds an agent within another's limits: a skill's, or the user's against a project's entry. */
+/**
+ * Restricts an agent to the limits of another definition: those of a skill, or those that the user set and that a
+ * project's override must not loosen.
+ */
 import { commonNetwork, stricterSandbox } from "../../domain/sandbox.ts";
 import { commonTools } from "../../domain/tool-patterns.ts";
 import { type Agent, CAPS } from "../agent.ts";
 import { fieldKey } from "../fields/spelling.ts";
-import { lowerCap, stricterMode } from "../reading/draft.ts";
+import { lowerNumericLimit, stricterPermissionMode } from "../reading/draft.ts";
 
-export const hasBans = ({ tools, deniedTools, ruleSets, hooks, extensionChoices }: Agent): boolean =>
+/** Whether an agent has a tool list, denied tools, permission rules, hooks or a restricted set of extensions. */
+export const hasToolRestrictions = ({ tools, deniedTools, ruleSets, hooks, extensionChoices }: Agent): boolean =>
 	tools !== undefined || [deniedTools, ruleSets, hooks, extensionChoices].some(({ length }) => length > 0);
 
-/** Each part stays as it was unless the ceiling is stricter, so a comparison shows what was held back. */
-export function narrow(agent: Agent, ceiling: Agent): Agent {
-	// An extension that the ceiling asks for may be a guard, so no other choice may leave it out.
+/**
+ * Returns `agent` with every limit of `ceiling` applied too. A property changes only where `ceiling` is stricter, so
+ * comparing the result with `agent` shows what was overruled.
+ */
+export function narrowAgentPermissions(agent: Agent, ceiling: Agent): Agent {
+	// An extension that `ceiling` asks for may guard tool calls, so the agent's own choice must not exclude it.
 	const asksForExtensions =
 		ceiling.extensionPaths.length > 0 || ceiling.extensionChoices.some(({ only }) => only?.length);
 	const narrowed: Agent = {
@@ -23,9 +30,9 @@ export function narrow(agent: Agent, ceiling: Agent): Agent {
 			? ceiling.extensionChoices
 			: union(agent.extensionChoices, ceiling.extensionChoices),
 		extensionPaths: union(agent.extensionPaths, ceiling.extensionPaths),
-		permissionMode: stricterMode(agent.permissionMode, ceiling.permissionMode),
+		permissionMode: stricterPermissionMode(agent.permissionMode, ceiling.permissionMode),
 		canDelegate: agent.canDelegate && ceiling.canDelegate,
-		isCoordinator: agent.isCoordinator && (ceiling.isCoordinator || !hasBans(ceiling)),
+		isCoordinator: agent.isCoordinator && (ceiling.isCoordinator || !hasToolRestrictions(ceiling)),
 		isForPersonOnly: ceiling.isForPersonOnly || agent.isForPersonOnly,
 		worktree: agent.worktree || ceiling.worktree,
 		keepProcesses: agent.keepProcesses && ceiling.keepProcesses !== false,
@@ -41,7 +48,7 @@ export function narrow(agent: Agent, ceiling: Agent): Agent {
 		runOn: ceiling.runOn ?? agent.runOn,
 		...(ceiling.insistsOnModel && { insistsOnModel: true, models: ceiling.models }),
 	};
-	for (const cap of CAPS) lowerCap(narrowed, cap, ceiling[cap]);
+	for (const cap of CAPS) lowerNumericLimit(narrowed, cap, ceiling[cap]);
 	return narrowed;
 }
 

@@ -1,29 +1,32 @@
-/** `tools` and `disallowedTools`, in the names of any dialect. What cannot be honoured narrows, never widens. */
+/**
+ * Reads the `tools` and `disallowedTools` fields, whose tool names may come from any dialect. A limit that pi cannot
+ * enforce removes the tool, so that the agent never gets more than its file grants.
+ */
 import type { Rule } from "../../domain/grant.ts";
 import { CORE_TOOLS, EDIT_TOOLS, SHELL_TOOLS } from "../../domain/tool-kinds.ts";
 import { matchesWildcard } from "../../util/text.ts";
-import { FileError, isCopilots } from "../agent.ts";
-import { type Field, isBlank, validate } from "../fields/fields.ts";
+import { FileError, isCopilotAgentFile } from "../agent.ts";
+import { isBlankValue, type ParsedField, validateField } from "../fields/fields.ts";
 import { nearest } from "../fields/nearest.ts";
 import { list, text } from "../fields/schemas.ts";
-import { isPathLike, unquote } from "../fields/spelling.ts";
-import { bringExtensions, type Draft, onlyThese } from "../reading/draft.ts";
-import { isToolOfOtherExtension, translateForeignName } from "./foreign-tools.ts";
-import { PI_TOOLS, toolsOfExtension, translateToolName } from "./tool-names.ts";
-import { rulesOfBan, scopePatterns, splitScope } from "./tool-scopes.ts";
+import { isExtensionPath, unquote } from "../fields/spelling.ts";
+import { type AgentDraft, addExtensionPaths, rulesAllowingOnly } from "../reading/draft.ts";
+import { isToolOfOtherExtension, translateForeignToolName } from "./foreign-tools.ts";
+import { PI_TOOL_NAMES, toolsOfExtension, translateToolName } from "./tool-names.ts";
+import { patternsOfToolScope, rulesOfScopedToolBan, splitToolScope } from "./tool-scopes.ts";
 
 const WITHHELD = "this limit cannot be enforced, so the tool is withheld";
 
-interface Item {
+interface ListedTool {
 	written: string;
 	tool: string;
-	/** What stood in brackets after the name. */
+	/** The text in parentheses after the tool's name, such as `git log:*` in `Bash(git log:*)`. */
 	scope?: string;
 }
 
-export function readAllowedTools(draft: Draft, field: Field): void {
+export function readAllowedTools(draft: AgentDraft, field: ParsedField): void {
 	const fail = (why: string): FileError => new FileError(field.line, why);
-	if (isBlank(field.value))
+	if (isBlankValue(field.value))
 		throw fail(`"${field.key}" is blank; list tools, write [] for none, or remove it for pi's defaults`);
 	const written = splitNames(field);
 	if (written.some((name) => /^(no|not|except|excluding|without)$/i.test(name)))
@@ -32,11 +35,11 @@ export function readAllowedTools(draft: Draft, field: Field): void {
 	draft.tools = undefined;
 	if (/^(all( tools)?|inherit)$/i.test(written.join(" "))) return;
 
-	bringExtensions(draft, written.filter(isPathLike));
-	// An `ext:` entry shuts out the tools of all other extensions, so `*` then stands for pi's own.
+	addExtensionPaths(draft, written.filter(isExtensionPath));
+	// An `ext:<name>` item excludes the tools of all other extensions, so beside one `*` means only pi's core tools.
 	const picksExtensions = written.some((name) => name.startsWith("ext:"));
 	const names = written
-		.filter((name) => !isPathLike(name) && !/^none$/i.test(name))
+		.filter((name) => !isExtensionPath(name) && !/^none$/i.test(name))
 		.flatMap((name) =>
 			picksExtensions && /^(\*|all)$/.test(name) ? CORE_TOOLS.filter((tool) => tool !== "powershell") : name,
 		);
@@ -44,31 +47,38 @@ export function readAllowedTools(draft: Draft, field: Field): void {
 		draft.isCoordinator ||= names.some((name) => translateToolName(name, draft.reading.known) === "subagent");
 		return;
 	}
-	draft.tools = grant(draft, translate(draft, names, field.line, "allowed"));
+	draft.tools = grantListedTools(draft, translateToolList(draft, names, field.line, "allowed"));
 	draft.isCoordinator ||= draft.tools.includes("subagent");
-	// Copilot ignores the names that it lacks, and many of its agents name only a server.
-	if (draft.tools.length === 0 && names.length > 0 && !isCopilots(draft.source) && draft.source.dialect !== "gemini")
+	// A list with no usable tool is an error, except for Copilot and Gemini CLI agents. Copilot ignores tool names that
+	// it does not know, and many of its agents list only an MCP server.
+	if (
+		draft.tools.length === 0 &&
+		names.length > 0 &&
+		!isCopilotAgentFile(draft.source) &&
+		draft.source.dialect !== "gemini"
+	)
 		throw fail(`pi has none of its tools (${names.join(", ")}); list some of ${CORE_TOOLS.join(", ")}`);
 }
 
-function grant(draft: Draft, items: Item[]): string[] {
+/** Returns the names of the listed tools. A tool listed only with scopes gets rules that allow just those scopes. */
+function grantListedTools(draft: AgentDraft, items: ListedTool[]): string[] {
 	return [...Map.groupBy(items, ({ tool }) => tool)].flatMap(([tool, own]) => {
 		if (own.some(({ scope }) => scope === undefined)) return [tool];
 		const patterns = own.flatMap(({ scope = "", written }) => {
-			const enforceable = scopePatterns(tool, scope);
+			const enforceable = patternsOfToolScope(tool, scope);
 			if (!enforceable) draft.unhonoured.push(`${written}: ${WITHHELD}`);
 			return enforceable ?? [];
 		});
 		if (patterns.length === 0) return [];
-		draft.ruleSets.push(onlyThese(tool, patterns));
+		draft.ruleSets.push(rulesAllowingOnly(tool, patterns));
 		return [tool];
 	});
 }
 
-export function readDeniedTools(draft: Draft, field: Field): void {
+export function readDeniedTools(draft: AgentDraft, field: ParsedField): void {
 	const bans: Rule[] = [];
-	for (const { tool, scope, written } of translate(draft, splitNames(field), field.line, "denied")) {
-		const rules = scope === undefined ? undefined : rulesOfBan(tool, scope);
+	for (const { tool, scope, written } of translateToolList(draft, splitNames(field), field.line, "denied")) {
+		const rules = scope === undefined ? undefined : rulesOfScopedToolBan(tool, scope);
 		if (rules) bans.push(...rules);
 		else draft.deniedTools.push(...(SHELL_TOOLS.includes(tool) ? SHELL_TOOLS : [tool]));
 		if (!rules && scope !== undefined) draft.unhonoured.push(`${written}: ${WITHHELD}`);
@@ -76,56 +86,67 @@ export function readDeniedTools(draft: Draft, field: Field): void {
 	if (bans.length > 0) draft.ruleSets.push(bans);
 }
 
-function translate(draft: Draft, names: string[], line: number, side: "allowed" | "denied"): Item[] {
-	const { known, sheet } = draft.reading;
-	const isForeign = (name: string): boolean => !translateToolName(name, known) && !!translateForeignName(name, known);
-	// In what is written for pi, an unknown name is a slip. In what was written for another tool, it is one of that tool's.
+function translateToolList(
+	draft: AgentDraft,
+	names: string[],
+	line: number,
+	listKind: "allowed" | "denied",
+): ListedTool[] {
+	const { known, origin } = draft.reading;
+	const isForeign = (name: string): boolean =>
+		!translateToolName(name, known) && !!translateForeignToolName(name, known);
+	// In a list written for pi, an unknown tool name is a typo. In a list written for another product, an unknown name is
+	// assumed to be one of that product's tools.
 	const isForPi =
-		(sheet.isOverride || (draft.source.dialect === "pi" && !draft.source.bundle && !isCopilots(draft.source))) &&
+		(origin.isOverride ||
+			(draft.source.dialect === "pi" && !draft.source.bundle && !isCopilotAgentFile(draft.source))) &&
 		!names.some((name) => /[A-Z/]/.test(name) && isForeign(name));
-	return names.flatMap((written): Item[] => {
-		const { name, scope } = splitScope(written);
+	return names.flatMap((written): ListedTool[] => {
+		const { name, scope } = splitToolScope(written);
 		if (/[()]/.test(name)) throw new FileError(line, `the brackets in "${written}" do not match`);
-		const tools = toolsNamed(draft, name) ?? (isForPi ? [unknownToPi(draft, name, line, side)] : []);
+		const tools = toolsNamed(draft, name) ?? (isForPi ? [checkUnknownTool(draft, name, line, listKind)] : []);
 		if (tools.length > 0) return tools.map((tool) => ({ written, tool, scope }));
-		// This host may just not see the tool, so a ban on it still goes to the child.
-		if (side === "denied") return [{ written, tool: name }];
+		// The tool may exist although this host cannot see it, so a denied name is still passed to the child.
+		if (listKind === "denied") return [{ written, tool: name }];
 		draft.droppedTools.push(written);
 		return [];
 	});
 }
 
-/** Undefined for a name that no dialect has. */
-function toolsNamed({ source, reading: { known, sheet } }: Draft, name: string): string[] | undefined {
+/** Translates one listed tool name to pi tool names. Returns undefined for a name that no dialect knows. */
+function toolsNamed({ source, reading: { known, origin } }: AgentDraft, name: string): string[] | undefined {
 	if (name.startsWith("ext:")) return toolsOfExtension(name.slice("ext:".length), known);
-	const foreign = translateForeignName(name, known);
-	const isInCopilotsWords = isCopilots(source) && !sheet.isOverride;
-	if (isInCopilotsWords && /^edit(\/\*)?$/i.test(name)) return [...EDIT_TOOLS];
-	if (isInCopilotsWords && foreign?.length) return foreign;
+	const foreign = translateForeignToolName(name, known);
+	const usesCopilotNames = isCopilotAgentFile(source) && !origin.isOverride;
+	if (usesCopilotNames && /^edit(\/\*)?$/i.test(name)) return [...EDIT_TOOLS];
+	if (usesCopilotNames && foreign?.length) return foreign;
 	const own = translateToolName(name.replace(/^(read|edit|agent)\/\*$/, "$1"), known);
 	return own ? [own] : (foreign ?? (isToolOfOtherExtension(name) ? [] : undefined));
 }
 
-/** Throws, unless the name is a wildcard that matches, or the child is better placed to check it. */
-function unknownToPi(draft: Draft, name: string, line: number, side: "allowed" | "denied"): string {
+/**
+ * Handles an unknown tool name in a list written for pi. Returns the name if it is a wildcard that matches a tool, or
+ * if the tool may exist in the child without the host seeing it. Throws otherwise.
+ */
+function checkUnknownTool(draft: AgentDraft, name: string, line: number, listKind: "allowed" | "denied"): string {
 	const { known } = draft.reading;
-	const candidates = [...PI_TOOLS, ...known.names];
+	const candidates = [...PI_TOOL_NAMES, ...known.names];
 	if (name.includes("*") && candidates.some((other) => matchesWildcard(name, other))) return name;
 	const meant = nearest(name, candidates, 2);
-	// An extension that only this agent loads may have it.
-	const mayBeBrought = draft.extensionPaths.length > 0 && (side === "allowed" || !meant);
-	if (!mayBeBrought && (meant || known.complete)) {
+	// The unknown tool may belong to an extension that only this agent loads.
+	const mayBeFromOwnExtension = draft.extensionPaths.length > 0 && (listKind === "allowed" || !meant);
+	if (!mayBeFromOwnExtension && (meant || known.complete)) {
 		const advice = meant ? `did you mean "${meant}"?` : `pi's own are ${CORE_TOOLS.join(", ")}.`;
-		const orCommand = side === "denied" ? ` A ban on a command is written Bash(${name}:*).` : "";
+		const orCommand = listKind === "denied" ? ` A ban on a command is written Bash(${name}:*).` : "";
 		throw new FileError(line, `there is no tool "${name}"; ${advice}${orCommand}`);
 	}
-	if (side === "allowed") draft.unverifiedTools.push(name);
+	if (listKind === "allowed") draft.unverifiedTools.push(name);
 	return name;
 }
 
-/** Splits at commas and spaces, except inside brackets as in `Bash(git log:*)`. */
-function splitNames(field: Field): string[] {
-	const written = Array.isArray(field.value) ? validate(field, list).join(",") : validate(field, text);
+/** Splits a list of tool names at commas and spaces, except inside parentheses as in `Bash(git log:*)`. */
+function splitNames(field: ParsedField): string[] {
+	const written = Array.isArray(field.value) ? validateField(field, list).join(",") : validateField(field, text);
 	const plain = written.replaceAll("（", "(").replaceAll("）", ")").replace(/\s+/g, " ").replaceAll(" (", "(");
 	return (plain.match(/(?:\((?:[^()]|\([^()]*\))*\)|[^\s,，、;|])+/g) ?? []).map(unquote);
 }

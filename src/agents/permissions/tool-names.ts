@@ -1,4 +1,4 @@
-/** From the tool names of any dialect to pi's. */
+/** Translates tool names to pi's: other spellings, Claude Code's and OpenCode's names, and MCP and extension tools. */
 
 import type { KnownTools } from "../../domain/job.ts";
 import {
@@ -11,7 +11,7 @@ import {
 } from "../../domain/tool-kinds.ts";
 import { fieldKey } from "../fields/spelling.ts";
 
-export const PI_TOOLS: readonly string[] = [
+export const PI_TOOL_NAMES: readonly string[] = [
 	...CORE_TOOLS,
 	...ROUTING_TOOLS,
 	...DELEGATION_TOOLS,
@@ -19,7 +19,7 @@ export const PI_TOOLS: readonly string[] = [
 ];
 
 const ALIASES = new Map<string, string>([
-	...PI_TOOLS.map((name) => [fieldKey(name), name] as const),
+	...PI_TOOL_NAMES.map((name) => [fieldKey(name), name] as const),
 	...Object.entries(CLAUDE_NAMES).flatMap(([name, others]) => others.map((other) => [fieldKey(other), name] as const)),
 	["shell", "bash"],
 	["list", "ls"],
@@ -27,7 +27,10 @@ const ALIASES = new Map<string, string>([
 	["readmcpresourcetool", "read_mcp_resource"],
 ]);
 
-/** Returns undefined for a tool that pi lacks. An MCP name is taken on trust, as its server may connect later. */
+/**
+ * Returns pi's name for a tool, or undefined if pi has no such tool. An MCP tool's name is not checked, because its
+ * server may connect later.
+ */
 export function translateToolName(written: string, known: KnownTools): string | undefined {
 	const mcp = /^mcp__(.+?)(?:__(.*))?$/i.exec(written);
 	if (mcp?.[1]) return mcp[1] === "*" ? "mcp__*" : mcpToolName(mcp[1], mcp[2] || "*");
@@ -35,7 +38,10 @@ export function translateToolName(written: string, known: KnownTools): string | 
 	return ALIASES.get(key) ?? known.names.find((name) => fieldKey(name) === key);
 }
 
-/** The tools that `@tintinweb/pi-subagents` selects with `ext:extension` or `ext:extension/tool`. */
+/**
+ * Returns the tools selected by `ext:<extension>` or `ext:<extension>/<tool>`, a syntax that comes from
+ * `@tintinweb/pi-subagents`. `selector` is the part after `ext:`.
+ */
 export function toolsOfExtension(selector: string, { extensions }: KnownTools): string[] {
 	const [, extension = "", tool] = /^((?:@[^/]+\/)?[^/]*)(?:\/(.+))?$/.exec(selector) ?? [];
 	return Object.keys(extensions).filter(

@@ -1,35 +1,38 @@
-/** Claude Code's `Tool(scope)`, as in `Bash(git push:*)` and `Read(.env)`. */
+/** Parses Claude Code's `Tool(scope)` syntax, as in `Bash(git push:*)` and `Read(.env)`, into permission rules. */
 import type { Rule } from "../../domain/grant.ts";
 import { EDIT_TOOLS, READ_TOOLS, SHELL_TOOLS } from "../../domain/tool-kinds.ts";
 
-export function splitScope(written: string): { name: string; scope?: string } {
+export function splitToolScope(written: string): { name: string; scope?: string } {
 	const [, name = written, inside] = /^([^(]+?)\s*\((.*)\)$/s.exec(written) ?? [];
 	return { name, scope: inside?.trim() === "*" ? undefined : inside?.trim() };
 }
 
-/** Undefined where a limit on this tool cannot be enforced. */
-export function scopePatterns(tool: string, scope: string): string[] | undefined {
+/** Converts the scope in `Tool(scope)` to rule patterns. Returns undefined if pi cannot enforce that scope. */
+export function patternsOfToolScope(tool: string, scope: string): string[] | undefined {
 	if (scope === "") return undefined;
 	if (tool === "subagent")
 		return /^(model|isolation|run_in_background|subagent_type)\s*:/.test(scope)
 			? undefined
 			: scope.split(/\s*[,，]\s*/);
 	if (SHELL_TOOLS.includes(tool)) {
-		// A comma separates commands only after a wildcard, as in `Bash(git:*, npm:*)`.
+		// In a shell tool's scope, a comma separates two commands only after a wildcard, as in `Bash(git:*, npm:*)`.
 		return scope.split(/(?<=\*)\s*,\s*/).map((command) => command.replace(/:\*$/, " *"));
 	}
 	if (tool !== "read" && !EDIT_TOOLS.includes(tool)) return undefined;
-	// `//x` is absolute, `/x` and `./x` start at the project, and a bare name is at any depth.
+	// In a path scope, `//x` is absolute, `/x` and `./x` are relative to the project, and `x` matches at any depth.
 	const path = scope.startsWith("//") ? scope.slice(1) : scope.replace(/^\.?\//, "");
 	const pattern = scope.replace(/\/$/, "").includes("/") ? path : `**/${path}`;
 	return [pattern.replace(/\/$/, "/**")];
 }
 
-/** The rules of one ban, which also covers the tools that could do the same. Undefined where it cannot be enforced. */
-export function rulesOfBan(tool: string, scope: string): Rule[] | undefined {
+/**
+ * Converts one scoped item of `disallowedTools`, such as `Read(.env)`, to rules. The rules also cover the other tools
+ * that could do the same thing. Returns undefined if pi cannot enforce the scope.
+ */
+export function rulesOfScopedToolBan(tool: string, scope: string): Rule[] | undefined {
 	const isPath = tool === "read" || EDIT_TOOLS.includes(tool);
 	const isException = isPath && scope.startsWith("!");
-	// A ban on one folder, as `secrets/**`, holds at any depth.
+	// In a ban, a single-folder pattern such as `secrets/**` matches a folder of that name at any depth.
 	const meant = isPath
 		? scope.replace(/^!/, "").replace(/^(?:\.\/)?([^/~]+)\/\*\*$/, isException ? "$&" : "$1/")
 		: scope;
@@ -39,7 +42,7 @@ export function rulesOfBan(tool: string, scope: string): Rule[] | undefined {
 		bash: SHELL_TOOLS,
 		powershell: SHELL_TOOLS,
 	}[tool];
-	return scopePatterns(tool, meant)?.flatMap((pattern) =>
+	return patternsOfToolScope(tool, meant)?.flatMap((pattern) =>
 		(isException && tool === "read" ? READ_TOOLS : (covered ?? [tool])).map(
 			(name): Rule => ({ tool: name, pattern, effect: isException ? "allow" : "deny" }),
 		),

@@ -1,93 +1,100 @@
-/** From fields to an agent, by the rows of a dialect's table. */
+/** Builds an `Agent` from parsed fields, by running each field through its row in the dialect's field table. */
 import { type KnownTools, NO_KNOWN_TOOLS } from "../../domain/job.ts";
 import { DELEGATION_TOOLS, SEARCH_TOOLS } from "../../domain/tool-kinds.ts";
 import { bansTool } from "../../domain/tool-patterns.ts";
 import { type Agent, FileError } from "../agent.ts";
 import { TABLES } from "../dialects/dialects.ts";
-import type { Row } from "../dialects/table.ts";
-import { type Field, type Fields, isBlank } from "../fields/fields.ts";
-import { grantServers } from "../fields/mcp-servers.ts";
-import { settlePermissions } from "../permissions/opencode-permissions.ts";
-import { type Draft, mayRunCommands, NO_COMMANDS_IN_PLUGINS, type Sheet } from "./draft.ts";
+import type { FieldTableRow } from "../dialects/table.ts";
+import { type Fields, isBlankValue, type ParsedField } from "../fields/fields.ts";
+import { grantMcpServerTools } from "../fields/mcp-servers.ts";
+import { finalizeOpenCodePermissions } from "../permissions/opencode-permissions.ts";
+import { type AgentDraft, type FieldOrigin, mayFieldRunCommands, NO_PLUGIN_COMMANDS_MESSAGE } from "./draft.ts";
 import { rejectMisspeltRestriction } from "./lost-restrictions.ts";
 
-/** One field, with its file, and the row that reads it if there is one. */
-export interface Setting {
-	sheet: Sheet;
-	field: Field;
-	row?: Row;
+/** A parsed field, the file that it came from, and the table row that reads it. An unknown field has no row. */
+export interface MatchedField {
+	origin: FieldOrigin;
+	field: ParsedField;
+	row?: FieldTableRow;
 }
 
-/** In the order of the rows, with the unknown fields last. */
-export function settingsIn(fields: Fields, rows: Row[], sheet: Sheet): Setting[] {
+/** Pairs each field with the table row that has its key. The result is in row order, with unknown fields last. */
+export function settingsIn(fields: Fields, rows: FieldTableRow[], origin: FieldOrigin): MatchedField[] {
 	const known = rows.flatMap((row) =>
-		inFile(sheet, () => fields.take([...row.keys, ...row.synonyms], row.treatment === "honoured")).map(
-			(field): Setting => ({ sheet, field, row }),
+		withPathInErrors(origin, () => fields.take([...row.keys, ...row.synonyms], row.treatment === "honoured")).map(
+			(field): MatchedField => ({ origin, field, row }),
 		),
 	);
-	return [...known, ...fields.untaken().map((field) => ({ sheet, field }))];
+	return [...known, ...fields.untaken().map((field) => ({ origin, field }))];
 }
 
-/** Why the agent is not offered, if it is not. Nothing else of such a file has to be valid. */
-export function whyOff(plain: Agent, settings: Setting[]): Pick<Draft["reading"], "offIn" | "isPrimary"> {
-	const switches = settings.filter(({ row }) => row?.isSwitch);
-	const { offIn, isPrimary } = readAll(plain, switches, NO_KNOWN_TOOLS).reading;
+/**
+ * Reads only the fields that can disable an agent, so that the rest of a disabled agent's file need not be valid.
+ * Returns the file that disables the agent (`offIn`), and whether it is an OpenCode primary agent (`isPrimary`).
+ */
+export function whyOff(
+	defaults: Agent,
+	matchedFields: MatchedField[],
+): Pick<AgentDraft["reading"], "offIn" | "isPrimary"> {
+	const disablingFields = matchedFields.filter(({ row }) => row?.canDisableAgent);
+	const { offIn, isPrimary } = readFields(defaults, disablingFields, NO_KNOWN_TOOLS).reading;
 	return { offIn, isPrimary };
 }
 
-export function buildAgent(plain: Agent, settings: Setting[], known: KnownTools): Agent {
-	const draft = readAll(plain, settings, known);
+export function buildAgent(defaults: Agent, matchedFields: MatchedField[], known: KnownTools): Agent {
+	const draft = readFields(defaults, matchedFields, known);
 	const { dialect } = draft.source;
-	TABLES[dialect].finish?.(draft);
-	settlePermissions(draft);
-	grantServers(draft);
-	// These tools' agents can search without asking for it.
+	TABLES[dialect].applyDefaults?.(draft);
+	finalizeOpenCodePermissions(draft);
+	grantMcpServerTools(draft);
+	// In every dialect but pi and Codex, an agent has the search tools by default.
 	if (dialect !== "pi" && dialect !== "codex") draft.extraTools.unshift(...SEARCH_TOOLS);
-	// What an agent brings is among what it chooses.
+	// An extension that the agent loads by path must also pass the agent's allow lists of extensions.
 	for (const { only } of draft.extensionChoices) only?.push(...draft.extensionPaths);
-	settleTools(draft);
-	// Only a sandbox can limit the network.
+	finalizeTools(draft);
+	// Only a sandbox can limit network access, so a list of allowed domains implies a sandbox.
 	if (Array.isArray(draft.network) && !draft.sandbox) draft.sandbox = "workspace-write";
 	const { reading: _, ...agent } = draft;
 	return { ...agent, maxTurns: agent.maxTurns || undefined };
 }
 
-function readAll(plain: Agent, settings: Setting[], known: KnownTools): Draft {
-	const draft: Draft = {
-		...structuredClone(plain),
-		source: plain.source,
-		reading: { known, sheet: plain.source, servers: [], permissions: new Map() },
+function readFields(defaults: Agent, matchedFields: MatchedField[], known: KnownTools): AgentDraft {
+	const draft: AgentDraft = {
+		...structuredClone(defaults),
+		source: defaults.source,
+		reading: { known, origin: defaults.source, servers: [], permissions: new Map() },
 	};
-	// What a list of tools may name depends on the extensions that the agent brings.
-	const ordered = settings.toSorted((a, b) => Number(!a.row?.bringsExtensions) - Number(!b.row?.bringsExtensions));
-	for (const setting of ordered) inFile(setting.sheet, () => readOne(draft, setting));
+	// Fields that load extensions are read first, because a tool list may name those extensions' tools.
+	const ordered = matchedFields.toSorted((a, b) => Number(!a.row?.loadsExtensions) - Number(!b.row?.loadsExtensions));
+	for (const matched of ordered) withPathInErrors(matched.origin, () => readField(draft, matched));
 	return draft;
 }
 
-function readOne(draft: Draft, { sheet, field, row }: Setting): void {
+function readField(draft: AgentDraft, { origin, field, row }: MatchedField): void {
 	if (!row) {
 		rejectMisspeltRestriction(field.key, field.line);
 		draft.unhonoured.push(field.key);
 		return;
 	}
-	draft.reading.sheet = sheet;
-	if (row.runsCommands && !mayRunCommands(draft)) {
-		draft.unhonoured.push(`${field.key}: ${NO_COMMANDS_IN_PLUGINS}`);
+	draft.reading.origin = origin;
+	if (row.runsCommands && !mayFieldRunCommands(draft)) {
+		draft.unhonoured.push(`${field.key}: ${NO_PLUGIN_COMMANDS_MESSAGE}`);
 		return;
 	}
 	try {
-		// A harmless field's value is never looked at, so it need not even be valid YAML.
-		if (row.treatment !== "harmless" && !row.readsBlank && isBlank(field.value)) return;
-		if (sheet.isOverride) row.reset?.(draft);
+		// The value of an ignored field is never accessed, so that value need not even be valid YAML.
+		if (row.treatment !== "harmless" && !row.readsBlank && isBlankValue(field.value)) return;
+		if (origin.isOverride) row.reset?.(draft);
 		row.read(draft, field);
-		if (row.treatment !== "harmless") draft.origins.push({ key: field.key, path: sheet.path });
+		if (row.treatment !== "harmless") draft.origins.push({ key: field.key, path: origin.path });
 	} catch (error) {
 		if (!row.isLenient || !(error instanceof FileError)) throw error;
 		draft.unhonoured.push(error.message);
 	}
 }
 
-function inFile<T>({ path }: Sheet, read: () => T): T {
+/** Runs `read`, and adds the file's path to any `AgentFileError` that does not have a path yet. */
+function withPathInErrors<T>({ path }: FieldOrigin, read: () => T): T {
 	try {
 		return read();
 	} catch (error) {
@@ -96,19 +103,20 @@ function inFile<T>({ path }: Sheet, read: () => T): T {
 	}
 }
 
-function settleTools(draft: Draft): void {
+/** Removes denied tools from the agent's tool lists, and decides whether the agent may delegate. */
+function finalizeTools(draft: AgentDraft): void {
 	const { delegation, toolsLine = 1 } = draft.reading;
-	const isLeft = (tool: string): boolean => !draft.deniedTools.some((denied) => bansTool(denied, tool));
-	draft.canDelegate = (delegation ?? (draft.isCoordinator || !draft.tools)) && isLeft("subagent");
+	const isNotDenied = (tool: string): boolean => !draft.deniedTools.some((denied) => bansTool(denied, tool));
+	draft.canDelegate = (delegation ?? (draft.isCoordinator || !draft.tools)) && isNotDenied("subagent");
 	draft.isCoordinator &&= draft.canDelegate;
-	const left = draft.tools?.filter(isLeft);
+	const remaining = draft.tools?.filter(isNotDenied);
 	const isOneFile = draft.origins.every(({ path }) => path === draft.source.path);
-	if (draft.tools?.length && !left?.length && isOneFile && draft.source.dialect !== "opencode") {
+	if (draft.tools?.length && !remaining?.length && isOneFile && draft.source.dialect !== "opencode") {
 		const why = draft.unhonoured.filter((text) => text.includes("withheld")).join("; ") || "write [] for none";
 		throw new FileError(toolsLine, `every tool that it lists is also disallowed; ${why}`);
 	}
-	// Whether it has the delegation tools follows from `canDelegate` and the depth of each run.
-	draft.tools = left?.filter((tool) => !DELEGATION_TOOLS.includes(tool));
-	draft.extraTools = draft.tools ? [] : [...new Set(draft.extraTools)].filter(isLeft);
+	// The delegation tools are left out of `tools`: each run gets them according to `canDelegate` and its depth.
+	draft.tools = remaining?.filter((tool) => !DELEGATION_TOOLS.includes(tool));
+	draft.extraTools = draft.tools ? [] : [...new Set(draft.extraTools)].filter(isNotDenied);
 	draft.deniedTools = [...new Set(draft.deniedTools)];
 }

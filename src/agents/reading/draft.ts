@@ -1,82 +1,95 @@
-/** An agent while its fields are read. Within one file a field only tightens, so their order does not matter. */
+/**
+ * The mutable form of an agent while its fields are being read, and the helpers that field readers share. Within one
+ * file a field can only tighten a restriction, so the order of the fields does not matter.
+ */
 import { dirname } from "node:path";
 import { PERMISSION_MODES, type PermissionMode, type Rule } from "../../domain/grant.ts";
 import type { KnownTools } from "../../domain/job.ts";
 import { EDIT_TOOLS, SHELL_TOOLS } from "../../domain/tool-kinds.ts";
 import { resolveUserPath } from "../../util/paths.ts";
-import type { Agent, CAPS, Source } from "../agent.ts";
+import type { Agent, AgentSource, CAPS } from "../agent.ts";
 
-/** One file's, or one entry's, share of an agent's fields. */
-export interface Sheet {
+/** Where a group of an agent's fields comes from: the agent's own file, or one entry of a settings file. */
+export interface FieldOrigin {
 	path: string;
-	scope: Source["scope"];
-	/** It is for every agent of the dialect. */
+	scope: AgentSource["scope"];
+	/** True if the fields apply to every agent of the dialect, as top-level keys of `opencode.json` do. */
 	isShared?: boolean;
-	/** It is from `subagent-isolation.json`. */
+	/** True if the fields are an override from `subagent-isolation.json`. */
 	isOverride?: boolean;
 }
 
-export interface Draft extends Agent {
-	/** What is needed only until the agent is finished. */
+/** An agent under construction, which each field's reader modifies. */
+export interface AgentDraft extends Agent {
+	/** Working state that is needed only while fields are being read, and is left out of the finished agent. */
 	reading: {
 		known: KnownTools;
-		/** That of the field being read. */
-		sheet: Sheet;
-		/** What the fields say of delegation, if anything. */
+		/** The file or settings entry that contains the field which is being read. */
+		origin: FieldOrigin;
+		/** Whether the fields allow delegation. Undefined if no field has mentioned delegation. */
 		delegation?: boolean;
+		/** The line number of the `tools` field, for error messages. */
 		toolsLine?: number;
-		/** The MCP servers that it declares or names. */
+		/** The names of the MCP servers that the agent declares or refers to. */
 		servers: string[];
-		/** OpenCode's rules by sheet. Those in `last` follow the others of their sheet. */
-		permissions: Map<Sheet, { rules: Rule[]; last: Rule[] }>;
+		/** OpenCode-style permission rules, grouped by their file. A file's `last` rules go after its other `rules`. */
+		permissions: Map<FieldOrigin, { rules: Rule[]; last: Rule[] }>;
+		/** The path of the file that disables the agent, if one does. */
 		offIn?: string;
+		/** True for an OpenCode agent with `mode: primary`, which cannot be a subagent. */
 		isPrimary?: boolean;
 	};
 }
 
-export const stricterMode = (a: PermissionMode, b: PermissionMode): PermissionMode =>
+export const stricterPermissionMode = (a: PermissionMode, b: PermissionMode): PermissionMode =>
 	PERMISSION_MODES.indexOf(a) > PERMISSION_MODES.indexOf(b) ? a : b;
 
-export function tightenMode(draft: Draft, mode: PermissionMode): void {
-	draft.permissionMode = stricterMode(draft.permissionMode, mode);
+export function tightenPermissionMode(draft: AgentDraft, mode: PermissionMode): void {
+	draft.permissionMode = stricterPermissionMode(draft.permissionMode, mode);
 }
 
-export function lowerCap(agent: Agent, cap: (typeof CAPS)[number], value: number | undefined): void {
+/** Lowers one of an agent's numeric limits to `value`, unless it is lower already. Zero and undefined set no limit. */
+export function lowerNumericLimit(agent: Agent, cap: (typeof CAPS)[number], value: number | undefined): void {
 	if (value) agent[cap] = Math.min(agent[cap] ?? value, value);
 }
 
-/** To allow it in so many words makes a coordinator. */
-export function setDelegation(draft: Draft, isAllowed: boolean): void {
+/**
+ * Records that a field allows or forbids delegation; forbidding wins. Allowing it explicitly makes the agent a
+ * coordinator, whose subagents do not inherit its tool restrictions.
+ */
+export function setDelegationAllowed(draft: AgentDraft, isAllowed: boolean): void {
 	draft.reading.delegation = isAllowed && draft.reading.delegation !== false;
 	draft.isCoordinator ||= isAllowed;
 }
 
-export function limitDelegation(draft: Draft, agents: string[]): void {
-	if (agents.length === 0) setDelegation(draft, false);
-	else if (!agents.includes("*")) draft.ruleSets.push(onlyThese("subagent", agents));
+export function limitDelegationTo(draft: AgentDraft, agents: string[]): void {
+	if (agents.length === 0) setDelegationAllowed(draft, false);
+	else if (!agents.includes("*")) draft.ruleSets.push(rulesAllowingOnly("subagent", agents));
 }
 
-export const onlyThese = (tool: string, patterns: string[]): Rule[] => [
+/** Returns rules that deny every call of `tool` except the calls that match one of `patterns`. */
+export const rulesAllowingOnly = (tool: string, patterns: string[]): Rule[] => [
 	{ tool, effect: "deny" },
 	...patterns.map((pattern): Rule => ({ tool, pattern, effect: "allow" })),
 ];
 
-export function makeReadOnly(draft: Draft): void {
+export function makeAgentReadOnly(draft: AgentDraft): void {
 	draft.deniedTools.push(...EDIT_TOOLS, ...SHELL_TOOLS);
-	// Plan mode keeps out those tools of extensions and MCP servers that may write.
-	tightenMode(draft, "plan");
+	// Plan mode also blocks any extension tool or MCP tool that may write.
+	tightenPermissionMode(draft, "plan");
 }
 
-/** A relative path in a field starts at the field's file. */
-export const pathIn = (draft: Draft, written: string): string =>
-	resolveUserPath(written, dirname(draft.reading.sheet.path));
+/** Resolves a path in a field's value against the directory of the file that contains the field. */
+export const resolveFieldPath = (draft: AgentDraft, written: string): string =>
+	resolveUserPath(written, dirname(draft.reading.origin.path));
 
-export function bringExtensions(draft: Draft, paths: string[]): void {
-	if (mayRunCommands(draft)) draft.extensionPaths.push(...paths.map((path) => pathIn(draft, path)));
-	else draft.unhonoured.push(...paths.map((path) => `${path}: ${NO_COMMANDS_IN_PLUGINS}`));
+export function addExtensionPaths(draft: AgentDraft, paths: string[]): void {
+	if (mayFieldRunCommands(draft)) draft.extensionPaths.push(...paths.map((path) => resolveFieldPath(draft, path)));
+	else draft.unhonoured.push(...paths.map((path) => `${path}: ${NO_PLUGIN_COMMANDS_MESSAGE}`));
 }
 
-export const NO_COMMANDS_IN_PLUGINS = "a plugin's agent runs no commands of its own, as in Claude Code";
+export const NO_PLUGIN_COMMANDS_MESSAGE = "a plugin's agent runs no commands of its own, as in Claude Code";
 
-export const mayRunCommands = ({ source, reading }: Draft): boolean =>
-	source.bundle?.kind !== "plugin" || !!reading.sheet.isOverride;
+/** Whether the field being read may set commands to run. A plugin's agent file may not, but an override may. */
+export const mayFieldRunCommands = ({ source, reading }: AgentDraft): boolean =>
+	source.bundle?.kind !== "plugin" || !!reading.origin.isOverride;

@@ -1,112 +1,131 @@
-/** Reads one agent file into an entry. A fault in the file gives a broken entry, and is never thrown. */
+/** Reads one agent file into a `CatalogEntry`. An error in the file is never thrown: it gives a `broken` entry. */
 import { closeSync, openSync, readSync } from "node:fs";
 import { posix } from "node:path";
 import { type KnownTools, NO_KNOWN_TOOLS } from "../../domain/job.ts";
 import { attempt, debug } from "../../util/debug.ts";
 import { errorMessage } from "../../util/text.ts";
-import { type AgentFile, type Entry, FileError, type Layer, plainAgent } from "../agent.ts";
+import { type AgentFile, type Entry, FileError, plainAgent, type SettingsLayer } from "../agent.ts";
 import { rowsFor } from "../dialects/dialects.ts";
-import { PROMPT } from "../dialects/pi.ts";
+import { PROMPT_FIELD_ROW } from "../dialects/pi.ts";
 import { type Document, Fields } from "../fields/fields.ts";
 import { text } from "../fields/schemas.ts";
 import { unquote } from "../fields/spelling.ts";
-import { decodeText, withoutCodeFence } from "../formats/decode.ts";
+import { decodeText, stripCodeFence } from "../formats/decode.ts";
 import { parseMarkdown } from "../formats/frontmatter.ts";
-import { parseToml } from "../formats/toml.ts";
-import { tune } from "../overrides/apply-overrides.ts";
+import { parseTomlAgentFile } from "../formats/toml.ts";
+import { buildAgentWithOverrides } from "../overrides/apply-overrides.ts";
 import { settingsIn } from "./build.ts";
-import { aliasesIn, type Naming, namingOf, simpleNamesIn } from "./names.ts";
+import { type AgentNames, agentNamesOf, readAgentAliases, scanForAgentNames } from "./names.ts";
 
 const MAX_BYTES = 1024 * 1024;
 
-/** @param overrides Its entries in `subagent-isolation.json`. */
-export function readAgentFile(file: AgentFile, known: KnownTools, overrides: Layer[] = []): Entry {
+/**
+ * Reads and parses an agent file, and returns the agent or the reason why the file gives none.
+ * @param overrides The agent's overrides from `subagent-isolation.json`.
+ */
+export function readAgentFile(file: AgentFile, known: KnownTools, overrides: SettingsLayer[] = []): Entry {
 	const { source } = file;
 	let bytes: Buffer = Buffer.alloc(0);
-	let naming: Naming | undefined;
+	let agentNames: AgentNames | undefined;
 	try {
-		if (!file.isEntry) bytes = readBytes(file);
-		const content = withoutCodeFence(decodeText(bytes));
+		if (!file.isInline) bytes = readBytes(file);
+		const content = stripCodeFence(decodeText(bytes));
 		if (file.size > MAX_BYTES) throw new FileError(1, "the file is larger than 1 MB");
-		const document = file.isEntry ? { fields: Fields.of({}), body: "" } : parse(file, content);
-		const cause = whyNoAgent(file, content, document);
+		const document = file.isInline ? { fields: Fields.of({}), body: "" } : parse(file, content);
+		const cause = whyFileIsSkipped(file, content, document);
 		if (cause) return { kind: "skipped", name: posix.basename(file.stem), names: [], source, cause };
 		if (!document) throw new FileError(1, "the frontmatter must be at the top, between two lines of ---");
 		const { fields } = document;
-		naming = namingOf(file, fields.read("name", text), !!file.declaredName && !fields.find("description"));
-		naming.names = [...new Set([...naming.names, ...aliasesIn(fields, naming.name)])];
-		return readEntry(file, document, naming, known, overrides);
+		agentNames = agentNamesOf(file, fields.read("name", text), !!file.declaredName && !fields.find("description"));
+		agentNames.names = [...new Set([...agentNames.names, ...readAgentAliases(fields, agentNames.name)])];
+		return readEntry(file, document, agentNames, known, overrides);
 	} catch (error) {
 		debug(`reading ${source.path}`, error);
 		const { line = 1, path = source.path } = error instanceof FileError ? error : {};
 		const fault = file.fault ?? { path, cause: errorMessage(error) };
 		return {
 			kind: "broken",
-			...(naming ?? namingOfBroken(file, bytes)),
+			...(agentNames ?? guessNamesOfBrokenFile(file, bytes)),
 			source,
-			line: file.fault || file.isEntry ? 0 : line,
+			line: file.fault || file.isInline ? 0 : line,
 			...fault,
 		};
 	}
 }
 
 const parse = ({ source }: AgentFile, content: string): Document | undefined =>
-	source.dialect === "codex" ? parseToml(content) : parseMarkdown(content);
+	source.dialect === "codex" ? parseTomlAgentFile(content) : parseMarkdown(content);
 
-function readEntry(file: AgentFile, document: Document, naming: Naming, known: KnownTools, overrides: Layer[]): Entry {
+function readEntry(
+	file: AgentFile,
+	document: Document,
+	agentNames: AgentNames,
+	known: KnownTools,
+	overrides: SettingsLayer[],
+): Entry {
 	const { source, layers = [], fault } = file;
 	if (fault) throw new FileError(1, fault.cause);
 	const rows = rowsFor(source.dialect);
-	const settings = [
-		...layers.flatMap(({ values, ...sheet }) => settingsIn(Fields.of(values), rows, sheet)),
+	const matchedFields = [
+		...layers.flatMap(({ values, ...origin }) => settingsIn(Fields.of(values), rows, origin)),
 		...settingsIn(document.fields, rows, source),
-		...settingsIn(Fields.of(document.body ? { prompt: document.body } : {}), [PROMPT], source),
+		...settingsIn(Fields.of(document.body ? { prompt: document.body } : {}), [PROMPT_FIELD_ROW], source),
 	];
-	const tuned = tune(plainAgent(naming.name, source), settings, overrides, known);
-	if (tuned.kind !== "agent") return { ...naming, source, ...tuned };
+	const outcome = buildAgentWithOverrides(plainAgent(agentNames.name, source), matchedFields, overrides, known);
+	if (outcome.kind !== "agent") return { ...agentNames, source, ...outcome };
 
-	const agent = { ...tuned.agent };
-	// Only pi and Claude Code insist on a description, and OpenCode and Codex for a file.
-	if (/^(copilot|cursor)$/.test(source.dialect) || (file.isEntry && agent.prompt)) agent.description ||= naming.name;
+	const agent = { ...outcome.agent };
+	// Copilot and Cursor agents, and agents with a prompt inside a settings file, need no description in their own tools,
+	// so the agent's name serves as the description.
+	if (/^(copilot|cursor)$/.test(source.dialect) || (file.isInline && agent.prompt))
+		agent.description ||= agentNames.name;
 	if (!agent.description) throw new FileError(1, `it has no "description"; add one that says when to use the agent`);
 	if (source.dialect === "codex" && !agent.prompt && !file.declaredName)
 		throw new FileError(1, `it has no "developer_instructions"; add the agent's prompt`);
-	return { kind: "agent", ...naming, source, agent };
+	return { kind: "agent", ...agentNames, source, agent };
 }
 
-/** A broken file keeps its name, so that a call cannot fall through to a lower agent of that name. */
-function namingOfBroken(file: AgentFile, bytes: Buffer): Naming {
-	// Without its zero bytes, even UTF-16 that has no byte-order mark shows a name in Latin letters.
+/**
+ * Guesses the names of an agent file that cannot be parsed. A broken file must keep its name, or a call would fall
+ * through to a lower-ranking agent of the same name.
+ */
+function guessNamesOfBrokenFile(file: AgentFile, bytes: Buffer): AgentNames {
+	// If decoding fails, dropping the NUL bytes makes a Latin name readable even in UTF-16 without a byte-order mark.
 	const content =
 		attempt(`decoding ${file.source.path}`, () => decodeText(bytes)) ?? bytes.toString("latin1").replaceAll("\0", "");
 	const written = /^\s*["']?name["']?\s*[:：=](.+?)(?:\s#.*)?$/im.exec(content.slice(0, 4096))?.[1];
-	return namingOf(file, written && unquote(written.trim()));
+	return agentNamesOf(file, written && unquote(written.trim()));
 }
 
-/** A quick list that is sure to hold the file's names. With a thousand files, parsing each would slow pi's start. */
+/**
+ * Returns a superset of an agent file's names, usually without parsing the file. Parsing a thousand agent files would
+ * slow pi's start.
+ */
 export function possibleNames(file: AgentFile): string[] {
-	const scan = (): string[] | undefined => (file.isEntry ? [] : simpleNamesIn(decodeText(readBytes(file))));
+	const scan = (): string[] | undefined => (file.isInline ? [] : scanForAgentNames(decodeText(readBytes(file))));
 	const written = attempt(`scanning ${file.source.path}`, scan);
-	if (written) return [undefined, ...written].flatMap((name) => namingOf(file, name).names);
+	if (written) return [undefined, ...written].flatMap((name) => agentNamesOf(file, name).names);
 	return readAgentFile(file, NO_KNOWN_TOOLS).names;
 }
 
-function whyNoAgent(file: AgentFile, content: string, document: Document | undefined): string | undefined {
+function whyFileIsSkipped(file: AgentFile, content: string, document: Document | undefined): string | undefined {
 	if (file.source.dialect === "copilot" && /\.(prompt|instructions)$/i.test(file.stem))
 		return "it is a prompt or instructions";
-	if (file.isEntry || file.declaredName || document?.fields.find("description")) return undefined;
+	if (file.isInline || file.declaredName || document?.fields.find("description")) return undefined;
 	if (/^(readme|changelog|license|contributing)\b/i.test(posix.basename(file.stem))) return "it is documentation";
 	const hasStrayFields = /^\s*(name|description|tools)\s*:/im.test(content.split("\n", 8).join("\n"));
 	return document || hasStrayFields ? undefined : "it has no frontmatter";
 }
 
-/** Reads only the first lines of a file that is too large, to find its name. */
+/**
+ * Reads an agent file's bytes. Of a file over the size limit only the first lines are read, to find the agent's name.
+ */
 function readBytes({ source, size }: AgentFile): Buffer {
 	const descriptor = openSync(source.path, "r");
 	try {
 		const buffer = Buffer.allocUnsafe(size > MAX_BYTES ? 4096 : size);
 		const bytes = buffer.subarray(0, readSync(descriptor, buffer));
-		// A cut inside a character would make UTF-8 look like Windows-1252.
+		// Cut at a line end, because a cut inside a multi-byte character would make UTF-8 be decoded as Windows-1252.
 		return size > MAX_BYTES ? bytes.subarray(0, bytes.lastIndexOf("\n") + 1) : bytes;
 	} finally {
 		closeSync(descriptor);

@@ -1,16 +1,16 @@
-/** What Claude Code fills into the text of a skill or of a plugin's agent. */
+/** Substitutes Claude Code's placeholders, such as `$ARGUMENTS`, in the text of a skill or of a plugin's agent. */
 
-/** Quotes keep an argument whole. No shell reads these, so nothing else in them has a meaning. */
+/** Matches one argument of a skill. Quotes group words; no shell reads the text, so no other character is special. */
 const ARGUMENT = /(?:"[^"]*"|'[^']*'(?!\w)|\S)+/g;
 
-/** Replaces each `${NAME}` that has a value. */
+/** Replaces each `${CLAUDE_…}` placeholder in `text` that has an entry in `values`, and leaves the others unchanged. */
 export function fillVariables(text: string, values: Record<string, string | undefined>): string {
 	return text.replace(/\$\{(CLAUDE_\w+)\}/g, (written, name: string) => values[name] ?? written);
 }
 
 /**
- * Fills `$ARGUMENTS`, `$ARGUMENTS[0]`, `$0` and the arguments' own names.
- * A position that has no argument stays as it is written.
+ * Substitutes the user's arguments into a skill's text, for `$ARGUMENTS`, `$ARGUMENTS[0]`, `$0` and named arguments. A
+ * positional placeholder with no argument stays unchanged. `isUsed` says whether anything was substituted.
  */
 export function fillArguments(text: string, request: string, names: string[]): { text: string; isUsed: boolean } {
 	const values = (request.match(ARGUMENT) ?? []).map((word) => word.replace(/"([^"]*)"|(?<!\w)'([^']*)'/g, "$1$2"));

@@ -1,4 +1,4 @@
-/** The skills that an agent names, found by path or by name. */
+/** Finds the skills that an agent's `skills` field lists, by path or by name, and reads their text. */
 import { readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
@@ -9,14 +9,18 @@ import type { Agent } from "../agent.ts";
 import { decodeText } from "../formats/decode.ts";
 import { parseMarkdown } from "../formats/frontmatter.ts";
 import { Inputs, stat } from "../sources/inputs.ts";
-import { directoriesHolding, homeOf } from "../sources/locations.ts";
+import { findAncestorsContaining, homeOf } from "../sources/locations.ts";
 
 export interface SkillFile {
 	name: string;
 	filePath: string;
 }
 
-/** A missing skill refuses an agent that is written for pi. Other tools go on without it. `cwd` is the run's. */
+/**
+ * Finds the files of the skills that an agent lists. A missing skill throws for an agent in pi's own folders. Any other
+ * agent runs without the skill, as it would in its own tool, and gets a note.
+ * @param cwd The run's working directory, against which relative skill paths are resolved.
+ */
 export function findSkills(
 	pi: ExtensionAPI,
 	agent: Agent,
@@ -48,36 +52,36 @@ function skillNamed(
 	{ source, skillPaths }: Agent,
 	project: Project,
 ): SkillFile | undefined {
-	// Claude Code writes the skill of a plugin as `plugin:skill`.
+	// Claude Code names a plugin's skill `plugin:skill`, so the prefix is dropped.
 	const name = written.slice(written.lastIndexOf(":") + 1);
 	const inputs = new Inputs(project);
 	const inProject = (home: string): string[] =>
-		directoriesHolding(inputs, [join(home, "skills")])
+		findAncestorsContaining(inputs, [join(home, "skills")])
 			.filter((root) => inputs.trusts(root))
 			.map((root) => join(root, home, "skills"));
-	const within = (folders: string[]): SkillFile | undefined =>
+	const findIn = (folders: string[]): SkillFile | undefined =>
 		folders
 			.map((folder) => ({ name, filePath: join(folder, name, "SKILL.md") }))
 			.find(({ filePath }) => stat(filePath)) ?? skillsAt(folders, project.cwd).find((skill) => skill.name === name);
 
 	const own = [...skillPaths, ...(source.bundle && source.root ? [join(source.root, "skills")] : [])];
-	const ofClaude = [...inProject(".claude"), join(homeOf("claude", inputs), "skills")];
-	const ofTool = { copilot: ".github", gemini: ".gemini", cursor: ".cursor" }[source.dialect as string];
+	const claudeFolders = [...inProject(".claude"), join(homeOf("claude", inputs), "skills")];
+	const dialectFolder = { copilot: ".github", gemini: ".gemini", cursor: ".cursor" }[source.dialect as string];
 	return (
-		within(source.dialect === "claude" ? [...own, ...ofClaude] : own) ??
+		findIn(source.dialect === "claude" ? [...own, ...claudeFolders] : own) ??
 		loadedSkill(pi, name) ??
-		// pi's folders are searched too, for a host that was started without the user's skills.
-		within([
+		// pi's skill folders are searched on disk too, because the host may have been started with `--no-skills`.
+		findIn([
 			...[CONFIG_DIR_NAME, ".agents"].flatMap(inProject),
 			join(getAgentDir(), "skills"),
 			join(homedir(), ".agents", "skills"),
-			...(ofTool ? [...inProject(ofTool), join(homeOf(source.dialect, inputs), "skills")] : []),
-			...ofClaude,
+			...(dialectFolder ? [...inProject(dialectFolder), join(homeOf(source.dialect, inputs), "skills")] : []),
+			...claudeFolders,
 		])
 	);
 }
 
-/** The skill that this pi has under the name. */
+/** Returns the skill with the given name among those that this pi process has loaded. */
 export function loadedSkill(pi: ExtensionAPI, name: string): SkillFile | undefined {
 	const command = pi.getCommands().find((other) => other.source === "skill" && other.name === `skill:${name}`);
 	return command && { name, filePath: command.sourceInfo.path };
@@ -93,6 +97,6 @@ export function skillBody({ filePath }: SkillFile): string {
 	return parseMarkdown(text)?.body ?? text;
 }
 
-/** The whole text of a skill, for an agent that is to have it from the start. */
+/** Wraps a skill's full text in a `<skill>` element, for an agent that gets the skill in its prompt from the start. */
 export const skillText = ({ name, filePath }: SkillFile, body: string): string =>
 	`<skill name="${name}" location="${filePath}">\n${body}\n</skill>`;

@@ -1,35 +1,36 @@
+/** Discovers the roles (agents) that Codex's `config.toml` declares, and links each role to its agent file. */
 import { basename, dirname, join } from "node:path";
 import { z } from "zod";
 import { NO_KNOWN_TOOLS } from "../../domain/job.ts";
 import { realPath, resolveUserPath } from "../../util/paths.ts";
 import { isRecord, nameKey } from "../../util/text.ts";
-import type { AgentFile, Layer } from "../agent.ts";
+import type { AgentFile, SettingsLayer } from "../agent.ts";
 import { Fields } from "../fields/fields.ts";
-import { map, text } from "../fields/schemas.ts";
-import { fitted, readSettingsText } from "../formats/settings-file.ts";
+import { mapSchema, text } from "../fields/schemas.ts";
+import { readSettingsText, validateSettings } from "../formats/settings-file.ts";
 import { parseTomlTable } from "../formats/toml.ts";
 import { readAgentFile } from "../reading/read.ts";
-import { entryOf, type SettingsFile, settingsFiles } from "./declared.ts";
-import { type Findings, namedFile, unlessBroken } from "./folder.ts";
+import { createInlineAgentFile, type ForeignSettingsFile, findForeignSettingsFiles } from "./declared.ts";
+import { agentFileAtPath, type DiscoveredAgentFiles, readOrRecordProblem } from "./folder.ts";
 import { homeOf } from "./locations.ts";
 
-const codexSettings = z.object({ agents: map.default({}) });
+const codexSettings = z.object({ agents: mapSchema.default({}) });
 
-export function addCodexRoles(found: Findings): void {
+export function addCodexRoles(found: DiscoveredAgentFiles): void {
 	const { inputs } = found;
-	const roles = new Map<string, { layers: Layer[]; file?: SettingsFile }>();
-	for (const settings of settingsFiles(
+	const roles = new Map<string, { layers: SettingsLayer[]; file?: ForeignSettingsFile }>();
+	for (const settings of findForeignSettingsFiles(
 		found,
 		[join(homeOf("codex", inputs), "config.toml")],
 		[join(".codex", "config.toml")],
 	)) {
-		unlessBroken(found, settings.path, () => {
-			const { agents } = fitted(parseTomlTable(readSettingsText(inputs, settings.path)), codexSettings);
-			// Its other keys are numbers and switches.
+		readOrRecordProblem(found, settings.path, () => {
+			const { agents } = validateSettings(parseTomlTable(readSettingsText(inputs, settings.path)), codexSettings);
+			// Only the tables under `[agents]` are roles. The other keys there are numbers and booleans that configure Codex.
 			for (const [name, table] of Object.entries(agents).filter(([, value]) => isRecord(value))) {
-				const fields = Fields.of(fitted(table, map));
+				const fields = Fields.of(validateSettings(table, mapSchema));
 				const path = fields.read("config_file", text);
-				const values = Object.fromEntries(fields.rest().map(({ key, value }) => [key, value]));
+				const values = Object.fromEntries(fields.unread().map(({ key, value }) => [key, value]));
 				const { layers = [], file } = roles.get(name) ?? {};
 				roles.set(name, {
 					layers: [...layers, { ...settings, values }],
@@ -39,7 +40,7 @@ export function addCodexRoles(found: Findings): void {
 		});
 	}
 	for (const [name, { layers, file: named }] of roles) {
-		// Without a file of its own, a role describes the file that has its name.
+		// A role without a `config_file` adds its fields to the Codex agent file that has the role's name.
 		const isItsFile = (file: AgentFile): boolean =>
 			named
 				? realPath(file.source.path) === realPath(named.path)
@@ -50,8 +51,8 @@ export function addCodexRoles(found: Findings): void {
 		const file =
 			inFolder ??
 			(named
-				? namedFile(found, { ...named, dialect: "codex" }, basename(named.path, ".toml"))
-				: entryOf("codex", name, layers));
+				? agentFileAtPath(found, { ...named, dialect: "codex" }, basename(named.path, ".toml"))
+				: createInlineAgentFile("codex", name, layers));
 		Object.assign(file, { declaredName: name, layers, version: file.version + JSON.stringify([name, layers]) });
 		if (!inFolder) found.files.push(file);
 	}

@@ -1,20 +1,24 @@
+/** Shared code for agents that are declared in another tool's settings, such as `opencode.json` or `config.toml`. */
 import { join } from "node:path";
 import type { Dialect } from "../../domain/environment.ts";
 import { realPath } from "../../util/paths.ts";
-import type { AgentFile, Layer, Source } from "../agent.ts";
-import type { Findings } from "./folder.ts";
-import { directoriesHolding } from "./locations.ts";
+import type { AgentFile, AgentSource, SettingsLayer } from "../agent.ts";
+import type { DiscoveredAgentFiles } from "./folder.ts";
+import { findAncestorsContaining } from "./locations.ts";
 
-export type SettingsFile = Pick<Layer, "path" | "scope">;
+export type ForeignSettingsFile = Pick<SettingsLayer, "path" | "scope">;
 
-/** Those that exist and may be read, each after those that it overrules. */
-export function settingsFiles(
-	{ inputs, untrusted }: Findings,
+/**
+ * Returns another tool's settings files that exist and are trusted, lowest precedence first: the user's, then the
+ * project's from the outermost directory inward. Untrusted project files are recorded in `untrusted`.
+ */
+export function findForeignSettingsFiles(
+	{ inputs, untrusted }: DiscoveredAgentFiles,
 	ofUser: (string | undefined)[],
 	inProject: string[],
-): SettingsFile[] {
+): ForeignSettingsFile[] {
 	const own = ofUser.flatMap((path) => (path && inputs.mayExist(path) ? [path] : []));
-	const ofProject = directoriesHolding(inputs, inProject)
+	const ofProject = findAncestorsContaining(inputs, inProject)
 		.reverse()
 		.flatMap((root) => {
 			const paths = inProject
@@ -30,7 +34,8 @@ export function settingsFiles(
 	];
 }
 
-export function entryOf(dialect: Dialect, name: string, [first]: Layer[]): AgentFile {
-	const source: Source = { path: first?.path ?? "", dialect, scope: first?.scope ?? "user" };
-	return { source, stem: name, size: 0, version: "", yieldsName: true, isEntry: true };
+/** Creates the `AgentFile` for an agent that is defined only inside settings files and has no file of its own. */
+export function createInlineAgentFile(dialect: Dialect, name: string, [first]: SettingsLayer[]): AgentFile {
+	const source: AgentSource = { path: first?.path ?? "", dialect, scope: first?.scope ?? "user" };
+	return { source, stem: name, size: 0, version: "", ranksBelowBundled: true, isInline: true };
 }

@@ -1,93 +1,101 @@
-/** The files in one folder of agents, at any depth. */
+/** Lists the agent files in an agents folder and its subfolders, and records what could not be read. */
 import { lstatSync, readdirSync, type Stats, statSync } from "node:fs";
 import { sep } from "node:path";
 import type { SourceName } from "../../domain/environment.ts";
 import { realPath } from "../../util/paths.ts";
 import { errorCode } from "../../util/text.ts";
-import type { AgentFile, Source } from "../agent.ts";
-import { type Inputs, isMissing, systemCause } from "./inputs.ts";
+import type { AgentFile, AgentSource } from "../agent.ts";
+import { type Inputs, isMissingPathError, shortErrorMessageOf } from "./inputs.ts";
 
-/** A folder, or an entry of one, that is there but cannot be read. It may hold an agent of any name. */
-export interface Unreadable {
+/** An agents folder, or a path inside one, that exists but cannot be read. It may hide an agent of any name. */
+export interface UnreadableAgentPath {
 	path: string;
 	cause: string;
 	source: SourceName;
-	/** How many of the listing's files rank above whatever it holds. */
+	/** The number of discovered agent files that take precedence over any agent at the unreadable path. */
 	filesAbove: number;
 }
 
-/** A listing while it is made. */
-export interface Findings {
+/** The agent files found so far and the problems met on the way. Each source of agents appends to this object. */
+export interface DiscoveredAgentFiles {
+	/** The record of every path and environment variable that the search has consulted. */
 	inputs: Inputs;
-	/** In the order of precedence. */
+	/** The agent files, highest precedence first. */
 	files: AgentFile[];
-	/** In the order of precedence. */
-	unreadable: Unreadable[];
-	/** What the project has that was not read, because pi does not trust it. */
+	/** The paths that could not be read, highest precedence first. */
+	unreadable: UnreadableAgentPath[];
+	/** The project's agent folders and settings files that were skipped because pi does not trust the project. */
 	untrusted: string[];
-	/** Settings of other tools that could not be used, so that the agents which they declare are missing. */
+	/** Messages about settings files and manifests that could not be used, so that their agents are missing. */
 	problems: string[];
 }
 
-export function addFolder({ inputs, files, unreadable }: Findings, folder: Source, yieldsName = false): void {
+export function addAgentsInFolder(
+	{ inputs, files, unreadable }: DiscoveredAgentFiles,
+	folder: AgentSource,
+	ranksBelowBundled = false,
+): void {
 	const extension = folder.dialect === "codex" ? /\.toml$/i : /\.(md|markdown)$/i;
 	const source = folder.bundle ? (`${folder.bundle.kind}s` as const) : folder.dialect;
 	const tryToRead = <T>(path: string, read: () => T): T | undefined => {
 		try {
 			return read();
 		} catch (error) {
-			// Inside the folder, a link that points at itself holds nothing.
+			// A symlink loop inside an agents folder cannot hide an agent, so it is not reported as unreadable.
 			const isLinkLoop = errorCode(error) === "ELOOP" && path !== folder.path;
-			if (!isMissing(error) && !isLinkLoop)
-				unreadable.push({ path, cause: systemCause(error), source, filesAbove: files.length });
+			if (!isMissingPathError(error) && !isLinkLoop)
+				unreadable.push({ path, cause: shortErrorMessageOf(error), source, filesAbove: files.length });
 			return undefined;
 		}
 	};
 	const visited = new Set<string>();
-	// Breadth first, so that a folder is found by its own name before it is found through a link.
+	// Walk breadth first, so that a subfolder is reached by its real name before it is reached through a symlink.
 	const directories = [{ path: folder.path, prefix: "" }];
 	for (const { path: directory, prefix } of directories) {
 		if (visited.has(realPath(directory))) continue;
 		visited.add(realPath(directory));
-		if (inputs.watch(directory) === "" && !inputs.mayExist(directory)) continue;
+		if (inputs.recordVersion(directory) === "" && !inputs.mayExist(directory)) continue;
 		for (const name of tryToRead(directory, () => visibleNames(directory, folder)) ?? []) {
 			const path = directory + sep + name;
-			const stats = tryToRead(path, () => statOrLink(path));
+			const stats = tryToRead(path, () => statOrLstat(path));
 			if (stats?.isDirectory()) directories.push({ path, prefix: `${prefix}${name}/` });
-			// What is missing now may be a folder later.
-			const version = inputs.watch(path, stats?.isSymbolicLink() ? undefined : stats);
+			// Every entry's version is recorded, even a dangling symlink's, because its target may become a folder later.
+			const version = inputs.recordVersion(path, stats?.isSymbolicLink() ? undefined : stats);
 			if (!stats || !(stats.isFile() || stats.isSymbolicLink()) || !extension.test(name)) continue;
-			// A link that leads nowhere keeps its name, so that a call does not fall through to a lower agent.
+			// A dangling symlink is listed as a broken agent, so that a call cannot fall through to a lower-ranking agent.
 			const fault = stats.isSymbolicLink() ? { path, cause: "it is a link to a file that is missing" } : undefined;
 			const stem = prefix + name.replace(extension, "");
-			files.push({ source: { ...folder, path }, stem, size: stats.size, version, yieldsName, fault });
+			files.push({ source: { ...folder, path }, stem, size: stats.size, version, ranksBelowBundled, fault });
 		}
 	}
 }
 
-const statOrLink = (path: string): Stats => statSync(path, { throwIfNoEntry: false }) ?? lstatSync(path);
+const statOrLstat = (path: string): Stats => statSync(path, { throwIfNoEntry: false }) ?? lstatSync(path);
 
-function visibleNames(directory: string, { dialect }: Source): string[] {
-	// Gemini CLI takes a leading underscore to turn a file off.
+function visibleNames(directory: string, { dialect }: AgentSource): string[] {
+	// In Gemini CLI, a leading underscore in a file's name disables the agent.
 	const hidden = dialect === "gemini" ? /^[._]|^node_modules$/ : /^\.|^node_modules$/;
 	return readdirSync(directory)
 		.filter((name) => !hidden.test(name))
 		.sort();
 }
 
-/** For a file that a manifest or a settings file names. One that is missing gives a broken agent. */
-export function namedFile({ inputs }: Findings, source: Source, stem: string): AgentFile {
-	const version = inputs.watch(source.path);
+/** Creates the `AgentFile` for a path that a manifest or settings file names. A missing file gives a broken agent. */
+export function agentFileAtPath({ inputs }: DiscoveredAgentFiles, source: AgentSource, stem: string): AgentFile {
+	const version = inputs.recordVersion(source.path);
 	const size = version === "" ? 0 : statSync(source.path).size;
-	return { source, stem, size, version, yieldsName: true };
+	return { source, stem, size, version, ranksBelowBundled: true };
 }
 
-/** Runs the reading of another tool's settings. A fault there costs only the agents that they declare. */
-export function unlessBroken<T>({ problems }: Findings, path: string, read: () => T): T | undefined {
+/**
+ * Runs `read` on a settings file or manifest. An error is added to `problems` instead of being thrown, so that only the
+ * agents which that file declares are lost.
+ */
+export function readOrRecordProblem<T>({ problems }: DiscoveredAgentFiles, path: string, read: () => T): T | undefined {
 	try {
 		return read();
 	} catch (error) {
-		problems.push(`${path} could not be used: ${systemCause(error)}`);
+		problems.push(`${path} could not be used: ${shortErrorMessageOf(error)}`);
 		return undefined;
 	}
 }

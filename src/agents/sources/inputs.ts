@@ -1,9 +1,12 @@
-/** All that a listing of the agents has looked at, so that a later start can tell at a glance whether it still holds. */
+/**
+ * Records every file, environment variable and trust decision that agent discovery consults. A later start of pi
+ * repeats just these checks to tell whether the cached list of agents is still valid.
+ */
 import { type Stats, statSync } from "node:fs";
 import { variable } from "../../domain/environment.ts";
 import type { Project } from "../../domain/job.ts";
 import { errorCode, errorMessage } from "../../util/text.ts";
-import { trustsDirectory } from "./trust.ts";
+import { isDirectoryTrusted } from "./trust.ts";
 
 const OBSERVERS = {
 	version: (path: string): string => {
@@ -12,22 +15,27 @@ const OBSERVERS = {
 	},
 	exists: mayExist,
 	variable: (name: string): string => variable(name) ?? "",
-	trust: (directory: string, project: Project): boolean => trustsDirectory(project, directory),
+	trust: (directory: string, project: Project): boolean => isDirectoryTrusted(project, directory),
 };
 
 type Kind = keyof typeof OBSERVERS;
-export type Observations = Record<Kind, Record<string, string | boolean>>;
+/** The result of each check that agent discovery made, by kind of check. The roster cache stores this as JSON. */
+export type DiscoveryObservations = Record<Kind, Record<string, string | boolean>>;
 
+/** Gives agent discovery its view of files, environment variables and project trust, and records each answer. */
 export class Inputs {
 	readonly project: Project;
-	readonly seen: Observations = { version: {}, exists: {}, variable: {}, trust: {} };
+	readonly seen: DiscoveryObservations = { version: {}, exists: {}, variable: {}, trust: {} };
 
 	constructor(project: Project) {
 		this.project = project;
 	}
 
-	/** Call before a file or a folder is read. Returns what changes whenever its content may have. */
-	watch(path: string, stats?: Stats): string {
+	/**
+	 * Records and returns the version of a file or folder: a string that changes whenever its content may have, and is
+	 * empty for a missing path. Call this method before reading the path, so that a concurrent change is not missed.
+	 */
+	recordVersion(path: string, stats?: Stats): string {
 		this.seen.version[path] = stats ? versionOf(stats) : OBSERVERS.version(path);
 		return this.seen.version[path];
 	}
@@ -48,7 +56,8 @@ export class Inputs {
 	}
 }
 
-export function stillHold(seen: Observations, project: Project): boolean {
+/** Whether every check that agent discovery recorded still gives the same result. */
+export function stillHold(seen: DiscoveryObservations, project: Project): boolean {
 	return (Object.keys(OBSERVERS) as Kind[]).every((kind) =>
 		Object.entries(seen[kind]).every(([subject, value]) => OBSERVERS[kind](subject, project) === value),
 	);
@@ -56,21 +65,21 @@ export function stillHold(seen: Observations, project: Project): boolean {
 
 export const versionOf = ({ ino, size, mtimeMs, ctimeMs }: Stats): string => `${ino}:${size}:${mtimeMs}:${ctimeMs}`;
 
-export const isMissing = (error: unknown): boolean => ["ENOENT", "ENOTDIR"].includes(errorCode(error) ?? "");
+export const isMissingPathError = (error: unknown): boolean => ["ENOENT", "ENOTDIR"].includes(errorCode(error) ?? "");
 
-/** Such as "EACCES: permission denied", without the call and the path that Node appends. */
-export const systemCause = (error: unknown): string => errorMessage(error).replace(/, \w+ '.*$/s, "");
+/** Returns an error's message without the system call and path that Node appends: "EACCES: permission denied". */
+export const shortErrorMessageOf = (error: unknown): string => errorMessage(error).replace(/, \w+ '.*$/s, "");
 
-/** False only for a path that is known to be missing. Reading any other shows what is wrong with it. */
+/** Returns false only if `path` is known to be missing. After any other error, reading the path reports the cause. */
 function mayExist(path: string): boolean {
 	try {
 		return statSync(path, { throwIfNoEntry: false }) !== undefined;
 	} catch (error) {
-		return !isMissing(error);
+		return !isMissingPathError(error);
 	}
 }
 
-/** Undefined for what is missing or out of reach, and for a link that leads nowhere or to itself. */
+/** Like `statSync`, but returns undefined for a missing or inaccessible path, a dangling symlink or a symlink loop. */
 export function stat(path: string): Stats | undefined {
 	try {
 		return statSync(path, { throwIfNoEntry: false });

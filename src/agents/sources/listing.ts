@@ -1,55 +1,63 @@
-/** Every agent that a project can see, in the order of their precedence. */
+/** Discovers every agent file that is available in a project, from all sources, in order of precedence. */
 import { join } from "node:path";
 import { DIALECTS, type Dialect, LEADING_DIALECTS, readSources } from "../../domain/environment.ts";
 import type { Project } from "../../domain/job.ts";
 import { PACKAGE_ROOT, realPath } from "../../util/paths.ts";
-import type { Source } from "../agent.ts";
-import { loadOverrides, type Overrides } from "../overrides/overrides.ts";
+import type { AgentSource } from "../agent.ts";
+import { type AgentOverrides, loadAgentOverrides } from "../overrides/overrides.ts";
 import { addCodexRoles } from "./codex-roles.ts";
-import { addFolder, type Findings } from "./folder.ts";
+import { addAgentsInFolder, type DiscoveredAgentFiles } from "./folder.ts";
 import { Inputs } from "./inputs.ts";
-import { directoriesHolding, projectFolders, userFolders } from "./locations.ts";
-import { addOpenCodeEntries } from "./opencode-settings.ts";
+import { findAncestorsContaining, projectAgentFoldersOf, userAgentFoldersOf } from "./locations.ts";
+import { addOpenCodeSettingsAgents } from "./opencode-settings.ts";
 import { addPackageAgents } from "./packages.ts";
 import { addPluginAgents } from "./plugins.ts";
 
-export interface Listing extends Findings {
-	overrides: Overrides;
+/** The complete result of agent discovery: the agent files, the problems met, and the overrides. */
+export interface AgentListing extends DiscoveredAgentFiles {
+	overrides: AgentOverrides;
 }
 
 interface Folder {
-	source: Source;
-	/** How many folders of its kind are nearer to the working directory. */
+	source: AgentSource;
+	/** How many project folders of the same dialect are nearer to the working directory. Zero for the user's folders. */
 	distance: number;
 }
 
-export function findAgentFiles(project: Project): Listing {
+export function findAgentFiles(project: Project): AgentListing {
 	const inputs = new Inputs(project);
 	const sources = readSources(inputs.variable("PI_SUBAGENT_SOURCES"));
 	const dialects = DIALECTS.filter((dialect) => sources.includes(dialect));
-	const found: Findings = { inputs, files: [], unreadable: [], untrusted: [], problems: [] };
+	const found: DiscoveredAgentFiles = { inputs, files: [], unreadable: [], untrusted: [], problems: [] };
 	const folders = foldersOf(found, dialects);
-	const leads = ({ source, distance }: Folder): boolean => LEADING_DIALECTS.includes(source.dialect) && distance === 0;
+	const ranksAboveBundled = ({ source, distance }: Folder): boolean =>
+		LEADING_DIALECTS.includes(source.dialect) && distance === 0;
 
-	for (const { source } of folders.filter(leads)) addFolder(found, source);
-	addFolder(found, { path: join(PACKAGE_ROOT, "agents"), dialect: "pi", scope: "bundled" });
-	for (const { source } of folders.filter((folder) => !leads(folder))) addFolder(found, source, true);
-	if (sources.includes("opencode")) addOpenCodeEntries(found);
+	for (const { source } of folders.filter(ranksAboveBundled)) addAgentsInFolder(found, source);
+	addAgentsInFolder(found, { path: join(PACKAGE_ROOT, "agents"), dialect: "pi", scope: "bundled" });
+	for (const { source } of folders.filter((folder) => !ranksAboveBundled(folder)))
+		addAgentsInFolder(found, source, true);
+	if (sources.includes("opencode")) addOpenCodeSettingsAgents(found);
 	if (sources.includes("codex")) addCodexRoles(found);
 	if (sources.includes("packages")) addPackageAgents(found);
 	if (sources.includes("plugins")) addPluginAgents(found);
-	return { ...found, overrides: loadOverrides(inputs) };
+	return { ...found, overrides: loadAgentOverrides(inputs) };
 }
 
-/** Each dialect's nearest folder in the project, then those farther up, then the user's. */
-function foldersOf({ inputs, untrusted }: Findings, dialects: Dialect[]): Folder[] {
+/**
+ * Returns the agents folders in order: each dialect's nearest in the project, then those higher up, then the user's.
+ */
+function foldersOf({ inputs, untrusted }: DiscoveredAgentFiles, dialects: Dialect[]): Folder[] {
 	const inProject = dialects.flatMap((dialect) => {
-		// The search upward reaches the home directory, whose folders are the user's.
+		// The upward search can reach the home directory, whose agents folders belong to the user and not to the project.
 		const isUsers = (path: string): boolean =>
-			userFolders(dialect, inputs).some((own) => realPath(own) === realPath(path));
-		const roots = directoriesHolding(inputs, projectFolders(dialect)).slice(0, dialect === "pi" ? 1 : undefined);
+			userAgentFoldersOf(dialect, inputs).some((own) => realPath(own) === realPath(path));
+		const roots = findAncestorsContaining(inputs, projectAgentFoldersOf(dialect)).slice(
+			0,
+			dialect === "pi" ? 1 : undefined,
+		);
 		return roots.flatMap((root, distance) => {
-			const paths = projectFolders(dialect)
+			const paths = projectAgentFoldersOf(dialect)
 				.map((folder) => join(root, folder))
 				.filter((path) => inputs.mayExist(path) && !isUsers(path));
 			if (paths.length === 0 || inputs.trusts(root))
@@ -61,7 +69,9 @@ function foldersOf({ inputs, untrusted }: Findings, dialects: Dialect[]): Folder
 	return [
 		...inProject.sort((a, b) => a.distance - b.distance),
 		...dialects.flatMap((dialect) =>
-			userFolders(dialect, inputs).map((path): Folder => ({ distance: 0, source: { path, dialect, scope: "user" } })),
+			userAgentFoldersOf(dialect, inputs).map(
+				(path): Folder => ({ distance: 0, source: { path, dialect, scope: "user" } }),
+			),
 		),
 	];
 }

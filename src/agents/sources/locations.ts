@@ -1,4 +1,4 @@
-/** Where each tool keeps its agents. */
+/** The directories in which pi and each other supported tool keep their agents, for the user and in a project. */
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { CONFIG_DIR_NAME, getAgentDir } from "@earendil-works/pi-coding-agent";
@@ -16,7 +16,7 @@ const PROJECT_HOMES: Record<Dialect, string> = {
 	cursor: ".cursor",
 };
 
-/** The user's folder of a tool's settings. */
+/** Returns the user's configuration directory for a tool, such as `~/.claude`, honouring the tool's own variables. */
 export function homeOf(dialect: Dialect, inputs: Inputs): string {
 	const inHome = (name: string, variable: string): string => inputs.variable(variable) ?? join(homedir(), name);
 	return {
@@ -32,14 +32,18 @@ export function homeOf(dialect: Dialect, inputs: Inputs): string {
 
 const folderNames = (dialect: Dialect): string[] => (dialect === "opencode" ? ["agents", "agent"] : ["agents"]);
 
-export const userFolders = (dialect: Dialect, inputs: Inputs): string[] =>
+export const userAgentFoldersOf = (dialect: Dialect, inputs: Inputs): string[] =>
 	folderNames(dialect).map((name) => join(homeOf(dialect, inputs), name));
 
-export const projectFolders = (dialect: Dialect): string[] =>
+export const projectAgentFoldersOf = (dialect: Dialect): string[] =>
 	folderNames(dialect).map((name) => join(PROJECT_HOMES[dialect], name));
 
-/** The directories that hold one of these paths or may hide one: the nearest, and the others up to the repository's root. */
-export function directoriesHolding(inputs: Inputs, paths: string[]): string[] {
+/**
+ * Returns the directories, from the working directory upward, in which one of the relative `paths` may exist. The
+ * nearest match is always included. Further matches count only up to the git repository's root, and never if they are
+ * the home directory.
+ */
+export function findAncestorsContaining(inputs: Inputs, paths: string[]): string[] {
 	const upward = ancestors(inputs.project.cwd);
 	const top = upward.findIndex((directory) => inputs.mayExist(join(directory, ".git")));
 	const isInProject = (directory: string): boolean =>

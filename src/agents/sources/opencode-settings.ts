@@ -1,28 +1,31 @@
-/** The agents that `opencode.json` declares, and what it adds to those in files. */
+/** Discovers the agents that `opencode.json` declares, and the fields that it adds to OpenCode's Markdown agents. */
 import { readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { z } from "zod";
 import { NO_KNOWN_TOOLS } from "../../domain/job.ts";
 import { resolveUserPath } from "../../util/paths.ts";
 import { mapTexts, nameKey } from "../../util/text.ts";
-import type { AgentFile, Layer } from "../agent.ts";
-import { map } from "../fields/schemas.ts";
+import type { AgentFile, SettingsLayer } from "../agent.ts";
+import { mapSchema } from "../fields/schemas.ts";
 import { decodeText } from "../formats/decode.ts";
-import { fitted, parseSettings, readSettingsText } from "../formats/settings-file.ts";
+import { parseSettings, readSettingsText, validateSettings } from "../formats/settings-file.ts";
 import { possibleNames, readAgentFile } from "../reading/read.ts";
-import { entryOf, settingsFiles } from "./declared.ts";
-import type { Findings } from "./folder.ts";
-import { type Inputs, systemCause } from "./inputs.ts";
+import { createInlineAgentFile, findForeignSettingsFiles } from "./declared.ts";
+import type { DiscoveredAgentFiles } from "./folder.ts";
+import { type Inputs, shortErrorMessageOf } from "./inputs.ts";
 import { homeOf } from "./locations.ts";
 
 const OPENCODE_FILES = ["opencode.json", "opencode.jsonc"];
-/** An entry with one of these names only tunes an agent that OpenCode has built in. */
+/**
+ * Matches the names of OpenCode's built-in agents. An `opencode.json` entry with such a name only adjusts the built-in
+ * agent, and defines no agent here unless it has both a prompt and a mode.
+ */
 const OPENCODE_BUILT_IN = /^(build|plan|general|explore|compaction|title|summary)$/;
 
-const entries = z.record(z.string(), map, "a map of names to agents").optional();
+const entries = z.record(z.string(), mapSchema, "a map of names to agents").optional();
 const openCodeSettings = z.looseObject({ agent: entries, agents: entries });
 
-export function addOpenCodeEntries(found: Findings): void {
+export function addOpenCodeSettingsAgents(found: DiscoveredAgentFiles): void {
 	const { inputs } = found;
 	const home = homeOf("opencode", inputs);
 	const ofUser = [
@@ -30,10 +33,10 @@ export function addOpenCodeEntries(found: Findings): void {
 		inputs.variable("OPENCODE_CONFIG"),
 	];
 	const inProject = [...OPENCODE_FILES, ...OPENCODE_FILES.map((name) => join(".opencode", name))];
-	const shared: Layer[] = [];
-	const byName = new Map<string, Layer[]>();
+	const shared: SettingsLayer[] = [];
+	const byName = new Map<string, SettingsLayer[]>();
 	let broken: Partial<AgentFile> | undefined;
-	for (const file of settingsFiles(found, ofUser, inProject)) {
+	for (const file of findForeignSettingsFiles(found, ofUser, inProject)) {
 		try {
 			const { agent, agents, tools, permission, permissions } = readOpenCodeSettings(inputs, file.path);
 			const forAll = Object.entries({ tools, permission, permissions }).filter(([, value]) => value !== undefined);
@@ -41,13 +44,13 @@ export function addOpenCodeEntries(found: Findings): void {
 			for (const [name, values] of Object.entries({ ...agents, ...agent }))
 				byName.set(name, [...(byName.get(name) ?? []), { ...file, values }]);
 		} catch (error) {
-			found.problems.push(`${file.path} could not be used: ${systemCause(error)}`);
-			broken ??= brokenBy(file.path, `${systemCause(error)}, and the file may restrict this agent`);
+			found.problems.push(`${file.path} could not be used: ${shortErrorMessageOf(error)}`);
+			broken ??= brokenBy(file.path, `${shortErrorMessageOf(error)}, and the file may restrict this agent`);
 		}
 	}
 	if (shared.length === 0 && !broken) return;
 
-	const declare = (file: AgentFile, own: Layer[]): AgentFile =>
+	const declare = (file: AgentFile, own: SettingsLayer[]): AgentFile =>
 		Object.assign(file, broken ?? withLayers(file, [...shared, ...own], inputs));
 	const unclaimed = new Map(byName);
 	for (const file of found.files.filter(({ source }) => source.dialect === "opencode")) {
@@ -61,30 +64,39 @@ export function addOpenCodeEntries(found: Findings): void {
 	}
 	for (const [name, layers] of unclaimed) {
 		const hasPrompt = layers.some(({ values }) => values.prompt ?? values.system);
-		const onlyTunes = OPENCODE_BUILT_IN.test(name) && !(hasPrompt && layers.some(({ values }) => values.mode));
-		if (!onlyTunes) found.files.push(declare(entryOf("opencode", name, layers), layers));
+		const onlyAdjustsBuiltIn = OPENCODE_BUILT_IN.test(name) && !(hasPrompt && layers.some(({ values }) => values.mode));
+		if (!onlyAdjustsBuiltIn) found.files.push(declare(createInlineAgentFile("opencode", name, layers), layers));
 	}
 }
 
-/** The quick list of names may hold one from the file's body, so a file that seems to match is parsed. */
+/**
+ * Returns an agent file's normalized names if one of them may be in `keys`. The quick scan can pick up a `name:` line
+ * from the file's body, so a file that seems to match is parsed to be sure.
+ */
 function namesIfAmong(file: AgentFile, keys: string[]): string[] {
-	const seemsTo = possibleNames(file).some((name) => keys.includes(nameKey(name)));
-	return seemsTo ? readAgentFile(file, NO_KNOWN_TOOLS).names.map(nameKey) : [];
+	const mayMatch = possibleNames(file).some((name) => keys.includes(nameKey(name)));
+	return mayMatch ? readAgentFile(file, NO_KNOWN_TOOLS).names.map(nameKey) : [];
 }
 
-/** OpenCode fills in `{env:NAME}` before it parses, so one may stand for a number without quotes. */
+/**
+ * Reads an `opencode.json`. OpenCode substitutes `{env:NAME}` before parsing, so the placeholder may appear unquoted
+ * where a number belongs. Such placeholders are quoted here to make the JSON valid.
+ */
 function readOpenCodeSettings(inputs: Inputs, path: string): z.output<typeof openCodeSettings> {
 	const quoted = readSettingsText(inputs, path).replace(/(?<=[^\\]"\s*:\s*)\{env:\w+\}/g, '"$&"');
-	return fitted(parseSettings(quoted), openCodeSettings);
+	return validateSettings(parseSettings(quoted), openCodeSettings);
 }
 
-function withLayers({ version }: AgentFile, written: Layer[], inputs: Inputs): Partial<AgentFile> {
-	const layers: Layer[] = [];
+function withLayers({ version }: AgentFile, written: SettingsLayer[], inputs: Inputs): Partial<AgentFile> {
+	const layers: SettingsLayer[] = [];
 	for (const layer of written) {
 		try {
-			layers.push({ ...layer, values: mapTexts(layer.values, (text) => fillIn(text, dirname(layer.path), inputs)) });
+			layers.push({
+				...layer,
+				values: mapTexts(layer.values, (text) => substitutePlaceholders(text, dirname(layer.path), inputs)),
+			});
 		} catch (error) {
-			return brokenBy(layer.path, systemCause(error));
+			return brokenBy(layer.path, shortErrorMessageOf(error));
 		}
 	}
 	return { layers, version: version + JSON.stringify(layers) };
@@ -95,13 +107,13 @@ const brokenBy = (path: string, cause: string): Partial<AgentFile> => ({
 	version: path + cause,
 });
 
-/** Fills in `{env:NAME}` and `{file:path}`. */
-function fillIn(text: string, directory: string, inputs: Inputs): string {
+/** Substitutes OpenCode's `{env:NAME}` and `{file:path}` placeholders in a string from `opencode.json`. */
+function substitutePlaceholders(text: string, directory: string, inputs: Inputs): string {
 	return text
 		.replace(/\{env:([^}]+)\}/g, (_all, name: string) => inputs.variable(name) ?? "")
 		.replace(/\{file:([^}]+)\}/g, (_all, name: string) => {
 			const file = resolveUserPath(name, directory);
-			if (inputs.watch(file) === "") throw new Error(`it takes text from ${file}, which is missing`);
+			if (inputs.recordVersion(file) === "") throw new Error(`it takes text from ${file}, which is missing`);
 			return decodeText(readFileSync(file)).trim();
 		});
 }

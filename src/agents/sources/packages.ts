@@ -1,44 +1,48 @@
-/** The agents that installed pi packages ship. */
+/** Discovers the agents that come with installed pi packages. */
 import { basename, join } from "node:path";
 import { CONFIG_DIR_NAME, DefaultPackageManager, getAgentDir, SettingsManager } from "@earendil-works/pi-coding-agent";
 import { z } from "zod";
 import { PACKAGE_ROOT, realPath } from "../../util/paths.ts";
-import type { Source } from "../agent.ts";
+import type { AgentSource } from "../agent.ts";
 import { readJsonSettings } from "../formats/settings-file.ts";
-import { addShipped, withAgents } from "./bundles.ts";
-import { type Findings, unlessBroken } from "./folder.ts";
+import { addManifestAgents, manifestAgentsSchema } from "./bundles.ts";
+import { type DiscoveredAgentFiles, readOrRecordProblem } from "./folder.ts";
 import type { Inputs } from "./inputs.ts";
 
 const packageManifest = z.object({
 	name: z.string().optional(),
-	pi: withAgents.extend({ subagents: withAgents.optional() }).optional(),
-	"pi-subagents": withAgents.optional(),
+	pi: manifestAgentsSchema.extend({ subagents: manifestAgentsSchema.optional() }).optional(),
+	"pi-subagents": manifestAgentsSchema.optional(),
 });
-/** Asking pi where its packages lie may run npm, so the answer is kept until the settings change. */
-let installed: { key: string; packages: { root: string; scope: Source["scope"] }[] } | undefined;
+/**
+ * The cached list of installed pi packages. Asking pi for it may run npm, so it is kept until pi's settings or package
+ * folders change.
+ */
+let installed: { key: string; packages: { root: string; scope: AgentSource["scope"] }[] } | undefined;
 
-export function addPackageAgents(found: Findings): void {
+export function addPackageAgents(found: DiscoveredAgentFiles): void {
 	const { inputs } = found;
-	for (const { root, scope } of unlessBroken(found, "pi's list of packages", () => installedPackages(inputs)) ?? []) {
+	for (const { root, scope } of readOrRecordProblem(found, "pi's list of packages", () => installedPackages(inputs)) ??
+		[]) {
 		if (realPath(root) === realPath(PACKAGE_ROOT)) continue;
 		const path = join(root, "package.json");
-		const manifest = unlessBroken(found, path, () => readJsonSettings(inputs, path, packageManifest));
-		// A second copy of this package would only repeat the bundled agents.
+		const manifest = readOrRecordProblem(found, path, () => readJsonSettings(inputs, path, packageManifest));
+		// A second installation of this extension is skipped, because it would only duplicate the bundled agents.
 		if (!manifest || manifest.name === "pi-subagent-isolation") continue;
 		const declared = [manifest.pi, manifest.pi?.subagents, manifest["pi-subagents"]].flatMap((part) =>
 			part?.agents ? [part.agents] : [],
 		);
 		const bundle = { kind: "package", name: (manifest.name ?? basename(root)).replace(/^@.*\//, "") } as const;
-		addShipped(found, { dialect: "pi", scope, root, bundle }, declared.length > 0 ? declared.flat() : undefined);
+		addManifestAgents(found, { dialect: "pi", scope, root, bundle }, declared.length > 0 ? declared.flat() : undefined);
 	}
 }
 
 function installedPackages(inputs: Inputs): NonNullable<typeof installed>["packages"] {
 	const { cwd, trusted } = inputs.project;
 	const agentDir = getAgentDir();
-	// A package may be in the settings before it is installed.
+	// The install folders are part of the cache key, because a package can be in the settings before it is installed.
 	const versions = [agentDir, join(cwd, CONFIG_DIR_NAME)].flatMap((folder) =>
-		["settings.json", join("npm", "node_modules"), "git"].map((name) => inputs.watch(join(folder, name))),
+		["settings.json", join("npm", "node_modules"), "git"].map((name) => inputs.recordVersion(join(folder, name))),
 	);
 	const key = JSON.stringify([agentDir, cwd, trusted, versions]);
 	if (installed?.key !== key) {

@@ -1,3 +1,4 @@
+/** Decides whether pi trusts a project directory, and so whether agents and settings in it may be used. */
 import {
 	getAgentDir,
 	hasTrustRequiringProjectResources,
@@ -7,15 +8,16 @@ import {
 import type { Project } from "../../domain/job.ts";
 
 /**
- * Whether files in `directory`, the project's own or one above it, may be used. pi decides for the working directory
- * alone, so starting in a bare subdirectory must not bring in the agents of a repository that it would not trust.
+ * Whether files in `directory`, which is the project's directory or an ancestor, may be used. pi decides trust only for
+ * the working directory, so an ancestor is checked separately. Otherwise starting pi in an empty subdirectory would
+ * load the agents of a repository that pi does not trust.
  */
-export function trustsDirectory(project: Project, directory: string): boolean {
+export function isDirectoryTrusted(project: Project, directory: string): boolean {
 	if (!project.trusted) return false;
 	return directory === project.cwd || project.approved || piWouldTrust(directory);
 }
 
-/** What pi decides for a directory when it has no flag and nobody to ask. */
+/** Whether pi would trust `directory` if it were started there with no trust flag and could not ask the user. */
 export function piWouldTrust(directory: string): boolean {
 	const saved = new ProjectTrustStore(getAgentDir()).get(directory);
 	if (saved !== null) return saved;

@@ -1,18 +1,21 @@
-/** The files that a command line plainly opens: those of its redirections, and of the usual file utilities. */
+/**
+ * Finds the files that a shell command visibly reads or writes: the targets of its redirections, and the operands of
+ * common file utilities such as `cat` and `rm`.
+ */
 import { resolveUserPath } from "../../util/paths.ts";
-import type { CommandLine } from "./invocations.ts";
-import { programName } from "./wrappers.ts";
+import type { ParsedCommandLine } from "./invocations.ts";
+import { programNameOf } from "./wrappers.ts";
 
 const READERS = /^(cat|head|tail|less|more|sed|perl|awk|grep|rg|nl|sort|cut|base64|xxd|strings|diff|cp|source|\.)$/;
 const WRITERS = /^(tee|touch|truncate|rm|mv)$/;
-/** Their first operand is a script or a pattern. */
+/** Matches the programs whose first operand is a script or a search pattern rather than a file. */
 const SCRIPT_FIRST = /^(sed|perl|awk|grep|rg)$/;
 const SEARCH_OPTION_WITH_VALUE = /^(-[ABCmtg]|--(type|glob|include|exclude(-dir)?|max-count|context))$/;
 const IN_PLACE = /^(-[a-zA-Z]{0,3}i|--in-place)/;
 
-export function filesOpenedBy(line: CommandLine, cwd: string): { path: string; writes: boolean }[] {
+export function filesOpenedByCommand(line: ParsedCommandLine, cwd: string): { path: string; writes: boolean }[] {
 	const named = line.invocations.flatMap(({ words: [program, ...args], directory }) => {
-		const name = programName(program);
+		const name = programNameOf(program);
 		if (!READERS.test(name) && !WRITERS.test(name)) return [];
 		const isValue = (index: number): boolean =>
 			/^(grep|rg)$/.test(name) && SEARCH_OPTION_WITH_VALUE.test(args[index - 1] ?? "");

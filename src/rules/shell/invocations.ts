@@ -1,29 +1,35 @@
-/** What a command line starts and opens, as far as its text shows. unbash parses it. */
+/**
+ * Parses a shell command line with unbash, to find the programs that it starts and the files that it redirects to or
+ * from. Only what the text shows is found: nothing is expanded or run.
+ */
 import { isAbsolute, join } from "node:path";
 import { forEachChild, parse, type SyntaxNode } from "unbash";
-import { type Invocation, readsScriptFromInput, wrappedBy } from "./wrappers.ts";
+import { commandsWrappedBy, type ProgramInvocation, readsScriptFromStdin } from "./wrappers.ts";
 
-/** Each `directory` is where the `cd`s before it have led, from where the line starts. */
-export interface CommandLine {
-	invocations: { words: Invocation; directory: string }[];
+/**
+ * The program invocations and redirections in a shell command line. Each `directory` is the working directory after the
+ * preceding `cd` commands, relative to the directory in which the line starts unless a `cd` was absolute.
+ */
+export interface ParsedCommandLine {
+	invocations: { words: ProgramInvocation; directory: string }[];
 	redirections: { path: string; writes: boolean; directory: string }[];
 }
 
-/** A `cd` inside one of these ends with it. */
+/** Matches the syntax nodes that run in a subshell, where a `cd` has no effect on the commands after the node. */
 const SUBSHELL = /^(Subshell|CommandExpansion|ProcessSubstitution)$/;
 
-export function readCommandLine(text: string, shell: string): CommandLine {
-	const reader = new Reader();
-	reader.readScript(shell === "powershell" ? respellPowerShell(text) : text);
+export function parseCommandLine(text: string, shell: string): ParsedCommandLine {
+	const reader = new CommandLineReader();
+	reader.readScript(shell === "powershell" ? rewritePowerShellAsBash(text) : text);
 	return reader;
 }
 
-class Reader implements CommandLine {
-	readonly invocations: CommandLine["invocations"] = [];
-	readonly redirections: CommandLine["redirections"] = [];
+class CommandLineReader implements ParsedCommandLine {
+	readonly invocations: ParsedCommandLine["invocations"] = [];
+	readonly redirections: ParsedCommandLine["redirections"] = [];
 	#directory = ".";
-	/** What a here-document, `echo` or `printf` has put out so far, which a shell may be fed. */
-	readonly #fedText: string[] = [];
+	/** The text that here-documents, `echo` and `printf` have produced so far, which may be piped into a shell. */
+	readonly #pipedText: string[] = [];
 	readonly #seen = new Set<string>();
 
 	readScript(text: string): void {
@@ -32,7 +38,8 @@ class Reader implements CommandLine {
 		const script = parse(text);
 		this.#visit(script);
 		this.#directory = start;
-		// After a syntax error the tree may be wrong, and bash has by then run the lines above it.
+		// After a syntax error the parse tree is unreliable, but bash still runs the lines before the error. Each line is
+		// therefore also parsed separately.
 		if (script.errors?.length) for (const line of text.split("\n")) this.readScript(line);
 	}
 
@@ -40,38 +47,41 @@ class Reader implements CommandLine {
 		const directory = this.#directory;
 		forEachChild(node, (child) => this.#visit(child));
 		if (SUBSHELL.test(node.type)) this.#directory = directory;
-		if (node.type === "HereDoc") this.#fedText.push(node.body.text);
-		if (node.type === "HereString" && node.target) this.#fedText.push(node.target.value);
+		if (node.type === "HereDoc") this.#pipedText.push(node.body.text);
+		if (node.type === "HereString" && node.target) this.#pipedText.push(node.target.value);
 		if (node.type === "Redirect" && node.target && !/^(\d+|-)$/.test(node.target.value))
 			this.redirections.push({ path: node.target.value, writes: node.operator !== "<", directory });
 		if (node.type === "Command" && node.name)
-			this.#run([node.name.value, ...node.args.map((word) => (word.type === "Word" ? word.value : word.text))]);
+			this.#addInvocation([
+				node.name.value,
+				...node.args.map((word) => (word.type === "Word" ? word.value : word.text)),
+			]);
 	}
 
-	#run(command: Invocation): void {
-		// The list grows as it is walked, since a wrapper adds the command that it runs.
+	#addInvocation(command: ProgramInvocation): void {
+		// `commands` grows during the loop, because a wrapper such as `sudo` appends the command that it runs.
 		const commands = [command];
 		for (const words of commands) {
 			const [program, ...args] = words;
-			if (/^(echo|printf)$/.test(program)) this.#fedText.push(args.join(" ").replaceAll("\\n", "\n"));
-			if (readsScriptFromInput(words)) for (const text of this.#fedText.splice(0)) this.readScript(text);
+			if (/^(echo|printf)$/.test(program)) this.#pipedText.push(args.join(" ").replaceAll("\\n", "\n"));
+			if (readsScriptFromStdin(words)) for (const text of this.#pipedText.splice(0)) this.readScript(text);
 			if (/^(cd|pushd)$/.test(program)) this.#changeDirectory(args.find((word) => !word.startsWith("-")));
 			if (!this.#isNew(words)) continue;
 			this.invocations.push({ words, directory: this.#directory });
-			for (const inner of wrappedBy(words)) {
+			for (const inner of commandsWrappedBy(words)) {
 				if (/[\s;]/.test(inner[0]) || program === "eval") this.readScript(inner.join(" "));
 				else commands.push(inner);
 			}
 		}
 	}
 
-	/** Where it leads is not known for `cd -` or a variable, and the start is the likeliest. */
+	/** Tracks a `cd`. If the target is unknown, as with `cd -` or a variable, the starting directory is assumed. */
 	#changeDirectory(target = "$HOME"): void {
 		if (/[$`]/.test(target)) this.#directory = ".";
 		else this.#directory = isAbsolute(target) || target.startsWith("~") ? target : join(this.#directory, target);
 	}
 
-	#isNew(subject: string | Invocation): boolean {
+	#isNew(subject: string | ProgramInvocation): boolean {
 		const key = JSON.stringify([subject, this.#directory]);
 		if (this.#seen.has(key)) return false;
 		this.#seen.add(key);
@@ -79,8 +89,8 @@ class Reader implements CommandLine {
 	}
 }
 
-/** PowerShell, respelt so that a parser of bash finds its commands. */
-const respellPowerShell = (text: string): string =>
+/** Rewrites a PowerShell command line just enough for a bash parser to find the commands in it. */
+const rewritePowerShellAsBash = (text: string): string =>
 	text
 		.replace(/`\r?\n/g, " ")
 		.replaceAll("\\", "/")
