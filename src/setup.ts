@@ -16,7 +16,7 @@ export async function setUpHost(pi: ExtensionAPI, uplink: Uplink | undefined): P
 		(await load(() => import("./ui/master.ts"))).registerMaster(pi);
 		(await load(() => import("./ui/commands/index.ts"))).registerCommands(pi, openHost);
 		(await load(() => import("./ui/renderers.ts"))).registerRenderers(pi);
-		(await load(() => import("./ui/session-events.ts"))).followSession(pi, () => opened);
+		(await load(() => import("./ui/session-events.ts"))).followSession(pi, openHost, () => opened);
 	}
 	const recover = async (_event: unknown, ctx: ExtensionContext): Promise<void> => {
 		if (!ctx.sessionManager.getEntries().some((entry) => entry.type === "custom")) return;

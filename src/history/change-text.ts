@@ -1,4 +1,5 @@
 /** How changes and conflicts read, to the model and to the person. */
+import { type Advice, AdvisedError, type RunName, TERMINAL_ADVICE } from "../domain/advice.ts";
 import type { FileChange } from "../domain/changes.ts";
 import { clip, plural, someOf } from "../util/text.ts";
 import type { Conflict } from "../workspace/archive/conflicts.ts";
@@ -7,21 +8,17 @@ const MAX_LISTED = 100;
 const LETTERS = { added: "A", deleted: "D", modified: "M" } as const;
 
 /** An action that was refused, and that the person may still carry out with markers. */
-export class WorkConflict extends Error {
+export class WorkConflict extends AdvisedError {
 	readonly files: string[];
-	/** The cause and the next step, in a few lines. */
+	/** The cause and the next step, in a few lines, for the terminal. */
 	readonly summary: string;
 
 	/** @param describe Gets the files as text. */
-	constructor(files: string[], describe: (list: string) => string, hunks = "") {
-		super([describe(someOf(files, 50)), clip(hunks, 20_000)].filter(Boolean).join("\n"));
+	constructor(files: string[], describe: (list: string, advice: Advice) => string, hunks = "") {
+		super((advice) => [describe(someOf(files, 50), advice), clip(hunks, 20_000)].filter(Boolean).join("\n"));
 		this.files = files;
-		this.summary = describe(
-			someOf(
-				files.map((file) => clip(file, 70)),
-				4,
-			),
-		);
+		const shortNames = files.map((file) => clip(file, 70));
+		this.summary = describe(someOf(shortNames, 4), TERMINAL_ADVICE);
 	}
 }
 
@@ -43,15 +40,22 @@ export function changeLines(files: FileChange[], most: number = MAX_LISTED): str
 export function conflictError(
 	action: "apply" | "undo",
 	{ files, hunks }: Conflict,
-	name: string,
+	run: RunName,
 	hasWorktree: boolean,
 ): WorkConflict {
-	const wayOut =
-		action === "apply" && hasWorktree
-			? `Resume ${name}: your present files are then merged into its worktree, and it is told to resolve this. Then apply again.`
-			: `Take the conflicting edits out of the way, and ${action} again.`;
-	const describe = (list: string): string =>
-		`Nothing was ${action === "apply" ? "applied" : "undone"}, because these files conflict with the working tree: ${list}.\n` +
-		`${wayOut} The user can instead run /agents ${action} ${name} markers.`;
+	const describe = (list: string, advice: Advice): string => {
+		const resume = advice.isForUser
+			? `To have the agent resolve it, ${advice.resume(run)} say so`
+			: `Resume ${run.handle}`;
+		const nextStep =
+			action === "apply" && hasWorktree
+				? `${resume}: your present files are then merged into its worktree, and it is told to resolve this. Then apply again.`
+				: `Take the conflicting edits out of the way, and ${action} again.`;
+		const withMarkers = advice.isForUser
+			? `To get conflict markers instead, run ${advice.action(action, run, "markers")}`
+			: `The user can instead run /agents ${action} ${run.handle} markers.`;
+		const outcome = action === "apply" ? "applied" : "undone";
+		return `Nothing was ${outcome}, because these files conflict with the working tree: ${list}.\n${nextStep} ${withMarkers}`;
+	};
 	return new WorkConflict(files, describe, hunks);
 }

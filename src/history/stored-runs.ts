@@ -39,7 +39,7 @@ export function whyUnreadable(sessionId: string): string | undefined {
 export function storedResult(reference: string, handle: string | undefined): RunResult {
 	const { id } = requireSession(reference);
 	const stored = readRun(id);
-	if (!stored) throw new Error(`The session ${id} has no stored result. Resume it with subagent.`);
+	if (!stored) throw new Error(`The session ${id} has no stored result. Resume it with its agent's name.`);
 	const state = restoreState(stored);
 	if (state.facts.endedAt === undefined)
 		throw new Error(`The session ${id} is running ${stored.holder}, and only that pi can wait for it or stop it.`);

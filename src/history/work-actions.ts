@@ -1,9 +1,14 @@
 /** Shows, applies, undoes or discards a session's work. */
+
 import { existsSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { type FileChange, GAP_TOPIC, type Place } from "../domain/changes.ts";
+import type { Advice, RunName } from "../domain/advice.ts";
+import { type FileChange, GAP_TOPIC } from "../domain/changes.ts";
+import type { Uplink } from "../protocol/messages.ts";
 import type { RunEvent } from "../runs/events.ts";
 import { restoreState } from "../runs/record.ts";
+import type { Registry } from "../runs/registry.ts";
+import { relayPlace } from "../runs/relay.ts";
 import type { Facts } from "../runs/state.ts";
 import { sessionDirectory, worktreePath } from "../store/locations.ts";
 import { fitResult } from "../store/long-text.ts";
@@ -13,31 +18,49 @@ import { someOf } from "../util/text.ts";
 import { listChanges, writePatch } from "../workspace/archive/patch.ts";
 import type { Attempt } from "../workspace/recording/undo.ts";
 import { SessionWork } from "../workspace/session-work.ts";
+import { finishAbandoned } from "./abandoned-runs.ts";
 import { changeLines, conflictError, totals, WorkConflict } from "./change-text.ts";
 import { amendRun } from "./stored-runs.ts";
 
 export type WorkAction = "diff" | "apply" | "undo" | "discard";
 
-export interface WorkRequest {
-	sessionId: string;
-	/** What the one who asked called it. */
-	name: string;
-	/** That of the subagent who asked. Empty for the top host. */
-	lineage: string[];
-	/** Go ahead in spite of conflicts. Only the person can ask for it. */
-	withMarkers?: boolean;
-	/** Hears of each session whose record has changed, and of each directory that was written to. */
-	onAmended(sessionId: string): void;
-	onWritten(place: Place): void;
+/** The pi that is asked to act: its runs and, if it is a child, its link to the host above. */
+interface Requester {
+	runs: Registry;
+	uplink: Uplink | undefined;
 }
 
-/** Each resolves with what to tell the one who asked. */
-export const WORK_ACTIONS: Record<WorkAction, (request: WorkRequest) => Promise<string>> = {
-	diff,
-	apply,
-	undo,
-	discard,
-};
+export interface WorkOptions {
+	/** Words the next steps in the answer. */
+	advice: Advice;
+	/** Go ahead in spite of conflicts. Only the user can ask for it. */
+	withMarkers?: boolean;
+}
+
+interface WorkRequest extends Requester, RunName {
+	/** The lineage of the subagent that asks. Empty for the top host. */
+	lineage: string[];
+}
+
+/**
+ * Resolves with what to tell whoever asked.
+ * @param reference A handle or a session ID.
+ */
+export async function actOnWork(
+	requester: Requester,
+	action: WorkAction,
+	reference: string,
+	options: WorkOptions,
+): Promise<string> {
+	return { diff, apply, undo, discard }[action](await requestFor(requester, action, reference), options);
+}
+
+async function requestFor({ runs, uplink }: Requester, action: WorkAction, reference: string): Promise<WorkRequest> {
+	if (uplink && !runs.find(reference)) throw new Error(`A subagent may ${action} only the work of its own runs.`);
+	const sessionId = runs.resolve(reference);
+	await finishAbandoned(requireSession(sessionId).id);
+	return { runs, uplink, sessionId, handle: reference, lineage: uplink?.job?.lineage ?? [] };
+}
 
 export interface Preview {
 	/** Those that the action would change or, for `discard`, drop. */
@@ -45,7 +68,12 @@ export interface Preview {
 	warnings: string[];
 }
 
-export async function preview(action: Exclude<WorkAction, "diff">, request: WorkRequest): Promise<Preview> {
+export async function previewWork(
+	requester: Requester,
+	action: Exclude<WorkAction, "diff">,
+	reference: string,
+): Promise<Preview> {
+	const request = await requestFor(requester, action, reference);
 	const work = await SessionWork.look(storedFacts(request), request.lineage);
 	if (action === "undo") return { files: await listChanges(work.inEffect()), warnings: work.undoWarnings() };
 	return { files: await listChanges(await work.waiting()), warnings: [] };
@@ -54,7 +82,7 @@ export async function preview(action: Exclude<WorkAction, "diff">, request: Work
 async function diff(request: WorkRequest): Promise<string> {
 	const facts = storedFacts(request);
 	const { sets, state } = await (await SessionWork.look(facts, request.lineage)).toShow();
-	if (sets.length === 0) return `${request.name} ${whyNothing(facts)}`;
+	if (sets.length === 0) return `${request.handle} ${whyNothing(facts)}`;
 	const path = join(sessionDirectory(facts.session.sessionId), `diff-${Date.now()}.patch`);
 	await writePatch(sets, path, "none");
 	const patch = readFileSync(path, "utf8");
@@ -64,8 +92,8 @@ async function diff(request: WorkRequest): Promise<string> {
 	return fitResult(isPlain ? patch : `These changes are ${state}.\n${patch}`, path);
 }
 
-function apply(request: WorkRequest): Promise<string> {
-	const { name, withMarkers = false } = request;
+function apply(request: WorkRequest, { withMarkers = false }: WorkOptions): Promise<string> {
+	const { handle: name } = request;
 	return withWork(request, async (work) => {
 		const files = await listChanges(await work.waiting());
 		if (files.length === 0 && !work.hasUndoneFolders())
@@ -74,11 +102,13 @@ function apply(request: WorkRequest): Promise<string> {
 		if (unresolved.length > 0 && !withMarkers) {
 			throw new WorkConflict(
 				unresolved,
-				(list) => `Nothing was applied, because conflicts are unresolved in ${list}. Resume ${name} to resolve them.`,
+				(list, { isForUser, resume }) =>
+					`Nothing was applied, because conflicts are unresolved in ${list}. ` +
+					(isForUser ? `To have them resolved, ${resume(request)} say so.` : `Resume ${name} to resolve them.`),
 			);
 		}
 		const attempt = await work.apply({ name, withMarkers });
-		if (attempt.conflict && !withMarkers) throw conflictError("apply", attempt.conflict, name, work.hasWorktree);
+		if (attempt.conflict && !withMarkers) throw conflictError("apply", attempt.conflict, request, work.hasWorktree);
 		const where = work.root ? ` to ${work.root}` : " again";
 		return [`Applied the changes of ${name}${where}. Nothing was staged.`, ...report(files, attempt, unresolved)].join(
 			"\n",
@@ -86,8 +116,8 @@ function apply(request: WorkRequest): Promise<string> {
 	});
 }
 
-function undo(request: WorkRequest): Promise<string> {
-	const { name, withMarkers = false } = request;
+function undo(request: WorkRequest, { advice, withMarkers = false }: WorkOptions): Promise<string> {
+	const { handle: name } = request;
 	return withWork(request, async (work, facts) => {
 		const files = await listChanges(work.inEffect());
 		if (!work.hasEffect()) {
@@ -96,21 +126,23 @@ function undo(request: WorkRequest): Promise<string> {
 		}
 		const warnings = [...work.undoWarnings(), ...gapsIn(facts)];
 		const attempt = await work.undo(withMarkers);
-		if (attempt.conflict && !withMarkers) throw conflictError("undo", attempt.conflict, name, work.hasWorktree);
-		return [`Undid these changes of ${name}. apply brings them back.`, ...report(files, attempt), ...warnings].join(
-			"\n",
-		);
+		if (attempt.conflict && !withMarkers) throw conflictError("undo", attempt.conflict, request, work.hasWorktree);
+		return [
+			`Undid these changes of ${name}. ${advice.action("apply", request)} brings them back.`,
+			...report(files, attempt),
+			...warnings,
+		].join("\n");
 	});
 }
 
-function discard(request: WorkRequest): Promise<string> {
-	const { name } = request;
+function discard(request: WorkRequest, { advice }: WorkOptions): Promise<string> {
+	const { handle: name } = request;
 	const facts = storedFacts(request);
 	if (!facts.worktree) {
 		throw new Error(
 			facts.session.isolated
 				? `${name} has no worktree: it changed nothing, or its work was discarded.`
-				: `${name} has no worktree: it ran in the shared directory. undo takes its changes back.`,
+				: `${name} has no worktree: it ran in the shared directory. ${advice.action("undo", request)} takes its changes back.`,
 		);
 	}
 	return withWork(request, async (work) => {
@@ -144,7 +176,7 @@ function whyNothing(facts: Facts): string {
 	return `has no recorded changes: it wrote nothing, or ran with recording off.${edited}`;
 }
 
-function storedFacts({ sessionId, name }: WorkRequest): Facts {
+function storedFacts({ sessionId, handle: name }: WorkRequest): Facts {
 	const { id } = requireSession(sessionId);
 	const stored = readRun(id);
 	if (stored) return restoreState(stored).facts;
@@ -167,18 +199,18 @@ async function withWork(
 		return await amendRun(sessionId, async (facts, dispatch) => {
 			const tell = (event: RunEvent): void => {
 				dispatch(event);
-				if (event.type === "recording") request.onWritten(event.place);
+				if (event.type === "recording") relayPlace(request.uplink, event.place);
 			};
 			const work = await SessionWork.take(facts, request.lineage, tell);
 			related = work.relatedSessions();
 			return act(work, facts);
 		});
 	} finally {
-		request.onAmended(sessionId);
+		request.runs.reread(sessionId);
 		for (const other of related) {
 			// One that is running sums up its work when it ends.
 			await amendRun(other, (facts, dispatch) => SessionWork.restate(facts, dispatch)).then(
-				() => request.onAmended(other),
+				() => request.runs.reread(other),
 				(error: unknown) => debug(`updating the record of ${other}`, error),
 			);
 		}

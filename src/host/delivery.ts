@@ -1,5 +1,7 @@
 /** Tells the host's model, once, how each run ended that no call is waiting for. */
+
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { adviceForModel } from "../domain/advice.ts";
 import { isActive } from "../domain/status.ts";
 import type { RunView } from "../domain/view.ts";
 import { storedResult } from "../history/stored-runs.ts";
@@ -12,10 +14,10 @@ import { writing } from "../util/files.ts";
 import { once } from "../util/lazy.ts";
 import { onEndingSignal, whenIdle } from "../util/pi-workarounds.ts";
 import { errorMessage } from "../util/text.ts";
-import { adviceFor } from "./advice.ts";
+import { RESULT_MESSAGE } from "./entry-types.ts";
 import { HOST_SESSION } from "./host-session.ts";
-import { type Debt, openDebts, RESULT_MESSAGE, recordDebt } from "./owed-results.ts";
-import { detailsOf, reportText, supersededText } from "./result-text.ts";
+import { type Debt, openDebts, recordDebt } from "./owed-results.ts";
+import { reportOf, supersededText } from "./result-text.ts";
 
 export class Delivery {
 	readonly #pi: ExtensionAPI;
@@ -139,8 +141,8 @@ export class Delivery {
 	}
 
 	#sendResult(result: RunResult, wake: boolean): void {
-		const { view } = result;
-		this.#send(reportText(result, adviceFor(this.#pi)), { ...detailsOf(view), calledAt: view.calledAt }, wake);
+		const { text, details } = reportOf(result, adviceForModel(this.#pi));
+		this.#send(text, { ...details, calledAt: result.view.calledAt }, wake);
 	}
 
 	#sendStored({ sessionId, calledAt }: Debt): void {
@@ -148,7 +150,8 @@ export class Delivery {
 		try {
 			const result = storedResult(sessionId, handle);
 			const preface = calledAt === undefined || calledAt === result.view.calledAt ? "" : supersededText(result.view);
-			this.#send(preface + reportText(result, adviceFor(this.#pi)), { ...detailsOf(result.view), calledAt }, false);
+			const { text, details } = reportOf(result, adviceForModel(this.#pi));
+			this.#send(preface + text, { ...details, calledAt }, false);
 		} catch (error) {
 			debug(`reading the result of ${sessionId}`, error);
 			const text = `The result of subagent ${handle ?? sessionId} cannot be read. ${errorMessage(error)}`;

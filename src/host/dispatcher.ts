@@ -1,23 +1,19 @@
 /** The way in: from a call to a run that is going. */
-import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import pLimit from "p-limit";
 import { noteOf } from "../domain/note.ts";
 import { finishAbandoned } from "../history/abandoned-runs.ts";
 import type { Call, Caller } from "../plan/caller.ts";
 import { checkTask, type Plan, planRun } from "../plan/plan.ts";
-import type { Uplink } from "../protocol/messages.ts";
 import { ABORTED } from "../runs/endings.ts";
-import type { Registry } from "../runs/registry.ts";
-import { Run } from "../runs/run.ts";
-import type { Supervisor } from "../runs/supervisor.ts";
+import { relayPlace } from "../runs/relay.ts";
+import type { Run } from "../runs/run.ts";
 import { callFileStem } from "../store/locations.ts";
 import { load } from "../util/lazy.ts";
 import { getReadyToRecord, SharedCheckout, type Visit } from "../workspace/shared.ts";
 import type { RunLink, Workspace } from "../workspace/workspace.ts";
 import { admit } from "./admission.ts";
-import type { Budget } from "./budget.ts";
-import type { Questions } from "./questions.ts";
-import { relayPlace } from "./relay.ts";
+import type { HostParts } from "./parts.ts";
+import { startWiredRun } from "./run-wiring.ts";
 
 export interface Origin {
 	/** The tool call, for which a child may have been started early. */
@@ -27,25 +23,13 @@ export interface Origin {
 	isScripted?: boolean;
 }
 
-interface Parts {
-	pi: ExtensionAPI;
-	ctx: ExtensionContext;
-	uplink: Uplink | undefined;
-	registry: Registry;
-	supervisor: Supervisor;
-	questions: Questions;
-	budget: Budget;
-	/** Aborts when the host leaves its session. */
-	closing: AbortSignal;
-}
-
 export class Dispatcher {
-	readonly #parts: Parts;
+	readonly #parts: HostParts;
 	readonly #checkout: SharedCheckout;
 	/** Calls are planned in turn, so that their handles and their places in the queue follow their order. */
 	readonly #inOrder = pLimit(1);
 
-	constructor(parts: Parts) {
+	constructor(parts: HostParts) {
 		this.#parts = parts;
 		// What a nested run edits in a subagent's files is that subagent's edit too.
 		this.#checkout = new SharedCheckout(parts.ctx.cwd, (path) => parts.uplink?.report({ type: "edited", path }));
@@ -53,14 +37,14 @@ export class Dispatcher {
 
 	/** Starts the child for a call whose arguments, all but the task, are written. */
 	anticipate(callId: string, call: Call): void {
-		const { supervisor, closing } = this.#parts;
-		if (closing.aborted || call.fork || call.worktree) return;
+		const { supervisor, isClosed } = this.#parts;
+		if (isClosed || call.fork || call.worktree) return;
 		void supervisor.early.start(callId, this.#plan(call)).then((plan) => plan && getReadyToRecord(plan.job));
 	}
 
-	/** Throws if the call is refused. `onAdmitted` gets the run before its first event, and before the next call's. */
-	async start(call: Call, { callId = "", signal, isScripted }: Origin, onAdmitted: (run: Run) => void): Promise<Run> {
-		const { ctx, registry, supervisor, questions, budget, closing } = this.#parts;
+	/** Throws if the call is refused. Then no model was called and nothing is stored. */
+	async start(call: Call, { callId = "", signal, isScripted }: Origin = {}): Promise<Run> {
+		const { ctx, runs, supervisor, questions, budget } = this.#parts;
 		try {
 			const [plan, workspaceFor] = await this.#inOrder(async () => {
 				checkTask(call);
@@ -73,16 +57,20 @@ export class Dispatcher {
 			if (plan.resumes) await finishAbandoned(plan.session.sessionId);
 			const exhausted = budget.exhausted();
 			if (exhausted) throw new Error(`No new run can start. ${exhausted}`);
-			if (signal?.aborted || closing.aborted) throw new Error(`The run did not start. ${ABORTED.cause}`);
+			if (signal?.aborted || this.#parts.isClosed) throw new Error(`The run did not start. ${ABORTED.cause}`);
 
 			const { session, state } = admit(plan, ctx, call.background ?? (plan.prefersBackground && !isScripted));
 			const { sessionId, agent } = plan.session;
-			const handle = registry.handleFor(sessionId, agent);
-			const run = new Run({ sessionId, handle }, state, session);
+			const run = startWiredRun(this.#parts, {
+				identity: { sessionId, handle: runs.handleFor(sessionId, agent) },
+				plan,
+				state,
+				session,
+				task: call.task,
+				callId,
+				workspaceFor: (admitted) => workspaceFor(this.#visit(admitted, plan)),
+			});
 			if (consentProblem) run.dispatch({ type: "note", note: noteOf(consentProblem) });
-			supervisor.supervise(run, { plan, session, workspace: workspaceFor(this.#visit(run, plan)) }, callId);
-			run.on("event", ({ type }) => type === "child_assigned" && getReadyToRecord(plan.job));
-			onAdmitted(run);
 			return run;
 		} finally {
 			supervisor.early.drop(callId);
@@ -90,9 +78,9 @@ export class Dispatcher {
 	}
 
 	#plan(call: Call, newId?: string): Promise<Plan> {
-		const { pi, ctx, uplink, registry } = this.#parts;
+		const { pi, ctx, uplink, runs } = this.#parts;
 		const caller: Caller = { pi, ctx, job: uplink?.job };
-		return planRun(caller, { ...call, sessionId: call.sessionId && registry.resolve(call.sessionId) }, newId);
+		return planRun(caller, { ...call, sessionId: call.sessionId && runs.resolve(call.sessionId) }, newId);
 	}
 
 	async #workspaceMaker({ site }: Plan): Promise<(visit: Visit) => Workspace> {

@@ -1,4 +1,5 @@
 /** What this extension keeps in the host's own session. It lasts as that does, through a restart or a kill. */
+
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { z } from "zod";
 import { isSubagentUsage, SUBAGENT_USAGE } from "../domain/spending.ts";
@@ -7,9 +8,8 @@ import type { Identity } from "../domain/view.ts";
 import type { KnownSession } from "../runs/registry.ts";
 import { isSessionId } from "../store/locations.ts";
 import { writing } from "../util/files.ts";
+import { HANDLE_ENTRY } from "./entry-types.ts";
 
-/** Ties a handle to a stored session. */
-const HANDLE_ENTRY = "subagent-run";
 export const HOST_SESSION = "the host's session";
 
 const identitySchema = z.object({

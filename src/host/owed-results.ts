@@ -1,9 +1,8 @@
 /** The results that the host's model has been promised. Kept in its session, they outlast a kill. */
+
 import type { ExtensionAPI, ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
 import { isRecord } from "../util/text.ts";
-
-const OWED_ENTRY = "subagent-owed";
-export const RESULT_MESSAGE = "subagent-result";
+import { OWED_ENTRY, RESULT_MESSAGE } from "./entry-types.ts";
 
 /** One call of a session. Entries of version 0.1 have no `calledAt`, and stand for any call. */
 export interface Debt {

@@ -1,8 +1,10 @@
 /** Puts questions to the person, one at a time. A child passes them up; only the top host decides. */
+
 import { setTimeout as delay } from "node:timers/promises";
 import type { ExtensionContext, ExtensionUIDialogOptions } from "@earendil-works/pi-coding-agent";
 import pLimit from "p-limit";
 import type { Consent } from "../agents/agent.ts";
+import { AdvisedError } from "../domain/advice.ts";
 import { isActive } from "../domain/status.ts";
 import { SHELL_TOOLS } from "../domain/tool-kinds.ts";
 import type { Question } from "../protocol/child-messages.ts";
@@ -60,13 +62,15 @@ export class Questions {
 		if (isApproved(path, commands)) return undefined;
 		const { choice, problem } = await this.ask({ kind: "consent", ...consent }, signal);
 		if (choice === "always" || choice === "once") return problem;
-		const next =
-			choice === "deny"
-				? "The user declined."
-				: (problem ?? "The user can approve them in an interactive pi, or start pi with --approve.");
-		throw new Error(
-			`The project's agent "${agent}" (${path}) runs commands that need the user's approval, and nothing has run. ${next}\n${commands.join("\n").slice(0, 1000)}`,
-		);
+		throw new AdvisedError(({ isForUser }) => {
+			const who = isForUser ? "You" : "The user";
+			const next =
+				choice === "deny"
+					? `${who} declined.`
+					: (problem ?? `${who} can approve them in an interactive pi, or start pi with --approve.`);
+			const whose = isForUser ? "your" : "the user's";
+			return `The project's agent "${agent}" (${path}) runs commands that need ${whose} approval, and nothing has run. ${next}\n${commands.join("\n").slice(0, 1000)}`;
+		});
 	}
 
 	async #untilTypingPauses(): Promise<void> {

@@ -1,15 +1,17 @@
 /** How a run reads to the host's model, to a script, and to the renderers. */
 
 import type { AgentToolResult } from "@earendil-works/pi-agent-core";
+import type { Advice } from "../domain/advice.ts";
 import { isWaiting } from "../domain/changes.ts";
 import type { JsonObject } from "../domain/job.ts";
 import { type Note, noteOf } from "../domain/note.ts";
 import type { Status } from "../domain/status.ts";
 import { elapsedMs, type RunView } from "../domain/view.ts";
 import { changeLines, totals } from "../history/change-text.ts";
+import { causeForUser } from "../runs/endings.ts";
 import type { RunResult } from "../runs/result.ts";
-import { clip, someOf } from "../util/text.ts";
-import type { Advice } from "./advice.ts";
+import { clip, oneLine, someOf } from "../util/text.ts";
+import { type UserWording, wordForBoth } from "./user-wording.ts";
 
 /** Stored in the host's session with each result, so it is small whatever the run did. */
 export type Details = Pick<
@@ -20,6 +22,9 @@ export type Details = Pick<
 	fileCount: number;
 	/** The first words of the answer, or of the cause. */
 	summary: string;
+	/** What really ran, to set beside what the agent says: the verdict of its check, or else its last command. */
+	evidence?: { text: string; isGood: boolean };
+	userWording?: UserWording;
 };
 
 const HEADLINES: Record<Exclude<Status, "queued" | "running" | "completed">, string> = {
@@ -30,6 +35,8 @@ const HEADLINES: Record<Exclude<Status, "queued" | "running" | "completed">, str
 	limited: "was limited",
 	interrupted: "was interrupted",
 };
+
+const WORKTREE_ACTIONS = ["diff", "apply", "discard"];
 
 export const footer = (view: RunView): string => `[subagent session: ${view.sessionId}]`;
 
@@ -50,6 +57,28 @@ export function detailsOf(view: RunView): Details {
 		summary: view.activity,
 	};
 }
+
+function evidenceOf({ notes, receipt }: RunResult): Details["evidence"] {
+	const verdicts = notes.filter(({ topic }) => topic.startsWith("check ")).map(({ text }) => text);
+	const notPassed = verdicts.find((text) => !text.endsWith("` passed."));
+	const verdict = notPassed ?? verdicts[0];
+	if (verdict)
+		return { text: verdict.replace(/`(.*)`/s, (_, command) => `\`${oneLine(command, 40)}\``), isGood: !notPassed };
+	if (!receipt?.lastCommand) return undefined;
+	const { command, exitCode, filesChangedAfter } = receipt.lastCommand;
+	const outcome = exitCode === undefined ? "did not finish" : `exit code ${exitCode}`;
+	const text = `Last command (${outcome}${filesChangedAfter ? ", files changed after it" : ""}): ${command}`;
+	return { text, isGood: exitCode === 0 && !filesChangedAfter };
+}
+
+/** A result's text for the model, with the details that the terminal draws it from. */
+function withDetails(result: RunResult, advice: Advice, write: typeof resultText): { text: string; details: Details } {
+	const { text, userWording } = wordForBoth((reader) => write(result, reader), advice);
+	return { text, details: { ...detailsOf(result.view), evidence: evidenceOf(result), userWording } };
+}
+
+export const reportOf = (result: RunResult, advice: Advice): { text: string; details: Details } =>
+	withDetails(result, advice, reportText);
 
 function resultText(result: RunResult, advice: Advice): string {
 	return `${bodyOf(result, advice)}\n\n${footer(result.view)}`;
@@ -90,9 +119,10 @@ function receiptFields(receipt: Required<RunResult>["receipt"]): JsonObject {
 }
 
 export function endedResult(result: RunResult, advice: Advice): AgentToolResult<Details> {
+	const { text, details } = withDetails(result, advice, resultText);
 	return {
-		content: [{ type: "text", text: resultText(result, advice) }],
-		details: detailsOf(result.view),
+		content: [{ type: "text", text }],
+		details,
 		structuredContent: structuredContent(result, advice),
 		isError: result.status !== "completed",
 	};
@@ -105,7 +135,7 @@ export function backgroundResult(view: RunView, wasMoved: boolean): AgentToolRes
 	const text = `${how} Its result will arrive by itself; do not poll.`;
 	return {
 		content: [{ type: "text", text: `${text}\n\n${footer(view)}` }],
-		details: detailsOf(view),
+		details: { ...detailsOf(view), userWording: [[text, `${view.handle} goes on in the background.`]] },
 		structuredContent: fieldsOf(view, text),
 	};
 }
@@ -123,10 +153,14 @@ export function remarksOf(result: RunResult, advice: Advice): string {
 function linesAbout(result: RunResult, advice: Advice): string[] {
 	const { notes, view } = result;
 	return [
-		...notes.slice(0, 20).map((note) => clip(note, 600)),
+		...notes.slice(0, 20).map((note) => noteLine(note, advice)),
 		...(view.receipt ? [view.receipt] : []),
 		...changesOf(result, advice),
 	];
+}
+
+function noteLine({ text, nestedRun }: Note, advice: Advice): string {
+	return nestedRun ? `${text} Next: ${advice.actions(WORKTREE_ACTIONS, nestedRun)}.` : clip(text, 600);
 }
 
 function bodyOf(result: RunResult, advice: Advice): string {
@@ -135,12 +169,13 @@ function bodyOf(result: RunResult, advice: Advice): string {
 	if (status === "completed") return [about.join("\n"), output].filter(Boolean).join("\n\n");
 	const headline = `The subagent ${view.handle} ${HEADLINES[status]}.`;
 	if (status === "needs_input") {
-		const caution = advice.isForPerson ? "" : " If the decision is the user's, ask them first.";
-		const next = `To answer, ${advice.resume(view.handle)} give the answer as the task.${caution}`;
+		const caution = advice.isForUser ? "" : " If the decision is the user's, ask them first.";
+		const next = `To answer, ${advice.resume(view)} give the answer as the task.${caution}`;
 		return `${[headline, ...about, next].join("\n")}\n\n${output}`;
 	}
 	const steps = receipt?.lastSteps.length ? [`Its last steps: ${receipt.lastSteps.join("; ")}`] : [];
-	const lines = [`${headline} ${cause ?? ""}`.trim(), ...about, ...steps, nextStep(result, advice)];
+	const why = advice.isForUser ? causeForUser(cause ?? "") : (cause ?? "");
+	const lines = [`${headline} ${why}`.trim(), ...about, ...steps, nextStep(result, advice)];
 	return [lines.join("\n"), output && `Partial output:\n${output}`].filter(Boolean).join("\n\n");
 }
 
@@ -157,28 +192,28 @@ function changesOf({ view, worktree, changes }: RunResult, advice: Advice): stri
 			? [clip(`Files edited: ${someOf(view.files, 30)}`, 1500)]
 			: [];
 	}
-	const { work = "applied", handle } = view;
+	const { work = "applied" } = view;
 	const state = work === "not applied" ? "not applied yet" : work;
-	const next = work === "applied" ? "undo" : worktree ? "diff, apply or discard" : "apply";
+	const next = work === "applied" ? ["undo"] : worktree ? WORKTREE_ACTIONS : ["apply"];
 	return [
 		`Its changes are ${state}${place ? `, in ${place}` : ""}. ${totals(changes.files)}:`,
 		...changeLines(changes.files),
 		...(changes.patch ? [`Patch: ${changes.patch}`] : []),
-		`${work === "applied" ? "To take them back" : "Next"}: ${advice.control(next, handle)}.`,
+		`${work === "applied" ? "To take them back" : "Next"}: ${advice.actions(next, view)}.`,
 	];
 }
 
 /** For the result of the run above. It has no text once the work is dealt with. */
-export function nestedWorkNote(handle: string, { sessionId, work }: RunView, advice: Advice): Note {
-	const text = `The work of its subagent ${handle} is ${work}. Next: ${advice.control("diff, apply or discard", handle)}.`;
-	return noteOf(isWaiting(work) ? text : "", `work of ${sessionId}`);
+export function nestedWorkNote(handle: string, { sessionId, work }: RunView): Note {
+	const text = isWaiting(work) ? `The work of its subagent ${handle} is ${work}.` : "";
+	return { ...noteOf(text, `work of ${sessionId}`), nestedRun: { handle, sessionId } };
 }
 
 function nextStep({ status, task, view }: RunResult, advice: Advice): string {
 	if (task === "lost") return "It never got the task. To try again, send the whole task again.";
 	if (task === "stored")
-		return `It never got the task, which is stored. To give it that task first, ${advice.resume(view.handle)} say to go on.`;
-	const resume = `${advice.resume(view.handle)} say what is left to do.`;
+		return `It never got the task, which is stored. To give it that task first, ${advice.resume(view)} say to go on.`;
+	const resume = `${advice.resume(view)} say what is left to do.`;
 	return status === "stopped"
 		? `Its work so far is kept. If it is still wanted, ${resume}`
 		: `Its work so far is kept. To go on, ${resume}`;

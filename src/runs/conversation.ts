@@ -12,9 +12,9 @@ import type { Run } from "./run.ts";
 
 /** Takes what a child says that is not about its own run's state. */
 export interface ChildListener {
-	onSpending(run: Run, spending: Spending): void;
-	onQuestion(run: Run, question: Question): Promise<Answer>;
-	onNestedView(run: Run, view: RunView): void;
+	onSpending(spending: Spending): void;
+	onQuestion(question: Question): Promise<Answer>;
+	onNestedView(view: RunView): void;
 	onSpan(span: Span): void;
 }
 
@@ -63,11 +63,11 @@ export function converse(
 			case "set_up":
 				return workspace.noteSetup?.().catch((error: unknown) => run.fail(error));
 			case "spent":
-				return listener.onSpending(run, message.spending);
+				return listener.onSpending(message.spending);
 			case "ask":
-				return listener.onQuestion(run, message.question);
+				return listener.onQuestion(message.question);
 			case "nested":
-				return listener.onNestedView(run, message.view);
+				return listener.onNestedView(message.view);
 			case "span":
 				return listener.onSpan(message.span);
 			case "settled":

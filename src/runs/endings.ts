@@ -7,6 +7,12 @@ import { dollars, inert, someOf } from "../util/text.ts";
 export const ABORTED: Ending = { status: "stopped", cause: "The host's turn was aborted." };
 export const STOPPED_BY_USER: Ending = { status: "stopped", cause: "The user stopped it." };
 export const STOPPED_BY_MODEL: Ending = { status: "stopped", cause: "It was stopped with subagent_control." };
+const CAUSES_FOR_USER = new Map([
+	[STOPPED_BY_USER.cause, "You stopped it."],
+	[STOPPED_BY_MODEL.cause, "The model stopped it."],
+]);
+/** A stored cause is worded for the model. Any other text comes back as it is. */
+export const causeForUser = (cause: string): string => CAUSES_FOR_USER.get(cause) ?? cause;
 export const stoppedBy = (signal: string): Ending => ({ status: "stopped", cause: `Its host got ${signal}.` });
 export const HOST_LEFT: Ending = { status: "interrupted", cause: "Its host quit, reloaded or left the session." };
 export const UNEXPLAINED: Ending = { status: "failed", cause: "It ended for no known cause." };

@@ -12,7 +12,7 @@ export type RunEvent =
 	| ChildEvent
 	/** Any sign of life from the child. */
 	| { type: "activity" }
-	| { type: "left_queue" }
+	| { type: "left_queue"; needsWorktree?: boolean }
 	| { type: "child_assigned"; marks: string[]; keepProcesses: boolean }
 	| { type: "steered"; text: string }
 	| { type: "backgrounded" }

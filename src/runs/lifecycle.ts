@@ -42,7 +42,7 @@ export async function runToEnd(run: Run, setup: RunSetup): Promise<void> {
 	try {
 		let briefing: Briefing = {};
 		if (!run.signal.aborted) {
-			run.dispatch({ type: "left_queue" });
+			run.dispatch({ type: "left_queue", needsWorktree: plan.site !== undefined });
 			enforceTimeouts(run, { ...plan.settings, agentTimeoutMs: plan.timeoutMs });
 			briefing = await workspace.prepare();
 		}
@@ -89,7 +89,6 @@ function assign(run: Run, child: Child, setup: RunSetup, { news, ...briefing }: 
 		lastEntryId: session.lastEntryId(),
 		...session.filesOfCall(calledAt),
 	};
-	run.on("event", (event) => event.type === "edited" && workspace.noteEdit(event.path));
 	const keepers = { store: (text: string) => session.append(text), workspace };
 	return converse(run, child, assignment, keepers, listener);
 }

@@ -5,6 +5,7 @@ import { clip, oneLine } from "../util/text.ts";
 import type { RunEvent } from "./events.ts";
 
 const DRAFT_KEPT = 4000;
+export const MAKING_WORKTREE = "making its worktree";
 
 export interface Progress {
 	background: boolean;
@@ -34,7 +35,9 @@ function changeOf(progress: Progress, event: RunEvent, now: number): Partial<Pro
 		case "backgrounded":
 			return { background: true };
 		case "left_queue":
-			return { activity: "starting", lastActivityAt: now };
+			return { activity: event.needsWorktree ? MAKING_WORKTREE : "starting", lastActivityAt: now };
+		case "child_assigned":
+			return { activity: "starting" };
 		case "activity":
 			return { lastActivityAt: now };
 		case "waiting":

@@ -23,7 +23,7 @@ export function recordOf(facts: Facts): RunRecord {
 		endedAt: endedAt === undefined ? undefined : iso(endedAt),
 		cause: endedAt === undefined ? undefined : call.ending?.cause,
 		output,
-		notes: notesOf(facts),
+		notes: notesOf(facts).map(({ text }) => text),
 		costUsd: call.tally.usage.cost.total,
 		files,
 		call,

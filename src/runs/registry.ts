@@ -18,12 +18,19 @@ export class Registry extends EventEmitter<{ named: [Identity]; change: [RunView
 	/** The latest view of each run that this process has seen going. */
 	readonly #seen = new Map<string, RunView>();
 	readonly #storedView: (identity: Identity) => RunView | undefined;
+	readonly #expandId: (shortId: string) => string;
 
-	constructor(known: KnownSession[], storedView: (identity: Identity) => RunView | undefined) {
+	/** @param expandId Gives the session ID that ends in a short ID, and any other text as it is. */
+	constructor(
+		known: KnownSession[],
+		storedView: (identity: Identity) => RunView | undefined,
+		expandId: (shortId: string) => string = (text) => text,
+	) {
 		super();
 		this.setMaxListeners(0);
 		for (const session of known) this.#sessions.set(session.sessionId, session);
 		this.#storedView = storedView;
+		this.#expandId = expandId;
 	}
 
 	/** Each run is followed by those that it started. */
@@ -36,11 +43,14 @@ export class Registry extends EventEmitter<{ named: [Identity]; change: [RunView
 		return asTree([...this.#seen.values()]);
 	}
 
-	/** The session ID for a handle. Anything else comes back as it is. */
+	/** The session ID for a handle or a short ID. Anything else comes back as it is. */
 	resolve(reference: string): string {
 		const wanted = reference.toLowerCase();
 		const sessions = [...this.#sessions.values()];
-		return sessions.find(({ sessionId, handle }) => handle === wanted || sessionId === wanted)?.sessionId ?? reference;
+		return (
+			sessions.find(({ sessionId, handle }) => handle === wanted || sessionId === wanted)?.sessionId ??
+			this.#expandId(reference)
+		);
 	}
 
 	find(reference: string): RunView | undefined {
@@ -106,6 +116,14 @@ export class Registry extends EventEmitter<{ named: [Identity]; change: [RunView
 		const stored = this.#storedView(seen);
 		if (stored && !isActive(stored)) this.update(stored);
 		else this.#seen.delete(sessionId);
+	}
+
+	/** Counts a stored run of this session as seen, so that the live view has a row for it after a restart. */
+	showStored(sessionId: string): void {
+		const view = this.#current(sessionId);
+		if (!view || isActive(view)) return;
+		this.#seen.set(sessionId, view);
+		this.emit("change", view);
 	}
 
 	/** Resolves at once for a session that is not going under this host. */

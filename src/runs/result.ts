@@ -1,5 +1,6 @@
 import type { JsonValue } from "@earendil-works/pi-ai";
 import type { ChangeList } from "../domain/changes.ts";
+import { type Note, noteOf } from "../domain/note.ts";
 import type { Receipt } from "../domain/receipt.ts";
 import type { Ending } from "../domain/status.ts";
 import type { Identity, RunView } from "../domain/view.ts";
@@ -13,7 +14,7 @@ export interface RunResult extends Ending {
 	/** The answer, or as much of it as there was. */
 	output: string;
 	data?: JsonValue;
-	notes: string[];
+	notes: Note[];
 	/** Absent for a call that an earlier release stored. The tokens include those of nested runs. */
 	receipt?: Receipt & { tokens: number };
 	/** Whether the agent got its task, and if it did not, whether a resume will give it. */
@@ -40,10 +41,10 @@ export function resultOf(identity: Identity, state: RunState): RunResult {
 	};
 }
 
-export function notesOf(facts: Facts): string[] {
+export function notesOf(facts: Facts): Note[] {
 	const unread = facts.endedAt === undefined ? [] : unreadSteering(facts);
 	return [
-		...unread.map((text) => `It ended before it read this message: "${oneLine(text, 300)}"`),
-		...facts.notes.map((note) => note.text),
+		...unread.map((text) => noteOf(`It ended before it read this message: "${oneLine(text, 300)}"`)),
+		...facts.notes,
 	];
 }

@@ -1,5 +1,4 @@
 /** One call of a subagent: the owner of its state, and the handle for those who wait for it or act on it. */
-import { EventEmitter } from "node:events";
 import type { Ending } from "../domain/status.ts";
 import type { Identity, RunView } from "../domain/view.ts";
 import type { Channel } from "../protocol/channel.ts";
@@ -19,17 +18,23 @@ export interface RecordKeeper {
 	close(): void;
 }
 
-/** Emits each event once the state, and the record on disk, have taken it in. */
-export class Run extends EventEmitter<{ event: [RunEvent] }> {
+export class Run {
 	readonly identity: Identity;
 	readonly #keeper: RecordKeeper;
 	readonly #decided = new AbortController();
 	readonly #ended = Promise.withResolvers<RunResult>();
+	readonly #onEvent: (event: RunEvent) => void;
 	#state: RunState;
 	#channel: Channel<HostMessage> | undefined;
 
-	constructor(identity: Identity, state: RunState, keeper: RecordKeeper) {
-		super();
+	/** @param onEvent Gets each event once the state, and the record on disk, have taken it in. */
+	constructor(
+		identity: Identity,
+		state: RunState,
+		keeper: RecordKeeper,
+		onEvent: (event: RunEvent) => void = () => {},
+	) {
+		this.#onEvent = onEvent;
 		this.identity = identity;
 		this.#state = state;
 		this.#keeper = keeper;
@@ -73,7 +78,7 @@ export class Run extends EventEmitter<{ event: [RunEvent] }> {
 			this.#ended.resolve(this.result);
 		}
 		// A listener that throws must not keep the run from ending its processes.
-		attempt(`announcing ${event.type}`, () => this.emit("event", event));
+		attempt(`announcing ${event.type}`, () => this.#onEvent(event));
 	}
 
 	/** Returns false if its ending was decided already. */

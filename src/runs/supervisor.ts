@@ -1,29 +1,22 @@
 /** The runs that this host has started itself and that are still going, with the queue that they share. */
 import type { Launcher } from "../launch/launcher.ts";
-import type { Plan } from "../plan/plan.ts";
-import type { SessionWriter } from "../store/session-writer.ts";
-import type { Workspace } from "../workspace/workspace.ts";
-import type { ChildListener } from "./conversation.ts";
 import { EarlyChildren } from "./early-children.ts";
 import { HOST_LEFT } from "./endings.ts";
-import { runToEnd } from "./lifecycle.ts";
+import { type RunSetup, runToEnd } from "./lifecycle.ts";
 import { Queue, type Release } from "./queue.ts";
 import type { Run } from "./run.ts";
-import { SpanTimer } from "./spans.ts";
 
 export class Supervisor {
 	readonly early: EarlyChildren;
 	readonly #launcher: Launcher;
-	readonly #listener: ChildListener;
 	readonly #queue = new Queue();
 	/** Each run with the promise that its processes are gone, which outlasts its result. */
 	readonly #lives = new Map<Run, Promise<void>>();
 	/** Resolves when every call so far has left the queue. */
 	#queueEmptied: Promise<unknown> = Promise.resolve();
 
-	constructor(launcher: Launcher, listener: ChildListener) {
+	constructor(launcher: Launcher) {
 		this.#launcher = launcher;
-		this.#listener = listener;
 		this.early = new EarlyChildren(launcher, this.#queue);
 	}
 
@@ -35,10 +28,15 @@ export class Supervisor {
 		return this.runs.find((run) => run.identity.sessionId === sessionId);
 	}
 
-	/** @param callId The tool call, for which a child may be waiting. */
-	supervise(run: Run, parts: { plan: Plan; session: SessionWriter; workspace: Workspace }, callId = ""): void {
-		const spans = new SpanTimer(run.identity.sessionId, (span) => this.#listener.onSpan(span));
-		run.on("event", (event) => spans.observe(event));
+	/**
+	 * Takes a run through its life. Resolves when its processes are gone, which is after its result is out.
+	 * @param callId The tool call, for which a child may be waiting.
+	 */
+	supervise(
+		run: Run,
+		parts: Pick<RunSetup, "plan" | "session" | "workspace" | "listener">,
+		callId = "",
+	): Promise<void> {
 		this.#queue.resize(parts.plan.settings.maxConcurrency);
 		const early = this.early.claim(callId, parts.plan);
 		const slot = early ? Promise.resolve(early.releaseSlot) : this.#takeSlot(run.signal);
@@ -47,15 +45,19 @@ export class Supervisor {
 		const life = runToEnd(run, {
 			...parts,
 			launcher: this.#launcher,
-			listener: this.#listener,
 			firstInQueue,
 			slot,
 			earlyChild: early?.child,
 		}).then(() => {
-			spans.closeAll();
 			this.#lives.delete(run);
 		});
 		this.#lives.set(run, life);
+		return life;
+	}
+
+	/** Gives every run its last turn, because a limit that they share is reached. */
+	limitAll(cause: string): void {
+		for (const run of this.runs) run.limit(cause);
 	}
 
 	/** Resolves when no process of any run is left. */

@@ -1,8 +1,10 @@
 /** The store: one private folder a session. This reads it, without a lock. */
+
 import { existsSync, readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { oneLine } from "../util/text.ts";
-import { isSessionId, sessionDirectory, transcriptPath } from "./locations.ts";
+import { AdvisedError } from "../domain/advice.ts";
+import { oneLine, someOf } from "../util/text.ts";
+import { isSessionId, listSessions, sessionDirectory, transcriptPath } from "./locations.ts";
 import { lockHolder } from "./lock.ts";
 import { completeRecord } from "./older-records.ts";
 import { type AnyRecord, type RunRecord, readRecord } from "./record.ts";
@@ -33,14 +35,31 @@ export function findSession(id: string): StoredSession | undefined {
 	return name || record ? { id, record, transcript: name ? join(directory, name) : transcriptPath(id) } : undefined;
 }
 
-/** Throws, with advice for the model, unless the reference is the ID of a stored session. */
+/** Throws, with the next step, unless the reference is the ID of a stored session. */
 export function requireSession(reference: string): StoredSession {
-	const advice =
-		"Use the ID from a result's last line or a handle such as coder-1, or leave out `sessionId` to start anew.";
-	if (!isSessionId(reference)) throw new Error(`"${oneLine(reference, 80)}" is not a valid sessionId. ${advice}`);
-	const stored = findSession(reference.toLowerCase()) ?? findSession(reference);
-	if (!stored) throw new Error(`There is no subagent session "${reference}". ${advice}`);
-	return stored;
+	const isValid = isSessionId(reference);
+	const stored = isValid && (findSession(reference.toLowerCase()) ?? findSession(reference));
+	if (stored) return stored;
+	throw new AdvisedError(({ isForUser, action }) => {
+		const name = oneLine(reference, isValid ? 128 : 80);
+		const fault =
+			isValid || isForUser ? `There is no subagent session "${name}".` : `"${name}" is not a valid sessionId.`;
+		return isForUser
+			? `${fault} ${action("history")} lists the runs of this project, with their IDs.`
+			: `${fault} Use the ID from a result's last line or a handle such as coder-1, or leave out \`sessionId\` to start anew.`;
+	});
+}
+
+/**
+ * The session ID that ends in these eight or more characters. The start of an ID would not do, as it is a timestamp.
+ * Any other text comes back as it is. Throws if several IDs end so.
+ */
+export function expandShortId(text: string): string {
+	if (!/^[\da-f-]{8,35}$/i.test(text) || existsSync(sessionDirectory(text))) return text;
+	const matches = listSessions().filter((id) => id.endsWith(text.toLowerCase()));
+	if (matches.length > 1)
+		throw new Error(`Several session IDs end in "${text}". Give a whole one: ${someOf(matches, 5)}`);
+	return matches[0] ?? text;
 }
 
 /** Returns undefined if the session has no record, and throws if it has one that cannot be used. */

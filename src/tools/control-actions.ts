@@ -2,14 +2,17 @@
 import { truncateHead } from "@earendil-works/pi-coding-agent";
 import { searchAgents } from "../agents/catalog.ts";
 import { rosterLine } from "../agents/roster.ts";
+import { AdvisedError, adviceForModel } from "../domain/advice.ts";
 import { listHistory } from "../history/project-runs.ts";
 import type { WorkAction } from "../history/work-actions.ts";
-import { adviceFor } from "../host/advice.ts";
 import type { Host } from "../host/host.ts";
 import { reportText } from "../host/result-text.ts";
 import { listRuns } from "../host/run-list.ts";
+import { type UserWording, wordForBoth } from "../host/user-wording.ts";
+import { catalogOf } from "../plan/target.ts";
 import { STOPPED_BY_MODEL } from "../runs/endings.ts";
 import { requireSession } from "../store/sessions.ts";
+import { load } from "../util/lazy.ts";
 import { oneLine, plural } from "../util/text.ts";
 import { unlessAborted } from "../util/waiting.ts";
 
@@ -25,9 +28,17 @@ export interface ControlInput {
 interface Outcome {
 	text: string;
 	isError?: boolean;
+	userWording?: UserWording;
 }
 
-export async function act(
+export function act(host: Host, input: ControlInput, signal?: AbortSignal): Promise<Outcome> {
+	return carryOut(host, input, signal).catch((error: unknown) => {
+		if (!(error instanceof AdvisedError)) throw error;
+		return { ...wordForBoth(error.describe, adviceForModel(host.pi)), isError: true };
+	});
+}
+
+async function carryOut(
 	host: Host,
 	{ action, sessionId, message }: ControlInput,
 	signal?: AbortSignal,
@@ -37,12 +48,16 @@ export async function act(
 	if (action === "wait" && (sessionId === undefined || sessionId === "all")) return waitForAll(host, signal);
 	if (sessionId === undefined) throw new Error(`"${action}" needs a sessionId. The action "list" shows them.`);
 	if (action === "steer") return { text: await steer(host, sessionId, message) };
-	if (action !== "stop" && action !== "wait") return { text: await host.work.act(action, sessionId) };
+	if (action !== "stop" && action !== "wait") {
+		const { actOnWork } = await load(() => import("../history/work-actions.ts"));
+		return { text: await actOnWork(host, action, sessionId, { advice: adviceForModel(host.pi) }) };
+	}
 
 	if (action === "stop") await host.control(host.runs.resolve(sessionId), { action, ending: STOPPED_BY_MODEL });
 	const result = await host.collect(sessionId, signal);
 	if (!result) throw new Error(WAIT_ABORTED);
-	return { text: reportText(result, adviceFor(host.pi)), isError: action === "wait" && result.status !== "completed" };
+	const report = wordForBoth((advice) => reportText(result, advice), adviceForModel(host.pi));
+	return { ...report, isError: action === "wait" && result.status !== "completed" };
 }
 
 /** A subagent has only its own runs. */
@@ -52,7 +67,7 @@ async function list(host: Host, query: string | undefined): Promise<string> {
 }
 
 function listAgents(host: Host, query: string): string {
-	const matches = searchAgents(host.catalog(), query);
+	const matches = searchAgents(catalogOf(host), query);
 	if (matches.length === 0) return `No agent matches "${oneLine(query, 100)}". Try other words.`;
 	const more =
 		matches.length > MAX_MATCHES ? [`${matches.length - MAX_MATCHES} more match. Add words to narrow the search.`] : [];
@@ -74,9 +89,9 @@ async function steer(host: Host, reference: string, text: string | undefined): P
 }
 
 async function waitForAll(host: Host, signal?: AbortSignal): Promise<Outcome> {
-	const pending = host.undelivered;
+	const pending = host.delivery.pending;
 	if (pending.length === 0) {
-		const owed = host.owedByOthers();
+		const owed = host.delivery.owedByOthers.flatMap(({ sessionId }) => host.runs.find(sessionId) ?? []);
 		if (owed.length === 0) return { text: "No background run is going, and every result has been delivered." };
 		const advice = "Another pi started these. Once one has ended, wait with its sessionId gives its result:";
 		return { text: `No background run is going in this pi. ${advice}\n${listRuns(owed)}` };
@@ -85,15 +100,17 @@ async function waitForAll(host: Host, signal?: AbortSignal): Promise<Outcome> {
 	if (!results) throw new Error(WAIT_ABORTED);
 
 	// Each result fits pi's limit for a tool, and all of them together may not.
-	const texts = results.map((result) => reportText(result, adviceFor(host.pi)));
+	const reports = results.map((result) => wordForBoth((advice) => reportText(result, advice), adviceForModel(host.pi)));
+	const texts = reports.map(({ text }) => text);
 	const tooMany = texts.findIndex(
 		(_, index) => index > 0 && truncateHead(texts.slice(0, index + 1).join("\n\n")).truncated,
 	);
 	const count = tooMany === -1 ? texts.length : tooMany;
-	for (const result of results.slice(0, count)) host.markCollected(result);
+	for (const result of results.slice(0, count)) host.delivery.markCollected(result.view);
 	const rest = count < texts.length ? [`The other ${plural(texts.length - count, "result")} will arrive next.`] : [];
 	return {
 		text: [...rest, ...texts.slice(0, count)].join("\n\n"),
+		userWording: reports.slice(0, count).flatMap(({ userWording }) => userWording),
 		isError: results.some((result) => result.status !== "completed"),
 	};
 }

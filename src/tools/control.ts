@@ -26,8 +26,8 @@ export function registerControlTool(pi: ExtensionAPI, openHost: OpenHost): void 
 		prepareArguments: (input) => withoutBlanks(input) as unknown as ControlInput,
 		async execute(_callId, input, signal, _onUpdate, ctx) {
 			const [host, { act }] = await Promise.all([openHost(ctx), load(() => import("./control-actions.ts"))]);
-			const { text, isError } = await act(host, input, signal);
-			return { content: [{ type: "text", text }], details: undefined, isError };
+			const { text, isError, userWording } = await act(host, input, signal);
+			return { content: [{ type: "text", text }], details: userWording && { userWording }, isError };
 		},
 	});
 }

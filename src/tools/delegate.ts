@@ -1,7 +1,7 @@
 /** The body of a `subagent` call. Foreground and background differ only in whether it waits. */
 import type { AgentToolResult, AgentToolUpdateCallback } from "@earendil-works/pi-agent-core";
-import { doingNow } from "../domain/view.ts";
-import { adviceFor } from "../host/advice.ts";
+import { adviceForModel } from "../domain/advice.ts";
+import { doingNow, type RunView } from "../domain/view.ts";
 import type { Origin } from "../host/dispatcher.ts";
 import type { Host } from "../host/host.ts";
 import { backgroundResult, type Details, detailsOf, endedResult } from "../host/result-text.ts";
@@ -15,26 +15,26 @@ export async function delegate(
 	origin: Origin,
 	onUpdate?: AgentToolUpdateCallback<Details>,
 ): Promise<AgentToolResult<Details>> {
-	const run = await host.start(call, origin);
-	if (host.undelivered.includes(run)) return backgroundResult(run.view, false);
+	const run = await host.dispatcher.start(call, origin);
+	if (host.delivery.pending.includes(run)) return backgroundResult(run.view, false);
 
 	const moved = Promise.withResolvers<undefined>();
 	let shown = "";
-	const onEvent = (): void => {
-		const { view } = run;
-		if (host.undelivered.includes(run)) moved.resolve(undefined);
+	const onChange = (view: RunView): void => {
+		if (view.sessionId !== run.identity.sessionId) return;
+		if (host.delivery.pending.includes(run)) moved.resolve(undefined);
 		const text = `${view.handle}: ${doingNow(view)}`;
 		if (text !== shown && !run.signal.aborted)
 			onUpdate?.({ content: [{ type: "text", text }], details: detailsOf(view) });
 		shown = text;
 	};
-	run.on("event", onEvent);
-	onEvent();
+	host.runs.on("change", onChange);
+	onChange(run.view);
 	const stopListening = onAbort(origin.signal, () => run.stop(ABORTED));
 	const result = await host.whileWaitingForRuns(Promise.race([moved.promise, run.ended]));
 	stopListening();
-	run.off("event", onEvent);
+	host.runs.off("change", onChange);
 	if (!result) return backgroundResult(run.view, true);
-	host.markCollected(result);
-	return endedResult(result, adviceFor(host.pi));
+	host.delivery.markCollected(result.view);
+	return endedResult(result, adviceForModel(host.pi));
 }

@@ -48,14 +48,14 @@ export function startChildrenEarly(
 		const call = knownCall(block.arguments, update.type === "toolcall_end");
 		if (call) anticipated.add(block.id);
 		openHost(ctx)
-			.then((host) => call && anticipated.has(block.id) && host.anticipate(block.id, call))
+			.then((host) => call && anticipated.has(block.id) && host.dispatcher.anticipate(block.id, call))
 			.then(compileValidator)
 			.catch(skip);
 	});
 
 	// Every call ends here, also one that was blocked or invalid.
 	pi.on("tool_execution_end", async ({ toolCallId }, ctx) => {
-		if (anticipated.delete(toolCallId)) (await openHost(ctx)).abandon(toolCallId);
+		if (anticipated.delete(toolCallId)) (await openHost(ctx)).supervisor.early.drop(toolCallId);
 	});
 
 	// A message that failed or was aborted makes none of its calls.
@@ -63,7 +63,7 @@ export function startChildrenEarly(
 		const callIds = [...anticipated];
 		anticipated.clear();
 		seen.clear();
-		for (const callId of callIds) (await openHost(ctx)).abandon(callId);
+		for (const callId of callIds) (await openHost(ctx)).supervisor.early.drop(callId);
 	});
 }
 

@@ -1,6 +1,8 @@
+import { adviceForUser, errorMessageFor } from "../domain/advice.ts";
+import { NOTE_MESSAGE } from "../host/entry-types.ts";
 import type { Host } from "../host/host.ts";
 import { debug } from "../util/debug.ts";
-import { errorMessage, inert } from "../util/text.ts";
+import { inert } from "../util/text.ts";
 import { EXIT_CODES, exitWith, printError, printOutput } from "./shell.ts";
 
 /** Shows a command's output to the person, in any of pi's modes, and not to the model. */
@@ -20,14 +22,18 @@ export function notify({ pi, ctx, isClosed }: Host, text: string, level: "info" 
 
 export function notifyOfError(host: Host, error: unknown): void {
 	debug("carrying out a command", error);
-	notify(host, errorMessage(error), "error");
+	if (!host.isClosed) notify(host, errorMessageFor(error, adviceForUser(host.ctx)), "error");
 }
 
-/** With a preface, the person has been shown the text in another way. Returns the text. */
-export function tellModel(host: Host, text: string, preface = ""): string {
+/** Adds to the model's context something that happened outside its turn, and that the user has seen already. */
+export function tellModel(host: Host, content: string): void {
+	host.pi.sendMessage({ customType: NOTE_MESSAGE, content, display: false }, { triggerTurn: false });
+}
+
+/** Tells the model what the user did, and shows the user a line about it. `action` is as in "steered subagent coder-1". */
+export function recordUserAction(host: Host, action: string): void {
 	host.pi.sendMessage(
-		{ customType: "subagent-note", content: preface + text, display: preface === "" },
+		{ customType: NOTE_MESSAGE, content: `The user ${action}`, display: true },
 		{ triggerTurn: false },
 	);
-	return text;
 }

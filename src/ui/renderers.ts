@@ -1,13 +1,18 @@
 /** A call and its result in the host's transcript: a line or two, which expand to Markdown. */
+
 import { contentText } from "@earendil-works/pi-ai";
 import { type ExtensionAPI, getMarkdownTheme, type Theme, type ToolRenderers } from "@earendil-works/pi-coding-agent";
-import { Box, type Component, Markdown } from "@earendil-works/pi-tui";
+import { Box, type Component, Markdown, Text } from "@earendil-works/pi-tui";
 import { isActive } from "../domain/status.ts";
+import { NOTE_MESSAGE, RESULT_MESSAGE } from "../host/entry-types.ts";
 import type { Details } from "../host/result-text.ts";
+import { rewordForUser } from "../host/user-wording.ts";
+import { causeForUser } from "../runs/endings.ts";
 import { clock, dollars, inert, isRecord, oneLine, plural } from "../util/text.ts";
 import { fit, renderWithin, statusMark } from "./layout.ts";
 
 const REFUSAL_LENGTH = 600;
+const COLLAPSED_LINES = 10;
 
 export const subagentRenderers: ToolRenderers = {
 	renderCall(args: unknown, theme, { expanded }) {
@@ -32,24 +37,36 @@ export const subagentRenderers: ToolRenderers = {
 	},
 };
 
+const renderControlResult: ToolRenderers["renderResult"] = ({ content, details }, { expanded }, theme) => {
+	const { userWording } = (details ?? {}) as Pick<Details, "userWording">;
+	const lines = inert(rewordForUser(contentText(content), userWording)).split("\n");
+	const shown = expanded ? lines : lines.slice(0, COLLAPSED_LINES);
+	const more =
+		shown.length < lines.length ? [theme.fg("muted", `… ${plural(lines.length - shown.length, "more line")}`)] : [];
+	return new Text([...shown.map((line) => theme.fg("toolOutput", line)), ...more].join("\n"), 0, 0);
+};
+
 export function registerRenderers(pi: ExtensionAPI): void {
-	pi.registerToolRenderer((name, next) => (name === "subagent" ? subagentRenderers : next()));
-	pi.registerMessageRenderer("subagent-result", ({ content, details }, { expanded, outputPad }, theme) => {
+	pi.registerToolRenderer((name, next) => {
+		if (name === "subagent") return subagentRenderers;
+		return name === "subagent_control" ? { ...next(), renderResult: renderControlResult } : next();
+	});
+	pi.registerMessageRenderer(RESULT_MESSAGE, ({ content, details }, { expanded, outputPad }, theme) => {
 		if (!isDetails(details)) return undefined;
 		const box = new Box(outputPad, 1, (text) => theme.bg("customMessageBg", text));
 		box.addChild(block([`${theme.fg("toolTitle", theme.bold("subagent"))} ${theme.fg("muted", details.description)}`]));
 		box.addChild(resultBlock(theme, details, expanded ? contentText(content) : ""));
 		return { render: (width) => renderWithin(box, width), invalidate: () => box.invalidate() };
 	});
-	pi.registerMessageRenderer("subagent-note", ({ content }, _options, theme) =>
-		block([theme.fg("dim", ` ${oneLine(contentText(content), 300)}`)]),
+	pi.registerMessageRenderer(NOTE_MESSAGE, ({ content }, _options, theme) =>
+		block([theme.fg("dim", ` ${oneLine(contentText(content).replace(/^The user /, "You "), 300)}`)]),
 	);
 }
 
 const isDetails = (details: unknown): details is Details => isRecord(details) && typeof details.handle === "string";
 
 function resultBlock(theme: Theme, details: Details, body: string): Component {
-	const { status, handle, durationMs, turns, costUsd, fileCount, work, summary } = details;
+	const { status, handle, durationMs, turns, costUsd, fileCount, work, summary, evidence, userWording } = details;
 	const facts = isActive(details)
 		? ["sent to the background"]
 		: [
@@ -61,7 +78,9 @@ function resultBlock(theme: Theme, details: Details, body: string): Component {
 				...(work ? [work] : []),
 			];
 	const headline = `${statusMark(theme, isActive(details) ? "running" : status)} ${handle} ${theme.fg("dim", facts.join(" · "))}`;
-	return block(body || isActive(details) ? [headline] : [headline, theme.fg("toolOutput", summary)], body);
+	if (body || isActive(details)) return block([headline], rewordForUser(body, userWording));
+	const proof = evidence ? [theme.fg(evidence.isGood ? "dim" : "warning", oneLine(evidence.text, 200))] : [];
+	return block([headline, theme.fg("toolOutput", causeForUser(summary)), ...proof]);
 }
 
 /** Lines that are cut to the width, and under them Markdown that wraps. */

@@ -8,11 +8,14 @@ import type { Host } from "../host/host.ts";
 import { runTurn } from "../host/turn.ts";
 import type { Call } from "../plan/caller.ts";
 import { STOPPED_BY_USER } from "../runs/endings.ts";
+import { load } from "../util/lazy.ts";
 import { clip } from "../util/text.ts";
-import { notify, notifyOfError, tellModel } from "./notify.ts";
-import { showPage } from "./pager.ts";
+import { notify, notifyOfError, recordUserAction } from "./notify.ts";
 import { EXIT_CODES, exitWith } from "./shell.ts";
-import { type Move, moveWork } from "./work-dialogs.ts";
+import type { Move } from "./work-dialogs.ts";
+
+/** The actions on files bring in the git code, which the live view does not need until one is used. */
+const loadWorkDialogs = (): Promise<typeof import("./work-dialogs.ts")> => load(() => import("./work-dialogs.ts"));
 
 export interface Action {
 	name: string;
@@ -58,7 +61,7 @@ const ACTIONS: Action[] = [
 		key: "d",
 		isPossible: (_host, view) => view.hasWorktree || isActive(view) || (view.work ?? "discarded") !== "discarded",
 		async run(host, view) {
-			await showPage(host.ctx, `Changes of ${view.handle}`, await host.work.act("diff", view.handle), "diff");
+			await (await loadWorkDialogs()).showDiff(host, view.handle);
 			return undefined;
 		},
 	},
@@ -72,7 +75,7 @@ function workAction(name: Move, key: KeyId, isPossible: (view: RunView) => boole
 		name,
 		key,
 		isPossible: (_host, view) => !isActive(view) && isPossible(view),
-		run: (host, view) => moveWork(host, name, view.handle),
+		run: async (host, view) => (await loadWorkDialogs()).moveWork(host, name, view.handle),
 	};
 }
 
@@ -101,21 +104,21 @@ export async function stopRun(host: Host, view: RunView): Promise<string> {
 export async function sendToRun(host: Host, reference: string, text: string): Promise<string> {
 	const view = host.runs.find(reference);
 	if (view && (await host.control(view.sessionId, { action: "steer", text }))) {
-		tellModel(host, `The user steered subagent ${view.handle}: ${clip(text, 2000)}`);
+		recordUserAction(host, `steered subagent ${view.handle}: ${clip(text, 2000)}`);
 		return view.sessionId;
 	}
 	if (view) await host.runs.whenEnded(view.sessionId);
 	return startForPerson(
 		host,
 		{ sessionId: reference, task: text },
-		(handle) => `The user resumed subagent ${handle} in the background: ${clip(text, 2000)}`,
+		(handle) => `resumed subagent ${handle} in the background: ${clip(text, 2000)}`,
 	);
 }
 
 /** Starts a background run, whose result reaches the host's model like any other. Resolves with its session ID. */
 export async function startForPerson(host: Host, call: Call, announce?: (handle: string) => string): Promise<string> {
-	const run = await host.start({ ...call, background: true, isByPerson: true });
-	if (announce) tellModel(host, announce(run.view.handle));
+	const run = await host.dispatcher.start({ ...call, background: true, isByPerson: true });
+	if (announce) recordUserAction(host, announce(run.view.handle));
 	if (!host.ctx.hasUI) {
 		// A print or JSON host would exit now. The report itself starts the turn that this waits for.
 		if ((await run.ended).status !== "completed") exitWith(EXIT_CODES.notCompleted);

@@ -1,8 +1,8 @@
 /** One run for a shell: the answer on stdout, all else on stderr, and the outcome as the exit code. No host model is called. */
 import { existsSync, readFileSync } from "node:fs";
+import { SCRIPT_ADVICE } from "../domain/advice.ts";
 import { isActive } from "../domain/status.ts";
 import type { RunView } from "../domain/view.ts";
-import { adviceForShell } from "../host/advice.ts";
 import type { Host } from "../host/host.ts";
 import { footer, remarksOf, structuredContent } from "../host/result-text.ts";
 import type { Call } from "../plan/caller.ts";
@@ -33,11 +33,14 @@ export async function runForScript(host: Host, call: Call, isJson: boolean): Pro
 	const showProgress = progressLog();
 	host.runs.on("change", showProgress);
 	try {
-		const run = await host.start({ ...call, background: false, isByPerson: true }, { signal: signalled.signal });
+		const run = await host.dispatcher.start(
+			{ ...call, background: false, isByPerson: true },
+			{ signal: signalled.signal },
+		);
 		onAbort(signalled.signal, () => run.stop(stoppedBy(signalled.signal.reason)));
 		const result = await run.ended;
 		report(host, result, isJson);
-		host.keepForModel(result);
+		host.delivery.sendQuietly(result);
 	} finally {
 		host.runs.off("change", showProgress);
 		for (const signal of SIGNALS) process.off(signal, onSignal);
@@ -48,7 +51,7 @@ export function refuseScript(host: Host, error: unknown): void {
 	notifyOfError(host, error);
 	exitWith(EXIT_CODES.refused);
 	// In a continued session, pi would print the model's last reply as if it were the answer.
-	attempt("noting a refusal", () => tellModel(host, errorMessage(error), "A command of the user's was refused: "));
+	attempt("noting a refusal", () => tellModel(host, `A command of the user's was refused: ${errorMessage(error)}`));
 }
 
 function progressLog(): (view: RunView) => void {
@@ -65,7 +68,7 @@ function progressLog(): (view: RunView) => void {
 
 function report(host: Host, ended: RunResult, isJson: boolean): void {
 	const { view, status } = ended;
-	const advice = adviceForShell(view.sessionId);
+	const advice = SCRIPT_ADVICE;
 	const result = {
 		...ended,
 		view: { ...view, handle: view.agent },

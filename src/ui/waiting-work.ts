@@ -1,5 +1,6 @@
-/** The line at pi's start about work that an earlier session left unapplied. It loads no package. */
+/** Reminds the user, when pi starts, of work that earlier runs left unapplied. It loads no package unless there is some. */
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
+import type { OpenHost } from "../host/host.ts";
 import { sessionsWithWorktree } from "../store/locations.ts";
 import { surveyProject } from "../store/summaries.ts";
 import { plural } from "../util/text.ts";
@@ -11,4 +12,15 @@ export function mentionWaitingWork(ctx: ExtensionContext): void {
 	);
 	if (length > 0)
 		ctx.ui.notify(`${plural(length, "agent run")} left work that is not applied. /agents history shows it.`);
+}
+
+/** Gives their rows in the live view back to the runs of a reopened pi session whose work or question still waits. */
+export async function restoreWaitingRows(
+	ctx: ExtensionContext,
+	sessionIds: string[],
+	openHost: OpenHost,
+): Promise<void> {
+	for (const { sessionId, mayHaveWaitingWork, hasQuestion } of surveyProject(ctx.cwd, [], sessionIds).summaries) {
+		if (mayHaveWaitingWork || hasQuestion) (await openHost(ctx)).runs.showStored(sessionId);
+	}
 }

@@ -1,10 +1,12 @@
 /** Asks the person before a run's changes move in or out of their files, and offers the ways out of a conflict. */
+import { adviceForUser, errorMessageFor } from "../domain/advice.ts";
 import { isWaiting } from "../domain/changes.ts";
 import { changeLines, totals, WorkConflict } from "../history/change-text.ts";
+import { actOnWork, previewWork } from "../history/work-actions.ts";
 import type { Host } from "../host/host.ts";
-import { errorMessage, inert, plural, someOf } from "../util/text.ts";
+import { inert, plural, someOf } from "../util/text.ts";
 import { confirm } from "./confirm.ts";
-import { tellModel } from "./notify.ts";
+import { notify, tellModel } from "./notify.ts";
 import { showPage } from "./pager.ts";
 
 export type Move = "apply" | "undo" | "discard";
@@ -15,10 +17,15 @@ const WORDING: Record<Move, { verb: string; effect: string }> = {
 	discard: { verb: "Discard", effect: "Its worktree and branch are removed." },
 };
 
+export async function showDiff(host: Host, name: string): Promise<void> {
+	const patch = await actOnWork(host, "diff", name, { advice: adviceForUser(host.ctx) });
+	return host.ctx.mode === "tui" ? showPage(host.ctx, `Changes of ${name}`, patch, "diff") : notify(host, patch);
+}
+
 /** Resolves with what to tell the person. Where nobody can be asked, the command itself is the yes. */
 export async function moveWork(host: Host, move: Move, name: string, withMarkers = false): Promise<string | undefined> {
 	const { ctx } = host;
-	const { files, warnings } = ctx.hasUI ? await host.work.preview(move, name) : { files: [], warnings: [] };
+	const { files, warnings } = ctx.hasUI ? await previewWork(host, move, name) : { files: [], warnings: [] };
 	if (files.length > 0 || (ctx.hasUI && move === "discard")) {
 		const { verb, effect } = WORDING[move];
 		const list = files.length > 0 ? [`${totals(files)}:`, ...changeLines(files, files.length)] : [];
@@ -46,7 +53,7 @@ export async function applyAll(host: Host): Promise<string | undefined> {
 	if (host.ctx.hasUI) {
 		const lists: string[] = [];
 		for (const { handle } of waiting) {
-			const { files } = await host.work.preview("apply", handle).catch(() => ({ files: [] }));
+			const { files } = await previewWork(host, "apply", handle).catch(() => ({ files: [] }));
 			lists.push(`${handle}, ${totals(files)}:`, ...changeLines(files, files.length));
 		}
 		if (!(await confirm(host.ctx, `Apply the changes of ${plural(waiting.length, "run")}?`, lists))) return undefined;
@@ -55,15 +62,21 @@ export async function applyAll(host: Host): Promise<string | undefined> {
 	for (const { handle } of waiting) {
 		await carryOut(host, "apply", handle, false).then(
 			(outcome) => applied.push(outcome),
-			(error: unknown) => refused.push(`${handle}: ${errorMessage(error)}`),
+			(error: unknown) => refused.push(`${handle}: ${errorMessageFor(error, adviceForUser(host.ctx))}`),
 		);
 	}
-	if (refused.length > 0) throw new Error([...applied, ...refused].join("\n\n"));
-	return [...applied, ...rest].join("\n\n");
+	if (applied.length + rest.length > 0) notify(host, [...applied, ...rest].join("\n\n"));
+	if (refused.length > 0) {
+		const headline = `${refused.length} of ${plural(waiting.length, "run")} could not be applied.`;
+		throw new Error([headline, ...refused].join("\n\n"));
+	}
+	return undefined;
 }
 
 async function carryOut(host: Host, move: Move, name: string, withMarkers: boolean): Promise<string> {
-	return tellModel(host, await host.work.act(move, name, withMarkers), `The user ran ${move}. `);
+	const outcome = await actOnWork(host, move, name, { advice: adviceForUser(host.ctx), withMarkers });
+	tellModel(host, `The user ran ${move}. ${outcome}`);
+	return outcome;
 }
 
 async function offerWaysOut(host: Host, move: Move, name: string, conflict: WorkConflict): Promise<string | undefined> {
@@ -74,6 +87,6 @@ async function offerWaysOut(host: Host, move: Move, name: string, conflict: Work
 		const choice = await ctx.ui.select(title, [leave, ...(ctx.mode === "tui" ? [show] : []), mark]);
 		if (choice === mark) return carryOut(host, move, name, true);
 		if (choice !== show) throw conflict;
-		await showPage(ctx, `Conflict of ${name}`, conflict.message);
+		await showPage(ctx, `Conflict of ${name}`, conflict.describe(adviceForUser(ctx)));
 	}
 }

@@ -1,10 +1,12 @@
 /** `/agents edit` and `/agents new`. */
+
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { CONFIG_DIR_NAME, getAgentDir } from "@earendil-works/pi-coding-agent";
 import { findEntry, whyUnusable } from "../../agents/catalog.ts";
 import { decodeText } from "../../agents/formats/decode.ts";
 import type { Host } from "../../host/host.ts";
+import { catalogOf } from "../../plan/target.ts";
 import { writing } from "../../util/files.ts";
 import { ancestors } from "../../util/paths.ts";
 import { editFile } from "../editor.ts";
@@ -16,7 +18,7 @@ const NAME = /^[\p{L}\p{N}][\p{L}\p{N}_-]{0,63}$/u;
 
 export async function editAgent(host: Host, name: string): Promise<void> {
 	if (name === "") throw new Error("Usage: /agents edit <name>");
-	const entry = findEntry(host.catalog(), name);
+	const entry = findEntry(catalogOf(host), name);
 	const path = entry.kind === "broken" ? entry.path : entry.source.path;
 	if (host.ctx.mode !== "tui") return notify(host, path);
 	if (path === entry.source.path && (entry.source.scope === "bundled" || entry.source.bundle)) {
@@ -26,7 +28,7 @@ export async function editAgent(host: Host, name: string): Promise<void> {
 	const before = readFileSync(path);
 	await editFile(host.ctx, path);
 	if (existsSync(path) && before.equals(readFileSync(path))) return notify(host, `${path} was not changed.`);
-	const catalog = host.catalog();
+	const catalog = catalogOf(host);
 	const read = catalog.listing.files
 		.filter((file) => file.source.path === entry.source.path)
 		.map((file) => catalog.entryOf(file));
@@ -44,7 +46,7 @@ export function newAgent(host: Host, text: string): string {
 		words.includes("--project") ? projectFolder(host.ctx.cwd) : join(getAgentDir(), "agents"),
 		`${name}.md`,
 	);
-	const taken = host.catalog().winner(name)?.source.path ?? [path].find(existsSync);
+	const taken = catalogOf(host).winner(name)?.source.path ?? [path].find(existsSync);
 	if (taken)
 		throw new Error(
 			`There is already an agent "${name}", in ${taken}. Choose another name, or use /agents edit ${name}.`,
@@ -53,7 +55,7 @@ export function newAgent(host: Host, text: string): string {
 		mkdirSync(dirname(path), { recursive: true });
 		writeFileSync(path, starterFile(name), { flag: "wx" });
 	});
-	const next = host.catalog().winner(name)
+	const next = catalogOf(host).winner(name)
 		? `/agents edit ${name} opens it.`
 		: "It is not read yet; /agents doctor or PI_SUBAGENT_SOURCES says why.";
 	return `Wrote ${path}\n${next}`;

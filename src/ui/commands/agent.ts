@@ -1,4 +1,5 @@
 /** `/agent <name|handle> [options] [message]`. */
+
 import { validate as isUuid } from "uuid";
 import { isActive } from "../../domain/status.ts";
 import type { RunView } from "../../domain/view.ts";
@@ -6,6 +7,8 @@ import { storedView } from "../../history/stored-runs.ts";
 import type { Host } from "../../host/host.ts";
 import { describeRun } from "../../host/run-list.ts";
 import type { Call } from "../../plan/caller.ts";
+import { catalogOf } from "../../plan/target.ts";
+import { causeForUser } from "../../runs/endings.ts";
 import { findSession, requireSession } from "../../store/sessions.ts";
 import { clip } from "../../util/text.ts";
 import { openViewer } from "../live-view/viewer.ts";
@@ -33,7 +36,7 @@ export async function agentCommand(host: Host, text: string, material = ""): Pro
 }
 
 export const readRequest = (host: Host, text: string): Request =>
-	parseRequest(text, (word) => host.catalog().winner(word) !== undefined);
+	parseRequest(text, (word) => catalogOf(host).winner(word) !== undefined);
 
 export function callOf(host: Host, { name, options, task }: Request): Call {
 	if (name === undefined && !options.fork) throw new Error(USAGE);
@@ -41,7 +44,7 @@ export function callOf(host: Host, { name, options, task }: Request): Call {
 }
 
 export const isSession = (host: Host, name: string): boolean =>
-	host.runs.find(name) !== undefined || findSession(name) !== undefined || isUuid(name);
+	host.runs.find(name) !== undefined || findSession(host.runs.resolve(name)) !== undefined || isUuid(name);
 
 /** Starts, resumes or steers a run. Resolves with its session ID. */
 export async function send(host: Host, request: Request): Promise<string> {
@@ -53,23 +56,19 @@ export async function send(host: Host, request: Request): Promise<string> {
 	if (view && isActive(view) && !view.elsewhere)
 		throw new Error(`${view.handle} is running, and options hold for a whole call. Leave them out to steer it.`);
 	const how = `in the background${options && `, with ${options}`}: ${clip(call.task, 2000)}`;
-	return startForPerson(
-		host,
-		call,
-		(handle) => `The user ${call.sessionId ? "resumed" : "started"} subagent ${handle} ${how}`,
-	);
+	return startForPerson(host, call, (handle) => `${call.sessionId ? "resumed" : "started"} subagent ${handle} ${how}`);
 }
 
 async function show(host: Host, { name, options }: Request): Promise<void> {
 	if (name === undefined) throw new Error(USAGE);
 	if (!isSession(host, name) || describeOptions(options) !== "") {
 		const start = ["/agent", name, describeOptions(options), "<task>"].filter(Boolean).join(" ");
-		const isKnown = isSession(host, name) || host.catalog().winner(name) !== undefined;
+		const isKnown = isSession(host, name) || catalogOf(host).winner(name) !== undefined;
 		throw new Error(isKnown ? `Give it a task: ${start}` : `No run or agent is called "${name}". /agents lists both.`);
 	}
 	const view = viewOfSession(host, name);
 	if (host.ctx.mode === "tui") await openViewer(host, view);
-	else notify(host, `${describeRun(view)}\n${view.activity}`);
+	else notify(host, `${describeRun(view)}\n${causeForUser(view.activity)}`);
 }
 
 /** Of a run of this or of any other pi session. */

@@ -9,14 +9,14 @@ import type { RunView } from "../../domain/view.ts";
 import { describePastRun } from "../../history/project-runs.ts";
 import type { Host } from "../../host/host.ts";
 import { listRuns } from "../../host/run-list.ts";
+import { catalogOf } from "../../plan/target.ts";
 import { load } from "../../util/lazy.ts";
 import { resolveUserPath } from "../../util/paths.ts";
 import { plural } from "../../util/text.ts";
 import { notify } from "../notify.ts";
 import { showPage } from "../pager.ts";
 import { stopRun } from "../run-actions.ts";
-import { SUBCOMMANDS } from "./subcommands.ts";
-import { workCommand } from "./work.ts";
+import { helpText, SUBCOMMANDS } from "./subcommands.ts";
 
 export async function agentsCommand(host: Host, text: string): Promise<void> {
 	const [word, rest] = splitWord(text);
@@ -28,6 +28,9 @@ export async function agentsCommand(host: Host, text: string): Promise<void> {
 			if (host.ctx.mode !== "tui") return notify(host, overview(host, ofOthers));
 			return (await load(() => import("./picker.ts"))).pick(host, ofOthers);
 		}
+		case "help":
+		case "--help":
+			return show("Help", helpText());
 		case "history":
 			return (await load(() => import("./history.ts"))).historyCommand(host, rest);
 		case "cost":
@@ -38,7 +41,7 @@ export async function agentsCommand(host: Host, text: string): Promise<void> {
 		case "apply":
 		case "undo":
 		case "discard":
-			return workCommand(host, word, rest);
+			return (await load(() => import("./work.ts"))).workCommand(host, word, rest);
 		case "new":
 			return notify(host, (await load(() => import("./agent-file.ts"))).newAgent(host, rest));
 		case "edit":
@@ -61,7 +64,9 @@ export async function agentsCommand(host: Host, text: string): Promise<void> {
 		case "prune":
 			return notify(host, await (await load(() => import("./prune.ts"))).pruneCommand(host, rest));
 		default:
-			throw new Error(`/agents has no "${word}". It has ${Object.keys(SUBCOMMANDS).join(", ")}.`);
+			throw new Error(
+				`/agents has no "${word}". It has ${Object.keys(SUBCOMMANDS).join(", ")}. /agents help explains them.`,
+			);
 	}
 }
 
@@ -71,7 +76,7 @@ function splitWord(text: string): [word: string, rest: string] {
 }
 
 function overview(host: Host, ofOthers: RunView[]): string {
-	const agents = usableAgents(host.catalog());
+	const agents = usableAgents(catalogOf(host));
 	return [
 		"Runs:",
 		listRuns(host.runs.all(), host.unreadableRuns()),
@@ -97,6 +102,6 @@ function writeTrace(host: Host, file: string): string {
 	const path = file
 		? resolveUserPath(file, host.ctx.cwd)
 		: join(getAgentDir(), "subagent-traces", `${host.ctx.sessionManager.getSessionId()}.json`);
-	const spans = host.writeTrace(path);
+	const spans = host.trace.write(path, host.runs.all());
 	return `Wrote ${plural(spans, "span")} to ${path}\nOpen it in Perfetto.`;
 }

@@ -4,6 +4,7 @@ import { usableAgents } from "../../agents/catalog.ts";
 import { modelName } from "../../domain/model.ts";
 import type { RunView } from "../../domain/view.ts";
 import type { Host } from "../../host/host.ts";
+import { catalogOf } from "../../plan/target.ts";
 import { attempt } from "../../util/debug.ts";
 import { resolveUserPath } from "../../util/paths.ts";
 import { nameKey, oneLine } from "../../util/text.ts";
@@ -21,14 +22,18 @@ export function completeAgents(host: Host, text: string): AutocompleteItem[] | n
 	// An open list would turn the Enter after a bare `/agents ` into its first item.
 	if (text === "") return null;
 	const [, word] = /^(\S+) /.exec(text) ?? [];
-	const subcommands = Object.entries(SUBCOMMANDS).map(([value, description]) => ({ value, label: value, description }));
+	const subcommands = Object.entries(SUBCOMMANDS).map(([value, [, description]]) => ({
+		value,
+		label: value,
+		description,
+	}));
 	return matching(word ? argumentsOf(host, word) : subcommands, text);
 }
 
 function argumentsOf(host: Host, word: string): AutocompleteItem[] {
 	if (word === "edit" || word === "model" || word === "off") return agentItems(host, `${word} `, "");
 	if (word === "on") {
-		const catalog = host.catalog();
+		const catalog = catalogOf(host);
 		const off = catalog.listing.files.map((file) => catalog.entryOf(file)).filter(({ kind }) => kind === "disabled");
 		return off
 			.flatMap((entry) => catalog.listedName(entry) ?? [])
@@ -46,7 +51,7 @@ export function completeAgent(host: Host, text: string): AutocompleteItem[] | nu
 		matching(items, typed)?.map((item) => ({ ...item, value: before + item.value })) ?? null;
 	const [, head = before, option] = /^(.*)--(model|cwd) +$/s.exec(before) ?? [];
 	const request = attempt("reading options", () =>
-		parseRequest(`${head} ${MARKER}`, (word) => !!host.catalog().winner(word)),
+		parseRequest(`${head} ${MARKER}`, (word) => !!catalogOf(host).winner(word)),
 	);
 	const wantsName = request?.name === MARKER;
 	// Once the task has begun, all is text.
@@ -63,7 +68,7 @@ export function completeAgent(host: Host, text: string): AutocompleteItem[] | nu
 }
 
 function agentItems(host: Host, prefix: string, suffix: string): AutocompleteItem[] {
-	return usableAgents(host.catalog()).map(({ name, description }) => ({
+	return usableAgents(catalogOf(host)).map(({ name, description }) => ({
 		value: prefix + nameKey(name) + suffix,
 		label: nameKey(name),
 		description: oneLine(description, 100),

@@ -1,4 +1,5 @@
 /** `/agents doctor`: what each agent file was taken to mean. */
+
 import { type Agent, CAPS, type Entry, OVERRIDES_FILE } from "../../agents/agent.ts";
 import { type Catalog, whyUnusable } from "../../agents/catalog.ts";
 import { chooseModel } from "../../agents/models.ts";
@@ -9,6 +10,7 @@ import { modelName } from "../../domain/model.ts";
 import type { Host } from "../../host/host.ts";
 import { projectOf } from "../../plan/caller.ts";
 import { settlePlace, whyNoPlace } from "../../plan/place.ts";
+import { catalogOf } from "../../plan/target.ts";
 import { readSettings } from "../../settings.ts";
 import { attempt } from "../../util/debug.ts";
 import { errorMessage, nameKey, plural } from "../../util/text.ts";
@@ -31,7 +33,7 @@ export async function doctorCommand(host: Host, text: string): Promise<{ text: s
 
 /** With a filter, only the files whose agent has it in a name. */
 async function examine(host: Host, filter: string): Promise<{ report: string; faults: string[] }> {
-	const catalog = host.catalog();
+	const catalog = catalogOf(host);
 	const { files, overrides, problems, unreadable, untrusted } = catalog.listing;
 	const entries = files
 		.map((file) => catalog.entryOf(file))
@@ -49,51 +51,89 @@ async function examine(host: Host, filter: string): Promise<{ report: string; fa
 	const ofSettings = [...orCause(() => readSettings() && []), ...overrides.faults.map(describeFault), ...problems];
 	const unread = unreadable.map(({ path, cause }) => `${path}: ${cause}`);
 	const placeless = (await Promise.all(listed.map(({ agent }) => placeFaultsOf(agent)))).flat();
+	const refusals = listed.flatMap(({ name, agent }) => refusalsOf(host, agent).map((cause) => `${name}: ${cause}`));
 	const faults = [
 		...broken,
 		...ofSettings,
 		...unread,
 		...placeless,
 		...(filter ? [] : strays),
-		...listed.flatMap(({ name, agent }) => refusalsOf(host, agent).map((cause) => `${name}: ${cause}`)),
+		...refusals,
 		...untrusted.map((path) => `${path} was not read, because pi does not trust the project. Add --approve.`),
 		...(entries.length === 0 ? [`No agent has "${filter}" in its name.`] : []),
 	];
 
 	const report = [
-		`${plural(listed.length, "agent")}, ${plural(broken.length, "broken file")}`,
+		`${faults.length > 0 ? plural(faults.length, "problem") : "No problems"}. ${plural(listed.length, "agent")}, ${plural(broken.length, "broken file")}`,
 		section("Broken", broken),
 		section("Settings", [
 			...ofSettings,
 			...strays,
 			...fact("the least sandbox of every run", [variable("PI_SUBAGENT_SANDBOX")]),
 		]),
-		section("Cannot run", placeless),
+		section("Cannot run as written", [...placeless, ...refusals]),
 		section("Could not be read, so no agent below them runs", unread),
 		section("Not read, because pi does not trust the project", untrusted),
+		section(
+			"Warnings",
+			filter
+				? []
+				: listed
+						.flatMap(({ name, agent }) => warningsOf(host, agent).map((line) => `${name}: ${line}`))
+						.filter((line) => !refusals.includes(line)),
+		),
 		section(
 			"Shadowed",
 			agents.filter((entry) => !listed.includes(entry)).map((entry) => describeShadow(catalog, entry)),
 		),
 		section("Not subagents", unusable("disabled", "primary")),
 		section("Skipped", unusable("skipped")),
-		...(filter ? agents.filter((entry) => catalog.namesOf(entry).length > 0) : listed).map((entry) => {
-			const name = catalog.listedName(entry) ?? catalog.namesOf(entry).at(-1);
-			const { dialect, scope, bundle } = entry.source;
-			return section(`${name} (${dialect}, ${bundle ? `${bundle.kind} ${bundle.name}` : scope})`, [
-				`file: ${entry.source.path}`,
-				...fact(
-					"also called",
-					catalog.namesOf(entry).filter((other) => nameKey(other) !== nameKey(name ?? "")),
-				),
-				...describeAgent(host, entry.agent),
-			]);
-		}),
+		...(filter
+			? agents.filter((entry) => catalog.namesOf(entry).length > 0).map((entry) => describeInFull(host, catalog, entry))
+			: [
+					section(
+						"Agents",
+						listed.map((entry) => titleOf(catalog, entry)),
+					),
+					"/agents doctor <name> shows how one agent was read.",
+				]),
 	]
 		.filter(Boolean)
 		.join("\n\n");
 	return { report, faults };
 }
+
+function titleOf(catalog: Catalog, entry: Entry): string {
+	const { dialect, scope, bundle } = entry.source;
+	return `${callableName(catalog, entry)} (${dialect}, ${bundle ? `${bundle.kind} ${bundle.name}` : scope})`;
+}
+
+const callableName = (catalog: Catalog, entry: Entry): string =>
+	catalog.listedName(entry) ?? catalog.namesOf(entry).at(-1) ?? "";
+
+function describeInFull(host: Host, catalog: Catalog, entry: Extract<Entry, { kind: "agent" }>): string {
+	const otherNames = catalog.namesOf(entry).filter((other) => nameKey(other) !== nameKey(callableName(catalog, entry)));
+	return section(titleOf(catalog, entry), [
+		`file: ${entry.source.path}`,
+		...fact("also called", otherNames),
+		...describeAgent(host, entry.agent),
+	]);
+}
+
+/** The ways in which an agent that can run will differ from what its file says. */
+function warningsOf(host: Host, agent: Agent): string[] {
+	const { pi, ctx } = host;
+	const ofLookups = [() => chooseModel(ctx, agent).notes, () => findSkills(pi, agent, projectOf(host), ctx.cwd).notes];
+	return [
+		...ofLookups.flatMap(orCause).map(inPresent),
+		...fact("dropped, as pi lacks them", agent.droppedTools),
+		...fact("not honoured", agent.unhonoured),
+		...agent.notes,
+	];
+}
+
+/** A note is worded for a run's result, and the doctor speaks of runs to come. */
+const inPresent = (note: string): string => note.replace(/\b([Ii]t) ran\b/, "$1 runs");
 
 function section(title: string, lines: string[]): string {
 	return lines.length === 0 ? "" : [title, ...lines.map((line) => `  ${line}`)].join("\n");
@@ -112,7 +152,6 @@ function describeShadow(catalog: Catalog, entry: Entry): string {
 
 function describeAgent(host: Host, agent: Agent): string[] {
 	const { pi, ctx } = host;
-	const inPresent = (note: string): string => note.replace(/\b([Ii]t) ran\b/, "$1 runs");
 	const model = orCause(() => {
 		const choice = chooseModel(ctx, agent);
 		const names = [choice.model, ...choice.fallbacks].map(modelName).join(", then ");

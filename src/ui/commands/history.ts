@@ -1,8 +1,10 @@
 /** `/agents history [text]`. */
+
 import { isActive } from "../../domain/status.ts";
 import { type RunView, sessionCostUsd, workLabels } from "../../domain/view.ts";
 import { listHistory, nameOf } from "../../history/project-runs.ts";
 import type { Host } from "../../host/host.ts";
+import { causeForUser } from "../../runs/endings.ts";
 import { load } from "../../util/lazy.ts";
 import { ago, dollars, oneLine, plural } from "../../util/text.ts";
 import { type Row, showMenu } from "../menu.ts";
@@ -41,7 +43,7 @@ export function runRow(host: Host, listed: RunView, showsAge: boolean): Row {
 	return {
 		label: oneLine(nameOf(listed), 60),
 		description: [...facts, listed.description].join(" · "),
-		detail: `${more.join(" · ")}\n${listed.activity}`,
+		detail: `${more.join(" · ")}\n${causeForUser(listed.activity)}`,
 		choices: () => [
 			{ key: "enter", name: "open", run: open },
 			...(isActive(current()) ? [] : [{ key: "c", name: "resume", run: resume } as const]),

@@ -28,7 +28,7 @@ export function registerCommands(pi: ExtensionAPI, openHost: OpenHost): void {
 		session = ctx;
 	});
 	pi.registerCommand("agents", {
-		description: "List runs and agents; history, cost, stop, diff, undo, apply, discard, new, edit, doctor and more",
+		description: "List runs and agents; history, cost, stop, diff, undo, apply, discard, new, edit, doctor, help",
 		getArgumentCompletions: async (text) =>
 			session ? (await load(() => import("./completions.ts"))).completeAgents(await openHost(session), text) : null,
 		handler: (text, ctx) =>

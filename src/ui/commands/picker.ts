@@ -1,8 +1,10 @@
 /** The list that a bare `/agents` opens: the runs of this session, those of others that wait, and then the agents. */
+
 import type { Entry } from "../../agents/agent.ts";
 import { usableAgents, whyUnusable } from "../../agents/catalog.ts";
 import { type RunView, sessionCostUsd } from "../../domain/view.ts";
 import type { Host } from "../../host/host.ts";
+import { catalogOf } from "../../plan/target.ts";
 import { dollars, nameKey, oneLine, plural } from "../../util/text.ts";
 import { type Choice, type Row, showMenu } from "../menu.ts";
 import { notify } from "../notify.ts";
@@ -14,7 +16,7 @@ export async function pick(host: Host, ofOthers: RunView[]): Promise<void> {
 	const unreadable = host.unreadableRuns();
 	if (unreadable.length > 0) notify(host, unreadable.join("\n"), "error");
 	const views = host.runs.all();
-	const catalog = host.catalog();
+	const catalog = catalogOf(host);
 	const agents = usableAgents(catalog);
 	const unusable = [...new Set(catalog.listing.files.map((file) => catalog.entryOf(file)))].flatMap((entry) => {
 		const name = catalog.listedName(entry);

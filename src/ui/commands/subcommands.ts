@@ -1,18 +1,37 @@
-/** The words that can follow `/agents`. */
-export const SUBCOMMANDS = {
-	history: "Find this project's runs, from every session: [text]",
-	cost: "Add up by agent, model and day: [days]",
-	stop: "Stop a run, or all",
-	diff: "Show what a run changed",
-	undo: "Take a run's changes out of your files",
-	apply: "Bring in a run's changes, or all that are waiting",
-	discard: "Remove a run's worktree",
-	new: "Write a starting file for an agent: <name> [--project]",
-	edit: "Open an agent's file",
-	model: "Choose an agent's model",
-	off: "Turn an agent off",
-	on: "Turn an agent on",
-	doctor: "Show how each agent file was read: [name] [--strict]",
-	trace: "Write a trace for Perfetto",
-	prune: "Delete sessions older than so many days",
+/** The words that can follow `/agents`, for its completions and its help. */
+import { OPTIONS } from "./request.ts";
+
+export const SUBCOMMANDS: Record<string, [parameters: string, description: string]> = {
+	history: ["[text]", "Find this project's runs, from every session"],
+	cost: ["[days]", "Add up costs by agent, model and day"],
+	stop: ["<run|all>", "Stop a run, or all"],
+	diff: ["<run>", "Show what a run changed"],
+	undo: ["<run> [markers]", "Take a run's changes out of your files"],
+	apply: ["<run|all> [markers]", "Bring in a run's changes, or all that wait"],
+	discard: ["<run>", "Remove a run's worktree"],
+	new: ["<name> [--project]", "Write a starting file for an agent"],
+	edit: ["<name>", "Open an agent's file"],
+	model: ["<name> [model]", "Choose an agent's model"],
+	off: ["<name>", "Turn an agent off"],
+	on: ["<name>", "Turn an agent on"],
+	doctor: ["[name] [--strict]", "Check the agent files"],
+	trace: ["[file]", "Write a trace for Perfetto"],
+	prune: ["<days>", "Delete sessions not used for so many days"],
+	help: ["", "List these commands"],
 };
+
+export function helpText(): string {
+	const row = (usage: string, description: string): string => `${usage.padEnd(34)} ${description}`;
+	return [
+		row("/agents", "List runs and agents"),
+		...Object.entries(SUBCOMMANDS).map(([word, [parameters, text]]) => row(`/agents ${word} ${parameters}`, text)),
+		"",
+		row("/agent <run> [message]", "Open a run, or steer or resume it"),
+		row("/agent <name> [options] <task>", "Start an agent"),
+		...Object.entries(OPTIONS).map(([name, option]) =>
+			row(`  --${name} ${"value" in option ? option.value : ""}`, option.description),
+		),
+		"",
+		"A <run> is a handle such as coder-1, a session ID, or the ID's last 8 characters.",
+	].join("\n");
+}

@@ -1,4 +1,5 @@
 /** `/agents model`, `on` and `off`, which write `subagent-isolation.json`. */
+
 import { join } from "node:path";
 import { getAgentDir, ModelSelectorComponent } from "@earendil-works/pi-coding-agent";
 import { type Agent, OVERRIDES_FILE } from "../../agents/agent.ts";
@@ -8,16 +9,17 @@ import { type Change, changeOverrides, setsField } from "../../agents/overrides/
 import { overridesFor } from "../../agents/overrides/overrides.ts";
 import { modelName } from "../../domain/model.ts";
 import type { Host } from "../../host/host.ts";
+import { catalogOf } from "../../plan/target.ts";
 import { attempt } from "../../util/debug.ts";
 import { modelRuntimeOf } from "../../util/pi-workarounds.ts";
 import { notify } from "../notify.ts";
 
 export async function switchAgent(host: Host, name: string, state: "on" | "off"): Promise<void> {
 	if (name === "") throw new Error(`Usage: /agents ${state} <name>`);
-	const entry = findEntry(host.catalog(), name);
+	const entry = findEntry(catalogOf(host), name);
 	if (entry.kind === (state === "on" ? "agent" : "disabled")) return notify(host, `${name} is already ${state}.`);
 	const files = await save(host, name, { key: "disabled", value: state === "off" });
-	const now = findEntry(host.catalog(), name);
+	const now = findEntry(catalogOf(host), name);
 	if (now.kind !== "agent" && (state === "on" || now.kind !== "disabled"))
 		throw new Error(`Saved in ${files}, but ${name} cannot run. ${whyUnusable(now)}`);
 	notify(host, `${name} is ${state}. Saved in ${files}`);
@@ -28,7 +30,7 @@ export async function chooseAgentModel(host: Host, name: string, written?: strin
 	const { ctx } = host;
 	if (name === "" || (!written && ctx.mode !== "tui"))
 		throw new Error("Usage: /agents model <name> <provider/id|reset>");
-	const agent = findAgent(host.catalog(), name);
+	const agent = findAgent(catalogOf(host), name);
 	if (!written) notify(host, `Choose the model of the agent ${agent.name}. Your own stays as it is.`);
 	const model = written ?? (await pickModel(host, agent));
 	if (model === undefined) return;
@@ -37,7 +39,7 @@ export async function chooseAgentModel(host: Host, name: string, written?: strin
 		if (notes.length > 0) throw new Error(`No model matches "${model}". Choose one from \`pi --list-models\`.`);
 	}
 	const files = await save(host, name, { key: "model", value: model === "reset" ? null : model });
-	const chosen = chooseModel(ctx, findAgent(host.catalog(), name));
+	const chosen = chooseModel(ctx, findAgent(catalogOf(host), name));
 	notify(
 		host,
 		`${name} now runs on ${modelName(chosen.model)}${splitThinking(model).thinking ? ` (thinking ${chosen.thinking})` : ""}. Saved in ${files}`,
@@ -62,7 +64,7 @@ function pickModel({ ctx }: Host, agent: Agent): Promise<string | undefined> {
 
 /** Writes where the field is set now, since a project's entry would overrule yours. Resolves with the files, as text. */
 async function save(host: Host, name: string, change: Change): Promise<string> {
-	const catalog = host.catalog();
+	const catalog = catalogOf(host);
 	const names = catalog.namesOf(findEntry(catalog, name));
 	const setting = overridesFor(catalog.listing.overrides, names).layers.filter(({ values }) =>
 		setsField(values, change),

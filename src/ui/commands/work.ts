@@ -2,8 +2,7 @@
 import type { Host } from "../../host/host.ts";
 import { findSession } from "../../store/sessions.ts";
 import { notify } from "../notify.ts";
-import { showPage } from "../pager.ts";
-import { applyAll, type Move, moveWork } from "../work-dialogs.ts";
+import { applyAll, type Move, moveWork, showDiff } from "../work-dialogs.ts";
 
 const USAGE: Record<Move | "diff", string> = {
 	diff: "<handle>",
@@ -17,11 +16,8 @@ export async function workCommand(host: Host, action: Move | "diff", text: strin
 	const withMarkers = (action === "apply" || action === "undo") && name !== "all" && rest.join(" ") === "markers";
 	if (name === "" || (rest.length > 0 && !withMarkers) || (name === "all" && action !== "apply"))
 		throw new Error(`Usage: /agents ${action} ${USAGE[action]}`);
-	if (name !== "all" && !host.runs.find(name) && !findSession(name)) await host.history.catchUp();
-	if (action === "diff") {
-		const patch = await host.work.act("diff", name);
-		return host.ctx.mode === "tui" ? showPage(host.ctx, `Changes of ${name}`, patch, "diff") : notify(host, patch);
-	}
+	if (name !== "all" && !host.runs.find(name) && !findSession(host.runs.resolve(name))) await host.history.catchUp();
+	if (action === "diff") return showDiff(host, name);
 	const outcome = await (name === "all" ? applyAll(host) : moveWork(host, action, name, withMarkers));
 	if (outcome) notify(host, outcome);
 }

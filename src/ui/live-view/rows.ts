@@ -5,6 +5,7 @@ import { visibleWidth } from "@earendil-works/pi-tui";
 import { isWaiting } from "../../domain/changes.ts";
 import { isActive } from "../../domain/status.ts";
 import { doingNow, elapsedMs, type RunView } from "../../domain/view.ts";
+import { causeForUser } from "../../runs/endings.ts";
 import { clock, dollars } from "../../util/text.ts";
 import { cell, fit, spread, statusMark } from "../layout.ts";
 
@@ -92,7 +93,7 @@ function activityOf(theme: Theme, view: RunView, now: number, width: number): st
 		return theme.fg("warning", cell(`quiet ${Math.floor(quietMs / 60_000)}m · ${view.activity}`, width));
 	}
 	if (view.status === "needs_input") return theme.fg("warning", cell(view.activity, width));
-	if (view.work)
-		return theme.fg(isWaiting(view.work) ? "warning" : "dim", cell(`${view.work} · ${view.activity}`, width));
-	return theme.fg(isActive(view) ? "muted" : "dim", cell(view.activity, width));
+	const activity = causeForUser(view.activity);
+	if (view.work) return theme.fg(isWaiting(view.work) ? "warning" : "dim", cell(`${view.work} · ${activity}`, width));
+	return theme.fg(isActive(view) ? "muted" : "dim", cell(activity, width));
 }

@@ -1,12 +1,15 @@
 /** One run's live transcript, with a line to steer or resume it. */
 
 import { type Component, type Focusable, Input, Text } from "@earendil-works/pi-tui";
+import { errorMessageFor, TERMINAL_ADVICE } from "../../domain/advice.ts";
 import { isActive } from "../../domain/status.ts";
 import { doingNow, elapsedMs, type RunView } from "../../domain/view.ts";
 import { WorkConflict } from "../../history/change-text.ts";
 import { storedRecord } from "../../history/stored-runs.ts";
 import type { Host } from "../../host/host.ts";
-import { clock, dollars, errorMessage, inert, oneLine, plural } from "../../util/text.ts";
+import { causeForUser } from "../../runs/endings.ts";
+import { MAKING_WORKTREE } from "../../runs/progress.ts";
+import { clock, dollars, inert, oneLine, plural } from "../../util/text.ts";
 import { FRAME_MS, firstLines, fit, heading, NARROWEST, renderWithin, rule, statusMark } from "../layout.ts";
 import { Scroller } from "../pager.ts";
 import { actionsFor, sendToRun } from "../run-actions.ts";
@@ -65,7 +68,9 @@ export class Viewer implements Component, Focusable {
 			? "running in another pi"
 			: view.waitingFor
 				? oneLine(doingNow(view), 28)
-				: view.status;
+				: view.activity === MAKING_WORKTREE
+					? view.activity
+					: view.status;
 		const facts = [
 			state,
 			...(view.work ? [view.work] : []),
@@ -75,7 +80,9 @@ export class Viewer implements Component, Focusable {
 		];
 		const title = `${statusMark(theme, view.status, Date.now())} ${theme.bold(view.handle)} ${view.description}`;
 		const ending =
-			isActive(view) || ["completed", "needs_input"].includes(view.status) ? "" : theme.fg("warning", view.activity);
+			isActive(view) || ["completed", "needs_input"].includes(view.status)
+				? ""
+				: theme.fg("warning", causeForUser(view.activity));
 		const tail = view.draft ? inert(view.draft.toWellFormed()) : ending;
 		const lines = [
 			...this.#transcript.render(Math.max(width, NARROWEST)),
@@ -139,7 +146,7 @@ export class Viewer implements Component, Focusable {
 			else if (/^\/\w+$/.test(text)) throw new Error(`${text} is not possible for this run now.`);
 			else await sendToRun(host, view.sessionId, text);
 		} catch (error) {
-			this.#notice = inert(error instanceof WorkConflict ? error.summary : errorMessage(error));
+			this.#notice = inert(error instanceof WorkConflict ? error.summary : errorMessageFor(error, TERMINAL_ADVICE));
 			this.#input.setValue(text);
 		}
 	}

@@ -98,7 +98,7 @@ export function showWidget(host: Host): void {
 	};
 
 	ctx.ui.onTerminalInput((data) => {
-		host.noteKeyPress();
+		host.questions.noteKeyPress();
 		if (isKeyRelease(data) || rows.length === 0) return undefined;
 		// This listener also hears the keys of pi's dialogs.
 		const isFree = tui !== undefined && editorHasFocus(tui) && ctx.ui.getEditorText() === "";
@@ -120,7 +120,7 @@ export function showWidget(host: Host): void {
 		tui = undefined;
 	});
 	host.pi.on("agent_settled", ({ aborted }) => {
-		const going = host.undelivered.filter((run) => !run.signal.aborted).map((run) => run.identity.handle);
+		const going = host.delivery.pending.filter((run) => !run.signal.aborted).map((run) => run.identity.handle);
 		if (aborted && going.length > 0)
 			ctx.ui.notify(`Still running in the background: ${someOf(going, 5)}. /agents stop all stops them.`);
 	});

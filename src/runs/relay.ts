@@ -2,7 +2,7 @@
 import type { Place } from "../domain/changes.ts";
 import type { RunView } from "../domain/view.ts";
 import type { Uplink } from "../protocol/messages.ts";
-import type { Registry } from "../runs/registry.ts";
+import type { Registry } from "./registry.ts";
 
 /** A busy run changes with every token, which is more often than the top host draws. */
 const THROTTLE_MS = 100;

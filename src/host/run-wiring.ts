@@ -1,0 +1,84 @@
+/**
+ * The way back from a child. `runs/conversation.ts` splits what a child sends into events, which change its run's state,
+ * and messages for the host. This file shows where each of them goes from there, and is the only subscriber to a run's
+ * events. Views and tools follow the `change` events of the registry instead.
+ */
+import { adviceForModel } from "../domain/advice.ts";
+import type { Identity, Span } from "../domain/view.ts";
+import type { Plan } from "../plan/plan.ts";
+import type { ChildListener } from "../runs/conversation.ts";
+import type { RunEvent } from "../runs/events.ts";
+import { Run } from "../runs/run.ts";
+import { SpanTimer } from "../runs/spans.ts";
+import type { RunState } from "../runs/state.ts";
+import type { SessionWriter } from "../store/session-writer.ts";
+import { getReadyToRecord } from "../workspace/shared.ts";
+import type { Workspace } from "../workspace/workspace.ts";
+import type { HostParts } from "./parts.ts";
+import { nestedWorkNote, structuredContent } from "./result-text.ts";
+
+/** A call that has passed admission: its session is locked and its task is stored. */
+export interface AdmittedCall {
+	identity: Identity;
+	plan: Plan;
+	state: RunState;
+	session: SessionWriter;
+	task: string;
+	/** The tool call, for which a child may have been started early. */
+	callId: string;
+	workspaceFor(run: Run): Workspace;
+}
+
+/** Makes the run, connects it to the parts of the host, and hands it to the supervisor. */
+export function startWiredRun(host: HostParts, call: AdmittedCall): Run {
+	const { pi, uplink, runs, supervisor, delivery, questions, budget, trace, abortedRuns } = host;
+	const { identity, plan, session } = call;
+	const publicFields = { ...identity, agent: plan.session.agent, task: call.task };
+	const addSpan = (span: Span): void => (uplink ? uplink.send({ type: "span", span }) : trace.add(span));
+	const spans = new SpanTimer(identity.sessionId, addSpan);
+	let hasAnnouncedEnd = false;
+
+	const onEvent = (event: RunEvent): void => {
+		spans.observe(event);
+		if (event.type === "child_assigned") getReadyToRecord(plan.job);
+		if (event.type === "edited") workspace.noteEdit(event.path);
+		if (!run.hasEnded) runs.update(run.view);
+		else if (!hasAnnouncedEnd) announceEnd();
+	};
+
+	const announceEnd = (): void => {
+		hasAnnouncedEnd = true;
+		abortedRuns.noteEnd(run);
+		runs.endNested(identity.sessionId);
+		runs.update(run.view);
+		pi.events.emit("subagent:end", { ...publicFields, result: structuredContent(run.result, adviceForModel(pi)) });
+		host.emit("end", run);
+	};
+
+	const listener: ChildListener = {
+		onSpending(spending) {
+			budget.add(run, spending);
+			const cause = budget.exhausted();
+			if (cause) supervisor.limitAll(cause);
+		},
+		onQuestion: (question) => questions.ask(question, run.signal),
+		onNestedView(view) {
+			runs.updateNested(run.view, view);
+			run.dispatch({ type: "note", note: nestedWorkNote(runs.handleFor(view.sessionId, view.agent), view) });
+		},
+		onSpan: addSpan,
+	};
+
+	const run = new Run(identity, call.state, session, onEvent);
+	const workspace = call.workspaceFor(run);
+	void supervisor.supervise(run, { plan, session, workspace, listener }, call.callId).then(() => spans.closeAll());
+	runs.update(run.view);
+	try {
+		if (run.view.background) delivery.promise(run);
+		else delivery.insure(run);
+	} catch (error) {
+		run.fail(error);
+	}
+	pi.events.emit("subagent:start", publicFields);
+	return run;
+}
