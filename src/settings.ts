@@ -1,22 +1,25 @@
-/** The environment variables. They are read at each call, so a bad one refuses that call and not pi's start. */
+/**
+ * Validates the `PI_SUBAGENT_*` environment variables. They are read at each call, so an invalid value refuses that
+ * call and does not break pi's start.
+ */
 import { z } from "zod";
 import { SOURCES, splitSources, variable } from "./domain/environment.ts";
 import { SANDBOX_MODES, type SandboxMode } from "./domain/sandbox.ts";
 import { parseBoolean } from "./util/text.ts";
 
-/** As a timeout this is 24 days, so anything larger is a mistake. */
-const LARGEST = 2 ** 31 - 1;
+/** The largest value of a numeric variable. As a timeout this is 24 days, so a larger value has to be a mistake. */
+const MAX_WHOLE_NUMBER = 2 ** 31 - 1;
 
 function wholeNumber(least: number): z.ZodType<number, string> {
-	const error = `a whole number from ${least} to ${LARGEST}`;
-	const inRange = z.number(error).min(least, error).max(LARGEST, error);
+	const error = `a whole number from ${least} to ${MAX_WHOLE_NUMBER}`;
+	const inRange = z.number(error).min(least, error).max(MAX_WHOLE_NUMBER, error);
 	return z.string().regex(/^\d+$/, error).transform(Number).pipe(inRange);
 }
 
 const flag = z.string().transform(parseBoolean).pipe(z.boolean("true or false"));
 const sourceList = z.array(z.enum(SOURCES, `a comma-separated list from ${SOURCES.join(", ")}`));
 
-/** Each error is what its variable must be. */
+/** The error message of each variable's schema completes the sentence "NAME must be ...". */
 const variables = z.object({
 	PI_SUBAGENT_DEPTH: wholeNumber(0).default(0),
 	PI_SUBAGENT_MAX_CONCURRENCY: wholeNumber(1).default(8),
@@ -39,6 +42,7 @@ const variables = z.object({
 	PI_SUBAGENT_SOURCES: z.string().transform(splitSources).pipe(sourceList).optional(),
 });
 
+/** The validated values of the environment variables. For a timeout, a cost limit or the repeat limit, 0 means off. */
 export interface Settings {
 	depth: number;
 	activityTimeoutMs: number;
@@ -48,10 +52,11 @@ export interface Settings {
 	repeatLimit: number;
 	earlyStart: boolean;
 	record: boolean;
-	/** The least that every run is confined. */
+	/** The minimum sandbox mode of every run. An agent's file can make the mode stricter, but not looser. */
 	sandbox?: SandboxMode;
 }
 
+/** Reads the settings from the environment. Throws an error that names the variable if a value is not valid. */
 export function readSettings(): Settings {
 	const given = Object.fromEntries(Object.keys(variables.shape).map((name) => [name, variable(name)]));
 	const { data, error } = variables.safeParse(given);
@@ -76,6 +81,9 @@ export function readSettings(): Settings {
 	};
 }
 
+/**
+ * The environment variables that tell a child its depth, its agent's name, its timeouts and whether it may delegate.
+ */
 export function childVariables(settings: Settings, agent: string, canDelegate: boolean): Record<string, string> {
 	return {
 		PI_SUBAGENT_DEPTH: String(settings.depth + 1),

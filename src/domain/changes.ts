@@ -1,30 +1,22 @@
-/** What a run has changed, and where that stands. */
+/** Types for the file changes that a run made, and for whether those changes are in the user's checkout. */
 
-export const WORK_STATES = ["not applied", "applied", "in conflict", "undone", "discarded"] as const;
-export type WorkState = (typeof WORK_STATES)[number];
+import type { z } from "zod";
+import type { changeListSchema, placeSchema, workSchema } from "./schemas.ts";
 
+export { WORK_STATES } from "./enums.ts";
+
+/** Whether the file changes of a session are applied to the user's checkout, waiting, undone or discarded. */
+export type WorkState = z.infer<typeof workSchema>;
+
+/** Whether a session has file changes that are still waiting to be applied to the user's checkout. */
 export const isWaiting = (work: WorkState | undefined): boolean => work === "not applied" || work === "in conflict";
 
-/** Starts the topic of each note about changes that `diff` and `undo` do not have. */
+/** The topic prefix of every result note about file changes that were not recorded, which `diff` and `undo` miss. */
 export const GAP_TOPIC = "unrecorded";
 
-/** A directory whose files are recorded. */
-export interface Place {
-	root: string;
-	/** The checkout whose archive holds the bytes. It differs from `root` where that is a worktree of it. */
-	home: string;
-}
+/** A directory in which the file changes of runs are recorded: the user's checkout, or a worktree of it. */
+export type Place = z.infer<typeof placeSchema>;
 
-/** Lines are not counted in a binary file, or in one that was not recorded. */
-export interface FileChange {
-	path: string;
-	kind?: "added" | "deleted" | "modified";
-	added?: number;
-	removed?: number;
-}
-
-export interface ChangeList {
-	files: FileChange[];
-	/** The path of a file that has them as a patch. */
-	patch?: string;
-}
+/** The files that a call changed, as its result lists them. */
+export type ChangeList = z.infer<typeof changeListSchema>;
+export type FileChange = ChangeList["files"][number];

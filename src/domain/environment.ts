@@ -1,31 +1,38 @@
-/** What a pi needs to know about itself as it starts. `settings.ts` validates these variables when a call is made. */
+/**
+ * The environment variables that are read at pi's start, when zod must not load. They are parsed leniently here, and
+ * `settings.ts` validates them when a call is made.
+ */
 import { parseBoolean } from "../util/text.ts";
 
+/** The coding tools whose agent file formats can be read. */
 export const DIALECTS = ["pi", "claude", "opencode", "codex", "copilot", "gemini", "cursor"] as const;
 export type Dialect = (typeof DIALECTS)[number];
-/** The files in these tools' folders rank above the bundled agents. All others rank below them. */
+/** The dialects whose agent files win a name clash with a bundled agent. The files of the other dialects lose it. */
 export const LEADING_DIALECTS: readonly Dialect[] = ["pi", "claude", "opencode", "codex"];
-/** What `PI_SUBAGENT_SOURCES` chooses among. */
+/** The values that `PI_SUBAGENT_SOURCES` can list, to choose where agent files are loaded from. */
 export const SOURCES = [...DIALECTS, "packages", "plugins"] as const;
 export type SourceName = (typeof SOURCES)[number];
 
-/** The `pi.events` channel on which the extension in a child asks its bridge for the `Uplink`. */
+/** The `pi.events` channel on which this extension, when loaded in a child, asks the bridge for the `Uplink`. */
 export const UPLINK_EVENT = "subagent-isolation:uplink";
 
 const MAX_DEPTH = 2;
 
-/** A blank variable counts as unset. */
+/** Returns the trimmed value of an environment variable. A blank variable counts as unset. */
 export function variable(name: string): string | undefined {
 	return process.env[name]?.trim() || undefined;
 }
 
+/** Splits the value of `PI_SUBAGENT_SOURCES` into names, without validating them. A blank value means all sources. */
 export const splitSources = (text: string): string[] => text.toLowerCase().match(/[^\s,]+/g) ?? [...SOURCES];
 
+/** The agent sources that a value of `PI_SUBAGENT_SOURCES` enables. Unknown names are ignored. */
 export const readSources = (text = ""): SourceName[] => SOURCES.filter((name) => splitSources(text).includes(name));
 
+/** Whether a pi at this nesting depth may start subagents. The top host has depth 0. */
 export const mayDelegateAt = (depth: number): boolean => depth < MAX_DEPTH;
 
-/** Why this process may not delegate, if it may not. */
+/** The reason why this pi process may not start subagents, or undefined if it may. */
 export function whyNoDelegation(): string | undefined {
 	if (Number(variable("PI_SUBAGENT_DEPTH")) >= MAX_DEPTH) return `the depth limit of ${MAX_DEPTH} is reached`;
 	if (parseBoolean(variable("PI_CAN_DELEGATE") ?? "") === false) return "this agent may not delegate";

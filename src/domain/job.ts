@@ -1,3 +1,4 @@
+/** The job: the configuration that a host sends to the bridge in its child for one run. */
 import type { ThinkingLevel } from "@earendil-works/pi-agent-core";
 import type { JsonValue } from "@earendil-works/pi-ai";
 import type { Grant } from "./grant.ts";
@@ -6,100 +7,109 @@ import type { Isolation } from "./worktree.ts";
 
 export type JsonObject = { [key: string]: JsonValue };
 
-/** The directory whose agents and settings a whole tree of runs uses: the top host's. */
+/** The top host's directory. Every run in a tree of nested runs takes its agents and settings from this directory. */
 export interface Project {
 	cwd: string;
 	trusted: boolean;
-	/** The person passed `--approve`, as opposed to pi trusting the directory by itself. */
+	/** True only if the user started pi with `--approve`, and not if pi trusts the directory for another reason. */
 	approved: boolean;
 }
 
-/** The tools that the hosts above a run can see. */
+/** The tools registered in the hosts above a run, against which the tool names in agent files are resolved. */
 export interface KnownTools {
 	names: string[];
-	/** By tool, the names of the extension that registers it. */
+	/** Maps a tool's name to the names by which an agent file can refer to the extension that registers the tool. */
 	extensions: Record<string, string[]>;
-	/** False when the host was started with a tool list, which hides the others from it. */
+	/** False if the top host was started with a flag such as `--tools`, which hides some tools from `names`. */
 	complete: boolean;
 }
 
 export const NO_KNOWN_TOOLS: KnownTools = { names: [], extensions: {}, complete: false };
 
+/** A model provider's ID, and the path of the extension that registers the provider. */
 export type Registration = [provider: string, extension: string];
 
-/** What a pi is told on its command line about extensions and MCP. */
+/** The command-line flags that decide which extensions and MCP servers a pi process loads. */
 export interface ExtensionFlags {
-	/** The values of `-e`. */
+	/** The values of pi's `-e` flags, each of which names an extension to load. */
 	sources: string[];
 	noExtensions: boolean;
 	noMcp: boolean;
-	/** Which extension registers which provider, once a run above has found that out. */
+	/** Which extension registers which model provider. Finding out is slow, so the answer is passed to nested runs. */
 	providers?: Registration[];
 }
 
-/** What a pi is told on its command line about skills. */
+/** The command-line flags that decide which skills a pi process loads. */
 export interface SkillFlags {
-	/** The values of `--skill`. */
+	/** The values of pi's `--skill` flags, each of which is the path of a skill to load. */
 	paths: string[];
 	noSkills: boolean;
 }
 
+/** The files in which an agent keeps notes from one run to the next. */
 export interface Memory {
-	/** Where notes are added. */
+	/** The file to which the agent's new memory notes are added. */
 	file: string;
-	/** Notes that are read and can be removed too. */
+	/** Further memory files, whose notes the agent can read and remove but does not add to. */
 	otherFiles: string[];
-	/** git is to ignore the folder of `file`. */
+	/** True if git must ignore the directory of the memory file, so that the notes are not committed. */
 	isPrivate: boolean;
 }
 
-/** The child's only prompt: a command of the bridge, which waits for the job. */
+/** The bridge's slash command, which a child is started with as its only prompt. The command waits for the job. */
 export const RUN_COMMAND = "subagent-bridge-run";
 
-/** All that the bridge needs for one run, the task aside. */
+/** Everything that the bridge in a child needs for one run, except for the text of the task. */
 export interface Job {
 	readonly sessionId: string;
-	/** Its session ID, after those of the runs above it. */
+	/** The session IDs of the run's ancestors, outermost first, followed by the run's own session ID. */
 	readonly lineage: string[];
 	readonly agent: string;
-	/** What is appended to its system prompt. */
+	/** The text that is appended to the child's system prompt. */
 	readonly prompt: string;
 	readonly project: Project;
 	readonly grant: Grant;
-	/** The agents that its own was shipped with. In its calls, these come first. */
+	/**
+	 * The package, plugin or dialect that the agent belongs to. When the agent delegates by name, an agent of the same
+	 * family is preferred to any other with that name.
+	 */
 	readonly family?: string;
 	readonly knownTools: KnownTools;
-	/** Those that it would have without its agent's limits. Its own subagents start from these. */
+	/** The extension flags that the child would have without its agent's limits. Its own subagents start from these. */
 	readonly extensionFlags: ExtensionFlags;
-	/** Those that it would have if its agent named no skills. */
+	/** The skill flags that the child would have if its agent's file named no skills. */
 	readonly skillFlags: SkillFlags;
 	readonly isolation?: Isolation;
-	/** The command, with its arguments, that its tools run through on another machine. */
+	/** The command and arguments, such as `ssh buildbox`, through which the agent's tools run on another machine. */
 	readonly runOn?: string[];
-	/** The command that makes a new worktree ready for work. */
+	/** The shell command that prepares a new worktree before the agent starts, for example by installing packages. */
 	readonly setup?: string;
-	/** Whether its changes are recorded. */
+	/** Whether the run's file changes are recorded for `diff` and `undo`. */
 	readonly isRecorded: boolean;
 	readonly model: ModelRef;
 	readonly fallbacks: ModelRef[];
 	readonly thinking: ThinkingLevel;
-	/** By provider, the keys that the host has only in its memory, as from `--api-key`. */
+	/** Maps a provider to an API key that exists only in the host's memory, such as a key from `--api-key`. */
 	readonly apiKeys: Record<string, string>;
 	readonly maxTurns?: number;
 	readonly maxCostUsd?: number;
 	readonly maxToolCalls?: number;
 	readonly commandTimeoutMs?: number;
+	/** True if processes that the agent leaves running are to survive when the run finishes by itself. */
 	readonly keepProcesses: boolean;
+	/** How often the agent may repeat itself before the run is ended as a loop. 0 turns the guard off. */
 	readonly repeatLimit: number;
-	/** That of its agent's file. */
+	/** The command from the agent's file that must succeed before the run counts as completed. */
 	readonly check?: string;
+	/** A second check command, from the call's `check` argument, which runs after the agent's own check. */
 	readonly checkOfCall?: string;
+	/** The JSON Schema that the agent's final answer must satisfy. */
 	readonly schema?: JsonObject;
 	readonly mcpServers: Record<string, JsonObject>;
 	readonly memory?: Memory;
 	readonly contextFiles?: string[];
-	/** When the host's conversation was copied, for a fork. */
+	/** For a fork, the time at which the host's conversation was copied. */
 	readonly forkedAt?: number;
-	/** For a fork: the host's system prompt, if an extension has replaced the one that the transcript records. */
+	/** For a fork, the host's system prompt, if an extension has replaced the prompt that the transcript records. */
 	readonly forcedPrompt?: string;
 }

@@ -1,21 +1,15 @@
-/** What a run did, as its bridge saw it, to hold beside what the agent says that it did. */
-import { plural, someOf } from "../util/text.ts";
+/** The receipt: what a run really did, as its bridge observed it, for comparison with what the agent claims. */
 
-export interface Receipt {
-	/** Each that answered, as `provider/id`. The last one answered last. */
-	models: string[];
-	toolCalls: number;
-	/** Those of the calls that never ran, and the tools that they were for. */
-	refusedCalls: number;
-	refusedTools: string[];
-	/** It has no exit code if it timed out, or never ended. */
-	lastCommand?: { command: string; exitCode?: number; filesChangedAfter: boolean };
-	/** The last few calls, each with how it ended. */
-	lastSteps: string[];
-}
+import type { z } from "zod";
+import { plural, someOf } from "../util/text.ts";
+import type { receiptSchema } from "./schemas.ts";
+
+/** The models, tool calls and last shell command that the bridge observed during a run. */
+export type Receipt = z.infer<typeof receiptSchema>;
 
 export const EMPTY_RECEIPT: Receipt = { models: [], toolCalls: 0, refusedCalls: 0, refusedTools: [], lastSteps: [] };
 
+/** Formats a run's receipt as one line: the models, the number of tool calls and tokens, and the last command. */
 export function receiptLine(receipt: Receipt, tokens: number): string {
 	const { models, toolCalls, refusedCalls, refusedTools, lastCommand } = receipt;
 	if (models.length === 0) return "No model answered.";

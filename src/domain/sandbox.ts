@@ -1,25 +1,25 @@
-/** What the operating system holds an agent to. */
+/**
+ * The limits that the operating system's sandbox enforces on an agent, and how the sandboxes of nested runs combine.
+ */
+
+import type { z } from "zod";
 import { isInside, realPath } from "../util/paths.ts";
 import { matchesWildcard } from "../util/text.ts";
+import { SANDBOX_MODES } from "./enums.ts";
+import type { sandboxSchema } from "./schemas.ts";
 
-/** From the one that allows more to the one that allows less. */
-export const SANDBOX_MODES = ["workspace-write", "read-only"] as const;
-export type SandboxMode = (typeof SANDBOX_MODES)[number];
+export { SANDBOX_MODES };
 
-/** All of it, or these domains. Each may start with `*.` and end in a port. */
-export type Network = true | string[];
+/** The sandbox that one agent's file asks for. */
+export type Sandbox = z.infer<typeof sandboxSchema>;
+export type SandboxMode = Sandbox["mode"];
 
-/** One agent's sandbox. */
-export interface Sandbox {
-	mode: SandboxMode;
-	network: Network;
-	/** The tools that its file names, and which it may therefore use although they run outside. */
-	namedTools: string[];
-}
+/** A sandbox's network access: `true` for all, or a list of domains. A domain may start with `*.` and end in a port. */
+export type Network = Sandbox["network"];
 
-/** What is left to a run of its own sandbox and of those above it. */
+/** What a run may still do once its own sandbox is intersected with the sandboxes of the runs above it. */
 export interface Confinement {
-	/** The one directory, besides a temporary one. */
+	/** The only directory that the run can write, besides a temporary directory. Absent if the run is read-only. */
 	writable?: string;
 	network: Network;
 }
@@ -27,6 +27,7 @@ export interface Confinement {
 export const stricterSandbox = (a: SandboxMode | undefined, b: SandboxMode | undefined): SandboxMode | undefined =>
 	SANDBOX_MODES.findLast((mode) => mode === a || mode === b);
 
+/** The network access that both `a` and `b` allow. */
 export function commonNetwork(a: Network, b: Network): Network {
 	if (a === true || b === true) return a === true ? b : a;
 	const within = (entries: string[], wider: string[]): string[] =>
@@ -36,12 +37,16 @@ export function commonNetwork(a: Network, b: Network): Network {
 	return [...new Set([...within(a, b), ...within(b, a)])];
 }
 
-/** @param limits Those of a run, its own first. Undefined if none has a sandbox. */
+/**
+ * Intersects all the sandboxes that bind a run. Returns undefined if the run has no sandbox.
+ *
+ * @param limits The limits in the run's grant, with those of its own agent first.
+ */
 export function confinementOf(limits: readonly { cwd: string; sandbox?: Sandbox }[]): Confinement | undefined {
 	const sandboxes = limits.flatMap(({ sandbox }) => sandbox ?? []);
 	if (sandboxes.length === 0) return undefined;
-	const places = limits.filter(({ sandbox }, index) => sandbox || index === 0).map(({ cwd }) => realPath(cwd));
-	const innermost = places.find((place) => places.every((other) => isInside(place, other)));
+	const directories = limits.filter(({ sandbox }, index) => sandbox || index === 0).map(({ cwd }) => realPath(cwd));
+	const innermost = directories.find((directory) => directories.every((other) => isInside(directory, other)));
 	return {
 		writable: sandboxes.some(({ mode }) => mode === "read-only") ? undefined : innermost,
 		network: sandboxes.map(({ network }) => network).reduce(commonNetwork),

@@ -1,20 +1,23 @@
+/** Reads turns, tokens and cost from the entries of a pi session. */
 import type { AssistantMessage } from "@earendil-works/pi-ai";
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import type { ModelRef } from "./model.ts";
 import { completeUsage, type Spending } from "./usage.ts";
 
-/** A reply that failed or was aborted is no turn. */
+/** Whether a model's reply counts as a turn. A reply that failed or was aborted does not count. */
 export const isTurn = ({ stopReason }: AssistantMessage): boolean => stopReason !== "error" && stopReason !== "aborted";
 
-/** The kind of the `usage` entries in which a host keeps what its subagents cost. */
+/** The `kind` of the `usage` session entries in which a host records what its subagents cost. */
 export const SUBAGENT_USAGE = "subagent";
 
 export const isSubagentUsage = (entry: SessionEntry): entry is Extract<SessionEntry, { type: "usage" }> =>
 	entry.type === "usage" && entry.kind === SUBAGENT_USAGE;
 
 /**
- * What an entry adds to pi's own total. Nested runs are among them, as `usage` entries.
- * @param model The one to charge for an entry that names none, such as a compaction.
+ * The tokens and cost that a session entry adds to pi's session total, or undefined if it adds nothing. The cost of
+ * nested runs is included, because it is stored in `usage` entries.
+ *
+ * @param model The model to charge for an entry that names no model, such as a compaction.
  */
 export function spendingOf(entry: SessionEntry, { provider, id }: ModelRef): Spending | undefined {
 	const holder = entry.type === "message" ? entry.message : entry;

@@ -1,23 +1,16 @@
-export const STATUSES = [
-	"queued",
-	"running",
-	"completed",
-	"needs_input",
-	"failed",
-	"stopped",
-	"timed_out",
-	"limited",
-	"interrupted",
-] as const;
-export type Status = (typeof STATUSES)[number];
+/** The status of a run, and how a run ended. */
+import type { z } from "zod";
+import type { endingSchema, statusSchema } from "./schemas.ts";
 
+export { STATUSES } from "./enums.ts";
+
+export type Status = z.infer<typeof statusSchema>;
+
+/** Whether a run is queued or running, as opposed to having ended. */
 export const isActive = (run: { status: Status }): boolean => run.status === "queued" || run.status === "running";
 
-export interface Ending {
-	status: Exclude<Status, "queued" | "running">;
-	/** For `needs_input`, the question. */
-	cause?: string;
-}
+/** A run's final status, with its cause. */
+export type Ending = z.infer<typeof endingSchema>;
 
-/** How many characters are kept of a text that is no answer. */
+/** How many characters are kept of an agent's partial output, which is its last text when it gave no final answer. */
 export const PARTIAL_KEPT = 16_000;

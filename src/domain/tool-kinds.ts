@@ -1,4 +1,4 @@
-/** What pi's tools do, and what Claude Code calls them. */
+/** Groups pi's tools by what they do, and maps their names to Claude Code's. */
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { oneLine } from "../util/text.ts";
 
@@ -8,9 +8,11 @@ export const READ_TOOLS: readonly string[] = ["read", ...SEARCH_TOOLS];
 export const EDIT_TOOLS: readonly string[] = ["edit", "write"];
 export const SHELL_TOOLS: readonly string[] = ["bash", "powershell"];
 export const DELEGATION_TOOLS: readonly string[] = ["subagent", "subagent_control"];
+/** pi's built-in file and shell tools. */
 export const CORE_TOOLS: readonly string[] = [...READ_TOOLS, ...EDIT_TOOLS, ...SHELL_TOOLS];
+/** The tools that pi enables when it is given no tool list. */
 export const DEFAULT_TOOLS: readonly string[] = ["read", "bash", "edit", "write"];
-/** They only reach other tools, and each call that they make is judged by itself. */
+/** Tools that only find or call other tools. Each tool call made through them is checked separately. */
 export const ROUTING_TOOLS: readonly string[] = ["codemode", "tool_search"];
 export const MCP_RESOURCE_TOOLS: readonly string[] = [
 	"list_mcp_resources",
@@ -18,24 +20,34 @@ export const MCP_RESOURCE_TOOLS: readonly string[] = [
 	"read_mcp_resource",
 ];
 
-const HARMLESS = new Set([...READ_TOOLS, ...ROUTING_TOOLS, ...DELEGATION_TOOLS, ...MCP_RESOURCE_TOOLS, MEMORY_TOOL]);
+const READ_ONLY_TOOLS = new Set([
+	...READ_TOOLS,
+	...ROUTING_TOOLS,
+	...DELEGATION_TOOLS,
+	...MCP_RESOURCE_TOOLS,
+	MEMORY_TOOL,
+]);
 
-/** Whether a tool is known to change nothing in the project by itself. */
+/** Whether a tool is known not to change the project itself. What it calls or delegates is checked separately. */
 export function isReadOnlyTool(pi: ExtensionAPI, name: string): boolean {
-	return HARMLESS.has(name) || pi.getAllTools().find((tool) => tool.name === name)?.annotations?.readOnlyHint === true;
+	return (
+		READ_ONLY_TOOLS.has(name) || pi.getAllTools().find((tool) => tool.name === name)?.annotations?.readOnlyHint === true
+	);
 }
 
-/** Whether a call applies, undoes or discards a run's changes. */
+/** Whether a tool call is a `subagent_control` action that applies, undoes or discards a run's file changes. */
 export const movesWork = (tool: string, { action }: Record<string, unknown>): boolean =>
 	tool === "subagent_control" && /^(apply|undo|discard)$/.test(String(action));
 
 export const isMcpTool = (name: string): boolean => name.startsWith("mcp__");
 
-/** The name that pi gives to a server's tool. A `*` stays, for patterns. */
+/**
+ * The name under which pi registers an MCP server's tool. A `*` is kept, so that wildcard patterns can be built too.
+ */
 export const mcpToolName = (server: string, tool: string): string => `mcp__${server}__${tool}`.replace(/[^\w*]/g, "_");
 export const mcpPrefix = (server: string): string => mcpToolName(server, "");
 
-/** The first name is the one that a hook is told. */
+/** Maps each pi tool to its names in Claude Code. The first name is the one that a hook receives as input. */
 export const CLAUDE_NAMES: Readonly<Record<string, readonly string[]>> = {
 	read: ["Read"],
 	write: ["Write"],
@@ -48,9 +60,10 @@ export const CLAUDE_NAMES: Readonly<Record<string, readonly string[]>> = {
 	subagent: ["Agent", "Task"],
 };
 
+/** Describes a tool call in one line for display, as in `$ npm test` or `read src/a.ts`. */
 export function describeTool(name: string, input: Record<string, unknown>): string {
-	const subject =
+	const mainArgument =
 		[input.command, input.pattern, input.path, input.agent, input.action].find((value) => typeof value === "string") ??
 		"";
-	return oneLine(`${typeof input.command === "string" ? "$" : name} ${subject}`, 120);
+	return oneLine(`${typeof input.command === "string" ? "$" : name} ${mainArgument}`, 120);
 }

@@ -1,26 +1,37 @@
-/** Whether a name, a wildcard or a hook's matcher means a tool, also one whose name pi has shortened. */
+/**
+ * Matches tool names against names, wildcard patterns and hook matchers, including MCP tool names that pi shortened.
+ */
 import { createHash } from "node:crypto";
 import { matchesWildcard } from "../util/text.ts";
 import { CLAUDE_NAMES, isMcpTool } from "./tool-kinds.ts";
 
-/** pi cuts an MCP tool's name that is longer than this, or that clashes, and appends a hash of its real spelling. */
+/**
+ * pi truncates an MCP tool name that is longer than this. To a truncated name, or one that collides with another, pi
+ * appends a hash of the original server and tool names.
+ */
 const LONGEST_NAME = 64;
 const HASHED_NAME = /^(mcp__.+)_([0-9a-f]{8})$/;
 const LONGEST_STEM = LONGEST_NAME - "_12345678".length;
-/** Each underscore doubles the spellings that are tried. */
+/** Bounds the search for the original spelling of a hashed name, since each underscore doubles the candidates. */
 const MOST_UNDERSCORES = 14;
 
-export const allowsTool = (pattern: string, tool: string): boolean => namesTool(pattern, tool) === true;
-/** A ban holds where it cannot be told whether it is meant. */
-export const bansTool = (pattern: string, tool: string): boolean => namesTool(pattern, tool) !== false;
+/**
+ * Whether an allow-list pattern certainly matches a tool. If pi's truncation leaves a doubt, the tool is not allowed.
+ */
+export const allowsTool = (pattern: string, tool: string): boolean => matchesToolName(pattern, tool) === true;
+/** Whether a deny-list pattern may match a tool. If pi's truncation of the name leaves a doubt, the tool is banned. */
+export const bansTool = (pattern: string, tool: string): boolean => matchesToolName(pattern, tool) !== false;
 
-/** A wildcard that pi's `--tools` matches with whatever it makes of the name. */
+/**
+ * Shortens a long MCP tool pattern for pi's `--tools` flag, so that it still matches after pi truncates the tool's
+ * name.
+ */
 export function patternForPi(pattern: string): string {
 	const [start = ""] = pattern.split("*");
 	return isMcpTool(pattern) && start.length > LONGEST_STEM ? `${start.slice(0, LONGEST_STEM)}*` : pattern;
 }
 
-/** The names and patterns that both lists allow. No list allows all. */
+/** The tool names and patterns that both allow lists permit. An undefined list permits every tool. */
 export function commonTools(first: string[] | undefined, second: string[] | undefined): string[] | undefined {
 	if (!first || !second) return first ?? second;
 	const covered = (names: string[], patterns: string[]): string[] =>
@@ -28,11 +39,14 @@ export function commonTools(first: string[] | undefined, second: string[] | unde
 	return [...new Set([...covered(first, second), ...covered(second, first)])];
 }
 
-/** A hook's matcher is empty or `*` for all, a list such as `Edit|Write`, or a regular expression. */
+/**
+ * Whether a hook's matcher accepts a tool or agent name. A matcher is empty or `*` to accept everything, a list such as
+ * `Edit|Write`, or a regular expression.
+ */
 export function matcherAccepts(matcher: string, name: string): boolean {
 	if (matcher === "" || matcher === "*") return true;
 	const names = [name, ...(CLAUDE_NAMES[name] ?? [])];
-	// pi writes the hyphens in the name of an MCP tool as underscores.
+	// pi replaces the hyphens in an MCP tool's name with underscores, so the matcher has to do the same.
 	const source = matcher.replace(/mcp__[\w-]+/g, (tool) => tool.replaceAll("-", "_"));
 	const isList = /^[\w|,\s-]+$/.test(source);
 	const pattern = new RegExp(isList ? `^(?:${source.replace(/\s*[|,]\s*/g, "|")})$` : source, "i");
@@ -41,8 +55,8 @@ export function matcherAccepts(matcher: string, name: string): boolean {
 	return mcpNames.some((start) => bansTool(isList ? start : `${start}*`, name));
 }
 
-/** Undefined where the part of the name that would decide is cut off. */
-function namesTool(pattern: string, tool: string): boolean | undefined {
+/** Whether a pattern matches a tool's name. Returns undefined if pi has truncated the part that would decide. */
+function matchesToolName(pattern: string, tool: string): boolean | undefined {
 	if (matchesWildcard(pattern, tool)) return true;
 	const [, stem, hash] = HASHED_NAME.exec(tool) ?? [];
 	if (stem === undefined) return false;
@@ -54,7 +68,11 @@ function namesTool(pattern: string, tool: string): boolean | undefined {
 	return pattern === `${start}*` && start.endsWith("__") ? true : undefined;
 }
 
-/** An underscore in pi's name may be a hyphen in the server's name, and a hyphen, a dot or a slash in the tool's. */
+/**
+ * Whether some original spelling of an MCP tool's name has this hash. Each underscore in pi's name may stand for a
+ * hyphen in the server's name, or a hyphen, dot or slash in the tool's name. Returns undefined if there are too many
+ * spellings to try.
+ */
 function hasSpellingWithHash(name: string, hash: string | undefined): boolean | undefined {
 	const [, server = "", tool = ""] = /^mcp__(.+?)__(.+)$/.exec(name) ?? [];
 	if ((server + tool).split("_").length > MOST_UNDERSCORES) return undefined;

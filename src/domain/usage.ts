@@ -1,26 +1,25 @@
+/** Token counts and costs, and the arithmetic for adding them up. */
+
+import type { z } from "zod";
 import { isRecord } from "../util/text.ts";
+import type { spendingSchema, tallySchema, usageSchema } from "./schemas.ts";
 
-const KINDS = ["input", "output", "cacheRead", "cacheWrite"] as const;
-type ByKind = Record<(typeof KINDS)[number], number>;
+const TOKEN_KINDS = ["input", "output", "cacheRead", "cacheWrite"] as const;
+type ByKind = Record<(typeof TOKEN_KINDS)[number], number>;
 
-/** The figures of pi's `Usage` that add up. */
-export type Usage = ByKind & { totalTokens: number; cost: ByKind & { total: number } };
+/** The token counts and costs from pi's `Usage` type that can be summed over responses. */
+export type Usage = z.infer<typeof usageSchema>;
 
-/** What some calls have used, nested runs included. */
-export interface Tally {
-	turns: number;
-	usage: Usage;
-}
+/** The turns, tokens and cost of one or more calls. The tokens and cost include those of nested runs. */
+export type Tally = z.infer<typeof tallySchema>;
 
-export interface Spending {
-	provider: string;
-	model: string;
-	usage: Usage;
-}
+/** The tokens and cost of one response, with the model that they are charged to. */
+export type Spending = z.infer<typeof spendingSchema>;
 
+/** Builds a `TokenUsage` field by field. `figure` computes each field, given a function that reads that field. */
 function usageFrom(figure: (pick: (usage: unknown) => number) => number): Usage {
 	const byKind = (part: (usage: unknown) => unknown): ByKind =>
-		Object.fromEntries(KINDS.map((kind) => [kind, figure((usage) => numberAt(part(usage), kind))])) as ByKind;
+		Object.fromEntries(TOKEN_KINDS.map((kind) => [kind, figure((usage) => numberAt(part(usage), kind))])) as ByKind;
 	const costOf = (usage: unknown): unknown => (isRecord(usage) ? usage.cost : undefined);
 	return {
 		...byKind((usage) => usage),
@@ -34,7 +33,10 @@ function numberAt(holder: unknown, key: string): number {
 	return typeof value === "number" && Number.isFinite(value) ? value : 0;
 }
 
-/** A provider from an extension may leave a figure out. It counts as nothing, since NaN would turn every cap off. */
+/**
+ * Fills in a usage object with 0 for each missing or invalid number. A provider from an extension may omit a number,
+ * and the resulting NaN would disable every cost limit.
+ */
 export const completeUsage = (usage: unknown): Usage => usageFrom((pick) => pick(usage));
 
 export const NO_TALLY: Tally = { turns: 0, usage: completeUsage({}) };

@@ -1,50 +1,21 @@
-import { isWaiting, type WorkState } from "./changes.ts";
-import type { Status } from "./status.ts";
+/** The read-only view of a run that lists, the live view and the trace display. */
 
-/** How one host knows a session. */
-export interface Identity {
-	sessionId: string;
-	handle: string;
-	/** The session ID of the run that started this one. */
-	parent?: string;
-}
+import type { z } from "zod";
+import { isWaiting } from "./changes.ts";
+import type { runViewSchema, sessionIdentitySchema, traceSpanSchema } from "./schemas.ts";
 
-/** A session's latest call as lists and the live view show it. A nested run reaches the top host in this form. */
-export interface RunView extends Identity {
-	agent: string;
-	description: string;
-	status: Status;
-	/** Where it is going, if that is in another pi. */
-	elsewhere?: string;
-	background: boolean;
-	/** Times are in milliseconds since the epoch. This one also tells the calls of a session apart. */
-	calledAt: number;
-	/** The time of the call, until the run leaves the queue. */
-	startedAt: number;
-	endedAt?: number;
-	lastActivityAt: number;
-	/** What it does now or, once it has ended, how it ended. */
-	activity: string;
-	waitingFor?: string;
-	/** The end of the message that it is writing. */
-	draft?: string;
-	/** Its receipt, as one line. */
-	receipt?: string;
-	/** `turns` and `costUsd` are of this call alone. The cost includes nested runs. */
-	turns: number;
-	costUsd: number;
-	earlierCostUsd: number;
-	files: string[];
-	hasWorktree: boolean;
-	/** Where the changes of all its calls stand. Absent while it is going, and if it has none. */
-	work?: WorkState;
-	/** The person has put its question aside. */
-	isDismissed?: boolean;
-}
+/** A session's ID, together with the short handle (such as `coder-1`) by which one host knows the session. */
+export type Identity = z.infer<typeof sessionIdentitySchema>;
 
-/** A nested run's question is for its parent. */
+/** A session's latest call, as lists and the live view show it. Nested runs are sent to the top host in this form. */
+export type RunView = z.infer<typeof runViewSchema>;
+
+/**
+ * Whether a run ended with a question that the user has to answer. A nested run's question goes to its parent instead.
+ */
 export const hasOpenQuestion = (view: RunView): boolean =>
 	view.status === "needs_input" && !view.parent && !view.isDismissed;
+/** Whether a run needs the user, either to apply its changes or to answer its question. */
 export const waitsForPerson = (view: RunView): boolean => isWaiting(view.work) || hasOpenQuestion(view);
 
 export const elapsedMs = (view: RunView, now: number = Date.now()): number => (view.endedAt ?? now) - view.startedAt;
@@ -55,11 +26,5 @@ export const workLabels = ({ work, hasWorktree }: RunView): string[] => [
 ];
 export const doingNow = (view: RunView): string => (view.waitingFor ? `waiting for ${view.waitingFor}` : view.activity);
 
-/** A stretch of a run's time, for the trace. */
-export interface Span {
-	sessionId: string;
-	category: "queue" | "startup" | "turn" | "tool";
-	name: string;
-	start: number;
-	end: number;
-}
+/** One timed phase of a run, such as a turn or a tool call, for the trace file that `PI_SUBAGENT_TRACE` names. */
+export type Span = z.infer<typeof traceSpanSchema>;

@@ -1,11 +1,11 @@
-/** A request for a run, and the pi that makes it. */
+/** The two inputs to planning a run: the call's arguments, and the pi process that makes the call. */
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { extensionNames } from "../agents/fields/extension-names.ts";
 import type { Job, JsonObject, KnownTools, Project } from "../domain/job.ts";
 import { DELEGATION_TOOLS, isMcpTool, MEMORY_TOOL } from "../domain/tool-kinds.ts";
 import { hostArguments } from "../launch/host-command.ts";
 
-/** From the model or from the person. */
+/** A request for a run, made by a model through the `subagent` tool or by the user through a command. */
 export interface Call {
 	agent?: string;
 	sessionId?: string;
@@ -18,27 +18,35 @@ export interface Call {
 	schema?: JsonObject;
 	check?: string;
 	task: string;
-	/** The arguments that it had besides these. */
+	/** The names of unknown arguments in the call. They are ignored, and the run's result says so. */
 	ignored?: string[];
-	/** Those fields of a forked skill that narrow the agent, as written. */
+	/** For a skill that runs in a subagent, the unparsed frontmatter fields of the skill that restrict the agent. */
 	skillFields?: Record<string, unknown>;
+	/** True if the user made the call, and not a model. */
 	isByPerson?: boolean;
 }
 
+/** The pi process that makes a call: the top host, or a child that delegates in turn. */
 export interface Caller {
 	pi: ExtensionAPI;
 	ctx: ExtensionContext;
-	/** Its own job, if it is a child. */
+	/** The caller's own job, if the caller is itself a child. */
 	job?: Job;
 }
 
-/** A child uses the top host's project, so no `cwd` in a call brings in another directory's agents. */
+/**
+ * The project whose agents a caller can use. A child always uses the top host's project, so that a call's `cwd` cannot
+ * bring in the agents of another directory.
+ */
 export function projectOf({ ctx, job }: Caller): Project {
 	const approved = hostArguments().projectTrustOverride === true;
 	return job?.project ?? { cwd: ctx.cwd, trusted: ctx.isProjectTrusted(), approved };
 }
 
-/** A child adds what it sees to what its host saw, since its own grant hides some tools from it. */
+/**
+ * The tools that a caller knows to exist. A child adds its own tools to those that its host knew, because the child's
+ * grant hides some tools from it.
+ */
 export function knownTools({ pi, job }: Caller): KnownTools {
 	const { tools, excludeTools, noTools } = hostArguments();
 	const isAllowList = tools?.some((name) => !/^[+-]/.test(name));

@@ -1,4 +1,7 @@
-/** Refuses a call's check that the agent could not run as a command of its own. Hooks and questions come in the child. */
+/**
+ * Refuses a call's `check` command if the agent would not be allowed to run that command itself. Hooks and permission
+ * questions are applied to the command later, in the child.
+ */
 import type { Grant } from "../domain/grant.ts";
 import { bansTool } from "../domain/tool-patterns.ts";
 import { judgeByRules } from "../rules/rules.ts";

@@ -1,10 +1,13 @@
+/** Works out which commands in an agent's file need the user's approval before the run starts. */
 import type { Agent, Consent } from "../agents/agent.ts";
 import { describeExtension } from "../agents/permissions/consent-commands.ts";
 import type { Project } from "../domain/job.ts";
 
 /**
- * Only a project's files need consent, and `--approve` gives it.
- * @param brought The extensions that the agent adds. Any other that it names is the user's own.
+ * The approvals that a run needs from the user. Only a project's agent files need approval, and `--approve` grants it.
+ *
+ * @param brought The extensions that the agent adds. The user loads its other extensions anyway, so they need no
+ * approval.
  */
 export function consentsNeeded(agent: Agent, project: Project, brought: string[]): Consent[] {
 	if (project.approved) return [];

@@ -1,4 +1,4 @@
-/** Which extensions a child loads. */
+/** Decides which pi extensions a child loads, from the host's flags and the limits in the run's grant. */
 import { existsSync } from "node:fs";
 import { isAbsolute, join, relative } from "node:path";
 import {
@@ -22,22 +22,23 @@ import { BUILT_IN_EXTENSIONS, isVirtualModel } from "../util/pi-workarounds.ts";
 import type { Caller } from "./caller.ts";
 
 export interface ExtensionPlan {
-	/** What the child is started with. */
+	/** The extension flags on the child's command line. */
 	flags: ExtensionFlags;
+	/** Extensions of the host's project that a child in another directory needs, because one may provide its model. */
 	ofProject: ProjectExtension[];
-	/** What it would be started with if no agent's file had a say. */
+	/** The extension flags that the child would have if no agent file added or excluded an extension. */
 	unlimited: ExtensionFlags;
-	/** Those that its agent, or one above it, brings and the user does not load anyway. */
+	/** The paths of the extensions that the run's agent, or an ancestor's, adds to those that the user loads anyway. */
 	brought: string[];
 	notes: string[];
 }
 
-interface Run {
+interface ExtensionInputs {
 	agent: Agent;
 	grant: Grant;
 	models: ModelRef[];
 	keys: Launch["commandKeys"];
-	/** The directory that it works in, or whose copy it works in. */
+	/** The directory that the call is for. For a run in a worktree, `directory` is the original and `cwd` is the copy. */
 	directory: string;
 	cwd: string;
 	trust: boolean | undefined;
@@ -48,11 +49,11 @@ interface Extension {
 	names: string[];
 }
 
-export async function planExtensions({ ctx, job }: Caller, run: Run): Promise<ExtensionPlan> {
+export async function planExtensions({ ctx, job }: Caller, run: ExtensionInputs): Promise<ExtensionPlan> {
 	const { agent, grant, models, directory, cwd, trust } = run;
 	const inherited = job?.extensionFlags ?? flagsOfHost();
 	const providers = models.filter((model) => isFromExtension(ctx, model)).map(({ provider }) => provider);
-	const ofProject = providers.length > 0 && !inherited.noExtensions ? await missedOfProject(ctx, cwd, trust) : [];
+	const ofProject = providers.length > 0 && !inherited.noExtensions ? await hostProjectExtensions(ctx, cwd, trust) : [];
 	const uncopied = ofProject.filter(({ copy }) => !copy || !existsSync(copy)).map(({ path }) => path);
 	const unlimited = { ...inherited, sources: [...inherited.sources, ...uncopied] };
 	const choices = grant.limits.flatMap(({ extensionChoices }) => extensionChoices);
@@ -77,16 +78,16 @@ export async function planExtensions({ ctx, job }: Caller, run: Run): Promise<Ex
 		};
 
 	const candidates = [...offered, ...brought.map((path) => ({ path, names: [] }))];
-	const left = candidates.filter((one) => !choices.every((choice) => isChosen(one, choice)));
-	const mayLoseProvider = providers.length > 0 && left.some((one) => offered.includes(one));
+	const excluded = candidates.filter((one) => !choices.every((choice) => isChosen(one, choice)));
+	const mayLoseProvider = providers.length > 0 && excluded.some((one) => offered.includes(one));
 	if (mayLoseProvider) unlimited.providers ??= await providersAmong(offered, ctx.cwd, run.keys);
-	// A virtual model may route to any provider.
+	// A virtual model may route to any provider, so every extension that registers a provider has to be kept.
 	const isRouted = models.some(({ provider, id }) => isVirtualModel(ctx.modelRegistry.find(provider, id)));
 	const isProvider = ({ path }: Extension): boolean =>
 		unlimited.providers?.some(
 			([provider, extension]) => (isRouted || providers.includes(provider)) && extension === path,
 		) ?? false;
-	const dropped = left.filter((one) => !isProvider(one));
+	const dropped = excluded.filter((one) => !isProvider(one));
 	rejectLostExtension(agent, dropped);
 	const sources = candidates.filter((one) => !dropped.includes(one)).map(({ path }) => path);
 	const unknown = agent.extensionChoices
@@ -104,15 +105,18 @@ function flagsOfHost(): ExtensionFlags {
 const isFromExtension = ({ modelRegistry }: ExtensionContext, { provider, id }: ModelRef): boolean =>
 	modelRegistry.getRegisteredProviderIds().includes(provider) || isVirtualModel(modelRegistry.find(provider, id));
 
-/** The extensions of the host's project, for a child in another directory whose model one of them may provide. */
-async function missedOfProject(
+/**
+ * Lists the extensions of the host's project for a child that runs in another directory, since one of them may provide
+ * the child's model. `copy` is the path at which the child would find the same extension by itself.
+ */
+async function hostProjectExtensions(
 	ctx: ExtensionContext,
 	cwd: string,
 	trust: boolean | undefined,
 ): Promise<ProjectExtension[]> {
 	if (cwd === ctx.cwd || !ctx.isProjectTrusted()) return [];
 	const loadsItsOwn = trust ?? piWouldTrust(cwd);
-	return (await discovered(packageManager(ctx.cwd, true)))
+	return (await discoverExtensions(packageManager(ctx.cwd, true)))
 		.filter(({ path, metadata }) => metadata.scope === "project" && !isBuiltIn(path))
 		.map(({ path }) => ({
 			path,
@@ -126,33 +130,42 @@ function packageManager(cwd: string, projectTrusted: boolean): DefaultPackageMan
 	return new DefaultPackageManager({ cwd, agentDir, settingsManager, builtinExtensions: BUILT_IN_EXTENSIONS });
 }
 
-const discovered = async (manager: DefaultPackageManager): Promise<ResolvedResource[]> =>
+const discoverExtensions = async (manager: DefaultPackageManager): Promise<ResolvedResource[]> =>
 	(await manager.resolve(async () => "skip")).extensions.filter(({ enabled }) => enabled);
 
-/** All that a pi with these flags loads in the directory, but for this package, which every child has. */
+/**
+ * Lists the extensions that pi would load in `directory` with these flags, except this one, which every child loads.
+ */
 async function resolveExtensions(directory: string, isTrusted: boolean, flags: ExtensionFlags): Promise<Extension[]> {
 	const manager = packageManager(directory, isTrusted);
 	const named = (await manager.resolveExtensionSources(flags.sources, { temporary: true })).extensions;
-	return [...named.filter(({ enabled }) => enabled), ...(flags.noExtensions ? [] : await discovered(manager))]
+	return [...named.filter(({ enabled }) => enabled), ...(flags.noExtensions ? [] : await discoverExtensions(manager))]
 		.filter(({ path }) => isBuiltIn(path) || !isInside(realPath(path), join(realPath(PACKAGE_ROOT), "src")))
 		.map(({ path, metadata }) => ({ path, names: extensionNames({ ...metadata, path }) }));
 }
 
 const isBuiltIn = (path: string): boolean => path.startsWith("builtin:");
-const isAt = ({ path }: Extension, place: string): boolean =>
-	!isBuiltIn(path) && isInside(realPath(path), realPath(place));
+const isAt = ({ path }: Extension, location: string): boolean =>
+	!isBuiltIn(path) && isInside(realPath(path), realPath(location));
 
 const isNamed = (extension: Extension, name: string): boolean =>
 	extension.names.includes(name.toLowerCase().replace(/^(npm|builtin):|\.[cm]?[jt]s$/g, "")) ||
 	(isAbsolute(name) && isAt(extension, name));
 
-/** pi's built-in extensions are not the user's, so only a ban by name leaves one out. */
+/**
+ * Whether an extension passes an agent's filter. An `only` list covers just the user's extensions, so one of pi's
+ * built-in extensions is excluded only if `except` names it.
+ */
 function isChosen(extension: Extension, { only, except }: ExtensionChoice): boolean {
 	const isAmong = (names: string[]): boolean => names.some((name) => isNamed(extension, name));
 	return (!only || isBuiltIn(extension.path) || isAmong(only)) && !isAmong(except);
 }
 
-async function providersAmong(extensions: Extension[], cwd: string, keys: Run["keys"]): Promise<Registration[]> {
+async function providersAmong(
+	extensions: Extension[],
+	cwd: string,
+	keys: ExtensionInputs["keys"],
+): Promise<Registration[]> {
 	const { providersIn } = await load(() => import("../launch/providers.ts"));
 	return providersIn(
 		extensions.map(({ path }) => path).filter((path) => !isBuiltIn(path)),
@@ -161,7 +174,10 @@ async function providersAmong(extensions: Extension[], cwd: string, keys: Run["k
 	);
 }
 
-/** An extension that a file asks for by name may be its guard, so the agent does not run without it. */
+/**
+ * Throws if an inherited limit excludes an extension that the agent's file asks for. That extension may enforce a
+ * restriction, so the agent must not run without it.
+ */
 function rejectLostExtension({ name, extensionChoices, extensionPaths }: Agent, dropped: Extension[]): void {
 	const asked = [...extensionPaths, ...extensionChoices.flatMap(({ only = [] }) => only)];
 	const lost = dropped.find(

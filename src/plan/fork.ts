@@ -1,14 +1,17 @@
-/** The host's conversation as the history of a fork. */
+/** Copies the host's conversation to be the history of a fork, which is a run that starts with the host's context. */
 
 import { randomUUID } from "node:crypto";
 import { getCurrentSystemPrompt, type ToolResultMessage } from "@earendil-works/pi-ai";
 import type { ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
 import { jsonLine } from "../util/text.ts";
 
-/** The same for every call, so that sibling forks share their prefix. */
+/**
+ * The result given to a tool call that is unanswered at the fork. The text is constant, so that sibling forks have an
+ * identical history and share the provider's prompt cache.
+ */
 const PLACEHOLDER = "This call is handled outside this conversation.";
 
-/** The entries of the current branch as JSONL, with a result for each call that is still open. */
+/** Returns the host's current conversation branch as JSONL, with a placeholder result for each unanswered tool call. */
 export function copyBranch(ctx: ExtensionContext, at: number): string {
 	const entries: SessionEntry[] = [...ctx.sessionManager.getBranch()];
 	const messages = entries.flatMap((entry) => (entry.type === "message" ? [entry.message] : []));
@@ -40,7 +43,10 @@ export function copyBranch(ctx: ExtensionContext, at: number): string {
 	return entries.map(jsonLine).join("");
 }
 
-/** What stands before the task in a fork's first message. An agent's prompt goes here, to leave the prefix alone. */
+/**
+ * The text that precedes the task in a fork's first message. The agent's prompt goes here and not into the system
+ * prompt, so that the request's prefix still matches the host's in the provider's prompt cache.
+ */
 export function forkPreamble(prompt: string, tools: string[] | undefined): string {
 	const names = tools?.filter((tool) => !tool.includes("*"));
 	return [
@@ -54,7 +60,10 @@ export function forkPreamble(prompt: string, tools: string[] | undefined): strin
 		.join("\n\n");
 }
 
-/** The host's system prompt, if an extension has put another in the place of the recorded one. */
+/**
+ * The host's system prompt if an extension has replaced the prompt that the transcript records, and otherwise
+ * undefined.
+ */
 export function forcedPrompt(ctx: ExtensionContext): string | undefined {
 	const prompt = ctx.getSystemPrompt();
 	return prompt === getCurrentSystemPrompt(ctx.sessionManager.buildSessionProjection().messages) ? undefined : prompt;

@@ -1,4 +1,7 @@
-/** The grant of one run: what the agent's file grants, narrowed by the runs above it. This is the one place that makes one. */
+/**
+ * Builds a run's grant: what the agent's file allows, narrowed by the limits of the runs above it. No other file
+ * creates a grant.
+ */
 import type { Agent } from "../agents/agent.ts";
 import type { Grant, Limits, Restrictions, Rule } from "../domain/grant.ts";
 import {
@@ -12,28 +15,32 @@ import {
 import { allowsTool, bansTool, commonTools } from "../domain/tool-patterns.ts";
 import { isInside, repositoryAround } from "../util/paths.ts";
 
+/** The facts about a run, other than its agent, that its grant depends on. */
 export interface Circumstances {
 	cwd: string;
 	projectCwd: string;
-	/** From a directory of the caller's to the same one in the run's worktree, if it has one. */
+	/** Maps a directory of the caller to the corresponding directory in the run's worktree, if the run has a worktree. */
 	relocate(directory: string): string;
-	/** Whether the run's depth lets it delegate. */
+	/** Whether the run is nested shallowly enough to start subagents of its own. */
 	mayDelegate: boolean;
-	/** The caller's `roots`, if it is a subagent. */
+	/** The `roots` of the caller's grant, if the caller is itself a subagent. */
 	roots?: string[];
-	/** What binds it from above. */
+	/** The limits that the run inherits from the runs above it. */
 	inherited: Limits[];
-	/** For a fork, the tools that its host has declared. It can use no others. */
+	/** For a fork, the tools that its host has declared to the model, which bound the tools that the fork is granted. */
 	hostTools?: string[];
 }
 
-/** What a run passes on. A fork gets it all. Any other child gets the modes, and the bans of each that is no coordinator. */
+/**
+ * The limits that a run's subagents inherit. A fork inherits everything. Any other subagent inherits each ancestor's
+ * permission mode and sandbox, and the tool restrictions of each ancestor that is not a coordinator.
+ */
 export function limitsPassedOn({ limits }: Grant, isFork: boolean): Limits[] {
 	if (isFork) return limits;
 	return limits.map((one) =>
 		one.isCoordinator
 			? { ...one, tools: undefined, deniedTools: [], ruleSets: [], hooks: [], extensionChoices: [], extensionPaths: [] }
-			: // Of the hooks, only those that can refuse a call are bans.
+			: // Only PreToolUse hooks are inherited, because only they can refuse a tool call.
 				{ ...one, hooks: one.hooks.filter(({ event }) => event === "PreToolUse") },
 	);
 }
@@ -43,7 +50,7 @@ export function grantOfRun(agent: Agent, circumstances: Circumstances): Grant {
 	const withCopies = (directories: string[]): string[] => [...new Set([...directories.map(relocate), ...directories])];
 	const isInProject = isInside(cwd, relocate(project[0] ?? projectCwd));
 	const roots = isInProject ? project : [cwd];
-	// OpenCode's paths start at the repository, wherever in it the session runs.
+	// Paths in OpenCode's rules are relative to the repository's root, even if the session runs in a subdirectory.
 	const startOfPaths = (directories: string[]): string[] =>
 		withCopies(agent.source.dialect === "opencode" ? directories.map(repositoryAround) : directories);
 	const own: Limits = {
@@ -77,7 +84,7 @@ export function grantOfRun(agent: Agent, circumstances: Circumstances): Grant {
 	};
 }
 
-/** Those of the agent's own tools that the runs above it have taken away. */
+/** The tools that an agent's file grants but that the limits inherited from the runs above have removed. */
 export function toolsTakenFrom({ tools, extraTools, deniedTools }: Agent, grant: Grant): string[] {
 	const own = (tools ?? [...DEFAULT_TOOLS, ...extraTools]).filter((tool) => !deniedTools.includes(tool));
 	const isBanned = (tool: string): boolean => grant.deniedTools.some((ban) => bansTool(ban, tool));
@@ -98,11 +105,14 @@ function sandboxOf({ sandbox: mode, network = [], tools = [], extraTools }: Agen
 	return mode && { mode, network, namedTools };
 }
 
-/** A run in another directory has its rules there, and must still not touch what they ban in the project. */
+/**
+ * A copy of an agent's path rules, anchored at the project's `roots`. A run outside the project has its rules anchored
+ * at its own directory, and without this copy it could reach the project files that the rules ban.
+ */
 function bansOnPaths(own: Limits, roots: string[]): Limits {
 	const namesPath = ({ tool, pattern }: Rule): boolean =>
 		pattern !== undefined && [...READ_TOOLS, ...EDIT_TOOLS].includes(tool);
-	// A rule for all calls of a tool overrules those before it.
+	// A rule without a pattern matches every call of its tool, so it overrides all earlier rules for that tool.
 	const inForce = (rules: Rule[]): Rule[] =>
 		rules.filter(
 			(rule, index) => !rules.slice(index).some(({ tool, pattern }) => !pattern && allowsTool(tool, rule.tool)),
@@ -111,7 +121,10 @@ function bansOnPaths(own: Limits, roots: string[]): Limits {
 	return { ...own, hooks: [], ruleSets, roots };
 }
 
-/** Most MCP tools are not declared, and the host reaches them through codemode. */
+/**
+ * The tools that a fork can be granted. All MCP tools are included, since most of them are not in the host's declared
+ * list, and the host calls them through codemode.
+ */
 function toolsOfFork(agent: Agent, hostTools: string[]): string[] {
 	const ownServers = Object.keys(agent.mcpServers).map(mcpPrefix);
 	const isOwn = (tool: string): boolean => ownServers.some((prefix) => tool.startsWith(prefix));

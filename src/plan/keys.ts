@@ -1,4 +1,4 @@
-/** The API keys that a child cannot look up by itself, or only by troubling the person. */
+/** Collects the API keys that a child cannot look up itself, or whose lookup could prompt the user again. */
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { type ExtensionContext, getAgentDir, readStoredCredential } from "@earendil-works/pi-coding-agent";
@@ -9,14 +9,17 @@ import type { Job } from "../domain/job.ts";
 import type { ModelRef } from "../domain/model.ts";
 import { attempt } from "../util/debug.ts";
 
-/** pi runs a command in `models.json` at each request, as it may print a token that expires. */
-const KEPT_MS = 5 * 60_000;
+/**
+ * How long the output of an API key command is reused. The output may be a token that expires, which is why pi itself
+ * runs a command from `models.json` again at every request.
+ */
+const KEY_CACHE_MS = 5 * 60_000;
 const modelsFile = z.object({ providers: z.record(z.string(), z.looseObject({ apiKey: z.unknown().optional() })) });
 
-/** By command. */
-const printed = new Map<string, { at: number; key: Promise<string | undefined> }>();
+/** Maps each API key command to its cached output. */
+const keyCache = new Map<string, { at: number; key: Promise<string | undefined> }>();
 
-/** By provider, the keys that the host has only in its memory. */
+/** Maps each provider of `models` to its API key, if that key exists only in the host's memory, as with `--api-key`. */
 export async function runtimeApiKeys({ modelRegistry }: ExtensionContext, models: ModelRef[]): Promise<Job["apiKeys"]> {
 	const keys: Record<string, string> = {};
 	for (const { provider } of models) {
@@ -27,7 +30,10 @@ export async function runtimeApiKeys({ modelRegistry }: ExtensionContext, models
 	return keys;
 }
 
-/** By command, what it printed. A pi runs those of `auth.json` as it starts, whichever provider it uses. */
+/**
+ * Maps each API key command (such as `!pass show x`) that a child would run to its output, so that the child need not
+ * run it. All commands in `auth.json` are included, because pi runs them at its start whichever provider it uses.
+ */
 export async function commandKeys(
 	{ modelRegistry }: ExtensionContext,
 	models: ModelRef[],
@@ -36,22 +42,22 @@ export async function commandKeys(
 	for (const provider of new Set(modelRegistry.getAll().map((model) => model.provider))) {
 		const { source } = modelRegistry.getProviderAuthStatus(provider);
 		const isUsed = models.some((model) => model.provider === provider);
-		const written =
+		const configured =
 			source === "stored"
 				? storedKey(provider)
 				: source === "models_json_command" && isUsed
 					? configuredKey(provider)
 					: undefined;
-		if (typeof written !== "string" || !written.startsWith("!")) continue;
-		const earlier = printed.get(written);
+		if (typeof configured !== "string" || !configured.startsWith("!")) continue;
+		const earlier = keyCache.get(configured);
 		const fresh =
-			earlier && Date.now() - earlier.at < KEPT_MS
+			earlier && Date.now() - earlier.at < KEY_CACHE_MS
 				? earlier
 				: { at: Date.now(), key: modelRegistry.getApiKeyForProvider(provider) };
-		printed.set(written, fresh);
+		keyCache.set(configured, fresh);
 		const key = await fresh.key;
-		if (key) keys[written.slice(1)] = key;
-		else printed.delete(written);
+		if (key) keys[configured.slice(1)] = key;
+		else keyCache.delete(configured);
 	}
 	return keys;
 }

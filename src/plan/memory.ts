@@ -1,4 +1,4 @@
-/** Where an agent's notes lie. */
+/** Works out the paths of the files in which an agent keeps notes between runs. */
 import { join, resolve } from "node:path";
 import { CONFIG_DIR_NAME, getAgentDir } from "@earendil-works/pi-coding-agent";
 import type { Agent } from "../agents/agent.ts";
@@ -7,7 +7,10 @@ import { homeOf } from "../agents/sources/locations.ts";
 import type { Memory, Project } from "../domain/job.ts";
 import { nameKey } from "../util/text.ts";
 
-/** Both this extension's file and the `MEMORY.md` of the agent's own tool are read. New notes go where its tool looks. */
+/**
+ * The memory files of an agent. Both this extension's file and a `MEMORY.md` in Claude Code's layout are read. A Claude
+ * Code agent adds notes to the `MEMORY.md`, where Claude Code finds them too; any other agent adds them to our file.
+ */
 export function memoryOf({ memory, mainName, source }: Agent, project: Project): Memory | undefined {
 	if (!memory) return undefined;
 	const { scope, name = mainName } = memory;
@@ -18,7 +21,7 @@ export function memoryOf({ memory, mainName, source }: Agent, project: Project):
 		join(ofPi, folder, `${escaped(nameKey(mainName), /[^\p{L}\p{N}-]/gu)}.md`);
 	const indexIn = (home: string): string =>
 		join(home, `agent-memory${suffix}`, escaped(name, /^\.|[^\p{L}\p{N} ._-]/gu), "MEMORY.md");
-	// Version 0.1 kept `local` notes with the project's.
+	// Version 0.1 stored notes of the `local` scope in the file of the `project` scope, so that file is still read.
 	const earlier = isPrivate ? [ownFile("subagent-memory")] : [];
 	const own = ownFile(`subagent-memory${suffix}`);
 	if (source.dialect !== "claude") return { file: own, otherFiles: [indexIn(ofPi), ...earlier], isPrivate };

@@ -1,4 +1,7 @@
-/** Where a run's tools run: here, in a sandbox or on another machine. Nothing falls back to here unless its file allows that. */
+/**
+ * Decides and checks a run's tool location: local, in a sandbox, or on a remote machine. A run never falls back to
+ * unconfined local tools unless its agent's file allows that.
+ */
 import { homedir } from "node:os";
 import { dirname, join, relative, sep } from "node:path";
 import type { Agent } from "../agents/agent.ts";
@@ -13,14 +16,22 @@ import { isInside, PACKAGE_ROOT, realPath } from "../util/paths.ts";
 const whyNoSandbox = async (): Promise<string | undefined> =>
 	(await load(() => import("../launch/sandbox.ts"))).whyNoSandbox();
 
-/** The agent as it will run: held to the floor, and without a sandbox that is optional and cannot be had. */
-export async function settlePlace(agent: Agent, { sandbox: floor }: Settings): Promise<Agent> {
+/**
+ * Returns the agent with the sandbox that it will really have. The sandbox is raised to the minimum mode that
+ * `PI_SUBAGENT_SANDBOX` sets or, with no minimum, dropped if it is optional and cannot be started.
+ */
+export async function settlePlace(agent: Agent, { sandbox: minimumMode }: Settings): Promise<Agent> {
 	const settled = { ...agent, canDelegate: agent.canDelegate && !agent.runOn };
-	if (floor) {
-		// Without a floor, a project's sandbox with a network is still more limited than no sandbox.
+	if (minimumMode) {
+		// A project's file that opens the network needs approval only when it loosens the user's minimum sandbox. With no
+		// minimum, a sandbox with network access is still stricter than no sandbox.
 		const path = agent.networkOpenedBy;
 		const consent = path ? [{ agent: agent.name, path, commands: [`network: ${agent.network}`] }] : [];
-		return { ...settled, sandbox: stricterSandbox(agent.sandbox, floor), consents: [...agent.consents, ...consent] };
+		return {
+			...settled,
+			sandbox: stricterSandbox(agent.sandbox, minimumMode),
+			consents: [...agent.consents, ...consent],
+		};
 	}
 	if (!agent.isSandboxOptional) return settled;
 	const cause = agent.runOn ? "It runs on another machine." : await whyNoSandbox();
@@ -29,7 +40,7 @@ export async function settlePlace(agent: Agent, { sandbox: floor }: Settings): P
 	return { ...settled, sandbox: undefined, notes };
 }
 
-/** Throws unless every limit of the run can hold where it is to run. */
+/** Throws unless every sandbox in the run's grant can be enforced at the run's tool location. */
 export async function requirePlace(
 	agent: Agent,
 	grant: Grant,
@@ -44,7 +55,9 @@ export async function requirePlace(
 	if (cause) throw new Error(`The agent "${agent.name}" cannot run: ${cause}`);
 }
 
-/** Why every call of a settled agent is refused, if it is. */
+/**
+ * The reason why no call of an agent can run at its tool location, if any. Pass an agent from `resolveToolLocation`.
+ */
 export async function whyNoPlace(agent: Agent): Promise<string | undefined> {
 	return whyNotRemote(agent, agent.sandbox !== undefined) ?? (agent.sandbox && whyNotConfined());
 }
@@ -62,24 +75,27 @@ async function whyNotConfined(): Promise<string | undefined> {
 	return cause && `it needs a sandbox. ${cause}`;
 }
 
-/** A sandbox protects what lies below its directory, so a `cwd` must not move that directory into such a place. */
+/**
+ * The reason why a sandbox must not get `writable` as its writable directory, if any. The sandbox protects only paths
+ * below that directory, so a call's `cwd` must not be inside a protected path, or contain the home directory.
+ */
 function whyNotWritable(writable: string, project: string): string | undefined {
 	const worktrees = realPath(worktreesDirectory());
 	const isInWorktree = isInside(dirname(writable), worktrees);
-	// The project itself may lie in one, as Claude Code's worktrees do.
+	// Look for protected names only below the project, which may itself be in one, as Claude Code's worktrees are.
 	const base = isInWorktree ? worktrees : isInside(writable, project) ? project : sep;
 	const below = `/${relative(base, writable)}/`;
-	const places = [
+	const protectedPaths = [
 		...(isInWorktree ? [] : secretPaths()),
 		...[...PROTECTED_NAMES.map((name) => join(project, name)), PACKAGE_ROOT]
 			.map((path) => realPath(path))
 			.filter((path) => !isInside(project, path) && !isInWorktree),
 	];
-	const isOff =
+	const isForbidden =
 		isInside(realPath(homedir()), writable) ||
 		PROTECTED_NAMES.some((name) => below.includes(`/${name}/`)) ||
-		places.some((place) => isInside(writable, place));
-	return isOff
+		protectedPaths.some((path) => isInside(writable, path));
+	return isForbidden
 		? `its sandbox would let it write in ${writable}, where your settings or keys are. Run it in a project.`
 		: undefined;
 }

@@ -1,4 +1,7 @@
-/** From a call to all that its run needs. Bad input is refused here, and nothing is started or written. */
+/**
+ * Turns a call into a `Plan`, or refuses the call if its input is bad. Planning writes none of the session's files, and
+ * does not start the run's child.
+ */
 import { resolve } from "node:path";
 import { type ExtensionContext, getAgentDir } from "@earendil-works/pi-coding-agent";
 import { type Agent, type Consent, familyOf } from "../agents/agent.ts";
@@ -35,38 +38,45 @@ import { skillFlagsPassedOn } from "./skill-flags.ts";
 import { findTarget, type Target, trustFor } from "./target.ts";
 
 const MAX_TASK_BYTES = 8 * 1024 * 1024;
-/** How many characters of a task the history can find. */
-const TASK_KEPT = 500;
+/** How many characters of each task are stored in `run.json` for searching the history. */
+const SEARCHABLE_TASK_CHARS = 500;
 
+/**
+ * Everything that a run needs, decided before it starts: its session, the child's command line, and the bridge's job.
+ */
 export interface Plan {
 	readonly session: SessionFacts;
-	/** The stored transcript that a resume goes on from. */
+	/** For a resumed session, the path of the stored transcript that the run continues. */
 	readonly resumes?: string;
-	/** The entries that a new fork starts with, as JSONL. */
+	/** For a new fork, the host's session entries that its transcript starts with, as JSONL. */
 	readonly forkedEntries?: string;
 	readonly description: string;
-	/** The user message: the task, with what a fork adds. */
+	/** The user message that the agent receives: the task, preceded for a fork by the fork's instructions. */
 	readonly message: string;
-	/** What follows the message, to say what form the answer must have. */
+	/** Text appended to the task message that asks for JSON in the call's schema. Empty if the call has no schema. */
 	readonly answerFormat: string;
-	/** The agent's own wish. The call and its origin can overrule it. */
+	/**
+	 * The `background` field of the agent's file. The call's own argument overrides it, and a call from a script ignores
+	 * it.
+	 */
 	readonly prefersBackground: boolean;
 	readonly consents: Consent[];
-	/** To start its child would run code that the person may not have approved yet. */
+	/** True if merely starting the child would load an extension that the user may not have approved yet. */
 	readonly runsCodeAtStart: boolean;
 	readonly settings: Settings;
-	/** The longest that its file lets it run. */
+	/** The time limit for the run that the agent's file sets. */
 	readonly timeoutMs?: number;
 	readonly launch: Launch;
 	readonly job: Job;
-	/** Set for a run in a worktree. */
+	/** The location of the run's worktree. Absent for a run that has no worktree of its own. */
 	readonly site?: WorktreeSite;
-	/** The worktree of a session that has lost its record. */
+	/** The worktree that was found on disk for a resumed session whose `run.json` is lost. */
 	readonly recovered?: Worktree;
-	/** Where the run will not be as it was asked for. */
+	/** Lines for the run's result that say how the run differs from what the call or the agent's file asked for. */
 	readonly notes: string[];
 }
 
+/** Throws if a call's task is blank or too large. */
 export function checkTask({ task, ignored }: Pick<Call, "task" | "ignored">): void {
 	const unknown = ignored ? ` There is no argument ${someOf(ignored, 8)}.` : "";
 	if (task.trim() === "") throw new Error(`\`task\` is blank. Say what the agent is to do.${unknown}`);
@@ -74,7 +84,11 @@ export function checkTask({ task, ignored }: Pick<Call, "task" | "ignored">): vo
 		throw new Error("`task` is over 8 MB. Put the material in a file, and name the file in the task.");
 }
 
-/** @param newId The ID for a new session, if a child has been started with one already. */
+/**
+ * Plans the run for a call. Throws an error that says what to do next if the call is refused.
+ *
+ * @param newId The ID to give a new session, if a child was already started early with that ID.
+ */
 export async function planRun(caller: Caller, given: Call, newId?: string): Promise<Plan> {
 	const { pi, ctx } = caller;
 	const settings = readSettings();
@@ -99,20 +113,20 @@ export async function planRun(caller: Caller, given: Call, newId?: string): Prom
 		relocate,
 		mayDelegate: mayDelegateAt(settings.depth + 1),
 		roots: caller.job?.grant.roots,
-		// A session keeps what bound it at first, and a resume adds what binds its present caller's children.
+		// A session keeps the limits that it first inherited. A subagent that resumes it adds its own limits too.
 		inherited: [...(session.inherited ?? []), ...(stored && caller.job ? limitsPassedOn(caller.job.grant, false) : [])],
 		hostTools: fork?.hostTools,
 	});
 	await requirePlace(agent, grant, project.cwd, confinementOf(caller.job?.grant.limits ?? []) !== undefined);
 	if (call.check)
 		(await load(() => import("./check.ts"))).rejectForbiddenCheck(call.check, agent.name, grant, cwd, shell);
-	// A fork keeps the host's model, whose cache it is meant to hit, unless the call names another.
-	const wish = fork && !agent.insistsOnModel ? { ...agent, models: [], thinking: undefined } : agent;
-	const { model, fallbacks, thinking, notes } = chooseModel(ctx, wish, call.model, call.isByPerson);
+	// A fork uses the host's model, to hit the same prompt cache, unless the call or the agent insists on another.
+	const modelPreferences = fork && !agent.insistsOnModel ? { ...agent, models: [], thinking: undefined } : agent;
+	const { model, fallbacks, thinking, notes } = chooseModel(ctx, modelPreferences, call.model, call.isByPerson);
 	const { skills, notes: skillNotes } = findSkills(pi, agent, project, target.cwd);
 	const inheritedSkills = skillFlagsPassedOn(caller, fork !== undefined);
 	const prompt = agentPrompt(agent, skills, grant, fork !== undefined, project.cwd);
-	// pi would judge a worktree by where it lies, and not by the project that it copies.
+	// Decide trust for a worktree here, since pi would go by the worktree's path and not by the project it copies.
 	const trust = trustFor(ctx, target.cwd) ?? (site && piWouldTrust(target.cwd));
 	const models = [model, ...fallbacks];
 	const keys = await commandKeys(ctx, models);
@@ -123,7 +137,7 @@ export async function planRun(caller: Caller, given: Call, newId?: string): Prom
 	const launch: Launch = {
 		sessionId,
 		cwd,
-		// A relative agent directory would be another one in the child's own directory.
+		// Make pi's agent directory absolute, since the child would resolve a relative path against its own `cwd`.
 		variables: {
 			...childVariables(settings, agent.name, agent.canDelegate),
 			PI_CODING_AGENT_DIR: resolve(getAgentDir()),
@@ -156,7 +170,7 @@ export async function planRun(caller: Caller, given: Call, newId?: string): Prom
 		isolation: isolationOf(site, caller.job?.isolation, cwd),
 		runOn: agent.runOn,
 		setup: site && agent.setup,
-		// A remote command cannot touch the files here, and a worktree's work is read at its end.
+		// A remote run needs no recording: it cannot change local files, and its worktree is read when it ends.
 		isRecorded: settings.record && !agent.runOn,
 		model,
 		fallbacks,
@@ -175,7 +189,7 @@ export async function planRun(caller: Caller, given: Call, newId?: string): Prom
 		memory: memoryOf(agent, project),
 		contextFiles: Array.isArray(agent.contextFiles) && !fork ? agent.contextFiles : undefined,
 		forkedAt: fork?.at,
-		// The host's prompt states the host's directory, and leaves no place for the agent's notes.
+		// The host's prompt is reused only if it still fits: it names the host's `cwd`, and cannot take memory notes.
 		forcedPrompt: call.fork && cwd === ctx.cwd && !agent.memory ? forcedPrompt(ctx) : undefined,
 	};
 	return Object.freeze({
@@ -219,7 +233,10 @@ function sessionFacts({ pi, job }: Caller, call: Call, target: Target, isolated:
 		project: earlier?.project ?? { cwd: project.cwd, ownsAgent: agent.source.scope === "project" },
 		cwd,
 		createdAt: earlier?.createdAt ?? new Date().toISOString(),
-		tasks: clip([earlier?.tasks ?? [], oneLine(call.task, TASK_KEPT)].flat().join("\n"), 4 * TASK_KEPT),
+		tasks: clip(
+			[earlier?.tasks ?? [], oneLine(call.task, SEARCHABLE_TASK_CHARS)].flat().join("\n"),
+			4 * SEARCHABLE_TASK_CHARS,
+		),
 		fork: call.fork ? { at: Date.now(), hostTools: pi.getActiveTools(), hasAgent } : earlier?.fork,
 		inherited: stored ? earlier?.inherited : job && limitsPassedOn(job.grant, call.fork === true),
 		terms: call.check || call.schema ? { check: call.check, schema: call.schema } : undefined,
@@ -229,7 +246,10 @@ function sessionFacts({ pi, job }: Caller, call: Call, target: Target, isolated:
 	};
 }
 
-/** Providers key their cache on the ID in the header, so the child's copy has the host's. */
+/**
+ * The history that a new fork's child loads. Its header has the host's session ID, because model providers key their
+ * prompt cache on that ID.
+ */
 function forkHistory(ctx: ExtensionContext, cwd: string, entries: string | undefined): Launch["history"] {
 	if (entries === undefined) return undefined;
 	return { text: headerLine(ctx.sessionManager.getSessionId(), cwd, Date.now()) + entries };

@@ -1,4 +1,4 @@
-/** The words that a child gets: its agent's prompt, and the task with what the call adds to it. */
+/** Builds the text that a child's model receives: the agent's system prompt, and the message with the task. */
 import { existsSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { CONFIG_DIR_NAME, getAgentDir, getDocsPath } from "@earendil-works/pi-coding-agent";
@@ -12,15 +12,16 @@ import { PACKAGE_ROOT } from "../util/paths.ts";
 import type { Call } from "./caller.ts";
 import { forkPreamble } from "./fork.ts";
 
-/** Every child gets this, whatever its agent. */
-const BRIEFING =
+/** The instructions that end every agent's prompt, on how to answer and how to ask a question. */
+const SUBAGENT_INSTRUCTIONS =
 	"You are a subagent. Only your final message is returned to whoever gave you the task, so it must stand alone: " +
 	"they have seen none of your other messages or tool results. If you cannot go on without a decision from them, " +
 	"start your final message with `NEEDS INPUT:` and the question. You are then resumed with the answer.";
 
+/** Builds an agent's prompt from its file's body, the text of any preloaded skills, and the common instructions. */
 export function agentPrompt(agent: Agent, skills: SkillFile[], grant: Grant, isFork: boolean, cwd: string): string {
 	const { tools, deniedTools } = grant;
-	// pi only lists skills, and only for an agent that can open them.
+	// pi gives the model only a list of skills, and only if it has a tool to open them. Otherwise they are preloaded.
 	const canOpen = ["read", "bash"].some((tool) => (tools?.includes(tool) ?? true) && !deniedTools.includes(tool));
 	const { dialect, bundle, root } = agent.source;
 	const preloads = dialect === "claude" || dialect === "copilot" || isFork || !canOpen;
@@ -29,29 +30,35 @@ export function agentPrompt(agent: Agent, skills: SkillFile[], grant: Grant, isF
 		const variables = { ...ofPlugin, CLAUDE_PROJECT_DIR: cwd, CLAUDE_SKILL_DIR: dirname(skill.filePath) };
 		return skillText(skill, fillVariables(skillBody(skill), variables));
 	});
-	return [fillVariables(bodyOf(agent), ofPlugin), ...loaded, BRIEFING].filter(Boolean).join("\n\n");
+	return [fillVariables(bodyOf(agent), ofPlugin), ...loaded, SUBAGENT_INSTRUCTIONS].filter(Boolean).join("\n\n");
 }
 
-/** The `APPEND_SYSTEM.md` that pi would use in a directory. */
+/** The path of the `APPEND_SYSTEM.md` that pi would append to its system prompt in `cwd`, if there is one. */
 export function userPromptFile(cwd: string, trust: boolean | undefined): string | undefined {
 	const project = join(cwd, CONFIG_DIR_NAME, "APPEND_SYSTEM.md");
 	if (existsSync(project) && (trust ?? piWouldTrust(cwd))) return project;
 	return [resolve(getAgentDir(), "APPEND_SYSTEM.md")].find(existsSync);
 }
 
-/** A fork keeps the host's system prompt, so its agent's prompt and limits go in the message. */
+/**
+ * The user message with the task. A fork keeps the host's system prompt, so its agent's prompt and tool list go here.
+ */
 export function taskMessage(call: Call, agent: Agent, prompt: string, { tools, deniedTools }: Grant): string {
 	const isRestricted = agent.tools !== undefined || agent.deniedTools.length > 0;
 	const usable = isRestricted ? tools?.filter((tool) => !deniedTools.includes(tool)) : undefined;
 	return (call.fork ? forkPreamble(prompt, usable) : "") + call.task;
 }
 
+/** The instruction to answer with JSON that satisfies `schema`, or an empty string if the call has no schema. */
 export function answerFormat(schema: JsonObject | undefined): string {
 	if (!schema) return "";
 	return `\n\nYour final answer must be one JSON value, and nothing else, that fits this JSON Schema:\n${JSON.stringify(schema)}`;
 }
 
-/** A bundled prompt may name the two manuals, whose place differs from one machine to the next. */
+/**
+ * The prompt in an agent's file. A bundled agent has placeholders for the paths of pi's docs and of this package, which
+ * differ between machines and are filled in here.
+ */
 function bodyOf({ prompt, source }: Agent): string {
 	if (source.scope !== "bundled") return prompt;
 	return prompt.replaceAll("{{PI_DOCS}}", () => getDocsPath()).replaceAll("{{PACKAGE}}", () => PACKAGE_ROOT);

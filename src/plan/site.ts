@@ -1,4 +1,4 @@
-/** Where a run's worktree lies, if it has one. */
+/** Decides whether a run gets a git worktree, and where that worktree is. */
 import { join, relative } from "node:path";
 import type { Isolation } from "../domain/worktree.ts";
 import { worktreePath } from "../store/locations.ts";
@@ -8,10 +8,15 @@ import type { WorktreeSite } from "../workspace/worktree/check-out.ts";
 import type { Call } from "./caller.ts";
 import type { Target } from "./target.ts";
 
+/**
+ * The location of a run's own worktree, or undefined if the run gets none. A resumed session cannot gain a worktree.
+ *
+ * @param callerWorktree The worktree that the caller works in, if any.
+ */
 export async function planWorktreeSite(
 	target: Target,
 	call: Call,
-	around?: Isolation,
+	callerWorktree?: Isolation,
 ): Promise<WorktreeSite | undefined> {
 	const { sessionId, stored, recovered, agent, cwd } = target;
 	const wasIsolated = stored?.record?.isolated ?? recovered !== undefined;
@@ -28,21 +33,25 @@ export async function planWorktreeSite(
 	const { findRepository } = await load(() => import("../workspace/worktree/worktree.ts"));
 	const earlier = stored?.record?.worktree;
 	const root = realPath(await findRepository(cwd));
-	const home = earlier?.copy?.home ?? (root === around?.path ? around.originals[0] : undefined) ?? root;
+	const home = earlier?.copy?.home ?? (root === callerWorktree?.path ? callerWorktree.originals[0] : undefined) ?? root;
 	return { root, home, path: earlier?.path ?? worktreePath(sessionId) };
 }
 
-/** @param around The worktree that the caller is in. */
+/**
+ * The worktree that a run works in: its own, or else the caller's if the run's `cwd` is inside that.
+ *
+ * @param callerWorktree The worktree that the caller works in, if any.
+ */
 export function isolationOf(
 	site: WorktreeSite | undefined,
-	around: Isolation | undefined,
+	callerWorktree: Isolation | undefined,
 	cwd: string,
 ): Isolation | undefined {
 	if (site) return { path: site.path, originals: [...new Set([site.home, site.root])] };
-	return around && isInside(realPath(cwd), around.path) ? around : undefined;
+	return callerWorktree && isInside(realPath(cwd), callerWorktree.path) ? callerWorktree : undefined;
 }
 
-/** From a directory of the caller's to the same one in the worktree. */
+/** Maps a directory in the original checkout to the corresponding directory in the worktree. Others are unchanged. */
 export function placeIn(site: WorktreeSite | undefined, directory: string): string {
 	const real = realPath(directory);
 	return site && isInside(real, site.root) ? join(site.path, relative(site.root, real)) : directory;

@@ -1,4 +1,4 @@
-/** Which session, agent and directory a call means. */
+/** Resolves which session, agent and working directory a call refers to. */
 import { accessSync, constants, existsSync } from "node:fs";
 import { join, relative, sep } from "node:path";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
@@ -21,15 +21,17 @@ import { isInside, realPath, resolveUserPath } from "../util/paths.ts";
 import { nameKey } from "../util/text.ts";
 import { type Call, type Caller, knownTools, projectOf } from "./caller.ts";
 
-/** What a fork with no agent runs as. */
-const FORK = plainAgent("fork", { path: "", dialect: "pi", scope: "bundled" });
+/** The agent that a fork runs as when its call names no agent. It has no prompt and no restrictions of its own. */
+const DEFAULT_FORK_AGENT = plainAgent("fork", { path: "", dialect: "pi", scope: "bundled" });
 
+/** The session, agent and working directory that a call refers to. */
 export interface Target {
 	sessionId: string;
 	stored?: StoredSession;
-	/** The worktree of a session that has lost its record. */
+	/** The worktree that was found on disk for a resumed session whose `run.json` is lost. */
 	recovered?: Worktree;
 	agent: Agent;
+	/** False for a fork whose call named no agent. */
 	hasAgent: boolean;
 	project: Project;
 	cwd: string;
@@ -50,9 +52,9 @@ export async function findTarget(caller: Caller, call: Call, newId: string = new
 	const cwd = resolveUserPath(call.cwd ?? ".", caller.ctx.cwd);
 	if (!stat(cwd)?.isDirectory())
 		throw new Error(`The working directory ${cwd} does not exist. Give a directory as \`cwd\`, or leave it out.`);
-	requireEntry(cwd);
+	requireEnterable(cwd);
 	const hasAgent = call.agent !== undefined || !call.fork;
-	if (!hasAgent) return { sessionId: newId, agent: FORK, hasAgent, project, cwd, notes: [] };
+	if (!hasAgent) return { sessionId: newId, agent: DEFAULT_FORK_AGENT, hasAgent, project, cwd, notes: [] };
 	const catalog = catalogOf(caller, project);
 	const agent = findAgent(catalog, call.agent ?? "general-purpose", caller.job?.family);
 	if (agent.isForPersonOnly && !call.isByPerson && !isNamedByCaller(caller, catalog, agent)) {
@@ -70,6 +72,7 @@ export async function findTarget(caller: Caller, call: Call, newId: string = new
 	};
 }
 
+/** Whether the calling agent's rules allow this agent by name, which overrides `disable-model-invocation`. */
 const isNamedByCaller = ({ job }: Caller, catalog: Catalog, { name }: Agent): boolean =>
 	(job?.grant.limits[0]?.ruleSets.flat() ?? []).some(
 		({ tool, effect, pattern }) =>
@@ -82,7 +85,7 @@ const isNamedByCaller = ({ job }: Caller, catalog: Catalog, { name }: Agent): bo
 async function findResumed(caller: Caller, call: Call, stored: StoredSession): Promise<Target> {
 	const { ctx } = caller;
 	const { id, record } = stored;
-	// The agent is looked up where it was at first. Another project's agent of that name may grant more.
+	// Look the agent up in the session's original project, since another project's agent of that name may allow more.
 	let project = projectOf(caller);
 	if (record && record.project.cwd !== project.cwd) {
 		const origin = record.project.cwd;
@@ -101,20 +104,18 @@ async function findResumed(caller: Caller, call: Call, stored: StoredSession): P
 	const name = record?.agent ?? call.agent;
 	if (!name) throw new Error(`The session ${id} does not record its agent. Pass \`agent\` too, this once.`);
 
-	const { cwd, recovered } = record
-		? { cwd: placeOfRecord(record, caller) }
-		: await placeWithoutRecord(stored, ctx.cwd);
+	const { cwd, recovered } = record ? { cwd: cwdFromRecord(record, caller) } : await cwdFromTranscript(stored, ctx.cwd);
 	if (!stat(cwd)?.isDirectory())
 		throw new Error(
 			`The session ${id} ran in ${cwd}, which no longer exists. Restore that directory, or start a new session.`,
 		);
-	requireEntry(cwd);
+	requireEnterable(cwd);
 	const isElsewhere = call.cwd !== undefined && realPath(resolveUserPath(call.cwd, ctx.cwd)) !== realPath(cwd);
 	const notes = isElsewhere ? [`It ran in its session's directory, ${cwd}; \`cwd\` was ignored.`] : [];
 	if (recovered) notes.push(`Its record was lost. Its worktree was found, and is taken to be of ${recovered.root}.`);
 
 	const hasAgent = record?.fork?.hasAgent ?? true;
-	const agent = hasAgent ? findAgent(catalog, name) : FORK;
+	const agent = hasAgent ? findAgent(catalog, name) : DEFAULT_FORK_AGENT;
 	if (hasAgent) notes.push(...catalog.listing.overrides.faults.map(describeFault));
 	if (record?.project.ownsAgent && agent.source.scope !== "project") {
 		throw new Error(
@@ -129,7 +130,7 @@ function isSameAgent(catalog: Catalog, called: string, stored: string, family: s
 	return nameKey(called) === nameKey(stored) || (entry !== undefined && catalog.winner(called, family) === entry);
 }
 
-function requireEntry(directory: string): void {
+function requireEnterable(directory: string): void {
 	try {
 		accessSync(directory, constants.X_OK);
 	} catch (error) {
@@ -137,8 +138,11 @@ function requireEntry(directory: string): void {
 	}
 }
 
-/** A worktree of a worktree is taken to be of the person's checkout if the top host resumes it, or the outer one is gone. */
-function placeOfRecord({ cwd, worktree, project }: AnyRecord, { job }: Caller): string {
+/**
+ * The working directory in which a stored session resumes. A nested session whose worktree was copied from its parent's
+ * worktree moves to the user's checkout if the top host resumes it, or if the parent's worktree is gone.
+ */
+function cwdFromRecord({ cwd, worktree, project }: AnyRecord, { job }: Caller): string {
 	const isLeftBehind = worktree && isInside(cwd, worktreesDirectory()) && (!job || !existsSync(cwd));
 	if (!isLeftBehind) return cwd;
 	const [, ...within] = relative(worktreesDirectory(), cwd).split(sep);
@@ -146,8 +150,11 @@ function placeOfRecord({ cwd, worktree, project }: AnyRecord, { job }: Caller): 
 	return [join(home, ...within)].find(existsSync) ?? home;
 }
 
-/** The transcript's header names the directory that the session ran in, which may be in its worktree. */
-async function placeWithoutRecord(
+/**
+ * The working directory for a session whose `run.json` is lost, taken from the transcript's header. If the session has
+ * a worktree, the worktree is recovered and the directory is mapped back to the original checkout.
+ */
+async function cwdFromTranscript(
 	{ id, transcript }: StoredSession,
 	hostCwd: string,
 ): Promise<{ cwd: string; recovered?: Worktree }> {
@@ -159,7 +166,10 @@ async function placeWithoutRecord(
 	return { cwd: join(recovered.root, isInside(ranIn, path) ? relative(path, ranIn) : ""), recovered };
 }
 
-/** The host's own decision where it has one for this directory. `--approve` trusts any directory, so it goes no further. */
+/**
+ * Whether the host trusts the project in `directory`, or undefined if the child's pi has to decide. The host's trust is
+ * passed on only for the host's own directory, because a child started with `--approve` would trust any directory.
+ */
 export function trustFor(ctx: ExtensionContext, directory: string): boolean | undefined {
 	if (hostArguments().projectTrustOverride === false) return false;
 	const [path, own] = [realPath(directory), realPath(ctx.cwd)];

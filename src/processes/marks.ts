@@ -1,18 +1,22 @@
-/** A mark names one child. Its processes are found by it, and its temporary folder is named after it. */
+/**
+ * A mark is a random ID for one child. Every process of the child's run inherits the mark in its environment, and can
+ * be found by it. The child's temporary directory is named after the mark too.
+ */
 import { rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { attempt } from "../util/debug.ts";
 
-/** Holds a run's mark after those of its ancestors. Every process that the run starts inherits it. */
+/** The environment variable that lists the marks of a run's ancestors, then the run's own. Subprocesses inherit it. */
 export const MARKS_VARIABLE = "PI_SUBAGENT_MARKS";
 
-/** The marks of this process, its own last. */
+/** The marks in this process's environment, outermost run first. The last mark is that of the process's own run. */
 export const inheritedMarks = (): string[] => process.env[MARKS_VARIABLE]?.match(/[\w-]{8,}/g) ?? [];
 
 /**
- * A child's private folder. Both ends know it, so whichever lives longer can remove it. A nested child's lies inside
- * its parent's, and goes with that even if neither of its own ends gets the chance.
+ * The path of a child's private temporary directory. Host and child can both compute the path, so whichever lives
+ * longer removes the directory. A nested child's directory is inside its parent's, and is removed along with that one
+ * even if the nested child and its host are both killed.
  */
 export function scratchDirectory(marks: string[]): string {
 	return join(tmpdir(), ...marks.map((mark) => `pi-subagent-${mark}`));

@@ -1,17 +1,21 @@
-/** Finds and ends the processes of one run: those that carry its mark or descend from one that does, and no others. */
+/** Finds and ends the processes of one run: those with the run's mark in their environment, and their descendants. */
 import { debug } from "../util/debug.ts";
 import { errorCode } from "../util/text.ts";
 import { listProcesses, type ProcessInfo } from "./table.ts";
 
+/** How long a process has to exit after SIGTERM before it is sent SIGKILL. */
 export const KILL_AFTER_MS = 5000;
-/** A process stuck in the kernel outlasts SIGKILL; waiting for it would hang the host. */
+/**
+ * When to stop waiting for a run's processes. A process stuck in the kernel survives SIGKILL, and would hang the host.
+ */
 export const GIVE_UP_AFTER_MS = KILL_AFTER_MS + 2000;
-/** The system announces the end of a process to its parent alone, so the rest are watched by looking again. */
+/** How often the sweep lists the processes. It has to poll, since only a process's parent is notified of its exit. */
 const POLL_MS = 25;
 
-const identity = (info: ProcessInfo): string => `${info.pid}@${info.started}`;
+/** A key that stays the same for one process across listings, and differs for a later process that reuses the PID. */
+const processKey = (info: ProcessInfo): string => `${info.pid}@${info.started}`;
 
-/** The processes under `root`, or undefined where they cannot be listed. */
+/** The descendants of the process `root`, or undefined on a platform where processes cannot be listed. */
 export function descendantsOf(root: number, mark: string): ProcessInfo[] | undefined {
 	const table = listProcesses(mark);
 	const children = table?.filter((info) => info.parent === root);
@@ -20,39 +24,42 @@ export function descendantsOf(root: number, mark: string): ProcessInfo[] | undef
 
 export interface SweepOptions {
 	mark: string;
-	/** The child's process ID while it lives. The sweep waits for the child, and leaves signalling it to its parent. */
+	/**
+	 * The child's PID, while the child is alive. The sweep waits for the child to exit, but leaves signalling it to the
+	 * host.
+	 */
 	root(): number | undefined;
-	/** Members that are known from an earlier look, since the end of its parent cuts a process from the tree. */
+	/** Processes of the run from an earlier listing. Once its parent has exited, a process cannot be found by descent. */
 	known?: ProcessInfo[];
-	/** Members that have had their SIGTERM. Many programs, pi among them, skip their clean-up on a second one. */
+	/** Processes that were already sent SIGTERM. Many programs, including pi, skip their clean-up on a second SIGTERM. */
 	warned?: ProcessInfo[];
-	/** The run is of an earlier host. */
+	/** True if an earlier host started the run, so the run's processes may be older than the current process. */
 	isOlder?: boolean;
 }
 
 /**
- * Sends SIGTERM to each member, and SIGKILL to what is left after five seconds. It yields the times to wait, because
- * a host waits with timers and an exiting child can only block.
+ * Sends SIGTERM to every process of a run, and SIGKILL to any that is left after five seconds. The generator yields the
+ * milliseconds to wait between polls, because a host waits with timers while an exiting child can only block.
  */
 export function* sweep({ mark, root, known = [], warned = [], isOlder }: SweepOptions): Generator<number, void> {
 	const began = performance.now();
-	const seen = new Set(known.map(identity));
-	const terminated = new Set(warned.map(identity));
+	const seen = new Set(known.map(processKey));
+	const terminated = new Set(warned.map(processKey));
 
 	for (let waited = 0; waited < GIVE_UP_AFTER_MS; waited = performance.now() - began) {
 		const rootPid = root();
 		const table = listProcesses(mark, isOlder) ?? [];
-		const spared = lineage(table, process.pid);
+		const spared = selfAndAncestors(table, process.pid);
 		const seeds = table.filter(
-			(info) => info.pid === rootPid || (!spared.has(info.pid) && (info.marked || seen.has(identity(info)))),
+			(info) => info.pid === rootPid || (!spared.has(info.pid) && (info.marked || seen.has(processKey(info)))),
 		);
 		const members = withDescendants(table, seeds).filter((info) => !spared.has(info.pid));
 		if (members.length === 0) return;
 		for (const member of members.filter((info) => info.pid !== rootPid)) {
-			if (waited >= KILL_AFTER_MS) send(member.pid, "SIGKILL");
-			else if (!terminated.has(identity(member))) send(member.pid, "SIGTERM");
-			seen.add(identity(member));
-			terminated.add(identity(member));
+			if (waited >= KILL_AFTER_MS) sendSignal(member.pid, "SIGKILL");
+			else if (!terminated.has(processKey(member))) sendSignal(member.pid, "SIGTERM");
+			seen.add(processKey(member));
+			terminated.add(processKey(member));
 		}
 		yield POLL_MS;
 	}
@@ -66,18 +73,21 @@ function withDescendants(table: ProcessInfo[], seeds: ProcessInfo[]): ProcessInf
 	return [...members];
 }
 
-/** This process and those above it. In a child they carry the mark too. */
-function lineage(table: ProcessInfo[], pid: number): Set<number> {
+/**
+ * The PIDs of a process and its ancestors. A child that sweeps its own run has to spare these, although they may be
+ * marked.
+ */
+function selfAndAncestors(table: ProcessInfo[], pid: number): Set<number> {
 	const pids = new Set([pid]);
 	for (const known of pids) pids.add(table.find((info) => info.pid === known)?.parent ?? known);
 	return pids;
 }
 
-function send(pid: number, signal: NodeJS.Signals): void {
+function sendSignal(pid: number, signal: NodeJS.Signals): void {
 	try {
 		process.kill(pid, signal);
 	} catch (error) {
-		// ESRCH means that it ended by itself after the listing.
+		// ESRCH means that the process exited by itself after it was listed.
 		if (errorCode(error) !== "ESRCH") debug(`sending ${signal} to process ${pid}`, error);
 	}
 }

@@ -1,4 +1,4 @@
-/** What the operating system says about running processes. */
+/** Reads the operating system's process table, from `/proc` on Linux and from `ps` on other POSIX systems. */
 import { readdirSync, readFileSync, readlinkSync } from "node:fs";
 import { hostname } from "node:os";
 import { attempt } from "../util/debug.ts";
@@ -6,31 +6,33 @@ import { requireLibrary } from "../util/lazy.ts";
 import { errorCode } from "../util/text.ts";
 import { MARKS_VARIABLE } from "./marks.ts";
 
-/** The start time of a process on a system that does not tell it. */
+/** Stands for the start time of a process when the operating system does not report one, as on Windows. */
 export const UNKNOWN_START = "0";
 const PS = "/bin/ps";
 
 export interface ProcessInfo {
 	pid: number;
 	parent: number;
-	/** Tells this process from a later one with the same ID. */
+	/** The start time of the process, which distinguishes it from a later process that reuses the PID. */
 	started: string;
 }
 
 /**
- * The live processes, or undefined where they cannot be listed.
+ * Lists the live processes, and says of each whether its environment has `mark`. Returns undefined if processes cannot
+ * be listed, as on Windows.
  *
- * @param isOlder Whether the mark's run began before this process did.
+ * @param isOlder Whether the marked run began before the current process did.
  */
 export function listProcesses(mark: string, isOlder = false): (ProcessInfo & { marked: boolean })[] | undefined {
-	const marking = new RegExp(`(?:^|[\\0 ])${MARKS_VARIABLE}=[\\w,-]*${mark}`);
+	const markPattern = new RegExp(`(?:^|[\\0 ])${MARKS_VARIABLE}=[\\w,-]*${mark}`);
 	if (process.platform === "linux") {
-		// A process older than this one cannot be of a run that this one started, or is part of.
+		// Skip reading the environment of processes older than this one, which cannot belong to a run that it started or is
+		// in.
 		const since = isOlder ? 0 : Number(linuxProcess(process.pid)?.started);
 		return attempt("listing processes", () => readdirSync("/proc"))?.flatMap((name) => {
 			const info = /^\d+$/.test(name) ? linuxProcess(Number(name)) : undefined;
 			return info
-				? [{ ...info, marked: Number(info.started) >= since && marking.test(readProc(info.pid, "environ")) }]
+				? [{ ...info, marked: Number(info.started) >= since && markPattern.test(readProc(info.pid, "environ")) }]
 				: [];
 		});
 	}
@@ -43,12 +45,15 @@ export function listProcesses(mark: string, isOlder = false): (ProcessInfo & { m
 		.map((row) => ({
 			pid: Number(row[1]),
 			parent: Number(row[2]),
-			started: row[3] ?? "",
-			marked: marking.test(row[4] ?? ""),
+			started: compactStartTime(row[3]),
+			marked: markPattern.test(row[4] ?? ""),
 		}));
 }
 
-/** When a process started, which tells it from a later one with its ID. Undefined if no process has the ID. */
+/**
+ * The start time of a process, which distinguishes it from a later one with its PID. Undefined if the PID is not in
+ * use.
+ */
 export function startOfProcess(pid: number): string | undefined {
 	if (process.platform === "linux") return linuxProcess(pid)?.started;
 	try {
@@ -57,17 +62,24 @@ export function startOfProcess(pid: number): string | undefined {
 		if (errorCode(error) !== "EPERM") return undefined;
 	}
 	if (process.platform === "win32") return UNKNOWN_START;
-	return ps(["-o", "lstart=", "-p", String(pid)])?.replace(/\W/g, "") || UNKNOWN_START;
+	return compactStartTime(ps(["-o", "lstart=", "-p", String(pid)]));
 }
 
-/** Equal for two processes only if a process ID means the same to both. On Linux, a new host name does not change it. */
+/** Reduces a start time from `ps` to letters and digits, so that it can be part of a file name. */
+const compactStartTime = (lstart: string | undefined): string => lstart?.replace(/\W/g, "") || UNKNOWN_START;
+
+/**
+ * Identifies the current PID namespace: two processes get the same value only if a PID means the same to both. On Linux
+ * the value is the boot ID and the namespace's inode, so it survives a change of host name. Elsewhere it is the host
+ * name.
+ */
 export function processSpace(): string {
 	const kernel = (): string =>
 		`${readFileSync("/proc/sys/kernel/random/boot_id", "latin1").trim()} ${readlinkSync("/proc/self/ns/pid")}`;
 	return (process.platform === "linux" ? attempt("identifying the kernel", kernel) : undefined) ?? hostname();
 }
 
-/** Synchronous, since an exit handler needs it too. */
+/** Runs `ps` and returns its stdout. The call is synchronous, because a child's exit handler also lists processes. */
 function ps(args: string[]): string | undefined {
 	const { execaSync } = requireLibrary<typeof import("execa")>("execa");
 	const options = { env: { LC_ALL: "C", TZ: "UTC" }, extendEnv: false, maxBuffer: 256 * 1024 * 1024 };
@@ -76,7 +88,7 @@ function ps(args: string[]): string | undefined {
 
 function linuxProcess(pid: number): ProcessInfo | undefined {
 	const stat = readProc(pid, "stat");
-	// The command name, in brackets, may itself hold spaces and brackets.
+	// The command name in `/proc/<pid>/stat` is in parentheses, and may itself contain spaces and parentheses.
 	const fields = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
 	const [state, parent, started] = [fields[0], fields[1], fields[19]];
 	return started === undefined || state === "Z" ? undefined : { pid, parent: Number(parent), started };
@@ -86,7 +98,7 @@ function readProc(pid: number, file: string): string {
 	try {
 		return readFileSync(`/proc/${pid}/${file}`, "latin1");
 	} catch {
-		// It has ended, or it is another user's.
+		// The process has exited, or belongs to another user.
 		return "";
 	}
 }

@@ -1,13 +1,15 @@
-/** Messages and requests over Node's IPC. */
+/** One-way messages and request-reply calls between a host and its child, over Node's IPC channel. */
 import { debug } from "../util/debug.ts";
 import { isRecord } from "../util/text.ts";
 
+/** One end of a Node IPC channel: a `ChildProcess` in the host, or `process` in the child. */
 export interface Port {
 	send?(message: object, callback: (error: Error | null) => void): boolean;
 	on(event: "message", listener: (message: unknown) => void): unknown;
 	on(event: "disconnect", listener: () => void): unknown;
 }
 
+/** Sends and receives this extension's IPC messages, and matches each reply to its request. */
 export class Channel<Outgoing> {
 	readonly #port: Port;
 	readonly #pending = new Map<unknown, (reply: unknown) => void>();
@@ -17,7 +19,7 @@ export class Channel<Outgoing> {
 	constructor(port: Port) {
 		this.#port = port;
 		port.on("message", (data) => {
-			// Another extension in the child may find `process.send` and use it.
+			// Only messages under the `subagent` key are ours, since another extension in the child may call `process.send`.
 			if (isRecord(data) && isRecord(data.subagent)) void this.#receive(data.subagent);
 		});
 		port.on("disconnect", () => {
@@ -25,17 +27,19 @@ export class Channel<Outgoing> {
 		});
 	}
 
-	/** For a request, what the handler returns is the reply. */
+	/**
+	 * Sets the handler for incoming IPC messages. For a request, the handler's return value is sent back as the reply.
+	 */
 	listen(handler: (message: unknown) => unknown): void {
 		this.#handler = handler;
 	}
 
-	/** A message to an end that is gone is dropped. */
+	/** Sends an IPC message that expects no reply. The message is dropped if the other process has disconnected. */
 	send(message: Outgoing): void {
 		this.#post({ message });
 	}
 
-	/** Resolves with the reply, or with undefined if the other end goes first. */
+	/** Sends an IPC request. Resolves with the reply, or with undefined if the other process disconnects first. */
 	request(message: Outgoing): Promise<unknown> {
 		const request = ++this.#lastRequest;
 		return new Promise((resolve) => {

@@ -1,4 +1,4 @@
-/** What a child says to its host. The bridge imports only the types, so that a child does not load zod. */
+/** The IPC messages that a child sends to its host. The bridge imports only the types, so a child does not load zod. */
 import type { JsonValue } from "@earendil-works/pi-ai";
 import { z } from "zod";
 import {
@@ -7,28 +7,30 @@ import {
 	noteSchema,
 	placeSchema,
 	receiptSchema,
-	statusSchema,
+	runViewSchema,
+	spendingSchema,
 	tallySchema,
+	traceSpanSchema,
 	UNCOMPILED,
-	usageSchema,
-	workSchema,
 } from "../domain/schemas.ts";
-import type { RunView, Span } from "../domain/view.ts";
 
 /**
- * Facts for the run's state. Each says how things stand, and not what changed, so hearing one twice does no harm.
- * `entryId` names the session entry that a fact comes from.
+ * The reports with which a child updates its run's state. A report gives a current value and not a difference, so it is
+ * safe to apply twice. `entryId` is the ID of the session entry that the report is derived from.
  */
 export const reportSchema = z.discriminatedUnion("type", [
 	z.object({ type: z.literal("got_task"), entryId: z.string().optional() }),
 	z.object({ type: z.literal("tally"), tally: tallySchema, entryId: z.string().optional() }),
 	z.object({ type: z.literal("receipt"), receipt: receiptSchema }),
 	z.object({ type: z.literal("edited"), path: z.string() }),
-	/** A run under it has steps in this place. */
+	/** A nested run has recorded steps in this directory, and those steps count as the reporting run's too. */
 	z.object({ type: z.literal("recording"), place: placeSchema }),
 	z.object({ type: z.literal("note"), note: noteSchema }),
+	/** How many of the host's steering messages the agent has read so far. */
 	z.object({ type: z.literal("read_steering"), count: z.number() }),
-	/** The last text that the agent wrote. A live host reads that from stdout. */
+	/**
+	 * The agent's last text, saved by a child that exits before it has settled. A live host reads that text from stdout.
+	 */
 	z.object({ type: z.literal("partial"), text: z.string() }),
 	z.object({
 		type: z.literal("settled"),
@@ -40,7 +42,7 @@ export const reportSchema = z.discriminatedUnion("type", [
 
 const questionSchema = z.discriminatedUnion("kind", [
 	z.object({ kind: z.literal("permission"), sessionId: z.string(), tool: z.string(), detail: z.string() }),
-	/** From another extension in the child. Without `choices`, the answer is typed. */
+	/** A dialog that another extension in the child has opened. Without `choices`, the user types a free-text answer. */
 	z.object({
 		kind: z.literal("dialog"),
 		sessionId: z.string(),
@@ -51,65 +53,41 @@ const questionSchema = z.discriminatedUnion("kind", [
 	z.object({ kind: z.literal("consent"), agent: z.string(), path: z.string(), commands: z.array(z.string()) }),
 ]);
 
-const viewSchema: z.ZodType<RunView> = z.object({
-	sessionId: z.string(),
-	handle: z.string(),
-	parent: z.string().optional(),
-	agent: z.string(),
-	description: z.string(),
-	status: statusSchema,
-	background: z.boolean(),
-	calledAt: z.number(),
-	startedAt: z.number(),
-	endedAt: z.number().optional(),
-	lastActivityAt: z.number(),
-	activity: z.string(),
-	waitingFor: z.string().optional(),
-	draft: z.string().optional(),
-	receipt: z.string().optional(),
-	turns: z.number(),
-	costUsd: z.number(),
-	earlierCostUsd: z.number(),
-	files: z.array(z.string()),
-	hasWorktree: z.boolean(),
-	work: workSchema.optional(),
-});
-
-const spanSchema: z.ZodType<Span> = z.object({
-	sessionId: z.string(),
-	category: z.enum(["queue", "startup", "turn", "tool"]),
-	name: z.string(),
-	start: z.number(),
-	end: z.number(),
-});
-
 const messageSchema = z.discriminatedUnion("type", [
 	...reportSchema.options,
-	/** A piece of JSONL to append to the stored session. */
+	/** A chunk of JSONL that the host appends to the session's stored transcript. */
 	z.object({ type: z.literal("transcript"), text: z.string() }),
-	/** A request. The reply comes once all that was sent before it is stored, and says whether to go on. It is empty if storing failed. */
+	/**
+	 * `sync` is a request that the host answers once it has stored every earlier message. The reply says whether the run
+	 * should continue, and is undefined if storing failed.
+	 */
 	z.object({ type: z.literal("sync") }),
-	/** Requests. The reply comes once the files have been read. A step with a `file` changes no other. */
+	/**
+	 * `begin_step` and `end_step` are requests that the host answers once it has taken its snapshot of the files. A step
+	 * with a `file` changes only that file.
+	 */
 	z.object({ type: z.literal("begin_step"), name: z.string(), file: z.string().optional() }),
 	z.object({ type: z.literal("end_step"), name: z.string() }),
-	/** A request. Its `setup` has succeeded in the worktree. */
+	/** `set_up` is a request that tells the host that the agent's `setup` command has succeeded in the worktree. */
 	z.object({ type: z.literal("set_up") }),
-	/** One response's usage, for the host's own total. */
-	z.object({
-		type: z.literal("spent"),
-		spending: z.object({ provider: z.string(), model: z.string(), usage: usageSchema }),
-	}),
+	/** The tokens and cost of one model response, which the host adds to its own session's total. */
+	z.object({ type: z.literal("spent"), spending: spendingSchema }),
+	/**
+	 * What the child is blocked on, so that the host does not take the wait for inactivity. A `waiting` message without a
+	 * `reason` means that the wait is over.
+	 */
 	z.object({ type: z.literal("waiting"), reason: z.string().optional() }),
-	/** A request. The reply is an `Answer`. */
+	/** `ask` is a request that puts a question to the user. The host replies with a `UserAnswer`. */
 	z.object({ type: z.literal("ask"), question: questionSchema }),
-	z.object({ type: z.literal("nested"), view: viewSchema }),
-	z.object({ type: z.literal("span"), span: spanSchema }),
+	z.object({ type: z.literal("nested"), view: runViewSchema }),
+	z.object({ type: z.literal("span"), span: traceSpanSchema }),
 ]);
 
 export type Report = z.infer<typeof reportSchema>;
 export type Question = z.infer<typeof questionSchema>;
 export type ChildMessage = z.infer<typeof messageSchema>;
 
+/** Validates an IPC message from a child, and throws an error with advice if the message is not valid. */
 export function parseChildMessage(message: unknown): ChildMessage {
 	const { data, error } = messageSchema.safeParse(message, UNCOMPILED);
 	if (!error) return data;

@@ -1,65 +1,81 @@
-/** What a host and the bridge in its child say to each other on the side channel. */
+/**
+ * The IPC messages that a host sends to the bridge in its child, and the interfaces through which a child becomes a
+ * host.
+ */
 import type { Job } from "../domain/job.ts";
 import type { Ending } from "../domain/status.ts";
 import type { Briefing } from "../domain/worktree.ts";
 import type { ChildMessage, Question, Report } from "./child-messages.ts";
 
+/**
+ * The user's answer to a permission, consent or dialog question. The choice `nobody` means that no user could be asked.
+ */
 export interface Answer {
 	choice: "once" | "always" | "deny" | "nobody";
-	/** What was chosen or typed in a dialog, or why a call was denied. */
+	/** What the user chose or typed in a dialog, or the reason that the user gave for denying a tool call. */
 	text?: string;
-	/** What went wrong in asking, or in remembering the choice. */
+	/** An error that occurred while asking the user, or while saving the user's approval. */
 	problem?: string;
 }
 
+/** An order to stop an active run, or to steer it with a message. */
 export type Control = { action: "stop"; ending: Ending } | { action: "steer"; text: string };
 
-/** What a child is handed when its run begins. */
+/** The job, the task and the file paths that a host sends to its child when the run starts. */
 export interface Assignment extends Omit<Briefing, "news"> {
 	job: Job;
 	task: string;
-	/** The last entry of the session that the store already has. */
+	/** The ID of the last entry in the stored transcript. The child sends only the entries that come after it. */
 	lastEntryId?: string;
-	/** Where an answer goes that is too long for a result. */
+	/** The file to which the child writes its full answer, if the answer is too long for a tool result. */
 	answerFile: string;
-	/** Where the child leaves what its host did not live to read. */
+	/** The file in which an exiting child saves the session entries and reports that its host has not confirmed. */
 	unreadFile: string;
 }
 
 export type HostMessage =
-	/** The task is still being written, so there is time to get ready for it. */
+	/** The host's model is still writing the task, so a child that was started early can use the time to warm up. */
 	| { type: "prepare" }
 	| ({ type: "start" } & Assignment)
 	| { type: "steer"; text: string }
+	/** A limit that was reached above this run, such as the host's cost limit, ends this run and its nested runs too. */
 	| { type: "limit"; cause: string }
-	/** A request. The run is over, and the reply comes once its work is back from the other machine. */
+	/**
+	 * `wind_down` is a request that the host sends before it kills the child of a remote run. The child replies once it
+	 * has fetched the agent's work from the remote machine.
+	 */
 	| { type: "wind_down" }
-	/** A request, for a run further down. The reply says whether that run was still going. */
+	/** `control` is a request to stop or steer a nested run. The reply says whether the nested run was still active. */
 	| { type: "control"; sessionId: string; control: Control };
 
-/** What the bridge can ask of the runs that its own child has started. */
+/** The bridge's access to the nested runs that its own pi process has started as a host. */
 export interface NestedRuns {
 	control(sessionId: string, control: Control): Promise<boolean>;
 	limit(cause: string): void;
+	/** Whether any nested run is still active, or has a result that the agent has not yet received. */
 	hasUndelivered(): boolean;
-	/** Ends a wait for background runs, because the agent has a message to read. */
+	/** Stops waiting for background runs, because a steering message has arrived that the agent should read. */
 	interruptWait(): void;
 }
 
-/** What the extension in a child gets from its bridge, to act as a host in turn. */
+/**
+ * A child's connection to its host. The bridge gives it to this extension in the child, which can then be a host too.
+ */
 export interface Uplink {
-	/** Undefined while a child that started early waits for its task. */
+	/** The child's job. Undefined while a child that was started early is still waiting for its task. */
 	readonly job?: Job;
-	/** Why this run may start no others, once it has reached a limit. */
+	/** Describes the limit that the run has reached, if it has reached one. The run may then start no more subagents. */
 	readonly limit?: string;
 	send(message: ChildMessage): void;
-	/** Sends a fact about this run, and keeps it until the host has stored it. */
+	/** Sends a report about this run to the host, and keeps a copy until the host confirms that it is stored. */
 	report(report: Report): void;
 	ask(question: Question, signal?: AbortSignal): Promise<Answer>;
-	/** Declares a wait, which the host does not count as inactivity. */
+	/** Awaits `work`, and tells the host the reason for the wait, so that the inactivity timeout does not count it. */
 	waitFor<T>(reason: string, work: Promise<T>): Promise<T>;
-	/** Sends the session's new entries, and so the cost that they record. */
+	/** Sends the session's new entries to the host at once, and with them the costs that they record. */
 	flush(): void;
-	/** Set by the extension once it has runs. */
+	/**
+	 * Access to the child's own subagent runs. This extension sets `nested` when it begins to act as a host in the child.
+	 */
 	nested?: NestedRuns;
 }

@@ -1,4 +1,7 @@
-/** The commands of project agents that the person has approved: one empty file an approval, named by its hash. */
+/**
+ * Remembers which commands in a project's agent files the user has approved. Each approval is an empty file, named by a
+ * hash of the agent file's path and its commands, so a changed command needs a new approval.
+ */
 import { createHash } from "node:crypto";
 import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";

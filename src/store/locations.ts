@@ -1,19 +1,23 @@
-/** Where the store keeps things. This loads no package, so pi's start may use it. */
+/** The paths of stored sessions and their worktrees. This file imports no package but pi, so pi's start may use it. */
 import { existsSync, readdirSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { getAgentDir } from "@earendil-works/pi-coding-agent";
 import { realPath } from "../util/paths.ts";
 
-/** pi's rule for a session ID. Nothing that fits it can lead out of the store. */
+/**
+ * pi's format for a session ID. An ID in this format cannot escape the store's directory when it is joined to a path.
+ */
 const SESSION_ID = /^[a-z0-9]([\w.-]{0,126}[a-z0-9])?$/i;
 
 export const storeDirectory = (): string => resolve(getAgentDir(), "subagent-sessions");
 export const sessionDirectory = (id: string): string => join(storeDirectory(), id);
 export const transcriptPath = (id: string): string => join(sessionDirectory(id), "session.jsonl");
+/** The path, without a file extension, of the files that describe one call's changes, such as its patch. */
 export const callFileStem = (id: string, calledAt: number): string => join(sessionDirectory(id), `changes-${calledAt}`);
+/** The file that holds a call's full answer when the answer is too long for a tool result. */
 export const answerPath = (id: string, calledAt: number): string => join(sessionDirectory(id), `answer-${calledAt}.md`);
 export const worktreesDirectory = (): string => join(realPath(getAgentDir()), "subagent-worktrees");
-/** A session's worktree lies here, so it is found even without the record. */
+/** The path of a session's worktree. It depends only on the ID, so the worktree is found even if `run.json` is lost. */
 export const worktreePath = (id: string): string => join(worktreesDirectory(), id);
 export const isSessionId = (text: string): boolean => SESSION_ID.test(text);
 

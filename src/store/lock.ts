@@ -1,7 +1,7 @@
 /**
- * One writer a session. The lock belongs to a live process and not to a span of time, so the session of a host that
- * was killed resumes at once, and that of a host that was suspended is not taken from it. Only a holder whose process
- * cannot be looked up from here, such as one on another machine, is judged by its heartbeat.
+ * The lock that gives a session a single writer. The lock is held for as long as its process lives, and has no expiry,
+ * so a killed host's session can be resumed at once, and a suspended host does not lose its session. A heartbeat
+ * decides only about a holder whose process cannot be looked up, such as a process on another machine.
  */
 import {
 	closeSync,
@@ -16,39 +16,40 @@ import {
 } from "node:fs";
 import { hostname } from "node:os";
 import { join } from "node:path";
-import { processSpace, startOfProcess, UNKNOWN_START } from "../processes/table.ts";
+import { HEARTBEAT_TIMEOUT_MS, isProcessAlive, ownProcessIdentity } from "../processes/liveness.ts";
+import { startOfProcess } from "../processes/table.ts";
 import { attempt, debug } from "../util/debug.ts";
 import { once } from "../util/lazy.ts";
 import { errorCode } from "../util/text.ts";
 
-/** The name of a claim has its process, that process's start, and its machine. The file has the `processSpace`. */
-const CLAIM = /^lock\.(\d+)\.(\w+)\.(.*)$/;
-/** Starts a claim that could not be deleted. */
+/** A lock file is named `lock.<pid>.<process start time>.<host name>`. Its content is the holder's PID namespace ID. */
+const LOCK_FILE_NAME = /^lock\.(\d+)\.(\w+)\.(.*)$/;
+/** Written at the start of a lock file on release, so that the file holds no lock even if it cannot be deleted. */
 const RELEASED = "released";
 const HEARTBEAT_MS = 5000;
-const STALE_AFTER_MS = 30_000;
 
-const machine = (): string => encodeURIComponent(hostname());
-const ownSpace = once(processSpace);
-const ownClaim = once(() => `lock.${process.pid}.${startOfProcess(process.pid)}.${machine()}`);
+const encodedHostname = (): string => encodeURIComponent(hostname());
+const ownLockFileName = once(() => `lock.${process.pid}.${startOfProcess(process.pid)}.${encodedHostname()}`);
 
 export interface Lock {
-	/** Throws if another pi has taken the session over. */
+	/**
+	 * Throws if the lock is no longer held, because it was released, its file was deleted, or another pi took it over.
+	 */
 	verify(): void;
 	release(): void;
 }
 
-/** Throws if someone has it. */
+/** Takes a session's lock, and deletes the lock files of dead processes. Throws if a live process holds the lock. */
 export function lockSession(directory: string, sessionId: string): Lock {
 	const refuse = (holder: string): Error =>
 		new Error(`The session ${sessionId} is already running ${holder}. Wait for it to end, or stop it.`);
-	const own = holderOf(directory, ownClaim());
+	const own = holderOf(directory, ownLockFileName());
 	if (own) throw refuse(own);
 
-	// Claim first and look second: of two that race, at least one sees the other.
-	const lock = claim(join(directory, ownClaim()));
+	// Create our lock file first and look for others second: of two processes that race, at least one sees the other.
+	const lock = createLockFile(join(directory, ownLockFileName()));
 	try {
-		for (const name of claims(directory).filter((other) => other !== ownClaim())) {
+		for (const name of listLockFiles(directory).filter((other) => other !== ownLockFileName())) {
 			const holder = holderOf(directory, name);
 			if (holder) throw refuse(holder);
 			rmSync(join(directory, name), { force: true });
@@ -60,23 +61,23 @@ export function lockSession(directory: string, sessionId: string): Lock {
 	return lock;
 }
 
-/** Where the session is running, as in "in another pi (process 12)". Undefined if nobody has its lock. */
+/** Describes where a session is running, as in "in another pi (process 12)". Undefined if no process holds its lock. */
 export function lockHolder(directory: string): string | undefined {
-	return claims(directory)
+	return listLockFiles(directory)
 		.map((name) => holderOf(directory, name))
 		.find(Boolean);
 }
 
-function claim(path: string): Lock {
+function createLockFile(path: string): Lock {
 	const descriptor = openSync(path, "w", 0o600);
-	// On a full disk the claim stays empty, and its name still says whose it is.
-	attempt(`writing ${path}`, () => writeSync(descriptor, ownSpace()));
+	// On a full disk the lock file stays empty, but its name still identifies the holder.
+	attempt(`writing ${path}`, () => writeSync(descriptor, ownProcessIdentity().space));
 	let state: "held" | "releasing" | "released" = "held";
 
 	const release = (): void => {
 		if (state === "released") return;
 		state = "releasing";
-		// A folder that has become read-only keeps the file, but the open file can still be written.
+		// A lock file cannot be deleted from a directory that has become read-only, but its descriptor can still write.
 		const isMarked = attempt(`writing ${path}`, () => writeSync(descriptor, RELEASED, 0)) !== undefined;
 		try {
 			rmSync(path, { force: true });
@@ -100,25 +101,25 @@ function claim(path: string): Lock {
 	};
 }
 
-const claims = (directory: string): string[] => readdirSync(directory).filter((name) => CLAIM.test(name));
+const listLockFiles = (directory: string): string[] =>
+	readdirSync(directory).filter((name) => LOCK_FILE_NAME.test(name));
 
-/** Undefined for a claim that is stale, released or gone. */
+/** Describes the process that holds one lock file. Returns undefined if the file is stale, released or deleted. */
 function holderOf(directory: string, name: string): string | undefined {
-	const [, pid, started, where = ""] = CLAIM.exec(name) ?? [];
-	const found = readClaim(join(directory, name));
+	const [, pid, started = "", machineName = ""] = LOCK_FILE_NAME.exec(name) ?? [];
+	const found = readLockFile(join(directory, name));
 	if (!found || found.space.startsWith(RELEASED)) return undefined;
-	const isBeating = Date.now() - found.touchedAt < STALE_AFTER_MS;
-	const isVisible = found.space === "" ? where === machine() : found.space === ownSpace();
-	if (!isVisible) {
-		return isBeating ? `on ${where} (if that pi is gone, it is free within ${STALE_AFTER_MS / 1000} s)` : undefined;
-	}
-	if (name === ownClaim()) return "in this host";
-	const now = startOfProcess(Number(pid));
-	const isSameProcess = [started, now].includes(UNKNOWN_START) ? now !== undefined && isBeating : now === started;
-	return isSameProcess ? `in another pi (process ${pid})` : undefined;
+	const ownSpace = ownProcessIdentity().space;
+	// A lock file is empty if version 0.1 wrote it or the disk was full. The host name then stands for the PID namespace.
+	const space = found.space === "" && machineName === encodedHostname() ? ownSpace : found.space;
+	if (space === ownSpace && name === ownLockFileName()) return "in this host";
+	if (!isProcessAlive({ pid: Number(pid), started, space }, found.touchedAt)) return undefined;
+	return space === ownSpace
+		? `in another pi (process ${pid})`
+		: `on ${machineName} (if that pi is gone, it is free within ${HEARTBEAT_TIMEOUT_MS / 1000} s)`;
 }
 
-function readClaim(path: string): { space: string; touchedAt: number } | undefined {
+function readLockFile(path: string): { space: string; touchedAt: number } | undefined {
 	try {
 		return { space: readFileSync(path, "utf8"), touchedAt: statSync(path).mtimeMs };
 	} catch (error) {

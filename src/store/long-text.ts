@@ -1,17 +1,21 @@
+/** Fits long text into pi's size limit for a tool result, and saves the full text in a file. */
 import { writeFileSync } from "node:fs";
 import { DEFAULT_MAX_BYTES, DEFAULT_MAX_LINES, formatSize, truncateHead } from "@earendil-works/pi-coding-agent";
 import { errorMessage } from "../util/text.ts";
 
-/** Room for the notes and the footer that go around the text in a result. */
+/** pi's limits for a tool result, less room for the notes and the footer that surround the text. */
 const LIMITS = { maxBytes: DEFAULT_MAX_BYTES - 2048, maxLines: DEFAULT_MAX_LINES - 20 };
 
-/** As much of the text as fits a tool result. If that is not all, the whole goes to `path`, and the text says so. */
+/**
+ * Truncates text to fit a tool result. If anything is cut, saves the full text to `path` and appends a line that says
+ * so.
+ */
 export function fitResult(text: string, path: string): string {
-	// A character is at least a byte, so this much is either the whole text or over the limit.
+	// A character takes at least one byte, so this slice is either the whole text or already over the byte limit.
 	const start = text.slice(0, LIMITS.maxBytes + 1);
 	const cut = truncateHead(start, LIMITS);
 	if (!cut.truncated) return text;
-	// pi cuts at a line's end, which leaves little or nothing where one line is very long.
+	// `truncateHead` keeps only whole lines, which leaves little or nothing if a line is very long. Cut by bytes then.
 	const byLines = cut.truncatedBy === "lines" || cut.outputBytes > LIMITS.maxBytes / 2;
 	const bytes = Buffer.from(byLines ? cut.content : start).subarray(0, LIMITS.maxBytes);
 	const head = new TextDecoder().decode(bytes, { stream: true });

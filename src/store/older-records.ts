@@ -1,4 +1,7 @@
-/** Completes a record that has no `call`. What it lacks about its latest call, the transcript still shows. */
+/**
+ * Upgrades a `run.json` from version 0.1, which has no `call` field, by reconstructing the latest call from the
+ * transcript.
+ */
 import { statSync } from "node:fs";
 import { contentText } from "@earendil-works/pi-ai";
 import { noteOf } from "../domain/note.ts";
@@ -10,14 +13,20 @@ import { clip } from "../util/text.ts";
 import type { AnyRecord, RunRecord } from "./record.ts";
 import { readEntries } from "./transcript.ts";
 
+/**
+ * Returns the record with a `call` that describes its latest call, reconstructing `call` if it is missing or out of
+ * date.
+ */
 export function completeRecord(record: AnyRecord, transcript: string): RunRecord {
 	const calledAt = Date.parse(record.startedAt);
-	// Version 0.1 copies a `call` that it does not know into the record of its own, later call.
+	// When version 0.1 resumes a session, it copies the old `call` unchanged, so `call` may describe an earlier call.
 	if (record.call?.calledAt === calledAt) return { ...record, call: record.call };
 
 	const { status, cause, worktree, endedAt, usage, costUsd } = record;
-	const isPlain = status === "completed" && record.createdAt === record.startedAt;
-	const seen = isPlain ? undefined : attempt(`reading ${transcript}`, () => latestCall(transcript, calledAt));
+	const isCompletedFirstCall = status === "completed" && record.createdAt === record.startedAt;
+	const seen = isCompletedFirstCall
+		? undefined
+		: attempt(`reading ${transcript}`, () => latestCall(transcript, calledAt));
 	const turns = Math.min(seen?.turns ?? record.turns, record.turns);
 	const isSaved = worktree !== undefined && endedAt !== undefined;
 	const isApplied = isSaved && worktree.applied === worktree.tip;
@@ -50,7 +59,9 @@ interface LatestCall {
 	lastText: string;
 }
 
-/** The viewer asks at every frame, and a transcript may have many megabytes. */
+/**
+ * Caches what was read from each transcript, because the viewer asks at every frame and a transcript can be megabytes.
+ */
 const cache = new Map<string, { version: string; seen: LatestCall }>();
 
 function latestCall(transcript: string, calledAt: number): LatestCall {

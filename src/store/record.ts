@@ -1,11 +1,11 @@
-/** `run.json`: what is known about a session besides its transcript. */
+/** Reads, validates and writes `run.json`, the record of everything about a session that is not in its transcript. */
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import type { JsonValue } from "@earendil-works/pi-ai";
 import { z } from "zod";
-import type { ChangeList } from "../domain/changes.ts";
 import type { JsonObject } from "../domain/job.ts";
 import {
+	changeListSchema,
 	describeIssue,
 	endingSchema,
 	limitsSchema,
@@ -16,8 +16,8 @@ import {
 	tallySchema,
 	usageSchema,
 	workSchema,
+	worktreeSchema,
 } from "../domain/schemas.ts";
-import type { Copy, Worktree } from "../domain/worktree.ts";
 import { replaceFile } from "../util/files.ts";
 import { errorCode, errorMessage, isRecord } from "../util/text.ts";
 
@@ -25,114 +25,89 @@ const FORMAT_VERSION = 1;
 
 const time = z.iso.datetime({ offset: true });
 
-const tree = z.string().regex(/^[0-9a-f]{40}$/);
-
-const copySchema: z.ZodType<Copy> = z.object({
-	home: z.string(),
-	start: tree,
-	base: tree,
-	applied: tree,
-	tip: tree,
-	committed: tree,
-	appliedBy: z.string().optional(),
-	pulled: z.string().optional(),
-	madeAt: z.number().optional(),
-	hasOmissions: z.boolean().optional(),
-	readyAt: z.number().optional(),
-	isSetUp: z.boolean().optional(),
-	carried: z.array(z.string()),
-	absent: z.array(z.string()),
-	hadMarkers: z.boolean().optional(),
-});
-
-const changeListSchema: z.ZodType<ChangeList> = z.object({
-	files: z.array(
-		z.object({
-			path: z.string(),
-			kind: z.enum(["added", "deleted", "modified"]).optional(),
-			added: z.number().optional(),
-			removed: z.number().optional(),
-		}),
-	),
-	patch: z.string().optional(),
-});
-
-const worktreeSchema: z.ZodType<Worktree> = z.object({
-	path: z.string(),
-	branch: z.string(),
-	root: z.string(),
-	start: z.string(),
-	applied: z.string(),
-	tip: z.string(),
-	ignored: z.array(z.string()).optional(),
-	copy: copySchema.optional(),
-});
-
-/** What the first call settles for the whole session. */
+/** The fields of `run.json` that describe the session as a whole. The session's first call sets most of them. */
 const sessionSchema = z.object({
 	sessionId: z.string(),
 	agent: z.string(),
-	/** Where the agent was looked up, and whether its file came from there. */
+	/** The project in which the agent was looked up. `ownsAgent` is true if the agent's file belongs to that project. */
 	project: z.object({ cwd: z.string(), ownsAgent: z.boolean() }),
-	/** For a run in a worktree, the directory that the worktree copies. */
+	/** The session's working directory. For a run in a worktree, `cwd` is the original directory and not the copy. */
 	cwd: z.string(),
 	createdAt: time,
-	/** The start of each task that it was given, to search by. */
+	/** The beginning of each task that the session was given, kept so that the history can be searched. */
 	tasks: z.string().optional(),
 	fork: z.object({ at: z.number(), hostTools: z.array(z.string()), hasAgent: z.boolean() }).optional(),
-	/** What it has from the subagent that started it. This holds whoever resumes it. */
+	/**
+	 * The limits that a nested session inherited from the runs above it. They stay in force whoever resumes the session.
+	 */
 	inherited: z.array(limitsSchema).optional(),
-	/** The check and the schema of its latest call. The call that answers a question keeps them. */
+	/** The `check` and `schema` arguments of the latest call. A call that answers the agent's question reuses them. */
 	terms: z.object({ check: z.string().optional(), schema: z.custom<JsonObject>().optional() }).optional(),
-	/** The `allowed-tools` of the skill that started it. */
+	/** The `allowed-tools` field of the skill that started the session. Only records from older releases have it. */
 	allowedTools: z.unknown().optional(),
-	/** That skill's other fields that last for the session. */
+	/** The frontmatter fields of the skill that started the session, which restrict the agent in every later call too. */
 	skillFields: z.record(z.string(), z.unknown()).optional(),
-	/** Every call runs in a worktree. */
+	/** True if every call of the session runs in a git worktree. */
 	isolated: z.boolean(),
 });
 
-/** What a result of the latest call needs besides the summary. Times are in milliseconds since the epoch. */
+/**
+ * The `call` field of `run.json`: what is needed, beyond the top-level fields, to rebuild the latest call's state and
+ * result. Times are in epoch milliseconds.
+ */
 const callSchema = z.object({
 	calledAt: z.number(),
 	leftQueueAt: z.number().optional(),
 	changedAt: z.number(),
-	/** Set as soon as it is decided, which is before the run has ended. */
+	/** The run's final status. It is stored as soon as it is decided, while the run's processes may still be ending. */
 	ending: endingSchema.optional(),
-	/** The person has put its question aside. */
+	/** True if the run ended with a question and the user has dismissed that question. */
 	isDismissed: z.boolean().optional(),
-	/** The task, until the agent has it. Empty if the agent never had it and it was not stored. */
+	/**
+	 * The task's text, kept until the agent has received it. Empty if the agent never received it and the text is lost.
+	 */
 	pendingTask: z.string().optional(),
-	/** Set while processes of the run may have to be ended. A mark goes into a pattern and a path. */
+	/**
+	 * Set while processes of the run may still have to be ended. The format of `marks` is checked strictly, because a
+	 * mark is put into a regular expression and a file path.
+	 */
 	child: z.object({ marks: z.array(z.string().regex(/^[\w-]{8,}$/)), keepProcesses: z.boolean() }).optional(),
-	/** An entry that the transcript is known to have had. Without it, the transcript has lost its end. */
+	/** The ID of an entry known to have been written to the transcript. A transcript that lacks it has lost its end. */
 	storedUpTo: z.string().optional(),
 	tally: tallySchema,
+	/** The turns, tokens and cost of the session's earlier calls. `tally` has those of the latest call. */
 	earlier: tallySchema,
 	receipt: receiptSchema.optional(),
 	data: z.custom<JsonValue>().optional(),
 	notes: z.array(noteSchema),
 	steering: z.object({ sent: z.array(z.string()), read: z.number() }),
-	/** The directory that relative paths in `files` start from. */
+	/** The directory that the relative paths in the record's `files` list are resolved against. */
 	filesBase: z.string(),
-	/** What this call changed or, in a worktree, what was then not applied. Absent until that has been read. */
+	/**
+	 * The files that this call changed or, for a worktree, all the changes that were unapplied when the call ended.
+	 * Absent until the changes have been read.
+	 */
 	changes: changeListSchema.optional(),
-	/** These two are of all the session's calls: where it has recorded steps, and where its work stands. */
+	/** The recorded directories in which any of the session's calls has recorded steps. */
 	places: z.array(placeSchema).optional(),
+	/** The state of the file changes of all the session's calls, such as applied or undone. */
 	work: workSchema.optional(),
 });
 
 const recordSchema = z.object({
 	formatVersion: z.literal(FORMAT_VERSION),
 	...sessionSchema.shape,
-	/** `turns` and `usage` cover every call. */
+	/** `turns` and `usage` are totals over all the session's calls. */
 	turns: z.number(),
 	usage: usageSchema,
-	/** Absent while the session has no work in one. */
+	/** The session's git worktree. Absent while the session has no work in a worktree. */
 	worktree: worktreeSchema.optional(),
-	/** The rest is about the latest call. This is the session of the host that made it. */
+	/** The session ID of the host that made the latest call. The fields from here on all describe the latest call. */
 	parent: z.string(),
-	/** Where that host's session will be, if pi had not written it yet. It never does for one without a prompt. */
+	/**
+	 * The path of the host's session file, if pi had not yet created that file at the time of the call. pi never creates
+	 * it for a session without a prompt, and another host then adopts the run.
+	 */
 	unwrittenParent: z.string().optional(),
 	status: statusSchema,
 	description: z.string(),
@@ -143,19 +118,20 @@ const recordSchema = z.object({
 	notes: z.array(z.string()).optional(),
 	costUsd: z.number(),
 	files: z.array(z.string()),
-	/** Absent from what version 0.1 wrote. `older-records.ts` makes it up from the transcript. */
+	/** Version 0.1 did not write `call`, so `older-records.ts` reconstructs it from the transcript. */
 	call: callSchema.optional(),
 });
 
 export type SessionFacts = z.infer<typeof sessionSchema>;
 export type CallFacts = z.infer<typeof callSchema>;
-/** A record as it may be found on disk. */
+/** The content of `run.json` as any release may have written it, so `call` can be missing or out of date. */
 export type AnyRecord = z.infer<typeof recordSchema>;
+/** The content of `run.json` as the current release writes it, with a `call` that describes the latest call. */
 export type RunRecord = AnyRecord & { call: CallFacts };
 
 export const recordPath = (directory: string): string => join(directory, "run.json");
 
-/** Returns undefined if there is none. */
+/** Reads a session's `run.json`. Returns undefined if the file does not exist, and throws if it cannot be used. */
 export function readRecord(directory: string): AnyRecord | undefined {
 	const path = recordPath(directory);
 	let text: string;

@@ -1,20 +1,27 @@
-/** Mends a transcript that has lost lines. pi follows each entry to its parent, and would drop all before a gap. */
+/**
+ * Repairs a transcript that has lost lines. pi loads a session by following each entry's `parentId`, so without the
+ * repair it would silently drop everything before a gap.
+ */
 import { copyFileSync, readFileSync } from "node:fs";
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import { replaceFile } from "../util/files.ts";
 import { jsonLine, plural } from "../util/text.ts";
 import { linesOf, parseLine } from "./transcript.ts";
 
-/** What the record says that the transcript holds. The count serves for a record that names no entry. */
+/**
+ * What `run.json` says the transcript must contain, for detecting a lost end: the entry `entryId` or, if the record
+ * names no entry, at least `turns` assistant messages.
+ */
 export interface Expected {
 	entryId?: string;
 	turns: number;
 }
 
 /**
- * Returns what the result is to say, if the file needed repair. The file as it was is kept beside it.
+ * Repairs a transcript in place, and keeps a copy of the damaged file beside it. Returns a warning for the run's
+ * result, or undefined if the transcript needed no repair.
  *
- * @param header The first line, for a file that has lost its own.
+ * @param header The header line to write if the transcript has lost its own.
  */
 export function repairTranscript(path: string, header: string, expected: Expected = { turns: 0 }): string | undefined {
 	const bytes = readFileSync(path);
@@ -36,7 +43,10 @@ export function repairTranscript(path: string, header: string, expected: Expecte
 	);
 }
 
-/** The places where a line is unreadable or missing. A last line with no end is no gap, unless it was once whole. */
+/**
+ * Counts the points in a transcript at which lines are unreadable or missing. A last line that a crash cut short is not
+ * counted, unless the record shows that the line was once complete.
+ */
 function countGaps(bytes: Buffer, expected: Expected): number {
 	const ids = new Set<string>();
 	let [gaps, isInGap, turns] = [0, false, 0];
@@ -54,12 +64,15 @@ function countGaps(bytes: Buffer, expected: Expected): number {
 	return isComplete ? gaps : Math.max(gaps, 1);
 }
 
-/** Joins the entries around each gap. A tool result whose call is lost goes too, since providers reject it. */
+/**
+ * Links each entry after a gap to the entry before the gap. A tool result whose tool call was lost is dropped, because
+ * model providers reject such a result.
+ */
 function relink(entries: SessionEntry[]): SessionEntry[] {
 	const kept: SessionEntry[] = [];
 	const ids = new Set<string>();
 	const calls = new Set<string>();
-	/** By the ID of an entry that is lost, the first one after it. */
+	/** Maps the ID of each lost entry to the ID of the first surviving entry after it. */
 	const successors = new Map<string, string>();
 	let lost: string[] = [];
 	for (const entry of entries) {

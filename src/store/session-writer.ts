@@ -1,3 +1,4 @@
+/** Writes a session's files while holding the session's lock. */
 import { appendFileSync, mkdirSync, readFileSync, rmSync } from "node:fs";
 import { migrateSessionEntries, parseSessionEntries } from "@earendil-works/pi-coding-agent";
 import type { Report } from "../protocol/child-messages.ts";
@@ -12,14 +13,17 @@ import { readUnread, unreadPath } from "./unread.ts";
 
 const FILES = "the session's files";
 
-/** The only writer of a session's transcript and record, from its construction until `close`. */
+/**
+ * The only writer of a session's transcript and `run.json`. It holds the session's lock from construction until
+ * `close`.
+ */
 export class SessionWriter {
 	readonly #id: string;
 	readonly #directory: string;
 	readonly #transcript: string;
 	readonly #lock: Lock;
 
-	/** Throws if the session is running. */
+	/** Takes the session's lock. Throws if the session is already running, in this process or another. */
 	constructor(id: string) {
 		this.#id = id;
 		this.#directory = sessionDirectory(id);
@@ -30,14 +34,14 @@ export class SessionWriter {
 		});
 	}
 
-	/** Starts the transcript, with the entries that a fork inherits. */
+	/** Writes a new transcript's header, followed for a fork by the JSONL `entries` copied from the host. */
 	create(cwd: string, entries = ""): void {
 		this.append(headerLine(this.#id, cwd, Date.now()) + entries);
 	}
 
 	/**
-	 * Makes a stored transcript ready to be added to. One from `subagent-isolation` is copied, and stays as it was.
-	 * Returns what the result is to say about a repair.
+	 * Prepares an existing transcript for appending, and returns a warning for the run's result if it needed repair. A
+	 * transcript from the `subagent-isolation` extension is migrated into a copy, and the original is left unchanged.
 	 */
 	reopen(stored: string, cwd: string, expected?: Expected): string | undefined {
 		const own = this.#transcript;
@@ -47,7 +51,7 @@ export class SessionWriter {
 				migrateSessionEntries(entries);
 				replaceFile(own, entries.map(jsonLine).join(""));
 			}
-			// A file that cannot be written refuses the call, before any model is paid.
+			// Appending nothing tests write access, so that a read-only transcript refuses the call before it costs money.
 			appendFileSync(own, "");
 			const repair = repairTranscript(own, headerLine(this.#id, cwd, Date.now()), expected);
 			mendTail(own, readTail(own));
@@ -55,12 +59,12 @@ export class SessionWriter {
 		});
 	}
 
-	/** Undefined while the transcript has only its header. */
+	/** The ID of the transcript's last complete entry, or undefined if the transcript has only its header. */
 	lastEntryId(): string | undefined {
 		return readTail(this.#transcript).lastEntryId;
 	}
 
-	/** The files that the child of a call may write by itself. */
+	/** The paths of the two files that a call's child writes itself: an overlong answer, and its unconfirmed messages. */
 	filesOfCall(calledAt: number): { answerFile: string; unreadFile: string } {
 		return {
 			answerFile: answerPath(this.#id, calledAt),
@@ -68,17 +72,20 @@ export class SessionWriter {
 		};
 	}
 
-	/** Adds to the transcript the entries that the child of a call left unread, and returns its reports. */
+	/**
+	 * Reads the messages that a call's child saved at exit because its host had not confirmed them. Appends the session
+	 * entries among them to the transcript, and returns the reports.
+	 */
 	absorbUnread(calledAt: number): Report[] {
 		const { lines = [], reports = [] } = readUnread(unreadPath(this.#directory, calledAt)) ?? {};
 		if (lines.length > 0) this.#write(() => appendMissing(this.#transcript, lines));
 		return reports;
 	}
 
-	/** Call once the transcript and the record hold all that the child of a call left unread. */
+	/** Deletes a call's file of unconfirmed messages. Call this only after the transcript and `run.json` include them. */
 	forgetUnread(calledAt: number): void {
 		const path = unreadPath(this.#directory, calledAt);
-		// One that cannot be read has not been taken in, and stays.
+		// A file that cannot be parsed was never imported, so it is kept.
 		if (readUnread(path)) this.#write(() => rmSync(path));
 	}
 

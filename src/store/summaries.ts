@@ -1,6 +1,6 @@
 /**
- * A quick look at many records, to choose among them. It loads no package and validates nothing, since pi's start and a
- * store of thousands have no time for that. The few that are chosen are then read in full.
+ * Scans many `run.json` files quickly, to choose which sessions to read in full. The scan neither loads zod nor
+ * validates the records, because that would be too slow at pi's start, or for a store of thousands of sessions.
  */
 import { readFileSync } from "node:fs";
 import { sep } from "node:path";
@@ -13,39 +13,43 @@ import { listSessions, sessionDirectory, storeDirectory } from "./locations.ts";
 import { lockHolder } from "./lock.ts";
 import type { AnyRecord } from "./record.ts";
 
+/** The few fields of a stored session that are needed to filter and sort the history. */
 export interface Summary {
 	sessionId: string;
 	agent: string;
-	/** The session of the host that made its latest call. */
+	/** The session ID of the host that made the session's latest call. */
 	parent: string;
-	/** Where that host was, and its session's file if pi had not written that yet. */
+	/** The project directory of the host that started the session. */
 	hostCwd: string;
+	/** The path of the host's session file, if pi had not yet created that file at the time of the call. */
 	unwrittenParent?: string;
 	calledAt: number;
-	/** Absent if it is going, or its host was killed. */
+	/** When the latest call ended. Absent if the run is still active, or if its host was killed. */
 	endedAt?: number;
-	/** True too for a worktree whose host was killed before it had read the work. */
+	/** True if the session has unapplied changes, or a worktree whose host was killed before it had read the changes. */
 	mayHaveWaitingWork: boolean;
 	hasQuestion: boolean;
 }
 
 export interface Survey {
 	summaries: Summary[];
-	/** The sessions whose record makes no sense, and so may be of any project. */
+	/** The IDs of the sessions whose `run.json` cannot be read. Which project they belong to is unknown. */
 	damaged: string[];
 }
 
 /**
- * The sessions that were started or ran in the repository around `cwd`, or else in `cwd` itself.
- * @param words In lower case. A session must have them all.
+ * Summarizes the stored sessions that were started or ran in the git repository that contains `cwd`. Outside a
+ * repository, only the sessions of `cwd` itself count.
+ *
+ * @param words Search terms in lower case. A session is included only if its record contains all of them.
  */
 export function surveyProject(cwd: string, words: string[] = [], ids: string[] = listSessions()): Survey {
-	const [store, isOurs] = [storeDirectory(), sameProjectAs(cwd)];
+	const [store, isInProject] = [storeDirectory(), sameProjectAs(cwd)];
 	const survey: Survey = { summaries: [], damaged: [] };
 	for (const id of ids) {
 		try {
 			const record: AnyRecord = JSON.parse(readFileSync(`${store}${sep}${id}${sep}run.json`, "utf8"));
-			if ((isOurs(record.project.cwd) || isOurs(record.cwd)) && hasWords(record, words))
+			if ((isInProject(record.project.cwd) || isInProject(record.cwd)) && hasWords(record, words))
 				survey.summaries.push(summaryOf(id, record));
 		} catch (error) {
 			debug(`looking at the record of ${id}`, error);
@@ -75,9 +79,9 @@ function hasWords(record: AnyRecord, words: string[]): boolean {
 function summaryOf(sessionId: string, record: AnyRecord): Summary {
 	const { agent, parent, unwrittenParent, project, status, endedAt } = record;
 	const calledAt = Date.parse(record.startedAt);
-	// Version 0.1 copies a `call` that it does not know into the record of its own, later call.
+	// When version 0.1 resumes a session, it copies the old `call` unchanged, so `call` may describe an earlier call.
 	const call = record.call?.calledAt === calledAt ? record.call : undefined;
-	const isHeld = isActive(record) && lockHolder(sessionDirectory(sessionId)) !== undefined;
+	const isLocked = isActive(record) && lockHolder(sessionDirectory(sessionId)) !== undefined;
 	const ending = isActive(record) ? call?.ending?.status : status;
 	return {
 		sessionId,
@@ -87,8 +91,8 @@ function summaryOf(sessionId: string, record: AnyRecord): Summary {
 		unwrittenParent,
 		calledAt,
 		endedAt: endedAt ? Date.parse(endedAt) : undefined,
-		mayHaveWaitingWork: !isHeld && mayHaveWaitingWork({ ...record, call }),
-		hasQuestion: !isHeld && ending === "needs_input" && !call?.isDismissed,
+		mayHaveWaitingWork: !isLocked && mayHaveWaitingWork({ ...record, call }),
+		hasQuestion: !isLocked && ending === "needs_input" && !call?.isDismissed,
 	};
 }
 

@@ -1,4 +1,4 @@
-/** `session.jsonl`, which is in pi's own format. */
+/** Reads and appends to `session.jsonl`, a session's transcript, which is in pi's own session format. */
 
 import { appendFileSync, closeSync, openSync, readFileSync, readSync, statSync, truncateSync } from "node:fs";
 import {
@@ -12,9 +12,9 @@ import { isRecord, jsonLine, parseRecord } from "../util/text.ts";
 const LINE_FEED = 0x0a;
 
 export interface Tail {
-	/** Undefined when the file has only its header. */
+	/** The ID of the transcript's last complete entry, or undefined if the transcript has only its header. */
 	lastEntryId?: string;
-	/** Where the last whole entry ends, before its line feed. */
+	/** The byte offset at which the last complete entry ends, not counting its line feed. */
 	end: number;
 }
 
@@ -29,7 +29,7 @@ export function headerLine(id: string, cwd: string, at: number): string {
 	return jsonLine(header);
 }
 
-/** Finds the last whole entry, reading no more of the file than it must. */
+/** Finds a transcript's last complete entry. Reads backwards from the end, since the file may be very large. */
 export function readTail(path: string): Tail {
 	const { size } = statSync(path);
 	for (let length = 64 * 1024; ; length *= 4) {
@@ -46,14 +46,17 @@ export function readTail(path: string): Tail {
 	}
 }
 
-/** Cuts off a line that a crash tore, so that the next entry starts on a line of its own. */
+/** Removes a last line that a crash left incomplete, so that the next entry starts on a line of its own. */
 export function mendTail(path: string, { end }: Tail): void {
 	if (statSync(path).size === end + 1) return;
 	truncateSync(path, end);
 	appendFileSync(path, "\n");
 }
 
-/** The whole lines from `offset` on, or from the last `most` bytes if there are more, and the offset after them. */
+/**
+ * Reads a transcript's complete entries from the byte `offset` on, and returns them with the offset for the next read.
+ * If more than `most` bytes follow `offset`, only the last `most` are read, and `skipped` is true.
+ */
 export function readFrom(
 	path: string,
 	offset: number,
@@ -71,7 +74,7 @@ export function readFrom(
 	return { entries, offset: from + end, skipped: from > offset };
 }
 
-/** Each line that is not blank, without holding the whole file as one string. */
+/** Yields each non-blank line of a buffer, with its line feed, without decoding the whole buffer into one string. */
 export function* linesOf(bytes: Buffer): Generator<string> {
 	for (let start = 0; start < bytes.length; ) {
 		const feed = bytes.indexOf(LINE_FEED, start);
@@ -82,7 +85,7 @@ export function* linesOf(bytes: Buffer): Generator<string> {
 	}
 }
 
-/** The entries that are whole, after the header. */
+/** Yields the entries of a transcript, skipping the header and any line that cannot be parsed. */
 export function* readEntries(path: string): Generator<SessionEntry> {
 	for (const line of linesOf(readFileSync(path))) {
 		const entry = parseLine(line);
@@ -90,7 +93,10 @@ export function* readEntries(path: string): Generator<SessionEntry> {
 	}
 }
 
-/** Appends those of these lines that the file lacks, if they go on from its last entry. */
+/**
+ * Appends the JSONL `lines` that a transcript lacks, starting with the line whose parent is the transcript's last
+ * entry. Appends nothing if no line continues from that entry.
+ */
 export function appendMissing(path: string, lines: string[]): void {
 	const tail = readTail(path);
 	const next = lines.findIndex((line) => {
@@ -102,7 +108,10 @@ export function appendMissing(path: string, lines: string[]): void {
 	appendFileSync(path, lines.slice(next).join(""));
 }
 
-/** Only what ties the entries together is checked. The rest is pi's to read. */
+/**
+ * Parses one line of a transcript, or returns undefined if the line is damaged. Only the entry's `type`, `id` and
+ * `message` are checked, because the rest of the format belongs to pi.
+ */
 export function parseLine(line: string): FileEntry | undefined {
 	const entry = parseRecord(line);
 	const isWhole = typeof entry?.type === "string" && typeof entry.id === "string";
@@ -119,7 +128,7 @@ function readBytes(path: string, from: number, to: number): Buffer {
 	}
 }
 
-/** Throws unless the file starts with a session's header. */
+/** Reads the working directory from a transcript's header. Throws if the file does not start with a session header. */
 export function readHeader(path: string): { cwd?: string } {
 	const header = parseLine(
 		readBytes(path, 0, 64 * 1024)

@@ -1,4 +1,7 @@
-/** `unread-<time>.json`: what a child had sent, and its host had not confirmed, when the child exited. */
+/**
+ * Reads `unread-<time>.json`, in which an exiting child saves the session entries and reports that its host had not
+ * confirmed, so that they survive when the host is killed.
+ */
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
@@ -6,16 +9,19 @@ import { reportSchema } from "../protocol/child-messages.ts";
 import { attempt } from "../util/debug.ts";
 
 const unreadSchema = z.object({
-	/** When the child exited. */
+	/** When the child exited, in epoch milliseconds. */
 	at: z.number(),
-	/** Session entries, each as its line of JSONL. */
+	/** The unconfirmed session entries, each as one line of JSONL. */
 	lines: z.array(z.string()),
 	reports: z.array(reportSchema),
 });
 
 export type Unread = z.infer<typeof unreadSchema>;
 
-/** It is named for its call, so that a child which outlives its host cannot speak for a later one. */
+/**
+ * The path of a call's file of unconfirmed messages. The name includes the time of the call, so that the file of a
+ * child that outlives its host is never mistaken for that of a later call.
+ */
 export const unreadPath = (directory: string, calledAt: number): string => join(directory, `unread-${calledAt}.json`);
 
 export function readUnread(path: string): Unread | undefined {

@@ -1,7 +1,8 @@
+/** The debug log, for errors that are deliberately not shown to the user. */
 import { appendFileSync } from "node:fs";
 import { inspect } from "node:util";
 
-/** Logs an error that is not passed on, with its stack and causes, to the file that `PI_SUBAGENT_DEBUG` names. */
+/** Logs a swallowed error, with its stack and causes, to the file that `PI_SUBAGENT_DEBUG` names. */
 export function debug(doing: string, error: unknown): void {
 	const file = process.env.PI_SUBAGENT_DEBUG?.trim();
 	if (!file) return;
@@ -9,11 +10,11 @@ export function debug(doing: string, error: unknown): void {
 	try {
 		appendFileSync(file, line, { mode: 0o600 });
 	} catch {
-		// A log that cannot be written has nowhere to say so.
+		// A failure to write the debug log is ignored, because there is no other log to report it in.
 	}
 }
 
-/** Runs work that may fail without harm. Returns undefined, and logs why, if it does. */
+/** Runs a function whose failure is harmless. If the function throws, logs the error and returns undefined. */
 export function attempt<T>(doing: string, work: () => T): T | undefined {
 	try {
 		return work();

@@ -1,20 +1,24 @@
+/** Writes files atomically, and turns file system errors into messages that say what to do next. */
 import { renameSync, rmSync, writeFileSync } from "node:fs";
 import { attempt } from "./debug.ts";
 import { errorCode } from "./text.ts";
 import { blockFor } from "./waiting.ts";
 
-/** What Windows answers while a virus scanner or an indexer has a file open. */
+/** The error codes with which Windows refuses a rename while a virus scanner or an indexer has the file open. */
 const BUSY_CODES = ["EPERM", "EACCES", "EBUSY"];
 const RETRY_PAUSES_MS = [5, 20, 75, 200, 500];
 
-/** Writes a file, private by default, so that a reader, or a crash, finds the old content or the new and nothing between. */
+/**
+ * Replaces a file atomically, so that a reader or a crash sees either the old content or the new. By default only the
+ * owner can read the file.
+ */
 export function replaceFile(path: string, content: string | Uint8Array, mode = 0o600): void {
-	const draft = `${path}.${process.pid}.tmp`;
+	const temporary = `${path}.${process.pid}.tmp`;
 	try {
-		writeFileSync(draft, content, { mode });
-		renameWhenFree(draft, path);
+		writeFileSync(temporary, content, { mode });
+		renameWhenFree(temporary, path);
 	} catch (error) {
-		attempt(`removing ${draft}`, () => rmSync(draft, { force: true }));
+		attempt(`removing ${temporary}`, () => rmSync(temporary, { force: true }));
 		throw error;
 	}
 }
@@ -38,10 +42,10 @@ const ADVICE: Record<string, string> = {
 	ENOMEM: "The system is out of memory; free some, or run fewer agents at once",
 };
 
-/** What to do about an error that says that the machine has run out of something. */
+/** Advice for an error that means the machine is out of disk space, file descriptors, processes or memory. */
 export const adviceOnShortage = (error: unknown): string | undefined => ADVICE[errorCode(error) ?? ""];
 
-/** Runs `write`, and turns the system's refusal into an error that says what to do. */
+/** Runs `write`, and rethrows a file system error with a message that names `what` and advises the user what to do. */
 export function writing<T>(what: string, write: () => T): T {
 	try {
 		return write();

@@ -1,3 +1,4 @@
+/** Validates values against a JSON Schema that a call supplies, using Ajv, which is loaded on first use. */
 import { runInNewContext } from "node:vm";
 import type { Options } from "ajv";
 import type core from "ajv/dist/core.js";
@@ -6,24 +7,24 @@ import { errorCode } from "./text.ts";
 
 const TIME_LIMIT_SECONDS = 5;
 
-/** Returns what is wrong with a value; nothing if it fits. Throws if it cannot tell in time. */
+/** Returns the ways in which a value violates a JSON Schema, or an empty list. Throws if validation takes too long. */
 export type Validator = (value: unknown) => string[];
 
-/** Throws if the schema itself is not valid. */
+/** Compiles a JSON Schema into a validator. Throws if the schema itself is not valid. */
 export async function compileSchema(schema: Record<string, unknown>): Promise<Validator> {
 	const { $schema, ...rest } = schema;
 	if (rest.$async) throw new Error("$async is not JSON Schema");
 	const { fullFormats } = await load(() => import("ajv-formats/dist/formats.js"));
-	const ajv = new (await validatorFor(String($schema)))({
+	const ajv = new (await ajvClassFor(String($schema)))({
 		strict: false,
 		allErrors: true,
 		logger: false,
 		formats: fullFormats,
-		// In floating point, 19.99 is no whole multiple of 0.01.
+		// `multipleOf` needs a tolerance, because in floating point 19.99 is not an exact multiple of 0.01.
 		multipleOfPrecision: 6,
 		code: { regExp: Object.assign(compilePattern, { code: "compilePattern" }) },
 	});
-	// Ajv refuses draft 4's `id` in a later draft, where it means nothing.
+	// Ajv rejects draft 4's `id` keyword in a schema of a later draft, where the keyword should simply be ignored.
 	if (!String($schema).includes("draft-04")) ajv.removeKeyword("id");
 	const validate = ajv.compile(rest);
 	return (value) =>
@@ -34,14 +35,17 @@ export async function compileSchema(schema: Record<string, unknown>): Promise<Va
 				);
 }
 
-async function validatorFor(draft: string): Promise<new (options: Options) => core.default> {
+async function ajvClassFor(draft: string): Promise<new (options: Options) => core.default> {
 	if (draft.includes("draft-04")) return requireLibrary<typeof import("ajv-draft-04")>("ajv-draft-04").default;
 	return draft.includes("draft-0")
 		? (await load(() => import("ajv"))).Ajv
 		: (await load(() => import("ajv/dist/2020.js"))).Ajv2020;
 }
 
-/** `\p{L}` needs the Unicode flag, which in turn forbids escapes that most other engines take, such as `\-`. */
+/**
+ * Compiles a schema's `pattern` with the Unicode flag, which `\p{L}` needs, or else without it, because the flag
+ * forbids escapes such as `\-` that most other regular expression engines accept.
+ */
 function compilePattern(pattern: string, flags: string): RegExp {
 	try {
 		return new RegExp(pattern, flags);
@@ -50,7 +54,9 @@ function compilePattern(pattern: string, flags: string): RegExp {
 	}
 }
 
-/** A `pattern` that backtracks never yields to a timer. Only a script's own timeout can end it. */
+/**
+ * Runs a validation under the timeout of `node:vm`, since no timer can interrupt a regular expression that backtracks.
+ */
 function withinTimeLimit(validate: () => boolean): boolean {
 	try {
 		return runInNewContext("validate()", { validate }, { timeout: TIME_LIMIT_SECONDS * 1000 });

@@ -1,9 +1,10 @@
+/** Loads modules on first use, so that they do not slow down pi's start. */
 import { createRequire } from "node:module";
 
-/** Loads a CommonJS library at the moment of first use, from code that cannot await. */
+/** Loads a package synchronously at its first use, for code that cannot await a dynamic import. */
 export const requireLibrary: <Library>(name: string) => Library = createRequire(import.meta.url);
 
-/** Wraps a function so that it runs once, and every call gets that result. */
+/** Wraps a function so that it runs only on the first call, and every later call returns the first call's result. */
 export function once<Args extends unknown[], Result>(make: (...args: Args) => Result): (...args: Args) => Result {
 	let made: { result: Result } | undefined;
 	return (...args) => {
@@ -14,21 +15,29 @@ export function once<Args extends unknown[], Result>(make: (...args: Args) => Re
 
 let lastLoad: Promise<unknown> = Promise.resolve();
 
-/** Every dynamic import goes through here. pi's loader hands a half-made module to an import that overlaps another. */
+/**
+ * Runs a dynamic import after all earlier ones have finished. Every dynamic import must go through this function,
+ * because pi's module loader returns a partly evaluated module to an import that overlaps another.
+ */
 export function load<Module>(importIt: () => Promise<Module>): Promise<Module> {
 	const loading = lastLoad.then(importIt, importIt);
 	lastLoad = loading;
 	return loading;
 }
 
-/** pi's loader evaluates an extension's modules anew each time, so only the process itself can keep them. */
+/**
+ * The key on `globalThis` for preloaded modules. pi's loader evaluates an extension's modules again at every load, so a
+ * module-level variable would not keep them.
+ */
 const PRELOADED = Symbol.for("pi-subagent-isolation.preloaded");
-const ofProcess = globalThis as { [PRELOADED]?: Record<string, unknown> };
+const globals = globalThis as { [PRELOADED]?: Record<string, unknown> };
 
+/** Imports a module and keeps it on `globalThis` under `name`, where `preloadedOrImport` finds it. */
 export async function preload(name: string, importIt: () => Promise<unknown>): Promise<void> {
-	ofProcess[PRELOADED] = { ...ofProcess[PRELOADED], [name]: await load(importIt) };
+	globals[PRELOADED] = { ...globals[PRELOADED], [name]: await load(importIt) };
 }
 
+/** Returns the module that was preloaded under `name`, or imports the module if it was not preloaded. */
 export async function preloadedOr<Module>(name: string, importIt: () => Promise<Module>): Promise<Module> {
-	return (ofProcess[PRELOADED]?.[name] as Module | undefined) ?? load(importIt);
+	return (globals[PRELOADED]?.[name] as Module | undefined) ?? load(importIt);
 }

@@ -1,3 +1,4 @@
+/** Resolves and compares file paths. */
 import { existsSync, readlinkSync, realpathSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, isAbsolute, join, relative, resolve, sep, win32 } from "node:path";
@@ -5,22 +6,25 @@ import { fileURLToPath } from "node:url";
 
 export const PACKAGE_ROOT: string = resolve(dirname(fileURLToPath(import.meta.url)), "..", "..");
 
-/** Resolves a path that a person or a model wrote, where `~` is the home directory. */
+/** Makes a path from a user or a model absolute, and expands a leading `~` to the home directory. */
 export function resolveUserPath(path: string, cwd: string): string {
 	return /^~($|[/\\])/.test(path) ? join(homedir(), path.slice(1)) : resolve(cwd, path);
 }
 
-/** Resolves the `path` of a tool call as pi's file tools do. */
+/** Resolves the `path` argument of a tool call exactly as pi's file tools do, so that a guard checks the same file. */
 export function resolveToolPath(path: string, cwd: string, platform: string = process.platform): string {
 	const plain = path.replace(/^@/, "").replace(/[\u00a0\u2000-\u200a\u202f\u205f\u3000]/g, " ");
 	if (plain.startsWith("file://")) return fileURLToPath(plain);
 	if (platform !== "win32") return plain.startsWith("~\\") ? resolve(cwd, plain) : resolveUserPath(plain, cwd);
-	// pi takes the drives of Git Bash, WSL and Cygwin, as in `/c/proj`, for Windows' own.
+	// pi maps the drive paths of Git Bash, WSL and Cygwin, such as `/c/proj`, to Windows drives.
 	const [, drive, rest = ""] = /^\/(?:mnt\/|cygdrive\/)?([a-z])(?:\/([^\\]*))?$/i.exec(plain) ?? [];
 	return win32.resolve(cwd, drive ? `${drive.toUpperCase()}:/${rest}` : plain.replace(/^~(?=$|[/\\])/, homedir));
 }
 
-/** The path with its links followed, as far as it exists. A link to a missing file leads there, as a write would. */
+/**
+ * Resolves the symlinks in a path, even if the end of the path does not exist. A dangling symlink resolves to its
+ * missing target, because a write through the symlink would create that file.
+ */
 export function realPath(path: string, linksLeft = 40): string {
 	try {
 		return realpathSync.native(path);
@@ -40,24 +44,25 @@ function linkTarget(path: string): string | undefined {
 	}
 }
 
+/** Whether `path` is `directory` itself or is below it. Symlinks are not resolved. */
 export function isInside(path: string, directory: string): boolean {
-	const way = relative(directory, path);
-	return way !== ".." && !way.startsWith(`..${sep}`) && !isAbsolute(way);
+	const relativePath = relative(directory, path);
+	return relativePath !== ".." && !relativePath.startsWith(`..${sep}`) && !isAbsolute(relativePath);
 }
 
-/** Relative to `cwd` where it lies inside it. */
+/** Returns a path relative to `cwd` if the path is inside `cwd`, and unchanged otherwise. */
 export function shortPath(path: string, cwd: string): string {
 	return isInside(path, cwd) ? relative(cwd, path) : path;
 }
 
-/** The directory and each one above it, nearest first. */
+/** Lists a directory and all its parent directories, from the directory itself up to the file system's root. */
 export function ancestors(directory: string): string[] {
 	return dirname(directory) === directory ? [directory] : [directory, ...ancestors(dirname(directory))];
 }
 
-/** The root of the git checkout that holds the directory. */
+/** The root of the git checkout that contains a directory, or undefined if the directory is in no checkout. */
 export const repositoryAbove = (directory: string): string | undefined =>
 	ancestors(directory).find((above) => existsSync(join(above, ".git")));
 
-/** Outside any checkout, the directory itself. */
+/** The root of the git checkout that contains a directory, or the directory itself if it is in no checkout. */
 export const repositoryAround = (directory: string): string => repositoryAbove(directory) ?? directory;

@@ -1,6 +1,6 @@
 /**
- * Where pi has no event or interface for what is needed. Nothing else in the package orders work by a timer.
- * `test/pi-contract.test.ts` shows each gap, so that a pi which closes one is noticed.
+ * Workarounds for events and interfaces that pi lacks. No other file uses a timer to put work in order.
+ * `test/pi-contract.test.ts` demonstrates each gap, so a test fails when a new pi makes a workaround unnecessary.
  */
 import type { ExtensionAPI, ExtensionContext, ModelRuntime } from "@earendil-works/pi-coding-agent";
 import { attempt } from "./debug.ts";
@@ -9,14 +9,17 @@ const IDLE_POLL_MS = 250;
 const CONTINUES_WITHIN_MS = 1500;
 const SHUTDOWN_FOLLOWS_ABORT_MS = 100;
 
-/** `sendUserMessage` and `registerMcpServer` return before they take effect, and nothing says when they have. */
+/**
+ * Waits for one turn of the event loop. pi's `sendUserMessage` and `registerMcpServer` return before they take effect,
+ * and no event says when they have.
+ */
 export function untilPiHasActed(): Promise<void> {
 	return new Promise(setImmediate);
 }
 
 /**
- * Sends a prompt, and resolves with true when pi has settled after it. pi tells nobody when a prompt cannot start, or
- * when an extension takes it as input, so this resolves with false if pi is still idle after `patienceMs`.
+ * Sends a prompt, and resolves with true once pi has finished running it. Resolves with false if pi is still idle after
+ * `patienceMs`, because pi emits no event when a prompt cannot start or an extension consumes it as input.
  */
 export async function promptAndSettle(
 	pi: ExtensionAPI,
@@ -30,8 +33,9 @@ export async function promptAndSettle(
 }
 
 /**
- * Call after an abort that nobody explained. Resolves with true once pi has run and settled again, and with false if it
- * stays idle. An extension that compacts goes on from a callback, and no event says that it means to.
+ * After an abort of unknown cause, waits to see whether pi continues. Resolves with true once pi has run and settled
+ * again, or with false if pi stays idle. An extension that aborts in order to compact the session continues from a
+ * callback, and no event announces that it will.
  */
 export function settlesAgain(pi: ExtensionAPI, ctx: ExtensionContext): Promise<boolean> {
 	let idleFor = 0;
@@ -41,7 +45,10 @@ export function settlesAgain(pi: ExtensionAPI, ctx: ExtensionContext): Promise<b
 	});
 }
 
-/** Until pi starts, `willNotStart` is asked at each interval. If it says so, this resolves with false. */
+/**
+ * Resolves with true at pi's `agent_settled` event. Until `agent_start`, polls `willNotStart` at each interval, and
+ * resolves with false if that returns true.
+ */
 async function untilSettled(pi: ExtensionAPI, intervalMs: number, willNotStart: () => boolean): Promise<boolean> {
 	const { promise, resolve } = Promise.withResolvers<boolean>();
 	const watchdog = setInterval(() => willNotStart() && resolve(false), intervalMs);
@@ -49,7 +56,7 @@ async function untilSettled(pi: ExtensionAPI, intervalMs: number, willNotStart: 
 		pi.on("agent_start", () => clearInterval(watchdog)),
 		pi.on("agent_settled", () => {
 			clearInterval(watchdog);
-			// pi prints this event after its handlers have run, and a host that exits first would lose it.
+			// pi prints `agent_settled` only after its handlers have run, so a host that exited at once would lose it.
 			void untilPiHasActed().then(() => resolve(true));
 		}),
 	];
@@ -59,10 +66,13 @@ async function untilSettled(pi: ExtensionAPI, intervalMs: number, willNotStart: 
 	return hasSettled;
 }
 
-/** Calls back once pi is idle. No event marks that after a compaction, or a branch summary that was cancelled. */
+/**
+ * Polls until pi is idle and then calls `callback`, because pi emits no event when it becomes idle after a compaction
+ * or a cancelled branch summary. Returns a function that cancels the wait.
+ */
 export function whenIdle(ctx: ExtensionContext, callback: () => void): () => void {
 	const timer = setInterval(() => {
-		// The context throws once a program that embeds pi has disposed of the session.
+		// `ctx.isIdle` throws once a program that embeds pi has disposed of the session.
 		const isIdle = attempt("asking whether pi is idle", () => ctx.isIdle());
 		if (isIdle !== false) clearInterval(timer);
 		if (isIdle) callback();
@@ -71,8 +81,9 @@ export function whenIdle(ctx: ExtensionContext, callback: () => void): () => voi
 }
 
 /**
- * Calls back when pi is told to end. pi announces a shutdown only once the running handlers have returned, so a
- * handler that waits has to hear the signal itself. Where pi has no listener, ours would swallow the signal.
+ * Calls `callback` on SIGTERM or SIGHUP, and returns a function that stops listening. pi announces a shutdown only
+ * after the running event handlers have returned, so a handler that waits must listen for the signal itself. A signal
+ * that pi does not handle is left alone, since adding a listener would keep it from ending the process.
  */
 export function onEndingSignal(callback: () => void): () => void {
 	const signals = (["SIGTERM", "SIGHUP"] as const).filter((signal) => process.listenerCount(signal) > 0);
@@ -83,8 +94,9 @@ export function onEndingSignal(callback: () => void): () => void {
 }
 
 /**
- * Returns the list for what the latest abort has ended. pi gives no reason with an abort, and aborts before it
- * announces a shutdown. The list empties soon after the turn, so whatever it holds at a shutdown was ended for that.
+ * Returns a list in which the caller collects whatever the latest abort has ended. The list is emptied shortly after
+ * the turn settles, so items still in it at a shutdown were aborted because of that shutdown. pi gives no reason for an
+ * abort, and aborts before it announces a shutdown.
  */
 export function listOfJustAborted<Item>(pi: ExtensionAPI): Item[] {
 	const items: Item[] = [];
@@ -97,14 +109,14 @@ export function listOfJustAborted<Item>(pi: ExtensionAPI): Item[] {
 const runtimeOf = ({ modelRegistry }: ExtensionContext): ModelRuntime | undefined =>
 	(modelRegistry as unknown as { runtime?: ModelRuntime }).runtime;
 
-/** pi exports its model picker, but not what that takes the models from. */
+/** Returns pi's private `ModelRuntime`. pi exports its model picker, but not the runtime that the picker requires. */
 export function modelRuntimeOf(ctx: ExtensionContext): ModelRuntime {
 	const runtime = runtimeOf(ctx);
 	if (!runtime) throw new Error("This pi cannot lend its model picker. Give the model after the agent's name.");
 	return runtime;
 }
 
-/** Does what `--api-key` does, without a command line that other users can read. */
+/** Sets a provider's API key in memory, as `--api-key` does, but without a command line that other users can read. */
 export async function setRuntimeApiKey(ctx: ExtensionContext, provider: string, key: string): Promise<void> {
 	const runtime = runtimeOf(ctx);
 	if (!runtime?.setRuntimeApiKey) {
@@ -113,8 +125,11 @@ export async function setRuntimeApiKey(ctx: ExtensionContext, provider: string, 
 	await runtime.setRuntimeApiKey(provider, key);
 }
 
-/** Whether a model only routes to others. pi lists no extension's provider for one, and exports no test for it. */
+/**
+ * Whether a model is virtual, meaning that it only routes requests to other models. pi exports no such test, and does
+ * not list a virtual model's provider among those that extensions have registered.
+ */
 export const isVirtualModel = (model: { api: string } | undefined): boolean => model?.api === "pi-virtual";
 
-/** `--no-extensions` leaves out pi's own as well, and pi exports no list of them. */
+/** The names of pi's built-in extensions. `--no-extensions` disables these too, and pi exports no list of them. */
 export const BUILT_IN_EXTENSIONS: string[] = ["llama.cpp", "codemode", "tool-search", "mcp"];

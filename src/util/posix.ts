@@ -1,9 +1,13 @@
-/** For commands that a POSIX shell reads. */
+/** Helpers for building the command line and the environment of a command that a POSIX shell runs. */
 import { matchesWildcard } from "./text.ts";
 
 export const quoteForShell = (text: string): string => `'${text.replaceAll("'", "'\\''")}'`;
 
-/** @param patterns Names of this process's variables, with spaces between them. */
+/**
+ * Returns the environment variables of this process whose names match one of the patterns.
+ *
+ * @param patterns Variable names separated by whitespace, in which `*` is a wildcard.
+ */
 export function pickVariables(patterns: string): Record<string, string | undefined> {
 	const wanted = patterns.split(/\s+/);
 	return Object.fromEntries(

@@ -1,21 +1,25 @@
-/** The shell that pi's settings give an agent. */
+/** Works out from pi's settings which shell an agent's commands run in. */
 import { type ExtensionAPI, getShellConfig, SettingsManager } from "@earendil-works/pi-coding-agent";
 import { attempt } from "./debug.ts";
 
+/** The shell tool that an agent uses, with pi's `shellPath` and `shellCommandPrefix` settings. */
 export interface Shell {
 	tool: "bash" | "powershell";
 	shellPath?: string;
 	prefix?: string;
 }
 
+/**
+ * The shell is bash, except on Windows when bash is missing or the `defaultTools` setting replaces it with PowerShell.
+ */
 export function shellOf(pi: Pick<ExtensionAPI, "getSettings">, platform: string = process.platform): Shell {
 	const settings = SettingsManager.inMemory(pi.getSettings());
 	const [shellPath, prefix] = [settings.getShellPath(), settings.getShellCommandPrefix()];
 	if (platform !== "win32") return { tool: "bash", shellPath, prefix };
 	const { defaultTools = [] } = pi.getSettings();
-	const names = (tool: string): boolean => defaultTools.includes(tool) || defaultTools.includes(`+${tool}`);
-	const replacesBash = defaultTools.includes("-bash") || (defaultTools.includes("powershell") && !names("bash"));
-	const isChosen = names("powershell") && replacesBash;
+	const isListed = (tool: string): boolean => defaultTools.includes(tool) || defaultTools.includes(`+${tool}`);
+	const replacesBash = defaultTools.includes("-bash") || (defaultTools.includes("powershell") && !isListed("bash"));
+	const isChosen = isListed("powershell") && replacesBash;
 	const hasBash = attempt("looking for bash", () => getShellConfig(shellPath)) !== undefined;
 	return { tool: isChosen || !hasBash ? "powershell" : "bash", shellPath, prefix };
 }

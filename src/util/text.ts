@@ -1,3 +1,4 @@
+/** Small helpers for parsing, sanitizing, truncating and formatting text. */
 import { stripVTControlCharacters } from "node:util";
 
 export function errorMessage(error: unknown): string {
@@ -12,7 +13,7 @@ export function isRecord(value: unknown): value is Record<string, unknown> {
 	return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
-/** Undefined for text that is not one whole JSON object. */
+/** Parses a JSON object. Returns undefined if the text is not valid JSON, or is JSON of another type. */
 export function parseRecord(text: string): Record<string, unknown> | undefined {
 	try {
 		const value: unknown = JSON.parse(text);
@@ -22,7 +23,7 @@ export function parseRecord(text: string): Record<string, unknown> | undefined {
 	}
 }
 
-/** A copy of JSON-like data in which each text, at any depth, has been changed. */
+/** Returns a deep copy of JSON-like data in which `change` has been applied to every string value. */
 export function mapTexts<Data>(data: Data, change: (text: string) => string): Data {
 	if (typeof data === "string") return change(data) as Data;
 	if (Array.isArray(data)) return data.map((item: unknown) => mapTexts(item, change)) as Data;
@@ -32,7 +33,10 @@ export function mapTexts<Data>(data: Data, change: (text: string) => string): Da
 
 export const jsonLine = (value: object): string => `${JSON.stringify(value)}\n`;
 
-/** Text that a terminal shows and does not obey. Line breaks stay. */
+/**
+ * Strips escape sequences, control characters and bidirectional overrides, so that untrusted text cannot control the
+ * terminal that shows it. Line breaks are kept.
+ */
 export function inert(text: string): string {
 	return stripVTControlCharacters(text)
 		.replaceAll("\t", "   ")
@@ -40,22 +44,23 @@ export function inert(text: string): string {
 		.replace(/[^\P{Cc}\n]|[\u202a-\u202e\u2066-\u2069]/gu, "");
 }
 
-/** One inert line of at most `length` characters. */
+/** Makes text safe for the terminal, collapses it to one line, and truncates it to `length` characters. */
 export function oneLine(text: string, length: number): string {
 	const start = text.trimStart().slice(0, length * 8);
 	return clip(inert(start).replace(/\s+/g, " ").trim(), length);
 }
 
+/** Truncates text to at most `length` characters, ending with an ellipsis if anything was cut. */
 export function clip(text: string, length: number): string {
 	return text.length <= length ? text : `${text.slice(0, wholeCharacters(text, length - 1))}…`;
 }
 
-/** The largest index up to `end` that does not fall inside a surrogate pair. */
+/** The largest index up to `end` at which text can be cut without splitting a UTF-16 surrogate pair. */
 export function wholeCharacters(text: string, end: number): number {
 	return (text.codePointAt(end - 1) ?? 0) > 0xffff ? end - 1 : end;
 }
 
-/** The form in which agent names are compared: "Code Reviewer" and "code_reviewer" are "code-reviewer". */
+/** Normalizes an agent name for comparison: "Code Reviewer" and "code_reviewer" both become "code-reviewer". */
 export function nameKey(name: string): string {
 	return name
 		.normalize("NFC")
@@ -68,7 +73,7 @@ export function plural(count: number, noun: string): string {
 	return `${count} ${noun}${count === 1 ? "" : "s"}`;
 }
 
-/** The first items of a list, and how many more there are. */
+/** Joins the first `most` items of a list with commas, and counts the rest, as in "a, b and 3 more". */
 export function someOf(items: readonly string[], most: number): string {
 	const rest = items.length > most ? ` and ${items.length - most} more` : "";
 	return items.slice(0, most).join(", ") + rest;
@@ -78,6 +83,7 @@ export function dollars(amount: number): string {
 	return `$${amount.toFixed(amount > 0 && amount < 0.005 ? 4 : 2)}`;
 }
 
+/** Formats a duration as minutes and seconds, as in "2:05". */
 export function clock(milliseconds: number): string {
 	const seconds = Math.max(0, Math.floor(milliseconds / 1000));
 	return `${Math.floor(seconds / 60)}:${String(seconds % 60).padStart(2, "0")}`;
@@ -94,7 +100,7 @@ export function escapeRegExp(text: string): string {
 	return text.replace(/[.*+?^${}()|[\]\\]/g, "\\$&");
 }
 
-/** Whether `text` fits a pattern in which `*` stands for any characters. */
+/** Whether the whole of `text` matches a pattern in which `*` stands for any sequence of characters. */
 export function matchesWildcard(pattern: string, text: string): boolean {
 	return new RegExp(`^${pattern.split(/\*+/).map(escapeRegExp).join(".*")}$`, "s").test(text);
 }

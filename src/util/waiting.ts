@@ -1,7 +1,7 @@
-/** A longer timer would fire at once. */
+/** The longest delay that `setTimeout` accepts. Node fires a timer with a longer delay at once. */
 export const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
-/** Resolves as `work` does, or with undefined as soon as `signal` aborts. The work itself goes on. */
+/** Settles as `work` does, or resolves with undefined as soon as `signal` aborts. `work` itself is not cancelled. */
 export function unlessAborted<T>(work: Promise<T>, signal: AbortSignal | undefined): Promise<T | undefined> {
 	return new Promise((resolve, reject) => {
 		const stopListening = onAbort(signal, () => resolve(undefined));
@@ -9,14 +9,16 @@ export function unlessAborted<T>(work: Promise<T>, signal: AbortSignal | undefin
 	});
 }
 
-/** Calls the listener when the signal aborts, or now if it has. Returns the way to stop listening. */
+/**
+ * Calls `listener` when `signal` aborts, or at once if it already has. Returns a function that removes the listener.
+ */
 export function onAbort(signal: AbortSignal | undefined, listener: () => void): () => void {
 	if (signal?.aborted) listener();
 	else signal?.addEventListener("abort", listener, { once: true });
 	return () => signal?.removeEventListener("abort", listener);
 }
 
-/** Resolves as `work` does, or with undefined when the time is up, and leaves no timer behind. */
+/** Settles as `work` does, or resolves with undefined after `milliseconds`. The timer is cleared in either case. */
 export async function atMost<T>(milliseconds: number, work: Promise<T>): Promise<T | undefined> {
 	const timeUp = Promise.withResolvers<undefined>();
 	const timer = setTimeout(() => timeUp.resolve(undefined), milliseconds);
@@ -27,7 +29,7 @@ export async function atMost<T>(milliseconds: number, work: Promise<T>): Promise
 	}
 }
 
-/** Waits without the event loop, for code that cannot await, such as an exit handler. */
+/** Sleeps synchronously, blocking the event loop. For code that cannot await, such as an exit handler. */
 export function blockFor(milliseconds: number): void {
 	Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, milliseconds);
 }

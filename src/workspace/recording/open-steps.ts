@@ -1,39 +1,41 @@
-/** The steps that have begun and not ended. Each is a file, so that every pi knows them and a kill loses none. */
+/**
+ * Stores the recording steps that have begun and not yet ended. Each open step is a file, so that every pi process sees
+ * the step, and the step survives if its host is killed.
+ */
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, utimesSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
 import { placeSchema, UNCOMPILED } from "../../domain/schemas.ts";
-import { processSpace, startOfProcess } from "../../processes/table.ts";
+import { isProcessAlive } from "../../processes/liveness.ts";
 import { attempt } from "../../util/debug.ts";
 import { replaceFile } from "../../util/files.ts";
-import { once } from "../../util/lazy.ts";
 import { openStepsDirectory } from "../archive/locations.ts";
 import { claimantSchema, entrySchema } from "./journal.ts";
 
+export { ownProcessIdentity as thisHost } from "../../processes/liveness.ts";
+
+/** How often a host updates the modification time of each of its open steps' files, to show that it is alive. */
 export const HEARTBEAT_MS = 200;
-/** For a host whose process cannot be looked up from here. */
-const STALE_AFTER_MS = 30_000;
 
 const openStepSchema = z.object({
 	id: z.string(),
 	place: placeSchema,
 	claimant: claimantSchema,
-	/** It runs in a worktree, and only watches this place. */
+	/**
+	 * True if the run works in a worktree, so the step only checks whether the run also changes the original directory.
+	 */
 	watches: z.boolean(),
-	/** Set for a step that changes one known file. The others are commands. */
+	/** Set for a step that changes one known file. A step without `edit` is a command, which may change any file. */
 	edit: z.object({ path: z.string(), before: entrySchema.optional(), missingFolders: z.array(z.string()) }).optional(),
+	/** The identity of the host process that opened the step, for telling whether that host is still alive. */
 	host: z.object({ pid: z.number(), started: z.string(), space: z.string() }),
 });
 
 export type OpenStep = z.infer<typeof openStepSchema>;
-/** `aliveUntil` is set if its host is gone. */
+/**
+ * An open step as read from disk. If the step's host has died, `aliveUntil` is the latest time at which it was alive.
+ */
 export type FoundStep = OpenStep & { aliveUntil?: number };
-
-export const thisHost = once((): OpenStep["host"] => ({
-	pid: process.pid,
-	started: startOfProcess(process.pid) ?? "",
-	space: processSpace(),
-}));
 
 const fileOf = (id: string): string => join(openStepsDirectory(), `${id}.json`);
 
@@ -44,7 +46,7 @@ export function saveOpenStep(step: OpenStep): void {
 
 export const removeOpenStep = (id: string): void => rmSync(fileOf(id), { force: true });
 
-/** The time of the file says until when the step's host was alive. */
+/** Updates the modification time of an open step's file, which records the last time that the step's host was alive. */
 export function touchOpenStep(id: string): void {
 	attempt("touching an open step", () => utimesSync(fileOf(id), new Date(), new Date()));
 }
@@ -52,14 +54,13 @@ export function touchOpenStep(id: string): void {
 export function findOpenSteps(): FoundStep[] {
 	const directory = openStepsDirectory();
 	const names = existsSync(directory) ? readdirSync(directory).filter((name) => name.endsWith(".json")) : [];
-	return names.flatMap((name) => attempt(`reading the open step ${name}`, () => read(join(directory, name))) ?? []);
+	return names.flatMap(
+		(name) => attempt(`reading the open step ${name}`, () => readOpenStep(join(directory, name))) ?? [],
+	);
 }
 
-function read(file: string): FoundStep {
+function readOpenStep(file: string): FoundStep {
 	const step = openStepSchema.parse(JSON.parse(readFileSync(file, "utf8")), UNCOMPILED);
-	const { pid, started, space } = step.host;
 	const touchedAt = statSync(file).mtimeMs;
-	const isAlive =
-		space === thisHost().space ? startOfProcess(pid) === started : Date.now() - touchedAt < STALE_AFTER_MS;
-	return isAlive ? step : { ...step, aliveUntil: touchedAt + 2 * HEARTBEAT_MS };
+	return isProcessAlive(step.host, touchedAt) ? step : { ...step, aliveUntil: touchedAt + 2 * HEARTBEAT_MS };
 }
