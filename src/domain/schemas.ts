@@ -47,6 +47,8 @@ export const noteSchema = z.object({
 	topic: z.string(),
 	/** The line that the run's result shows. An empty `text` withdraws the earlier note on the same topic. */
 	text: z.string(),
+	/** The nested run whose work is not applied yet. The result adds the commands for it, worded for its reader. */
+	nestedRun: z.object({ handle: z.string(), sessionId: z.string() }).optional(),
 });
 
 export const receiptSchema = z.object({
@@ -142,7 +144,7 @@ export const worktreeSchema = z.object({
 	/** The git-ignored files that the agent created. They are never committed, so the worktree has the only copy. */
 	ignored: strings.optional(),
 	/**
-	 * The worktree's trees in the archive. Version 0.1 did not store `copy`, so `worktree/upgrade.ts` rebuilds it from
+	 * The worktree's trees in the archive. Version 0.1 did not store `copy`, so `worktree/rebuild-trees.ts` rebuilds it from
 	 * the commits.
 	 */
 	copy: archivedTreesSchema.optional(),

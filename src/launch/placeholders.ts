@@ -7,7 +7,7 @@ import { createHash } from "node:crypto";
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmdirSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { getAgentDir } from "@earendil-works/pi-coding-agent";
-import { startOfProcess } from "../processes/table.ts";
+import { isProcessAlive, ownProcessIdentity } from "../processes/liveness.ts";
 import { attempt } from "../util/debug.ts";
 
 /** One process's claim on a sandbox placeholder: `file` records the claim, and `placeholder` is the empty directory. */
@@ -27,7 +27,7 @@ export function claimSandboxPlaceholders(paths: string[]): PlaceholderClaim[] {
 	return paths.flatMap((placeholder) => {
 		const folder = join(claimsDirectory(), createHash("sha256").update(placeholder).digest("hex").slice(0, 32));
 		if (existsSync(placeholder) && !existsSync(folder)) return [];
-		const file = join(folder, `${process.pid}.${startOfProcess(process.pid)}`);
+		const file = join(folder, `${process.pid}.${ownProcessIdentity().started}`);
 		mkdirSync(folder, { recursive: true, mode: 0o700 });
 		writeFileSync(file, placeholder);
 		// A failure to create the placeholder is harmless, because the sandboxed agent could not create that path either.
@@ -45,8 +45,8 @@ export function tidyPlaceholders(): void {
 	if (!existsSync(directory)) return;
 	const names = attempt("listing placeholders", () => readdirSync(directory, { recursive: true, encoding: "utf8" }));
 	for (const name of names ?? []) {
-		const [, pid, started] = /[/\\](\d+)\.(\w+)$/.exec(name) ?? [];
-		if (!pid || startOfProcess(Number(pid)) === started) continue;
+		const [, pid, started = ""] = /[/\\](\d+)\.(\w+)$/.exec(name) ?? [];
+		if (!pid || isProcessAlive({ ...ownProcessIdentity(), pid: Number(pid), started }, Date.now())) continue;
 		attempt("removing a placeholder", () => {
 			const file = join(directory, name);
 			const placeholder = readFileSync(file, "utf8");

@@ -2,6 +2,7 @@
  * Refuses a call's `check` command if the agent would not be allowed to run that command itself. Hooks and permission
  * questions are applied to the command later, in the child.
  */
+import { AdvisedError } from "../domain/advice.ts";
 import type { Grant } from "../domain/grant.ts";
 import { bansTool } from "../domain/tool-patterns.ts";
 import { judgeByRules } from "../rules/rules.ts";
@@ -10,8 +11,9 @@ import { oneLine } from "../util/text.ts";
 export function rejectForbiddenCheck(command: string, agent: string, grant: Grant, cwd: string, shell: string): void {
 	const cause = whyForbidden(command, grant, cwd, shell);
 	if (cause === undefined) return;
-	throw new Error(
-		`The check \`${oneLine(command, 200)}\` is refused, as the agent "${agent}" could not run it: ${cause}. Leave out \`check\`, or choose another agent.`,
+	throw new AdvisedError(
+		({ argument }) =>
+			`The check \`${oneLine(command, 200)}\` is refused, as the agent "${agent}" could not run it: ${cause}. Leave out ${argument("check")}, or choose another agent.`,
 	);
 }
 

@@ -1,5 +1,7 @@
 /** Decides whether a run gets a git worktree, and where that worktree is. */
+
 import { join, relative } from "node:path";
+import { AdvisedError } from "../domain/advice.ts";
 import type { Isolation } from "../domain/worktree.ts";
 import { worktreePath } from "../store/locations.ts";
 import { load } from "../util/lazy.ts";
@@ -21,8 +23,9 @@ export async function planWorktreeSite(
 	const { sessionId, stored, recovered, agent, cwd } = target;
 	const wasIsolated = stored?.record?.isolated ?? recovered !== undefined;
 	if (stored && call.worktree && !wasIsolated) {
-		throw new Error(
-			`The session ${sessionId} ran without a worktree, and resumes where it ran. Leave out \`worktree\`, or start a new session.`,
+		throw new AdvisedError(
+			({ argument }) =>
+				`The session ${sessionId} ran without a worktree, and resumes where it ran. Leave out ${argument("worktree")}, or start a new session.`,
 		);
 	}
 	if (stored && agent.runOn && !wasIsolated)

@@ -1,4 +1,5 @@
 /** Resolves which session, agent and working directory a call refers to. */
+
 import { accessSync, constants, existsSync } from "node:fs";
 import { join, relative, sep } from "node:path";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
@@ -9,6 +10,7 @@ import { describeFault } from "../agents/overrides/overrides.ts";
 import { stat } from "../agents/sources/inputs.ts";
 import { findAgentFiles } from "../agents/sources/listing.ts";
 import { piWouldTrust } from "../agents/sources/trust.ts";
+import { AdvisedError } from "../domain/advice.ts";
 import type { Project } from "../domain/job.ts";
 import type { Worktree } from "../domain/worktree.ts";
 import { hostArguments } from "../launch/host-command.ts";
@@ -43,7 +45,10 @@ export const catalogOf = (caller: Caller, project: Project = projectOf(caller)):
 
 export async function findTarget(caller: Caller, call: Call, newId: string = newSessionId()): Promise<Target> {
 	if (call.fork && call.sessionId)
-		throw new Error("`fork` starts a new session, so it cannot go with `sessionId`. Leave out one of them.");
+		throw new AdvisedError(
+			({ argument, isForUser }) =>
+				`${argument("fork")} starts a new session, so it cannot go with ${isForUser ? "a run to resume" : argument("sessionId")}. Leave out one of them.`,
+		);
 	if (call.fork && caller.job?.forkedAt !== undefined)
 		throw new Error("A fork cannot fork again. Do the work yourself, or call an agent without `fork`.");
 	if (call.sessionId) return findResumed(caller, call, requireSession(call.sessionId));
@@ -51,7 +56,10 @@ export async function findTarget(caller: Caller, call: Call, newId: string = new
 	const project = projectOf(caller);
 	const cwd = resolveUserPath(call.cwd ?? ".", caller.ctx.cwd);
 	if (!stat(cwd)?.isDirectory())
-		throw new Error(`The working directory ${cwd} does not exist. Give a directory as \`cwd\`, or leave it out.`);
+		throw new AdvisedError(
+			({ argument }) =>
+				`The working directory ${cwd} does not exist. Give a directory as ${argument("cwd")}, or leave it out.`,
+		);
 	requireEnterable(cwd);
 	const hasAgent = call.agent !== undefined || !call.fork;
 	if (!hasAgent) return { sessionId: newId, agent: DEFAULT_FORK_AGENT, hasAgent, project, cwd, notes: [] };
@@ -102,7 +110,11 @@ async function findResumed(caller: Caller, call: Call, stored: StoredSession): P
 			`The history of the session ${id}, ${stored.transcript}, is missing. Restore it, or start a new session.`,
 		);
 	const name = record?.agent ?? call.agent;
-	if (!name) throw new Error(`The session ${id} does not record its agent. Pass \`agent\` too, this once.`);
+	if (!name)
+		throw new AdvisedError(
+			({ isForUser }) =>
+				`The session ${id} does not record its agent. ${isForUser ? "Ask the model to resume it with its agent's name" : "Pass `agent` too"}, this once.`,
+		);
 
 	const { cwd, recovered } = record ? { cwd: cwdFromRecord(record, caller) } : await cwdFromTranscript(stored, ctx.cwd);
 	if (!stat(cwd)?.isDirectory())

@@ -12,8 +12,6 @@ import { replaceFile } from "../../util/files.ts";
 import { openStepsDirectory } from "../archive/locations.ts";
 import { claimantSchema, entrySchema } from "./journal.ts";
 
-export { ownProcessIdentity as thisHost } from "../../processes/liveness.ts";
-
 /** How often a host updates the modification time of each of its open steps' files, to show that it is alive. */
 export const HEARTBEAT_MS = 200;
 

@@ -2,6 +2,7 @@
  * Records the file changes of one call, step by step. A failure to record becomes a note in the call's result, and
  * never stops the run.
  */
+
 import { randomUUID } from "node:crypto";
 import { homedir } from "node:os";
 import pLimit from "p-limit";
@@ -9,6 +10,7 @@ import { GAP_TOPIC, type Place } from "../../domain/changes.ts";
 import type { Job } from "../../domain/job.ts";
 import { noteOf } from "../../domain/note.ts";
 import type { Isolation } from "../../domain/worktree.ts";
+import { ownProcessIdentity } from "../../processes/liveness.ts";
 import { debug } from "../../util/debug.ts";
 import { isInside, realPath, repositoryAbove } from "../../util/paths.ts";
 import { errorMessage, someOf } from "../../util/text.ts";
@@ -17,7 +19,7 @@ import { type RawPath, rawToText, relativeRawPath } from "../git/raw-paths.ts";
 import { ScanLimitError } from "../tracker/walk.ts";
 import type { RunLink, StepRecorder } from "../workspace.ts";
 import type { StepClaimant } from "./journal.ts";
-import { HEARTBEAT_MS, removeOpenStep, thisHost, touchOpenStep } from "./open-steps.ts";
+import { HEARTBEAT_MS, removeOpenStep, touchOpenStep } from "./open-steps.ts";
 import { Timeline } from "./timeline.ts";
 
 interface RecorderOptions {
@@ -62,7 +64,7 @@ export class ChangeRecorder implements StepRecorder {
 
 	begin(name: string, file?: string): Promise<void> {
 		const { place, claimant, watches, run } = this.#options;
-		const step = { id: randomUUID(), place, claimant, watches, host: thisHost() };
+		const step = { id: randomUUID(), place, claimant, watches, host: ownProcessIdentity() };
 		return this.#enqueue(file, async () => {
 			if (run.signal.aborted || (file === undefined ? this.#isOverLimit : watches)) return;
 			run.report({ type: "recording", place });

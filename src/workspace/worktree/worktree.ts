@@ -1,7 +1,9 @@
 /** Registers and removes worktrees in the user's git repository, and names their branches. */
+
 import { existsSync, statSync } from "node:fs";
 import { chmod, mkdir, readdir, rename, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
+import { AdvisedError } from "../../domain/advice.ts";
 import type { Worktree } from "../../domain/worktree.ts";
 import { withFileLock } from "../../util/file-lock.ts";
 import { realPath } from "../../util/paths.ts";
@@ -31,8 +33,9 @@ export const branchRefOf = (worktree: Worktree): string => `refs/heads/${worktre
 export async function findRepository(cwd: string): Promise<string> {
 	const git = new Git(cwd);
 	const root = await git.text(["rev-parse", "--show-toplevel"]).catch((error: unknown) => {
-		throw new Error(
-			`A worktree needs a git repository, and ${cwd} is not in one. \`git init\` first, or run without \`worktree\`, \`isolation\` and \`runOn\`. (${errorMessage(error)})`,
+		throw new AdvisedError(
+			({ argument }) =>
+				`A worktree needs a git repository, and ${cwd} is not in one. \`git init\` first, or run without ${argument("worktree")}, \`isolation\` and \`runOn\`. (${errorMessage(error)})`,
 			{ cause: error },
 		);
 	});
