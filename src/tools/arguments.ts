@@ -1,31 +1,41 @@
+/** Normalizes the arguments that a model wrote for the `subagent` and `subagent_control` tools. */
 import type { Call } from "../plan/caller.ts";
 import { isRecord, oneLine } from "../util/text.ts";
 
-const NAMES = "agent sessionId description background fork worktree model cwd schema check task".split(" ");
-/** Models that have learnt Claude Code's tool send its names. They are taken, and not advertised. */
-const OURS_FOR: Record<string, string> = {
+const ARGUMENT_NAMES = "agent sessionId description background fork worktree model cwd schema check task".split(" ");
+/**
+ * Other names for the `subagent` tool's arguments, each mapped to the real name. Models trained on Claude Code's tool
+ * send these names, so they are accepted although the tool's schema does not list them.
+ */
+const ARGUMENT_ALIASES: Record<string, string> = {
 	subagent_type: "agent",
 	prompt: "task",
 	run_in_background: "background",
 	resume: "sessionId",
 	session_id: "sessionId",
 };
-const IN_PARALLEL = "Make one subagent call for each task; calls in one message run in parallel.";
-const IN_SEQUENCE = "Make one subagent call at a time, and put what the last one returned into the next task.";
-/** Other tools' arguments that carry work, which must not be dropped. */
-const INSTEAD: Record<string, string> = {
-	tasks: IN_PARALLEL,
-	parallel: IN_PARALLEL,
-	chain: IN_SEQUENCE,
-	steps: IN_SEQUENCE,
-	workflow: IN_SEQUENCE,
+const PARALLEL_ADVICE = "Make one subagent call for each task; calls in one message run in parallel.";
+const SEQUENCE_ADVICE = "Make one subagent call at a time, and put what the last one returned into the next task.";
+/**
+ * Arguments of other subagent tools that hold task text, each with advice on what to send instead. A call that has such
+ * an argument is refused, because ignoring the argument would silently drop part of the work.
+ */
+const ADVICE_BY_UNSUPPORTED_ARGUMENT: Record<string, string> = {
+	tasks: PARALLEL_ADVICE,
+	parallel: PARALLEL_ADVICE,
+	chain: SEQUENCE_ADVICE,
+	steps: SEQUENCE_ADVICE,
+	workflow: SEQUENCE_ADVICE,
 	prompt: "Put all of it in `task`.",
 	context: "Put all of it in `task`.",
 	instructions: "Put all of it in `task`.",
 };
 
-/** Some models fill in every field, so "", null, false, [] and {} all mean "not given". */
-export function withoutBlanks(input: unknown): Record<string, unknown> {
+/**
+ * Trims a tool call's string arguments and removes the blank arguments. Some models fill in every field of a schema, so
+ * "", null, false, [] and {} all mean "not given".
+ */
+export function withoutBlankArguments(input: unknown): Record<string, unknown> {
 	const isBlank = (value: unknown): boolean =>
 		typeof value === "object" && value !== null ? Object.keys(value).length === 0 : !value && value !== 0;
 	const given = Object.entries(isRecord(input) ? input : {})
@@ -34,39 +44,48 @@ export function withoutBlanks(input: unknown): Record<string, unknown> {
 	return Object.fromEntries(given);
 }
 
-/** The arguments of a `subagent` call. pi checks their types after this. Throws if work would be lost. */
+/**
+ * Converts the raw arguments of a `subagent` tool call to a `SubagentCall`, resolving aliases and removing blanks. pi
+ * validates the arguments' types afterwards. Throws if an unsupported argument holds task text that would be lost.
+ */
 export function readCall(input: unknown): Call {
 	const written = isRecord(input) ? input : {};
-	const given = withoutBlanks({ ...written, schema: schemaIn(written.schema) });
+	const given = withoutBlankArguments({ ...written, schema: normalizeAnswerSchema(written.schema) });
 	for (const key of ["background", "run_in_background", "fork", "worktree"])
 		if (given[key] === "false") delete given[key];
-	for (const [theirs, ours] of Object.entries(OURS_FOR)) {
-		if (!(theirs in given)) continue;
-		given[ours] ??= given[theirs];
-		if (given[ours] === given[theirs]) delete given[theirs];
+	for (const [alias, name] of Object.entries(ARGUMENT_ALIASES)) {
+		if (!(alias in given)) continue;
+		given[name] ??= given[alias];
+		if (given[name] === given[alias]) delete given[alias];
 	}
 	if (given.isolation === "worktree") given.worktree = true;
 	if (given.isolation === "worktree" || given.isolation === "none") delete given.isolation;
 
-	const unknown = Object.keys(given).filter((key) => !NAMES.includes(key));
-	// `context: "fresh"` is a switch.
-	const carrier = unknown.find((key) => Object.hasOwn(INSTEAD, key) && !/^(true|fresh|fork)$/.test(String(given[key])));
-	const fault = carrier === "prompt" ? "got both `task` and `prompt`" : `has no argument \`${carrier}\``;
-	if (carrier) throw new Error(`subagent ${fault}, and nothing has run. ${INSTEAD[carrier]}`);
-	const own = Object.fromEntries(Object.entries(given).filter(([key]) => NAMES.includes(key)));
-	// The task is text as it was written, spaces and all.
+	const unknown = Object.keys(given).filter((key) => !ARGUMENT_NAMES.includes(key));
+	// A value such as `context: "fresh"` only selects a mode and holds no task text, so it is safe to ignore.
+	const unsupported = unknown.find(
+		(key) => Object.hasOwn(ADVICE_BY_UNSUPPORTED_ARGUMENT, key) && !/^(true|fresh|fork)$/.test(String(given[key])),
+	);
+	const fault = unsupported === "prompt" ? "got both `task` and `prompt`" : `has no argument \`${unsupported}\``;
+	if (unsupported)
+		throw new Error(`subagent ${fault}, and nothing has run. ${ADVICE_BY_UNSUPPORTED_ARGUMENT[unsupported]}`);
+	const known = Object.fromEntries(Object.entries(given).filter(([key]) => ARGUMENT_NAMES.includes(key)));
+	// Take the task from the raw arguments, so that its leading and trailing whitespace is kept.
 	const task = [written.task, written.prompt].find((text) => String(text ?? "").trim() !== "") ?? "";
-	return { ...own, task, ...(unknown.length > 0 && { ignored: unknown.map((key) => oneLine(key, 40)) }) } as Call;
+	return { ...known, task, ...(unknown.length > 0 && { ignored: unknown.map((key) => oneLine(key, 40)) }) } as Call;
 }
 
-/** An object with an empty list of properties is how a model fills in `schema`, and would leave no room for an answer. */
-function schemaIn(value: unknown): unknown {
-	const schema = parseIfText(value);
+/**
+ * Normalizes the `schema` argument, the JSON Schema for the agent's answer. An object schema with empty `properties`
+ * counts as not given: models send it just to fill in the field, and it describes no answer.
+ */
+function normalizeAnswerSchema(value: unknown): unknown {
+	const schema = parseIfJsonString(value);
 	return JSON.stringify(schema) === '{"type":"object","properties":{}}' ? undefined : schema;
 }
 
-/** Some models write an object as a string of JSON. */
-function parseIfText(value: unknown): unknown {
+/** Parses an argument that is a JSON string, since some models send objects that way. Other values are unchanged. */
+function parseIfJsonString(value: unknown): unknown {
 	try {
 		return typeof value === "string" ? JSON.parse(value) : value;
 	} catch {

@@ -1,4 +1,4 @@
-/** What each action of `subagent_control` does. */
+/** Implements the actions of the `subagent_control` tool, with which the host's model manages subagent runs. */
 import { truncateHead } from "@earendil-works/pi-coding-agent";
 import { searchAgents } from "../agents/catalog.ts";
 import { rosterLine } from "../agents/roster.ts";
@@ -19,31 +19,40 @@ import { unlessAborted } from "../util/waiting.ts";
 const MAX_MATCHES = 20;
 const WAIT_ABORTED = "The wait was aborted. The runs go on, and their results will arrive by themselves.";
 
-export interface ControlInput {
+/** The arguments of a `subagent_control` tool call. */
+export interface ControlToolInput {
 	action: "list" | "wait" | "steer" | "stop" | "agents" | WorkAction;
 	sessionId?: string;
 	message?: string;
 }
 
-interface Outcome {
+interface ControlOutcome {
 	text: string;
 	isError?: boolean;
 	userWording?: UserWording;
 }
 
-export function act(host: Host, input: ControlInput, signal?: AbortSignal): Promise<Outcome> {
-	return carryOut(host, input, signal).catch((error: unknown) => {
+/**
+ * Runs one `subagent_control` action and returns the tool's result. An `ErrorWithAdvice` is returned as an error result
+ * instead of being thrown, so that the result can hold separate wording for the model and for the user.
+ */
+export function runControlToolAction(
+	host: Host,
+	input: ControlToolInput,
+	signal?: AbortSignal,
+): Promise<ControlOutcome> {
+	return dispatchAction(host, input, signal).catch((error: unknown) => {
 		if (!(error instanceof AdvisedError)) throw error;
 		return { ...wordForBoth(error.describe, adviceForModel(host.pi)), isError: true };
 	});
 }
 
-async function carryOut(
+async function dispatchAction(
 	host: Host,
-	{ action, sessionId, message }: ControlInput,
+	{ action, sessionId, message }: ControlToolInput,
 	signal?: AbortSignal,
-): Promise<Outcome> {
-	if (action === "list") return { text: await list(host, message) };
+): Promise<ControlOutcome> {
+	if (action === "list") return { text: await listRunsOrHistory(host, message) };
 	if (action === "agents") return { text: listAgents(host, message ?? "") };
 	if (action === "wait" && (sessionId === undefined || sessionId === "all")) return waitForAll(host, signal);
 	if (sessionId === undefined) throw new Error(`"${action}" needs a sessionId. The action "list" shows them.`);
@@ -60,8 +69,11 @@ async function carryOut(
 	return { ...report, isError: action === "wait" && result.status !== "completed" };
 }
 
-/** A subagent has only its own runs. */
-async function list(host: Host, query: string | undefined): Promise<string> {
+/**
+ * Lists this session's runs or, given a query, searches the runs of all of the project's sessions. A host that is
+ * itself a subagent may see only its own runs, so its query is ignored.
+ */
+async function listRunsOrHistory(host: Host, query: string | undefined): Promise<string> {
 	if (!query || host.job) return listRuns(host.runs.all(), host.unreadableRuns());
 	return listHistory(await host.history.search(query, MAX_MATCHES), query);
 }
@@ -88,7 +100,8 @@ async function steer(host: Host, reference: string, text: string | undefined): P
 	);
 }
 
-async function waitForAll(host: Host, signal?: AbortSignal): Promise<Outcome> {
+/** Waits for every background run whose result the model has not received yet, and returns their results together. */
+async function waitForAll(host: Host, signal?: AbortSignal): Promise<ControlOutcome> {
 	const pending = host.delivery.pending;
 	if (pending.length === 0) {
 		const owed = host.delivery.owedByOthers.flatMap(({ sessionId }) => host.runs.find(sessionId) ?? []);
@@ -99,13 +112,14 @@ async function waitForAll(host: Host, signal?: AbortSignal): Promise<Outcome> {
 	const results = await host.whileWaitingForRuns(unlessAborted(Promise.all(pending.map((run) => run.ended)), signal));
 	if (!results) throw new Error(WAIT_ABORTED);
 
-	// Each result fits pi's limit for a tool, and all of them together may not.
+	// Each run's result fits pi's size limit for a tool result, but all of them together may not. The results that do not
+	// fit stay undelivered, and reach the model later as messages.
 	const reports = results.map((result) => wordForBoth((advice) => reportText(result, advice), adviceForModel(host.pi)));
 	const texts = reports.map(({ text }) => text);
-	const tooMany = texts.findIndex(
+	const firstOverLimit = texts.findIndex(
 		(_, index) => index > 0 && truncateHead(texts.slice(0, index + 1).join("\n\n")).truncated,
 	);
-	const count = tooMany === -1 ? texts.length : tooMany;
+	const count = firstOverLimit === -1 ? texts.length : firstOverLimit;
 	for (const result of results.slice(0, count)) host.delivery.markCollected(result.view);
 	const rest = count < texts.length ? [`The other ${plural(texts.length - count, "result")} will arrive next.`] : [];
 	return {

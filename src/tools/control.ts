@@ -1,16 +1,16 @@
-/** The `subagent_control` tool. */
+/** Registers the `subagent_control` tool. The code for its actions is loaded at the first call. */
 
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { Type } from "typebox";
 import type { OpenHost } from "../host/host.ts";
 import { load } from "../util/lazy.ts";
-import { withoutBlanks } from "./arguments.ts";
-import type { ControlInput } from "./control-actions.ts";
+import { withoutBlankArguments } from "./arguments.ts";
+import type { ControlToolInput } from "./control-actions.ts";
 
 const ACTIONS = ["list", "wait", "steer", "stop", "agents", "diff", "apply", "undo", "discard"] as const;
 
 const parameters = Type.Object({
-	action: Type.Unsafe<ControlInput["action"]>({ type: "string", enum: ACTIONS }),
+	action: Type.Unsafe<ControlToolInput["action"]>({ type: "string", enum: ACTIONS }),
 	sessionId: Type.Optional(Type.String({ description: "Session ID or handle" })),
 	message: Type.Optional(Type.String()),
 });
@@ -23,10 +23,13 @@ export function registerControlTool(pi: ExtensionAPI, openHost: OpenHost): void 
 			"Manage runs that subagent has started; it starts none. list (message: search past sessions too); wait for one, or for all; steer a running one with message; " +
 			"stop one; agents: search agent names; diff or undo a run's file changes; apply undone or worktree changes; discard a worktree.",
 		parameters,
-		prepareArguments: (input) => withoutBlanks(input) as unknown as ControlInput,
+		prepareArguments: (input) => withoutBlankArguments(input) as unknown as ControlToolInput,
 		async execute(_callId, input, signal, _onUpdate, ctx) {
-			const [host, { act }] = await Promise.all([openHost(ctx), load(() => import("./control-actions.ts"))]);
-			const { text, isError, userWording } = await act(host, input, signal);
+			const [host, { runControlToolAction }] = await Promise.all([
+				openHost(ctx),
+				load(() => import("./control-actions.ts")),
+			]);
+			const { text, isError, userWording } = await runControlToolAction(host, input, signal);
 			return { content: [{ type: "text", text }], details: userWording && { userWording }, isError };
 		},
 	});

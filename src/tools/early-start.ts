@@ -1,4 +1,7 @@
-/** Watches the host's model write a `subagent` call, and starts the child as soon as only the task is missing. */
+/**
+ * Watches the host's model stream a `subagent` tool call, and starts the child process as soon as every argument but
+ * `task` is known. The child then starts up while the model is still writing the task.
+ */
 import { validateToolArguments } from "@earendil-works/pi-ai";
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import type { TSchema } from "typebox";
@@ -9,68 +12,82 @@ import { load, once } from "../util/lazy.ts";
 import { isRecord } from "../util/text.ts";
 import { readCall } from "./arguments.ts";
 
-/** If loading fails, the call itself says so. */
-const skip = (error: unknown): void => debug("preparing for a call", error);
+/** Logs and ignores an error from preparing for a tool call. If the error matters, the real call reports it. */
+const logPreparationError = (error: unknown): void => debug("preparing for a call", error);
 
-/** @param isTopHost A child loads nothing ahead of a call, since that would only delay its own answer. */
-export function startChildrenEarly(
+/**
+ * Registers the event handlers that start a child process while its `subagent` call is still being streamed.
+ * @param isTopHost Whether this pi is the one that the user started. A child pi preloads no modules for a possible
+ * call, because loading them would delay its own answer.
+ */
+export function registerEarlyChildStart(
 	pi: ExtensionAPI,
 	openHost: OpenHost,
 	parameters: TSchema,
 	isTopHost: boolean,
 ): void {
-	// pi compiles a tool's validator at its first call, which would be the moment that the child is waiting for.
+	// pi compiles a tool's argument validator at the tool's first call, while an early child would be waiting for its
+	// task. Validating a dummy call does that compilation ahead of time.
 	const compileValidator = once(() =>
 		validateToolArguments(
 			{ name: "subagent", description: "", parameters },
 			{ type: "toolCall", id: "", name: "subagent", arguments: { task: "" } },
 		),
 	);
-	const anticipated = new Set<string>();
-	const seen = new Set<string>();
-	let spares: Promise<typeof import("../launch/blank.ts")> | undefined;
+	const earlyCallIds = new Set<string>();
+	const seenCallIds = new Set<string>();
+	let blankModule: Promise<typeof import("../launch/blank.ts")> | undefined;
 
-	/** Loads the packages while the model writes. A call gets its process before the most of them. */
-	const preload = once(async (): Promise<void> => {
+	/**
+	 * Loads the host's modules and packages while the model streams its reply. The module that starts blank processes is
+	 * loaded first, so that a spare can start before the slower modules have loaded.
+	 */
+	const preloadHostModules = once(async (): Promise<void> => {
 		if (!isTopHost || !pi.getActiveTools().includes("subagent")) return;
-		spares = load(() => import("../launch/blank.ts"));
-		await spares;
+		blankModule = load(() => import("../launch/blank.ts"));
+		await blankModule;
 		await load(() => import("../host/host.ts"));
 	});
 
 	pi.on("message_update", ({ assistantMessageEvent: update }, ctx) => {
 		if (!/_delta$|^toolcall_/.test(update.type) || !("contentIndex" in update)) return;
-		preload().catch(skip);
+		preloadHostModules().catch(logPreparationError);
 		const block = update.partial.content[update.contentIndex];
-		if (block?.type !== "toolCall" || block.name !== "subagent" || anticipated.has(block.id)) return;
-		if (!seen.has(block.id)) spares?.then(({ keepSpare }) => keepSpare()).catch(skip);
-		seen.add(block.id);
-		const call = knownCall(block.arguments, update.type === "toolcall_end");
-		if (call) anticipated.add(block.id);
+		if (block?.type !== "toolCall" || block.name !== "subagent" || earlyCallIds.has(block.id)) return;
+		if (!seenCallIds.has(block.id)) blankModule?.then(({ keepSpare }) => keepSpare()).catch(logPreparationError);
+		seenCallIds.add(block.id);
+		const call = parseCallIfAgentIsKnown(block.arguments, update.type === "toolcall_end");
+		if (call) earlyCallIds.add(block.id);
 		openHost(ctx)
-			.then((host) => call && anticipated.has(block.id) && host.dispatcher.anticipate(block.id, call))
+			.then((host) => call && earlyCallIds.has(block.id) && host.dispatcher.anticipate(block.id, call))
 			.then(compileValidator)
-			.catch(skip);
+			.catch(logPreparationError);
 	});
 
-	// Every call ends here, also one that was blocked or invalid.
+	// pi emits `tool_execution_end` for every tool call, even a blocked or invalid one, so any early child that the call
+	// did not use is discarded here.
 	pi.on("tool_execution_end", async ({ toolCallId }, ctx) => {
-		if (anticipated.delete(toolCallId)) (await openHost(ctx)).supervisor.early.drop(toolCallId);
+		if (earlyCallIds.delete(toolCallId)) (await openHost(ctx)).supervisor.early.drop(toolCallId);
 	});
 
-	// A message that failed or was aborted makes none of its calls.
+	// pi executes none of the tool calls in a failed or aborted assistant message, so discard their early children.
 	pi.on("agent_end", async (_event, ctx) => {
-		const callIds = [...anticipated];
-		anticipated.clear();
-		seen.clear();
+		const callIds = [...earlyCallIds];
+		earlyCallIds.clear();
+		seenCallIds.clear();
 		for (const callId of callIds) (await openHost(ctx)).supervisor.early.drop(callId);
 	});
 }
 
-/** Undefined while the agent is open: some servers have a model write `task` first, and the agent after it. */
-function knownCall(written: unknown, isWhole: boolean): Call | undefined {
-	if (!isRecord(written) || !("task" in written)) return undefined;
-	// A call that is refused says so when it is made.
-	const call = attempt("reading a call early", () => readCall(written));
-	return isWhole || (Object.keys(written).at(-1) === "task" && (call?.agent || call?.sessionId)) ? call : undefined;
+/**
+ * Parses the partly streamed arguments of a `subagent` call. Returns undefined while the choice of agent could still
+ * change, because some model servers emit `task` first and `agent` after it.
+ */
+function parseCallIfAgentIsKnown(partialArguments: unknown, isComplete: boolean): Call | undefined {
+	if (!isRecord(partialArguments) || !("task" in partialArguments)) return undefined;
+	// Errors from invalid arguments are ignored here, because the finished tool call reports them to the model.
+	const call = attempt("reading a call early", () => readCall(partialArguments));
+	return isComplete || (Object.keys(partialArguments).at(-1) === "task" && (call?.agent || call?.sessionId))
+		? call
+		: undefined;
 }

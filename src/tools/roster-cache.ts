@@ -1,4 +1,7 @@
-/** The roster, kept on disk from one start of pi to the next. Only the list is cached: a call reads its agent's file. */
+/**
+ * Caches the roster (the list of agents in the `subagent` tool's description) on disk, so that pi can start without
+ * parsing agent files. Only the roster's text is cached: a call always reads its agent's file.
+ */
 import { createHash } from "node:crypto";
 import { readdirSync, readFileSync } from "node:fs";
 import { homedir } from "node:os";
@@ -13,16 +16,25 @@ import { PACKAGE_ROOT } from "../util/paths.ts";
 
 const cachePath = (): string => join(getAgentDir(), "subagent-roster.cache");
 
-/** The code that makes the roster. A checkout changes without a new version number, so its files are looked at. */
+/**
+ * Identifies the version of the code that builds the roster, for the cache key. A git checkout of this extension
+ * changes without a new version number, so the metadata of the files in `src/agents` is used, with pi's version.
+ */
 const codeVersion = once((): string[] => {
-	const readers = join(PACKAGE_ROOT, "src", "agents");
-	const paths = readdirSync(readers, { recursive: true, encoding: "utf8" }).map((name) => join(readers, name));
+	const agentsDirectory = join(PACKAGE_ROOT, "src", "agents");
+	const paths = readdirSync(agentsDirectory, { recursive: true, encoding: "utf8" }).map((name) =>
+		join(agentsDirectory, name),
+	);
 	const files = paths.flatMap((path) => stat(path) ?? []);
 	return [VERSION, ...files.map(versionOf)];
 });
 
-/** @param mayWrite A child may have other tools, and would push out the roster that the next start needs. */
-export async function currentRoster(caller: Caller, mayWrite: boolean): Promise<string> {
+/**
+ * Returns the list of agents for the `subagent` tool's description, from the disk cache if that is still valid.
+ * @param mayWrite Whether the cache may be updated. A child must not update it: a child can have other tools than its
+ * host, and its roster would replace the one that pi's next start needs.
+ */
+export async function loadAgentRoster(caller: Caller, mayWrite: boolean): Promise<string> {
 	const [project, known] = [projectOf(caller), knownTools(caller)];
 	const canSearch = caller.pi.getActiveTools().includes("subagent_control");
 	const key = createHash("sha256")
@@ -42,7 +54,10 @@ export async function currentRoster(caller: Caller, mayWrite: boolean): Promise<
 	return roster;
 }
 
-/** The file has the key, then all that was looked at to make the roster, and then the roster. */
+/**
+ * Returns the cached roster, or undefined if the cache is stale. The cache file's first line is the cache key, its
+ * second line is JSON that describes everything agent discovery looked at, and the rest is the roster.
+ */
 function readCache(key: string, project: Project): string | undefined {
 	const [storedKey, seen = "", ...roster] = readFileSync(cachePath(), "utf8").split("\n");
 	return storedKey === key && stillHold(JSON.parse(seen), project) ? roster.join("\n") : undefined;

@@ -1,4 +1,4 @@
-/** The `subagent` tool. */
+/** Registers the `subagent` tool, and keeps the list of agents in the tool's description up to date. */
 import { StringEnum } from "@earendil-works/pi-ai";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { type Static, type TBoolean, type TOptional, type TString, Type } from "typebox";
@@ -9,27 +9,29 @@ import type { Uplink } from "../protocol/messages.ts";
 import { load, once } from "../util/lazy.ts";
 import { errorMessage } from "../util/text.ts";
 import { readCall } from "./arguments.ts";
-import { startChildrenEarly } from "./early-start.ts";
-import { currentRoster } from "./roster-cache.ts";
+import { registerEarlyChildStart } from "./early-start.ts";
+import { loadAgentRoster } from "./roster-cache.ts";
 
-const optional = (description: string): TOptional<TString> => Type.Optional(Type.String({ description }));
-const flag = (description: string): TOptional<TBoolean> => Type.Optional(Type.Boolean({ description }));
+const optionalString = (description: string): TOptional<TString> => Type.Optional(Type.String({ description }));
+const optionalBoolean = (description: string): TOptional<TBoolean> => Type.Optional(Type.Boolean({ description }));
 
-// `task` is last, so that all else is known, and the child can start, while the model writes it.
+// `task` is the last parameter so that the model writes all other arguments first. The child process can then start
+// while the model is still writing the task.
 const parameters = Type.Object({
-	agent: optional("The name that fits best, from Agents"),
-	sessionId: optional("Only to follow up or answer an earlier run: its session ID"),
-	description: optional("Label of 3-5 words"),
-	background: flag("Return at once; the result arrives by itself"),
-	fork: flag("Give it this whole conversation"),
-	worktree: flag("Edit in its own git worktree"),
-	model: optional("provider/id; only if the user asks"),
+	agent: optionalString("The name that fits best, from Agents"),
+	sessionId: optionalString("Only to follow up or answer an earlier run: its session ID"),
+	description: optionalString("Label of 3-5 words"),
+	background: optionalBoolean("Return at once; the result arrives by itself"),
+	fork: optionalBoolean("Give it this whole conversation"),
+	worktree: optionalBoolean("Edit in its own git worktree"),
+	model: optionalString("provider/id; only if the user asks"),
 	cwd: Type.Optional(Type.String()),
 	schema: Type.Optional(Type.Object({}, { additionalProperties: true, description: "JSON Schema for the answer" })),
-	check: optional("Command that must pass before it is done"),
+	check: optionalString("Command that must pass before it is done"),
 	task: Type.String(),
 });
 
+/** The schema of the `subagent` tool's structured result, which a codemode script receives. */
 const outputSchema = Type.Object({
 	sessionId: Type.String(),
 	agent: Type.String(),
@@ -68,8 +70,11 @@ const DESCRIPTION =
 	"Calls in one message run in parallel. Write task last.";
 
 export function registerSubagentTool(pi: ExtensionAPI, openHost: OpenHost, uplink: Uplink | undefined): void {
-	const scripted = new Set<string>();
-	const open = once((ctx: ExtensionContext) => Promise.all([openHost(ctx), load(() => import("./delegate.ts"))]));
+	/** The IDs of pending `subagent` calls that another tool made, such as a codemode script, rather than the model. */
+	const scriptedCallIds = new Set<string>();
+	const loadHostAndCallHandler = once((ctx: ExtensionContext) =>
+		Promise.all([openHost(ctx), load(() => import("./delegate.ts"))]),
+	);
 	const register = (description: string): void =>
 		pi.registerTool({
 			name: "subagent",
@@ -80,34 +85,36 @@ export function registerSubagentTool(pi: ExtensionAPI, openHost: OpenHost, uplin
 			outputSchema,
 			prepareArguments: (input) => readCall(input) as Static<typeof parameters>,
 			async execute(callId, call, signal, onUpdate, ctx) {
-				const origin = { callId, signal, isScripted: scripted.delete(callId) };
-				const [host, { delegate }] = await open(ctx);
-				return delegate(host, call as Call, origin, onUpdate);
+				const origin = { callId, signal, isScripted: scriptedCallIds.delete(callId) };
+				const [host, { executeSubagentCall }] = await loadHostAndCallHandler(ctx);
+				return executeSubagentCall(host, call as Call, origin, onUpdate);
 			},
 		});
 
-	// The roster is in the description, which no other extension's system prompt can displace.
-	let current = DESCRIPTION;
-	register(current);
+	// The list of agents goes in the tool's description rather than in the system prompt, because another extension can
+	// replace the whole system prompt.
+	let currentDescription = DESCRIPTION;
+	register(currentDescription);
 	const updateRoster = async (_event: unknown, ctx: ExtensionContext): Promise<void> => {
 		if (!pi.getAllTools().some((tool) => tool.name === "subagent")) return;
-		const roster = await currentRoster({ pi, ctx, job: uplink?.job }, !uplink).catch(
+		const roster = await loadAgentRoster({ pi, ctx, job: uplink?.job }, !uplink).catch(
 			(error: unknown) => `No agents could be read: ${errorMessage(error)}`,
 		);
 		const description = `${DESCRIPTION}\n\n${roster}`;
-		if (description === current) return;
+		if (description === currentDescription) return;
 		const active = pi.getActiveTools();
-		current = description;
+		currentDescription = description;
 		register(description);
-		// Registering turns on again every tool that `--tools` names.
+		// `pi.registerTool` reactivates every tool that `--tools` names, so restore the earlier set of active tools.
 		if (pi.getActiveTools().length !== active.length) pi.setActiveTools(active);
 	};
 	pi.on("before_agent_start", updateRoster);
-	// A child that started early has time to read the files now, and none once it has its task.
+	// A child that was started early is idle until its task arrives, so it reads the agent files at `session_start`, when
+	// doing so delays nothing.
 	if (uplink) pi.on("session_start", updateRoster);
 
 	pi.on("tool_call", (event) => {
-		if (event.toolName === "subagent" && event.parentToolCallId) scripted.add(event.toolCallId);
+		if (event.toolName === "subagent" && event.parentToolCallId) scriptedCallIds.add(event.toolCallId);
 	});
-	startChildrenEarly(pi, async (ctx) => (await open(ctx))[0], parameters, !uplink);
+	registerEarlyChildStart(pi, async (ctx) => (await loadHostAndCallHandler(ctx))[0], parameters, !uplink);
 }

@@ -1,14 +1,15 @@
-/** The marks and measures that every view shares. */
+/** Status icons and text layout helpers that all terminal views share. Widths are in terminal columns. */
 import type { Theme, ThemeColor } from "@earendil-works/pi-coding-agent";
 import { type Component, truncateToWidth, visibleWidth, wrapTextWithAnsi } from "@earendil-works/pi-tui";
 import type { Status } from "../domain/status.ts";
 
-export const FRAME_MS = 120;
+/** The time between redraws of the live list of runs and of the run viewer, and between spinner frames. */
+export const REDRAW_INTERVAL_MS = 120;
 const SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
-/** Below this, pi's components cannot wrap a wide character. */
-export const NARROWEST = 12;
+/** The smallest width to pass to pi's text components, which cannot wrap a double-width character in less. */
+export const MIN_RENDER_WIDTH = 12;
 
-const MARKS: Record<Status, [string, ThemeColor]> = {
+const STATUS_ICONS: Record<Status, [string, ThemeColor]> = {
 	queued: ["·", "dim"],
 	running: ["→", "accent"],
 	completed: ["✓", "success"],
@@ -20,46 +21,56 @@ const MARKS: Record<Status, [string, ThemeColor]> = {
 	interrupted: ["■", "warning"],
 };
 
-/** Given the time, a running mark spins. */
-export function statusMark(theme: Theme, status: Status, now?: number): string {
-	const [mark, color] = MARKS[status];
+/** Returns the coloured icon for a run status. If `now` is given, a running run's icon is a spinner frame. */
+export function renderStatusIcon(theme: Theme, status: Status, now?: number): string {
+	const [icon, color] = STATUS_ICONS[status];
 	return theme.fg(
 		color,
-		status === "running" && now !== undefined ? SPINNER.charAt(Math.floor(now / FRAME_MS) % SPINNER.length) : mark,
+		status === "running" && now !== undefined
+			? SPINNER.charAt(Math.floor(now / REDRAW_INTERVAL_MS) % SPINNER.length)
+			: icon,
 	);
 }
 
-export function fit(line: string, width: number): string {
+/** Cuts a line to at most `width` terminal columns, and ends it with an ellipsis if it was too long. */
+export function truncateToColumns(line: string, width: number): string {
 	return visibleWidth(line) <= width ? line : truncateToWidth(line, width, width > 1 ? "…" : "");
 }
 
-/** The text, wrapped, in at most `rows` lines. */
-export function firstLines(text: string, width: number, rows: number): string[] {
-	const lines = wrapTextWithAnsi(text, Math.max(width, NARROWEST));
+/** Wraps text to `width` columns and keeps the first `rows` lines, adding an ellipsis if lines were dropped. */
+export function wrapToMaxLines(text: string, width: number, rows: number): string[] {
+	const lines = wrapTextWithAnsi(text, Math.max(width, MIN_RENDER_WIDTH));
 	const shown = lines.length <= rows ? lines : [...lines.slice(0, rows - 1), `${lines[rows - 1]}…`];
-	return shown.map((line) => fit(line, width));
+	return shown.map((line) => truncateToColumns(line, width));
 }
 
-/** Exactly `width` columns. */
-export function cell(text: string, width: number): string {
-	const fitted = fit(text, width);
+/** Pads or truncates text to exactly `width` terminal columns, for use as a table cell. */
+export function padOrTruncate(text: string, width: number): string {
+	const fitted = truncateToColumns(text, width);
 	return fitted + " ".repeat(Math.max(0, width - visibleWidth(fitted)));
 }
 
-/** `left`, with `right` at the far end if there is room for both. */
-export function spread(left: string, right: string, width: number): string {
+/** Builds a line with `left` left-aligned and `right` right-aligned. `right` is omitted if both do not fit. */
+export function alignLeftAndRight(left: string, right: string, width: number): string {
 	const gap = width - visibleWidth(left) - visibleWidth(right);
-	return gap >= 2 ? left + " ".repeat(gap) + right : fit(left, width);
+	return gap >= 2 ? left + " ".repeat(gap) + right : truncateToColumns(left, width);
 }
 
-export const rule = (theme: Theme, width: number): string => theme.fg("border", "─".repeat(width));
+export const renderHorizontalRule = (theme: Theme, width: number): string => theme.fg("border", "─".repeat(width));
 
-/** The top of a view that takes the editor's place. */
-export function heading(theme: Theme, title: string, aside: string, width: number): string[] {
-	const room = Math.max(Math.floor(width / 3), width - visibleWidth(aside) - 2);
-	return [rule(theme, width), spread(fit(title, room), theme.fg("dim", aside), width)];
+/**
+ * Renders the header of a view that replaces pi's prompt editor: a horizontal rule, then the title with dimmed text on
+ * its right.
+ */
+export function renderViewHeading(theme: Theme, title: string, rightText: string, width: number): string[] {
+	const titleWidth = Math.max(Math.floor(width / 3), width - visibleWidth(rightText) - 2);
+	return [
+		renderHorizontalRule(theme, width),
+		alignLeftAndRight(truncateToColumns(title, titleWidth), theme.fg("dim", rightText), width),
+	];
 }
 
-export function renderWithin(component: Component, width: number): string[] {
-	return component.render(Math.max(width, NARROWEST)).map((line) => fit(line, width));
+/** Renders a pi component so that no line exceeds `width`, even in a terminal too narrow for the component. */
+export function renderWithinWidth(component: Component, width: number): string[] {
+	return component.render(Math.max(width, MIN_RENDER_WIDTH)).map((line) => truncateToColumns(line, width));
 }

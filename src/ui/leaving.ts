@@ -1,26 +1,30 @@
-/** What the person is asked and told when pi leaves a session in which agents are running. */
+/** Asks the user before pi leaves a session in which subagents are running, and lists the interrupted runs at quit. */
 import { isActive } from "../domain/status.ts";
 import type { RunView } from "../domain/view.ts";
 import type { Host } from "../host/host.ts";
 import { inert, plural } from "../util/text.ts";
-import { confirm } from "./confirm.ts";
-import { printOutput } from "./shell.ts";
+import { askYesOrNo } from "./confirm.ts";
+import { printToStdout } from "./shell.ts";
 
-export async function mayLeave({ ctx, runs }: Host): Promise<boolean> {
-	const going = runs.seen().filter((view) => isActive(view) && !view.parent);
-	if (going.length === 0) return true;
-	const lines = going.map(({ handle, description }) => `${handle}: ${description}`);
-	const title = `Interrupt ${plural(going.length, "running agent")}?`;
-	return confirm(ctx, title, ["Work so far is kept, and /agents history resumes it.", ...lines], "No");
+/** Asks the user whether to interrupt the running subagents, if any. Resolves with whether pi may leave the session. */
+export async function confirmLeavingSession({ ctx, runs }: Host): Promise<boolean> {
+	const active = runs.seen().filter((view) => isActive(view) && !view.parent);
+	if (active.length === 0) return true;
+	const lines = active.map(({ handle, description }) => `${handle}: ${description}`);
+	const title = `Interrupt ${plural(active.length, "running agent")}?`;
+	return askYesOrNo(ctx, title, ["Work so far is kept, and /agents history resumes it.", ...lines], "No");
 }
 
-/** Call once pi has given the terminal back. */
+/**
+ * Prints the runs that quitting pi interrupted, each with the shell command that resumes it. This function writes
+ * straight to stdout, so call it only after pi's terminal UI has stopped.
+ */
 export function sayWhatWasInterrupted(views: RunView[]): void {
 	const lines = views.flatMap(({ handle, description, sessionId }) => [
 		`${handle}: ${description}`,
 		`  pi --subagent ${sessionId} "Go on"`,
 	]);
-	printOutput(
+	printToStdout(
 		inert([`Interrupted ${plural(views.length, "agent")}. Work so far is kept. To resume:`, ...lines, ""].join("\n")),
 	);
 }

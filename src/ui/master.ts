@@ -1,4 +1,7 @@
-/** Master mode: the host reads and delegates, and has no tool that writes or runs commands. */
+/**
+ * Master mode (`--master` or `/master`), in which the host's model can only read and delegate to subagents. Every tool
+ * that writes files or runs commands is disabled.
+ */
 
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
@@ -9,25 +12,25 @@ import { load } from "../util/lazy.ts";
 import { PACKAGE_ROOT } from "../util/paths.ts";
 import { isRecord, parseBoolean } from "../util/text.ts";
 
-/** Records the mode in the session, with the tools to give back. */
-const ENTRY = "subagent-master";
+/** The type of the session entry that records a change of master mode, with the tools to restore when it ends. */
+const MASTER_ENTRY = "subagent-master";
 
 export function registerMaster(pi: ExtensionAPI): void {
-	/** Set while the mode is on. */
+	/** The tools that were active before master mode was turned on. The value is undefined while master mode is off. */
 	let toolsBefore: string[] | undefined;
 
-	const restrict = (): void =>
+	const restrictToReadOnly = (): void =>
 		pi.setActiveTools(
 			[...new Set([...pi.getActiveTools(), ...SEARCH_TOOLS])].filter((name) => isReadOnlyTool(pi, name)),
 		);
-	const show = (ctx: ExtensionContext): void => ctx.ui.setStatus("subagent-master", toolsBefore && "master");
+	const showStatus = (ctx: ExtensionContext): void => ctx.ui.setStatus("subagent-master", toolsBefore && "master");
 	const setMode = (on: boolean, ctx: ExtensionContext): void => {
 		if (on === (toolsBefore !== undefined)) return;
 		if (toolsBefore) pi.setActiveTools(toolsBefore);
 		toolsBefore = on ? pi.getActiveTools() : undefined;
-		if (on) restrict();
-		pi.appendEntry(ENTRY, { toolsBefore });
-		show(ctx);
+		if (on) restrictToReadOnly();
+		pi.appendEntry(MASTER_ENTRY, { toolsBefore });
+		showStatus(ctx);
 	};
 
 	pi.registerFlag("master", { type: "boolean", description: "Coordinate subagents: read and delegate, never edit" });
@@ -49,29 +52,30 @@ export function registerMaster(pi: ExtensionAPI): void {
 	pi.on("session_start", ({ reason }, ctx) => {
 		const entry = ctx.sessionManager
 			.getBranch()
-			.findLast((other) => other.type === "custom" && other.customType === ENTRY);
+			.findLast((other) => other.type === "custom" && other.customType === MASTER_ENTRY);
 		const stored = entry?.type === "custom" && isRecord(entry.data) ? entry.data.toolsBefore : undefined;
 		toolsBefore = Array.isArray(stored) ? stored.map(String) : undefined;
-		if (toolsBefore) restrict();
-		if (toolsBefore) show(ctx);
+		if (toolsBefore) restrictToReadOnly();
+		if (toolsBefore) showStatus(ctx);
 		if (pi.getFlag("master") && (reason === "startup" || !entry)) setMode(true, ctx);
-		if (reason === "startup") recoverPrompt(pi);
+		if (reason === "startup") recoverDroppedPrompt(pi);
 	});
 
 	pi.on("before_agent_start", ({ systemPromptOptions }) => {
 		if (!toolsBefore) return;
-		// Another extension may have registered a tool since.
-		restrict();
+		// Restrict the tools again at each prompt, because another extension may have registered a new tool.
+		restrictToReadOnly();
 		const written = readFileSync(join(PACKAGE_ROOT, "master.md"), "utf8").trim();
 		const canControl = pi.getActiveTools().includes("subagent_control");
 		const prompt = canControl
 			? written
 			: written.replace("with `subagent_control`", "by asking the user to run `/agents`");
 		systemPromptOptions.sections.master = prompt;
-		// An earlier extension that has replaced the whole prompt leaves no place for a section.
+		// If another extension has replaced the whole system prompt, pi ignores `sections`, so append the text as well.
 		if (systemPromptOptions.forceSystemPrompt !== undefined) systemPromptOptions.forceSystemPrompt += `\n\n${prompt}`;
 	});
-	// A codemode script reaches MCP tools whether or not they are active.
+	// Deactivating tools is not enough for master mode, because a codemode script can call MCP tools that are not active.
+	// So calls to tools that are not read-only are blocked too.
 	pi.on("tool_call", ({ toolName }) =>
 		toolsBefore && !isReadOnlyTool(pi, toolName)
 			? { block: true, reason: `Master mode does not allow ${toolName}. Delegate the work.` }
@@ -79,13 +83,17 @@ export function registerMaster(pi: ExtensionAPI): void {
 	);
 }
 
-/** In `pi --master "prompt"`, pi takes the prompt for the flag's value and drops it. */
-function recoverPrompt(pi: ExtensionAPI): void {
+/**
+ * Sends the prompt of `pi --master "prompt"`, which pi parses as the flag's value and would otherwise drop. If pi has a
+ * first prompt of its own (piped input, files or more arguments), the dropped prompt is prepended to that one.
+ */
+function recoverDroppedPrompt(pi: ExtensionAPI): void {
 	const { unknownFlags, messages, fileArgs } = hostArguments();
 	const prompt = unknownFlags.get("master");
 	if (typeof prompt !== "string" || prompt === "true") return;
 
-	// The last moment of pi's start: other extensions are ready, and pi's own first prompt has yet to go.
+	// `resources_discover` is the last event of pi's startup: other extensions are ready, and pi has not yet sent its own
+	// first prompt.
 	const stopWaiting = pi.on("resources_discover", async (_event, ctx) => {
 		stopWaiting();
 		const hasPipedInput = !ctx.hasUI && process.stdin.bytesRead > 0;

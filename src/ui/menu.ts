@@ -1,73 +1,75 @@
-/** A list in the editor's place, whose rows have keys of their own. */
+/** A selectable list that replaces pi's prompt editor, in which each row has its own keyboard shortcuts. */
 import { type ExtensionContext, getSelectListTheme } from "@earendil-works/pi-coding-agent";
 import { type KeyId, matchesKey, SelectList } from "@earendil-works/pi-tui";
-import { firstLines, fit, heading, renderWithin } from "./layout.ts";
-import { takeStage } from "./stage.ts";
+import { renderViewHeading, renderWithinWidth, truncateToColumns, wrapToMaxLines } from "./layout.ts";
+import { showTerminalPanel } from "./stage.ts";
 
-/** The menu's own rows, and those that pi keeps. */
+/** The terminal rows not available to the menu's list: the menu's header, details and key hints, and pi's own UI. */
 const RESERVED_ROWS = 14;
 const DETAIL_ROWS = 2;
 
-export interface Choice {
+/** An action that the user triggers with one key in a menu. The menu closes before the action runs. */
+export interface MenuAction {
 	name: string;
 	key: KeyId;
 	run(): Promise<unknown>;
-	/** It changes nothing, so the menu comes back after it. */
-	onlyLooks?: boolean;
+	/** Whether the menu opens again after the action, which suits a read-only action such as showing a diff. */
+	reopensMenu?: boolean;
 }
 
-export interface Row {
+export interface MenuRow {
 	label: string;
 	description: string;
-	/** Shown under the list while the row is selected. */
+	/** Text that is shown under the menu's list while this row is selected. */
 	detail: string;
-	choices(): Choice[];
+	actions(): MenuAction[];
 }
 
 export interface Menu {
 	title: string;
-	rows: Row[];
-	/** Those that work on any row. */
-	choices: Choice[];
+	rows: MenuRow[];
+	/** The menu actions that are available whichever row is selected. */
+	globalActions: MenuAction[];
 }
 
+/** Shows a menu with the row at index `start` selected, and runs the action that the user picks, if any. */
 export async function showMenu(ctx: ExtensionContext, menu: Menu, start = 0): Promise<void> {
-	const { choice, index } = (await choose(ctx, menu, start)) ?? {};
-	await choice?.run();
-	if (choice?.onlyLooks) await showMenu(ctx, menu, index);
+	const { action, index } = (await waitForAction(ctx, menu, start)) ?? {};
+	await action?.run();
+	if (action?.reopensMenu) await showMenu(ctx, menu, index);
 }
 
-function choose(
+function waitForAction(
 	ctx: ExtensionContext,
-	{ title, rows, choices }: Menu,
+	{ title, rows, globalActions }: Menu,
 	start: number,
-): Promise<{ choice?: Choice; index: number }> {
-	return takeStage(ctx, ({ tui, theme, done }) => {
+): Promise<{ action?: MenuAction; index: number }> {
+	return showTerminalPanel(ctx, ({ tui, theme, done }) => {
 		const items = rows.map(({ label, description }, index) => ({ value: String(index), label, description }));
 		const list = new SelectList(items, Math.max(3, tui.terminal.rows - RESERVED_ROWS), getSelectListTheme(), {
 			minPrimaryColumnWidth: 12,
 			maxPrimaryColumnWidth: 24,
 		});
 		const index = (): number => Number(list.getSelectedItem()?.value ?? 0);
-		const offered = (): Choice[] => rows[index()]?.choices() ?? [];
-		const hints = (some: Choice[]): string[] => some.map(({ key, name }) => `${key} ${name}`);
+		const rowActions = (): MenuAction[] => rows[index()]?.actions() ?? [];
+		const hints = (actions: MenuAction[]): string[] => actions.map(({ key, name }) => `${key} ${name}`);
 		list.setSelectedIndex(start);
 		list.onCancel = () => done({ index: index() });
 		return {
 			capturesViewportInput: true,
 			render(width) {
-				const detail = firstLines(rows[index()]?.detail ?? "", width, DETAIL_ROWS);
+				const detail = wrapToMaxLines(rows[index()]?.detail ?? "", width, DETAIL_ROWS);
 				return [
-					...heading(theme, theme.bold(title), [...hints(choices), "esc close"].join(" · "), width),
-					...renderWithin(list, width),
+					...renderViewHeading(theme, theme.bold(title), [...hints(globalActions), "esc close"].join(" · "), width),
+					...renderWithinWidth(list, width),
 					"",
 					...Array.from({ length: DETAIL_ROWS }, (_, row) => theme.fg("muted", detail[row] ?? "")),
-					fit(theme.fg("dim", hints(offered()).join(" · ")), width),
+					truncateToColumns(theme.fg("dim", hints(rowActions()).join(" · ")), width),
 				];
 			},
 			handleInput(data) {
-				const choice = [...offered(), ...choices].find(({ key }) => matchesKey(data, key));
-				if (choice) done({ choice, index: index() });
+				const action = [...rowActions(), ...globalActions].find(({ key }) => matchesKey(data, key));
+				if (action) done({ action, index: index() });
 				else list.handleInput(data);
 				tui.requestRender();
 			},

@@ -1,37 +1,47 @@
+/** Shows the output and errors of commands to the user, and tells the host's model what the user did. */
 import { adviceForUser, errorMessageFor } from "../domain/advice.ts";
 import { NOTE_MESSAGE } from "../host/entry-types.ts";
 import type { Host } from "../host/host.ts";
 import { debug } from "../util/debug.ts";
 import { inert } from "../util/text.ts";
-import { EXIT_CODES, exitWith, printError, printOutput } from "./shell.ts";
+import { printToStderr, printToStdout, SCRIPT_EXIT_CODES, setExitCode } from "./shell.ts";
 
-/** Shows a command's output to the person, in any of pi's modes, and not to the model. */
-export function notify({ pi, ctx, isClosed }: Host, text: string, level: "info" | "error" = "info"): void {
-	// pi throws at any use of a session that has been left.
+/**
+ * Shows a command's output to the user, in any of pi's modes, without adding it to the model's context. When pi has no
+ * UI, the level "error" also sets a failing exit code.
+ */
+export function notifyUser({ pi, ctx, isClosed }: Host, text: string, level: "info" | "error" = "info"): void {
+	// Once pi has left a session, any use of that session's extension context throws.
 	if (isClosed) return;
 	const plain = inert(text);
 	if (ctx.hasUI) {
 		ctx.ui.notify(plain, level);
 		return;
 	}
-	if (level === "error") exitWith(EXIT_CODES.notCompleted);
+	if (level === "error") setExitCode(SCRIPT_EXIT_CODES.notCompleted);
 	if (ctx.mode === "json") pi.appendEntry("subagent-output", { text: plain, level });
-	if (ctx.mode === "json" || level === "error") printError(plain);
-	else printOutput(`${plain}\n`);
+	if (ctx.mode === "json" || level === "error") printToStderr(plain);
+	else printToStdout(`${plain}\n`);
 }
 
-export function notifyOfError(host: Host, error: unknown): void {
+export function notifyUserOfError(host: Host, error: unknown): void {
 	debug("carrying out a command", error);
-	if (!host.isClosed) notify(host, errorMessageFor(error, adviceForUser(host.ctx)), "error");
+	if (!host.isClosed) notifyUser(host, errorMessageFor(error, adviceForUser(host.ctx)), "error");
 }
 
-/** Adds to the model's context something that happened outside its turn, and that the user has seen already. */
-export function tellModel(host: Host, content: string): void {
+/**
+ * Adds a hidden message to the host model's context, without starting a turn. Use it for an event outside the model's
+ * turn that the user has already seen.
+ */
+export function addNoteForHostModel(host: Host, content: string): void {
 	host.pi.sendMessage({ customType: NOTE_MESSAGE, content, display: false }, { triggerTurn: false });
 }
 
-/** Tells the model what the user did, and shows the user a line about it. `action` is as in "steered subagent coder-1". */
-export function recordUserAction(host: Host, action: string): void {
+/**
+ * Tells the host's model what the user did, and shows the user a line about it in the conversation.
+ * @param action The rest of a sentence that starts with "The user", such as "steered subagent coder-1".
+ */
+export function reportUserActionToModel(host: Host, action: string): void {
 	host.pi.sendMessage(
 		{ customType: NOTE_MESSAGE, content: `The user ${action}`, display: true },
 		{ triggerTurn: false },

@@ -1,4 +1,4 @@
-/** A call and its result in the host's transcript: a line or two, which expand to Markdown. */
+/** Renders subagent tool calls and results in the host's conversation, as a short summary that expands to Markdown. */
 
 import { contentText } from "@earendil-works/pi-ai";
 import { type ExtensionAPI, getMarkdownTheme, type Theme, type ToolRenderers } from "@earendil-works/pi-coding-agent";
@@ -9,9 +9,9 @@ import type { Details } from "../host/result-text.ts";
 import { rewordForUser } from "../host/user-wording.ts";
 import { causeForUser } from "../runs/endings.ts";
 import { clock, dollars, inert, isRecord, oneLine, plural } from "../util/text.ts";
-import { fit, renderWithin, statusMark } from "./layout.ts";
+import { renderStatusIcon, renderWithinWidth, truncateToColumns } from "./layout.ts";
 
-const REFUSAL_LENGTH = 600;
+const COLLAPSED_ERROR_CHARS = 600;
 const COLLAPSED_LINES = 10;
 
 export const subagentRenderers: ToolRenderers = {
@@ -19,21 +19,22 @@ export const subagentRenderers: ToolRenderers = {
 		const given = isRecord(args) ? args : {};
 		const text = (...keys: string[]): string =>
 			String(keys.map((key) => given[key]).find((value) => value && typeof value === "string") ?? "");
-		const who = oneLine(
+		const agentLabel = oneLine(
 			text("agent", "subagent_type", "sessionId", "resume") || (given.fork ? "fork" : "general-purpose"),
 			40,
 		);
-		const title = `${theme.fg("toolTitle", theme.bold("subagent"))} ${theme.fg("accent", who)}`;
-		return block(
+		const title = `${theme.fg("toolTitle", theme.bold("subagent"))} ${theme.fg("accent", agentLabel)}`;
+		return textBlock(
 			[`${title} ${theme.fg("muted", oneLine(text("description", "task", "prompt"), 60))}`],
 			expanded ? text("task", "prompt") : "",
 		);
 	},
 	renderResult({ content, details }, { expanded, isPartial }, theme) {
-		// Progress is in the widget. A row that changes above the screen makes pi redraw all of it.
-		if (isPartial) return block([]);
+		// Render nothing for a partial result, since the live view shows progress. If a line changed after scrolling off
+		// the top of the terminal, pi would redraw the whole screen.
+		if (isPartial) return textBlock([]);
 		if (isDetails(details)) return resultBlock(theme, details, expanded ? contentText(content) : "");
-		return block([], contentText(content).slice(0, expanded ? undefined : REFUSAL_LENGTH));
+		return textBlock([], contentText(content).slice(0, expanded ? undefined : COLLAPSED_ERROR_CHARS));
 	},
 };
 
@@ -54,17 +55,20 @@ export function registerRenderers(pi: ExtensionAPI): void {
 	pi.registerMessageRenderer(RESULT_MESSAGE, ({ content, details }, { expanded, outputPad }, theme) => {
 		if (!isDetails(details)) return undefined;
 		const box = new Box(outputPad, 1, (text) => theme.bg("customMessageBg", text));
-		box.addChild(block([`${theme.fg("toolTitle", theme.bold("subagent"))} ${theme.fg("muted", details.description)}`]));
+		box.addChild(
+			textBlock([`${theme.fg("toolTitle", theme.bold("subagent"))} ${theme.fg("muted", details.description)}`]),
+		);
 		box.addChild(resultBlock(theme, details, expanded ? contentText(content) : ""));
-		return { render: (width) => renderWithin(box, width), invalidate: () => box.invalidate() };
+		return { render: (width) => renderWithinWidth(box, width), invalidate: () => box.invalidate() };
 	});
 	pi.registerMessageRenderer(NOTE_MESSAGE, ({ content }, _options, theme) =>
-		block([theme.fg("dim", ` ${oneLine(contentText(content).replace(/^The user /, "You "), 300)}`)]),
+		textBlock([theme.fg("dim", ` ${oneLine(contentText(content).replace(/^The user /, "You "), 300)}`)]),
 	);
 }
 
 const isDetails = (details: unknown): details is Details => isRecord(details) && typeof details.handle === "string";
 
+/** Renders a run's result: a status line, then `body` if the result is expanded, or else a short summary. */
 function resultBlock(theme: Theme, details: Details, body: string): Component {
 	const { status, handle, durationMs, turns, costUsd, fileCount, work, summary, evidence, userWording } = details;
 	const facts = isActive(details)
@@ -77,17 +81,20 @@ function resultBlock(theme: Theme, details: Details, body: string): Component {
 				...(fileCount > 0 ? [`${plural(fileCount, "file")} changed`] : []),
 				...(work ? [work] : []),
 			];
-	const headline = `${statusMark(theme, isActive(details) ? "running" : status)} ${handle} ${theme.fg("dim", facts.join(" · "))}`;
-	if (body || isActive(details)) return block([headline], rewordForUser(body, userWording));
-	const proof = evidence ? [theme.fg(evidence.isGood ? "dim" : "warning", oneLine(evidence.text, 200))] : [];
-	return block([headline, theme.fg("toolOutput", causeForUser(summary)), ...proof]);
+	const headline = `${renderStatusIcon(theme, isActive(details) ? "running" : status)} ${handle} ${theme.fg("dim", facts.join(" · "))}`;
+	if (body || isActive(details)) return textBlock([headline], rewordForUser(body, userWording));
+	const evidenceLines = evidence ? [theme.fg(evidence.isGood ? "dim" : "warning", oneLine(evidence.text, 200))] : [];
+	return textBlock([headline, theme.fg("toolOutput", causeForUser(summary)), ...evidenceLines]);
 }
 
-/** Lines that are cut to the width, and under them Markdown that wraps. */
-function block(lines: string[], markdown = ""): Component {
+/** A component that shows `lines`, each truncated to the terminal's width, followed by wrapped Markdown. */
+function textBlock(lines: string[], markdown = ""): Component {
 	const body = markdown === "" ? undefined : new Markdown(inert(markdown), 0, 0, getMarkdownTheme());
 	return {
-		render: (width) => [...lines.map((line) => fit(line, width)), ...(body ? renderWithin(body, width) : [])],
+		render: (width) => [
+			...lines.map((line) => truncateToColumns(line, width)),
+			...(body ? renderWithinWidth(body, width) : []),
+		],
 		invalidate: () => body?.invalidate(),
 	};
 }

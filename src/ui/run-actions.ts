@@ -1,4 +1,7 @@
-/** What the person can do to a run, from the widget, the viewer or a command. The host's model is told of each. */
+/**
+ * The actions that the user can take on a run from the live view, the run viewer or a command, such as stop, steer,
+ * diff and undo.
+ */
 
 import type { KeyId } from "@earendil-works/pi-tui";
 import { isWaiting } from "../domain/changes.ts";
@@ -10,22 +13,26 @@ import type { Call } from "../plan/caller.ts";
 import { STOPPED_BY_USER } from "../runs/endings.ts";
 import { load } from "../util/lazy.ts";
 import { clip } from "../util/text.ts";
-import { notify, notifyOfError, recordUserAction } from "./notify.ts";
-import { EXIT_CODES, exitWith } from "./shell.ts";
-import type { Move } from "./work-dialogs.ts";
+import { notifyUser, notifyUserOfError, reportUserActionToModel } from "./notify.ts";
+import { SCRIPT_EXIT_CODES, setExitCode } from "./shell.ts";
+import type { ApplyUndoOrDiscard } from "./work-dialogs.ts";
 
-/** The actions on files bring in the git code, which the live view does not need until one is used. */
+/**
+ * Loads the diff, apply, undo and discard dialogs on first use, because they import the git code, which the live view
+ * does not otherwise need.
+ */
 const loadWorkDialogs = (): Promise<typeof import("./work-dialogs.ts")> => load(() => import("./work-dialogs.ts"));
 
-export interface Action {
+/** An action that the user can take on a run, by pressing `key` in a list or typing `/name` in the run viewer. */
+export interface RunAction {
 	name: string;
 	key: KeyId;
 	isPossible(host: Host, view: RunView): boolean;
-	/** Resolves with what to tell the person, if anything. */
+	/** Performs the action on a run. Resolves with a message to show the user, if there is one. */
 	run(host: Host, view: RunView): Promise<string | undefined>;
 }
 
-const ACTIONS: Action[] = [
+const ACTIONS: RunAction[] = [
 	{
 		name: "dismiss",
 		key: "x",
@@ -44,7 +51,7 @@ const ACTIONS: Action[] = [
 				`Stop ${view.handle}?`,
 				`${view.description}\nIts work so far is kept, and it can be resumed.`,
 			);
-			return isSure ? stopRun(host, view) : undefined;
+			return isSure ? stopRunForUser(host, view) : undefined;
 		},
 	},
 	{
@@ -61,7 +68,7 @@ const ACTIONS: Action[] = [
 		key: "d",
 		isPossible: (_host, view) => view.hasWorktree || isActive(view) || (view.work ?? "discarded") !== "discarded",
 		async run(host, view) {
-			await (await loadWorkDialogs()).showDiff(host, view.handle);
+			await (await loadWorkDialogs()).showRunDiff(host, view.handle);
 			return undefined;
 		},
 	},
@@ -70,58 +77,74 @@ const ACTIONS: Action[] = [
 	workAction("discard", "r", ({ hasWorktree }) => hasWorktree),
 ];
 
-function workAction(name: Move, key: KeyId, isPossible: (view: RunView) => boolean): Action {
+function workAction(name: ApplyUndoOrDiscard, key: KeyId, isPossible: (view: RunView) => boolean): RunAction {
 	return {
 		name,
 		key,
 		isPossible: (_host, view) => !isActive(view) && isPossible(view),
-		run: async (host, view) => (await loadWorkDialogs()).moveWork(host, name, view.handle),
+		run: async (host, view) => (await loadWorkDialogs()).applyUndoOrDiscardWork(host, name, view.handle),
 	};
 }
 
-export function actionsFor(host: Host, view: RunView): Action[] {
+export function availableRunActionsOf(host: Host, view: RunView): RunAction[] {
 	return ACTIONS.filter((action) => action.isPossible(host, view));
 }
 
-/** A run of another pi session joins this one, so that the person and the model have a handle for it. */
-export async function perform(host: Host, view: RunView, action: Action): Promise<void> {
+/**
+ * Performs the user's action on a run, and shows the outcome or the error. A run from another pi session is first added
+ * to this session, so that the user and the model have a handle for it.
+ */
+export async function performRunAction(host: Host, view: RunView, action: RunAction): Promise<void> {
 	try {
 		const outcome = await action.run(host, host.history.adopt(view) ?? view);
-		if (outcome) notify(host, outcome);
+		if (outcome) notifyUser(host, outcome);
 	} catch (error) {
-		notifyOfError(host, error);
+		notifyUserOfError(host, error);
 	}
 }
 
-export async function stopRun(host: Host, view: RunView): Promise<string> {
+/** Stops a run at the user's request and waits for it to end. Resolves with a message to show the user. */
+export async function stopRunForUser(host: Host, view: RunView): Promise<string> {
 	if (view.elsewhere) throw new Error(`${view.handle} is running ${view.elsewhere}, and only that pi can stop it.`);
-	const wasGoing = await host.control(view.sessionId, { action: "stop", ending: STOPPED_BY_USER });
+	const wasActive = await host.control(view.sessionId, { action: "stop", ending: STOPPED_BY_USER });
 	await host.runs.whenEnded(view.sessionId);
-	return wasGoing ? `Stopped ${view.handle}.` : `${view.handle} had already ended.`;
+	return wasActive ? `Stopped ${view.handle}.` : `${view.handle} had already ended.`;
 }
 
-/** Steers a run that is going, and resumes one that is not, so a late message still arrives. Resolves with the session ID. */
-export async function sendToRun(host: Host, reference: string, text: string): Promise<string> {
+/**
+ * Sends the user's message to a run. An active run is steered, and an ended run is resumed, so the message arrives even
+ * if the run has just ended. Resolves with the run's session ID.
+ */
+export async function steerOrResumeRun(host: Host, reference: string, text: string): Promise<string> {
 	const view = host.runs.find(reference);
 	if (view && (await host.control(view.sessionId, { action: "steer", text }))) {
-		recordUserAction(host, `steered subagent ${view.handle}: ${clip(text, 2000)}`);
+		reportUserActionToModel(host, `steered subagent ${view.handle}: ${clip(text, 2000)}`);
 		return view.sessionId;
 	}
 	if (view) await host.runs.whenEnded(view.sessionId);
-	return startForPerson(
+	return startBackgroundRunForUser(
 		host,
 		{ sessionId: reference, task: text },
 		(handle) => `resumed subagent ${handle} in the background: ${clip(text, 2000)}`,
 	);
 }
 
-/** Starts a background run, whose result reaches the host's model like any other. Resolves with its session ID. */
-export async function startForPerson(host: Host, call: Call, announce?: (handle: string) => string): Promise<string> {
+/**
+ * Starts a background run for the user. The host's model receives the result as it does for any background run.
+ * Resolves with the run's session ID.
+ * @param announce Given the run's handle, returns the description of the user's action that the model is told.
+ */
+export async function startBackgroundRunForUser(
+	host: Host,
+	call: Call,
+	announce?: (handle: string) => string,
+): Promise<string> {
 	const run = await host.dispatcher.start({ ...call, background: true, isByPerson: true });
-	if (announce) recordUserAction(host, announce(run.view.handle));
+	if (announce) reportUserActionToModel(host, announce(run.view.handle));
 	if (!host.ctx.hasUI) {
-		// A print or JSON host would exit now. The report itself starts the turn that this waits for.
-		if ((await run.ended).status !== "completed") exitWith(EXIT_CODES.notCompleted);
+		// In print or JSON mode pi would exit when the command returns, so wait for the run and then for the model's reply.
+		// The callback below is empty because the delivery of the run's result starts that turn.
+		if ((await run.ended).status !== "completed") setExitCode(SCRIPT_EXIT_CODES.notCompleted);
 		await runTurn(host.pi, host.ctx, () => {});
 	}
 	return run.identity.sessionId;

@@ -1,4 +1,7 @@
-/** One run for a shell: the answer on stdout, all else on stderr, and the outcome as the exit code. No host model is called. */
+/**
+ * Script mode: runs one subagent for a shell script, without calling the host's model. The answer goes to stdout,
+ * everything else goes to stderr, and the exit code gives the outcome.
+ */
 import { existsSync, readFileSync } from "node:fs";
 import { SCRIPT_ADVICE } from "../domain/advice.ts";
 import { isActive } from "../domain/status.ts";
@@ -12,25 +15,28 @@ import { answerPath } from "../store/locations.ts";
 import { attempt } from "../util/debug.ts";
 import { errorMessage, inert, jsonLine } from "../util/text.ts";
 import { onAbort } from "../util/waiting.ts";
-import { notify, notifyOfError, tellModel } from "./notify.ts";
-import { EXIT_CODES, exitWith, printError, printOutput } from "./shell.ts";
+import { addNoteForHostModel, notifyUser, notifyUserOfError } from "./notify.ts";
+import { printToStderr, printToStdout, SCRIPT_EXIT_CODES, setExitCode } from "./shell.ts";
 
 const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
-/** These say nothing that a log needs. */
-const ROUTINE = /^(starting|thinking|writing)$/;
+/** Run activities that are too routine to print in the progress log on stderr. */
+const ROUTINE_ACTIVITY = /^(starting|thinking|writing)$/;
 
-/** Throws if the call is refused. */
-export async function runForScript(host: Host, call: Call, isJson: boolean): Promise<void> {
+/**
+ * Runs a subagent call to its end, printing progress and the result, and stops the run on SIGINT, SIGTERM or SIGHUP.
+ * Throws if the call is refused before a run starts.
+ */
+export async function runCallInScriptMode(host: Host, call: Call, isJson: boolean): Promise<void> {
 	const signalled = new AbortController();
 	const onSignal = (signal: string): void => {
-		// At a second signal the children are left to end their own processes.
+		// On a second signal, exit at once. Each child ends its own subprocesses when it sees that its host is gone.
 		if (signalled.signal.aborted) process.exit();
 		signalled.abort(signal);
-		// pi would exit with a code of its own.
-		process.once("exit", () => exitWith(EXIT_CODES.notCompleted));
+		// pi sets its own exit code after a signal, so override that code at the last moment, in the `exit` event.
+		process.once("exit", () => setExitCode(SCRIPT_EXIT_CODES.notCompleted));
 	};
 	for (const signal of SIGNALS) process.on(signal, onSignal);
-	const showProgress = progressLog();
+	const showProgress = createProgressLogger();
 	host.runs.on("change", showProgress);
 	try {
 		const run = await host.dispatcher.start(
@@ -39,7 +45,7 @@ export async function runForScript(host: Host, call: Call, isJson: boolean): Pro
 		);
 		onAbort(signalled.signal, () => run.stop(stoppedBy(signalled.signal.reason)));
 		const result = await run.ended;
-		report(host, result, isJson);
+		printResult(host, result, isJson);
 		host.delivery.sendQuietly(result);
 	} finally {
 		host.runs.off("change", showProgress);
@@ -47,47 +53,55 @@ export async function runForScript(host: Host, call: Call, isJson: boolean): Pro
 	}
 }
 
-export function refuseScript(host: Host, error: unknown): void {
-	notifyOfError(host, error);
-	exitWith(EXIT_CODES.refused);
-	// In a continued session, pi would print the model's last reply as if it were the answer.
-	attempt("noting a refusal", () => tellModel(host, `A command of the user's was refused: ${errorMessage(error)}`));
+/** Prints why a call was refused, and sets the exit code that tells a shell script that no run started. */
+export function reportRefusalToScript(host: Host, error: unknown): void {
+	notifyUserOfError(host, error);
+	setExitCode(SCRIPT_EXIT_CODES.refused);
+	// In a continued session, print mode would output the model's last reply as if it were the subagent's answer. Adding
+	// a note prevents that, because the reply is then not the session's last message.
+	attempt("noting a refusal", () =>
+		addNoteForHostModel(host, `A command of the user's was refused: ${errorMessage(error)}`),
+	);
 }
 
-function progressLog(): (view: RunView) => void {
+/** Returns a listener for run changes that prints each run's start, and each new activity, to stderr. */
+function createProgressLogger(): (view: RunView) => void {
 	const shown = new Map<string, string>();
 	return (view) => {
 		const name = view.parent ? `  ${view.agent}` : view.agent;
-		// The ID comes first, so that even a script that is killed has it.
-		if (!shown.has(view.sessionId)) printError(`${name}: started ${view.parent ? "" : footer(view)}`.trimEnd());
-		else if (isActive(view) && shown.get(view.sessionId) !== view.activity && !ROUTINE.test(view.activity))
-			printError(`${name}: ${view.activity}`);
+		// Print the session ID as soon as the run starts, so that a script that is killed can still resume the run.
+		if (!shown.has(view.sessionId)) printToStderr(`${name}: started ${view.parent ? "" : footer(view)}`.trimEnd());
+		else if (isActive(view) && shown.get(view.sessionId) !== view.activity && !ROUTINE_ACTIVITY.test(view.activity))
+			printToStderr(`${name}: ${view.activity}`);
 		shown.set(view.sessionId, view.activity);
 	};
 }
 
-function report(host: Host, ended: RunResult, isJson: boolean): void {
+function printResult(host: Host, ended: RunResult, isJson: boolean): void {
 	const { view, status } = ended;
 	const advice = SCRIPT_ADVICE;
 	const result = {
 		...ended,
 		view: { ...view, handle: view.agent },
-		output: status === "completed" ? wholeAnswer(ended) : ended.output,
+		output: status === "completed" ? untruncatedAnswerOf(ended) : ended.output,
 	};
 	const text = isJson
 		? jsonLine(structuredContent(result, advice))
 		: status === "completed"
 			? `${result.output}\n`
 			: "";
-	printError(remarksOf(result, advice));
-	// A JSON host's stdout is its stream of events.
-	if (host.ctx.mode === "json") notify(host, text.trimEnd());
-	else printOutput(process.stdout.isTTY ? inert(text) : text);
-	if (status !== "completed") exitWith(EXIT_CODES.notCompleted);
+	printToStderr(remarksOf(result, advice));
+	// In `--mode json`, stdout holds pi's JSONL event stream, so the answer is emitted as an event.
+	if (host.ctx.mode === "json") notifyUser(host, text.trimEnd());
+	else printToStdout(process.stdout.isTTY ? inert(text) : text);
+	if (status !== "completed") setExitCode(SCRIPT_EXIT_CODES.notCompleted);
 }
 
-/** An answer is cut to fit a model's context, which a script has no need of. */
-function wholeAnswer({ view, output }: RunResult): string {
+/**
+ * Returns a run's whole answer. A long answer is truncated to fit a model's context and saved in full to a file; a
+ * script has no such limit, so it gets the file's content.
+ */
+function untruncatedAnswerOf({ view, output }: RunResult): string {
 	const path = answerPath(view.sessionId, view.calledAt);
 	return existsSync(path) && output.endsWith(`${path}]`) ? readFileSync(path, "utf8") : output;
 }

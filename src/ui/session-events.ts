@@ -1,4 +1,7 @@
-/** What the person sees when a session begins and ends. */
+/**
+ * Handles pi's session events for the UI: reminds the user of unapplied work when a session starts, and asks for
+ * confirmation before a session switch or fork interrupts running subagents.
+ */
 
 import { existsSync } from "node:fs";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
@@ -8,26 +11,35 @@ import { isSessionId, worktreesDirectory } from "../store/locations.ts";
 import { load } from "../util/lazy.ts";
 import { isRecord } from "../util/text.ts";
 
-/** @param openedHost Undefined while nothing has used it, and then no agent is running. */
+/**
+ * Registers the UI's handlers for the start, switch and fork of a pi session.
+ * @param openedHost Returns the `Host` without creating it. If there is no `Host` yet, no subagent is running.
+ */
 export function followSession(pi: ExtensionAPI, openHost: OpenHost, openedHost: () => Promise<Host> | undefined): void {
 	pi.on("session_start", async ({ reason }, ctx) => {
 		if (reason === "startup" && ctx.hasUI && existsSync(worktreesDirectory()))
-			(await load(() => import("./waiting-work.ts"))).mentionWaitingWork(ctx);
+			(await load(() => import("./waiting-work.ts"))).notifyOfUnappliedWork(ctx);
 		const sessionIds = ctx.mode === "tui" ? subagentSessionIds(ctx) : [];
 		if (sessionIds.length > 0)
-			await (await load(() => import("./waiting-work.ts"))).restoreWaitingRows(ctx, sessionIds, openHost);
+			await (await load(() => import("./waiting-work.ts"))).restoreLiveViewRows(ctx, sessionIds, openHost);
 	});
-	const askFirst = async (): Promise<{ cancel: boolean } | undefined> => {
+	const confirmLeaving = async (): Promise<{ cancel: boolean } | undefined> => {
 		const host = await openedHost();
-		// An RPC client that asks for another session may not answer dialogs, and would wait for ever.
+		// Ask for confirmation only in the terminal UI. An RPC client that switches sessions may not answer dialogs, and
+		// would then hang.
 		if (host?.ctx.mode !== "tui") return undefined;
-		return (await (await load(() => import("./leaving.ts"))).mayLeave(host)) ? undefined : { cancel: true };
+		return (await (await load(() => import("./leaving.ts"))).confirmLeavingSession(host))
+			? undefined
+			: { cancel: true };
 	};
-	pi.on("session_before_switch", askFirst);
-	pi.on("session_before_fork", askFirst);
+	pi.on("session_before_switch", confirmLeaving);
+	pi.on("session_before_fork", confirmLeaving);
 }
 
-/** The sessions that have a handle in this pi session. `knownSessions` validates the same entries, but loads zod. */
+/**
+ * The IDs of the subagent sessions that have a handle in this pi session. `readKnownSessions` reads the same session
+ * entries, but it imports zod, which must not load at pi's start.
+ */
 function subagentSessionIds(ctx: ExtensionContext): string[] {
 	return ctx.sessionManager.getEntries().flatMap((entry) => {
 		const data = entry.type === "custom" && entry.customType === HANDLE_ENTRY ? entry.data : undefined;

@@ -1,24 +1,26 @@
-/** The streams and the exit code of a pi without a terminal UI. */
+/** Writes to stdout and stderr and sets the exit code, for when pi runs without its terminal UI. */
 import { writeSync } from "node:fs";
 import { errorCode, inert } from "../util/text.ts";
 import { blockFor } from "../util/waiting.ts";
 
-export const EXIT_CODES = { notCompleted: 1, refused: 2 } as const;
+/** pi's exit codes for scripts: 1 if a run did not complete or a command failed, and 2 if a call was refused. */
+export const SCRIPT_EXIT_CODES = { notCompleted: 1, refused: 2 } as const;
 
-export function exitWith(code: (typeof EXIT_CODES)[keyof typeof EXIT_CODES]): void {
+export function setExitCode(code: (typeof SCRIPT_EXIT_CODES)[keyof typeof SCRIPT_EXIT_CODES]): void {
 	process.exitCode = code;
 }
 
-/** pi sends `process.stdout` to stderr in print mode. */
-export const printOutput = (text: string): void => writeAll(1, text);
-export const printError = (line: string): void => writeAll(2, `${inert(line)}\n`);
+/** Writes text straight to file descriptor 1, because in print mode pi redirects `process.stdout` to stderr. */
+export const printToStdout = (text: string): void => writeAll(1, text);
+export const printToStderr = (line: string): void => writeAll(2, `${inert(line)}\n`);
 
 function writeAll(descriptor: number, text: string): void {
 	for (let rest = Buffer.from(text); rest.length > 0; ) {
 		try {
 			rest = rest.subarray(writeSync(descriptor, rest));
 		} catch (error) {
-			// A full pipe is tried again. A closed one, as after `| head`, wants no more.
+			// EAGAIN means that the pipe is full, so wait and retry. Any other error ends the write, as when the reader has
+			// closed the pipe after `| head`.
 			if (errorCode(error) !== "EAGAIN") return;
 			blockFor(10);
 		}

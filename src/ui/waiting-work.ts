@@ -1,12 +1,18 @@
-/** Reminds the user, when pi starts, of work that earlier runs left unapplied. It loads no package unless there is some. */
+/**
+ * Reminds the user, when pi starts, of earlier runs that left unapplied changes or an unanswered question. No npm
+ * package is loaded unless there is such a run.
+ */
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { OpenHost } from "../host/host.ts";
 import { sessionsWithWorktree } from "../store/locations.ts";
 import { surveyProject } from "../store/summaries.ts";
 import { plural } from "../util/text.ts";
 
-/** Only sessions with a worktree are looked at, so the size of the store does not matter. */
-export function mentionWaitingWork(ctx: ExtensionContext): void {
+/**
+ * Tells the user how many of this project's runs left changes that are not applied. Only sessions with a worktree are
+ * read, so the cost does not grow with the number of stored sessions.
+ */
+export function notifyOfUnappliedWork(ctx: ExtensionContext): void {
 	const { length } = surveyProject(ctx.cwd, [], sessionsWithWorktree()).summaries.filter(
 		(one) => one.mayHaveWaitingWork,
 	);
@@ -14,8 +20,10 @@ export function mentionWaitingWork(ctx: ExtensionContext): void {
 		ctx.ui.notify(`${plural(length, "agent run")} left work that is not applied. /agents history shows it.`);
 }
 
-/** Gives their rows in the live view back to the runs of a reopened pi session whose work or question still waits. */
-export async function restoreWaitingRows(
+/**
+ * When a pi session is reopened, puts its runs that have unapplied changes or an open question back in the live view.
+ */
+export async function restoreLiveViewRows(
 	ctx: ExtensionContext,
 	sessionIds: string[],
 	openHost: OpenHost,

@@ -1,49 +1,84 @@
-/** `/agents edit` and `/agents new`. */
+/** `/agents edit`, which opens an agent's file in an editor, and `/agents new`, which writes one from a template. */
 
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { CONFIG_DIR_NAME, getAgentDir } from "@earendil-works/pi-coding-agent";
+import { CONFIG_DIR_NAME, type ExtensionContext, getAgentDir, SettingsManager } from "@earendil-works/pi-coding-agent";
+import { execa } from "execa";
 import { findEntry, whyUnusable } from "../../agents/catalog.ts";
 import { decodeText } from "../../agents/formats/decode.ts";
 import type { Host } from "../../host/host.ts";
 import { catalogOf } from "../../plan/target.ts";
 import { writing } from "../../util/files.ts";
 import { ancestors } from "../../util/paths.ts";
-import { editFile } from "../editor.ts";
-import { notify } from "../notify.ts";
-import { showPage } from "../pager.ts";
-import { starterFile } from "./starter.ts";
+import { inert } from "../../util/text.ts";
+import { notifyUser } from "../notify.ts";
+import { showInPager } from "../pager.ts";
 
-const NAME = /^[\p{L}\p{N}][\p{L}\p{N}_-]{0,63}$/u;
+const VALID_AGENT_NAME = /^[\p{L}\p{N}][\p{L}\p{N}_-]{0,63}$/u;
 
-export async function editAgent(host: Host, name: string): Promise<void> {
+/**
+ * Opens an agent's file in the user's editor, then reports whether the agent can run. A file that an update would
+ * overwrite is shown read-only instead. Outside the terminal UI, only the file's path is printed.
+ */
+export async function editAgentFile(host: Host, name: string): Promise<void> {
 	if (name === "") throw new Error("Usage: /agents edit <name>");
 	const entry = findEntry(catalogOf(host), name);
 	const path = entry.kind === "broken" ? entry.path : entry.source.path;
-	if (host.ctx.mode !== "tui") return notify(host, path);
+	if (host.ctx.mode !== "tui") return notifyUser(host, path);
 	if (path === entry.source.path && (entry.source.scope === "bundled" || entry.source.bundle)) {
 		const advice = "An update would undo an edit of this file. Tune the agent in subagent-isolation.json, or copy it.";
-		return showPage(host.ctx, name, [advice, path, "", decodeText(readFileSync(path))].join("\n"));
+		return showInPager(host.ctx, name, [advice, path, "", decodeText(readFileSync(path))].join("\n"));
 	}
 	const before = readFileSync(path);
 	await editFile(host.ctx, path);
-	if (existsSync(path) && before.equals(readFileSync(path))) return notify(host, `${path} was not changed.`);
+	if (existsSync(path) && before.equals(readFileSync(path))) return notifyUser(host, `${path} was not changed.`);
 	const catalog = catalogOf(host);
-	const read = catalog.listing.files
+	const entries = catalog.listing.files
 		.filter((file) => file.source.path === entry.source.path)
 		.map((file) => catalog.entryOf(file));
-	const now = read.find((other) => other.name === entry.name) ?? read[0];
-	if (now?.kind === "agent") notify(host, `${now.name} is ready. /agents doctor ${now.name} shows how it was read.`);
-	else if (now) notify(host, `${now.name} cannot run. ${whyUnusable(now)}`, now.kind === "disabled" ? "info" : "error");
+	const edited = entries.find((other) => other.name === entry.name) ?? entries[0];
+	if (edited?.kind === "agent")
+		notifyUser(host, `${edited.name} is ready. /agents doctor ${edited.name} shows how it was read.`);
+	else if (edited)
+		notifyUser(
+			host,
+			`${edited.name} cannot run. ${whyUnusable(edited)}`,
+			edited.kind === "disabled" ? "info" : "error",
+		);
 }
 
-export function newAgent(host: Host, text: string): string {
+/** Lets the user edit a file in pi's external editor, or in pi's built-in editor if the external one cannot start. */
+async function editFile(ctx: ExtensionContext, path: string): Promise<void> {
+	if (await editInExternalEditor(ctx, path)) return;
+	const before = decodeText(readFileSync(path));
+	const after = await ctx.ui.editor(`${inert(path)} (set EDITOR to use your own editor)`, before);
+	if (after !== undefined && after.trim() !== before.trim())
+		writing(path, () => writeFileSync(path, `${after.trimEnd()}\n`));
+}
+
+/** Opens a file in the external editor, with pi's terminal UI suspended. Resolves with whether the editor started. */
+function editInExternalEditor(ctx: ExtensionContext, path: string): Promise<boolean> {
+	const settings = SettingsManager.create(ctx.cwd, getAgentDir(), { projectTrusted: ctx.isProjectTrusted() });
+	// Split the editor command at spaces, with no shell quoting, exactly as pi does for its own external editor.
+	const [program = "", ...words] = settings.getExternalEditorCommand().split(" ");
+	return ctx.ui.custom(async (tui, _theme, _keys, done) => {
+		tui.stop();
+		const { exitCode, signal } = await execa(program, [...words, path], { stdio: "inherit", reject: false });
+		tui.start();
+		tui.requestRender(true);
+		done(exitCode !== undefined || signal !== undefined);
+		return { render: () => [], invalidate: () => {} };
+	});
+}
+
+/** Handles `/agents new <name> [--project]` by writing a template agent file. Returns a message for the user. */
+export function createAgentFile(host: Host, text: string): string {
 	const words = text.split(/\s+/);
 	const [name = "", ...others] = words.filter((word) => word !== "--project");
-	if (!NAME.test(name) || others.length > 0)
+	if (!VALID_AGENT_NAME.test(name) || others.length > 0)
 		throw new Error("Usage: /agents new <name> [--project]. A name has up to 64 letters, digits, - and _.");
 	const path = join(
-		words.includes("--project") ? projectFolder(host.ctx.cwd) : join(getAgentDir(), "agents"),
+		words.includes("--project") ? projectAgentsFolder(host.ctx.cwd) : join(getAgentDir(), "agents"),
 		`${name}.md`,
 	);
 	const taken = catalogOf(host).winner(name)?.source.path ?? [path].find(existsSync);
@@ -53,7 +88,7 @@ export function newAgent(host: Host, text: string): string {
 		);
 	writing(path, () => {
 		mkdirSync(dirname(path), { recursive: true });
-		writeFileSync(path, starterFile(name), { flag: "wx" });
+		writeFileSync(path, agentFileTemplate(name), { flag: "wx" });
 	});
 	const next = catalogOf(host).winner(name)
 		? `/agents edit ${name} opens it.`
@@ -61,8 +96,48 @@ export function newAgent(host: Host, text: string): string {
 	return `Wrote ${path}\n${next}`;
 }
 
-/** Only the nearest such folder is read, so a new one would hide the agents above it. */
-function projectFolder(cwd: string): string {
+/**
+ * The `.pi/agents` folder for a new project agent: the nearest existing one at or above `cwd`, or else a new one in
+ * `cwd`. Only the nearest such folder is read, so creating a closer one would hide the existing agents.
+ */
+function projectAgentsFolder(cwd: string): string {
 	const folderIn = (directory: string): string => join(directory, CONFIG_DIR_NAME, "agents");
 	return ancestors(cwd).map(folderIn).find(existsSync) ?? folderIn(cwd);
 }
+
+/**
+ * The content of the agent file that `/agents new` writes. The agent runs without edits, and each commented-out field
+ * is valid once its `#` is removed.
+ */
+const agentFileTemplate = (name: string): string => `---
+name: ${JSON.stringify(name)}
+description: Says here, in a sentence, what this agent is for. The model chooses an agent by it.
+
+# The only tools that it has. Add edit, write and bash for one that changes files.
+tools: read, grep, find, ls
+
+# Tools, commands and paths that it may not use.
+# disallowedTools: Bash(git push:*), Read(.env)
+
+# A model from "pi --list-models". Without one, it runs on yours.
+# model: inherit
+# thinking: low
+
+# A command that must pass before it is done.
+# check: npm test
+
+# Work in a copy of the project, which you apply or discard.
+# isolation: worktree
+
+# Let it write only in the project, with no network and no sight of your keys.
+# sandbox: workspace-write
+
+# Limits for one call.
+# maxTurns: 50
+# maxCostUsd: 2
+
+# "/agents doctor ${name}" shows how this file is read.
+---
+
+This text is the agent's prompt. Say who it is, how it works, and what its final message must contain.
+`;

@@ -1,4 +1,4 @@
-/** `/agent <name|handle> [options] [message]`. */
+/** The `/agent <name|handle> [options] [message]` command, which starts an agent, or opens, steers or resumes a run. */
 
 import { validate as isUuid } from "uuid";
 import { isActive } from "../../domain/status.ts";
@@ -11,68 +11,84 @@ import { catalogOf } from "../../plan/target.ts";
 import { causeForUser } from "../../runs/endings.ts";
 import { findSession, requireSession } from "../../store/sessions.ts";
 import { clip } from "../../util/text.ts";
-import { openViewer } from "../live-view/viewer.ts";
-import { notify } from "../notify.ts";
-import { sendToRun, startForPerson } from "../run-actions.ts";
-import { refuseScript, runForScript } from "../script.ts";
-import { describeOptions, parseRequest, type Request } from "./request.ts";
+import { openRunViewer } from "../live-view/viewer.ts";
+import { notifyUser } from "../notify.ts";
+import { startBackgroundRunForUser, steerOrResumeRun } from "../run-actions.ts";
+import { reportRefusalToScript, runCallInScriptMode } from "../script.ts";
+import { formatCommandOptions, type ParsedAgentCommand, parseRequest } from "./request.ts";
 
 const USAGE = "Usage: /agent <name|handle> [options] [message]. /agents lists agents and runs.";
 
-export async function agentCommand(host: Host, text: string, material = ""): Promise<void> {
+/**
+ * Runs the `/agent` command.
+ * @param attachments Piped stdin and the content of `@file` arguments, which are appended to the task.
+ */
+export async function handleAgentCommand(host: Host, text: string, attachments = ""): Promise<void> {
 	const { ctx } = host;
 	try {
-		const request = readRequest(host, text);
-		const whole = { ...request, task: [request.task, material].filter(Boolean).join("\n\n") };
-		if (whole.task === "") await show(host, request);
-		else if (ctx.mode === "print") await runForScript(host, callOf(host, whole), request.isJson);
-		else await send(host, whole);
+		const request = parseAgentCommandForHost(host, text);
+		const fullRequest = { ...request, task: [request.task, attachments].filter(Boolean).join("\n\n") };
+		if (fullRequest.task === "") await showRun(host, request);
+		else if (ctx.mode === "print") await runCallInScriptMode(host, toSubagentCall(host, fullRequest), request.isJson);
+		else await startResumeOrSteerRun(host, fullRequest);
 	} catch (error) {
-		if (!ctx.hasUI) return refuseScript(host, error);
-		// A misspelt name must not cost the person a long task.
+		if (!ctx.hasUI) return reportRefusalToScript(host, error);
+		// Put the failed command back in the editor, so that a misspelt agent name does not make the user retype the task.
 		if (ctx.mode === "tui" && ctx.ui.getEditorText() === "") ctx.ui.setEditorText(`/agent ${text}`);
 		throw error;
 	}
 }
 
-export const readRequest = (host: Host, text: string): Request =>
+/** Parses the arguments of `/agent` or `--subagent`, recognizing the names of the agents that this host can use. */
+export const parseAgentCommandForHost = (host: Host, text: string): ParsedAgentCommand =>
 	parseRequest(text, (word) => catalogOf(host).winner(word) !== undefined);
 
-export function callOf(host: Host, { name, options, task }: Request): Call {
+/** Converts parsed `/agent` arguments to a call, which resumes a session if the name refers to one. */
+export function toSubagentCall(host: Host, { name, options, task }: ParsedAgentCommand): Call {
 	if (name === undefined && !options.fork) throw new Error(USAGE);
-	return { ...options, task, ...(name !== undefined && isSession(host, name) ? { sessionId: name } : { agent: name }) };
+	return {
+		...options,
+		task,
+		...(name !== undefined && isSessionReference(host, name) ? { sessionId: name } : { agent: name }),
+	};
 }
 
-export const isSession = (host: Host, name: string): boolean =>
+/** Whether a name that the user typed refers to a subagent session, by handle or ID, rather than to an agent. */
+export const isSessionReference = (host: Host, name: string): boolean =>
 	host.runs.find(name) !== undefined || findSession(host.runs.resolve(name)) !== undefined || isUuid(name);
 
-/** Starts, resumes or steers a run. Resolves with its session ID. */
-export async function send(host: Host, request: Request): Promise<string> {
+/** Starts, resumes or steers a background run, as an `/agent` command asks. Resolves with the run's session ID. */
+export async function startResumeOrSteerRun(host: Host, request: ParsedAgentCommand): Promise<string> {
 	if (request.isJson) throw new Error("--json is for pi -p. Leave it out here.");
-	const call = callOf(host, request);
-	const options = describeOptions(request.options);
-	if (call.sessionId && options === "") return sendToRun(host, call.sessionId, call.task);
+	const call = toSubagentCall(host, request);
+	const options = formatCommandOptions(request.options);
+	if (call.sessionId && options === "") return steerOrResumeRun(host, call.sessionId, call.task);
 	const view = call.sessionId ? host.runs.find(call.sessionId) : undefined;
 	if (view && isActive(view) && !view.elsewhere)
 		throw new Error(`${view.handle} is running, and options hold for a whole call. Leave them out to steer it.`);
 	const how = `in the background${options && `, with ${options}`}: ${clip(call.task, 2000)}`;
-	return startForPerson(host, call, (handle) => `${call.sessionId ? "resumed" : "started"} subagent ${handle} ${how}`);
+	return startBackgroundRunForUser(
+		host,
+		call,
+		(handle) => `${call.sessionId ? "resumed" : "started"} subagent ${handle} ${how}`,
+	);
 }
 
-async function show(host: Host, { name, options }: Request): Promise<void> {
+/** Handles `/agent <name>` with no message: shows the run of that name, or throws if the name needs a task. */
+async function showRun(host: Host, { name, options }: ParsedAgentCommand): Promise<void> {
 	if (name === undefined) throw new Error(USAGE);
-	if (!isSession(host, name) || describeOptions(options) !== "") {
-		const start = ["/agent", name, describeOptions(options), "<task>"].filter(Boolean).join(" ");
-		const isKnown = isSession(host, name) || catalogOf(host).winner(name) !== undefined;
+	if (!isSessionReference(host, name) || formatCommandOptions(options) !== "") {
+		const start = ["/agent", name, formatCommandOptions(options), "<task>"].filter(Boolean).join(" ");
+		const isKnown = isSessionReference(host, name) || catalogOf(host).winner(name) !== undefined;
 		throw new Error(isKnown ? `Give it a task: ${start}` : `No run or agent is called "${name}". /agents lists both.`);
 	}
-	const view = viewOfSession(host, name);
-	if (host.ctx.mode === "tui") await openViewer(host, view);
-	else notify(host, `${describeRun(view)}\n${causeForUser(view.activity)}`);
+	const view = requireRunView(host, name);
+	if (host.ctx.mode === "tui") await openRunViewer(host, view);
+	else notifyUser(host, `${describeRun(view)}\n${causeForUser(view.activity)}`);
 }
 
-/** Of a run of this or of any other pi session. */
-export function viewOfSession(host: Host, name: string): RunView {
+/** Returns the view of the run with a given handle or session ID, from any pi session. Throws if there is none. */
+export function requireRunView(host: Host, name: string): RunView {
 	const { id } = requireSession(host.runs.resolve(name));
 	const view = host.runs.find(id) ?? storedView({ sessionId: id, handle: id });
 	if (!view)

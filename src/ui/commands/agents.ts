@@ -1,4 +1,4 @@
-/** `/agents` and its subcommands. */
+/** The `/agents` command, which lists runs and agents, or dispatches to a subcommand such as `/agents undo`. */
 
 import { join } from "node:path";
 import { getAgentDir } from "@earendil-works/pi-coding-agent";
@@ -13,56 +13,56 @@ import { catalogOf } from "../../plan/target.ts";
 import { load } from "../../util/lazy.ts";
 import { resolveUserPath } from "../../util/paths.ts";
 import { plural } from "../../util/text.ts";
-import { notify } from "../notify.ts";
-import { showPage } from "../pager.ts";
-import { stopRun } from "../run-actions.ts";
-import { helpText, SUBCOMMANDS } from "./subcommands.ts";
+import { notifyUser } from "../notify.ts";
+import { showInPager } from "../pager.ts";
+import { stopRunForUser } from "../run-actions.ts";
+import { formatCommandHelp, SUBCOMMANDS } from "./subcommands.ts";
 
-export async function agentsCommand(host: Host, text: string): Promise<void> {
+export async function handleAgentsCommand(host: Host, text: string): Promise<void> {
 	const [word, rest] = splitWord(text);
 	const show = (title: string, page: string): Promise<void> | void =>
-		host.ctx.mode === "tui" ? showPage(host.ctx, title, page) : notify(host, page);
+		host.ctx.mode === "tui" ? showInPager(host.ctx, title, page) : notifyUser(host, page);
 	switch (word) {
 		case "": {
-			const ofOthers = await host.history.catchUp();
-			if (host.ctx.mode !== "tui") return notify(host, overview(host, ofOthers));
-			return (await load(() => import("./picker.ts"))).pick(host, ofOthers);
+			const otherSessionRuns = await host.history.catchUp();
+			if (host.ctx.mode !== "tui") return notifyUser(host, overview(host, otherSessionRuns));
+			return (await load(() => import("./picker.ts"))).showRunsAndAgentsMenu(host, otherSessionRuns);
 		}
 		case "help":
 		case "--help":
-			return show("Help", helpText());
+			return show("Help", formatCommandHelp());
 		case "history":
-			return (await load(() => import("./history.ts"))).historyCommand(host, rest);
+			return (await load(() => import("./history.ts"))).handleHistoryCommand(host, rest);
 		case "cost":
-			return show("Cost", (await load(() => import("./cost.ts"))).costReport(host.ctx.cwd, rest));
+			return show("Cost", (await load(() => import("./cost.ts"))).formatCostReport(host.ctx.cwd, rest));
 		case "stop":
-			return notify(host, await stop(host, rest));
+			return notifyUser(host, await stopRuns(host, rest));
 		case "diff":
 		case "apply":
 		case "undo":
 		case "discard":
-			return (await load(() => import("./work.ts"))).workCommand(host, word, rest);
+			return (await load(() => import("./work.ts"))).handleRunChangesCommand(host, word, rest);
 		case "new":
-			return notify(host, (await load(() => import("./agent-file.ts"))).newAgent(host, rest));
+			return notifyUser(host, (await load(() => import("./agent-file.ts"))).createAgentFile(host, rest));
 		case "edit":
-			return (await load(() => import("./agent-file.ts"))).editAgent(host, rest);
+			return (await load(() => import("./agent-file.ts"))).editAgentFile(host, rest);
 		case "model": {
 			const [name, model] = splitWord(rest);
-			return (await load(() => import("./tuning.ts"))).chooseAgentModel(host, name, model || undefined);
+			return (await load(() => import("./tuning.ts"))).setAgentModelOverride(host, name, model || undefined);
 		}
 		case "on":
 		case "off":
-			return (await load(() => import("./tuning.ts"))).switchAgent(host, rest, word);
+			return (await load(() => import("./tuning.ts"))).turnAgentOnOrOff(host, rest, word);
 		case "doctor": {
-			const { text: report, failure } = await (await load(() => import("./doctor.ts"))).doctorCommand(host, rest);
+			const { text: report, failure } = await (await load(() => import("./doctor.ts"))).handleDoctorCommand(host, rest);
 			await show("Agent files", report);
 			if (failure) throw new Error(failure);
 			return;
 		}
 		case "trace":
-			return notify(host, writeTrace(host, rest));
+			return notifyUser(host, writeTrace(host, rest));
 		case "prune":
-			return notify(host, await (await load(() => import("./prune.ts"))).pruneCommand(host, rest));
+			return notifyUser(host, await (await load(() => import("./prune.ts"))).handlePruneCommand(host, rest));
 		default:
 			throw new Error(
 				`/agents has no "${word}". It has ${Object.keys(SUBCOMMANDS).join(", ")}. /agents help explains them.`,
@@ -75,25 +75,27 @@ function splitWord(text: string): [word: string, rest: string] {
 	return [word, rest];
 }
 
-function overview(host: Host, ofOthers: RunView[]): string {
+function overview(host: Host, otherSessionRuns: RunView[]): string {
 	const agents = usableAgents(catalogOf(host));
 	return [
 		"Runs:",
 		listRuns(host.runs.all(), host.unreadableRuns()),
-		...(ofOthers.length > 0 ? ["", "Waiting from other sessions:", ...ofOthers.map(describePastRun)] : []),
+		...(otherSessionRuns.length > 0
+			? ["", "Waiting from other sessions:", ...otherSessionRuns.map(describePastRun)]
+			: []),
 		"",
 		"Agents:",
 		...agents.map((agent) => rosterLine(agent, 120)),
 	].join("\n");
 }
 
-async function stop(host: Host, which: string): Promise<string> {
-	// Stopping a run stops those under it.
+async function stopRuns(host: Host, which: string): Promise<string> {
+	// Stopping a run also stops its nested runs, so `all` needs to stop only the top-level runs.
 	const views =
 		which === "all" ? host.runs.seen().filter((view) => isActive(view) && !view.parent) : [host.runs.find(which)];
 	const outcomes = views.map((view) => {
 		if (!view) throw new Error(`${which ? `No run is called "${which}". ` : ""}Usage: /agents stop <handle|all>`);
-		return stopRun(host, view);
+		return stopRunForUser(host, view);
 	});
 	return (await Promise.all(outcomes)).join("\n") || "No run is going.";
 }

@@ -1,3 +1,4 @@
+/** Autocompletion for the arguments of the `/agents` and `/agent` commands. */
 import { readdirSync } from "node:fs";
 import { type AutocompleteItem, fuzzyFilter } from "@earendil-works/pi-tui";
 import { usableAgents } from "../../agents/catalog.ts";
@@ -8,18 +9,24 @@ import { catalogOf } from "../../plan/target.ts";
 import { attempt } from "../../util/debug.ts";
 import { resolveUserPath } from "../../util/paths.ts";
 import { nameKey, oneLine } from "../../util/text.ts";
-import { actionsFor } from "../run-actions.ts";
-import { OPTIONS, parseRequest } from "./request.ts";
+import { availableRunActionsOf } from "../run-actions.ts";
+import { AGENT_COMMAND_OPTIONS, parseRequest } from "./request.ts";
 import { SUBCOMMANDS } from "./subcommands.ts";
 
-const MOST = 50;
-/** A name and options are shorter than this, and each key of a long task would otherwise parse it. */
-const LONGEST_HEAD = 500;
-/** Stands for the word that is being typed, to see what it would be taken for. */
-const MARKER = "\0";
+const MAX_COMPLETIONS = 50;
+/**
+ * The longest `/agent` text that is autocompleted. Longer text has passed the name and options and reached the task,
+ * and parsing a long task at every keystroke would be wasted work.
+ */
+const MAX_COMPLETED_TEXT_CHARS = 500;
+/**
+ * A placeholder for the word that is being typed. Parsing the command with this placeholder shows whether the word
+ * would be read as the agent's name or as the task.
+ */
+const CURSOR_WORD = "\0";
 
-export function completeAgents(host: Host, text: string): AutocompleteItem[] | null {
-	// An open list would turn the Enter after a bare `/agents ` into its first item.
+export function autocompleteAgentsCommand(host: Host, text: string): AutocompleteItem[] | null {
+	// Offer no completions after a bare `/agents `, or Enter would pick the first one instead of running the command.
 	if (text === "") return null;
 	const [, word] = /^(\S+) /.exec(text) ?? [];
 	const subcommands = Object.entries(SUBCOMMANDS).map(([value, [, description]]) => ({
@@ -27,10 +34,10 @@ export function completeAgents(host: Host, text: string): AutocompleteItem[] | n
 		label: value,
 		description,
 	}));
-	return matching(word ? argumentsOf(host, word) : subcommands, text);
+	return filterItems(word ? subcommandArgumentItems(host, word) : subcommands, text);
 }
 
-function argumentsOf(host: Host, word: string): AutocompleteItem[] {
+function subcommandArgumentItems(host: Host, word: string): AutocompleteItem[] {
 	if (word === "edit" || word === "model" || word === "off") return agentItems(host, `${word} `, "");
 	if (word === "on") {
 		const catalog = catalogOf(host);
@@ -39,27 +46,29 @@ function argumentsOf(host: Host, word: string): AutocompleteItem[] {
 			.flatMap((entry) => catalog.listedName(entry) ?? [])
 			.map((name) => ({ value: `on ${nameKey(name)}`, label: nameKey(name) }));
 	}
-	const views = host.runs.all().filter((view) => actionsFor(host, view).some(({ name }) => name === word));
+	const views = host.runs.all().filter((view) => availableRunActionsOf(host, view).some(({ name }) => name === word));
 	const all = word === "stop" || word === "apply" ? [{ value: `${word} all`, label: "all" }] : [];
 	return [...views.map((view) => runItem(view, `${word} `)), ...all];
 }
 
-export function completeAgent(host: Host, text: string): AutocompleteItem[] | null {
-	if (text.length > LONGEST_HEAD) return null;
+export function autocompleteAgentCommand(host: Host, text: string): AutocompleteItem[] | null {
+	if (text.length > MAX_COMPLETED_TEXT_CHARS) return null;
 	const [, before = "", typed = ""] = /^(.*?)(\S*)$/s.exec(text) ?? [];
 	const offer = (items: AutocompleteItem[]): AutocompleteItem[] | null =>
-		matching(items, typed)?.map((item) => ({ ...item, value: before + item.value })) ?? null;
+		filterItems(items, typed)?.map((item) => ({ ...item, value: before + item.value })) ?? null;
 	const [, head = before, option] = /^(.*)--(model|cwd) +$/s.exec(before) ?? [];
 	const request = attempt("reading options", () =>
-		parseRequest(`${head} ${MARKER}`, (word) => !!catalogOf(host).winner(word)),
+		parseRequest(`${head} ${CURSOR_WORD}`, (word) => !!catalogOf(host).winner(word)),
 	);
-	const wantsName = request?.name === MARKER;
-	// Once the task has begun, all is text.
-	if (!request || /(^|\s)--\s/.test(head) || !(wantsName || request.task === MARKER)) return null;
+	const wantsName = request?.name === CURSOR_WORD;
+	// Offer no completions once the task has begun, because the rest of the command is free text.
+	if (!request || /(^|\s)--\s/.test(head) || !(wantsName || request.task === CURSOR_WORD)) return null;
 
 	if (option) return offer(option === "model" ? modelItems(host) : directoryItems(host, typed));
 	if (typed.startsWith("-")) {
-		const unused = Object.entries(OPTIONS).filter(([name]) => name !== "json" && !(name in request.options));
+		const unused = Object.entries(AGENT_COMMAND_OPTIONS).filter(
+			([name]) => name !== "json" && !(name in request.options),
+		);
 		return typed === "-"
 			? null
 			: offer(unused.map(([name, { description }]) => ({ value: `--${name} `, label: `--${name}`, description })));
@@ -96,9 +105,9 @@ function runItem({ handle, status, work, description }: RunView, prefix: string)
 	};
 }
 
-function matching(items: AutocompleteItem[], text: string): AutocompleteItem[] | null {
-	// With the word complete, an open list would take the Enter that is meant to send the command.
+function filterItems(items: AutocompleteItem[], text: string): AutocompleteItem[] | null {
+	// Offer no completions for a word that is already complete, or Enter would pick one instead of running the command.
 	if (items.some((item) => item.value === text.trim())) return null;
-	const found = fuzzyFilter(items, text, (item) => item.value).slice(0, MOST);
+	const found = fuzzyFilter(items, text, (item) => item.value).slice(0, MAX_COMPLETIONS);
 	return found.length > 0 ? found : null;
 }

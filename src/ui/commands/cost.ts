@@ -1,12 +1,15 @@
-/** `/agents cost [days]`. */
+/** The `/agents cost [days]` command, which totals the project's subagent costs by agent, by model and by day. */
 import { visibleWidth } from "@earendil-works/pi-tui";
 import { type Charge, chargesSince } from "../../history/costs.ts";
 import { dollars, oneLine, plural, someOf } from "../../util/text.ts";
 
 const DEFAULT_DAYS = 30;
 
-/** The days are those of the calendar here, today included. */
-export function costReport(cwd: string, text: string): string {
+/**
+ * Formats the cost report for the number of days in `text`. Days are calendar days in the local time zone, and today
+ * counts as one.
+ */
+export function formatCostReport(cwd: string, text: string): string {
 	const days = text === "" ? DEFAULT_DAYS : Number(text);
 	if (!/^([1-9]\d{0,4})?$/.test(text))
 		throw new Error(`Usage: /agents cost [days], with a whole number from 1 to 99999. The default is ${DEFAULT_DAYS}.`);
@@ -18,13 +21,13 @@ export function costReport(cwd: string, text: string): string {
 	if (charges.length === 0) return [`No subagent of this project was charged ${period}.`, ...gaps].join("\n");
 
 	const { costUsd, tokens, runs } = total(charges);
-	const grouped = (keyOf: (charge: Charge) => string): Row[] =>
+	const grouped = (keyOf: (charge: Charge) => string): CostRow[] =>
 		[...Map.groupBy(charges, keyOf)].map(([name, some]) => ({ name: oneLine(name, 44), ...total(some) }));
-	const dearestFirst = (a: Row, b: Row): number => b.costUsd - a.costUsd || b.tokens - a.tokens;
+	const costliestFirst = (a: CostRow, b: CostRow): number => b.costUsd - a.costUsd || b.tokens - a.tokens;
 	return [
-		`This project's subagents cost ${dollars(costUsd)} ${period}: ${plural(runs, "run")}, ${count(tokens)} tokens.`,
-		table("By agent", grouped(({ agent }) => agent).sort(dearestFirst)),
-		table("By model", grouped(({ model }) => model).sort(dearestFirst)),
+		`This project's subagents cost ${dollars(costUsd)} ${period}: ${plural(runs, "run")}, ${formatCount(tokens)} tokens.`,
+		table("By agent", grouped(({ agent }) => agent).sort(costliestFirst)),
+		table("By model", grouped(({ model }) => model).sort(costliestFirst)),
 		table(
 			"By day",
 			grouped(({ at }) => dayOf(new Date(at))).sort((a, b) => b.name.localeCompare(a.name)),
@@ -33,14 +36,14 @@ export function costReport(cwd: string, text: string): string {
 	].join("\n\n");
 }
 
-interface Row {
+interface CostRow {
 	name: string;
 	costUsd: number;
 	tokens: number;
 	runs: number;
 }
 
-function total(charges: Charge[]): Omit<Row, "name"> {
+function total(charges: Charge[]): Omit<CostRow, "name"> {
 	return {
 		costUsd: charges.reduce((sum, { costUsd }) => sum + costUsd, 0),
 		tokens: charges.reduce((sum, { tokens }) => sum + tokens, 0),
@@ -48,15 +51,15 @@ function total(charges: Charge[]): Omit<Row, "name"> {
 	};
 }
 
-function table(title: string, rows: Row[]): string {
+function table(title: string, rows: CostRow[]): string {
 	const width = Math.max(...rows.map(({ name }) => visibleWidth(name)));
 	const lines = rows.map(({ name, costUsd, tokens, runs }) => {
 		const padding = " ".repeat(width - visibleWidth(name));
-		return `  ${name}${padding} ${dollars(costUsd).padStart(8)} ${count(tokens).padStart(11)} tokens  ${plural(runs, "run")}`;
+		return `  ${name}${padding} ${dollars(costUsd).padStart(8)} ${formatCount(tokens).padStart(11)} tokens  ${plural(runs, "run")}`;
 	});
 	return [title, ...lines].join("\n");
 }
 
-const count = (number: number): string => number.toLocaleString("en");
+const formatCount = (number: number): string => number.toLocaleString("en");
 const dayOf = (date: Date): string =>
 	[date.getFullYear(), date.getMonth() + 1, date.getDate()].map((part) => String(part).padStart(2, "0")).join("-");

@@ -1,4 +1,4 @@
-/** `/agents doctor`: what each agent file was taken to mean. */
+/** The `/agents doctor` command, which reports problems in agent files and shows how each file was interpreted. */
 
 import { type Agent, CAPS, type Entry, OVERRIDES_FILE } from "../../agents/agent.ts";
 import { type Catalog, whyUnusable } from "../../agents/catalog.ts";
@@ -15,13 +15,13 @@ import { readSettings } from "../../settings.ts";
 import { attempt } from "../../util/debug.ts";
 import { errorMessage, nameKey, plural } from "../../util/text.ts";
 
-/** `failure` is set if `--strict` finds a file that is broken or was not read. */
-export async function doctorCommand(host: Host, text: string): Promise<{ text: string; failure?: string }> {
+/** Returns the `/agents doctor` report as `text`. With `--strict`, `failure` lists the problems, if any were found. */
+export async function handleDoctorCommand(host: Host, text: string): Promise<{ text: string; failure?: string }> {
 	const words = text.split(/\s+/);
 	const filter = words.filter((word) => word !== "--strict").join(" ");
-	// A misspelt flag would be a filter that matches nothing, and pass.
+	// Reject unknown flags, because a misspelt `--strict` would be read as a name filter and the check would never fail.
 	if (filter.startsWith("-") || filter.includes(" --")) throw new Error("Usage: /agents doctor [name] [--strict]");
-	const { report, faults } = await examine(host, filter);
+	const { report, faults } = await examineAgentFiles(host, filter);
 	return {
 		text: report,
 		failure:
@@ -31,8 +31,11 @@ export async function doctorCommand(host: Host, text: string): Promise<{ text: s
 	};
 }
 
-/** With a filter, only the files whose agent has it in a name. */
-async function examine(host: Host, filter: string): Promise<{ report: string; faults: string[] }> {
+/**
+ * Builds the doctor's report and its list of problems. A non-empty `filter` selects the agents that have the filter
+ * text in one of their names, and describes each of them in full.
+ */
+async function examineAgentFiles(host: Host, filter: string): Promise<{ report: string; faults: string[] }> {
 	const catalog = catalogOf(host);
 	const { files, overrides, problems, unreadable, untrusted } = catalog.listing;
 	const entries = files
@@ -45,19 +48,23 @@ async function examine(host: Host, filter: string): Promise<{ report: string; fa
 			entry.kind !== "agent" && kinds.includes(entry.kind) ? [`${entry.name}: ${whyUnusable(entry)}`] : [],
 		);
 	const broken = unusable("broken");
-	const strays = [...overrides.entries.keys()]
+	const unmatchedOverrides = [...overrides.entries.keys()]
 		.filter((name) => !catalog.winner(name))
 		.map((name) => `subagent-isolation.json names "${name}", which is no agent`);
-	const ofSettings = [...orCause(() => readSettings() && []), ...overrides.faults.map(describeFault), ...problems];
+	const settingsFaults = [
+		...linesOrProblem(() => readSettings() && []),
+		...overrides.faults.map(describeFault),
+		...problems,
+	];
 	const unread = unreadable.map(({ path, cause }) => `${path}: ${cause}`);
-	const placeless = (await Promise.all(listed.map(({ agent }) => placeFaultsOf(agent)))).flat();
+	const toolLocationFaults = (await Promise.all(listed.map(({ agent }) => toolLocationFaultsOf(agent)))).flat();
 	const refusals = listed.flatMap(({ name, agent }) => refusalsOf(host, agent).map((cause) => `${name}: ${cause}`));
 	const faults = [
 		...broken,
-		...ofSettings,
+		...settingsFaults,
 		...unread,
-		...placeless,
-		...(filter ? [] : strays),
+		...toolLocationFaults,
+		...(filter ? [] : unmatchedOverrides),
 		...refusals,
 		...untrusted.map((path) => `${path} was not read, because pi does not trust the project. Add --approve.`),
 		...(entries.length === 0 ? [`No agent has "${filter}" in its name.`] : []),
@@ -67,11 +74,11 @@ async function examine(host: Host, filter: string): Promise<{ report: string; fa
 		`${faults.length > 0 ? plural(faults.length, "problem") : "No problems"}. ${plural(listed.length, "agent")}, ${plural(broken.length, "broken file")}`,
 		section("Broken", broken),
 		section("Settings", [
-			...ofSettings,
-			...strays,
-			...fact("the least sandbox of every run", [variable("PI_SUBAGENT_SANDBOX")]),
+			...settingsFaults,
+			...unmatchedOverrides,
+			...labelledLine("the least sandbox of every run", [variable("PI_SUBAGENT_SANDBOX")]),
 		]),
-		section("Cannot run as written", [...placeless, ...refusals]),
+		section("Cannot run as written", [...toolLocationFaults, ...refusals]),
 		section("Could not be read, so no agent below them runs", unread),
 		section("Not read, because pi does not trust the project", untrusted),
 		section(
@@ -115,31 +122,34 @@ function describeInFull(host: Host, catalog: Catalog, entry: Extract<Entry, { ki
 	const otherNames = catalog.namesOf(entry).filter((other) => nameKey(other) !== nameKey(callableName(catalog, entry)));
 	return section(titleOf(catalog, entry), [
 		`file: ${entry.source.path}`,
-		...fact("also called", otherNames),
+		...labelledLine("also called", otherNames),
 		...describeAgent(host, entry.agent),
 	]);
 }
 
-/** The ways in which an agent that can run will differ from what its file says. */
+/** The doctor's warnings for a usable agent: the ways in which its runs will differ from what its file says. */
 function warningsOf(host: Host, agent: Agent): string[] {
 	const { pi, ctx } = host;
-	const ofLookups = [() => chooseModel(ctx, agent).notes, () => findSkills(pi, agent, projectOf(host), ctx.cwd).notes];
+	const lookups = [() => chooseModel(ctx, agent).notes, () => findSkills(pi, agent, projectOf(host), ctx.cwd).notes];
 	return [
-		...ofLookups.flatMap(orCause).map(inPresent),
-		...fact("dropped, as pi lacks them", agent.droppedTools),
-		...fact("not honoured", agent.unhonoured),
+		...lookups.flatMap(linesOrProblem).map(toPresentTense),
+		...labelledLine("dropped, as pi lacks them", agent.droppedTools),
+		...labelledLine("not honoured", agent.unhonoured),
 		...agent.notes,
 	];
 }
 
-/** A note is worded for a run's result, and the doctor speaks of runs to come. */
-const inPresent = (note: string): string => note.replace(/\b([Ii]t) ran\b/, "$1 runs");
+/**
+ * Changes "it ran" to "it runs" in a note. Notes are worded for a finished run, but the doctor describes future runs.
+ */
+const toPresentTense = (note: string): string => note.replace(/\b([Ii]t) ran\b/, "$1 runs");
 
 function section(title: string, lines: string[]): string {
 	return lines.length === 0 ? "" : [title, ...lines.map((line) => `  ${line}`)].join("\n");
 }
 
-function fact(label: string, values: (string | number | boolean | undefined)[]): string[] {
+/** Formats a report line as "label: a, b" from the distinct truthy values. Returns no line if there are none. */
+function labelledLine(label: string, values: (string | number | boolean | undefined)[]): string[] {
 	const given = [...new Set(values.filter(Boolean))];
 	return given.length > 0 ? [`${label}: ${given.join(", ")}`] : [];
 }
@@ -152,15 +162,15 @@ function describeShadow(catalog: Catalog, entry: Entry): string {
 
 function describeAgent(host: Host, agent: Agent): string[] {
 	const { pi, ctx } = host;
-	const model = orCause(() => {
+	const model = linesOrProblem(() => {
 		const choice = chooseModel(ctx, agent);
 		const names = [choice.model, ...choice.fallbacks].map(modelName).join(", then ");
-		return [`model: ${names} (thinking ${choice.thinking})`, ...choice.notes.map(inPresent)];
+		return [`model: ${names} (thinking ${choice.thinking})`, ...choice.notes.map(toPresentTense)];
 	});
-	const skills = orCause(() => {
+	const skills = linesOrProblem(() => {
 		const found = findSkills(pi, agent, projectOf(host), ctx.cwd);
 		const names = found.skills.map((skill) => skill.name).join(", ") || "none";
-		return [...fact("skills", [agent.skills && names]), ...found.notes.map(inPresent)];
+		return [...labelledLine("skills", [agent.skills && names]), ...found.notes.map(toPresentTense)];
 	});
 	const tools = agent.tools ?? ["pi's defaults", ...agent.extraTools];
 	const rules = agent.ruleSets.flat().filter((rule) => !agent.deniedTools.includes(rule.tool));
@@ -168,13 +178,13 @@ function describeAgent(host: Host, agent: Agent): string[] {
 	return [
 		...model,
 		`tools: ${[...tools, ...(agent.canDelegate ? ["subagent"] : [])].join(", ") || "none"}`,
-		...fact("without", agent.deniedTools),
-		...fact(
+		...labelledLine("without", agent.deniedTools),
+		...labelledLine(
 			"rules",
 			rules.map(({ effect, tool, pattern }) => `${effect} ${tool}${pattern ? `(${pattern})` : ""}`),
 		),
-		...fact("coordinator", [agent.isCoordinator && "its workers keep their own tools"]),
-		...fact("extensions", [
+		...labelledLine("coordinator", [agent.isCoordinator && "its workers keep their own tools"]),
+		...labelledLine("extensions", [
 			...agent.extensionChoices.flatMap(({ only, except }) => [
 				only && (only.length > 0 ? `only ${only.join(", ")}` : "none"),
 				...except.map((name) => `not ${name}`),
@@ -182,7 +192,7 @@ function describeAgent(host: Host, agent: Agent): string[] {
 			...agent.extensionPaths.map((path) => `brings ${path}`),
 		]),
 		...skills,
-		...fact("limits", [
+		...labelledLine("limits", [
 			agent.permissionMode !== "default" && `permissionMode ${agent.permissionMode}`,
 			...CAPS.map((cap) => agent[cap] && `${cap} ${agent[cap]}`),
 			agent.worktree && "isolation worktree",
@@ -190,7 +200,7 @@ function describeAgent(host: Host, agent: Agent): string[] {
 			agent.sandbox && `network ${agent.network === true ? "open" : agent.network?.join(" ") || "none"}`,
 			agent.isForPersonOnly && "no model may choose it",
 		]),
-		...fact("runs", [
+		...labelledLine("runs", [
 			agent.runOn && `its tools through ${agent.runOn.join(" ")}`,
 			agent.setup,
 			agent.check,
@@ -198,36 +208,43 @@ function describeAgent(host: Host, agent: Agent): string[] {
 			...Object.keys(agent.mcpServers).map((name) => `MCP server ${name}`),
 		]),
 		...origins.flatMap(([path, fields]) =>
-			fact(
+			labelledLine(
 				`from ${path === agent.source.path ? "its file" : path}`,
 				fields.map(({ key }) => key),
 			),
 		),
-		...fact("dropped, as pi lacks them", agent.droppedTools),
-		...fact("not honoured", agent.unhonoured),
-		...fact("ignored, as harmless", agent.ignored),
+		...labelledLine("dropped, as pi lacks them", agent.droppedTools),
+		...labelledLine("not honoured", agent.unhonoured),
+		...labelledLine("ignored, as harmless", agent.ignored),
 		...agent.notes,
 	];
 }
 
-/** What is wrong with an agent whose file could be read. A missing API key is the machine's fault, and not the file's. */
+/**
+ * The problems of an agent whose file parses: a model or skill that cannot be resolved, and notes about its overrides.
+ * A missing API key is left out, because it is a problem of the machine and not of the agent's file.
+ */
 function refusalsOf(host: Host, agent: Agent): string[] {
 	const { pi, ctx } = host;
 	const causes = [() => chooseModel(ctx, agent), () => findSkills(pi, agent, projectOf(host), ctx.cwd)].flatMap(
-		(find) => orCause(() => find() && []),
+		(find) => linesOrProblem(() => find() && []),
 	);
 	const ignored = agent.notes.filter((note) => note.includes(OVERRIDES_FILE));
 	return [...causes.filter((cause) => !cause.includes("there is no API key")), ...ignored];
 }
 
-/** A setting that is not valid has a line of its own. */
-async function placeFaultsOf(agent: Agent): Promise<string[]> {
+/**
+ * The reason why an agent's sandbox or remote machine cannot be used, as a report line. Returns no line if an
+ * environment setting is invalid, because the report lists that problem separately.
+ */
+async function toolLocationFaultsOf(agent: Agent): Promise<string[]> {
 	const settings = attempt("reading the settings", readSettings);
 	const cause = settings && (await whyNoPlace(await settlePlace(agent, settings)));
 	return cause ? [`${agent.name}: ${cause}`] : [];
 }
 
-function orCause(describe: () => string[]): string[] {
+/** Returns the report lines from `describe`, or a single "problem:" line if `describe` throws. */
+function linesOrProblem(describe: () => string[]): string[] {
 	try {
 		return describe();
 	} catch (error) {

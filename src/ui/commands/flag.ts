@@ -1,31 +1,48 @@
-/** `pi --subagent "<name|ID> [options]" <task>`. */
+/** Handles `pi --subagent "<name|ID> [options]" <task>`, which runs a subagent from the command line. */
 import type { Host } from "../../host/host.ts";
-import { openViewer } from "../live-view/viewer.ts";
-import { refuseScript, runForScript } from "../script.ts";
-import { callOf, isSession, readRequest, send, viewOfSession } from "./agent.ts";
-import { describeOptions } from "./request.ts";
+import { openRunViewer } from "../live-view/viewer.ts";
+import { reportRefusalToScript, runCallInScriptMode } from "../script.ts";
+import {
+	isSessionReference,
+	parseAgentCommandForHost,
+	requireRunView,
+	startResumeOrSteerRun,
+	toSubagentCall,
+} from "./agent.ts";
+import { formatCommandOptions } from "./request.ts";
 
-/** @param prompt Empty if pi was given none. */
-export async function flagCommand(host: Host, value: string, prompt: string, material: string): Promise<void> {
+/**
+ * Runs the subagent that `--subagent` names: in script mode if pi has no UI, and otherwise in the background.
+ * @param value The flag's value, which is an agent name or a session ID, and options.
+ * @param prompt pi's prompt arguments joined by spaces, or an empty string if there were none.
+ * @param attachments Piped stdin and the content of `@file` arguments, which are appended to the task.
+ */
+export async function handleSubagentFlag(
+	host: Host,
+	value: string,
+	prompt: string,
+	attachments: string,
+): Promise<void> {
 	const { ctx } = host;
-	const task = [prompt, material].filter(Boolean).join("\n\n");
+	const task = [prompt, attachments].filter(Boolean).join("\n\n");
 	try {
-		const request = readRequest(host, value);
+		const request = parseAgentCommandForHost(host, value);
 		if (request.task !== "" || (request.name === undefined && !request.options.fork))
 			throw new Error(
 				'--subagent takes a name or a session ID, and options. The task follows it, as in: pi -p --subagent "coder --worktree" "Fix the test"',
 			);
 		if (!ctx.hasUI) {
 			if (task === "") throw new Error("--subagent got no task. Give one as the prompt, or pipe it in.");
-			return await runForScript(host, callOf(host, { ...request, task }), request.isJson);
+			return await runCallInScriptMode(host, toSubagentCall(host, { ...request, task }), request.isJson);
 		}
-		const isToOpen = request.name !== undefined && isSession(host, request.name) && !describeOptions(request.options);
-		const reference = task === "" ? isToOpen && request.name : await send(host, { ...request, task });
+		const isToOpen =
+			request.name !== undefined && isSessionReference(host, request.name) && !formatCommandOptions(request.options);
+		const reference = task === "" ? isToOpen && request.name : await startResumeOrSteerRun(host, { ...request, task });
 		if (!reference) ctx.ui.setEditorText(`/agent ${value} `);
-		// pi's start waits for this, and the viewer stays until the person closes it.
-		else if (ctx.mode === "tui") void openViewer(host, viewOfSession(host, reference));
+		// Do not await the run viewer: it stays open until the user closes it, and pi's startup waits for this handler.
+		else if (ctx.mode === "tui") void openRunViewer(host, requireRunView(host, reference));
 	} catch (error) {
-		if (!ctx.hasUI) return refuseScript(host, error);
+		if (!ctx.hasUI) return reportRefusalToScript(host, error);
 		ctx.ui.setEditorText(`/agent ${value} ${task}`);
 		throw error;
 	}

@@ -1,4 +1,7 @@
-/** A skill with `context: fork` runs in a subagent, and only its result enters the host's conversation. */
+/**
+ * Runs a skill whose frontmatter has `context: fork` in a subagent, so that only the skill's result enters the host's
+ * conversation.
+ */
 
 import { readFileSync } from "node:fs";
 import { dirname } from "node:path";
@@ -16,8 +19,11 @@ import type { Call } from "../../plan/caller.ts";
 import { load } from "../../util/lazy.ts";
 import { mapTexts } from "../../util/text.ts";
 
-/** Returns the way to run the skill that `/skill:name args` invokes, or undefined if pi is to expand it as usual. */
-export function forkedSkill(pi: ExtensionAPI, input: string): ((host: Host) => Promise<void>) | undefined {
+/**
+ * If the input is `/skill:name args` for a skill with `context: fork`, returns a function that runs the skill in a
+ * subagent. Returns undefined for any other input, which pi then handles as usual.
+ */
+export function forkedSkillRunnerOf(pi: ExtensionAPI, input: string): ((host: Host) => Promise<void>) | undefined {
 	const [, name = "", request = ""] = /^\/skill:(\S+)\s*(.*)$/s.exec(input) ?? [];
 	const skill = loadedSkill(pi, name);
 	if (!skill) return undefined;
@@ -27,8 +33,8 @@ export function forkedSkill(pi: ExtensionAPI, input: string): ((host: Host) => P
 
 	return async (host) => {
 		try {
-			const call = { ...callOf(skill, document, request, host.ctx), description: input };
-			await (await load(() => import("../run-actions.ts"))).startForPerson(host, call);
+			const call = { ...callOfSkill(skill, document, request, host.ctx), description: input };
+			await (await load(() => import("../run-actions.ts"))).startBackgroundRunForUser(host, call);
 		} catch (error) {
 			throw error instanceof FileError
 				? new Error(`${skill.filePath}:${error.line}: ${error.message}`, { cause: error })
@@ -37,7 +43,8 @@ export function forkedSkill(pi: ExtensionAPI, input: string): ((host: Host) => P
 	};
 }
 
-function callOf(skill: SkillFile, { fields, body }: Document, request: string, ctx: ExtensionContext): Call {
+/** Builds the subagent call for a skill. The task is the skill's body, with its arguments and variables filled in. */
+function callOfSkill(skill: SkillFile, { fields, body }: Document, request: string, ctx: ExtensionContext): Call {
 	const variables = {
 		CLAUDE_SKILL_DIR: dirname(skill.filePath),
 		CLAUDE_PROJECT_DIR: ctx.cwd,
@@ -47,11 +54,11 @@ function callOf(skill: SkillFile, { fields, body }: Document, request: string, c
 	const names = fields.read("arguments", list)?.flatMap((name) => name.split(/\s+/)) ?? [];
 	const filled = fillArguments(body, request, names);
 	const instructions = skillText(skill, fillVariables(filled.text, variables));
-	const lasting = LASTING_FIELDS.flatMap((key) => fields.find(key) ?? []).map(({ key, value }) => [key, value]);
+	const sessionFields = LASTING_FIELDS.flatMap((key) => fields.find(key) ?? []).map(({ key, value }) => [key, value]);
 	return {
 		agent: fields.read("agent", text),
 		model: fields.read("model", text),
-		skillFields: mapTexts(Object.fromEntries(lasting), (value) => fillVariables(value, variables)),
+		skillFields: mapTexts(Object.fromEntries(sessionFields), (value) => fillVariables(value, variables)),
 		task: filled.isUsed ? instructions : `${instructions}\n\n${request || "Carry out this skill."}`,
 	};
 }

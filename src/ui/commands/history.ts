@@ -1,4 +1,4 @@
-/** `/agents history [text]`. */
+/** The `/agents history [text]` command, which searches the project's runs from every pi session. */
 
 import { isActive } from "../../domain/status.ts";
 import { type RunView, sessionCostUsd, workLabels } from "../../domain/view.ts";
@@ -7,23 +7,27 @@ import type { Host } from "../../host/host.ts";
 import { causeForUser } from "../../runs/endings.ts";
 import { load } from "../../util/lazy.ts";
 import { ago, dollars, oneLine, plural } from "../../util/text.ts";
-import { type Row, showMenu } from "../menu.ts";
-import { notify } from "../notify.ts";
-import { actionsFor, perform } from "../run-actions.ts";
+import { type MenuRow, showMenu } from "../menu.ts";
+import { notifyUser } from "../notify.ts";
+import { availableRunActionsOf, performRunAction } from "../run-actions.ts";
 
-const MOST_SHOWN = 100;
+const MAX_RUNS_SHOWN = 100;
 
-export async function historyCommand(host: Host, query: string): Promise<void> {
-	const found = await host.history.search(query, MOST_SHOWN);
+export async function handleHistoryCommand(host: Host, query: string): Promise<void> {
+	const found = await host.history.search(query, MAX_RUNS_SHOWN);
 	const { views, more, problems } = found;
-	if (host.ctx.mode !== "tui" || views.length === 0) return notify(host, listHistory(found, query));
-	if (problems.length > 0) notify(host, problems.join("\n"), "error");
+	if (host.ctx.mode !== "tui" || views.length === 0) return notifyUser(host, listHistory(found, query));
+	if (problems.length > 0) notifyUser(host, problems.join("\n"), "error");
 	const count = more > 0 ? `${views.length} of ${views.length + more} runs` : plural(views.length, "run");
 	const title = ["History", count, ...(query ? [`"${oneLine(query, 30)}"`] : [])].join(" · ");
-	await showMenu(host.ctx, { title, rows: views.map((view) => runRow(host, view, true)), choices: [] });
+	await showMenu(host.ctx, { title, rows: views.map((view) => menuRowOfRun(host, view, true)), globalActions: [] });
 }
 
-export function runRow(host: Host, listed: RunView, showsAge: boolean): Row {
+/**
+ * Builds a run's row for the `/agents` and history menus, with the actions that the run allows.
+ * @param showsAge Whether the row shows how long ago the run was called. Its cost then moves to the detail lines.
+ */
+export function menuRowOfRun(host: Host, listed: RunView, showsAge: boolean): MenuRow {
 	const current = (): RunView => host.runs.find(listed.sessionId) ?? listed;
 	const state = listed.elsewhere ? `${listed.status} elsewhere` : listed.status;
 	const facts = [
@@ -37,20 +41,20 @@ export function runRow(host: Host, listed: RunView, showsAge: boolean): Row {
 		...workLabels(listed).slice(1),
 	];
 	const open = async (): Promise<void> =>
-		(await load(() => import("../live-view/viewer.ts"))).openViewer(host, current());
+		(await load(() => import("../live-view/viewer.ts"))).openRunViewer(host, current());
 	const resume = async (): Promise<void> =>
 		host.ctx.ui.setEditorText(`/agent ${host.history.adopt(listed)?.handle ?? listed.sessionId} `);
 	return {
 		label: oneLine(nameOf(listed), 60),
 		description: [...facts, listed.description].join(" · "),
 		detail: `${more.join(" · ")}\n${causeForUser(listed.activity)}`,
-		choices: () => [
+		actions: () => [
 			{ key: "enter", name: "open", run: open },
 			...(isActive(current()) ? [] : [{ key: "c", name: "resume", run: resume } as const]),
-			...actionsFor(host, current()).map((action) => ({
+			...availableRunActionsOf(host, current()).map((action) => ({
 				key: action.key,
 				name: action.name,
-				run: () => perform(host, current(), action),
+				run: () => performRunAction(host, current(), action),
 				onlyLooks: action.name === "diff",
 			})),
 		],

@@ -1,65 +1,75 @@
-/** `--subagent`, `/agents`, `/agent` and forked skills. What they do loads when one is used. */
+/**
+ * Registers `/agents`, `/agent`, the `--subagent` flag and the input handler for skills that run in a subagent. Each
+ * handler's module is loaded on first use, to keep pi's start fast.
+ */
 
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { Host, OpenHost } from "../../host/host.ts";
 import { hostArguments, isStartedForScript } from "../../launch/host-command.ts";
 import { load } from "../../util/lazy.ts";
-import { hasFirstPrompt, splitFirstPrompt } from "./first-prompt.ts";
 
-type CarryOut = (ctx: ExtensionContext, command: (host: Host) => Promise<void>) => Promise<void>;
+/** Runs a command with the `Host`, and shows the user any error that the command throws. */
+type CommandRunner = (ctx: ExtensionContext, command: (host: Host) => Promise<void>) => Promise<void>;
 
 const HANDLED = { action: "handled" } as const;
 
 export function registerCommands(pi: ExtensionAPI, openHost: OpenHost): void {
-	const carryOut: CarryOut = async (ctx, command) => {
+	const runCommand: CommandRunner = async (ctx, command) => {
 		const host = await openHost(ctx);
 		try {
 			await command(host);
 		} catch (error) {
-			(await load(() => import("../notify.ts"))).notifyOfError(host, error);
+			(await load(() => import("../notify.ts"))).notifyUserOfError(host, error);
 		}
 	};
-	registerFlag(pi, carryOut);
+	registerFlag(pi, runCommand);
 	if (isStartedForScript()) return;
 
-	// pi gives a completion function no context.
-	let session: ExtensionContext | undefined;
+	// pi passes no `ExtensionContext` to `getArgumentCompletions`, so keep the one from `session_start`.
+	let sessionContext: ExtensionContext | undefined;
 	pi.on("session_start", (_event, ctx) => {
-		session = ctx;
+		sessionContext = ctx;
 	});
 	pi.registerCommand("agents", {
 		description: "List runs and agents; history, cost, stop, diff, undo, apply, discard, new, edit, doctor, help",
 		getArgumentCompletions: async (text) =>
-			session ? (await load(() => import("./completions.ts"))).completeAgents(await openHost(session), text) : null,
+			sessionContext
+				? (await load(() => import("./completions.ts"))).autocompleteAgentsCommand(await openHost(sessionContext), text)
+				: null,
 		handler: (text, ctx) =>
-			carryOut(ctx, async (host) => (await load(() => import("./agents.ts"))).agentsCommand(host, text)),
+			runCommand(ctx, async (host) => (await load(() => import("./agents.ts"))).handleAgentsCommand(host, text)),
 	});
-	const agent = (ctx: ExtensionContext, text: string, material?: string): Promise<void> =>
-		carryOut(ctx, async (host) => (await load(() => import("./agent.ts"))).agentCommand(host, text, material));
+	const agent = (ctx: ExtensionContext, text: string, attachments?: string): Promise<void> =>
+		runCommand(ctx, async (host) =>
+			(await load(() => import("./agent.ts"))).handleAgentCommand(host, text, attachments),
+		);
 	pi.registerCommand("agent", {
 		description: "Start an agent, or steer, resume or open a run: <name|handle> [options] [message]",
 		getArgumentCompletions: async (text) =>
-			session ? (await load(() => import("./completions.ts"))).completeAgent(await openHost(session), text) : null,
+			sessionContext
+				? (await load(() => import("./completions.ts"))).autocompleteAgentCommand(await openHost(sessionContext), text)
+				: null,
 		handler: (text, ctx) => agent(ctx, text),
 	});
 
 	pi.on("input", async ({ text, source }, ctx) => {
 		if (source === "extension") return undefined;
-		// Behind piped input, pi does not see the command.
+		// pi prepends piped stdin to the first prompt, and then does not recognize a `/agent` command in that prompt. So
+		// detect the command in pi's command-line arguments and run it here.
 		const [command = ""] = hostArguments().messages;
 		if (!ctx.hasUI && command.startsWith("/agent ") && text.endsWith(command)) {
-			await agent(ctx, command.slice("/agent ".length), splitFirstPrompt(text).material);
+			await agent(ctx, command.slice("/agent ".length), splitFirstPrompt(text).attachments);
 			return HANDLED;
 		}
 		if (!text.startsWith("/skill:")) return undefined;
-		const run = (await load(() => import("./forked-skill.ts"))).forkedSkill(pi, text);
+		const run = (await load(() => import("./forked-skill.ts"))).forkedSkillRunnerOf(pi, text);
 		if (!run) return undefined;
-		await carryOut(ctx, run);
+		await runCommand(ctx, run);
 		return HANDLED;
 	});
 }
 
-function registerFlag(pi: ExtensionAPI, carryOut: CarryOut): void {
+function registerFlag(pi: ExtensionAPI, runCommand: CommandRunner): void {
 	pi.registerFlag("subagent", {
 		type: "string",
 		description: 'Run one agent on the prompt: "<name|session ID> [--worktree] [--json] ..."',
@@ -67,22 +77,58 @@ function registerFlag(pi: ExtensionAPI, carryOut: CarryOut): void {
 	pi.on("session_start", async ({ reason }, ctx) => {
 		const value = pi.getFlag("subagent");
 		if (reason !== "startup" || typeof value !== "string") return;
-		const run = (words: string[], material: string): Promise<void> =>
-			carryOut(ctx, async (host) =>
-				(await load(() => import("./flag.ts"))).flagCommand(host, value, words.join(" "), material),
+		const run = (words: string[], attachments: string): Promise<void> =>
+			runCommand(ctx, async (host) =>
+				(await load(() => import("./flag.ts"))).handleSubagentFlag(host, value, words.join(" "), attachments),
 			);
 		if (ctx.hasUI && !hasFirstPrompt()) return run([], "");
 
-		let wordsToCome: number | undefined;
+		// pi sends each command-line prompt argument as a separate `input` event. The first event runs the subagent with
+		// all of the arguments, so the events for the remaining arguments are swallowed.
+		let argumentsToSkip: number | undefined;
 		pi.on("input", async ({ text, source }) => {
 			if (source === "extension") return undefined;
-			if (wordsToCome !== undefined) return wordsToCome-- > 0 ? HANDLED : undefined;
-			const { words, material } = splitFirstPrompt(text);
-			wordsToCome = words.length - 1;
-			await run(words, material);
+			if (argumentsToSkip !== undefined) return argumentsToSkip-- > 0 ? HANDLED : undefined;
+			const { words, attachments } = splitFirstPrompt(text);
+			argumentsToSkip = words.length - 1;
+			await run(words, attachments);
 			return HANDLED;
 		});
-		// There was no prompt, or another extension took it. To exit with 0 would claim a run.
-		pi.on("session_shutdown", () => (wordsToCome === undefined && !ctx.hasUI ? run([], "") : undefined));
+		// If no `input` event arrived, there was no prompt or another extension consumed it. Run with an empty task so that
+		// the script gets an error, because exit code 0 would claim that a run succeeded.
+		pi.on("session_shutdown", () => (argumentsToSkip === undefined && !ctx.hasUI ? run([], "") : undefined));
 	});
+}
+
+/** The prompt that pi was started with, split into its command-line arguments and its attached content. */
+interface FirstPrompt {
+	/** All prompt arguments from pi's command line. Left to itself, pi would send each one as a separate prompt. */
+	words: string[];
+	/** Piped stdin and the content of `@file` arguments. */
+	attachments: string;
+}
+
+/**
+ * Splits pi's first prompt into its parts. pi builds that prompt by joining piped stdin, `@file` content and the first
+ * prompt argument, with no separator.
+ */
+function splitFirstPrompt(text: string): FirstPrompt {
+	const { messages, fileArgs } = hostArguments();
+	const [first = "", ...rest] = messages;
+	// If the prompt does not end with the first argument, another extension has rewritten it, so it cannot be split.
+	if (!text.endsWith(first)) return { words: [text, ...rest], attachments: "" };
+	const attachments = text.slice(0, text.length - first.length);
+	return {
+		words: messages,
+		attachments: fileArgs.length > 0 ? attachments.replace(/(?<=.)<file name="/, "\n\n$&") : attachments,
+	};
+}
+
+/**
+ * Whether pi will send a first prompt from its command line. Piped stdin is not checked, so call this function only
+ * when pi has a UI.
+ */
+function hasFirstPrompt(): boolean {
+	const { messages, fileArgs, mode } = hostArguments();
+	return mode !== "rpc" && (messages.some(Boolean) || fileArgs.length > 0);
 }

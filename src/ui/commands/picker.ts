@@ -1,4 +1,7 @@
-/** The list that a bare `/agents` opens: the runs of this session, those of others that wait, and then the agents. */
+/**
+ * The menu that `/agents` opens when it has no arguments. It lists this session's runs, then other sessions' runs that
+ * need the user, and then the agents.
+ */
 
 import type { Entry } from "../../agents/agent.ts";
 import { usableAgents, whyUnusable } from "../../agents/catalog.ts";
@@ -6,15 +9,15 @@ import { type RunView, sessionCostUsd } from "../../domain/view.ts";
 import type { Host } from "../../host/host.ts";
 import { catalogOf } from "../../plan/target.ts";
 import { dollars, nameKey, oneLine, plural } from "../../util/text.ts";
-import { type Choice, type Row, showMenu } from "../menu.ts";
-import { notify } from "../notify.ts";
-import { editAgent } from "./agent-file.ts";
-import { historyCommand, runRow } from "./history.ts";
-import { chooseAgentModel, switchAgent } from "./tuning.ts";
+import { type MenuAction, type MenuRow, showMenu } from "../menu.ts";
+import { notifyUser } from "../notify.ts";
+import { editAgentFile } from "./agent-file.ts";
+import { handleHistoryCommand, menuRowOfRun } from "./history.ts";
+import { setAgentModelOverride, turnAgentOnOrOff } from "./tuning.ts";
 
-export async function pick(host: Host, ofOthers: RunView[]): Promise<void> {
+export async function showRunsAndAgentsMenu(host: Host, otherSessionRuns: RunView[]): Promise<void> {
 	const unreadable = host.unreadableRuns();
-	if (unreadable.length > 0) notify(host, unreadable.join("\n"), "error");
+	if (unreadable.length > 0) notifyUser(host, unreadable.join("\n"), "error");
 	const views = host.runs.all();
 	const catalog = catalogOf(host);
 	const agents = usableAgents(catalog);
@@ -25,40 +28,40 @@ export async function pick(host: Host, ofOthers: RunView[]): Promise<void> {
 	const title = [
 		plural(views.length, "run"),
 		dollars(views.reduce((sum, view) => sum + (view.parent ? 0 : sessionCostUsd(view)), 0)),
-		...(ofOthers.length > 0 ? [`${ofOthers.length} waiting from before`] : []),
+		...(otherSessionRuns.length > 0 ? [`${otherSessionRuns.length} waiting from before`] : []),
 		plural(agents.length, "agent"),
 	];
 	await showMenu(host.ctx, {
 		title: title.join(" · "),
 		rows: [
-			...views.map((view) => runRow(host, view, false)),
-			...ofOthers.map((view) => runRow(host, view, true)),
+			...views.map((view) => menuRowOfRun(host, view, false)),
+			...otherSessionRuns.map((view) => menuRowOfRun(host, view, true)),
 			...agents.map(({ name, description }) => agentRow(host, name, oneLine(description, 300))),
 			...unusable,
 		],
-		choices: [
-			{ key: "h", name: "history", run: () => historyCommand(host, "") },
+		globalActions: [
+			{ key: "h", name: "history", run: () => handleHistoryCommand(host, "") },
 			{ key: "n", name: "new", run: async () => host.ctx.ui.setEditorText("/agents new ") },
 		],
 	});
 }
 
-function agentRow(host: Host, name: string, description: string): Row {
-	const choices: Choice[] = [
+function agentRow(host: Host, name: string, description: string): MenuRow {
+	const actions: MenuAction[] = [
 		{ key: "enter", name: "start", run: async () => host.ctx.ui.setEditorText(`/agent ${nameKey(name)} `) },
-		{ key: "e", name: "edit", run: () => editAgent(host, name) },
-		{ key: "m", name: "model", run: () => chooseAgentModel(host, name) },
-		{ key: "o", name: "turn off", run: () => switchAgent(host, name, "off") },
+		{ key: "e", name: "edit", run: () => editAgentFile(host, name) },
+		{ key: "m", name: "model", run: () => setAgentModelOverride(host, name) },
+		{ key: "o", name: "turn off", run: () => turnAgentOnOrOff(host, name, "off") },
 	];
-	return { label: `+ ${oneLine(name, 60)}`, description, detail: description, choices: () => choices };
+	return { label: `+ ${oneLine(name, 60)}`, description, detail: description, actions: () => actions };
 }
 
-function unusableRow(host: Host, name: string, entry: Exclude<Entry, { kind: "agent" }>): Row {
+function unusableRow(host: Host, name: string, entry: Exclude<Entry, { kind: "agent" }>): MenuRow {
 	const isOff = entry.kind === "disabled";
-	const choices: Choice[] = [
-		{ key: "e", name: "edit", run: () => editAgent(host, name) },
-		...(isOff ? [{ key: "o", name: "turn on", run: () => switchAgent(host, name, "on") } as const] : []),
+	const actions: MenuAction[] = [
+		{ key: "e", name: "edit", run: () => editAgentFile(host, name) },
+		...(isOff ? [{ key: "o", name: "turn on", run: () => turnAgentOnOrOff(host, name, "on") } as const] : []),
 	];
 	const detail = oneLine(whyUnusable(entry), 300);
-	return { label: `- ${oneLine(name, 60)}`, description: isOff ? "off" : "broken", detail, choices: () => choices };
+	return { label: `- ${oneLine(name, 60)}`, description: isOff ? "off" : "broken", detail, actions: () => actions };
 }

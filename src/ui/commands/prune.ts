@@ -1,12 +1,15 @@
-/** `/agents prune <days>`. Nothing is deleted without a yes, and unapplied work takes a second one. */
+/**
+ * The `/agents prune <days>` command, which deletes old subagent sessions. Nothing is deleted without the user's
+ * confirmation, and sessions with unapplied changes need a separate confirmation.
+ */
 
 import { basename } from "node:path";
 import { deleteSession, findOldSessions, freeUnusedSpace, type OldSession } from "../../history/prune.ts";
 import type { Host } from "../../host/host.ts";
 import { ago, errorMessage, oneLine, plural } from "../../util/text.ts";
-import { confirm } from "../confirm.ts";
+import { askYesOrNo } from "../confirm.ts";
 
-export async function pruneCommand({ ctx, runs }: Host, days: string): Promise<string> {
+export async function handlePruneCommand({ ctx, runs }: Host, days: string): Promise<string> {
 	if (!/^\d+(\.\d+)?$/.test(days))
 		throw new Error("Usage: /agents prune <days>. It offers to delete sessions not used for that many days.");
 	const old = await findOldSessions(Number(days));
@@ -21,16 +24,16 @@ export async function pruneCommand({ ctx, runs }: Host, days: string): Promise<s
 		);
 
 	const withWork = old.filter((session) => session.unappliedWork);
-	const plain = old.filter((session) => !session.unappliedWork);
+	const withoutWork = old.filter((session) => !session.unappliedWork);
 	const ask = (title: string, effect: string, sessions: OldSession[]): Promise<boolean> =>
-		confirm(ctx, title, [effect, ...sessions.toReversed().map(describe)], "No");
-	const title = `Delete ${plural(plain.length, "subagent session")} ${age}?`;
+		askYesOrNo(ctx, title, [effect, ...sessions.toReversed().map(describe)], "No");
+	const title = `Delete ${plural(withoutWork.length, "subagent session")} ${age}?`;
 	if (
-		plain.length > 0 &&
-		!(await ask(title, "They are of all your projects, and can then not be resumed or undone:", plain))
+		withoutWork.length > 0 &&
+		!(await ask(title, "They are of all your projects, and can then not be resumed or undone:", withoutWork))
 	)
 		return "Nothing was deleted.";
-	const alsoWork =
+	const deletesWork =
 		withWork.length > 0 &&
 		(await ask(
 			`Delete ${plural(withWork.length, "session")} with unapplied work?`,
@@ -39,8 +42,8 @@ export async function pruneCommand({ ctx, runs }: Host, days: string): Promise<s
 		));
 
 	const failures: string[] = [];
-	const doomed = alsoWork ? old : plain;
-	for (const session of doomed) {
+	const toDelete = deletesWork ? old : withoutWork;
+	for (const session of toDelete) {
 		try {
 			await deleteSession(session, ctx.cwd);
 			runs.reread(session.id);
@@ -49,11 +52,13 @@ export async function pruneCommand({ ctx, runs }: Host, days: string): Promise<s
 		}
 	}
 	const kept =
-		withWork.length > 0 && !alsoWork ? [`Kept ${plural(withWork.length, "session")} with unapplied work.`] : [];
+		withWork.length > 0 && !deletesWork ? [`Kept ${plural(withWork.length, "session")} with unapplied work.`] : [];
 	const busy = await freeUnusedSpace();
 	const later =
 		busy > 0 ? [`Runs are going in ${plural(busy, "project")}. A later prune frees their recorded changes.`] : [];
-	return [`Deleted ${plural(doomed.length - failures.length, "session")}.`, ...kept, ...failures, ...later].join("\n");
+	return [`Deleted ${plural(toDelete.length - failures.length, "session")}.`, ...kept, ...failures, ...later].join(
+		"\n",
+	);
 }
 
 function describe({ id, record, changedAt, unappliedWork }: OldSession): string {

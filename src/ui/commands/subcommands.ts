@@ -1,5 +1,5 @@
-/** The words that can follow `/agents`, for its completions and its help. */
-import { OPTIONS } from "./request.ts";
+/** The table of `/agents` subcommands, which autocompletion uses, and the text of `/agents help`. */
+import { AGENT_COMMAND_OPTIONS } from "./request.ts";
 
 export const SUBCOMMANDS: Record<string, [parameters: string, description: string]> = {
 	history: ["[text]", "Find this project's runs, from every session"],
@@ -20,7 +20,7 @@ export const SUBCOMMANDS: Record<string, [parameters: string, description: strin
 	help: ["", "List these commands"],
 };
 
-export function helpText(): string {
+export function formatCommandHelp(): string {
 	const row = (usage: string, description: string): string => `${usage.padEnd(34)} ${description}`;
 	return [
 		row("/agents", "List runs and agents"),
@@ -28,7 +28,7 @@ export function helpText(): string {
 		"",
 		row("/agent <run> [message]", "Open a run, or steer or resume it"),
 		row("/agent <name> [options] <task>", "Start an agent"),
-		...Object.entries(OPTIONS).map(([name, option]) =>
+		...Object.entries(AGENT_COMMAND_OPTIONS).map(([name, option]) =>
 			row(`  --${name} ${"value" in option ? option.value : ""}`, option.description),
 		),
 		"",

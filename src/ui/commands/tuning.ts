@@ -1,4 +1,4 @@
-/** `/agents model`, `on` and `off`, which write `subagent-isolation.json`. */
+/** The `/agents model`, `/agents on` and `/agents off` commands, which save overrides in `subagent-isolation.json`. */
 
 import { join } from "node:path";
 import { getAgentDir, ModelSelectorComponent } from "@earendil-works/pi-coding-agent";
@@ -12,35 +12,39 @@ import type { Host } from "../../host/host.ts";
 import { catalogOf } from "../../plan/target.ts";
 import { attempt } from "../../util/debug.ts";
 import { modelRuntimeOf } from "../../util/pi-workarounds.ts";
-import { notify } from "../notify.ts";
+import { notifyUser } from "../notify.ts";
 
-export async function switchAgent(host: Host, name: string, state: "on" | "off"): Promise<void> {
+export async function turnAgentOnOrOff(host: Host, name: string, state: "on" | "off"): Promise<void> {
 	if (name === "") throw new Error(`Usage: /agents ${state} <name>`);
 	const entry = findEntry(catalogOf(host), name);
-	if (entry.kind === (state === "on" ? "agent" : "disabled")) return notify(host, `${name} is already ${state}.`);
-	const files = await save(host, name, { key: "disabled", value: state === "off" });
-	const now = findEntry(catalogOf(host), name);
-	if (now.kind !== "agent" && (state === "on" || now.kind !== "disabled"))
-		throw new Error(`Saved in ${files}, but ${name} cannot run. ${whyUnusable(now)}`);
-	notify(host, `${name} is ${state}. Saved in ${files}`);
+	if (entry.kind === (state === "on" ? "agent" : "disabled")) return notifyUser(host, `${name} is already ${state}.`);
+	const files = await saveOverride(host, name, { key: "disabled", value: state === "off" });
+	const updated = findEntry(catalogOf(host), name);
+	if (updated.kind !== "agent" && (state === "on" || updated.kind !== "disabled"))
+		throw new Error(`Saved in ${files}, but ${name} cannot run. ${whyUnusable(updated)}`);
+	notifyUser(host, `${name} is ${state}. Saved in ${files}`);
 }
 
-/** @param written Without it, the person picks one. `reset` goes back to the model of the agent's file. */
-export async function chooseAgentModel(host: Host, name: string, written?: string): Promise<void> {
+/**
+ * Handles `/agents model` by saving the model that an agent runs on.
+ * @param requested The model that the user typed, or `reset` to go back to the model in the agent's file. If it is
+ * omitted, the user picks a model from pi's model selector.
+ */
+export async function setAgentModelOverride(host: Host, name: string, requested?: string): Promise<void> {
 	const { ctx } = host;
-	if (name === "" || (!written && ctx.mode !== "tui"))
+	if (name === "" || (!requested && ctx.mode !== "tui"))
 		throw new Error("Usage: /agents model <name> <provider/id|reset>");
 	const agent = findAgent(catalogOf(host), name);
-	if (!written) notify(host, `Choose the model of the agent ${agent.name}. Your own stays as it is.`);
-	const model = written ?? (await pickModel(host, agent));
+	if (!requested) notifyUser(host, `Choose the model of the agent ${agent.name}. Your own stays as it is.`);
+	const model = requested ?? (await pickModel(host, agent));
 	if (model === undefined) return;
 	if (model !== "reset") {
 		const { notes } = chooseModel(ctx, { ...agent, insistsOnModel: false }, model, true);
 		if (notes.length > 0) throw new Error(`No model matches "${model}". Choose one from \`pi --list-models\`.`);
 	}
-	const files = await save(host, name, { key: "model", value: model === "reset" ? null : model });
+	const files = await saveOverride(host, name, { key: "model", value: model === "reset" ? null : model });
 	const chosen = chooseModel(ctx, findAgent(catalogOf(host), name));
-	notify(
+	notifyUser(
 		host,
 		`${name} now runs on ${modelName(chosen.model)}${splitThinking(model).thinking ? ` (thinking ${chosen.thinking})` : ""}. Saved in ${files}`,
 	);
@@ -62,19 +66,23 @@ function pickModel({ ctx }: Host, agent: Agent): Promise<string | undefined> {
 	);
 }
 
-/** Writes where the field is set now, since a project's entry would overrule yours. Resolves with the files, as text. */
-async function save(host: Host, name: string, change: Change): Promise<string> {
+/**
+ * Saves an agent's override in the `subagent-isolation.json` that already sets the field, because a project's override
+ * would take precedence over a new one in the user's file. If no file sets the field, the user's file is used. Resolves
+ * with the paths written, joined for display.
+ */
+async function saveOverride(host: Host, name: string, change: Change): Promise<string> {
 	const catalog = catalogOf(host);
 	const names = catalog.namesOf(findEntry(catalog, name));
-	const setting = overridesFor(catalog.listing.overrides, names).layers.filter(({ values }) =>
+	const layersWithField = overridesFor(catalog.listing.overrides, names).layers.filter(({ values }) =>
 		setsField(values, change),
 	);
-	const own = join(getAgentDir(), OVERRIDES_FILE);
-	const paths = [...new Set(setting.map(({ path }) => path))];
-	// What you turn off stays off, whatever a project says.
+	const userFile = join(getAgentDir(), OVERRIDES_FILE);
+	const paths = [...new Set(layersWithField.map(({ path }) => path))];
+	// Disabling an agent is always saved in the user's file, because a project's override cannot enable it again.
 	const files =
 		change.value === true || paths.length === 0
-			? [own]
+			? [userFile]
 			: change.key === "model" && change.value
 				? paths.slice(-1)
 				: paths;

@@ -1,4 +1,4 @@
-/** A run's stored session, drawn with pi's own components and read on as it grows. */
+/** Renders a subagent's stored transcript with pi's own message components, and follows the file as it grows. */
 import { contentText } from "@earendil-works/pi-ai";
 import {
 	AssistantMessageComponent,
@@ -21,10 +21,10 @@ import { readFrom } from "../../store/transcript.ts";
 import { errorMessage, inert, isRecord } from "../../util/text.ts";
 import { subagentRenderers } from "../renderers.ts";
 
-/** Of a longer session, only the end is drawn. */
-const MOST_BYTES = 1024 * 1024;
+/** The most bytes of a transcript to read at once. If more are unread, only the last messages are shown. */
+const MAX_READ_BYTES = 1024 * 1024;
 
-const DEFINITIONS = {
+const BUILT_IN_TOOL_FACTORIES = {
 	read: createReadToolDefinition,
 	edit: createEditToolDefinition,
 	write: createWriteToolDefinition,
@@ -35,7 +35,7 @@ const DEFINITIONS = {
 	ls: createLsToolDefinition,
 };
 
-export class Transcript extends Container {
+export class TranscriptComponent extends Container {
 	readonly #path: string;
 	readonly #tui: TUI;
 	readonly #cwd: string;
@@ -51,14 +51,15 @@ export class Transcript extends Container {
 		this.#cwd = cwd;
 	}
 
-	readOn(): void {
+	/** Adds the entries that were appended to the transcript file since the last read. */
+	readNewEntries(): void {
 		if (this.#isUnreadable) return;
 		try {
-			const { entries, offset, skipped } = readFrom(this.#path, this.#offset, MOST_BYTES);
+			const { entries, offset, skipped } = readFrom(this.#path, this.#offset, MAX_READ_BYTES);
 			this.#offset = offset;
 			if (skipped && entries.length > 0)
 				this.#addNotice(`Earlier messages are left out. pi --export ${this.#path} shows all.`);
-			for (const entry of entries) this.#add(inertDeep(entry) as SessionEntry);
+			for (const entry of entries) this.#add(sanitizeDeep(entry) as SessionEntry);
 		} catch (error) {
 			this.#isUnreadable = true;
 			this.#addNotice(`The transcript cannot be read: ${errorMessage(error)}`);
@@ -98,8 +99,8 @@ export class Transcript extends Container {
 
 	#renderers(name: string): ToolRenderers | undefined {
 		if (name === "subagent") return subagentRenderers;
-		return Object.hasOwn(DEFINITIONS, name)
-			? (DEFINITIONS[name as keyof typeof DEFINITIONS](this.#cwd) as ToolRenderers)
+		return Object.hasOwn(BUILT_IN_TOOL_FACTORIES, name)
+			? (BUILT_IN_TOOL_FACTORIES[name as keyof typeof BUILT_IN_TOOL_FACTORIES](this.#cwd) as ToolRenderers)
 			: undefined;
 	}
 
@@ -113,11 +114,14 @@ export class Transcript extends Container {
 	}
 }
 
-/** Any string in a child's message may hold escape sequences, tool arguments and details included. */
-function inertDeep(value: unknown): unknown {
+/**
+ * Strips terminal escape sequences from every string in a transcript entry, object keys included. Any text from a child
+ * may contain them, even tool arguments and result details.
+ */
+function sanitizeDeep(value: unknown): unknown {
 	if (typeof value === "string") return inert(value);
-	if (Array.isArray(value)) return value.map(inertDeep);
+	if (Array.isArray(value)) return value.map(sanitizeDeep);
 	return isRecord(value)
-		? Object.fromEntries(Object.entries(value).map(([key, inner]) => [inert(key), inertDeep(inner)]))
+		? Object.fromEntries(Object.entries(value).map(([key, inner]) => [inert(key), sanitizeDeep(inner)]))
 		: value;
 }

@@ -1,4 +1,4 @@
-/** One run's live transcript, with a line to steer or resume it. */
+/** The run viewer: a panel that shows one run's live transcript, with an input line to steer or resume the run. */
 
 import { type Component, type Focusable, Input, Text } from "@earendil-works/pi-tui";
 import { errorMessageFor, TERMINAL_ADVICE } from "../../domain/advice.ts";
@@ -10,46 +10,58 @@ import type { Host } from "../../host/host.ts";
 import { causeForUser } from "../../runs/endings.ts";
 import { MAKING_WORKTREE } from "../../runs/progress.ts";
 import { clock, dollars, inert, oneLine, plural } from "../../util/text.ts";
-import { FRAME_MS, firstLines, fit, heading, NARROWEST, renderWithin, rule, statusMark } from "../layout.ts";
-import { Scroller } from "../pager.ts";
-import { actionsFor, sendToRun } from "../run-actions.ts";
-import { type Screen, takeStage } from "../stage.ts";
-import { Transcript } from "./transcript.ts";
+import {
+	MIN_RENDER_WIDTH,
+	REDRAW_INTERVAL_MS,
+	renderHorizontalRule,
+	renderStatusIcon,
+	renderViewHeading,
+	renderWithinWidth,
+	truncateToColumns,
+	wrapToMaxLines,
+} from "../layout.ts";
+import { LineScroller } from "../pager.ts";
+import { availableRunActionsOf, steerOrResumeRun } from "../run-actions.ts";
+import { showTerminalPanel, type TerminalPanelContext } from "../stage.ts";
+import { TranscriptComponent } from "./transcript.ts";
 
-/** pi's messages carry marks for the terminal's "jump to prompt", which make no sense in a scrolling pane. */
-const PROMPT_MARKS = new RegExp(`${String.fromCharCode(27)}\\]133;[A-D]${String.fromCharCode(7)}`, "g");
+/**
+ * Matches the OSC 133 escape sequences that pi's message components emit for the terminal's "jump to prompt" feature.
+ * The run viewer strips them, because they would point at the wrong lines in a pane that scrolls.
+ */
+const OSC_133_SEQUENCES = new RegExp(`${String.fromCharCode(27)}\\]133;[A-D]${String.fromCharCode(7)}`, "g");
 
 const NOTICE_ROWS = 9;
 
-export async function openViewer(host: Host, run: RunView): Promise<void> {
+export async function openRunViewer(host: Host, run: RunView): Promise<void> {
 	const view = host.history.adopt(run);
-	if (view) await takeStage<void>(host.ctx, (screen) => new Viewer(host, view, screen));
+	if (view) await showTerminalPanel<void>(host.ctx, (panel) => new Viewer(host, view, panel));
 }
 
 export class Viewer implements Component, Focusable {
 	readonly capturesViewportInput = true;
 	readonly #host: Host;
-	readonly #screen: Screen;
-	readonly #transcript: Transcript;
-	readonly #scroller = new Scroller("end");
+	readonly #panel: TerminalPanelContext;
+	readonly #transcript: TranscriptComponent;
+	readonly #scroller = new LineScroller("end");
 	readonly #input = new Input();
 	readonly #timer: NodeJS.Timeout;
 	#view: RunView;
 	#notice = "";
 
-	constructor(host: Host, view: RunView, screen: Screen) {
+	constructor(host: Host, view: RunView, panel: TerminalPanelContext) {
 		this.#host = host;
 		this.#view = view;
-		this.#screen = screen;
+		this.#panel = panel;
 		const record = storedRecord(view.sessionId);
-		this.#transcript = new Transcript(
+		this.#transcript = new TranscriptComponent(
 			view.sessionId,
-			screen.tui,
+			panel.tui,
 			record?.worktree?.path ?? record?.cwd ?? host.ctx.cwd,
 		);
 		this.#input.onSubmit = (text) => void this.#submit(text.trim());
-		this.#timer = setInterval(() => this.#refresh(), FRAME_MS).unref();
-		host.once("closing", screen.done);
+		this.#timer = setInterval(() => this.#refresh(), REDRAW_INTERVAL_MS).unref();
+		host.once("closing", panel.done);
 		this.#refresh();
 	}
 
@@ -62,7 +74,7 @@ export class Viewer implements Component, Focusable {
 	}
 
 	render(width: number): string[] {
-		const { theme, tui } = this.#screen;
+		const { theme, tui } = this.#panel;
 		const view = this.#view;
 		const state = view.elsewhere
 			? "running in another pi"
@@ -78,44 +90,44 @@ export class Viewer implements Component, Focusable {
 			plural(view.turns, "turn"),
 			dollars(view.costUsd),
 		];
-		const title = `${statusMark(theme, view.status, Date.now())} ${theme.bold(view.handle)} ${view.description}`;
+		const title = `${renderStatusIcon(theme, view.status, Date.now())} ${theme.bold(view.handle)} ${view.description}`;
 		const ending =
 			isActive(view) || ["completed", "needs_input"].includes(view.status)
 				? ""
 				: theme.fg("warning", causeForUser(view.activity));
 		const tail = view.draft ? inert(view.draft.toWellFormed()) : ending;
 		const lines = [
-			...this.#transcript.render(Math.max(width, NARROWEST)),
+			...this.#transcript.render(Math.max(width, MIN_RENDER_WIDTH)),
 			...[tail, !isActive(view) && view.receipt && theme.fg("dim", inert(view.receipt))].flatMap((text) =>
-				text ? ["", ...renderWithin(new Text(text, 1, 0), width)] : [],
+				text ? ["", ...renderWithinWidth(new Text(text, 1, 0), width)] : [],
 			),
 		];
 		const hints = [
 			...(view.elsewhere
 				? ["only that pi can steer or stop it"]
 				: [`enter ${isActive(view) ? "steer" : view.status === "needs_input" ? "answer" : "resume"}`]),
-			...actionsFor(this.#host, view).map(({ name }) => `/${name}`),
+			...availableRunActionsOf(this.#host, view).map(({ name }) => `/${name}`),
 			"↑↓ scroll",
 			"esc close",
 		];
-		const foot = this.#notice
-			? firstLines(this.#notice, width, NOTICE_ROWS).map((line) => theme.fg("warning", line))
+		const footer = this.#notice
+			? wrapToMaxLines(this.#notice, width, NOTICE_ROWS).map((line) => theme.fg("warning", line))
 			: [theme.fg("dim", hints.join(" · "))];
 		return [
-			...heading(theme, title, facts.join(" · "), width),
-			...this.#scroller.window(lines, tui, 4 + foot.length).map((line) => line.replace(PROMPT_MARKS, "")),
-			rule(theme, width),
-			...renderWithin(this.#input, width),
-			...foot,
-		].map((line) => fit(line, width));
+			...renderViewHeading(theme, title, facts.join(" · "), width),
+			...this.#scroller.visibleLines(lines, tui, 4 + footer.length).map((line) => line.replace(OSC_133_SEQUENCES, "")),
+			renderHorizontalRule(theme, width),
+			...renderWithinWidth(this.#input, width),
+			...footer,
+		].map((line) => truncateToColumns(line, width));
 	}
 
 	handleInput(data: string): void {
-		const { keys, done, tui } = this.#screen;
+		const { keys, done, tui } = this.#panel;
 		this.#notice = "";
 		if (keys.matches(data, "tui.select.cancel")) done();
 		else if (keys.matches(data, "app.tools.expand")) this.#transcript.toggleExpanded();
-		else if (!this.#scroller.press(data)) this.#input.handleInput(data);
+		else if (!this.#scroller.handleScrollKey(data)) this.#input.handleInput(data);
 		tui.requestRender();
 	}
 
@@ -125,26 +137,29 @@ export class Viewer implements Component, Focusable {
 
 	dispose(): void {
 		clearInterval(this.#timer);
-		this.#host.off("closing", this.#screen.done);
+		this.#host.off("closing", this.#panel.done);
 	}
 
 	#refresh(): void {
 		const before = this.#view;
 		this.#view = this.#host.runs.find(before.sessionId) ?? before;
 		if (before.elsewhere && !this.#view.elsewhere) this.#notice = "";
-		this.#transcript.readOn();
-		this.#screen.tui.requestRender();
+		this.#transcript.readNewEntries();
+		this.#panel.tui.requestRender();
 	}
 
+	/**
+	 * Handles a line that the user entered in the run viewer: an action such as `/stop`, or else a message to the agent.
+	 */
 	async #submit(text: string): Promise<void> {
 		if (text === "") return;
 		const [host, view] = [this.#host, this.#view];
 		this.#input.setValue("");
 		try {
-			const action = actionsFor(host, view).find(({ name }) => text === `/${name}`);
+			const action = availableRunActionsOf(host, view).find(({ name }) => text === `/${name}`);
 			if (action) this.#notice = inert((await action.run(host, view)) ?? "");
 			else if (/^\/\w+$/.test(text)) throw new Error(`${text} is not possible for this run now.`);
-			else await sendToRun(host, view.sessionId, text);
+			else await steerOrResumeRun(host, view.sessionId, text);
 		} catch (error) {
 			this.#notice = inert(error instanceof WorkConflict ? error.summary : errorMessageFor(error, TERMINAL_ADVICE));
 			this.#input.setValue(text);

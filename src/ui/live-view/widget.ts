@@ -1,18 +1,21 @@
-/** The live list of runs under the editor, and the keys that act on it. */
+/** The live view's widget: chooses which runs are listed under pi's prompt editor, and handles the list's keys. */
 import { type Component, isKeyRelease, type KeyId, matchesKey, type TUI } from "@earendil-works/pi-tui";
 import { isActive } from "../../domain/status.ts";
 import { hasOpenQuestion, type RunView, waitsForPerson } from "../../domain/view.ts";
 import type { Host } from "../../host/host.ts";
 import { unreadSteering } from "../../runs/state.ts";
 import { oneLine, someOf } from "../../util/text.ts";
-import { FRAME_MS } from "../layout.ts";
-import { notify } from "../notify.ts";
-import { actionsFor, perform } from "../run-actions.ts";
-import { isStageTaken } from "../stage.ts";
-import { MAX_ROWS, renderBoard } from "./rows.ts";
-import { openViewer } from "./viewer.ts";
+import { REDRAW_INTERVAL_MS } from "../layout.ts";
+import { notifyUser } from "../notify.ts";
+import { availableRunActionsOf, performRunAction } from "../run-actions.ts";
+import { isTerminalPanelOpen } from "../stage.ts";
+import { MAX_LIVE_VIEW_ROWS, renderBoard } from "./rows.ts";
+import { openRunViewer } from "./viewer.ts";
 
-/** How long an ended run keeps its row, if others go on or it changed files. Waiting work, or a question, keeps it for good. */
+/**
+ * How long an ended run stays in the live view, if it changed files or other runs are still active. A run with
+ * unapplied changes or an open question has no such time limit.
+ */
 const LINGER_MS = 15_000;
 
 export function showWidget(host: Host): void {
@@ -27,23 +30,23 @@ export function showWidget(host: Host): void {
 	const refresh = (): void => {
 		const all = host.runs.seen();
 		if (selectedId) {
-			// No row moves under the cursor: none leaves, and new ones join at the end.
+			// While a row is selected, keep the order stable under the cursor: remove no rows, and add new runs at the end.
 			const current = rows.map((row) => all.find((view) => view.sessionId === row.sessionId) ?? row);
 			rows = [...current, ...all.filter((view) => isActive(view) && !hasRow(view))];
 		} else {
 			const lingers = (view: RunView): boolean => hasRow(view) && Date.now() - (view.endedAt ?? 0) < LINGER_MS;
-			const isAnyGoing = all.some(isActive);
+			const isAnyActive = all.some(isActive);
 			rows = all.filter(
-				(view) => isActive(view) || waitsForPerson(view) || (lingers(view) && (isAnyGoing || view.work)),
+				(view) => isActive(view) || waitsForPerson(view) || (lingers(view) && (isAnyActive || view.work)),
 			);
-			// A run that has ended does not push one that is going out of sight.
+			// When the list is too long, drop ended runs that have no open question, so that active runs stay visible.
 			const crowdedOut = rows
 				.filter((view) => !isActive(view) && !hasOpenQuestion(view))
-				.slice(0, Math.max(0, rows.length - MAX_ROWS));
+				.slice(0, Math.max(0, rows.length - MAX_LIVE_VIEW_ROWS));
 			rows = rows.filter((view) => !crowdedOut.includes(view));
 		}
 		if (rows.some((view) => !waitsForPerson(view))) {
-			timer ??= setInterval(refresh, FRAME_MS).unref();
+			timer ??= setInterval(refresh, REDRAW_INTERVAL_MS).unref();
 		} else {
 			clearInterval(timer);
 			timer = undefined;
@@ -56,14 +59,14 @@ export function showWidget(host: Host): void {
 		(given, theme): Component => {
 			tui = given;
 			const hint = (selected: RunView | undefined): string => {
-				const keys = selected && actionsFor(host, selected).map(({ key, name }) => `${key} ${name}`);
+				const keys = selected && availableRunActionsOf(host, selected).map(({ key, name }) => `${key} ${name}`);
 				return keys
 					? [selected.status === "needs_input" ? "enter answer" : "enter open", ...keys, "esc back"].join(" · ")
 					: "↓ manage";
 			};
 			return {
 				render: (width) =>
-					rows.length === 0 || isStageTaken()
+					rows.length === 0 || isTerminalPanelOpen()
 						? []
 						: renderBoard(
 								theme,
@@ -76,8 +79,8 @@ export function showWidget(host: Host): void {
 		{ placement: "belowEditor" },
 	);
 
-	/** Returns whether the key was the widget's. */
-	const press = (data: string): boolean => {
+	/** Handles a key press for the live view. Returns true if the key was consumed and must not reach the editor. */
+	const handleKey = (data: string): boolean => {
 		const is = (key: KeyId): boolean => matchesKey(data, key);
 		const view = selection();
 		if (!view) {
@@ -89,40 +92,42 @@ export function showWidget(host: Host): void {
 			selectedId = (is("up") ? rows[index - 1] : (rows[index + 1] ?? view))?.sessionId;
 			return true;
 		}
-		// Any key that means nothing here leaves the list, and goes on to the editor.
+		// Every key but Up and Down clears the selection. A key that has no action in the list is passed on to the editor.
 		selectedId = undefined;
-		const action = actionsFor(host, view).find(({ key }) => is(key));
-		if (action) void perform(host, view, action);
-		else if (is("enter")) void openViewer(host, view);
+		const action = availableRunActionsOf(host, view).find(({ key }) => is(key));
+		if (action) void performRunAction(host, view, action);
+		else if (is("enter")) void openRunViewer(host, view);
 		return action !== undefined || is("enter") || is("escape");
 	};
 
 	ctx.ui.onTerminalInput((data) => {
 		host.questions.noteKeyPress();
 		if (isKeyRelease(data) || rows.length === 0) return undefined;
-		// This listener also hears the keys of pi's dialogs.
-		const isFree = tui !== undefined && editorHasFocus(tui) && ctx.ui.getEditorText() === "";
-		if (!isFree) selectedId = undefined;
-		const consume = isFree && press(data);
+		// `onTerminalInput` also receives keys that are meant for pi's dialogs, so act only if the prompt editor has focus
+		// and is empty.
+		const isEditorEmptyAndFocused = tui !== undefined && editorHasFocus(tui) && ctx.ui.getEditorText() === "";
+		if (!isEditorEmptyAndFocused) selectedId = undefined;
+		const consume = isEditorEmptyAndFocused && handleKey(data);
 		refresh();
 		return consume ? { consume } : undefined;
 	});
 
-	// The timer draws the rest, so that a busy child costs no more frames than a quiet one.
+	// A change to a run that already has a row is drawn at the timer's next tick, so that a busy child causes no more
+	// redraws than a quiet one.
 	host.runs.on("change", (view) => (hasRow(view) && timer) || refresh());
 	host.on("end", ({ view, state }) => {
 		const unread = unreadSteering(state.facts);
 		if (unread.length > 0)
-			notify(host, `${view.handle} ended before it read: ${oneLine(unread.join(" / "), 300)}`, "error");
+			notifyUser(host, `${view.handle} ended before it read: ${oneLine(unread.join(" / "), 300)}`, "error");
 	});
 	host.on("closing", () => {
 		clearInterval(timer);
 		tui = undefined;
 	});
 	host.pi.on("agent_settled", ({ aborted }) => {
-		const going = host.delivery.pending.filter((run) => !run.signal.aborted).map((run) => run.identity.handle);
-		if (aborted && going.length > 0)
-			ctx.ui.notify(`Still running in the background: ${someOf(going, 5)}. /agents stop all stops them.`);
+		const active = host.delivery.pending.filter((run) => !run.signal.aborted).map((run) => run.identity.handle);
+		if (aborted && active.length > 0)
+			ctx.ui.notify(`Still running in the background: ${someOf(active, 5)}. /agents stop all stops them.`);
 	});
 }
 
@@ -131,6 +136,6 @@ function editorHasFocus(tui: TUI): boolean {
 		"getFocusedComponent" in tui && typeof tui.getFocusedComponent === "function"
 			? tui.getFocusedComponent()
 			: undefined;
-	// Only the main editor, or one that an extension put in its place, handles pi's own actions.
+	// Only pi's prompt editor, or an extension's replacement for that editor, has an `actionHandlers` property.
 	return typeof focused === "object" && focused !== null && "actionHandlers" in focused;
 }
