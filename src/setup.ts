@@ -1,4 +1,4 @@
-/** Registers the tools and commands of a pi that may delegate. */
+/** Registers the tools, commands and session event handlers of a pi that may delegate to subagents. */
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { Host, OpenHost } from "./host/host.ts";
 import type { Uplink } from "./protocol/messages.ts";
@@ -18,16 +18,17 @@ export async function setUpHost(pi: ExtensionAPI, uplink: Uplink | undefined): P
 		(await load(() => import("./ui/renderers.ts"))).registerRenderers(pi);
 		(await load(() => import("./ui/session-events.ts"))).followSession(pi, openHost, () => opened);
 	}
-	const recover = async (_event: unknown, ctx: ExtensionContext): Promise<void> => {
+	const recoverOwedResults = async (_event: unknown, ctx: ExtensionContext): Promise<void> => {
 		if (!ctx.sessionManager.getEntries().some((entry) => entry.type === "custom")) return;
 		const { openDebts } = await load(() => import("./host/owed-results.ts"));
 		if (openDebts(ctx, uplink?.job?.forkedAt).length > 0) await (await openHost(ctx)).recover();
 	};
-	// A child may act only once it has its job.
-	if (uplink) pi.on("before_agent_start", recover);
-	else pi.on("session_start", recover);
+	// A child gets its job only after `session_start`, and needs the job's fork time to tell its own owed results from
+	// those of its host. So a child recovers when its agent starts.
+	if (uplink) pi.on("before_agent_start", recoverOwedResults);
+	else pi.on("session_start", recoverOwedResults);
 	pi.on("session_shutdown", async ({ reason }, ctx) => {
-		// The trace is written even if it is empty, since whoever asked for it will look for it.
+		// With `PI_SUBAGENT_TRACE` set, create the host even if no subagent ran, so that the trace file always exists.
 		const host = process.env.PI_SUBAGENT_TRACE && !uplink ? await openHost(ctx) : await opened;
 		const interrupted = (await host?.shutDown()) ?? [];
 		if (interrupted.length > 0 && reason === "quit" && ctx.mode === "tui")

@@ -1,30 +1,39 @@
 /**
- * Words the next step for whoever reads a message. The host's model has tools, the user in a terminal has slash
- * commands, and a script has only pi's command line, where a handle means nothing once pi has exited.
+ * Phrases the "what to do next" part of a message for whoever reads it. The host's model has tools, the user in a
+ * terminal has slash commands, and a script has only pi's command line, where a run's handle is useless once pi has
+ * exited.
  */
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { errorMessage } from "../util/text.ts";
 import type { Identity } from "./view.ts";
 
-/** The two names of a run. The advice picks the one that its reader can use. */
+/** A run's handle (such as `coder-1`) and its session ID. Advice uses whichever of the two its reader can use. */
 export type RunName = Pick<Identity, "handle" | "sessionId">;
 
+/** Phrases the next step in a message for one kind of reader: the model, the user in a terminal, or a script. */
 export interface Advice {
+	/** True if the message is for the user, in a terminal or a script, and false if it is for the host's model. */
 	isForUser: boolean;
-	/** How to resume the run, as the start of a sentence that goes on with what to tell the agent. */
+	/** Says how to resume a run, as in "run /agent coder-1 and". The caller adds what to tell the agent. */
 	resume(run: RunName): string;
-	/** How to carry out one of these actions, such as `["diff", "apply"]`, on the run. */
+	/** Says which command or tool call performs any one of `actions`, such as `["diff", "apply"]`, on a run. */
 	actions(actions: string[], run: RunName): string;
-	/** The name of one `/agents` action, for the middle of a sentence. `suffix` follows the run's name. */
+	/**
+	 * Names one `/agents` action for use inside a sentence: `undo` for the model, and `/agents undo coder-1` for the
+	 * user. `suffix` is an extra word that follows the run's name.
+	 */
 	action(action: string, run?: RunName, suffix?: string): string;
-	/** The name of an argument of a call: `cwd` in backticks for the model, and `--cwd` for the user. */
+	/** Names an argument of a subagent call: `cwd` in backticks for the model, and `--cwd` for the user. */
 	argument(name: string): string;
 }
 
 const listWithOr = (words: string[]): string =>
 	[words.slice(0, -1).join(", "), words.at(-1)].filter(Boolean).join(" or ");
 
-/** Where the model lacks a tool, as `--tools` can arrange, it is advised to ask the user. */
+/**
+ * Advice for the host's model, in terms of its tools. If `--tools` has disabled the tool that a step needs, the model
+ * is told to ask the user to run the matching slash command.
+ */
 export function adviceForModel(pi: Pick<ExtensionAPI, "getActiveTools">): Advice {
 	const has = (tool: string): boolean => pi.getActiveTools().includes(tool);
 	return {
@@ -50,11 +59,13 @@ function userAdvice(resume: Advice["resume"], action: Advice["action"]): Advice 
 	};
 }
 
+/** Advice for the user of an interactive pi, in terms of slash commands and run handles. */
 export const TERMINAL_ADVICE: Advice = userAdvice(
 	({ handle }) => `run /agent ${handle} and`,
 	(action, run, suffix) => ["/agents", action, run?.handle, suffix].filter(Boolean).join(" "),
 );
 
+/** Advice for the user of a non-interactive pi, in terms of `pi -p` command lines and session IDs. */
 export const SCRIPT_ADVICE: Advice = userAdvice(
 	({ sessionId }) => `run pi -p --subagent ${sessionId} "…" and`,
 	(action, run, suffix) => `pi -p "${["/agents", action, run?.sessionId, suffix].filter(Boolean).join(" ")}"`,
@@ -63,7 +74,10 @@ export const SCRIPT_ADVICE: Advice = userAdvice(
 export const adviceForUser = ({ hasUI }: Pick<ExtensionContext, "hasUI">): Advice =>
 	hasUI ? TERMINAL_ADVICE : SCRIPT_ADVICE;
 
-/** An error whose next step depends on its reader. `message` is the model's wording, since pi passes that on. */
+/**
+ * An error whose suggested next step can be phrased for the model or for the user. `message` has the model's wording,
+ * because pi gives the message of a thrown error to the model as the tool result.
+ */
 export class AdvisedError extends Error {
 	readonly describe: (advice: Advice) => string;
 
@@ -73,5 +87,6 @@ export class AdvisedError extends Error {
 	}
 }
 
+/** An error's message, with its next step phrased for the given reader if the error is an `ErrorWithAdvice`. */
 export const errorMessageFor = (error: unknown, advice: Advice): string =>
 	error instanceof AdvisedError ? error.describe(advice) : errorMessage(error);

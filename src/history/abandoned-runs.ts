@@ -1,4 +1,7 @@
-/** Finishes what a killed host left undone. Its child does most of that, unless it was killed too. */
+/**
+ * Cleans up after a run whose host was killed. The run's child does most of that clean-up as it exits, unless the child
+ * was killed too.
+ */
 import { setTimeout as delay } from "node:timers/promises";
 import { tidyPlaceholders } from "../launch/placeholders.ts";
 import { removeScratch } from "../processes/marks.ts";
@@ -13,7 +16,10 @@ import { concludeShared } from "../workspace/shared.ts";
 import type { Outcome } from "../workspace/workspace.ts";
 import { amendRun } from "./stored-runs.ts";
 
-/** Ends what a session's latest call left running, which could overwrite later work, and sums up what it changed. */
+/**
+ * Finishes a session's latest call if its host was killed. Kills the call's leftover processes, which could overwrite
+ * later work, and saves the summary of its file changes. Does nothing while the session is running.
+ */
 export async function finishAbandoned(sessionId: string): Promise<void> {
 	const stored = attempt(`reading the record of ${sessionId}`, () => readRun(sessionId));
 	if (!stored || stored.holder) return;
@@ -26,13 +32,13 @@ export async function finishAbandoned(sessionId: string): Promise<void> {
 	}
 	if (changes || !(places || worktree)) return;
 	await amendRun(sessionId, async (facts, dispatch) => {
-		if (!facts.changes) dispatch({ type: "workspace_concluded", outcome: await conclude(facts) });
+		if (!facts.changes) dispatch({ type: "workspace_concluded", outcome: await concludeWorkspace(facts) });
 	}).catch((error: unknown) => debug(`summing up the changes of ${sessionId}`, error));
 }
 
-async function conclude(facts: Facts): Promise<Outcome> {
+async function concludeWorkspace(facts: Facts): Promise<Outcome> {
 	const { sessionId } = facts.session;
-	const subject = { sessionId, facts, fileStem: callFileStem(sessionId, facts.calledAt) };
-	if (!facts.worktree) return concludeShared(subject);
-	return (await load(() => import("../workspace/isolated.ts"))).concludeIsolated(subject);
+	const runRef = { sessionId, facts, fileStem: callFileStem(sessionId, facts.calledAt) };
+	if (!facts.worktree) return concludeShared(runRef);
+	return (await load(() => import("../workspace/isolated.ts"))).concludeIsolated(runRef);
 }

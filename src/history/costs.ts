@@ -1,4 +1,6 @@
-/** What this project's runs have cost, from their transcripts, which have each response with its model and time. */
+/**
+ * Computes what a project's runs have cost from their transcripts, which record each response's model, time and usage.
+ */
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import { modelName } from "../domain/model.ts";
 import { isSubagentUsage, spendingOf } from "../domain/spending.ts";
@@ -7,6 +9,7 @@ import { type Summary, surveyProject } from "../store/summaries.ts";
 import { parseLine, readEntries } from "../store/transcript.ts";
 import { debug } from "../util/debug.ts";
 
+/** The cost of one model response in a subagent's session. `at` is in epoch milliseconds. */
 export interface Charge {
 	sessionId: string;
 	agent: string;
@@ -22,7 +25,7 @@ export function chargesSince(cwd: string, since: number): { charges: Charge[]; u
 		.filter(({ endedAt = since }) => endedAt >= since)
 		.flatMap((summary) => {
 			try {
-				return chargesOf(summary);
+				return responseCostsOf(summary);
 			} catch (error) {
 				debug(`adding up the cost of ${summary.sessionId}`, error);
 				unreadable.push(summary.sessionId);
@@ -32,13 +35,16 @@ export function chargesSince(cwd: string, since: number): { charges: Charge[]; u
 	return { charges: charges.filter(({ at }) => at >= since), unreadable };
 }
 
-/** A nested run has a session of its own, and a fork starts with a copy of its host's entries. Neither counts here. */
-function chargesOf({ sessionId, agent }: Summary): Charge[] {
+/**
+ * Lists the cost of each model response in one session. To avoid counting twice, it skips the usage of nested runs,
+ * which have their own sessions, and the entries that a fork copied from its host.
+ */
+function responseCostsOf({ sessionId, agent }: Summary): Charge[] {
 	const { record, unread } = readRun(sessionId) ?? {};
-	const unstored = (unread?.lines ?? [])
+	const unconfirmed = (unread?.lines ?? [])
 		.map(parseLine)
 		.filter((entry): entry is SessionEntry => !!entry && entry.type !== "session");
-	const entries = [...readEntries(findSession(sessionId)?.transcript ?? ""), ...unstored];
+	const entries = [...readEntries(findSession(sessionId)?.transcript ?? ""), ...unconfirmed];
 	let model = { provider: "unknown", id: "unknown" };
 	return [...new Map(entries.map((entry) => [entry.id, entry])).values()].flatMap((entry) => {
 		const at = Date.parse(entry.timestamp);

@@ -1,4 +1,4 @@
-/** The runs of this project, from every pi session. */
+/** Searches and lists the stored runs of the current project, whichever pi session started them. */
 import { existsSync } from "node:fs";
 import { hasOpenQuestion, type RunView, sessionCostUsd, waitsForPerson, workLabels } from "../domain/view.ts";
 import type { Registry } from "../runs/registry.ts";
@@ -10,11 +10,14 @@ import { finishAbandoned } from "./abandoned-runs.ts";
 import { storedView, whyUnreadable } from "./stored-runs.ts";
 
 export interface Found {
-	/** Those that wait for the person, and then the rest, each with the newest first. One of another pi session has its ID as its handle. */
+	/**
+	 * The matching runs: first those that need the user's action, then the rest, each group newest first. A run from
+	 * another pi session has no handle here, so its `handle` is its session ID.
+	 */
 	views: RunView[];
-	/** How many more match. */
+	/** The number of matching runs that were left out because of the limit on results. */
 	more: number;
-	/** A line for each that cannot be shown. */
+	/** Lines that explain which sessions could not be read, and why. */
 	problems: string[];
 }
 
@@ -27,27 +30,34 @@ export class History {
 		this.#registry = registry;
 	}
 
-	/** A run must have every word of the query. */
-	async search(query: string, most: number): Promise<Found> {
+	/** Finds up to `maxResults` runs of the project whose record contains every word of `query`. */
+	async search(query: string, maxResults: number): Promise<Found> {
 		const words = query.toLowerCase().match(/[^\s"*]+/g) ?? [];
 		const { summaries, damaged } = surveyProject(this.#cwd, words);
 		const newest = summaries.sort((a, b) => b.calledAt - a.calledAt);
-		const ranked = [...new Set([...newest.filter(mayWait), ...newest])];
-		const found = await this.#read(ranked.slice(0, most));
+		const ranked = [...new Set([...newest.filter(mayNeedUserAction), ...newest])];
+		const found = await this.#readViews(ranked.slice(0, maxResults));
 		const unknown = damaged.length > 0 ? [`The records of these sessions are damaged: ${someOf(damaged, 3)}`] : [];
-		return { views: found.views, more: Math.max(0, ranked.length - most), problems: [...found.problems, ...unknown] };
+		return {
+			views: found.views,
+			more: Math.max(0, ranked.length - maxResults),
+			problems: [...found.problems, ...unknown],
+		};
 	}
 
-	/** The runs of other pi sessions that wait for the person. Those of a session that pi never wrote become this one's. */
+	/**
+	 * Returns the runs of other pi sessions that need the user's action. First adopts into this session the orphaned
+	 * runs, whose host's session file pi never created, and which therefore no other session can list.
+	 */
 	async catchUp(): Promise<RunView[]> {
 		const { summaries } = surveyProject(this.#cwd);
 		const others = summaries.filter(({ sessionId }) => !this.#registry.has(sessionId));
 		for (const orphan of others.filter((summary) => this.#isOrphan(summary))) this.adopt(orphan);
-		const waiting = others.filter((summary) => mayWait(summary) && !this.#registry.has(summary.sessionId));
-		return (await this.#read(waiting)).views.filter(waitsForPerson);
+		const waiting = others.filter((summary) => mayNeedUserAction(summary) && !this.#registry.has(summary.sessionId));
+		return (await this.#readViews(waiting)).views.filter(waitsForPerson);
 	}
 
-	/** Lists a run in this session, under a handle, and returns its view here. */
+	/** Gives a run from another pi session a handle in this session, and returns the run's view under that handle. */
 	adopt({ sessionId, agent }: Pick<RunView, "sessionId" | "agent">): RunView | undefined {
 		if (!this.#registry.has(sessionId))
 			this.#registry.add({ sessionId, handle: this.#registry.handleFor(sessionId, agent) });
@@ -59,7 +69,7 @@ export class History {
 		return isUnwritten && !lockHolder(sessionDirectory(sessionId));
 	}
 
-	async #read(summaries: Summary[]): Promise<Omit<Found, "more">> {
+	async #readViews(summaries: Summary[]): Promise<Omit<Found, "more">> {
 		const [views, problems]: [RunView[], string[]] = [[], []];
 		for (const summary of summaries) {
 			const { sessionId } = summary;
@@ -74,11 +84,12 @@ export class History {
 	}
 }
 
+/** Whether a session was started by another subagent, which is so if its parent is in the session store too. */
 const isNested = ({ parent }: Summary): boolean => existsSync(sessionDirectory(parent));
-const mayWait = (summary: Summary): boolean =>
+const mayNeedUserAction = (summary: Summary): boolean =>
 	summary.mayHaveWaitingWork || (summary.hasQuestion && !isNested(summary));
 
-/** Its handle in this session, or else its agent. */
+/** The name to show for a run: its handle if it has one in this pi session, and otherwise its agent's name. */
 export const nameOf = ({ handle, sessionId, agent }: RunView): string => (handle === sessionId ? agent : handle);
 
 export function describePastRun(view: RunView): string {

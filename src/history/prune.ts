@@ -1,4 +1,4 @@
-/** Deletes old sessions, with their worktrees and their recorded changes. */
+/** Finds and deletes old subagent sessions, together with their worktrees and their recorded file changes. */
 import { existsSync } from "node:fs";
 import { listSessions, sessionDirectory, worktreePath } from "../store/locations.ts";
 import { lockHolder } from "../store/lock.ts";
@@ -17,11 +17,12 @@ import { storedRecord } from "./stored-runs.ts";
 
 const DAY_MS = 24 * 60 * 60 * 1000;
 
+/** A stored session that is not running, and that has been unused for long enough to be deleted. */
 export interface OldSession {
 	id: string;
 	changedAt: number;
 	record?: AnyRecord;
-	/** The branch or the folder that holds work which the user may not have. */
+	/** The git branch or folder that holds changes of the session which may be missing from the user's checkout. */
 	unappliedWork?: string;
 }
 
@@ -36,40 +37,47 @@ export async function findOldSessions(days: number): Promise<OldSession[]> {
 	return old;
 }
 
-/** A worktree that no readable record tells of may hold anything. */
+/**
+ * Returns the branch or folder that holds a session's unapplied changes, if it has any. A worktree that cannot be read,
+ * or that no readable record mentions, is assumed to hold unapplied changes.
+ */
 async function findUnappliedWork(id: string, record: AnyRecord | undefined): Promise<string | undefined> {
 	const worktree = record?.worktree;
-	// Changes that were undone are only in the archive.
-	const isOut = record?.call?.work === "undone" || record?.call?.work === "in conflict";
-	if (!worktree) return isOut ? sessionDirectory(id) : [worktreePath(id)].find(existsSync);
+	// Changes that were undone exist only in the change archive, so deleting the session would lose them.
+	const isOnlyInArchive = record?.call?.work === "undone" || record?.call?.work === "in conflict";
+	if (!worktree) return isOnlyInArchive ? sessionDirectory(id) : [worktreePath(id)].find(existsSync);
 	try {
-		const now = (await readWork(await withCopy(worktree, record.project.cwd), { edited: record.files })).worktree;
-		return now.ignored?.length || (await unappliedChanges(now)).length > 0 ? worktree.branch : undefined;
+		const current = (await readWork(await withCopy(worktree, record.project.cwd), { edited: record.files })).worktree;
+		return current.ignored?.length || (await unappliedChanges(current)).length > 0 ? worktree.branch : undefined;
 	} catch (error) {
 		debug(`reading the worktree of ${id}`, error);
 		return worktree.branch;
 	}
 }
 
-/** Throws if the session has been used since it was found. */
+/** Deletes an old session with its worktree and git refs. Throws if the session was used after it was selected. */
 export async function deleteSession({ id, changedAt, record }: OldSession, hostCwd: string): Promise<void> {
 	if (lastChange(id) !== changedAt) throw new Error("it was used again");
 	const session = new SessionWriter(id);
-	const skipped = (error: unknown): undefined => void debug(`cleaning the repository of ${id}`, error);
+	const logAndSkip = (error: unknown): undefined => void debug(`cleaning the repository of ${id}`, error);
 	try {
 		const path = record?.worktree?.path ?? worktreePath(id);
 		const worktree =
-			record?.worktree ?? (existsSync(path) ? await recoverWorktree(path, id, hostCwd).catch(skipped) : undefined);
+			record?.worktree ?? (existsSync(path) ? await recoverWorktree(path, id, hostCwd).catch(logAndSkip) : undefined);
 		await (worktree ? removeWorktree(worktree) : removeFolder(path));
-		// It fails where the repository is gone, and the refs with it.
-		if (record?.isolated) await forgetDiscarded([record.cwd].find(existsSync) ?? record.project.cwd, id).catch(skipped);
+		// Deleting the refs of discarded work fails if the repository is gone, but then the refs are gone too.
+		if (record?.isolated)
+			await forgetDiscarded([record.cwd].find(existsSync) ?? record.project.cwd, id).catch(logAndSkip);
 		session.delete();
 	} finally {
 		session.close();
 	}
 }
 
-/** Resolves with the number of projects whose space cannot be freed while a run is going in them. */
+/**
+ * Deletes the data that no remaining session needs from the change archives. Resolves with the number of projects whose
+ * archive was skipped because a run is active in them.
+ */
 export function freeUnusedSpace(): Promise<number> {
 	const isInUse = ({ directory }: Archive): boolean =>
 		listSessions().some((id) => {
@@ -79,7 +87,7 @@ export function freeUnusedSpace(): Promise<number> {
 				record?.worktree?.copy?.home ?? [],
 				...(record?.call?.places ?? []).map(({ home }) => home),
 			].flat();
-			// One that is still making its worktree has not said where.
+			// A running session that has no record yet, or is still creating its worktree, could be using any archive.
 			return (
 				!record ||
 				(record.isolated && !record.worktree?.copy) ||

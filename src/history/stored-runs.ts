@@ -1,4 +1,7 @@
-/** Runs that are not going under this host. They go through the same state as a live one. */
+/**
+ * Reads and updates runs from their records on disk. A stored run is restored to the same state type as a live run, so
+ * both share the code for views and results.
+ */
 import { existsSync } from "node:fs";
 import type { Identity, RunView } from "../domain/view.ts";
 import type { RunEvent } from "../runs/events.ts";
@@ -13,7 +16,10 @@ import { readRun, requireSession } from "../store/sessions.ts";
 import { attempt } from "../util/debug.ts";
 import { errorMessage } from "../util/text.ts";
 
-/** Undefined if it is pruned or damaged. A call on that session says which. */
+/**
+ * Reads a session's `run.json`, or returns undefined if it is missing or damaged. The error is only logged, since a
+ * call that uses the session reports it.
+ */
 export function storedRecord(sessionId: string): AnyRecord | undefined {
 	return attempt(`reading the record of ${sessionId}`, () => readRecord(sessionDirectory(sessionId)));
 }
@@ -23,7 +29,7 @@ export function storedView({ sessionId, handle, parent }: Identity): RunView | u
 	return stored && viewOf({ sessionId, handle, parent }, restoreState(stored), stored.holder);
 }
 
-/** Why a session that is on disk has no view, if that is so. */
+/** Explains why a session that exists on disk cannot be shown. Returns undefined if it is readable or was deleted. */
 export function whyUnreadable(sessionId: string): string | undefined {
 	try {
 		const directory = sessionDirectory(sessionId);
@@ -35,7 +41,9 @@ export function whyUnreadable(sessionId: string): string | undefined {
 	}
 }
 
-/** Throws unless the session's latest call has ended. */
+/**
+ * Reads the result of a session's latest call from disk. Throws if there is no record, or the call is still running.
+ */
 export function storedResult(reference: string, handle: string | undefined): RunResult {
 	const { id } = requireSession(reference);
 	const stored = readRun(id);
@@ -46,7 +54,10 @@ export function storedResult(reference: string, handle: string | undefined): Run
 	return resultOf({ sessionId: id, handle: handle ?? id }, state);
 }
 
-/** Changes the state of a run that has ended, under its lock. Throws if it is running, or has no record. */
+/**
+ * Locks the session of an ended run and calls `change`, saving the record after each event that `change` dispatches.
+ * Throws if the session is running or has no record.
+ */
 export async function amendRun<T>(
 	sessionId: string,
 	change: (facts: Facts, dispatch: (event: RunEvent) => void) => T | Promise<T>,

@@ -1,4 +1,4 @@
-/** Shows, applies, undoes or discards a session's work. */
+/** Implements `diff`, `apply`, `undo` and `discard` on a session's work, meaning the file changes of all its calls. */
 
 import { existsSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
@@ -24,27 +24,28 @@ import { amendRun } from "./stored-runs.ts";
 
 export type WorkAction = "diff" | "apply" | "undo" | "discard";
 
-/** The pi that is asked to act: its runs and, if it is a child, its link to the host above. */
+/** The host that performs a work action: its run registry and, if it is a child, its connection to its own host. */
 interface Requester {
 	runs: Registry;
 	uplink: Uplink | undefined;
 }
 
 export interface WorkOptions {
-	/** Words the next steps in the answer. */
+	/** Phrases the next steps in the action's reply for its reader, the model or the user. */
 	advice: Advice;
-	/** Go ahead in spite of conflicts. Only the user can ask for it. */
+	/** Applies or undoes the changes despite conflicts, by writing conflict markers. Only the user can request this. */
 	withMarkers?: boolean;
 }
 
 interface WorkRequest extends Requester, RunName {
-	/** The lineage of the subagent that asks. Empty for the top host. */
+	/** The session IDs of the subagent that requests the action and of its ancestors. Empty for the top host. */
 	lineage: string[];
 }
 
 /**
- * Resolves with what to tell whoever asked.
- * @param reference A handle or a session ID.
+ * Shows, applies, undoes or discards a session's file changes, and resolves with the reply for the model or the user.
+ *
+ * @param reference The run's handle or session ID.
  */
 export async function actOnWork(
 	requester: Requester,
@@ -62,8 +63,9 @@ async function requestFor({ runs, uplink }: Requester, action: WorkAction, refer
 	return { runs, uplink, sessionId, handle: reference, lineage: uplink?.job?.lineage ?? [] };
 }
 
+/** What an `apply`, `undo` or `discard` would do, for the user to confirm beforehand. */
 export interface Preview {
-	/** Those that the action would change or, for `discard`, drop. */
+	/** The files that the action would change or, for `discard`, the unapplied changes that it would drop. */
 	files: FileChange[];
 	warnings: string[];
 }
@@ -82,19 +84,19 @@ export async function previewWork(
 async function diff(request: WorkRequest): Promise<string> {
 	const facts = storedFacts(request);
 	const { sets, state } = await (await SessionWork.look(facts, request.lineage)).toShow();
-	if (sets.length === 0) return `${request.handle} ${whyNothing(facts)}`;
+	if (sets.length === 0) return `${request.handle} ${whyNoChanges(facts)}`;
 	const path = join(sessionDirectory(facts.session.sessionId), `diff-${Date.now()}.patch`);
 	await writePatch(sets, path, "none");
 	const patch = readFileSync(path, "utf8");
 	rmSync(path);
-	// Only a state that the reader would not expect is said.
-	const isPlain = state === (facts.worktree ? "not applied" : "applied");
-	return fitResult(isPlain ? patch : `These changes are ${state}.\n${patch}`, path);
+	// Mention the state of the changes only if it is unusual. A worktree's are normally not applied, and others are.
+	const isUsualState = state === (facts.worktree ? "not applied" : "applied");
+	return fitResult(isUsualState ? patch : `These changes are ${state}.\n${patch}`, path);
 }
 
 function apply(request: WorkRequest, { withMarkers = false }: WorkOptions): Promise<string> {
 	const { handle: name } = request;
-	return withWork(request, async (work) => {
+	return withLockedWork(request, async (work) => {
 		const files = await listChanges(await work.waiting());
 		if (files.length === 0 && !work.hasUndoneFolders())
 			return `${name} has nothing new to apply${work.state ? `: its work is ${work.state}` : ""}.`;
@@ -107,29 +109,30 @@ function apply(request: WorkRequest, { withMarkers = false }: WorkOptions): Prom
 					(isForUser ? `To have them resolved, ${resume(request)} say so.` : `Resume ${name} to resolve them.`),
 			);
 		}
-		const attempt = await work.apply({ name, withMarkers });
-		if (attempt.conflict && !withMarkers) throw conflictError("apply", attempt.conflict, request, work.hasWorktree);
+		const outcome = await work.apply({ name, withMarkers });
+		if (outcome.conflict && !withMarkers) throw conflictError("apply", outcome.conflict, request, work.hasWorktree);
 		const where = work.root ? ` to ${work.root}` : " again";
-		return [`Applied the changes of ${name}${where}. Nothing was staged.`, ...report(files, attempt, unresolved)].join(
-			"\n",
-		);
+		return [
+			`Applied the changes of ${name}${where}. Nothing was staged.`,
+			...outcomeLines(files, outcome, unresolved),
+		].join("\n");
 	});
 }
 
 function undo(request: WorkRequest, { advice, withMarkers = false }: WorkOptions): Promise<string> {
 	const { handle: name } = request;
-	return withWork(request, async (work, facts) => {
+	return withLockedWork(request, async (work, facts) => {
 		const files = await listChanges(work.inEffect());
 		if (!work.hasEffect()) {
-			const isElsewhere = facts.work !== undefined && facts.work !== "applied";
-			return `Nothing was undone. ${name} ${isElsewhere ? `has nothing in your files: its work is ${facts.work}.` : whyNothing(facts)}`;
+			const isNotInCheckout = facts.work !== undefined && facts.work !== "applied";
+			return `Nothing was undone. ${name} ${isNotInCheckout ? `has nothing in your files: its work is ${facts.work}.` : whyNoChanges(facts)}`;
 		}
-		const warnings = [...work.undoWarnings(), ...gapsIn(facts)];
-		const attempt = await work.undo(withMarkers);
-		if (attempt.conflict && !withMarkers) throw conflictError("undo", attempt.conflict, request, work.hasWorktree);
+		const warnings = [...work.undoWarnings(), ...unrecordedChangeWarnings(facts)];
+		const outcome = await work.undo(withMarkers);
+		if (outcome.conflict && !withMarkers) throw conflictError("undo", outcome.conflict, request, work.hasWorktree);
 		return [
 			`Undid these changes of ${name}. ${advice.action("apply", request)} brings them back.`,
-			...report(files, attempt),
+			...outcomeLines(files, outcome),
 			...warnings,
 		].join("\n");
 	});
@@ -145,14 +148,14 @@ function discard(request: WorkRequest, { advice }: WorkOptions): Promise<string>
 				: `${name} has no worktree: it ran in the shared directory. ${advice.action("undo", request)} takes its changes back.`,
 		);
 	}
-	return withWork(request, async (work) => {
+	return withLockedWork(request, async (work) => {
 		const { ignored = [], tip, isWhole } = await work.discard();
 		const lost = ignored.length > 0 ? ` It does not hold these ignored files: ${someOf(ignored, 10)}` : "";
 		return `Removed the worktree and branch of ${name}. Commit ${tip} still holds ${isWhole ? "the work" : "only part of the work"}.${lost}`;
 	});
 }
 
-function report(files: FileChange[], { conflict, followed = [] }: Attempt, unresolved: string[] = []): string[] {
+function outcomeLines(files: FileChange[], { conflict, followed = [] }: Attempt, unresolved: string[] = []): string[] {
 	const marked = [...new Set([...(conflict?.files ?? []), ...unresolved])];
 	const warning = `These have conflict markers, or the other version beside them: ${someOf(marked, 50)}`;
 	return [
@@ -164,14 +167,14 @@ function report(files: FileChange[], { conflict, followed = [] }: Attempt, unres
 	];
 }
 
-const gapsIn = ({ notes }: Facts): string[] =>
+const unrecordedChangeWarnings = ({ notes }: Facts): string[] =>
 	notes.filter(({ topic }) => topic.startsWith(GAP_TOPIC)).map(({ text }) => text);
 
-function whyNothing(facts: Facts): string {
+function whyNoChanges(facts: Facts): string {
 	const { work, files, places, session, endedAt } = facts;
 	if (work === "discarded") return "has no changes left: its work was discarded.";
 	if (endedAt === undefined) return "has no recorded changes yet. Those of a command are recorded when it ends.";
-	if (places || session.isolated) return ["has no recorded changes.", ...gapsIn(facts)].join("\n");
+	if (places || session.isolated) return ["has no recorded changes.", ...unrecordedChangeWarnings(facts)].join("\n");
 	const edited = files.length > 0 ? ` It edited ${someOf(files, 10)}.` : "";
 	return `has no recorded changes: it wrote nothing, or ran with recording off.${edited}`;
 }
@@ -188,8 +191,11 @@ function storedFacts({ sessionId, handle: name }: WorkRequest): Facts {
 	);
 }
 
-/** Acts under the session's lock, and then brings up to date the records of all runs that share in the changes. */
-async function withWork(
+/**
+ * Calls `act` on a session's work while holding the session's lock. Afterwards refreshes the stored work state of every
+ * other session that shares those changes, such as a parent or a nested run.
+ */
+async function withLockedWork(
 	request: WorkRequest,
 	act: (work: SessionWork, facts: Facts) => Promise<string>,
 ): Promise<string> {
@@ -197,18 +203,19 @@ async function withWork(
 	let related: string[] = [];
 	try {
 		return await amendRun(sessionId, async (facts, dispatch) => {
-			const tell = (event: RunEvent): void => {
+			const dispatchAndRelay = (event: RunEvent): void => {
 				dispatch(event);
 				if (event.type === "recording") relayPlace(request.uplink, event.place);
 			};
-			const work = await SessionWork.take(facts, request.lineage, tell);
+			const work = await SessionWork.take(facts, request.lineage, dispatchAndRelay);
 			related = work.relatedSessions();
 			return act(work, facts);
 		});
 	} finally {
 		request.runs.reread(sessionId);
 		for (const other of related) {
-			// One that is running sums up its work when it ends.
+			// A related session that is running is locked, so this update fails. That run refreshes its own state when it
+			// ends.
 			await amendRun(other, (facts, dispatch) => SessionWork.restate(facts, dispatch)).then(
 				() => request.runs.reread(other),
 				(error: unknown) => debug(`updating the record of ${other}`, error),

@@ -1,4 +1,7 @@
-/** pi aborts the turn before it leaves a session, so a foreground run takes that for Esc. Its record is corrected. */
+/**
+ * Corrects the stored status of foreground runs that ended because pi was leaving its session. pi aborts the current
+ * turn before it announces a shutdown, so such a run is first saved as "stopped", as if the user had pressed Esc.
+ */
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { amendRun } from "../history/stored-runs.ts";
 import { ABORTED, HOST_LEFT } from "../runs/endings.ts";
@@ -6,6 +9,7 @@ import type { Run } from "../runs/run.ts";
 import { debug } from "../util/debug.ts";
 import { listOfJustAborted } from "../util/pi-workarounds.ts";
 
+/** Remembers the runs that an aborted turn has just stopped, in case the abort proves to be part of a shutdown. */
 export class AbortedRuns {
 	readonly #sessionIds: string[];
 
@@ -17,16 +21,19 @@ export class AbortedRuns {
 		if (run.state.facts.ending === ABORTED) this.#sessionIds.push(run.identity.sessionId);
 	}
 
-	/** Call at a shutdown. Resolves with their session IDs. */
+	/** At a shutdown, marks the runs that were just aborted as "interrupted", and resolves with their session IDs. */
 	async markInterrupted(): Promise<string[]> {
 		const sessionIds = this.#sessionIds.splice(0);
-		await Promise.all(sessionIds.map(relabel));
+		await Promise.all(sessionIds.map(relabelAsInterrupted));
 		return sessionIds;
 	}
 }
 
-/** Someone may have resumed it already, or the disk may be full. "stopped" resumes just as well. */
-function relabel(sessionId: string): Promise<void> {
+/**
+ * Changes an aborted run's stored status to "interrupted". A failure (the session was already resumed, or the disk is
+ * full) is only logged, because a "stopped" run can be resumed just as well.
+ */
+function relabelAsInterrupted(sessionId: string): Promise<void> {
 	return amendRun(sessionId, ({ ending }, dispatch) => {
 		if (ending?.cause === ABORTED.cause) dispatch({ type: "relabelled", ending: HOST_LEFT });
 	}).catch((error: unknown) => debug(`marking ${sessionId} as interrupted`, error));

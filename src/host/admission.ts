@@ -1,4 +1,4 @@
-/** The moment at which a call becomes a run: its session is locked, and its task is stored. */
+/** Admission, the step at which a planned call becomes a run: its session is locked and its task is saved to disk. */
 import { existsSync } from "node:fs";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { Plan } from "../plan/plan.ts";
@@ -10,7 +10,10 @@ import { readRun } from "../store/sessions.ts";
 import { parseLine } from "../store/transcript.ts";
 import { attempt } from "../util/debug.ts";
 
-/** Throws if the session is running or cannot be written, and then leaves nothing of a new one. */
+/**
+ * Locks a call's session, creates or reopens its transcript, and saves the run's first record. Throws if the session is
+ * already running or cannot be written. A new session's files are deleted again after such a failure.
+ */
 export function admit(
 	plan: Plan,
 	ctx: ExtensionContext,
@@ -19,14 +22,15 @@ export function admit(
 	const { sessionId } = plan.session;
 	const session = new SessionWriter(sessionId);
 	try {
-		const { earlier, repair } = plan.resumes ? reopen(session, plan, plan.resumes) : { earlier: undefined };
+		const { earlier, repair } = plan.resumes ? reopenSession(session, plan, plan.resumes) : { earlier: undefined };
 		if (!plan.resumes) session.create(plan.launch.cwd, plan.forkedEntries);
 
 		const file = ctx.sessionManager.getSessionFile();
 		const state = initialState(plan, {
 			host: {
 				sessionId: ctx.sessionManager.getSessionId(),
-				// The next session takes in the runs of an unwritten one. A script's belong to none.
+				// If pi never writes the host's session file, the next pi session in this directory adopts the run. The path is
+				// left out for a non-interactive host, whose runs no other session should adopt.
 				unwrittenFile: ctx.hasUI && file && !existsSync(file) ? file : undefined,
 			},
 			hostCwd: ctx.cwd,
@@ -45,16 +49,20 @@ export function admit(
 	}
 }
 
-/** Reads the latest call under the lock, since another host may have run the session after it was planned. */
-function reopen(session: SessionWriter, plan: Plan, transcript: string): { earlier?: Facts; repair?: string } {
+/**
+ * Reopens the transcript of a resumed session, and returns the facts of its previous call and any repair warning. The
+ * record is read again under the lock, since another host may have run the session after this call was planned.
+ */
+function reopenSession(session: SessionWriter, plan: Plan, transcript: string): { earlier?: Facts; repair?: string } {
 	const stored = readRun(plan.session.sessionId);
 	if (!stored) return { repair: session.reopen(transcript, plan.launch.cwd) };
 	const { facts } = restoreState({ ...stored, holder: undefined });
-	// What a killed host left unread is not in the transcript yet, but the entry before it must be.
-	const unread = parseLine(stored.unread?.lines[0] ?? "");
+	// After a host was killed, its child's unconfirmed entries are not in the transcript yet. The transcript is then
+	// intact if it has the parent of the first unconfirmed entry.
+	const firstUnconfirmed = parseLine(stored.unread?.lines[0] ?? "");
 	const expected =
-		unread && unread.type !== "session"
-			? { entryId: unread.parentId ?? undefined, turns: 0 }
+		firstUnconfirmed && firstUnconfirmed.type !== "session"
+			? { entryId: firstUnconfirmed.parentId ?? undefined, turns: 0 }
 			: { entryId: facts.storedUpTo, turns: stored.record.turns };
 	const repair = session.reopen(transcript, plan.launch.cwd, expected);
 	const hasTask = session.absorbUnread(facts.calledAt).some((report) => report.type === "got_task");

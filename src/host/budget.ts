@@ -1,4 +1,4 @@
-/** The cap on what all subagents of the host's session may cost. */
+/** Tracks the total cost of all subagents in the host's session, and checks it against `PI_SUBAGENT_MAX_COST_USD`. */
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { noteOf } from "../domain/note.ts";
 import type { Spending } from "../domain/usage.ts";
@@ -20,7 +20,10 @@ export class Budget {
 		this.#spentUsd = spentOnSubagents(ctx);
 	}
 
-	/** If the host's session cannot be written, the run's result says so, and the cap still counts the cost. */
+	/**
+	 * Adds the cost of one model response to the budget and to pi's own session total. If the host's session cannot be
+	 * written, the cost still counts against the limit, and the run's result warns that pi's total is too low.
+	 */
 	add(run: Run, spending: Spending): void {
 		this.#spentUsd += spending.usage.cost.total;
 		try {
@@ -32,7 +35,10 @@ export class Budget {
 		}
 	}
 
-	/** Why no more may be spent, if that is so. A child hears it from above. */
+	/**
+	 * Returns the reason that no more may be spent on subagents, or undefined while the limit is not reached. A child
+	 * does not check the cost itself, and returns the limit that its own host has reported.
+	 */
 	exhausted(): string | undefined {
 		if (this.#uplink) return this.#uplink.limit;
 		const { maxCostUsd } = readSettings();

@@ -1,4 +1,7 @@
-/** Tells the host's model, once, how each run ended that no call is waiting for. */
+/**
+ * Sends the host's model, exactly once, the result of each run that no tool call is waiting for: a background run, or a
+ * run whose host was killed. A result is "owed" from the start of its run until the model has received it.
+ */
 
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { adviceForModel } from "../domain/advice.ts";
@@ -24,10 +27,10 @@ export class Delivery {
 	readonly #ctx: ExtensionContext;
 	readonly #registry: Registry;
 	readonly #uplink: Uplink | undefined;
-	/** The background runs whose result the model has yet to get. */
-	readonly #promised = new Set<Run>();
-	/** The foreground runs that a call is waiting for. */
-	readonly #awaited = new Set<Run>();
+	/** The background runs whose result the host's model has not received yet. */
+	readonly #backgroundRuns = new Set<Run>();
+	/** The foreground runs, whose result a pending `subagent` tool call will return. */
+	readonly #foregroundRuns = new Set<Run>();
 	#stopWaitingForIdle: (() => void) | undefined;
 	#interruptWait: (() => void) | undefined;
 	#isClosing = false;
@@ -39,84 +42,104 @@ export class Delivery {
 		this.#uplink = uplink;
 	}
 
+	/** The background runs, active or ended, whose result has not been sent to the host's model yet. */
 	get pending(): Run[] {
-		return [...this.#promised];
+		return [...this.#backgroundRuns];
 	}
 
-	/** Throws, and promises nothing, if the host's session cannot be written. */
+	/**
+	 * Arranges for a background run's result to be sent to the host's model when the run ends. Throws, without tracking
+	 * the run, if the host's session cannot be written.
+	 */
 	promise(run: Run): void {
 		writing(HOST_SESSION, () => recordDebt(this.#pi, run.view, true));
-		this.#listenToTurns();
+		this.#subscribeToTurnEvents();
 		this.#retryAtEachPrompt();
-		this.#awaited.delete(run);
-		this.#promised.add(run);
+		this.#foregroundRuns.delete(run);
+		this.#backgroundRuns.add(run);
 		void run.ended.then(() => attempt("sending a result", () => this.#sendWhenIdle()));
 	}
 
-	/** A foreground result is owed too. If the host is killed, the model would otherwise never hear of the run. */
+	/**
+	 * Records a foreground run's result as owed in the host's session. If the host is killed before the tool call
+	 * returns, the model is then still told about the run when the session is reopened.
+	 */
 	insure(run: Run): void {
-		this.#awaited.add(run);
+		this.#foregroundRuns.add(run);
 		attempt("recording a result as owed", () => recordDebt(this.#pi, run.view, true));
 	}
 
-	/** The results that the model is owed by runs that are not, or no longer, this process's. */
+	/**
+	 * The results that the host's session records as owed, but whose runs this process is not tracking: those of a killed
+	 * host or of another pi, and those whose message could not be written.
+	 */
 	get owedByOthers(): Debt[] {
-		const own = new Set([...this.#promised, ...this.#awaited].map((run) => run.identity.sessionId));
+		const own = new Set([...this.#backgroundRuns, ...this.#foregroundRuns].map((run) => run.identity.sessionId));
 		return openDebts(this.#ctx, this.#uplink?.job?.forkedAt).filter(({ sessionId }) => !own.has(sessionId));
 	}
 
-	/** Call when the model has been given a result in another way. */
+	/** Records that the model got a run's result some other way, such as from a tool call, so it is not sent again. */
 	markCollected({ sessionId, calledAt }: RunView): void {
-		const isIt = ({ view }: Run): boolean => view.sessionId === sessionId && view.calledAt === calledAt;
-		const run = [...this.#promised, ...this.#awaited].find(isIt);
-		const debt = run?.view ?? this.owedByOthers.find((other) => other.sessionId === sessionId);
-		if (run) for (const runs of [this.#promised, this.#awaited]) runs.delete(run);
-		if (debt) this.#cancelDebt(debt);
+		const isSameCall = ({ view }: Run): boolean => view.sessionId === sessionId && view.calledAt === calledAt;
+		const run = [...this.#backgroundRuns, ...this.#foregroundRuns].find(isSameCall);
+		const owed = run?.view ?? this.owedByOthers.find((other) => other.sessionId === sessionId);
+		if (run) for (const runs of [this.#backgroundRuns, this.#foregroundRuns]) runs.delete(run);
+		if (owed) this.#recordAsDelivered(owed);
 	}
 
+	/** Adds a run's result to the host's conversation without starting a model turn. */
 	sendQuietly(result: RunResult): void {
 		this.markCollected(result.view);
 		attempt("sending a result", () => this.#sendResult(result, false));
 	}
 
-	/** Sends, without waking the model, what a killed host owed it, and what could not be written before. */
+	/**
+	 * Reads from disk and sends the results that a killed host still owed, or whose message could not be written earlier.
+	 * Does not start a model turn.
+	 */
 	sendOwed(): void {
 		this.#retryAtEachPrompt();
-		for (const debt of this.owedByOthers) {
-			const view = this.#registry.find(debt.sessionId);
-			// One that is still going in another pi stays owed.
-			if (!view || !isActive(view)) this.#sendStored(debt);
+		for (const owed of this.owedByOthers) {
+			const view = this.#registry.find(owed.sessionId);
+			// The result of a run that is still active in another pi stays owed until that run has ended.
+			if (!view || !isActive(view)) this.#sendStoredResult(owed);
 		}
 	}
 
+	/** Ends the wait for background runs that keeps a non-interactive host from finishing its turn. */
 	interruptWait(): void {
 		this.#interruptWait?.();
 	}
 
-	/** Sends the results of the runs that `ending` ends, and never wakes the model again. */
-	async close(ending: () => Promise<void>): Promise<void> {
+	/**
+	 * At shutdown, awaits `endRuns` and then sends the background runs' results. No model turn is started after this
+	 * call.
+	 */
+	async close(endRuns: () => Promise<void>): Promise<void> {
 		this.#isClosing = true;
 		this.#stopWaitingForIdle?.();
-		await ending();
-		this.#sendReady(false);
+		await endRuns();
+		this.#sendEndedResults(false);
 	}
 
 	/**
-	 * A busy host gets its results between two turns. pi's own queue would not do, as Esc empties it. pi rebuilds the
-	 * whole context for these handlers, so a host pays for them only once it has a background run.
+	 * Subscribes to pi's turn events, so that a busy host gets background results between two turns. pi's own message
+	 * queue is not used, because Esc empties it. pi rebuilds the whole model context for these event handlers, so they
+	 * are registered only once the host has a background run.
 	 */
-	readonly #listenToTurns = once((): void => {
+	readonly #subscribeToTurnEvents = once((): void => {
 		const [pi, ctx] = [this.#pi, this.#ctx];
 		pi.on("turn_end", ({ toolResults, outcome }) => {
-			if (toolResults.length > 0 && outcome === "completed") this.#sendReady(false);
+			if (toolResults.length > 0 && outcome === "completed") this.#sendEndedResults(false);
 		});
 		pi.on("agent_before_settle", async () => {
-			// With no person to keep it open, pi would exit, or a child would answer, before these have reported.
-			if (!ctx.hasUI && !ctx.hasPendingMessages()) await this.#untilOneHasEnded();
-			return this.#sendReady(false) ? { continue: true } : undefined;
+			// Without a UI, pi would exit, or a child would give its answer, before its background runs have ended. So wait
+			// for the next result here.
+			if (!ctx.hasUI && !ctx.hasPendingMessages()) await this.#waitForAnyBackgroundRun();
+			return this.#sendEndedResults(false) ? { continue: true } : undefined;
 		});
-		// After Esc the person wants quiet, so what is ready is shown without waking the model.
-		pi.on("agent_settled", ({ aborted }) => void this.#sendReady(!aborted && !this.#isClosing));
+		// After Esc the user does not want another model turn, so finished results are added without starting one.
+		pi.on("agent_settled", ({ aborted }) => void this.#sendEndedResults(!aborted && !this.#isClosing));
 	});
 
 	readonly #retryAtEachPrompt = once((): void => {
@@ -126,26 +149,26 @@ export class Delivery {
 	#sendWhenIdle(): void {
 		this.#stopWaitingForIdle?.();
 		if (this.#isClosing) return;
-		if (this.#ctx.isIdle()) this.#sendReady(true);
-		else this.#stopWaitingForIdle = whenIdle(this.#ctx, () => this.#sendReady(true));
+		if (this.#ctx.isIdle()) this.#sendEndedResults(true);
+		else this.#stopWaitingForIdle = whenIdle(this.#ctx, () => this.#sendEndedResults(true));
 	}
 
-	/** Returns whether there was anything to send. */
-	#sendReady(wake: boolean): boolean {
+	/** Sends the result of every background run that has ended. Returns whether there was any such run. */
+	#sendEndedResults(triggerTurn: boolean): boolean {
 		const ready = this.pending.filter((run) => run.hasEnded);
 		for (const run of ready) {
-			this.#promised.delete(run);
-			this.#sendResult(run.result, wake && run === ready.at(-1));
+			this.#backgroundRuns.delete(run);
+			this.#sendResult(run.result, triggerTurn && run === ready.at(-1));
 		}
 		return ready.length > 0;
 	}
 
-	#sendResult(result: RunResult, wake: boolean): void {
+	#sendResult(result: RunResult, triggerTurn: boolean): void {
 		const { text, details } = reportOf(result, adviceForModel(this.#pi));
-		this.#send(text, { ...details, calledAt: result.view.calledAt }, wake);
+		this.#send(text, { ...details, calledAt: result.view.calledAt }, triggerTurn);
 	}
 
-	#sendStored({ sessionId, calledAt }: Debt): void {
+	#sendStoredResult({ sessionId, calledAt }: Debt): void {
 		const handle = this.#registry.identities().find((identity) => identity.sessionId === sessionId)?.handle;
 		try {
 			const result = storedResult(sessionId, handle);
@@ -159,9 +182,13 @@ export class Delivery {
 		}
 	}
 
-	/** `details` settles the debt. pi reports a failure to write the message as an error of its own. */
+	/**
+	 * Adds a result message to the host's session. The `details` stored with the message mark the result as delivered. If
+	 * the message cannot be written, pi reports the error itself and the result stays owed.
+	 */
 	#send(text: string, details: Debt, triggerTurn: boolean): void {
-		// A subagent may have answered already, and would take this for a reason to add a remark.
+		// A subagent that has already written its answer might reply to this result with only a short remark, which would
+		// then replace the answer.
 		const reminder = this.#uplink ? "Only your last message is returned, so make it your whole answer.\n" : "";
 		this.#pi.sendMessage(
 			{ customType: RESULT_MESSAGE, content: reminder + text, display: true, details },
@@ -169,12 +196,15 @@ export class Delivery {
 		);
 	}
 
-	/** If this cannot be written, the model gets the result a second time, which does less harm than failing now. */
-	#cancelDebt(debt: Debt): void {
-		attempt("recording a result as delivered", () => recordDebt(this.#pi, debt, false));
+	/**
+	 * Records in the host's session that a result was delivered. A write error is only logged, because the model then
+	 * merely gets the result a second time, which does less harm than failing the current call.
+	 */
+	#recordAsDelivered(owed: Debt): void {
+		attempt("recording a result as delivered", () => recordDebt(this.#pi, owed, false));
 	}
 
-	async #untilOneHasEnded(): Promise<void> {
+	async #waitForAnyBackgroundRun(): Promise<void> {
 		const { pending } = this;
 		if (pending.length === 0 || pending.some((run) => run.hasEnded)) return;
 		const interrupted = Promise.withResolvers<void>();

@@ -1,4 +1,4 @@
-/** The way in: from a call to a run that is going. */
+/** Turns a subagent call into a started run: plans the call, asks for the user's consent, and admits the run. */
 import pLimit from "p-limit";
 import { noteOf } from "../domain/note.ts";
 import { finishAbandoned } from "../history/abandoned-runs.ts";
@@ -15,41 +15,47 @@ import { admit } from "./admission.ts";
 import type { HostParts } from "./parts.ts";
 import { startWiredRun } from "./run-wiring.ts";
 
+/** Where a subagent call came from: the tool call, its abort signal, and whether a codemode script made it. */
 export interface Origin {
-	/** The tool call, for which a child may have been started early. */
+	/** The ID of the tool call, used to find a child process that was started early for that call. */
 	callId?: string;
 	signal?: AbortSignal;
-	/** A script waits for its result, so the agent's own `background` does not count. */
+	/**
+	 * True if a codemode script made the call. A script needs the result, so the `background` field of the agent's file
+	 * is ignored.
+	 */
 	isScripted?: boolean;
 }
 
 export class Dispatcher {
 	readonly #parts: HostParts;
 	readonly #checkout: SharedCheckout;
-	/** Calls are planned in turn, so that their handles and their places in the queue follow their order. */
-	readonly #inOrder = pLimit(1);
+	/** Plans one call at a time, so that handles and queue positions are assigned in the order of the calls. */
+	readonly #planInOrder = pLimit(1);
 
 	constructor(parts: HostParts) {
 		this.#parts = parts;
-		// What a nested run edits in a subagent's files is that subagent's edit too.
+		// A file that a nested run edits in its parent's directory is reported as edited by the parent too.
 		this.#checkout = new SharedCheckout(parts.ctx.cwd, (path) => parts.uplink?.report({ type: "edited", path }));
 	}
 
-	/** Starts the child for a call whose arguments, all but the task, are written. */
+	/** Starts a call's child process early, while the host's model is still streaming the call's `task` argument. */
 	anticipate(callId: string, call: Call): void {
 		const { supervisor, isClosed } = this.#parts;
 		if (isClosed || call.fork || call.worktree) return;
 		void supervisor.early.start(callId, this.#plan(call)).then((plan) => plan && getReadyToRecord(plan.job));
 	}
 
-	/** Throws if the call is refused. Then no model was called and nothing is stored. */
+	/**
+	 * Starts a run for a call. Throws if the call is refused, in which case no model was called and nothing was stored.
+	 */
 	async start(call: Call, { callId = "", signal, isScripted }: Origin = {}): Promise<Run> {
 		const { ctx, runs, supervisor, questions, budget } = this.#parts;
 		try {
-			const [plan, workspaceFor] = await this.#inOrder(async () => {
+			const [plan, workspaceFor] = await this.#planInOrder(async () => {
 				checkTask(call);
 				const planned = await this.#plan(call, await supervisor.early.newSessionId(callId));
-				return [planned, await this.#workspaceMaker(planned)] as const;
+				return [planned, await this.#workspaceFactoryFor(planned)] as const;
 			});
 			let consentProblem: string | undefined;
 			for (const consent of plan.consents)
@@ -68,7 +74,7 @@ export class Dispatcher {
 				session,
 				task: call.task,
 				callId,
-				workspaceFor: (admitted) => workspaceFor(this.#visit(admitted, plan)),
+				workspaceFor: (admitted) => workspaceFor(this.#workspaceRequestOf(admitted, plan)),
 			});
 			if (consentProblem) run.dispatch({ type: "note", note: noteOf(consentProblem) });
 			return run;
@@ -83,13 +89,13 @@ export class Dispatcher {
 		return planRun(caller, { ...call, sessionId: call.sessionId && runs.resolve(call.sessionId) }, newId);
 	}
 
-	async #workspaceMaker({ site }: Plan): Promise<(visit: Visit) => Workspace> {
-		if (!site) return (visit) => this.#checkout.workspaceFor(visit);
+	async #workspaceFactoryFor({ site }: Plan): Promise<(request: Visit) => Workspace> {
+		if (!site) return (request) => this.#checkout.workspaceFor(request);
 		const { isolatedWorkspace } = await load(() => import("../workspace/isolated.ts"));
-		return (visit) => isolatedWorkspace(visit, site);
+		return (request) => isolatedWorkspace(request, site);
 	}
 
-	#visit(run: Run, { job, launch }: Plan): Visit {
+	#workspaceRequestOf(run: Run, { job, launch }: Plan): Visit {
 		const { uplink } = this.#parts;
 		const { sessionId, handle } = run.identity;
 		const link: RunLink = {
@@ -104,7 +110,7 @@ export class Dispatcher {
 				if (event.type === "recording") relayPlace(uplink, event.place);
 			},
 		};
-		// The top host has another handle for a nested run.
+		// A nested run's changes are labelled with its session ID, because the top host knows it by a different handle.
 		const claimant = { lineage: job.lineage, name: uplink ? sessionId : handle, host: run.state.facts.host.sessionId };
 		return { link, handle, claimant, job, cwd: launch.cwd };
 	}

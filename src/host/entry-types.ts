@@ -1,10 +1,13 @@
-/** The `customType` of each entry that this extension stores in the host's session. Released sessions hold these names. */
+/**
+ * The `customType` values of the entries that this extension stores in the host's pi session. Sessions saved by earlier
+ * releases contain these strings, so they must not change.
+ */
 
-/** Ties a handle to a stored session. */
+/** The type of the session entry that maps a handle, such as `coder-1`, to a subagent's session ID. */
 export const HANDLE_ENTRY = "subagent-run";
-/** Says that the host's model is owed a run's result, or that it has got it. */
+/** The type of the session entry that records whether the host's model has yet to receive a run's result. */
 export const OWED_ENTRY = "subagent-owed";
-/** The message that delivers the result of a run which no tool call waits for. */
+/** The type of the message that gives the host's model the result of a run that no tool call is waiting for. */
 export const RESULT_MESSAGE = "subagent-result";
-/** The message that tells the model what the user did. */
+/** The type of the message that tells the host's model what the user did, such as undoing a run's changes. */
 export const NOTE_MESSAGE = "subagent-note";

@@ -1,4 +1,7 @@
-/** What this extension keeps in the host's own session. It lasts as that does, through a restart or a kill. */
+/**
+ * Saves subagent handles and costs as entries in the host's own pi session, and reads them back, so that they survive a
+ * restart or a kill of the host.
+ */
 
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { z } from "zod";
@@ -10,6 +13,7 @@ import { isSessionId } from "../store/locations.ts";
 import { writing } from "../util/files.ts";
 import { HANDLE_ENTRY } from "./entry-types.ts";
 
+/** How error messages refer to the host's session file when it cannot be written. */
 export const HOST_SESSION = "the host's session";
 
 const identitySchema = z.object({
@@ -22,7 +26,11 @@ export function recordHandle(pi: ExtensionAPI, identity: Identity): void {
 	writing(HOST_SESSION, () => pi.appendEntry(HANDLE_ENTRY, identity));
 }
 
-/** @param forkedAt In a fork, the entries up to this time are its host's. */
+/**
+ * Lists the subagent sessions that have a handle in the host's pi session.
+ *
+ * @param forkedAt If this pi is a forked subagent, the time of the fork. Entries up to then were copied from its host.
+ */
 export function knownSessions(ctx: ExtensionContext, forkedAt = 0): KnownSession[] {
 	return ctx.sessionManager.getEntries().flatMap((entry) => {
 		if (entry.type !== "custom" || entry.customType !== HANDLE_ENTRY) return [];
@@ -31,7 +39,10 @@ export function knownSessions(ctx: ExtensionContext, forkedAt = 0): KnownSession
 	});
 }
 
-/** Adds a response to pi's own total as it arrives, and nowhere else, so that it counts once however its run ends. */
+/**
+ * Adds the usage of one subagent model response to pi's total for the host's session. Usage is recorded as each
+ * response arrives, and not with the run's result, so that it counts exactly once however the run ends.
+ */
 export function recordSpending(pi: ExtensionAPI, handle: string, spending: Spending): void {
 	writing(HOST_SESSION, () => pi.appendUsage({ kind: SUBAGENT_USAGE, ...spending, note: handle }));
 }

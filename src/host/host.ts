@@ -1,4 +1,7 @@
-/** The pi that delegates, whether the user started it or it is a child: its parts, and what takes several of them. */
+/**
+ * Defines `Host`, the state of a pi that delegates to subagents, whether the user started that pi or it is itself a
+ * child. `Host` creates its components, and has the operations that involve more than one of them.
+ */
 import { EventEmitter } from "node:events";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { variable } from "../domain/environment.ts";
@@ -27,10 +30,13 @@ import { knownSessions, recordHandle } from "./host-session.ts";
 import type { HostParts } from "./parts.ts";
 import { Questions } from "./questions.ts";
 
-/** Loads and makes the host on first use, which keeps all of it off the path of pi's start. */
+/** Returns the `Host`, importing and creating it on first use so that its code does not slow down pi's start. */
 export type OpenHost = (ctx: ExtensionContext) => Promise<Host>;
 
-/** `end` is emitted for the host's own runs, and `closing` when it is about to leave its session. */
+/**
+ * A pi process in its role of delegating to subagents. Emits `end` when a run that it started directly has ended, and
+ * `closing` when pi is about to leave the session.
+ */
 export class Host extends EventEmitter<{ end: [Run]; closing: [] }> implements Caller, HostParts {
 	readonly pi: ExtensionAPI;
 	readonly ctx: ExtensionContext;
@@ -55,7 +61,7 @@ export class Host extends EventEmitter<{ end: [Run]; closing: [] }> implements C
 		this.history = new History(ctx.cwd, this.runs);
 		this.questions = new Questions(ctx, this.runs, uplink);
 		this.budget = new Budget(pi, ctx, uplink);
-		// A tree has one spare, and a script's host makes one call.
+		// Only the top host keeps a spare child process, and not in script mode, where the host makes just one call.
 		this.supervisor = new Supervisor(new PiLauncher(!uplink && !isStartedForScript()));
 		this.delivery = new Delivery(pi, ctx, this.runs, uplink);
 		this.abortedRuns = new AbortedRuns(pi);
@@ -83,7 +89,7 @@ export class Host extends EventEmitter<{ end: [Run]; closing: [] }> implements C
 		return this.uplink?.job;
 	}
 
-	/** Stops or steers a run at any depth. Resolves with whether it was still going under this host. */
+	/** Stops or steers a run, even a nested one. Resolves with whether the run was still active under this host. */
 	async control(sessionId: string, control: Control): Promise<boolean> {
 		const run = this.supervisor.find(sessionId);
 		if (run) return control.action === "steer" ? run.steer(control.text) : run.stop(control.ending);
@@ -102,7 +108,10 @@ export class Host extends EventEmitter<{ end: [Run]; closing: [] }> implements C
 		run.dispatch({ type: "backgrounded" });
 	}
 
-	/** Waits for a run's result and takes it, so that it is not sent again. Resolves with undefined on an abort. */
+	/**
+	 * Waits for a run to end and returns its result, marked as delivered so that the model is not sent it again. Resolves
+	 * with undefined if `signal` aborts first.
+	 */
 	async collect(reference: string, signal?: AbortSignal): Promise<RunResult | undefined> {
 		const sessionId = this.runs.resolve(reference);
 		const run =
@@ -115,13 +124,16 @@ export class Host extends EventEmitter<{ end: [Run]; closing: [] }> implements C
 		return result;
 	}
 
-	/** For a session that is opened after its host was killed. */
+	/**
+	 * When a pi session is reopened after its host was killed, cleans up after the runs that were cut off, and sends the
+	 * model the results that it never received.
+	 */
 	async recover(): Promise<void> {
 		await Promise.all(this.delivery.owedByOthers.map(({ sessionId }) => finishAbandoned(sessionId)));
 		this.delivery.sendOwed();
 	}
 
-	/** A line for each run of this session whose record is damaged, newer or missing. */
+	/** Returns one line of explanation for each run of this session whose record is damaged, missing or too new. */
 	unreadableRuns(): string[] {
 		return this.runs.identities().flatMap(({ sessionId, handle }) => {
 			const why = whyUnreadable(sessionId);
@@ -129,28 +141,34 @@ export class Host extends EventEmitter<{ end: [Run]; closing: [] }> implements C
 		});
 	}
 
-	/** Tells the host above, if there is one, that this silence is a wait for children and not inactivity. */
+	/**
+	 * Awaits `waiting`. A child first tells its own host that it is waiting for subagents, so that the wait does not
+	 * count towards the inactivity timeout.
+	 */
 	whileWaitingForRuns<T>(waiting: Promise<T>): Promise<T> {
 		return this.uplink?.waitFor("its subagents", waiting) ?? waiting;
 	}
 
-	/** Takes a question off the lists. A resume still answers it. */
+	/** Stops listing a run's question as waiting for the user. The question can still be answered by resuming the run. */
 	async dismiss(sessionId: string): Promise<void> {
 		await amendRun(sessionId, (_facts, dispatch) => dispatch({ type: "dismissed" }));
 		this.runs.reread(sessionId);
 	}
 
-	/** Resolves, when no process of any run is left, with the runs that this has interrupted. */
+	/**
+	 * Stops all runs, and writes the trace file if one was requested. Resolves, once all the runs' processes have exited,
+	 * with the runs that the shutdown interrupted.
+	 */
 	async shutDown(): Promise<RunView[]> {
-		const going = this.supervisor.runs.map((run) => run.identity.sessionId);
+		const activeIds = this.supervisor.runs.map((run) => run.identity.sessionId);
 		this.isClosed = true;
 		this.emit("closing");
 		const relabelled = this.abortedRuns.markInterrupted();
 		await this.delivery.close(() => this.supervisor.shutDown());
-		const cutOff = new Set([...(await relabelled), ...going]);
+		const interruptedIds = new Set([...(await relabelled), ...activeIds]);
 		const path = variable("PI_SUBAGENT_TRACE");
 		if (path && !this.uplink) this.trace.write(resolveUserPath(path, process.cwd()), this.runs.all());
-		return [...cutOff]
+		return [...interruptedIds]
 			.flatMap((sessionId) => this.runs.find(sessionId) ?? [])
 			.filter(({ status }) => status === "interrupted" || status === "stopped");
 	}

@@ -1,10 +1,16 @@
-/** The results that the host's model has been promised. Kept in its session, they outlast a kill. */
+/**
+ * Records which run results the host's model has yet to receive. The records are entries in the host's pi session, so
+ * they survive a kill of the host.
+ */
 
 import type { ExtensionAPI, ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
 import { isRecord } from "../util/text.ts";
 import { OWED_ENTRY, RESULT_MESSAGE } from "./entry-types.ts";
 
-/** One call of a session. Entries of version 0.1 have no `calledAt`, and stand for any call. */
+/**
+ * Identifies the call whose result the host's model has yet to receive. Entries written by version 0.1 have no
+ * `calledAt`, and match any call of the session.
+ */
 export interface Debt {
 	sessionId: string;
 	calledAt?: number;
@@ -15,24 +21,25 @@ export function recordDebt(pi: ExtensionAPI, { sessionId, calledAt }: Debt, isOw
 }
 
 /**
- * The message with a result settles its debt by itself, so a result that could not be written is still owed.
+ * Lists the results that the host's model has yet to receive, by replaying the host's session entries. A result message
+ * itself counts as the record of delivery, so a result whose message could not be written is still owed.
  *
- * @param forkedAt In a fork, the entries up to this time are its host's.
+ * @param forkedAt If this pi is a forked subagent, the time of the fork. Entries up to then were copied from its host.
  */
 export function openDebts(ctx: ExtensionContext, forkedAt = 0): Debt[] {
-	const debts = new Map<string, Debt>();
+	const owedBySession = new Map<string, Debt>();
 	for (const entry of ctx.sessionManager.getEntries()) {
-		const data = debtDataOf(entry);
+		const data = owedResultDataOf(entry);
 		if (!isRecord(data) || typeof data.sessionId !== "string" || Date.parse(entry.timestamp) <= forkedAt) continue;
-		const debt = { sessionId: data.sessionId, calledAt: typeof data.calledAt === "number" ? data.calledAt : undefined };
-		const owedCall = debts.get(debt.sessionId)?.calledAt ?? debt.calledAt;
-		if (data.isOwed) debts.set(debt.sessionId, debt);
-		else if (owedCall === (debt.calledAt ?? owedCall)) debts.delete(debt.sessionId);
+		const call = { sessionId: data.sessionId, calledAt: typeof data.calledAt === "number" ? data.calledAt : undefined };
+		const owedCalledAt = owedBySession.get(call.sessionId)?.calledAt ?? call.calledAt;
+		if (data.isOwed) owedBySession.set(call.sessionId, call);
+		else if (owedCalledAt === (call.calledAt ?? owedCalledAt)) owedBySession.delete(call.sessionId);
 	}
-	return [...debts.values()];
+	return [...owedBySession.values()];
 }
 
-function debtDataOf(entry: SessionEntry): unknown {
+function owedResultDataOf(entry: SessionEntry): unknown {
 	if (entry.type === "custom" && entry.customType === OWED_ENTRY) return entry.data;
 	return entry.type === "custom_message" && entry.customType === RESULT_MESSAGE ? entry.details : undefined;
 }

@@ -1,4 +1,7 @@
-/** The parts that a `Host` is made of. Its dispatcher depends on this and not on the class, which would be a cycle. */
+/**
+ * The components of a `Host`, as an interface. `Host` imports the dispatcher, so the dispatcher depends on this
+ * interface to avoid an import cycle.
+ */
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { Uplink } from "../protocol/messages.ts";
 import type { Registry } from "../runs/registry.ts";
@@ -13,7 +16,7 @@ import type { Questions } from "./questions.ts";
 export interface HostParts {
 	readonly pi: ExtensionAPI;
 	readonly ctx: ExtensionContext;
-	/** The link to the host above, if this pi is a child. */
+	/** The connection to this pi's own host, if this pi is a child. Undefined in the top host. */
 	readonly uplink: Uplink | undefined;
 	readonly runs: Registry;
 	readonly supervisor: Supervisor;
@@ -22,7 +25,7 @@ export interface HostParts {
 	readonly budget: Budget;
 	readonly trace: Trace;
 	readonly abortedRuns: AbortedRuns;
-	/** True once the host has begun to leave its pi session. */
+	/** True once the host has begun to shut down. No new run may start after that. */
 	readonly isClosed: boolean;
 	emit(event: "end", run: Run): unknown;
 }

@@ -1,4 +1,7 @@
-/** Puts questions to the person, one at a time. A child passes them up; only the top host decides. */
+/**
+ * Asks the user the questions that runs raise (tool permissions, consent to an agent's commands, and extension
+ * dialogs), one at a time. A child forwards each question to its host, so only the top host shows dialogs.
+ */
 
 import { setTimeout as delay } from "node:timers/promises";
 import type { ExtensionContext, ExtensionUIDialogOptions } from "@earendil-works/pi-coding-agent";
@@ -14,19 +17,24 @@ import { isApproved, rememberApproval } from "../store/approvals.ts";
 import { debug } from "../util/debug.ts";
 import { errorMessage, inert, oneLine } from "../util/text.ts";
 
-/** A question waits for this long a pause in the person's typing. */
-const PAUSE_MS = 800;
-/** What fits on a small screen above the choices. */
-const PAGE = /(?:[^\n]{0,76}\n?){1,6}/g;
-const FOR_THIS_RUN = "Allow for this run";
+/** How long the user must have stopped typing before a dialog opens, so that a stray key does not answer it. */
+const TYPING_PAUSE_MS = 800;
+/**
+ * Matches one page of a dialog's text: up to six lines of 76 characters, which fit on a small screen with the choices.
+ */
+const DIALOG_PAGE = /(?:[^\n]{0,76}\n?){1,6}/g;
+const ALLOW_FOR_THIS_RUN = "Allow for this run";
 
 export class Questions {
 	readonly #ctx: ExtensionContext;
 	readonly #registry: Registry;
 	readonly #uplink: Uplink | undefined;
 	readonly #oneAtATime = pLimit(1);
-	/** The tools and commands allowed for the rest of a call. A resume is another call, and so asks again. */
-	readonly #allowed = new Set<string>();
+	/**
+	 * The tools and commands that the user has allowed for the rest of a run. Each key includes the time of the call, so
+	 * a resumed session has to ask again.
+	 */
+	readonly #allowedForRun = new Set<string>();
 	#lastKeyAt = 0;
 
 	constructor(ctx: ExtensionContext, registry: Registry, uplink: Uplink | undefined) {
@@ -39,7 +47,7 @@ export class Questions {
 		this.#lastKeyAt = Date.now();
 	}
 
-	/** Never rejects. */
+	/** Asks the user a question. Never rejects: if the user cannot be asked, the answer's choice is `nobody`. */
 	async ask(question: Question, signal: AbortSignal | undefined): Promise<Answer> {
 		if (this.#uplink) return this.#uplink.ask(question, signal);
 		try {
@@ -56,7 +64,10 @@ export class Questions {
 		}
 	}
 
-	/** Throws unless the commands are approved. Resolves with what went wrong in remembering that, if anything did. */
+	/**
+	 * Gets the user's consent to the commands in a project's agent file, and throws if consent is not given. Resolves
+	 * with a warning if the approval could not be saved for later runs.
+	 */
 	async requireConsent(consent: Consent, signal: AbortSignal | undefined): Promise<string | undefined> {
 		const { agent, path, commands } = consent;
 		if (isApproved(path, commands)) return undefined;
@@ -74,12 +85,12 @@ export class Questions {
 	}
 
 	async #untilTypingPauses(): Promise<void> {
-		const left = this.#lastKeyAt + PAUSE_MS - Date.now();
+		const left = this.#lastKeyAt + TYPING_PAUSE_MS - Date.now();
 		if (left > 0) await delay(left).then(() => this.#untilTypingPauses());
 	}
 
 	async #askConsent({ agent, path, commands }: Consent, signal?: AbortSignal): Promise<Answer> {
-		// A call just before this one may have asked the same.
+		// The user may have approved the same commands for another call while this question was queued.
 		if (isApproved(path, commands)) return { choice: "always" };
 		const { ui } = this.#ctx;
 		const title = `Let the project's agent "${agent}" run its own commands?`;
@@ -101,26 +112,26 @@ export class Questions {
 	): Promise<Answer> {
 		const view = this.#registry.find(sessionId);
 		if (!view || !isActive(view)) return { choice: "deny" };
-		const ofTool = JSON.stringify([sessionId, view.calledAt, tool]);
-		const ofCommand = ofTool + detail;
-		if (this.#allowed.has(ofTool) || this.#allowed.has(ofCommand)) return { choice: "always" };
+		const toolKey = JSON.stringify([sessionId, view.calledAt, tool]);
+		const commandKey = toolKey + detail;
+		if (this.#allowedForRun.has(toolKey) || this.#allowedForRun.has(commandKey)) return { choice: "always" };
 
 		const name = oneLine(tool, 80);
 		const [once, command, explain] = ["Allow once", "Allow this command only, for this run", "Deny, and say why"];
-		const all = `${FOR_THIS_RUN}: every ${name} call, until the run ends`;
-		// A question appears unbidden, so the choice that a stray Enter takes is the harmless one.
+		const all = `${ALLOW_FOR_THIS_RUN}: every ${name} call, until the run ends`;
+		// The dialog opens unexpectedly, so "Deny" comes first: an accidental Enter then selects the harmless choice.
 		const choices = ["Deny", once, ...(SHELL_TOOLS.includes(tool) ? [command] : []), all, explain];
-		return this.#whileGoing(sessionId, signal, async (options) => {
+		return this.#askWhileRunIsActive(sessionId, signal, async (options) => {
 			const title = `${view.handle} (${view.description}) wants to use ${name}:`;
-			const chosen = await this.#choose(title, inert(detail), choices, options);
+			const chosen = await this.#selectWithPaging(title, inert(detail), choices, options);
 			if (chosen === explain) {
 				const reason = await this.#ctx.ui.input(`Tell ${view.handle} why, or what to do instead:`, "", options);
 				return { choice: "deny", text: reason?.trim() || undefined };
 			}
-			// An RPC client may answer with the first words alone.
-			const lasting = chosen?.startsWith(FOR_THIS_RUN) ? ofTool : chosen === command ? ofCommand : undefined;
-			if (lasting) this.#allowed.add(lasting);
-			return { choice: lasting ? "always" : chosen === once ? "once" : "deny" };
+			// Match by prefix, because an RPC client may answer with only the words "Allow for this run".
+			const allowedKey = chosen?.startsWith(ALLOW_FOR_THIS_RUN) ? toolKey : chosen === command ? commandKey : undefined;
+			if (allowedKey) this.#allowedForRun.add(allowedKey);
+			return { choice: allowedKey ? "always" : chosen === once ? "once" : "deny" };
 		});
 	}
 
@@ -132,17 +143,20 @@ export class Questions {
 		if (!view || !isActive(view)) return { choice: "deny" };
 		const heading = `An extension in ${view.handle} (${view.description}) asks:`;
 		const shown = choices?.map((choice) => oneLine(choice, 200));
-		const given = await this.#whileGoing(sessionId, signal, (options) =>
+		const given = await this.#askWhileRunIsActive(sessionId, signal, (options) =>
 			shown
-				? this.#choose(heading, inert(`${title}\n${detail}`), shown, options)
+				? this.#selectWithPaging(heading, inert(`${title}\n${detail}`), shown, options)
 				: this.#ctx.ui.input(`${heading} ${inert(title)}`, inert(detail), options),
 		);
 		const text = shown ? choices?.[given === undefined ? -1 : shown.indexOf(given)] : given;
 		return { choice: text === undefined ? "deny" : "once", text };
 	}
 
-	/** A nested run can be stopped while its parent, whose signal this is, goes on. */
-	#whileGoing<T>(
+	/**
+	 * Shows a dialog, and closes it if the run that asked ends. `signal` alone is not enough: for a nested run it belongs
+	 * to the parent run, which may continue after the nested run is stopped.
+	 */
+	#askWhileRunIsActive<T>(
 		sessionId: string,
 		signal: AbortSignal | undefined,
 		ask: (options: ExtensionUIDialogOptions) => Promise<T>,
@@ -153,15 +167,18 @@ export class Questions {
 		return ask({ signal: until, blockedKind: "permission" }).finally(() => withdrawn.abort());
 	}
 
-	/** A long call is shown a page at a time in the terminal, so that none of it is hidden and the choices stay in sight. */
-	async #choose(
+	/**
+	 * Shows a selection dialog. In the terminal, a long `detail` is split into pages, so that the user can read all of it
+	 * while the choices stay on screen.
+	 */
+	async #selectWithPaging(
 		title: string,
 		detail: string,
 		choices: string[],
 		options: ExtensionUIDialogOptions,
 	): Promise<string | undefined> {
 		const { ui, mode } = this.#ctx;
-		const pages = mode === "tui" ? (detail.match(PAGE) ?? []).filter(Boolean) : [detail];
+		const pages = mode === "tui" ? (detail.match(DIALOG_PAGE) ?? []).filter(Boolean) : [detail];
 		for (let page = 0; ; page = (page + 1) % pages.length) {
 			const more = pages.length > 1 ? [`Show more (this is part ${page + 1} of ${pages.length})`] : [];
 			const chosen = await ui.select(`${title}\n\n${pages[page]?.trimEnd()}`, [...more, ...choices], options);

@@ -1,4 +1,4 @@
-/** How a run reads to the host's model, to a script, and to the renderers. */
+/** Formats a run's result: as text for the model or the user, as JSON for scripts, and as details for the terminal. */
 
 import type { AgentToolResult } from "@earendil-works/pi-agent-core";
 import type { Advice } from "../domain/advice.ts";
@@ -13,16 +13,22 @@ import type { RunResult } from "../runs/result.ts";
 import { clip, oneLine, someOf } from "../util/text.ts";
 import { type UserWording, wordForBoth } from "./user-wording.ts";
 
-/** Stored in the host's session with each result, so it is small whatever the run did. */
+/**
+ * The data from which the terminal draws a run's result. It is stored in the host's session with every result, so its
+ * size must stay small however much the run did.
+ */
 export type Details = Pick<
 	RunView,
 	"sessionId" | "handle" | "agent" | "description" | "status" | "turns" | "costUsd" | "work"
 > & {
 	durationMs: number;
 	fileCount: number;
-	/** The first words of the answer, or of the cause. */
+	/** The beginning of the agent's answer, or of the reason that the run did not complete. */
 	summary: string;
-	/** What really ran, to set beside what the agent says: the verdict of its check, or else its last command. */
+	/**
+	 * The verdict of the run's `check` command, or else the last command that the agent ran. The terminal shows this next
+	 * to the agent's answer, so that the user can compare the agent's claims with what happened.
+	 */
 	evidence?: { text: string; isGood: boolean };
 	userWording?: UserWording;
 };
@@ -38,6 +44,7 @@ const HEADLINES: Record<Exclude<Status, "queued" | "running" | "completed">, str
 
 const WORKTREE_ACTIONS = ["diff", "apply", "discard"];
 
+/** The last line of a result, which gives the session ID that resumes the run. */
 export const footer = (view: RunView): string => `[subagent session: ${view.sessionId}]`;
 
 export function detailsOf(view: RunView): Details {
@@ -71,26 +78,33 @@ function evidenceOf({ notes, receipt }: RunResult): Details["evidence"] {
 	return { text, isGood: exitCode === 0 && !filesChangedAfter };
 }
 
-/** A result's text for the model, with the details that the terminal draws it from. */
+/** Formats a result's text for the model with `write`, and adds the details from which the terminal draws it. */
 function withDetails(result: RunResult, advice: Advice, write: typeof resultText): { text: string; details: Details } {
 	const { text, userWording } = wordForBoth((reader) => write(result, reader), advice);
 	return { text, details: { ...detailsOf(result.view), evidence: evidenceOf(result), userWording } };
 }
 
+/** The text and the terminal details of the message that delivers a result which no tool call is waiting for. */
 export const reportOf = (result: RunResult, advice: Advice): { text: string; details: Details } =>
 	withDetails(result, advice, reportText);
 
 function resultText(result: RunResult, advice: Advice): string {
-	return `${bodyOf(result, advice)}\n\n${footer(result.view)}`;
+	return `${resultBody(result, advice)}\n\n${footer(result.view)}`;
 }
 
-/** For a result that does not follow its own call, and so has to say whose it is. */
+/**
+ * Formats a result under a heading that names its run. The heading is needed when the result does not directly follow
+ * the tool call that started the run.
+ */
 export function reportText(result: RunResult, advice: Advice): string {
 	const { handle, description, status } = result.view;
 	return `Subagent ${handle} (${description}): ${status}.\n\n${resultText(result, advice)}`;
 }
 
-/** Goes before the report of a session that has had a later call than the one whose result is owed. */
+/**
+ * The notice that precedes a result when another host has resumed the session, so that the stored result belongs to a
+ * later call than the one that the model is waiting for.
+ */
 export function supersededText({ handle }: RunView): string {
 	return (
 		`Another host resumed ${handle} before it had reported here. Its result for your task is now only in its history; ` +
@@ -98,11 +112,13 @@ export function supersededText({ handle }: RunView): string {
 	);
 }
 
+/** A run's result as JSON, for codemode scripts, script mode and the `subagent:end` event. */
 export function structuredContent(result: RunResult, advice: Advice): JsonObject {
 	const { data, worktree, changes, view, receipt, status, cause } = result;
 	return {
-		// A script passes a good answer on as it is, and needs the cause of a bad one.
-		...fieldsOf(result.view, result.status === "completed" ? result.output : bodyOf(result, advice)),
+		// Scripts pass a completed run's answer on unchanged, so it gets no extra text. Any other output includes the
+		// cause.
+		...commonJsonFields(result.view, result.status === "completed" ? result.output : resultBody(result, advice)),
 		...(status === "needs_input" && { question: cause ?? "" }),
 		...(receipt && receiptFields(receipt)),
 		...(data !== undefined && { data }),
@@ -128,6 +144,10 @@ export function endedResult(result: RunResult, advice: Advice): AgentToolResult<
 	};
 }
 
+/**
+ * The tool result that tells the model that a run continues in the background. `wasMoved` means that the user sent it
+ * there.
+ */
 export function backgroundResult(view: RunView, wasMoved: boolean): AgentToolResult<Details> {
 	const how = wasMoved
 		? `The user moved ${view.handle} to the background.`
@@ -136,26 +156,26 @@ export function backgroundResult(view: RunView, wasMoved: boolean): AgentToolRes
 	return {
 		content: [{ type: "text", text: `${text}\n\n${footer(view)}` }],
 		details: { ...detailsOf(view), userWording: [[text, `${view.handle} goes on in the background.`]] },
-		structuredContent: fieldsOf(view, text),
+		structuredContent: commonJsonFields(view, text),
 	};
 }
 
-function fieldsOf({ sessionId, agent, status, costUsd, files }: RunView, output: string): JsonObject {
+function commonJsonFields({ sessionId, agent, status, costUsd, files }: RunView, output: string): JsonObject {
 	return { sessionId, agent, status, output, costUsd, files };
 }
 
-/** All that a result says, but for the answer of a completed run. */
+/** Formats a run's result without the answer of a completed run, which script mode prints separately on stdout. */
 export function remarksOf(result: RunResult, advice: Advice): string {
-	const body = result.status === "completed" ? linesAbout(result, advice).join("\n") : bodyOf(result, advice);
+	const body = result.status === "completed" ? runSummaryLines(result, advice).join("\n") : resultBody(result, advice);
 	return [body, footer(result.view)].filter(Boolean).join("\n");
 }
 
-function linesAbout(result: RunResult, advice: Advice): string[] {
+function runSummaryLines(result: RunResult, advice: Advice): string[] {
 	const { notes, view } = result;
 	return [
 		...notes.slice(0, 20).map((note) => noteLine(note, advice)),
 		...(view.receipt ? [view.receipt] : []),
-		...changesOf(result, advice),
+		...changeSummaryLines(result, advice),
 	];
 }
 
@@ -163,9 +183,9 @@ function noteLine({ text, nestedRun }: Note, advice: Advice): string {
 	return nestedRun ? `${text} Next: ${advice.actions(WORKTREE_ACTIONS, nestedRun)}.` : clip(text, 600);
 }
 
-function bodyOf(result: RunResult, advice: Advice): string {
+function resultBody(result: RunResult, advice: Advice): string {
 	const { status, cause, output, view, receipt } = result;
-	const about = linesAbout(result, advice);
+	const about = runSummaryLines(result, advice);
 	if (status === "completed") return [about.join("\n"), output].filter(Boolean).join("\n\n");
 	const headline = `The subagent ${view.handle} ${HEADLINES[status]}.`;
 	if (status === "needs_input") {
@@ -179,14 +199,14 @@ function bodyOf(result: RunResult, advice: Advice): string {
 	return [lines.join("\n"), output && `Partial output:\n${output}`].filter(Boolean).join("\n\n");
 }
 
-function changesOf({ view, worktree, changes }: RunResult, advice: Advice): string[] {
-	const place = worktree && `the worktree ${worktree.path} (branch ${worktree.branch})`;
-	if (!changes?.files.length || !(place || changes.patch)) {
-		if (place)
+function changeSummaryLines({ view, worktree, changes }: RunResult, advice: Advice): string[] {
+	const inWorktree = worktree && `the worktree ${worktree.path} (branch ${worktree.branch})`;
+	if (!changes?.files.length || !(inWorktree || changes.patch)) {
+		if (inWorktree)
 			return [
 				changes
-					? `There are no new changes to apply in ${place}.`
-					: `Whatever it changed is not applied yet, and is in ${place}.`,
+					? `There are no new changes to apply in ${inWorktree}.`
+					: `Whatever it changed is not applied yet, and is in ${inWorktree}.`,
 			];
 		return view.files.length > 0 && changes?.files.length !== 0
 			? [clip(`Files edited: ${someOf(view.files, 30)}`, 1500)]
@@ -196,14 +216,17 @@ function changesOf({ view, worktree, changes }: RunResult, advice: Advice): stri
 	const state = work === "not applied" ? "not applied yet" : work;
 	const next = work === "applied" ? ["undo"] : worktree ? WORKTREE_ACTIONS : ["apply"];
 	return [
-		`Its changes are ${state}${place ? `, in ${place}` : ""}. ${totals(changes.files)}:`,
+		`Its changes are ${state}${inWorktree ? `, in ${inWorktree}` : ""}. ${totals(changes.files)}:`,
 		...changeLines(changes.files),
 		...(changes.patch ? [`Patch: ${changes.patch}`] : []),
 		`${work === "applied" ? "To take them back" : "Next"}: ${advice.actions(next, view)}.`,
 	];
 }
 
-/** For the result of the run above. It has no text once the work is dealt with. */
+/**
+ * A note for a parent run's result, saying that the changes of one of its nested runs are not applied. Once the changes
+ * no longer wait to be applied, the note's text is empty, which withdraws the earlier note.
+ */
 export function nestedWorkNote(handle: string, { sessionId, work }: RunView): Note {
 	const text = isWaiting(work) ? `The work of its subagent ${handle} is ${work}.` : "";
 	return { ...noteOf(text, `work of ${sessionId}`), nestedRun: { handle, sessionId } };

@@ -1,4 +1,4 @@
-/** The session's runs as text, for the model and for a person without a terminal. */
+/** Formats the runs of the host's session as a plain-text list, for the model and for a user without a terminal UI. */
 import { isActive } from "../domain/status.ts";
 import { doingNow, elapsedMs, type RunView, sessionCostUsd, workLabels } from "../domain/view.ts";
 import { clock, dollars, plural } from "../util/text.ts";
@@ -12,7 +12,11 @@ export function describeRun(view: RunView): string {
 	return `${view.handle} (${facts.join(", ")}): ${view.description}${now} [${view.sessionId}]`;
 }
 
-/** @param unreadable A line for each run that has no view. */
+/**
+ * Formats one line for each active run and each of the latest runs.
+ *
+ * @param unreadable Lines to append, one for each run whose record cannot be read.
+ */
 export function listRuns(views: RunView[], unreadable: string[] = []): string {
 	const shown = views.filter((view, index) => isActive(view) || index >= views.length - MAX_LISTED);
 	const hidden =

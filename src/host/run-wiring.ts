@@ -1,7 +1,7 @@
 /**
- * The way back from a child. `runs/conversation.ts` splits what a child sends into events, which change its run's state,
- * and messages for the host. This file shows where each of them goes from there, and is the only subscriber to a run's
- * events. Views and tools follow the `change` events of the registry instead.
+ * Connects a new run to the host's components. `runs/conversation.ts` splits what a child sends into run events, which
+ * change the run's state, and messages for the host. This file routes both kinds, and is the only subscriber to a run's
+ * events. The UI and the tools listen to the run registry's `change` events instead.
  */
 import { adviceForModel } from "../domain/advice.ts";
 import type { Identity, Span } from "../domain/view.ts";
@@ -17,19 +17,19 @@ import type { Workspace } from "../workspace/workspace.ts";
 import type { HostParts } from "./parts.ts";
 import { nestedWorkNote, structuredContent } from "./result-text.ts";
 
-/** A call that has passed admission: its session is locked and its task is stored. */
+/** A call that is ready to run: its session is locked and its task is saved to disk. */
 export interface AdmittedCall {
 	identity: Identity;
 	plan: Plan;
 	state: RunState;
 	session: SessionWriter;
 	task: string;
-	/** The tool call, for which a child may have been started early. */
+	/** The ID of the tool call, used to find a child process that was started early for that call. */
 	callId: string;
 	workspaceFor(run: Run): Workspace;
 }
 
-/** Makes the run, connects it to the parts of the host, and hands it to the supervisor. */
+/** Creates the `Run` for an admitted call, connects it to the host's components, and has the supervisor start it. */
 export function startWiredRun(host: HostParts, call: AdmittedCall): Run {
 	const { pi, uplink, runs, supervisor, delivery, questions, budget, trace, abortedRuns } = host;
 	const { identity, plan, session } = call;

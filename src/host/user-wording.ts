@@ -1,13 +1,18 @@
 /**
- * The terminal shows the user the same results that the model gets. The few lines that name the model's tools have
- * another wording for the user, which is stored beside the result and swapped in when the result is drawn.
+ * Rewords a result for the user. The terminal shows the same result text that the model gets, but a few lines name the
+ * model's tools. The user's version of those lines is stored with the result, and substituted when it is drawn.
  */
 import { type Advice, TERMINAL_ADVICE } from "../domain/advice.ts";
 
-/** Pairs of a line as the model reads it and the same line for the user. */
+/** The lines of a result that differ by reader, each as a pair of the model's version and the user's version. */
 export type UserWording = [forModel: string, forUser: string][];
 
-/** @param write Must give the same number of lines for any advice. */
+/**
+ * Formats a text for the model, and collects the lines that read differently for the user.
+ *
+ * @param write Formats the text. It must produce the same number of lines for every reader, as lines are paired by
+ * index.
+ */
 export function wordForBoth(
 	write: (advice: Advice) => string,
 	modelAdvice: Advice,

@@ -1,4 +1,4 @@
-/** Hands a child its task, and turns all that it says into events of its run. */
+/** Sends a child its task, and handles the child's IPC messages and stdout events, mostly by updating its run. */
 
 import { noteOf } from "../domain/note.ts";
 import type { Spending } from "../domain/usage.ts";
@@ -10,7 +10,7 @@ import { errorMessage } from "../util/text.ts";
 import type { Workspace } from "../workspace/workspace.ts";
 import type { Run } from "./run.ts";
 
-/** Takes what a child says that is not about its own run's state. */
+/** Receives the IPC messages from a child that concern the host as a whole, and not the state of the child's run. */
 export interface ChildListener {
 	onSpending(spending: Spending): void;
 	onQuestion(question: Question): Promise<Answer>;
@@ -18,15 +18,18 @@ export interface ChildListener {
 	onSpan(span: Span): void;
 }
 
+/** The current status of the host's exchange of IPC messages with one child. */
 export interface Conversation {
-	/** The child finished by itself, and may be left to exit in its own time. */
+	/** True if the child finished its task without being stopped, so it can be left to exit and need not be killed. */
 	readonly hasSettled: boolean;
-	/** False once a piece of the transcript could not be stored. */
+	/**
+	 * False once a message from the child was invalid or could not be stored. No more of the transcript is saved then.
+	 */
 	readonly isStored: boolean;
 }
 
-interface Keepers {
-	/** Appends to the stored transcript. */
+interface ConversationStorage {
+	/** Appends JSONL text from the child to the session's stored transcript. */
 	store(text: string): void;
 	workspace: Pick<Workspace, "recorder" | "noteSetup">;
 }
@@ -35,31 +38,32 @@ export function converse(
 	run: Run,
 	child: Child,
 	assignment: Assignment,
-	{ store, workspace }: Keepers,
+	{ store, workspace }: ConversationStorage,
 	listener: ChildListener,
 ): Conversation {
 	const conversation = { hasSettled: false, isStored: true };
 
-	const noteFailure = (error: unknown): void =>
+	const noteRecordingFailure = (error: unknown): void =>
 		run.dispatch({ type: "note", note: noteOf(`Its changes were not recorded: ${errorMessage(error)}.`) });
 
-	const handle = (message: ChildMessage): unknown => {
+	const handleMessage = (message: ChildMessage): unknown => {
 		switch (message.type) {
 			case "transcript":
-				// Once the run has ended, the session may be another call's.
+				// An ended run has released the session's lock, so another call may be writing the transcript by now.
 				return conversation.isStored && !run.hasEnded ? store(message.text) : undefined;
 			case "sync":
 				return conversation.isStored ? !run.signal.aborted : undefined;
 			case "got_task":
 			case "read_steering":
-				// A message that is not in the stored transcript has not reached the agent that a resume will be.
+				// Count the task or a steering message as received only if it is in the stored transcript, since a resumed
+				// agent sees nothing else.
 				return conversation.isStored ? run.dispatch(message) : undefined;
 			case "tally":
 				return run.dispatch(conversation.isStored ? message : { type: "tally", tally: message.tally });
 			case "begin_step":
-				return workspace.recorder().then((steps) => steps.begin(message.name, message.file), noteFailure);
+				return workspace.recorder().then((steps) => steps.begin(message.name, message.file), noteRecordingFailure);
 			case "end_step":
-				return workspace.recorder().then((steps) => steps.end(message.name), noteFailure);
+				return workspace.recorder().then((steps) => steps.end(message.name), noteRecordingFailure);
 			case "set_up":
 				return workspace.noteSetup?.().catch((error: unknown) => run.fail(error));
 			case "spent":
@@ -81,9 +85,9 @@ export function converse(
 	child.channel.listen((message) => {
 		run.dispatch({ type: "activity" });
 		try {
-			return handle(parseChildMessage(message));
+			return handleMessage(parseChildMessage(message));
 		} catch (error) {
-			// Nothing more is added to a file that may be torn.
+			// A failed write may have left half a line in the transcript, so nothing more is appended to it.
 			conversation.isStored = false;
 			run.fail(error);
 			return undefined;

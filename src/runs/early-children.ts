@@ -1,80 +1,97 @@
-/** Children that start while the host's model is still writing their call. They know no task, and do nothing. */
+/**
+ * Starts child processes while the host's model is still streaming their tool call, to hide pi's start-up time. Such a
+ * child has no task yet, and stays idle until the finished call claims it.
+ */
 import type { Child, Launcher } from "../launch/launcher.ts";
 import type { Plan } from "../plan/plan.ts";
 import { debug } from "../util/debug.ts";
 import type { Queue, Release } from "./queue.ts";
 
+/** A child process that was started before its tool call was complete, with the concurrency slot that it holds. */
 export interface EarlyChild {
 	child: Child;
 	releaseSlot: Release;
 }
 
-interface Waiting extends EarlyChild {
+interface UnclaimedChild extends EarlyChild {
 	fingerprint: string;
-	/** The ID that it was started with, if that is of a new session. */
+	/** The session ID that the child was started with. Absent if the call resumes an existing session. */
 	newId?: string;
 }
 
 export class EarlyChildren {
 	readonly #launcher: Launcher;
 	readonly #queue: Queue;
-	/** By the ID of their tool call. A call that is dropped while it is planned gets no child. */
+	/**
+	 * The early starts that were requested, by tool call ID. A call that is removed from this map while it is still being
+	 * planned gets no child.
+	 */
 	readonly #starting = new Map<string, Promise<unknown>>();
-	readonly #waiting = new Map<string, Waiting>();
-	readonly #dying = new Set<Promise<unknown>>();
+	readonly #unclaimed = new Map<string, UnclaimedChild>();
+	readonly #pendingKills = new Set<Promise<unknown>>();
 
 	constructor(launcher: Launcher, queue: Queue) {
 		this.#launcher = launcher;
 		this.#queue = queue;
 	}
 
-	/** Resolves with the plan once the child has started, or is known not to. */
+	/**
+	 * Starts a child for an unfinished tool call, if its plan allows that and a slot is free. Resolves with the plan, or
+	 * with undefined if planning or spawning failed.
+	 */
 	start(callId: string, planning: Promise<Plan>): Promise<Plan | undefined> {
 		const starting = planning
 			.then((plan) => this.#spawn(callId, plan).then(() => plan))
-			// Whatever is wrong with the call is reported when it is made.
+			// An error is only logged here, because the finished call is planned again and reports the error then.
 			.catch((error: unknown) => void debug("starting a child early", error));
 		this.#starting.set(callId, starting);
 		return starting;
 	}
 
-	/** The session ID that the call's child was started with, once it has one or is known to get none. */
+	/**
+	 * Waits for a tool call's early start to finish, and resolves with the new session ID that its child was given.
+	 * Resolves with undefined if the call has no early child, or resumes a session.
+	 */
 	async newSessionId(callId: string): Promise<string | undefined> {
 		await this.#starting.get(callId);
-		return this.#waiting.get(callId)?.newId;
+		return this.#unclaimed.get(callId)?.newId;
 	}
 
-	/** Hands over the call's child if it is the one that the plan would start, and ends it if not. */
+	/**
+	 * Returns a tool call's early child if it was launched exactly as the final plan requires, and kills it otherwise.
+	 */
 	claim(callId: string, { launch }: Plan): EarlyChild | undefined {
-		const waiting = this.#waiting.get(callId);
-		const fits = waiting && !waiting.child.hasExited && waiting.fingerprint === this.#launcher.fingerprint(launch);
-		if (fits) this.#waiting.delete(callId);
+		const unclaimed = this.#unclaimed.get(callId);
+		const isUsable =
+			unclaimed && !unclaimed.child.hasExited && unclaimed.fingerprint === this.#launcher.fingerprint(launch);
+		if (isUsable) this.#unclaimed.delete(callId);
 		this.drop(callId);
-		return fits ? waiting : undefined;
+		return isUsable ? unclaimed : undefined;
 	}
 
+	/** Cancels the early start of a tool call, and kills its child if it has one. */
 	drop(callId: string): void {
-		const waiting = this.#waiting.get(callId);
+		const unclaimed = this.#unclaimed.get(callId);
 		this.#starting.delete(callId);
-		this.#waiting.delete(callId);
-		if (!waiting) return;
-		const dying = waiting.child.kill().finally(() => {
-			waiting.releaseSlot();
-			this.#dying.delete(dying);
+		this.#unclaimed.delete(callId);
+		if (!unclaimed) return;
+		const killing = unclaimed.child.kill().finally(() => {
+			unclaimed.releaseSlot();
+			this.#pendingKills.delete(killing);
 		});
-		this.#dying.add(dying);
+		this.#pendingKills.add(killing);
 	}
 
-	/** Frees the slot of the child whose call is furthest off. */
+	/** Kills the most recently started unclaimed child, whose tool call is due last, to free its concurrency slot. */
 	dropLatest(): void {
-		const callId = [...this.#waiting.keys()].at(-1);
+		const callId = [...this.#unclaimed.keys()].at(-1);
 		if (callId !== undefined) this.drop(callId);
 	}
 
-	/** Resolves when no process of theirs is left. */
+	/** Kills every unclaimed child, and resolves once all their processes have exited. */
 	async dropAll(): Promise<void> {
 		for (const callId of this.#starting.keys()) this.drop(callId);
-		await Promise.all(this.#dying);
+		await Promise.all(this.#pendingKills);
 	}
 
 	async #spawn(callId: string, { settings, site, launch, resumes, runsCodeAtStart }: Plan): Promise<void> {
@@ -86,7 +103,7 @@ export class EarlyChildren {
 			const fingerprint = this.#launcher.fingerprint(launch);
 			const child = this.#launcher.reserve().start(launch);
 			child.channel.send({ type: "prepare" });
-			this.#waiting.set(callId, { child, releaseSlot, fingerprint, newId: resumes ? undefined : launch.sessionId });
+			this.#unclaimed.set(callId, { child, releaseSlot, fingerprint, newId: resumes ? undefined : launch.sessionId });
 		} catch (error) {
 			releaseSlot();
 			throw error;

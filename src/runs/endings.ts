@@ -1,4 +1,4 @@
-/** The causes that the host itself gives for the end of a run. */
+/** The endings (a final status and its cause) that the host assigns to runs, such as for a stop or a timeout. */
 
 import type { Ending } from "../domain/status.ts";
 import type { Exit } from "../launch/launcher.ts";
@@ -11,13 +11,20 @@ const CAUSES_FOR_USER = new Map([
 	[STOPPED_BY_USER.cause, "You stopped it."],
 	[STOPPED_BY_MODEL.cause, "The model stopped it."],
 ]);
-/** A stored cause is worded for the model. Any other text comes back as it is. */
+/**
+ * Rewords the cause of a run's ending, which is stored in the model's wording, for the user. Most causes read the same
+ * for both, and are returned unchanged.
+ */
 export const causeForUser = (cause: string): string => CAUSES_FOR_USER.get(cause) ?? cause;
 export const stoppedBy = (signal: string): Ending => ({ status: "stopped", cause: `Its host got ${signal}.` });
 export const HOST_LEFT: Ending = { status: "interrupted", cause: "Its host quit, reloaded or left the session." };
 export const UNEXPLAINED: Ending = { status: "failed", cause: "It ended for no known cause." };
 
-/** @param running The calls that were under way. */
+/**
+ * The ending of a run that showed no activity for too long.
+ *
+ * @param running The labels of the tool calls that were in progress. A shell command's label starts with `$`.
+ */
 export function silence(milliseconds: number, running: string[]): Ending {
 	const during =
 		running.length > 0
@@ -35,6 +42,7 @@ export function silence(milliseconds: number, running: string[]): Ending {
 	};
 }
 
+/** The ending of a run that exceeded its total time limit. `setting` names where that limit was set. */
 export function overtime(milliseconds: number, setting: string): Ending {
 	return {
 		status: "timed_out",
@@ -46,15 +54,15 @@ export function sessionCap(limit: number): string {
 	return `This session's subagents reached their cost limit of ${dollars(limit)} (PI_SUBAGENT_MAX_COST_USD).`;
 }
 
-/** A child that exits without having settled has failed, whatever its exit code. */
+/** The ending of a run whose child process exited before it had answered. Even exit code 0 is no success. */
 export function earlyExit(exit: Exit): Ending {
 	if ("failedToStart" in exit) return { status: "failed", cause: exit.failedToStart.message };
 	const how = exit.signal ? `was killed by ${exit.signal}` : `exited with code ${exit.code}`;
-	const said = inert(exit.stderr).trim().slice(-1500);
-	// pi turns SIGTERM and SIGHUP into these codes.
-	const wasAskedToEnd = exit.code === 143 || exit.code === 129;
+	const stderrTail = inert(exit.stderr).trim().slice(-1500);
+	// pi exits with code 143 on SIGTERM and with code 129 on SIGHUP.
+	const wasSignalled = exit.code === 143 || exit.code === 129;
 	return {
-		status: wasAskedToEnd ? "interrupted" : "failed",
-		cause: `Its process ${how} before it had answered.${said && `\n${said}`}`,
+		status: wasSignalled ? "interrupted" : "failed",
+		cause: `Its process ${how} before it had answered.${stderrTail && `\n${stderrTail}`}`,
 	};
 }

@@ -1,31 +1,33 @@
+/** Defines the events that change a run's state. */
 import type { Ending } from "../domain/status.ts";
 import type { ChildEvent } from "../launch/events.ts";
 import type { Report } from "../protocol/child-messages.ts";
 import type { Outcome, WorkspaceEvent } from "../workspace/workspace.ts";
 
-/** All that can happen to a run. */
+/** Any event in the life of a run. `reduceRunState` applies each event to the run's state. */
 export type RunEvent =
-	/** From the bridge, on the side channel. */
+	/** The reports that the bridge in the child sends over IPC. */
 	| Report
 	| { type: "waiting"; reason?: string }
-	/** From pi, on the child's stdout. */
+	/** The progress events that the child's pi prints on stdout. */
 	| ChildEvent
-	/** Any sign of life from the child. */
+	/** `activity` is any output or IPC message from the child. It resets the inactivity timeout. */
 	| { type: "activity" }
 	| { type: "left_queue"; needsWorktree?: boolean }
 	| { type: "child_assigned"; marks: string[]; keepProcesses: boolean }
 	| { type: "steered"; text: string }
 	| { type: "backgrounded" }
-	/** A stop, a timeout, a limit or an early exit. */
+	/** `decided` sets the run's final status because of a stop, a timeout, a limit or an early exit of the child. */
 	| { type: "decided"; ending: Ending }
-	/** The host could not do its part, such as storing the work. */
+	/** `fault` is an error in the host itself, such as a failure to store the run's transcript or changes. */
 	| { type: "fault"; cause: string }
-	/** From its workspace. These may come after the end too. */
+	/** The events of the run's workspace. They can also arrive after the run has ended, as when its work is undone. */
 	| WorkspaceEvent
 	| { type: "workspace_concluded"; outcome: Outcome }
 	| { type: "ended" }
-	/** The record says that it is going, and no process has its lock. */
+	/** `host_lost` ends a stored run whose record says that it is active, although no process holds its lock. */
 	| { type: "host_lost" }
-	/** These come after the end. */
+	/** `relabelled` replaces the final status of a run that has already ended. */
 	| { type: "relabelled"; ending: Ending }
+	/** `dismissed` means that the user has dismissed the question with which a run ended. */
 	| { type: "dismissed" };

@@ -1,4 +1,7 @@
-/** One run's life: wait for a slot, start, converse, end, and clean up. */
+/**
+ * Takes one run through its lifecycle: wait for a concurrency slot, prepare the workspace, start the child, exchange
+ * messages with it, save its changes, and end its processes.
+ */
 import { existsSync } from "node:fs";
 import type { Briefing } from "../domain/worktree.ts";
 import type { Child, Launcher } from "../launch/launcher.ts";
@@ -13,28 +16,33 @@ import type { Release } from "./queue.ts";
 import type { Run } from "./run.ts";
 import { enforceTimeouts } from "./timeouts.ts";
 
+/** How long the child of a stopped remote run gets to fetch the agent's work before the child is killed. */
 const WIND_DOWN_MS = 15_000;
 
+/** Everything that `executeRunLifecycle` needs to take one run from the queue to its end. */
 export interface RunSetup {
 	plan: Plan;
 	session: SessionWriter;
 	workspace: Workspace;
 	launcher: Launcher;
 	listener: ChildListener;
-	/** Resolves when no earlier call waits for a slot. */
+	/** Resolves when this run is first in the queue, that is, when no earlier call is waiting for a concurrency slot. */
 	firstInQueue: Promise<unknown>;
-	/** Resolves with undefined if the run is stopped while it waits. */
+	/** Resolves when the run gets a concurrency slot, or with undefined if the run is stopped while it waits for one. */
 	slot: Promise<Release | undefined>;
-	/** A child that was started for this plan already. */
+	/** A child process that was already started for this plan, while the tool call was still streaming. */
 	earlyChild?: Child;
 }
 
-/** Never rejects. The run's result is out before this resolves, which is when its processes are gone. */
+/**
+ * Executes a run from the queue to its end, and never rejects. Resolves once the run's processes have exited, which can
+ * be later than the run's result becomes available.
+ */
 export async function runToEnd(run: Run, setup: RunSetup): Promise<void> {
 	const { plan, session, workspace } = setup;
 	let child = setup.earlyChild;
 	if (!child) await unlessAborted(setup.firstInQueue, run.signal);
-	// The process loads while the run waits for its slot and its worktree.
+	// Reserve the child process now, so that it loads pi while the run waits for its slot and its worktree.
 	const reservation = child || run.signal.aborted ? undefined : setup.launcher.reserve();
 	const releaseSlot = await setup.slot;
 	let conversation: Conversation | undefined;
@@ -49,24 +57,25 @@ export async function runToEnd(run: Run, setup: RunSetup): Promise<void> {
 		if (!run.signal.aborted) {
 			if (!existsSync(plan.launch.cwd)) throw new Error(`Its working directory, ${plan.launch.cwd}, no longer exists.`);
 			child ??= (reservation ?? setup.launcher.reserve()).start(plan.launch);
-			conversation = assign(run, child, setup, briefing);
+			conversation = sendTask(run, child, setup, briefing);
 			run.dispatch({ type: "child_assigned", marks: child.marks, keepProcesses: plan.job.keepProcesses });
 			await unlessAborted(child.exited, run.signal);
 		}
 	} catch (error) {
-		// A stop breaks off the making of a worktree, which is no fault.
+		// Stopping a run makes the creation of its worktree throw. That error is expected, and does not fail the run.
 		if (!run.signal.aborted) run.fail(error);
 	}
 
 	const hasSettled = conversation?.hasSettled ?? false;
-	// A signal would take with it what the other machine has not yet sent back.
+	// Before killing the child of a remote run, let it fetch the changes that are still on the remote machine.
 	if (conversation && !hasSettled && plan.job.runOn && child && !child.hasExited)
 		await atMost(WIND_DOWN_MS, Promise.race([child.channel.request({ type: "wind_down" }), child.exited]));
-	const gone = hasSettled ? child?.reap(plan.job.keepProcesses) : child?.kill();
+	const processesEnded = hasSettled ? child?.reap(plan.job.keepProcesses) : child?.kill();
 	if (!child) await reservation?.cancel();
-	// An exit can be seen before the last messages are, so it is judged only after they have been read.
-	const exit = !hasSettled || workspace.concludesAfterExit ? await gone : undefined;
-	if (!hasSettled && conversation?.isStored) attempt("reading what a child left", () => takeInUnread(run, session));
+	// A child's exit can be noticed before its last messages arrive, so the exit is judged only after they are read.
+	const exit = !hasSettled || workspace.concludesAfterExit ? await processesEnded : undefined;
+	if (!hasSettled && conversation?.isStored)
+		attempt("reading what a child left", () => importUnconfirmedMessages(run, session));
 	if (exit) run.stop(earlyExit(exit));
 
 	try {
@@ -75,11 +84,11 @@ export async function runToEnd(run: Run, setup: RunSetup): Promise<void> {
 		run.fail(error);
 	}
 	run.dispatch({ type: "ended" });
-	await gone;
+	await processesEnded;
 	releaseSlot?.();
 }
 
-function assign(run: Run, child: Child, setup: RunSetup, { news, ...briefing }: Briefing): Conversation {
+function sendTask(run: Run, child: Child, setup: RunSetup, { news, ...briefing }: Briefing): Conversation {
 	const { plan, session, workspace, listener } = setup;
 	const { pendingTask, calledAt } = run.state.facts;
 	const assignment = {
@@ -89,12 +98,15 @@ function assign(run: Run, child: Child, setup: RunSetup, { news, ...briefing }: 
 		lastEntryId: session.lastEntryId(),
 		...session.filesOfCall(calledAt),
 	};
-	const keepers = { store: (text: string) => session.append(text), workspace };
-	return converse(run, child, assignment, keepers, listener);
+	const storage = { store: (text: string) => session.append(text), workspace };
+	return converse(run, child, assignment, storage, listener);
 }
 
-/** A child that is exiting cannot wait for the side channel, so its last words may be only in its file. */
-function takeInUnread(run: Run, session: SessionWriter): void {
+/**
+ * Imports the messages that a child saved to a file as it exited. An exiting process cannot wait for IPC, so the
+ * child's last transcript entries and reports may exist only in that file.
+ */
+function importUnconfirmedMessages(run: Run, session: SessionWriter): void {
 	const { calledAt } = run.state.facts;
 	for (const report of session.absorbUnread(calledAt)) run.dispatch(report);
 	session.forgetUnread(calledAt);

@@ -1,10 +1,10 @@
-/** What a run is doing at this moment. */
+/** Tracks what a run is doing at the moment, for the live view and the inactivity timeout. Progress is never saved. */
 import { PARTIAL_KEPT } from "../domain/status.ts";
 import { describeTool } from "../domain/tool-kinds.ts";
 import { clip, oneLine } from "../util/text.ts";
 import type { RunEvent } from "./events.ts";
 
-const DRAFT_KEPT = 4000;
+const MAX_DRAFT_CHARS = 4000;
 export const MAKING_WORKTREE = "making its worktree";
 
 export interface Progress {
@@ -12,12 +12,13 @@ export interface Progress {
 	lastActivityAt: number;
 	activity: string;
 	waitingFor?: string;
-	/** The tool calls that are under way. */
+	/** The agent's tool calls that have started and not yet finished. */
 	tools: { id: string; label: string }[];
-	/** The start and the end of the message that the agent is writing. */
+	/** The beginning of the message that the agent is streaming, which becomes the output if the run is cut short. */
 	partial: string;
+	/** The most recent text of the message that the agent is streaming, which the live view shows. */
 	draft: string;
-	/** The bridge has sent the final text. */
+	/** True once the child has sent the agent's final answer over IPC. */
 	hasAnswer: boolean;
 }
 
@@ -26,11 +27,11 @@ export function noProgress(at: number, background = false): Progress {
 }
 
 export function advanceProgress(progress: Progress, event: RunEvent, now: number): Progress {
-	const change = changeOf(progress, event, now);
+	const change = progressChangeOf(progress, event, now);
 	return change ? { ...progress, ...change } : progress;
 }
 
-function changeOf(progress: Progress, event: RunEvent, now: number): Partial<Progress> | undefined {
+function progressChangeOf(progress: Progress, event: RunEvent, now: number): Partial<Progress> | undefined {
 	switch (event.type) {
 		case "backgrounded":
 			return { background: true };
@@ -46,9 +47,9 @@ function changeOf(progress: Progress, event: RunEvent, now: number): Partial<Pro
 		case "thinking":
 			return { activity: "thinking" };
 		case "text_start":
-			return { activity: "writing", ...(progress.partial !== "" && withText(progress, "\n\n")) };
+			return { activity: "writing", ...(progress.partial !== "" && appendStreamedText(progress, "\n\n")) };
 		case "text":
-			return withText(progress, event.delta);
+			return appendStreamedText(progress, event.delta);
 		case "message_end":
 			return { partial: "", draft: "" };
 		case "tool_start": {
@@ -70,9 +71,9 @@ function changeOf(progress: Progress, event: RunEvent, now: number): Partial<Pro
 	}
 }
 
-function withText({ partial, draft }: Progress, text: string): Partial<Progress> {
+function appendStreamedText({ partial, draft }: Progress, text: string): Partial<Progress> {
 	return {
 		partial: partial.length < PARTIAL_KEPT - 1 ? clip(partial + text, PARTIAL_KEPT) : partial,
-		draft: (draft + text).slice(-DRAFT_KEPT),
+		draft: (draft + text).slice(-MAX_DRAFT_CHARS),
 	};
 }

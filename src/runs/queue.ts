@@ -1,14 +1,18 @@
+/** The queue of concurrency slots, which limits how many child processes a host runs at once. */
 import pLimit, { type LimitFunction } from "p-limit";
 import { unlessAborted } from "../util/waiting.ts";
 
-/** Gives a slot back. A second call does nothing. */
+/** Returns a concurrency slot to the queue. Calling the function a second time does nothing. */
 export type Release = () => void;
 
-/** Limits the number of live children. The rest wait in the order of their calls. */
+/** Limits the number of child processes that run at once. Other runs wait for a slot in the order of their calls. */
 export class Queue {
 	readonly #limit: LimitFunction = pLimit(1);
 
-	/** Called for each call, since a bad setting has to refuse that call and not the creation of the queue. */
+	/**
+	 * Sets the number of slots. The limit is set at each subagent call and not in the constructor, so that an invalid
+	 * setting refuses that call and does not break the creation of the host.
+	 */
 	resize(slots: number): void {
 		this.#limit.concurrency = slots;
 	}
@@ -17,7 +21,9 @@ export class Queue {
 		return this.#limit.activeCount + this.#limit.pendingCount >= this.#limit.concurrency;
 	}
 
-	/** Resolves with a slot, or with undefined if the signal aborts first. */
+	/**
+	 * Waits for a free slot, and resolves with the function that releases it, or with undefined if `signal` aborts first.
+	 */
 	async take(signal?: AbortSignal): Promise<Release | undefined> {
 		const granted = Promise.withResolvers<Release>();
 		void this.#limit(() => new Promise<void>((release) => granted.resolve(release)));

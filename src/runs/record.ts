@@ -1,4 +1,4 @@
-/** A run's state as it is stored, and back. */
+/** Converts a run's state to the record that is saved as `run.json`, and rebuilds the state from that record. */
 import { addTallies } from "../domain/usage.ts";
 import type { RunRecord } from "../store/record.ts";
 import type { StoredRun } from "../store/sessions.ts";
@@ -30,20 +30,23 @@ export function recordOf(facts: Facts): RunRecord {
 	};
 }
 
-/** A run that nobody holds goes on from its record, through what its child left unread, to its end. */
+/**
+ * Rebuilds a run's state from disk. If no process holds the session's lock, the child's unconfirmed reports are applied
+ * too, and a run that the record still shows as active is ended, because its host must have been killed.
+ */
 export function restoreState({ record, unread, holder }: StoredRun): RunState {
 	const state = { facts: factsOf(record), progress: noProgress(record.call.changedAt) };
 	if (holder) return state;
-	const heard =
+	const withReports =
 		unread?.reports.reduce((before: RunState, report) => advance(before, report, unread.at), state) ?? state;
-	return advance(heard, { type: "host_lost" }, heard.facts.changedAt);
+	return advance(withReports, { type: "host_lost" }, withReports.facts.changedAt);
 }
 
 function factsOf(record: RunRecord): Facts {
 	const { sessionId, agent, project, cwd, createdAt, fork, inherited, terms, allowedTools, skillFields, isolated } =
 		record;
 	const { tasks, description, output, files, worktree, call, status, endedAt } = record;
-	const isGoing = status === "queued" || status === "running";
+	const isActive = status === "queued" || status === "running";
 	return {
 		...call,
 		session: {
@@ -62,7 +65,7 @@ function factsOf(record: RunRecord): Facts {
 		},
 		host: { sessionId: record.parent, unwrittenFile: record.unwrittenParent },
 		description,
-		endedAt: isGoing ? undefined : endedAt ? Date.parse(endedAt) : call.changedAt,
+		endedAt: isActive ? undefined : endedAt ? Date.parse(endedAt) : call.changedAt,
 		output,
 		files,
 		worktree,

@@ -1,4 +1,4 @@
-/** Every run of the host's session, nested and past ones too, under its handle. */
+/** The registry of all runs in the host's pi session, including nested and ended runs, and of their handles. */
 import { EventEmitter } from "node:events";
 import { isActive } from "../domain/status.ts";
 import type { Identity, RunView } from "../domain/view.ts";
@@ -6,21 +6,28 @@ import { nameKey } from "../util/text.ts";
 import { unlessAborted } from "../util/waiting.ts";
 import { HOST_LEFT } from "./endings.ts";
 
+/** A subagent session that has a handle in the host's pi session. */
 export interface KnownSession extends Identity {
-	/** A fork inherits its host's handles, but those runs are not its own. */
+	/** True if this pi is a forked subagent and the handle was copied from its host, so the run is not this pi's own. */
 	isInherited?: boolean;
 }
 
-/** `named` is emitted for a session's first handle, and `change` for each new view of a run under this host. */
+/**
+ * Finds the runs of the host's pi session by handle or session ID. Emits `named` when a session first gets a handle,
+ * and `change` whenever the view of a run under this host is updated.
+ */
 export class Registry extends EventEmitter<{ named: [Identity]; change: [RunView] }> {
-	/** In the order of their latest call. A pruned session stays, so that its handle never comes to mean another. */
+	/**
+	 * The known sessions by ID, in the order of their latest call. A session that was deleted from disk stays in the map,
+	 * so that its handle is never reused for another session.
+	 */
 	readonly #sessions = new Map<string, KnownSession>();
-	/** The latest view of each run that this process has seen going. */
-	readonly #seen = new Map<string, RunView>();
-	readonly #storedView: (identity: Identity) => RunView | undefined;
+	/** The latest view of each run that has been active in this process or was added by `showStored`, by session ID. */
+	readonly #views = new Map<string, RunView>();
+	readonly #readStoredView: (identity: Identity) => RunView | undefined;
 	readonly #expandId: (shortId: string) => string;
 
-	/** @param expandId Gives the session ID that ends in a short ID, and any other text as it is. */
+	/** @param expandId Expands the last characters of a session ID to the full ID, and returns other text unchanged. */
 	constructor(
 		known: KnownSession[],
 		storedView: (identity: Identity) => RunView | undefined,
@@ -29,21 +36,21 @@ export class Registry extends EventEmitter<{ named: [Identity]; change: [RunView
 		super();
 		this.setMaxListeners(0);
 		for (const session of known) this.#sessions.set(session.sessionId, session);
-		this.#storedView = storedView;
+		this.#readStoredView = storedView;
 		this.#expandId = expandId;
 	}
 
-	/** Each run is followed by those that it started. */
+	/** Returns the views of all the session's runs, with each run followed by the nested runs that it started. */
 	all(): RunView[] {
-		return asTree([...this.#sessions.keys()].flatMap((sessionId) => this.#current(sessionId) ?? []));
+		return inTreeOrder([...this.#sessions.keys()].flatMap((sessionId) => this.#currentView(sessionId) ?? []));
 	}
 
-	/** Like `all`, but only the runs that this process has seen going, and without a look at the disk. */
+	/** Returns the run views that are held in memory, in tree order, without reading stored runs from disk. */
 	seen(): RunView[] {
-		return asTree([...this.#seen.values()]);
+		return inTreeOrder([...this.#views.values()]);
 	}
 
-	/** The session ID for a handle or a short ID. Anything else comes back as it is. */
+	/** Resolves a handle or a shortened session ID to the full session ID. Any other text is returned unchanged. */
 	resolve(reference: string): string {
 		const wanted = reference.toLowerCase();
 		const sessions = [...this.#sessions.values()];
@@ -54,10 +61,10 @@ export class Registry extends EventEmitter<{ named: [Identity]; change: [RunView
 	}
 
 	find(reference: string): RunView | undefined {
-		return this.#current(this.resolve(reference));
+		return this.#currentView(this.resolve(reference));
 	}
 
-	/** The sessions of this host's own runs, whether they can be read or not. */
+	/** The ID and handle of each of this host's own sessions, including those whose record cannot be read. */
 	identities(): Identity[] {
 		return [...this.#sessions.values()].filter((session) => !session.isInherited);
 	}
@@ -66,7 +73,7 @@ export class Registry extends EventEmitter<{ named: [Identity]; change: [RunView
 		return this.#sessions.has(sessionId);
 	}
 
-	/** The session's handle, or a free one for its agent. */
+	/** Returns a session's existing handle, or else the first unused handle for its agent, such as `coder-2`. */
 	handleFor(sessionId: string, agent: string): string {
 		const stem = nameKey(agent.slice(agent.lastIndexOf("/") + 1)).replace(/[^\p{L}\p{N}-]/gu, "") || "agent";
 		const taken = new Set([...this.#sessions.values()].map((session) => session.handle));
@@ -75,7 +82,7 @@ export class Registry extends EventEmitter<{ named: [Identity]; change: [RunView
 		return this.#sessions.get(sessionId)?.handle ?? `${stem}-${number}`;
 	}
 
-	/** Lists a session last. */
+	/** Adds a session to the end of the registry's order, or moves it there if it is already known. */
 	add({ sessionId, handle, parent }: Identity): void {
 		const isNew = !this.#sessions.delete(sessionId);
 		this.#sessions.set(sessionId, { sessionId, handle, parent });
@@ -83,54 +90,60 @@ export class Registry extends EventEmitter<{ named: [Identity]; change: [RunView
 	}
 
 	update(view: RunView): void {
-		const isNewCall = this.#seen.get(view.sessionId)?.calledAt !== view.calledAt;
-		if (isNewCall) this.#seen.delete(view.sessionId);
-		this.#seen.set(view.sessionId, view);
+		const isNewCall = this.#views.get(view.sessionId)?.calledAt !== view.calledAt;
+		if (isNewCall) this.#views.delete(view.sessionId);
+		this.#views.set(view.sessionId, view);
 		if (isNewCall) this.add(view);
 		this.emit("change", view);
 	}
 
-	/** Takes in a run that a child reports. Its handle is the path to it, as in `general-purpose-1/coder-1`. */
+	/**
+	 * Updates a nested run that a child has reported. The handle of a nested run starts with its parent's handle, as in
+	 * `general-purpose-1/coder-1`.
+	 */
 	updateNested(owner: RunView, nested: RunView): void {
-		const isStale = nested.calledAt < (this.#seen.get(nested.sessionId)?.calledAt ?? 0);
+		const isStale = nested.calledAt < (this.#views.get(nested.sessionId)?.calledAt ?? 0);
 		if (isStale || (!isActive(owner) && isActive(nested))) return;
 		const handle = this.#sessions.get(nested.sessionId)?.handle ?? `${owner.handle}/${nested.handle}`;
 		this.update({ ...nested, handle, parent: nested.parent ?? owner.sessionId });
 	}
 
-	/** A child that was killed could not report the end of its own runs, so their records are asked. */
+	/**
+	 * Ends the nested runs that still show as active after their parent has ended. A killed child cannot report how its
+	 * own runs ended, so each status is read from the stored record, or else set to "interrupted".
+	 */
 	endNested(ownerId: string): void {
-		for (const view of [...this.#seen.values()].filter((other) => other.parent === ownerId && isActive(other))) {
-			const stored = this.#storedView(view);
-			const cutOff = { status: HOST_LEFT.status, activity: HOST_LEFT.cause ?? "", endedAt: Date.now() };
+		for (const view of [...this.#views.values()].filter((other) => other.parent === ownerId && isActive(other))) {
+			const stored = this.#readStoredView(view);
+			const interrupted = { status: HOST_LEFT.status, activity: HOST_LEFT.cause ?? "", endedAt: Date.now() };
 			this.update(
-				stored && !isActive(stored) ? stored : { ...view, ...cutOff, draft: undefined, waitingFor: undefined },
+				stored && !isActive(stored) ? stored : { ...view, ...interrupted, draft: undefined, waitingFor: undefined },
 			);
 		}
 	}
 
-	/** Call after a session that is not going was changed on disk, or deleted. */
+	/** Reloads the view of an ended run. Call this after the run's record was changed on disk or deleted. */
 	reread(sessionId: string): void {
-		const seen = this.#seen.get(sessionId);
+		const seen = this.#views.get(sessionId);
 		if (!seen || isActive(seen)) return;
-		const stored = this.#storedView(seen);
+		const stored = this.#readStoredView(seen);
 		if (stored && !isActive(stored)) this.update(stored);
-		else this.#seen.delete(sessionId);
+		else this.#views.delete(sessionId);
 	}
 
-	/** Counts a stored run of this session as seen, so that the live view has a row for it after a restart. */
+	/** Loads an ended run of this session into memory, so that the live view has a row for it after a restart of pi. */
 	showStored(sessionId: string): void {
-		const view = this.#current(sessionId);
+		const view = this.#currentView(sessionId);
 		if (!view || isActive(view)) return;
-		this.#seen.set(sessionId, view);
+		this.#views.set(sessionId, view);
 		this.emit("change", view);
 	}
 
-	/** Resolves at once for a session that is not going under this host. */
+	/** Resolves when a run ends or `signal` aborts, and immediately if the run is not active under this host. */
 	async whenEnded(sessionId: string, signal?: AbortSignal): Promise<void> {
 		const { promise, resolve } = Promise.withResolvers<void>();
 		const check = (): void => {
-			const view = this.#seen.get(sessionId);
+			const view = this.#views.get(sessionId);
 			if (!view || !isActive(view)) resolve();
 		};
 		this.on("change", check);
@@ -139,16 +152,19 @@ export class Registry extends EventEmitter<{ named: [Identity]; change: [RunView
 		this.off("change", check);
 	}
 
-	/** Another pi may have resumed a session since this one saw it end. */
-	#current(sessionId: string): RunView | undefined {
-		const [session, seen] = [this.#sessions.get(sessionId), this.#seen.get(sessionId)];
+	/**
+	 * Returns the newest view of a session. For an ended run the stored record is checked too, because another pi may
+	 * have resumed the session since this process saw it end.
+	 */
+	#currentView(sessionId: string): RunView | undefined {
+		const [session, seen] = [this.#sessions.get(sessionId), this.#views.get(sessionId)];
 		if (!session || session.isInherited || (seen && isActive(seen))) return seen;
-		const stored = this.#storedView(session);
+		const stored = this.#readStoredView(session);
 		return seen && stored && stored.calledAt <= seen.calledAt ? seen : stored;
 	}
 }
 
-function asTree(views: RunView[]): RunView[] {
+function inTreeOrder(views: RunView[]): RunView[] {
 	const ids = new Set(views.map((view) => view.sessionId));
 	const byParent = Map.groupBy(views, (view) => view.parent);
 	const withNested = (view: RunView): RunView[] => [view, ...(byParent.get(view.sessionId) ?? []).flatMap(withNested)];

@@ -1,15 +1,24 @@
-/** In a child: passes the views of its own runs up, so that the top host sees the whole tree. */
+/**
+ * In a child that delegates in turn, forwards its nested runs' views and recorded directories to its own host, so that
+ * the top host sees the whole tree of runs.
+ */
 import type { Place } from "../domain/changes.ts";
 import type { RunView } from "../domain/view.ts";
 import type { Uplink } from "../protocol/messages.ts";
 import type { Registry } from "./registry.ts";
 
-/** A busy run changes with every token, which is more often than the top host draws. */
+/**
+ * The minimum interval between forwarded view updates. A busy run changes with every streamed token, which is more
+ * often than the top host redraws.
+ */
 const THROTTLE_MS = 100;
 
-const standing = ({ status, work }: RunView): string => `${status} ${work}`;
+const statusKeyOf = ({ status, work }: RunView): string => `${status} ${work}`;
 
-/** The steps of a nested run are its parent's too. Those in the parent's worktree are part of that already. */
+/**
+ * Tells this child's host about a directory in which a nested run records changes, because those changes count as this
+ * child's too. The child's own worktree is skipped, since its changes already belong to the child's work.
+ */
 export function relayPlace(uplink: Uplink | undefined, place: Place): void {
 	if (place.root !== uplink?.job?.isolation?.path) uplink?.report({ type: "recording", place });
 }
@@ -19,13 +28,13 @@ export function relayViews(registry: Registry, uplink: Uplink): void {
 	const pending = new Map<string, RunView>();
 	const send = (view: RunView): void => {
 		pending.delete(view.sessionId);
-		sentStatus.set(view.sessionId, standing(view));
+		sentStatus.set(view.sessionId, statusKeyOf(view));
 		uplink.send({ type: "nested", view });
 	};
 
 	registry.on("change", (view) => {
-		// A change of status goes at once, so that the top host knows a run before it gets a question from it.
-		if (sentStatus.get(view.sessionId) !== standing(view)) return send(view);
+		// A status change is sent without throttling, so that the top host knows of a run before the run asks a question.
+		if (sentStatus.get(view.sessionId) !== statusKeyOf(view)) return send(view);
 		if (pending.size === 0) setTimeout(() => pending.forEach(send), THROTTLE_MS).unref();
 		pending.set(view.sessionId, view);
 	});

@@ -1,3 +1,4 @@
+/** Derives the result of an ended run from its state. */
 import type { JsonValue } from "@earendil-works/pi-ai";
 import type { ChangeList } from "../domain/changes.ts";
 import { type Note, noteOf } from "../domain/note.ts";
@@ -11,20 +12,30 @@ import { viewOf } from "./view.ts";
 
 export interface RunResult extends Ending {
 	view: RunView;
-	/** The answer, or as much of it as there was. */
+	/** The agent's answer or, if the run was cut short, the last text that the agent wrote. */
 	output: string;
+	/** The agent's answer as JSON, if the call gave a schema and the run completed. */
 	data?: JsonValue;
 	notes: Note[];
-	/** Absent for a call that an earlier release stored. The tokens include those of nested runs. */
+	/**
+	 * A summary of what the run really did, such as its tool calls and last command. `tokens` includes nested runs.
+	 * Absent for a call stored by a release that kept no receipts.
+	 */
 	receipt?: Receipt & { tokens: number };
-	/** Whether the agent got its task, and if it did not, whether a resume will give it. */
+	/**
+	 * Whether the agent received its task. If not, `stored` means that resuming the session will send the task, and
+	 * `lost` means that the caller must send it again.
+	 */
 	task: "delivered" | "stored" | "lost";
-	/** Absent if nothing was recorded, or the run ended before its changes were read. */
+	/**
+	 * The run's file changes. Absent if none were recorded, if they were discarded, or if the run ended before they were
+	 * read.
+	 */
 	changes?: ChangeList;
 	worktree?: { path: string; branch: string };
 }
 
-/** For a run that has ended, in this process or in any before it. */
+/** Builds the result of an ended run, from either a live state or a state that was restored from disk. */
 export function resultOf(identity: Identity, state: RunState): RunResult {
 	const { facts } = state;
 	const { ending = UNEXPLAINED, pendingTask, worktree } = facts;
@@ -41,6 +52,7 @@ export function resultOf(identity: Identity, state: RunState): RunResult {
 	};
 }
 
+/** The notes for a run's result, preceded by a warning for each steering message that the agent never read. */
 export function notesOf(facts: Facts): Note[] {
 	const unread = facts.endedAt === undefined ? [] : unreadSteering(facts);
 	return [

@@ -1,4 +1,4 @@
-/** One call of a subagent: the owner of its state, and the handle for those who wait for it or act on it. */
+/** Defines `Run`, which owns the live state of one subagent call. */
 import type { Ending } from "../domain/status.ts";
 import type { Identity, RunView } from "../domain/view.ts";
 import type { Channel } from "../protocol/channel.ts";
@@ -12,32 +12,35 @@ import { type RunResult, resultOf } from "./result.ts";
 import { advance, type RunState, unreadSteering } from "./state.ts";
 import { viewOf } from "./view.ts";
 
-/** The run's hold on its stored session, which it gives up when it ends. */
+/** Saves a run's record while holding its session's lock. The run calls `close` to release the lock when it ends. */
 export interface RecordKeeper {
 	save(record: RunRecord): void;
 	close(): void;
 }
 
+/**
+ * One subagent call in progress. Applies events to its state, saves the record, and can be awaited, steered or stopped.
+ */
 export class Run {
 	readonly identity: Identity;
-	readonly #keeper: RecordKeeper;
+	readonly #recordWriter: RecordKeeper;
 	readonly #decided = new AbortController();
 	readonly #ended = Promise.withResolvers<RunResult>();
 	readonly #onEvent: (event: RunEvent) => void;
 	#state: RunState;
 	#channel: Channel<HostMessage> | undefined;
 
-	/** @param onEvent Gets each event once the state, and the record on disk, have taken it in. */
+	/** @param onEvent Called with each event, after the run's state and its record on disk have been updated. */
 	constructor(
 		identity: Identity,
 		state: RunState,
-		keeper: RecordKeeper,
+		recordWriter: RecordKeeper,
 		onEvent: (event: RunEvent) => void = () => {},
 	) {
 		this.#onEvent = onEvent;
 		this.identity = identity;
 		this.#state = state;
-		this.#keeper = keeper;
+		this.#recordWriter = recordWriter;
 	}
 
 	get state(): RunState {
@@ -52,7 +55,7 @@ export class Run {
 		return this.#ended.promise;
 	}
 
-	/** Meaningful once it has ended. */
+	/** The run's result. Only meaningful once the run has ended. */
 	get result(): RunResult {
 		return resultOf(this.identity, this.#state);
 	}
@@ -61,31 +64,34 @@ export class Run {
 		return this.#state.facts.endedAt !== undefined;
 	}
 
-	/** Aborts once it is decided how the run ends. */
+	/**
+	 * A signal that aborts as soon as the run's final status is decided, which may be before its processes have exited.
+	 */
 	get signal(): AbortSignal {
 		return this.#decided.signal;
 	}
 
 	dispatch(event: RunEvent): void {
 		const [before, hadEnded] = [this.#state, this.hasEnded];
-		// After the end the session may be another call's. What still comes from the child only closes spans.
+		// An ended run has released the session's lock, so its state must not change. Late events from the child still go
+		// to the listener, which uses them to close trace spans.
 		if (!hadEnded) this.#state = advance(before, event, Date.now());
 		if (this.#state.facts !== before.facts) this.#save();
 		if (this.#state.facts.ending) this.#decided.abort();
 		if (this.hasEnded && !hadEnded) {
-			this.#keeper.close();
+			this.#recordWriter.close();
 			this.#channel = undefined;
 			this.#ended.resolve(this.result);
 		}
-		// A listener that throws must not keep the run from ending its processes.
+		// An error in the event listener is only logged, so that it cannot keep the run from ending its processes.
 		attempt(`announcing ${event.type}`, () => this.#onEvent(event));
 	}
 
-	/** Returns false if its ending was decided already. */
+	/** Stops the run with the given final status. Returns false if the run's final status was already decided. */
 	stop(ending: Ending): boolean {
-		const wasGoing = !this.signal.aborted;
+		const wasUndecided = !this.signal.aborted;
 		this.dispatch({ type: "decided", ending });
-		return wasGoing;
+		return wasUndecided;
 	}
 
 	fail(error: unknown): void {
@@ -93,7 +99,7 @@ export class Run {
 		this.dispatch({ type: "fault", cause: errorMessage(error) });
 	}
 
-	/** Returns false if it is too late. */
+	/** Sends the agent a steering message. Returns false if the run's final status is already decided. */
 	steer(text: string): boolean {
 		if (this.signal.aborted) return false;
 		this.dispatch({ type: "steered", text });
@@ -101,26 +107,32 @@ export class Run {
 		return true;
 	}
 
-	/** Gives the agent its last turn. One that has no task yet has nothing to report, and just ends. */
+	/**
+	 * Tells the run that a shared limit was reached, so the agent gets one last turn to report. A run whose child has not
+	 * been sent its task has nothing to report, and is stopped at once.
+	 */
 	limit(cause: string): void {
 		if (this.#channel) this.#channel.send({ type: "limit", cause });
 		else this.stop({ status: "limited", cause });
 	}
 
-	/** Passes an order down to a nested run. Resolves with whether that run was still going. */
+	/** Asks this run's child to stop or steer a nested run. Resolves with whether the nested run was still active. */
 	async controlNested(sessionId: string, control: Control): Promise<boolean> {
 		return (await this.#channel?.request({ type: "control", sessionId, control })) === true;
 	}
 
-	/** Call once the child has been sent its task. */
+	/**
+	 * Attaches the child's IPC channel, and sends the steering messages that were queued before the child started. Call
+	 * this only after the child has been sent its task.
+	 */
 	connect(channel: Channel<HostMessage>): void {
 		this.#channel = channel;
 		for (const text of unreadSteering(this.#state.facts)) channel.send({ type: "steer", text });
 	}
 
-	/** Work that cannot be stored would be lost, so a failure to save ends the run. */
+	/** Saves the run's record. A failure to save fails the run, because work that cannot be stored would be lost. */
 	#save(): void {
-		const save = (): void => this.#keeper.save(recordOf(this.#state.facts));
+		const save = (): void => this.#recordWriter.save(recordOf(this.#state.facts));
 		try {
 			save();
 		} catch (error) {

@@ -1,4 +1,6 @@
-/** Turns a run's events into the spans of the trace. */
+/**
+ * Times a run's phases (queueing, start-up, model turns and tool calls) from its events, as spans for the trace file.
+ */
 
 import { describeTool } from "../domain/tool-kinds.ts";
 import type { Span } from "../domain/view.ts";

@@ -1,4 +1,7 @@
-/** A run's one state, and the one function that changes it. The view, the record and the result are derived from it. */
+/**
+ * Defines a run's state, and the pure reducer that applies events to it. The run's view, stored record and result are
+ * all derived from this state.
+ */
 import { type Note, noteOf } from "../domain/note.ts";
 import type { Status } from "../domain/status.ts";
 import type { Worktree } from "../domain/worktree.ts";
@@ -8,14 +11,16 @@ import { HOST_LEFT, UNEXPLAINED } from "./endings.ts";
 import type { RunEvent } from "./events.ts";
 import { advanceProgress, type Progress } from "./progress.ts";
 
-/** All that a result is made from. It is saved whenever it changes. */
+/** The part of a run's state that is saved to `run.json` whenever it changes. The run's result is built from it. */
 export interface Facts extends CallFacts {
 	session: SessionFacts;
-	/** The session of the host that made the call, and its file if pi had yet to write that. */
+	/**
+	 * The pi session ID of the host that made the call, and the path of its session file if pi had not yet created it.
+	 */
 	host: { sessionId: string; unwrittenFile?: string };
 	description: string;
 	endedAt?: number;
-	/** The answer, or the last text that the agent wrote. */
+	/** The agent's answer or, until there is one, the last text that the agent wrote. */
 	output: string;
 	files: string[];
 	worktree?: Worktree;
@@ -23,14 +28,17 @@ export interface Facts extends CallFacts {
 
 export interface RunState {
 	readonly facts: Readonly<Facts>;
-	/** What only the live view needs. It is not saved. */
+	/** What the run is doing at the moment, for the live view and the inactivity timeout. `progress` is never saved. */
 	readonly progress: Readonly<Progress>;
 }
 
-/** Returns a state with the same `facts` object if the event leaves them as they were. */
+/**
+ * Applies an event to a run's state, and returns the new state. `facts` stays the same object if the event does not
+ * change it, which tells the caller that there is nothing to save.
+ */
 export function advance(state: RunState, event: RunEvent, now: number): RunState {
 	const { facts } = state;
-	const change = facts.endedAt === undefined ? changeWhileGoing(state, event, now) : changeAfterEnd(facts, event);
+	const change = facts.endedAt === undefined ? changeWhileActive(state, event, now) : changeAfterEnd(facts, event);
 	return {
 		facts: change ? { ...facts, changedAt: now, ...change } : facts,
 		progress: advanceProgress(state.progress, event, now),
@@ -42,12 +50,14 @@ export function statusOf({ endedAt, ending, leftQueueAt }: Facts): Status {
 	return leftQueueAt === undefined ? "queued" : "running";
 }
 
+/** The steering messages that were sent to a run and that its agent has not read yet. */
 export const unreadSteering = ({ steering }: Facts): string[] => steering.sent.slice(steering.read);
 
-function changeWhileGoing({ facts, progress }: RunState, event: RunEvent, now: number): Partial<Facts> | undefined {
+function changeWhileActive({ facts, progress }: RunState, event: RunEvent, now: number): Partial<Facts> | undefined {
 	const { ending, steering } = facts;
-	// The answer travels on the side channel, and can overtake the text on stdout that led up to it.
-	const written = progress.hasAnswer ? "" : progress.partial;
+	// The final answer comes over IPC, and can arrive before the streamed text on stdout. Once the answer is there,
+	// streamed text must not replace it.
+	const streamedText = progress.hasAnswer ? "" : progress.partial;
 	switch (event.type) {
 		case "left_queue":
 			return { leftQueueAt: now };
@@ -68,25 +78,25 @@ function changeWhileGoing({ facts, progress }: RunState, event: RunEvent, now: n
 		case "read_steering":
 			return { steering: { ...steering, read: event.count } };
 		case "message_end":
-			return written ? { output: written } : undefined;
+			return streamedText ? { output: streamedText } : undefined;
 		case "partial":
 			return progress.hasAnswer ? undefined : { output: event.text };
-		// The first cause is the true one. What follows it, such as the child's exit, is only its effect.
+		// The first ending that is decided stands, because later ones, such as the child's exit, are only its effects.
 		case "decided":
 			return ending ? undefined : { ending: event.ending };
 		case "settled": {
-			const output = event.output || written || facts.output;
+			const output = event.output || streamedText || facts.output;
 			const child = facts.child?.keepProcesses ? undefined : facts.child;
 			return ending ? { output } : { output, child, ending: event.ending, data: event.data };
 		}
 		case "fault":
 			return withFault(facts, event.cause);
 		case "ended":
-			return { endedAt: now, ending: ending ?? UNEXPLAINED, output: written || facts.output, child: undefined };
+			return { endedAt: now, ending: ending ?? UNEXPLAINED, output: streamedText || facts.output, child: undefined };
 		case "host_lost":
 			return { endedAt: facts.changedAt, changedAt: facts.changedAt, ending: ending ?? HOST_LEFT };
 		default:
-			return changeOfWork(facts, event);
+			return changeFromWorkspaceEvent(facts, event);
 	}
 }
 
@@ -99,11 +109,11 @@ function changeAfterEnd(facts: Facts, event: RunEvent): Partial<Facts> | undefin
 		case "dismissed":
 			return { isDismissed: true };
 		default:
-			return changeOfWork(facts, event);
+			return changeFromWorkspaceEvent(facts, event);
 	}
 }
 
-function changeOfWork(facts: Facts, event: RunEvent): Partial<Facts> | undefined {
+function changeFromWorkspaceEvent(facts: Facts, event: RunEvent): Partial<Facts> | undefined {
 	switch (event.type) {
 		case "note":
 			return withNotes(facts, [event.note]);
@@ -115,15 +125,18 @@ function changeOfWork(facts: Facts, event: RunEvent): Partial<Facts> | undefined
 			return { work: event.work, worktree: event.worktree, ...(event.work === "discarded" && { files: [] }) };
 		case "workspace_concluded": {
 			const { notes, files, changes, work, worktree } = event.outcome;
-			const isAsBefore = notes.length === 0 && !changes && files.join() === facts.files.join();
-			return isAsBefore ? undefined : { ...withNotes(facts, notes), files, changes, work, worktree };
+			const isUnchanged = notes.length === 0 && !changes && files.join() === facts.files.join();
+			return isUnchanged ? undefined : { ...withNotes(facts, notes), files, changes, work, worktree };
 		}
 		default:
 			return undefined;
 	}
 }
 
-/** A fault of the host's own undoes a success, and is noted beside any other ending. */
+/**
+ * Applies an error in the host to a run. The run fails if it was undecided, completed or asking for input. Any other
+ * ending is kept, and the error is added to the result as a note.
+ */
 function withFault(facts: Facts, cause: string): Partial<Facts> | undefined {
 	const { ending } = facts;
 	if (!ending || ending.status === "completed" || ending.status === "needs_input")
@@ -131,6 +144,7 @@ function withFault(facts: Facts, cause: string): Partial<Facts> | undefined {
 	return ending.cause === cause ? undefined : withNotes(facts, [noteOf(cause, "fault")]);
 }
 
+/** Adds notes to a run. A note replaces an earlier note on the same topic, or removes it if the new text is empty. */
 function withNotes(facts: Facts, added: Note[]): Partial<Facts> | undefined {
 	const byTopic = new Map(facts.notes.map((note) => [note.topic, note]));
 	if (added.every(({ topic, text }) => (byTopic.get(topic)?.text ?? "") === text)) return undefined;

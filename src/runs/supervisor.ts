@@ -1,4 +1,4 @@
-/** The runs that this host has started itself and that are still going, with the queue that they share. */
+/** Starts and tracks the runs that this host launches directly, which share one queue of concurrency slots. */
 import type { Launcher } from "../launch/launcher.ts";
 import { EarlyChildren } from "./early-children.ts";
 import { HOST_LEFT } from "./endings.ts";
@@ -10,9 +10,9 @@ export class Supervisor {
 	readonly early: EarlyChildren;
 	readonly #launcher: Launcher;
 	readonly #queue = new Queue();
-	/** Each run with the promise that its processes are gone, which outlasts its result. */
-	readonly #lives = new Map<Run, Promise<void>>();
-	/** Resolves when every call so far has left the queue. */
+	/** Maps each run to a promise that resolves when its processes have exited, which can be after the run has ended. */
+	readonly #lifecycles = new Map<Run, Promise<void>>();
+	/** Resolves when every run that was queued so far has got a concurrency slot or has been stopped. */
 	#queueEmptied: Promise<unknown> = Promise.resolve();
 
 	constructor(launcher: Launcher) {
@@ -21,7 +21,7 @@ export class Supervisor {
 	}
 
 	get runs(): Run[] {
-		return [...this.#lives.keys()].filter((run) => !run.hasEnded);
+		return [...this.#lifecycles.keys()].filter((run) => !run.hasEnded);
 	}
 
 	find(sessionId: string): Run | undefined {
@@ -29,8 +29,9 @@ export class Supervisor {
 	}
 
 	/**
-	 * Takes a run through its life. Resolves when its processes are gone, which is after its result is out.
-	 * @param callId The tool call, for which a child may be waiting.
+	 * Queues a run and executes it. Resolves when the run's processes have exited, which can be later than its result.
+	 *
+	 * @param callId The ID of the tool call, used to find a child process that was started early for that call.
 	 */
 	supervise(
 		run: Run,
@@ -42,31 +43,37 @@ export class Supervisor {
 		const slot = early ? Promise.resolve(early.releaseSlot) : this.#takeSlot(run.signal);
 		const firstInQueue = this.#queueEmptied;
 		this.#queueEmptied = firstInQueue.then(() => slot);
-		const life = runToEnd(run, {
+		const lifecycle = runToEnd(run, {
 			...parts,
 			launcher: this.#launcher,
 			firstInQueue,
 			slot,
 			earlyChild: early?.child,
 		}).then(() => {
-			this.#lives.delete(run);
+			this.#lifecycles.delete(run);
 		});
-		this.#lives.set(run, life);
-		return life;
+		this.#lifecycles.set(run, lifecycle);
+		return lifecycle;
 	}
 
-	/** Gives every run its last turn, because a limit that they share is reached. */
+	/** Gives every active run one last turn to report, because a limit that all the runs share has been reached. */
 	limitAll(cause: string): void {
 		for (const run of this.runs) run.limit(cause);
 	}
 
-	/** Resolves when no process of any run is left. */
+	/**
+	 * Interrupts every run, and kills the spare and early-started children. Resolves once all their processes have
+	 * exited.
+	 */
 	async shutDown(): Promise<void> {
 		for (const run of this.runs) run.stop(HOST_LEFT);
-		await Promise.all([this.#launcher.close(), this.early.dropAll(), ...this.#lives.values()]);
+		await Promise.all([this.#launcher.close(), this.early.dropAll(), ...this.#lifecycles.values()]);
 	}
 
-	/** Real calls take a slot before early children do, whose own call may be waiting for this one to return. */
+	/**
+	 * Waits for a concurrency slot, and kills an early-started child if the queue is full. That child's tool call may not
+	 * execute until this run returns, so letting it keep its slot could deadlock.
+	 */
 	#takeSlot(signal: AbortSignal): Promise<Release | undefined> {
 		if (this.#queue.isFull) this.early.dropLatest();
 		return this.#queue.take(signal);

@@ -1,4 +1,4 @@
-/** The timeouts of a run, on a clock that stands still while the host is suspended. */
+/** Enforces a run's inactivity timeout and time limits, without counting time during which the host is suspended. */
 import type { Ending } from "../domain/status.ts";
 import type { Settings } from "../settings.ts";
 import { onAbort } from "../util/waiting.ts";
@@ -6,15 +6,15 @@ import { overtime, silence } from "./endings.ts";
 import type { Run } from "./run.ts";
 
 const LONGEST_TICK_MS = 1000;
-/** A tick that comes this much too late has slept through a suspension. */
-const LATE_MS = 500;
+/** A timer tick that is later than this is taken to mean that the host process was suspended. */
+const SUSPENSION_THRESHOLD_MS = 500;
 
 type Timeouts = Pick<Settings, "activityTimeoutMs" | "hardTimeoutMs"> & { agentTimeoutMs?: number };
 
 /**
- * Stops the run when a limit passes. No clock of Node leaves out the time for which a process was stopped, so the
- * time is added up in ticks. A tick after a suspension counts for nothing, and the output that piled up meanwhile is
- * read before the next.
+ * Stops a run when one of its timeouts expires. Every Node clock keeps counting while the process is suspended, so the
+ * time is summed over short timer ticks. The late tick after a suspension is skipped, which also lets the host read the
+ * child's buffered output before inactivity is judged.
  */
 export function enforceTimeouts(
 	run: Pick<Run, "state" | "signal"> & { stop(ending: Ending): unknown },
@@ -30,7 +30,7 @@ export function enforceTimeouts(
 	const timer = setInterval(() => {
 		const elapsed = now() - lastTickAt;
 		lastTickAt += elapsed;
-		if (elapsed > tickMs + LATE_MS) return;
+		if (elapsed > tickMs + SUSPENSION_THRESHOLD_MS) return;
 		const { progress } = run.state;
 		runningMs += elapsed;
 		quietMs = progress.waitingFor || progress.lastActivityAt !== lastActivityAt ? 0 : quietMs + elapsed;

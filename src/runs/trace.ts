@@ -1,4 +1,6 @@
-/** The session's runs as a file in Chrome's trace-event format, which Perfetto opens. */
+/**
+ * Collects the timed spans of a session's runs, and writes them in Chrome's trace-event format, which Perfetto opens.
+ */
 import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import type { RunView, Span } from "../domain/view.ts";
@@ -12,13 +14,15 @@ export class Trace {
 		if (this.#spans.length < MAX_SPANS) this.#spans.push(span);
 	}
 
-	/** Returns the number of spans. */
+	/**
+	 * Writes the trace file, with at least one track for each run that has spans. Returns the number of collected spans.
+	 */
 	write(path: string, views: RunView[]): number {
 		const events: object[] = [{ ph: "M", name: "process_name", pid: 1, args: { name: "pi subagents" } }];
 		const bySession = Map.groupBy(this.#spans, (span) => span.sessionId);
 		let tracks = 0;
 		for (const view of views) {
-			// Spans on one track may not cross, so tool calls that run at once spill onto more tracks.
+			// Spans on one trace track must not overlap, so parallel tool calls are put on additional tracks.
 			const lanes: { tid: number; freeAt: number }[] = [];
 			for (const { category, name, start, end } of bySession
 				.get(view.sessionId)

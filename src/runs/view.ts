@@ -1,12 +1,17 @@
+/** Derives a run's view, which lists and the live view display, from the run's state. */
 import { receiptLine } from "../domain/receipt.ts";
 import type { Identity, RunView } from "../domain/view.ts";
 import { oneLine } from "../util/text.ts";
 import { type RunState, statusOf } from "./state.ts";
 
-/** @param holder For a state that was read from disk: where its session is running, if it is. */
+/**
+ * Builds the read-only view of a run from its state.
+ *
+ * @param holder For a state that was read from disk, describes the process that is running the session, if any is.
+ */
 export function viewOf(identity: Identity, { facts, progress }: RunState, holder?: string): RunView {
 	const { endedAt } = facts;
-	const settled = {
+	const common = {
 		...identity,
 		agent: facts.session.agent,
 		description: facts.description,
@@ -23,9 +28,9 @@ export function viewOf(identity: Identity, { facts, progress }: RunState, holder
 	if (endedAt !== undefined) {
 		const activity = oneLine(facts.ending?.cause ?? facts.output, 120);
 		const { work, isDismissed } = facts;
-		return { ...settled, endedAt, activity, lastActivityAt: endedAt, background: false, work, isDismissed };
+		return { ...common, endedAt, activity, lastActivityAt: endedAt, background: false, work, isDismissed };
 	}
 	const { background, lastActivityAt, waitingFor, draft } = progress;
 	const activity = holder ? `running ${holder}` : progress.activity;
-	return { ...settled, elsewhere: holder, activity, lastActivityAt, background, waitingFor, draft: draft || undefined };
+	return { ...common, elsewhere: holder, activity, lastActivityAt, background, waitingFor, draft: draft || undefined };
 }

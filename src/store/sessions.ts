@@ -1,4 +1,4 @@
-/** The store: one private folder a session. This reads it, without a lock. */
+/** Looks up and reads sessions in the session store, which has one private folder per session. Takes no lock. */
 
 import { existsSync, readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
@@ -10,22 +10,26 @@ import { completeRecord } from "./older-records.ts";
 import { type AnyRecord, type RunRecord, readRecord } from "./record.ts";
 import { readUnread, type Unread, unreadPath } from "./unread.ts";
 
+/** A subagent session on disk: its ID, its `run.json` record, and the path of its transcript. */
 export interface StoredSession {
 	id: string;
-	/** The `subagent-isolation` extension left none. */
+	/**
+	 * The session's `run.json`. Absent if it was lost, or if the older `subagent-isolation` extension made the session.
+	 */
 	record?: AnyRecord;
 	transcript: string;
 }
 
-/** All that is on disk about a session's latest call. */
+/** Everything that is stored on disk about a session's latest call, apart from the transcript. */
 export interface StoredRun {
 	record: RunRecord;
+	/** The messages that the call's child saved at exit because its host had not confirmed them. */
 	unread?: Unread;
-	/** Where the session is running now, if it is. */
+	/** Describes the process that holds the session's lock. Absent if the session is not running anywhere. */
 	holder?: string;
 }
 
-/** Returns undefined if there is no such session. */
+/** Finds a session's record and transcript by its full ID. Returns undefined if the store has no such session. */
 export function findSession(id: string): StoredSession | undefined {
 	const directory = sessionDirectory(id);
 	if (!isSessionId(id) || !existsSync(directory)) return undefined;
@@ -35,7 +39,7 @@ export function findSession(id: string): StoredSession | undefined {
 	return name || record ? { id, record, transcript: name ? join(directory, name) : transcriptPath(id) } : undefined;
 }
 
-/** Throws, with the next step, unless the reference is the ID of a stored session. */
+/** Returns the stored session with the given ID, or throws an error that says how to find a valid ID. */
 export function requireSession(reference: string): StoredSession {
 	const isValid = isSessionId(reference);
 	const stored = isValid && (findSession(reference.toLowerCase()) ?? findSession(reference));
@@ -51,8 +55,8 @@ export function requireSession(reference: string): StoredSession {
 }
 
 /**
- * The session ID that ends in these eight or more characters. The start of an ID would not do, as it is a timestamp.
- * Any other text comes back as it is. Throws if several IDs end so.
+ * Expands the last eight or more characters of a session ID to the full ID, and returns any other text unchanged. The
+ * end is matched because an ID starts with a timestamp, which many sessions share. Throws if several IDs match.
  */
 export function expandShortId(text: string): string {
 	if (!/^[\da-f-]{8,35}$/i.test(text) || existsSync(sessionDirectory(text))) return text;
@@ -62,11 +66,15 @@ export function expandShortId(text: string): string {
 	return matches[0] ?? text;
 }
 
-/** Returns undefined if the session has no record, and throws if it has one that cannot be used. */
+/**
+ * Reads the record, lock holder and unconfirmed messages of a session's latest call. Returns undefined if the session
+ * has no `run.json`, and throws if that file is damaged or from a newer release.
+ */
 export function readRun(id: string): StoredRun | undefined {
 	const directory = sessionDirectory(id);
 	if (!existsSync(directory)) return undefined;
-	// The lock first: a holder saves its last record before it lets go, so a run that ends now is not taken for killed.
+	// Read the lock before the record. A host saves its final record before it releases the lock, so in this order a run
+	// that ends between the two reads is not mistaken for one whose host was killed.
 	const holder = lockHolder(directory);
 	const found = readRecord(directory);
 	if (!found) return undefined;
@@ -74,7 +82,7 @@ export function readRun(id: string): StoredRun | undefined {
 	return { record, holder, unread: readUnread(unreadPath(directory, record.call.calledAt)) };
 }
 
-/** When any file of the session was last written, in milliseconds since the epoch. */
+/** The latest modification time of any file in a session's folder, in epoch milliseconds. */
 export function lastChange(id: string): number {
 	const files = readdirSync(sessionDirectory(id)).map((name) => join(sessionDirectory(id), name));
 	return Math.max(0, ...files.map((file) => statSync(file, { throwIfNoEntry: false })?.mtimeMs ?? 0));
