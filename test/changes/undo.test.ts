@@ -2,7 +2,7 @@ import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { killHost } from "../support/faults.ts";
 import { AS_AGENT, contents, dirtyRepository, gitState, kilobytes, LINES, outcomes, sh } from "../support/files.ts";
-import { bash, call, control, delegate, expect, gate, test, together, until } from "../support/index.ts";
+import { bash, call, control, delegate, expect, gate, test, together, until } from "../support/in-process.ts";
 
 const coder = (task, rest) => delegate({ agent: "coder", ...rest, task });
 const write = (path, content = "written\n") => call("write", { path, content });
@@ -21,7 +21,7 @@ test("all that a command changed is listed, shown, undone and brought back, and 
 		return next;
 	};
 	box.model.script({ wreck: [bash(WRECK)] });
-	const host = await box.run([
+	const host = await box.pi.run([
 		coder("wreck"),
 		look("wrecked", control("diff", "coder-1")),
 		control("undo", "coder-1"),
@@ -102,7 +102,7 @@ test("an undo that conflicts changes nothing and shows why; the person can have 
 	expect(refusal.text).toMatch(
 		/^Nothing was undone.*: made.txt, z.txt\..*z.txt:5\n<{7} checkout\nuser\n={7}\n5\n>{7} before-subagent/s,
 	);
-	expect((await box.print(`/agents undo ${sessionId} markers`)).stdout).toContain("have conflict markers");
+	expect((await box.pi.print(`/agents undo ${sessionId} markers`)).stdout).toContain("have conflict markers");
 	expect([box.read("a.txt"), box.read("z.txt"), box.read("made.txt")]).toEqual([
 		LINES,
 		expect.stringContaining("<<<<<<<"),
@@ -132,7 +132,11 @@ test("hooks, checks and nested runs count as the run's, in any project, and a su
 	});
 	await box.delegate({ task: "first" });
 	const before = [contents(box.project), contents(other)];
-	const host = await box.run([delegate({ agent: "lead", task: "lead" }), control("undo", "lead-1"), control("list")]);
+	const host = await box.pi.run([
+		delegate({ agent: "lead", task: "lead" }),
+		control("undo", "lead-1"),
+		control("list"),
+	]);
 
 	expect(host.results()[0].files).toEqual(["started", "inner.txt", "stopped", "checked", join(other, "kept.txt")]);
 	expect(box.model.of("lead").at(-1).last).toContain("only the work of its own runs");
@@ -176,9 +180,9 @@ test("a run of another pi that overlaps is named by its session", async ({ box }
 		waits: [bash("touch ../began; until [ -e made ]; do sleep 0.05; done")],
 		makes: [bash("touch made")],
 	});
-	const first = box.begin([coder("waits")]);
+	const first = box.pi.begin([coder("waits")]);
 	await until(() => box.has("../began"));
-	const second = await box.begin([coder("makes")]).exited;
+	const second = await box.pi.begin([coder("makes")]).exited;
 	await first.exited;
 	expect(first.results()[0].text).toContain(`In doubt: the session ${second.results()[0].sessionId} had`);
 });
@@ -189,7 +193,7 @@ test("what the person edits while a question is open is not the run's", async ({
 		host: [delegate({ agent: "careful", task: "work" })],
 		work: [together(bash("touch a"), bash("touch b"))],
 	});
-	const host = box.rpc();
+	const host = box.pi.rpc();
 	const turn = host.turn("host");
 	const allow = async () => host.answer((await host.nextQuestion()).options.find((option) => /once/i.test(option)));
 	await allow();
@@ -216,27 +220,28 @@ test("the result warns when HEAD, a branch or the stash moved, and not when the 
 	expect(contents(box.project)).toEqual(before);
 });
 
-test("a command that a stop or a timeout cuts short is undone", async ({ box }) => {
+test("a command that a stop cuts short is undone", async ({ box }) => {
 	dirtyRepository(box);
 	const before = contents(box.project);
-	box.model.script({ stopped: [bash("rm untracked.txt; sleep 300")], slow: [bash(`${WRECK}; sleep 300`)] });
+	box.model.script({ stopped: [bash("rm untracked.txt; sleep 300")] });
 	const stop = () => until(() => box.running("sleep 300").length === 1).then(() => control("stop", "coder-1"));
-	const host = await box.run(
-		[
-			coder("stopped", { background: true }),
-			stop,
-			control("undo", "coder-1"),
-			coder("slow"),
-			control("undo", "coder-2"),
-		],
-		{ env: { PI_SUBAGENT_ACTIVITY_TIMEOUT_MS: "8000" } },
-	);
-	expect(outcomes(host)[0].text).toContain("D untracked.txt +0 -1");
-	expect([host.results()[1].status, host.results()[1].files.length, contents(box.project)]).toEqual([
-		"timed_out",
-		7,
+	const host = await box.pi.run([coder("stopped", { background: true }), stop, control("undo", "coder-1")]);
+	expect([outcomes(host)[0].text, contents(box.project)]).toEqual([
+		expect.stringContaining("D untracked.txt +0 -1"),
 		before,
 	]);
+});
+
+test("a command that a timeout cuts short is undone", async ({ box }) => {
+	dirtyRepository(box);
+	const before = contents(box.project);
+	box.model.script({ slow: [bash(`${WRECK}; sleep 300`)] });
+	box.passTimeDuring("sleep 300", 10_000);
+	const host = await box.run([coder("slow"), control("undo", "coder-1")], {
+		env: { PI_SUBAGENT_ACTIVITY_TIMEOUT_MS: "8000" },
+	});
+	const [{ status, files }] = host.results();
+	expect([status, files.length, contents(box.project)]).toEqual(["timed_out", 7, before]);
 });
 
 test.for([
@@ -247,7 +252,7 @@ test.for([
 	async ([, work], { box }) => {
 		dirtyRepository(box);
 		box.model.script({ work, nested: [bash("rm untracked.txt; sed -i 's/^1$/one/' shared.txt; sleep 300")] });
-		const killed = box.begin([delegate({ task: "work" })]);
+		const killed = box.pi.begin([delegate({ task: "work" })]);
 		await until(() => box.running("sleep 300").length === 1);
 		await killHost(box, killed);
 		sh(box, "sed -i 's/^9$/nine/' shared.txt; rm doomed.txt; echo mine > mine.txt");
@@ -266,7 +271,7 @@ test.for([
 test("when every process is killed at once, what changed after that is named and left alone", async ({ box }) => {
 	dirtyRepository(box);
 	box.model.script({ work: [bash("rm untracked.txt; echo agent > shared.txt; sleep 300")] });
-	box.begin([delegate({ task: "work" })]);
+	box.pi.begin([delegate({ task: "work" })]);
 	await until(() => box.running("sleep 300").length === 1);
 	for (const signal of ["SIGSTOP", "SIGKILL"]) for (const { pid } of box.processes()) process.kill(pid, signal);
 	const killedAt = Date.now();
@@ -383,12 +388,12 @@ test("prune frees the space of the sessions that it deletes, and the others can 
 	const old = await box.delegate({ task: "big" });
 	sh(box, `rm big; touch big; touch -d '9 days ago' ${box.sessionPath(old.sessionId)}/*`);
 	const { sessionId } = await box.delegate({ task: "small" });
-	const host = box.rpc();
+	const host = await box.rpc();
 	const prune = async (days) => {
 		await Promise.all([host.say(`/agents prune ${days}`), host.answer(true)]);
 		return kilobytes(box, archives(box));
 	};
-	const busy = box.begin([coder("hold")]);
+	const busy = box.pi.begin([coder("hold")]);
 	await held.reached;
 	expect([(await prune(5)) > 5000, host.notices().at(-1)]).toEqual([true, expect.stringContaining("A later prune")]);
 	held.open();
@@ -431,7 +436,7 @@ test("the reviewer reads a patch and runs git, and cannot write", async ({ box }
 	];
 	box.model.script({ review: [...[...allowed, ...refused].map(bash), write("x")] });
 	const [before, state] = [contents(box.project), gitState(box).slice(1)];
-	await box.delegate({ agent: "reviewer", task: "review" });
+	await box.pi.delegate({ agent: "reviewer", task: "review" });
 
 	const answers = box.model
 		.of("review")
@@ -447,6 +452,6 @@ test("the reviewer reads a patch and runs git, and cannot write", async ({ box }
 test("an agent in plan mode cannot undo", async ({ box }) => {
 	box.agent("planner", "permissionMode: plan");
 	box.model.script({ work: [control("undo", "coder-1")] });
-	await box.delegate({ agent: "planner", task: "work" });
+	await box.pi.delegate({ agent: "planner", task: "work" });
 	expect(box.model.of("work")[1].last).toContain("plan mode");
 });

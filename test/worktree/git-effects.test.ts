@@ -2,7 +2,7 @@
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { AS_AGENT, contents, dirtyRepository, LINES, outcomes, sh } from "../support/files.ts";
-import { bash, call, control, delegate, expect, test, until } from "../support/index.ts";
+import { bash, call, control, delegate, expect, test, until } from "../support/in-process.ts";
 
 const isolated = (task) => delegate({ agent: "coder", worktree: true, task });
 const resume = (task) => delegate({ sessionId: "coder-1", task });
@@ -96,7 +96,7 @@ test("markers that the person applied and undid are still not applied for the mo
 	const { sessionId } = (
 		await box.run([isolated("first"), after(box, "echo user >> shared.txt", apply), resume("idle")])
 	).results()[0];
-	await box.print(`/agents apply ${sessionId} markers`);
+	await box.pi.print(`/agents apply ${sessionId} markers`);
 	expect(box.read("shared.txt")).toContain("<<<<<<<");
 	const host = await box.run([control("undo", sessionId), control("apply", sessionId)]);
 	expect([outcomes(host)[1].isError, box.read("shared.txt")]).toEqual([true, `shared.txt\n${LINES}user\n`]);
@@ -147,7 +147,7 @@ test("an apply that a kill cuts short is undone whole, also after it has been fi
 	box.model.script({ work: [bash("mkdir many; cd many; seq 3000 | xargs touch")] });
 	const { sessionId } = (await box.run([isolated("work")])).results()[0];
 	for (const steps of [["undo"], ["apply", "undo"]]) {
-		const killed = box.begin([control("apply", sessionId)]);
+		const killed = box.pi.begin([control("apply", sessionId)]);
 		await until(() => box.has("many") && readdirSync(join(box.project, "many")).length > 0);
 		killed.process.kill("SIGKILL");
 		await killed.exited;

@@ -3,7 +3,7 @@ import { readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { killHost, UNPRIVILEGED } from "../support/faults.ts";
 import { AS_AGENT, contents, dirtyRepository, kilobytes, LINES, outcomes, sh } from "../support/files.ts";
-import { bash, control, delegate, expect, test, together, until } from "../support/index.ts";
+import { bash, control, delegate, expect, test, together, until } from "../support/in-process.ts";
 
 const isolated = (task, rest) => delegate({ agent: "coder", worktree: true, ...rest, task });
 
@@ -106,12 +106,13 @@ test("a filter that hangs ends with a stop, a timeout or a killed host", async (
 		() => hangs().then(() => control("stop", "coder-1")),
 	]);
 	expect(outcomes(stopped)[0].text).toMatch(/was stopped.*never got the task/s);
+	box.passTimeDuring("sleep 300", 3000);
 	const timedOut = await box.run([isolated("work")], { env: { PI_SUBAGENT_HARD_TIMEOUT_MS: "3000" } });
 	expect([timedOut.results()[0].status, readdirSync(join(box.agentDir, "subagent-worktrees"))]).toEqual([
 		"timed_out",
 		[],
 	]);
-	const killed = box.begin([isolated("work")]);
+	const killed = box.pi.begin([isolated("work")]);
 	await hangs();
 	await killHost(box, killed);
 
@@ -241,13 +242,13 @@ test("a file that cannot be read is named, and is no deletion", async ({ box }) 
 	dirtyRepository(box);
 	const command =
 		"echo x | tee a >> run.sh; chmod 0 run.sh; mkdir -p locked/in; touch locked/in/file; chmod 500 locked/in";
-	const [{ text, sessionId, worktree }] = await applyEach(box, [command], { prefix: UNPRIVILEGED });
+	const [{ text, sessionId, worktree }] = await applyEach(box.pi, [command], { prefix: UNPRIVILEGED });
 	expect([text, box.read("run.sh"), box.has("a")]).toEqual([
 		expect.stringMatching(/cannot be read, .*: run.sh/),
 		`run.sh\n${LINES}`,
 		true,
 	]);
-	await box.run([control("discard", sessionId)], { prefix: UNPRIVILEGED });
+	await box.pi.run([control("discard", sessionId)], { prefix: UNPRIVILEGED });
 	expect(box.has(worktree.path)).toBe(false);
 });
 

@@ -1,7 +1,7 @@
 // What makes a worktree a place to work in: directions, packages, and a way out of conflicts.
 import { join } from "node:path";
 import { contents, dirtyRepository, LINES, outcomes, sh } from "../support/files.ts";
-import { bash, call, control, delegate, expect, test, together } from "../support/index.ts";
+import { bash, call, control, delegate, expect, test, together } from "../support/in-process.ts";
 
 const isolated = (task, rest) => delegate({ agent: "coder", worktree: true, ...rest, task });
 const resume = (task) => delegate({ sessionId: "coder-1", task });
@@ -23,7 +23,7 @@ test.for([
 		],
 	});
 	const before = contents(box.project);
-	const { worktree } = await box.delegate({ ...how, worktree: true, task: "work" });
+	const { worktree } = await box.pi.delegate({ ...how, worktree: true, task: "work" });
 
 	const requests = box.model.of("work");
 	expect(requests[0].text).toContain(`Where you are told of ${box.project}/x, use ${worktree.path}/x.`);
@@ -111,7 +111,7 @@ test("a conflict shows its hunks; a resume merges the user's files in; markers a
 	});
 	const meanwhile = "sed -i 's/^5$/user/' shared.txt; printf '\\0user' > image; rm doomed.txt; echo later > later.txt";
 	let users = {};
-	const host = await box.run([
+	const host = await box.pi.run([
 		isolated("first"),
 		() => {
 			sh(box, meanwhile);
@@ -145,7 +145,7 @@ test("a conflict shows its hunks; a resume merges the user's files in; markers a
 		"doomed.txt": `644 doomed.txt\n${LINES}agent\n`,
 		"shared.txt": `644 shared.txt\n${LINES.replace("5", "user\nagent")}`,
 	});
-	await box.run([control("undo", "coder-1")], { args: ["-c"] });
+	await box.pi.run([control("undo", "coder-1")], { args: ["-c"] });
 	expect(contents(box.project)).toEqual(users);
 });
 
@@ -205,7 +205,7 @@ test("the person applies all that is waiting, sees the files first, and gets mar
 		b: [bash("echo b >> shared.txt")],
 		c: [bash("touch c")],
 	});
-	const host = box.rpc();
+	const host = await box.rpc();
 	await host.turn("host");
 	const command = async (text, ...answers) => {
 		const done = host.say(text);

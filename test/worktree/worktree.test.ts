@@ -2,7 +2,7 @@ import { chmodSync, lstatSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { UNPRIVILEGED } from "../support/faults.ts";
 import { AS_AGENT, contents, dirtyRepository, gitState, LINES, outcomes, sh } from "../support/files.ts";
-import { bash, call, control, delegate, expect, test, together, until } from "../support/index.ts";
+import { bash, call, control, delegate, expect, test, together, until } from "../support/in-process.ts";
 
 const isolated = (task, rest) => delegate({ agent: "coder", worktree: true, ...rest, task });
 const leftovers = (box) => [
@@ -132,7 +132,7 @@ test("work survives a stop and a killed host, with failing hooks, a broken signe
 	sh(box, "git config commit.gpgSign true && git config gpg.program false && git config user.useConfigOnly true");
 	box.model.script({ stopped: [bash("echo a > a.txt; sleep 300")], killed: [bash("echo b > b.txt; sleep 300")] });
 	const bothSleep = () => until(() => box.running("sleep 300").length === 2).then(() => control("stop", "coder-1"));
-	const host = box.begin([
+	const host = box.pi.begin([
 		together(isolated("stopped", { background: true }), isolated("killed", { background: true })),
 		bothSleep,
 		() => host.process.kill("SIGKILL") && "dead",
@@ -148,6 +148,7 @@ test("work survives a stop and a killed host, with failing hooks, a broken signe
 test("work survives a timeout", async ({ box }) => {
 	dirtyRepository(box);
 	box.model.script({ slow: [bash("echo a > a.txt; sleep 300")] });
+	box.passTimeDuring("sleep 300", 10_000);
 	const host = await box.run([isolated("slow"), control("apply", "coder-1")], {
 		env: { PI_SUBAGENT_HARD_TIMEOUT_MS: "10000" },
 	});
@@ -211,9 +212,9 @@ test("prune asks before it deletes, and again before it deletes unapplied work",
 		control("apply", "coder-1"),
 	]);
 	const unapplied = box.sessions().filter((id) => box.record(id).worktree?.applied !== box.record(id).worktree?.tip);
-	expect((await box.print("/agents prune 0")).stderr).toContain("deleted none");
+	expect((await box.pi.print("/agents prune 0")).stderr).toContain("deleted none");
 
-	const host = box.rpc();
+	const host = await box.rpc();
 	const prune = async (days, ...answers) => {
 		const done = host.say(`/agents prune ${days}`);
 		for (const answer of answers) await host.answer(answer);
@@ -288,7 +289,7 @@ test("an apply that fails half way is undone", async ({ box }) => {
 	const { sessionId } = (await box.run([isolated("work")])).results()[0];
 	sh(box, "chmod 555 sub");
 	const before = contents(box.project);
-	expect(outcomes(await box.run([control("apply", sessionId)], { prefix: UNPRIVILEGED }))[0]).toMatchObject({
+	expect(outcomes(await box.pi.run([control("apply", sessionId)], { prefix: UNPRIVILEGED }))[0]).toMatchObject({
 		isError: true,
 		text: expect.stringMatching(/^Nothing was changed, because .* sub\/z.txt \(EACCES/),
 	});
@@ -318,7 +319,7 @@ test("in a worktree, inherited modes and path rules hold, a missing guard blocks
 				),
 		],
 	});
-	const host = await box.run([
+	const host = await box.pi.run([
 		together(delegate({ agent: "parent", task: "outer" }), isolated("guard", { agent: "guarded" })),
 		delegate({ task: "meddle" }),
 	]);
