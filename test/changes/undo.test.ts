@@ -21,6 +21,7 @@ test("all that a command changed is listed, shown, undone and brought back, and 
 		return next;
 	};
 	box.model.script({ wreck: [bash(WRECK)] });
+	box.env.PI_SUBAGENT_EARLY_START = "true";
 	const host = await box.pi.run([
 		coder("wreck"),
 		look("wrecked", control("diff", "coder-1")),
@@ -182,7 +183,7 @@ test("a run of another pi that overlaps is named by its session", async ({ box }
 	});
 	const first = box.pi.begin([coder("waits")]);
 	await until(() => box.has("../began"));
-	const second = await box.pi.begin([coder("makes")]).exited;
+	const second = await box.run([coder("makes")], { leavesProcesses: true });
 	await first.exited;
 	expect(first.results()[0].text).toContain(`In doubt: the session ${second.results()[0].sessionId} had`);
 });

@@ -23,10 +23,10 @@ export * from "./index.ts";
 
 export const test = base.extend({
 	box: async ({ box: real }, use) => {
-		// A spare or an early child is a process that none of these cases is about.
+		// A spare is one more process. A case that wants a real pi to start its child warm turns this on again.
 		real.env.PI_SUBAGENT_EARLY_START = "false";
 		setEnvironment(real.env);
-		const shared = { modelRuntime: await ModelRuntime.create(), errors: [] };
+		const shared = { modelRuntime: await ModelRuntime.create(), errors: [], open: new Set() };
 		const launcher = launchInProcess((...args) => openSession(shared, ...args));
 		let prompts = 0;
 
@@ -52,6 +52,8 @@ export const test = base.extend({
 			},
 		};
 		await use(box);
+		// A session that a failed test leaves going must end before this machine's own variables are back.
+		for (const session of shared.open) await session.abort().then(session.close);
 		launcher.mockRestore();
 		vi.useRealTimers();
 		vi.unstubAllEnvs();
@@ -64,7 +66,7 @@ function setEnvironment(env) {
 	for (const name of names) vi.stubEnv(name, env[name]);
 }
 
-async function openSession({ modelRuntime, errors }, factory, { cwd, prompt, uiContext, onEvent, ...options }) {
+async function openSession({ modelRuntime, errors, open }, factory, { cwd, prompt, uiContext, onEvent, ...options }) {
 	const settingsManager = SettingsManager.inMemory({ defaultProvider: "scripted", defaultModel: "main" });
 	const place = { cwd, agentDir: getAgentDir(), settingsManager };
 	const resourceLoader = new DefaultResourceLoader({
@@ -83,18 +85,21 @@ async function openSession({ modelRuntime, errors }, factory, { cwd, prompt, uiC
 	errors.push(...extensionsResult.errors);
 	session.subscribe(onEvent);
 	await session.bindExtensions({ mode: uiContext ? "rpc" : "json", uiContext, onError: (error) => errors.push(error) });
+	open.add(session);
 	return Object.assign(session, {
 		async close() {
+			if (!open.delete(session)) return;
 			await session.extensionRunner.emit({ type: "session_shutdown", reason: "quit" });
 			session.dispose();
 		},
 	});
 }
 
-async function openHost(shared, box, { cwd = box.project, env, args = [], uiContext, ...rest } = {}) {
+async function openHost(shared, box, { cwd = box.project, env, args = [], leavesProcesses, uiContext, ...rest } = {}) {
 	const unsupported = [...Object.keys(rest), ...args.filter((arg) => arg !== "-c")];
 	if (unsupported.length > 0) throw new Error(`Only a real pi takes ${unsupported.join(", ")}. Use box.pi.`);
-	setEnvironment({ ...box.env, ...env });
+	// A host in this process must never keep a spare, which would be a real pi.
+	setEnvironment({ ...box.env, ...env, PI_SUBAGENT_EARLY_START: "false" });
 	const sessionManager = args.includes("-c") ? SessionManager.continueRecent(cwd) : SessionManager.create(cwd);
 	const events = [];
 	const onEvent = (event) => events.push(event);
@@ -113,7 +118,7 @@ async function openHost(shared, box, { cwd = box.project, env, args = [], uiCont
 		async quit() {
 			await session.close();
 			expect(shared.errors).toEqual([]);
-			expect(box.processes()).toEqual([]);
+			if (!leavesProcesses) expect(box.processes()).toEqual([]);
 		},
 	};
 }

@@ -111,6 +111,7 @@ test("a conflict shows its hunks; a resume merges the user's files in; markers a
 	});
 	const meanwhile = "sed -i 's/^5$/user/' shared.txt; printf '\\0user' > image; rm doomed.txt; echo later > later.txt";
 	let users = {};
+	box.env.PI_SUBAGENT_EARLY_START = "true";
 	const host = await box.pi.run([
 		isolated("first"),
 		() => {
@@ -145,7 +146,7 @@ test("a conflict shows its hunks; a resume merges the user's files in; markers a
 		"doomed.txt": `644 doomed.txt\n${LINES}agent\n`,
 		"shared.txt": `644 shared.txt\n${LINES.replace("5", "user\nagent")}`,
 	});
-	await box.pi.run([control("undo", "coder-1")], { args: ["-c"] });
+	await box.run([control("undo", "coder-1")], { args: ["-c"] });
 	expect(contents(box.project)).toEqual(users);
 });
 
