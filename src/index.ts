@@ -4,15 +4,15 @@
  */
 
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
-import { UPLINK_EVENT, whyNoDelegation } from "./domain/environment.ts";
+import { UPLINK_REQUEST_EVENT, whyNoDelegation } from "./domain/environment.ts";
 import type { Uplink } from "./protocol/messages.ts";
-import { preloadedOr } from "./util/lazy.ts";
+import { preloadedOrImport } from "./util/lazy.ts";
 
 export default async function (pi: ExtensionAPI): Promise<void> {
 	// In a child, the bridge answers this event with its link to the host, or with null if another copy of this extension
 	// has already taken the link. In the top host nothing answers, and `uplink` stays undefined.
 	let uplink: Uplink | null | undefined;
-	pi.events.emit(UPLINK_EVENT, (given: Uplink | null) => {
+	pi.events.emit(UPLINK_REQUEST_EVENT, (given: Uplink | null) => {
 		uplink = given;
 	});
 	if (uplink === null) return;
@@ -22,7 +22,7 @@ export default async function (pi: ExtensionAPI): Promise<void> {
 		explainRefusal(pi, reason);
 		return;
 	}
-	const { setUpHost } = await preloadedOr("setup", () => import("./setup.ts"));
+	const { setUpHost } = await preloadedOrImport("setup", () => import("./setup.ts"));
 	await setUpHost(pi, uplink);
 }
 

@@ -4,26 +4,26 @@
  * set yet, so no module imported from here may read them at import time.
  */
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
-import { load, preload } from "./util/lazy.ts";
+import { importSerially, preloadModule } from "./util/lazy.ts";
 
 const loadRehearsals = (): Promise<typeof import("./bridge/warm-up/rehearsals.ts")> =>
-	load(() => import("./bridge/warm-up/rehearsals.ts"));
+	importSerially(() => import("./bridge/warm-up/rehearsals.ts"));
 
 /** The preloading tasks, ordered by how much start-up time each saves, since the host may cut the list short. */
 const PRELOAD_TASKS: (() => Promise<unknown>)[] = [
-	() => preload("setup", () => import("./setup.ts")),
+	() => preloadModule("setup", () => import("./setup.ts")),
 	async () => (await loadRehearsals()).warmUpPiSession(),
 	...["anthropic-messages", "openai-responses", "google-generative-ai"].map(
-		(api) => async () => (await loadRehearsals()).rehearseRequest(api),
+		(api) => async () => (await loadRehearsals()).warmUpModelRequest(api),
 	),
-	() => load(() => import("./bridge/guards/permissions.ts")),
-	() => load(() => import("./bridge/guards/worktree.ts")),
-	() => load(() => import("./bridge/context/fork.ts")),
+	() => importSerially(() => import("./bridge/guards/permissions.ts")),
+	() => importSerially(() => import("./bridge/guards/worktree.ts")),
+	() => importSerially(() => import("./bridge/context/fork.ts")),
 ];
 
 export default async function (pi: ExtensionAPI): Promise<void> {
 	const hasInvocation = (): Promise<boolean> => new Promise((answer) => pi.events.emit("has-order", answer));
-	await preload("bridge", () => import("./bridge/serve.ts"));
+	await preloadModule("bridge", () => import("./bridge/serve.ts"));
 	for (const task of PRELOAD_TASKS) {
 		if (await hasInvocation()) return;
 		await task();

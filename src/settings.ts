@@ -3,7 +3,7 @@
  * call and does not break pi's start.
  */
 import { z } from "zod";
-import { SOURCES, splitSources, variable } from "./domain/environment.ts";
+import { AGENT_SOURCE_NAMES, readEnvVariable, splitAgentSources } from "./domain/environment.ts";
 import { SANDBOX_MODES, type SandboxMode } from "./domain/sandbox.ts";
 import { parseBoolean } from "./util/text.ts";
 
@@ -17,7 +17,7 @@ function wholeNumber(least: number): z.ZodType<number, string> {
 }
 
 const flag = z.string().transform(parseBoolean).pipe(z.boolean("true or false"));
-const sourceList = z.array(z.enum(SOURCES, `a comma-separated list from ${SOURCES.join(", ")}`));
+const sourceList = z.array(z.enum(AGENT_SOURCE_NAMES, `a comma-separated list from ${AGENT_SOURCE_NAMES.join(", ")}`));
 
 /** The error message of each variable's schema completes the sentence "NAME must be ...". */
 const variables = z.object({
@@ -39,11 +39,11 @@ const variables = z.object({
 		.pipe(z.enum([...SANDBOX_MODES, "off"], "read-only, workspace-write or off"))
 		.default("off"),
 	PI_SUBAGENT_RECORD: flag.default(true),
-	PI_SUBAGENT_SOURCES: z.string().transform(splitSources).pipe(sourceList).optional(),
+	PI_SUBAGENT_SOURCES: z.string().transform(splitAgentSources).pipe(sourceList).optional(),
 });
 
 /** The validated values of the environment variables. For a timeout, a cost limit or the repeat limit, 0 means off. */
-export interface Settings {
+export interface EnvSettings {
 	depth: number;
 	activityTimeoutMs: number;
 	hardTimeoutMs: number;
@@ -57,8 +57,8 @@ export interface Settings {
 }
 
 /** Reads the settings from the environment. Throws an error that names the variable if a value is not valid. */
-export function readSettings(): Settings {
-	const given = Object.fromEntries(Object.keys(variables.shape).map((name) => [name, variable(name)]));
+export function readEnvSettings(): EnvSettings {
+	const given = Object.fromEntries(Object.keys(variables.shape).map((name) => [name, readEnvVariable(name)]));
 	const { data, error } = variables.safeParse(given);
 	if (error) {
 		const [issue] = error.issues;
@@ -84,7 +84,7 @@ export function readSettings(): Settings {
 /**
  * The environment variables that tell a child its depth, its agent's name, its timeouts and whether it may delegate.
  */
-export function childVariables(settings: Settings, agent: string, canDelegate: boolean): Record<string, string> {
+export function childEnvVariables(settings: EnvSettings, agent: string, canDelegate: boolean): Record<string, string> {
 	return {
 		PI_SUBAGENT_DEPTH: String(settings.depth + 1),
 		PI_CAN_DELEGATE: String(canDelegate),

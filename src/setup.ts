@@ -1,27 +1,31 @@
 /** Registers the tools, commands and session event handlers of a pi that may delegate to subagents. */
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import type { Host, OpenHost } from "./host/host.ts";
+import type { GetOrCreateHost, Host } from "./host/host.ts";
 import type { Uplink } from "./protocol/messages.ts";
 import { registerControlTool } from "./tools/control.ts";
 import { registerSubagentTool } from "./tools/subagent.ts";
-import { load } from "./util/lazy.ts";
+import { importSerially } from "./util/lazy.ts";
 
 export async function setUpHost(pi: ExtensionAPI, uplink: Uplink | undefined): Promise<void> {
 	let opened: Promise<Host> | undefined;
-	const openHost: OpenHost = (ctx) => (opened ??= createHost(pi, ctx, uplink));
+	const openHost: GetOrCreateHost = (ctx) => (opened ??= createHost(pi, ctx, uplink));
 
 	registerSubagentTool(pi, openHost, uplink);
 	registerControlTool(pi, openHost);
 	if (!uplink) {
-		(await load(() => import("./ui/master.ts"))).registerMaster(pi);
-		(await load(() => import("./ui/commands/index.ts"))).registerCommands(pi, openHost);
-		(await load(() => import("./ui/renderers.ts"))).registerRenderers(pi);
-		(await load(() => import("./ui/session-events.ts"))).followSession(pi, openHost, () => opened);
+		(await importSerially(() => import("./ui/master.ts"))).registerMasterMode(pi);
+		(await importSerially(() => import("./ui/commands/index.ts"))).registerSlashCommands(pi, openHost);
+		(await importSerially(() => import("./ui/renderers.ts"))).registerSubagentRenderers(pi);
+		(await importSerially(() => import("./ui/session-events.ts"))).registerSessionUiHandlers(
+			pi,
+			openHost,
+			() => opened,
+		);
 	}
 	const recoverOwedResults = async (_event: unknown, ctx: ExtensionContext): Promise<void> => {
 		if (!ctx.sessionManager.getEntries().some((entry) => entry.type === "custom")) return;
-		const { openDebts } = await load(() => import("./host/owed-results.ts"));
-		if (openDebts(ctx, uplink?.job?.forkedAt).length > 0) await (await openHost(ctx)).recover();
+		const { listOwedResults } = await importSerially(() => import("./host/owed-results.ts"));
+		if (listOwedResults(ctx, uplink?.job?.forkedAt).length > 0) await (await openHost(ctx)).recoverOwedResults();
 	};
 	// A child gets its job only after `session_start`, and needs the job's fork time to tell its own owed results from
 	// those of its host. So a child recovers when its agent starts.
@@ -32,13 +36,13 @@ export async function setUpHost(pi: ExtensionAPI, uplink: Uplink | undefined): P
 		const host = process.env.PI_SUBAGENT_TRACE && !uplink ? await openHost(ctx) : await opened;
 		const interrupted = (await host?.shutDown()) ?? [];
 		if (interrupted.length > 0 && reason === "quit" && ctx.mode === "tui")
-			(await load(() => import("./ui/leaving.ts"))).sayWhatWasInterrupted(interrupted);
+			(await importSerially(() => import("./ui/leaving.ts"))).printInterruptedRuns(interrupted);
 	});
 }
 
 async function createHost(pi: ExtensionAPI, ctx: ExtensionContext, uplink: Uplink | undefined): Promise<Host> {
-	const { Host } = await load(() => import("./host/host.ts"));
+	const { Host } = await importSerially(() => import("./host/host.ts"));
 	const host = new Host(pi, ctx, uplink);
-	if (ctx.mode === "tui") (await load(() => import("./ui/live-view/widget.ts"))).showWidget(host);
+	if (ctx.mode === "tui") (await importSerially(() => import("./ui/live-view/widget.ts"))).showLiveViewWidget(host);
 	return host;
 }

@@ -96,7 +96,7 @@ test("a project that holds only agent files is trusted without anyone's approval
 	expect(host.stderr).toBe("true\n");
 });
 
-test("pi's loader hands a half-made module to an import that overlaps another, so ours all go through load()", async ({
+test("pi's loader hands a half-made module to an import that overlaps another, so ours all go through importSerially()", async ({
 	box,
 }) => {
 	box.write("slow.mjs", "await new Promise((resolve) => setTimeout(resolve, 50));");
@@ -112,7 +112,9 @@ test("pi's loader hands a half-made module to an import that overlaps another, s
 	const sources = readdirSync(join(ROOT, "src"), { recursive: true }).filter((name) => name.endsWith(".ts"));
 	expect(
 		sources.filter((name) =>
-			/(?<!typeof |load(edOr)?\((".*", )?\s*\(\) =>\s*)import\(/.test(box.read(join(ROOT, "src", name))),
+			/(?<!typeof |(importSerially|preloadedOrImport|preloadModule)\((".*", )?\s*\(\) =>\s*)import\(/.test(
+				box.read(join(ROOT, "src", name)),
+			),
 		),
 	).toEqual([]);
 });

@@ -1,14 +1,14 @@
 /** The types that describe an agent: where it is defined, what its fields amount to, and how reading its file went. */
 import type { ThinkingLevel } from "@earendil-works/pi-agent-core";
-import { type Dialect, LEADING_DIALECTS } from "../domain/environment.ts";
-import type { Restrictions } from "../domain/grant.ts";
+import { type AgentDialect, DIALECTS_OVERRIDING_BUNDLED } from "../domain/environment.ts";
+import type { AgentRestrictions } from "../domain/grant.ts";
 import type { JsonObject } from "../domain/job.ts";
-import type { Network, SandboxMode } from "../domain/sandbox.ts";
+import type { NetworkAccess, SandboxMode } from "../domain/sandbox.ts";
 
 /** Where an agent is defined: the file's path, which tool's format it has, and whose file it is. */
 export interface AgentSource {
 	path: string;
-	dialect: Dialect;
+	dialect: AgentDialect;
 	/** Whose agent this is. `bundled` agents are the ones that come with this extension. */
 	scope: "project" | "user" | "bundled";
 	/** The root directory of the project, pi package or Claude Code plugin that contains the agent's file. */
@@ -22,9 +22,9 @@ export interface AgentSource {
  * family is written to work together but may share names with higher-ranking agents, so when a member delegates, the
  * name is looked up in its family first. Returns undefined for an agent that has no family.
  */
-export function familyOf({ dialect, bundle }: AgentSource): string | undefined {
+export function agentFamilyOf({ dialect, bundle }: AgentSource): string | undefined {
 	if (bundle) return `${bundle.kind} ${bundle.name}`;
-	return LEADING_DIALECTS.includes(dialect) ? undefined : dialect;
+	return DIALECTS_OVERRIDING_BUNDLED.includes(dialect) ? undefined : dialect;
 }
 
 /**
@@ -35,7 +35,7 @@ export const isCopilotAgentFile = ({ dialect, path }: AgentSource): boolean =>
 	dialect === "copilot" || /\.agent\.md$/i.test(path);
 
 /** The name of the settings file in which a user or a project overrides an agent's fields without editing its file. */
-export const OVERRIDES_FILE = "subagent-isolation.json";
+export const AGENT_OVERRIDES_FILE = "subagent-isolation.json";
 
 /** Agent fields that come from a settings file, such as `opencode.json`, rather than from the agent's own file. */
 export interface SettingsLayer {
@@ -70,17 +70,17 @@ export interface AgentFile {
  * The commands that one project file makes an agent run automatically, worded as the user sees them when asked for
  * consent. A stored approval is a hash of this text.
  */
-export interface Consent {
+export interface ConsentRequest {
 	agent: string;
 	path: string;
 	commands: string[];
 }
 
 /** The keys of an agent's numeric limits. Where one limit is set more than once, the lowest value applies. */
-export const CAPS = ["maxTurns", "maxCostUsd", "maxToolCalls", "timeoutMs", "commandTimeoutMs"] as const;
+export const NUMERIC_LIMIT_KEYS = ["maxTurns", "maxCostUsd", "maxToolCalls", "timeoutMs", "commandTimeoutMs"] as const;
 
 /** A fully read agent definition, translated to pi's tools and options from whichever dialect its file uses. */
-export interface Agent extends Restrictions, Partial<Record<(typeof CAPS)[number], number>> {
+export interface Agent extends AgentRestrictions, Partial<Record<(typeof NUMERIC_LIMIT_KEYS)[number], number>> {
 	/** The name by which the agent was requested. An agent can have several names. */
 	name: string;
 	/** The agent's first name, whichever name was requested. The agent's memory file is stored under this name. */
@@ -116,7 +116,7 @@ export interface Agent extends Restrictions, Partial<Record<(typeof CAPS)[number
 	sandbox?: SandboxMode;
 	/** True if the agent runs unconfined on a machine where no sandbox can start, instead of being refused. */
 	isSandboxOptional?: boolean;
-	network?: Network;
+	network?: NetworkAccess;
 	/** The path of the project file that gives the agent's sandbox network access, if any. That needs consent. */
 	networkOpenedBy?: string;
 	runOn?: string[];
@@ -124,7 +124,7 @@ export interface Agent extends Restrictions, Partial<Record<(typeof CAPS)[number
 	/** The MCP servers that the agent declares for itself, by name, in the format of pi's `mcp.json`. */
 	mcpServers: Record<string, JsonObject>;
 	memory?: { scope: "user" | "project" | "local"; name?: string };
-	consents: Consent[];
+	consents: ConsentRequest[];
 	/** The key of each field that was read, with the path of the file that set the field. */
 	origins: { key: string; path: string }[];
 	/** The keys of fields that the agent's own tool documents and that pi can ignore without harm. */
@@ -141,7 +141,7 @@ export interface Agent extends Restrictions, Partial<Record<(typeof CAPS)[number
  * The outcome of reading an `AgentFile`: a usable agent, or the reason why the file gives none. The kind `primary` is
  * OpenCode's term for a main agent, which cannot be a subagent.
  */
-export type Entry = {
+export type CatalogEntry = {
 	name: string;
 	/** Every name by which the agent can be called, starting with `name`. */
 	names: string[];
@@ -157,7 +157,7 @@ export type Entry = {
 );
 
 /** An error in an agent file or a settings file, with the number of the line at fault. */
-export class FileError extends Error {
+export class AgentFileError extends Error {
 	readonly line: number;
 	/** The path of the file at fault. When `path` is unset, the error is in the agent's own file. */
 	path?: string;
@@ -169,7 +169,7 @@ export class FileError extends Error {
 }
 
 /** Creates an agent that has only a name and a source, with every other field at its default. */
-export function plainAgent(name: string, source: AgentSource): Agent {
+export function agentWithDefaults(name: string, source: AgentSource): Agent {
 	return {
 		name,
 		mainName: name,

@@ -4,11 +4,11 @@
  */
 
 import type { KnownTools } from "../domain/job.ts";
-import { nameKey, someOf } from "../util/text.ts";
-import { type Agent, type AgentFile, type Entry, familyOf } from "./agent.ts";
-import { nearest } from "./fields/nearest.ts";
-import { isAgentOverridden, overridesFor } from "./overrides/overrides.ts";
-import { possibleNames, readAgentFile } from "./reading/read.ts";
+import { joinFirstItems, normalizeAgentName } from "../util/text.ts";
+import { type Agent, type AgentFile, agentFamilyOf, type CatalogEntry } from "./agent.ts";
+import { findClosestSpelling } from "./fields/nearest.ts";
+import { isAgentOverridden, overridesOfAgent } from "./overrides/overrides.ts";
+import { possibleAgentNamesOf, readAgentFile } from "./reading/read.ts";
 import type { AgentListing } from "./sources/listing.ts";
 
 interface CachedFile {
@@ -19,14 +19,14 @@ interface CachedFile {
 	 * The file's catalog entry without and with overrides. Each is stored with a cache key for the known tools and
 	 * overrides that it was read with.
 	 */
-	entries: Partial<Record<"withoutOverrides" | "withOverrides", { cacheKey: string; entry: Entry }>>;
+	entries: Partial<Record<"withoutOverrides" | "withOverrides", { cacheKey: string; entry: CatalogEntry }>>;
 }
 
 /** Parsed agent files, keyed by source and stem. The cache is module-wide because each call builds a new catalog. */
 const cache = new Map<string, CachedFile>();
 
 /** Looks up agents by name among the discovered agent files, applying precedence and the user's overrides. */
-export class Catalog {
+export class AgentCatalog {
 	readonly listing: AgentListing;
 	readonly #known: KnownTools;
 	/** The known tools as JSON, used as a cache key because they affect how a file's tool names are read. */
@@ -48,13 +48,13 @@ export class Catalog {
 	 * Reads an agent file and applies its overrides. An override in `subagent-isolation.json` applies only to the agent
 	 * that its name resolves to, and not to shadowed agents of the same name.
 	 */
-	entryOf(file: AgentFile): Entry {
+	entryOf(file: AgentFile): CatalogEntry {
 		const withoutOverrides = this.#read(file);
 		const { overrides } = this.listing;
 		const names = withoutOverrides.names.filter(
 			(name) => isAgentOverridden(overrides, name) && this.#fileNamed(name) === file,
 		);
-		const { layers, fault = file.fault } = overridesFor(overrides, names);
+		const { layers, fault = file.fault } = overridesOfAgent(overrides, names);
 		if (layers.length === 0 && fault === file.fault) return withoutOverrides;
 		const cacheKey = JSON.stringify([this.#knownToolsKey, layers, fault]);
 		return this.#memoize(file, "withOverrides", cacheKey, () => readAgentFile({ ...file, fault }, this.#known, layers));
@@ -64,24 +64,24 @@ export class Catalog {
 	 * Returns the highest-ranking catalog entry with the given name, even if that agent is broken or disabled.
 	 * @param family The calling agent's family (its package, plugin or tool), whose agents are preferred.
 	 */
-	winner(name: string, family?: string): Entry | undefined {
+	entryNamed(name: string, family?: string): CatalogEntry | undefined {
 		const file = this.#fileNamed(name, family);
 		return file && this.entryOf(file);
 	}
 
 	/** Returns the names of `entry` that resolve to it, leaving out names that a higher-ranking agent has taken. */
-	namesOf(entry: Entry, family?: string): string[] {
-		return entry.names.filter((name) => this.winner(name, family) === entry);
+	namesResolvingTo(entry: CatalogEntry, family?: string): string[] {
+		return entry.names.filter((name) => this.entryNamed(name, family) === entry);
 	}
 
 	/** Returns the name under which an agent is listed, or undefined if a higher-ranking agent shadows it. */
-	listedName(entry: Entry): string | undefined {
-		return [entry.name, entry.priorityName].find((name) => name !== undefined && this.winner(name) === entry);
+	listedName(entry: CatalogEntry): string | undefined {
+		return [entry.name, entry.priorityName].find((name) => name !== undefined && this.entryNamed(name) === entry);
 	}
 
 	/** Yields the usable agents that `files` define. Each file is parsed only when the iteration reaches it. */
 	*agents(files: AgentFile[] = this.listing.files): Generator<Agent> {
-		const seen = new Set<Entry>();
+		const seen = new Set<CatalogEntry>();
 		for (const file of files) {
 			const entry = this.entryOf(file);
 			const name = entry.kind === "agent" && !seen.has(entry) && this.listedName(entry);
@@ -91,23 +91,30 @@ export class Catalog {
 	}
 
 	#fileNamed(name: string, family?: string): AgentFile | undefined {
-		const key = nameKey(name);
-		const files = (this.#candidates.get(key) ?? []).filter((file) => this.#read(file).names.map(nameKey).includes(key));
+		const key = normalizeAgentName(name);
+		const files = (this.#candidates.get(key) ?? []).filter((file) =>
+			this.#read(file).names.map(normalizeAgentName).includes(key),
+		);
 		// OpenCode's primary agents cannot be subagents, so its primary "plan" must not shadow the bundled "plan".
 		const subagents = files.filter((file) => this.#read(file).kind !== "primary");
 		return (
-			subagents.find(({ source }) => family !== undefined && familyOf(source) === family) ??
-			subagents.find((file) => nameKey(this.#read(file).priorityName ?? "") === key) ??
+			subagents.find(({ source }) => family !== undefined && agentFamilyOf(source) === family) ??
+			subagents.find((file) => normalizeAgentName(this.#read(file).priorityName ?? "") === key) ??
 			subagents[0] ??
 			files[0]
 		);
 	}
 
-	#read(file: AgentFile): Entry {
+	#read(file: AgentFile): CatalogEntry {
 		return this.#memoize(file, "withoutOverrides", this.#knownToolsKey, () => readAgentFile(file, this.#known));
 	}
 
-	#memoize(file: AgentFile, kind: keyof CachedFile["entries"], cacheKey: string, read: () => Entry): Entry {
+	#memoize(
+		file: AgentFile,
+		kind: keyof CachedFile["entries"],
+		cacheKey: string,
+		read: () => CatalogEntry,
+	): CatalogEntry {
 		const { entries } = this.#cached(file);
 		const cachedEntry = entries[kind]?.cacheKey === cacheKey ? entries[kind] : { cacheKey, entry: read() };
 		entries[kind] = cachedEntry;
@@ -119,37 +126,40 @@ export class Catalog {
 		const key = JSON.stringify([source, stem, file.declaredName, file.ranksBelowBundled]);
 		let cached = cache.get(key);
 		if (cached?.version !== version) {
-			cached = { version, names: [...new Set(possibleNames(file).map(nameKey))], entries: {} };
+			cached = { version, names: [...new Set(possibleAgentNamesOf(file).map(normalizeAgentName))], entries: {} };
 			cache.set(key, cached);
 		}
 		return cached;
 	}
 }
 
-export const usableAgents = (catalog: Catalog): Agent[] => [...catalog.agents()];
+export const listUsableAgents = (catalog: AgentCatalog): Agent[] => [...catalog.agents()];
 
 /** Returns the usable agent with the given name. Throws with the reason if the agent is unknown, broken or disabled. */
-export function findAgent(catalog: Catalog, name: string, family?: string): Agent {
-	const entry = findEntry(catalog, name, family);
-	if (entry.kind !== "agent") throw new Error(`The agent "${entry.name}" cannot run. ${whyUnusable(entry)}`);
+export function findAgent(catalog: AgentCatalog, name: string, family?: string): Agent {
+	const entry = findCatalogEntry(catalog, name, family);
+	if (entry.kind !== "agent") throw new Error(`The agent "${entry.name}" cannot run. ${whyAgentIsUnusable(entry)}`);
 	// The session is stored under the returned name. That name must resolve to this agent without the caller's family,
 	// because any caller may resume the session.
-	const own = catalog.namesOf(entry);
-	return { ...entry.agent, name: own.find((one) => nameKey(one) === nameKey(name)) ?? own[0] ?? entry.name };
+	const own = catalog.namesResolvingTo(entry);
+	return {
+		...entry.agent,
+		name: own.find((one) => normalizeAgentName(one) === normalizeAgentName(name)) ?? own[0] ?? entry.name,
+	};
 }
 
 /** Returns the catalog entry with the given name, even a disabled or broken one. Throws if no file has the name. */
-export function findEntry(catalog: Catalog, name: string, family?: string): Entry {
-	const entry = catalog.winner(name, family);
+export function findCatalogEntry(catalog: AgentCatalog, name: string, family?: string): CatalogEntry {
+	const entry = catalog.entryNamed(name, family);
 	rejectIfBelowUnreadable(catalog.listing, name, entry);
 	if (entry) return entry;
 
-	const names = usableAgents(catalog).map((agent) => agent.name);
-	const key = nameKey(name).slice(0, 100);
-	const meant = names.find((other) => nameKey(other).endsWith(`/${key}`)) ?? nearest(key, names);
+	const names = listUsableAgents(catalog).map((agent) => agent.name);
+	const key = normalizeAgentName(name).slice(0, 100);
+	const meant = names.find((other) => normalizeAgentName(other).endsWith(`/${key}`)) ?? findClosestSpelling(key, names);
 	const { untrusted, problems } = catalog.listing;
 	const untrustedNote =
-		untrusted.length > 0 ? ` pi does not trust this project, so ${someOf(untrusted, 4)} was not read.` : "";
+		untrusted.length > 0 ? ` pi does not trust this project, so ${joinFirstItems(untrusted, 4)} was not read.` : "";
 	const problemNote = problems.length > 0 ? ` ${problems[0]}` : "";
 	throw new Error(
 		`Unknown agent "${name.slice(0, 100)}".${meant ? ` Did you mean "${meant}"?` : ""}${untrustedNote}${problemNote}`,
@@ -163,7 +173,7 @@ export function findEntry(catalog: Catalog, name: string, family?: string): Entr
 function rejectIfBelowUnreadable(
 	{ files, unreadable: [highest] }: AgentListing,
 	name: string,
-	winner: Entry | undefined,
+	winner: CatalogEntry | undefined,
 ): void {
 	if (!highest) return;
 	const { path, cause, source: kind, filesAbove } = highest;
@@ -176,7 +186,7 @@ function rejectIfBelowUnreadable(
 	);
 }
 
-export function whyUnusable(entry: Exclude<Entry, { kind: "agent" }>): string {
+export function whyAgentIsUnusable(entry: Exclude<CatalogEntry, { kind: "agent" }>): string {
 	if (entry.kind === "broken") return `${entry.path}${entry.line > 0 ? `:${entry.line}` : ""}: ${entry.cause}`;
 	if (entry.kind === "disabled") return `${entry.path} disables it.`;
 	const why = entry.kind === "skipped" ? `is no agent: ${entry.cause}` : 'has "mode: primary", so it is not a subagent';
@@ -184,15 +194,15 @@ export function whyUnusable(entry: Exclude<Entry, { kind: "agent" }>): string {
 }
 
 /** Searches agents by keywords, best match first. A word in an agent's name scores more than one in its description. */
-export function searchAgents(catalog: Catalog, query: string): Agent[] {
+export function searchAgents(catalog: AgentCatalog, query: string): Agent[] {
 	const words = query.toLowerCase().match(/[\p{L}\p{N}+#.]+/gu) ?? [];
 	const score = ({ name, description }: Agent): number =>
 		words.reduce(
 			(sum, word) =>
 				sum + 3 * Number(name.toLowerCase().includes(word)) + Number(description.toLowerCase().includes(word)),
-			nameKey(name) === nameKey(query) ? 100 : 0,
+			normalizeAgentName(name) === normalizeAgentName(query) ? 100 : 0,
 		);
-	return usableAgents(catalog)
+	return listUsableAgents(catalog)
 		.filter((agent) => !agent.isForPersonOnly)
 		.map((agent) => ({ agent, score: score(agent) }))
 		.filter((match) => match.score > 0 || words.length === 0)

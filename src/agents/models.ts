@@ -3,8 +3,8 @@
 import { basename } from "node:path";
 import type { ThinkingLevel } from "@earendil-works/pi-agent-core";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { type ModelRef, modelName } from "../domain/model.ts";
-import { type Agent, OVERRIDES_FILE } from "./agent.ts";
+import { type ModelRef, qualifiedModelName } from "../domain/model.ts";
+import { AGENT_OVERRIDES_FILE, type Agent } from "./agent.ts";
 import { THINKING_LEVELS } from "./fields/schemas.ts";
 
 /** What choosing a model needs from the host: its current model, its thinking level and pi's model registry. */
@@ -24,7 +24,7 @@ export interface ModelChoice {
  */
 export function chooseModel(host: HostModelContext, agent: Agent, requested?: string, isByUser = false): ModelChoice {
 	const isRequested = requested && !agent.insistsOnModel;
-	const wanted = (isRequested ? [requested] : agent.models).map(splitThinking);
+	const wanted = (isRequested ? [requested] : agent.models).map(splitThinkingSuffix);
 	// A bare model ID may select another provider only if the user typed it or it was written for pi. An ID from another
 	// tool's file, or one that a model guessed, must not send the work to a provider that nobody chose.
 	const mayLeaveProvider = isRequested ? isByUser : isModelWrittenForPi(agent);
@@ -49,9 +49,10 @@ export function chooseModel(host: HostModelContext, agent: Agent, requested?: st
 		const elsewhere = lookups.flatMap(({ name, found }) =>
 			found ? [] : modelsWithId(name, host.modelRegistry.getAvailable()),
 		);
-		const advice = elsewhere.length > 0 ? ` Name the provider, as in ${elsewhere.map(modelName).join(" or ")}.` : "";
+		const advice =
+			elsewhere.length > 0 ? ` Name the provider, as in ${elsewhere.map(qualifiedModelName).join(" or ")}.` : "";
 		notes.push(
-			`No model of ${host.model?.provider} matches ${unmatched.join(" or ")}, so it ran on ${modelName(model)}.${advice}`,
+			`No model of ${host.model?.provider} matches ${unmatched.join(" or ")}, so it ran on ${qualifiedModelName(model)}.${advice}`,
 		);
 	}
 	// A thinking-level suffix such as `:high` has the same precedence as the call or file whose model name carries it.
@@ -68,14 +69,14 @@ export function chooseModel(host: HostModelContext, agent: Agent, requested?: st
 
 function isModelWrittenForPi({ source, origins }: Agent): boolean {
 	const path = origins.findLast(({ key }) => /^models?$/i.test(key))?.path ?? source.path;
-	return path === source.path ? source.dialect === "pi" : basename(path) === OVERRIDES_FILE;
+	return path === source.path ? source.dialect === "pi" : basename(path) === AGENT_OVERRIDES_FILE;
 }
 
 const modelsWithId = (id: string, models: ModelRef[]): ModelRef[] =>
 	models.filter((model) => model.id.toLowerCase() === id.toLowerCase());
 
 /** Splits a model name such as `sonnet:high` into the name and the thinking level. */
-export function splitThinking(written: string): { name: string; thinking?: ThinkingLevel } {
+export function splitThinkingSuffix(written: string): { name: string; thinking?: ThinkingLevel } {
 	const thinking = THINKING_LEVELS.find((level) => written.endsWith(`:${level}`));
 	return { name: thinking ? written.slice(0, -thinking.length - 1) : written, thinking };
 }
@@ -89,7 +90,7 @@ function lookUpModel(
 	name: string,
 	mayLeaveProvider: boolean,
 ): ModelRef | string | undefined {
-	if (/^(inherit|default)$/i.test(name) || (current && name === modelName(current))) return current;
+	if (/^(inherit|default)$/i.test(name) || (current && name === qualifiedModelName(current))) return current;
 	const slash = name.indexOf("/");
 	const explicit = slash === -1 ? undefined : modelRegistry.find(name.slice(0, slash), name.slice(slash + 1));
 	if (explicit && modelRegistry.hasConfiguredAuth(explicit)) return explicit;
@@ -100,7 +101,7 @@ function lookUpModel(
 	// the name is a `provider/id` that pi knows, it is not searched for among other providers' IDs.
 	const anywhere = mayLeaveProvider && !explicit ? modelsWithId(name, available) : [];
 	const exact = modelsWithId(name, own)[0] ?? (anywhere.length === 1 ? anywhere[0] : undefined);
-	if (exact || slash === -1) return exact ?? matchBareName(name, own);
+	if (exact || slash === -1) return exact ?? matchBareModelName(name, own);
 	return `The model ${name} is unavailable: ${explicit ? `there is no API key for ${explicit.provider}` : "pi does not know it"}.`;
 }
 
@@ -108,7 +109,7 @@ function lookUpModel(
  * Finds the model that a name without a provider means. A family name such as "sonnet" matches the family's newest
  * model. A full ID matches the same ID with a vendor prefix or a date suffix, but not a variant such as `-mini`.
  */
-export function matchBareName<Model extends { id: string }>(name: string, models: Model[]): Model | undefined {
+export function matchBareModelName<Model extends { id: string }>(name: string, models: Model[]): Model | undefined {
 	const words = (id: string): string[] =>
 		id
 			.toLowerCase()

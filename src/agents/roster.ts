@@ -3,7 +3,7 @@
  * fixed size limit, and its text changes only when the agent files do.
  */
 import type { Agent } from "../agents/agent.ts";
-import type { Catalog } from "../agents/catalog.ts";
+import type { AgentCatalog } from "../agents/catalog.ts";
 import { oneLine } from "../util/text.ts";
 
 const BUDGET_BYTES = 6500;
@@ -14,12 +14,12 @@ const MORE_AGENTS_SEARCHABLE =
 	'There are more agents. Search them with subagent_control { action: "agents", message: "keywords" }.';
 const MORE_AGENTS_NOT_SEARCHABLE = "There are more agents, which the user can name.";
 
-export function rosterLine({ name, description }: Agent, length: number): string {
+export function formatAgentRosterLine({ name, description }: Agent, length: number): string {
 	// Claude Code descriptions often end with `<example>` blocks. They are long and say little, so they are cut off.
 	return `- ${name}: ${oneLine(description.replace(/(?<=\S)(\s|\\n)*(Examples?:(\s|\\n)*)?<example>.*/s, ""), length)}`;
 }
 
-export function describeRoster(catalog: Catalog, canSearch = true): string {
+export function formatAgentRoster(catalog: AgentCatalog, canSearch = true): string {
 	// The bundled agents are always listed, because the default agent is one of them.
 	const { files } = catalog.listing;
 	const bundled = [...catalog.agents(files.filter(({ source }) => source.scope === "bundled"))].filter(
@@ -29,7 +29,7 @@ export function describeRoster(catalog: Catalog, canSearch = true): string {
 	let lines: string[] = [];
 	for (const length of DESCRIPTION_LENGTHS) {
 		const { shown, isAll } = withinBudget(bundled, catalog.agents(others), length);
-		lines = shown.sort((a, b) => rank(a) - rank(b)).map((agent) => rosterLine(agent, length));
+		lines = shown.sort((a, b) => rank(a) - rank(b)).map((agent) => formatAgentRosterLine(agent, length));
 		if (isAll) return ["Agents:", ...lines].join("\n");
 	}
 	return ["Agents:", ...lines, canSearch ? MORE_AGENTS_SEARCHABLE : MORE_AGENTS_NOT_SEARCHABLE].join("\n");
@@ -44,7 +44,7 @@ function rank({ source }: Agent): number {
 }
 
 function withinBudget(always: Agent[], others: Iterable<Agent>, length: number): { shown: Agent[]; isAll: boolean } {
-	const size = (agent: Agent): number => Buffer.byteLength(JSON.stringify(rosterLine(agent, length)));
+	const size = (agent: Agent): number => Buffer.byteLength(JSON.stringify(formatAgentRosterLine(agent, length)));
 	const shown = [...always];
 	let left = always.reduce((rest, agent) => rest - size(agent), BUDGET_BYTES);
 	for (const agent of others) {

@@ -1,9 +1,10 @@
 /** Runs one job in the child: selects the model, installs the tools and guards, and then gives pi the task. */
-import { modelName } from "../domain/model.ts";
-import type { Assignment } from "../protocol/messages.ts";
-import { load } from "../util/lazy.ts";
+import { qualifiedModelName } from "../domain/model.ts";
+import type { RunAssignment } from "../protocol/messages.ts";
+import { importSerially } from "../util/lazy.ts";
 import { setRuntimeApiKey } from "../util/pi-workarounds.ts";
-import { preserveAgentPrompt } from "./context/own-prompt.ts";
+import type { BridgeContext } from "./bridge-context.ts";
+import { preserveAgentPrompt } from "./context/agent-prompt.ts";
 import { runTaskAndReportEnding } from "./conversation/conversation.ts";
 import { trackReceipt } from "./conversation/receipt.ts";
 import { deliverSteeringMessages } from "./conversation/steering.ts";
@@ -13,14 +14,13 @@ import { installFinishGuards } from "./guards/finish.ts";
 import { stopRepeatedToolCalls } from "./guards/repeats.ts";
 import { declareCommandTimeouts } from "./link/declared-waits.ts";
 import { reportSessionEntries } from "./link/session-reports.ts";
-import type { BridgeContext } from "./scope.ts";
 import { activateGrantedTools, refuseUngrantedTools } from "./tool-set/active-tools.ts";
 
 /**
  * Sets the child's pi up for the job and runs the task to its end. The order of the calls matters, because pi runs
  * event handlers in the order in which they were registered.
  */
-export async function runJob(bridge: BridgeContext, assignment: Assignment): Promise<void> {
+export async function runJob(bridge: BridgeContext, assignment: RunAssignment): Promise<void> {
 	const { pi, ctx, job } = bridge;
 	const { task, surroundings, lastEntryId, answerFile, needsSetup } = assignment;
 	for (const [provider, key] of Object.entries(job.apiKeys)) await setRuntimeApiKey(ctx, provider, key);
@@ -30,7 +30,7 @@ export async function runJob(bridge: BridgeContext, assignment: Assignment): Pro
 	if (job.repeatLimit > 0) stopRepeatedToolCalls(bridge, job.repeatLimit);
 	installExecutor(bridge);
 	if (job.setup && needsSetup)
-		await (await load(() => import("./executor/quiet-command.ts"))).runSetupCommand(bridge, job.setup);
+		await (await importSerially(() => import("./executor/check-and-setup.ts"))).runSetupCommand(bridge, job.setup);
 	refuseUngrantedTools(bridge);
 	await installFeatures(bridge, surroundings);
 	preserveAgentPrompt(bridge);
@@ -38,7 +38,8 @@ export async function runJob(bridge: BridgeContext, assignment: Assignment): Pro
 	trackReceipt(bridge);
 	declareCommandTimeouts(bridge);
 	await activateGrantedTools(bridge, lastEntryId !== undefined);
-	if (bridge.executor.tools.length > 0) (await load(() => import("./guards/outside.ts"))).restrictLocalTools(bridge);
+	if (bridge.executor.tools.length > 0)
+		(await importSerially(() => import("./guards/local-tools.ts"))).restrictLocalTools(bridge);
 	await installChecks(bridge);
 	installFinishGuards(bridge);
 	deliverSteeringMessages(bridge);
@@ -54,7 +55,7 @@ async function selectModel({ pi, ctx, job: { model, thinking } }: BridgeContext)
 	const known = ctx.modelRegistry.find(model.provider, model.id);
 	const isSelected = ctx.model?.provider === model.provider && ctx.model.id === model.id;
 	const wanted = known ?? (isSelected ? ctx.model : undefined);
-	if (!wanted) throw new Error(`The child's pi does not have the model ${modelName(model)}.`);
+	if (!wanted) throw new Error(`The child's pi does not have the model ${qualifiedModelName(model)}.`);
 	const hasKey =
 		ctx.modelRegistry.hasConfiguredAuth(wanted) || (await ctx.modelRegistry.getProviderAuth(model.provider));
 	if (!hasKey || !(isSelected || (await pi.setModel(wanted)))) {
@@ -73,20 +74,26 @@ async function installFeatures(bridge: BridgeContext, surroundings: string | und
 	const { job } = bridge;
 	const { limits } = job.grant;
 	if (job.forkedAt !== undefined)
-		(await load(() => import("./context/fork.ts"))).keepHostPromptPrefix(bridge, job.forkedAt);
+		(await importSerially(() => import("./context/fork.ts"))).keepHostPromptPrefix(bridge, job.forkedAt);
 	if (job.contextFiles)
-		(await load(() => import("./context/context-files.ts"))).loadNamedContextFiles(bridge, job.contextFiles);
-	if (job.memory) (await load(() => import("./context/memory.ts"))).installAgentMemory(bridge, job.memory);
-	if (job.fallbacks.length > 0) (await load(() => import("./guards/fallback.ts"))).switchModelOnFailure(bridge);
+		(await importSerially(() => import("./context/context-files.ts"))).loadNamedContextFiles(bridge, job.contextFiles);
+	if (job.memory) (await importSerially(() => import("./context/memory.ts"))).installAgentMemory(bridge, job.memory);
+	if (job.fallbacks.length > 0)
+		(await importSerially(() => import("./guards/fallback.ts"))).switchModelOnFailure(bridge);
 	const hasPermissionLimits = limits.some(
 		({ permissionMode, ruleSets }) => permissionMode !== "default" || ruleSets.length > 0,
 	);
 	if (limits.some(({ hooks }) => hooks.length > 0))
-		await (await load(() => import("./guards/hooks.ts"))).installAgentHooks(bridge);
+		await (await importSerially(() => import("./guards/hooks.ts"))).installAgentHooks(bridge);
 	if (job.isolation)
-		(await load(() => import("./guards/worktree.ts"))).confineEditsToWorktree(bridge, job.isolation, surroundings);
-	if (hasPermissionLimits) (await load(() => import("./guards/permissions.ts"))).enforcePermissions(bridge);
-	if (job.schema) await (await load(() => import("./guards/schema.ts"))).requireAnswerSchema(bridge, job.schema);
+		(await importSerially(() => import("./guards/worktree.ts"))).confineEditsToWorktree(
+			bridge,
+			job.isolation,
+			surroundings,
+		);
+	if (hasPermissionLimits) (await importSerially(() => import("./guards/permissions.ts"))).enforcePermissions(bridge);
+	if (job.schema)
+		await (await importSerially(() => import("./guards/schema.ts"))).requireAnswerSchema(bridge, job.schema);
 }
 
 /**
@@ -96,7 +103,7 @@ async function installFeatures(bridge: BridgeContext, surroundings: string | und
 async function installChecks(bridge: BridgeContext): Promise<void> {
 	const { check, checkOfCall, commandTimeoutMs } = bridge.job;
 	if (!check && !checkOfCall) return;
-	const { requireCheckToPass, authorizeCheckCommand } = await load(() => import("./guards/check.ts"));
+	const { requireCheckToPass, authorizeCheckCommand } = await importSerially(() => import("./guards/check.ts"));
 	if (check) requireCheckToPass(bridge, check);
 	if (checkOfCall && checkOfCall !== check)
 		requireCheckToPass(

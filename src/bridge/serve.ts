@@ -1,11 +1,11 @@
 /** The bridge's main flow: a child waits for one job from its host, runs the job, and reports the result. */
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
-import { UPLINK_EVENT } from "../domain/environment.ts";
-import { RUN_COMMAND } from "../domain/job.ts";
+import { UPLINK_REQUEST_EVENT } from "../domain/environment.ts";
+import { BRIDGE_RUN_COMMAND } from "../domain/job.ts";
 import type { Uplink } from "../protocol/messages.ts";
-import { debug } from "../util/debug.ts";
-import { load } from "../util/lazy.ts";
-import { onEndingSignal } from "../util/pi-workarounds.ts";
+import { logDebugError } from "../util/debug.ts";
+import { importSerially } from "../util/lazy.ts";
+import { onTerminationSignal } from "../util/pi-workarounds.ts";
 import { errorMessage } from "../util/text.ts";
 import { closeExecutor, jobWithRemoteRoot, startExecutor } from "./executor/choose-executor.ts";
 import { runJob } from "./job.ts";
@@ -27,7 +27,7 @@ export function serveOneJob(pi: ExtensionAPI): void {
 	// Only the first copy of this extension in the child gets the uplink to the host. A second copy, which pi may find in
 	// the child's working directory, gets null and registers nothing.
 	let uplink: Uplink | null = link;
-	pi.events.on(UPLINK_EVENT, (receive) => {
+	pi.events.on(UPLINK_REQUEST_EVENT, (receive) => {
 		(receive as (uplink: Uplink | null) => void)(uplink);
 		uplink = null;
 	});
@@ -35,13 +35,16 @@ export function serveOneJob(pi: ExtensionAPI): void {
 	let steps: StepReporter | undefined;
 	relayExtensionDialogs(pi, link, (wait) => steps?.pauseRecording(wait) ?? wait());
 
-	pi.registerCommand(RUN_COMMAND, {
+	pi.registerCommand(BRIDGE_RUN_COMMAND, {
 		description: "Runs the task that the host sends",
 		handler: async (_arguments, ctx) => {
 			const assignment = await link.untilAssigned(async () =>
-				(await load(() => import("./warm-up/warm-up.ts"))).warmUpEarlyChild(ctx, () => link.assignment !== undefined),
+				(await importSerially(() => import("./warm-up/warm-up.ts"))).warmUpEarlyChild(
+					ctx,
+					() => link.assignment !== undefined,
+				),
 			);
-			const stopListening = onEndingSignal(() => link.stopWaitingForHost());
+			const stopListening = onTerminationSignal(() => link.stopWaitingForHost());
 			try {
 				const context = { pi, ctx, link, job: assignment.job };
 				const executor = await startExecutor(context, assignment);
@@ -58,7 +61,7 @@ export function serveOneJob(pi: ExtensionAPI): void {
 				// `runJob` threw an earlier error, which is the one to report.
 				await runJob(bridge, assignment).finally(() => closeExecutor(bridge).catch(() => {}));
 			} catch (error) {
-				debug("running the job", error);
+				logDebugError("running the job", error);
 				await link.settle({ ending: { status: "failed", cause: errorMessage(error) }, output: "" });
 			}
 			stopListening();

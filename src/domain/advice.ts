@@ -5,24 +5,24 @@
  */
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { errorMessage } from "../util/text.ts";
-import type { Identity } from "./view.ts";
+import type { SessionIdentity } from "./view.ts";
 
 /** A run's handle (such as `coder-1`) and its session ID. Advice uses whichever of the two its reader can use. */
-export type RunName = Pick<Identity, "handle" | "sessionId">;
+export type RunHandleAndId = Pick<SessionIdentity, "handle" | "sessionId">;
 
 /** Phrases the next step in a message for one kind of reader: the model, the user in a terminal, or a script. */
-export interface Advice {
+export interface NextStepAdvice {
 	/** True if the message is for the user, in a terminal or a script, and false if it is for the host's model. */
 	isForUser: boolean;
 	/** Says how to resume a run, as in "run /agent coder-1 and". The caller adds what to tell the agent. */
-	resume(run: RunName): string;
+	resume(run: RunHandleAndId): string;
 	/** Says which command or tool call performs any one of `actions`, such as `["diff", "apply"]`, on a run. */
-	actions(actions: string[], run: RunName): string;
+	actions(actions: string[], run: RunHandleAndId): string;
 	/**
 	 * Names one `/agents` action for use inside a sentence: `undo` for the model, and `/agents undo coder-1` for the
 	 * user. `suffix` is an extra word that follows the run's name.
 	 */
-	action(action: string, run?: RunName, suffix?: string): string;
+	action(action: string, run?: RunHandleAndId, suffix?: string): string;
 	/** Names an argument of a subagent call: `cwd` in backticks for the model, and `--cwd` for the user. */
 	argument(name: string): string;
 }
@@ -34,7 +34,7 @@ const listWithOr = (words: string[]): string =>
  * Advice for the host's model, in terms of its tools. If `--tools` has disabled the tool that a step needs, the model
  * is told to ask the user to run the matching slash command.
  */
-export function adviceForModel(pi: Pick<ExtensionAPI, "getActiveTools">): Advice {
+export function adviceForModel(pi: Pick<ExtensionAPI, "getActiveTools">): NextStepAdvice {
 	const has = (tool: string): boolean => pi.getActiveTools().includes(tool);
 	return {
 		isForUser: false,
@@ -49,7 +49,7 @@ export function adviceForModel(pi: Pick<ExtensionAPI, "getActiveTools">): Advice
 	};
 }
 
-function userAdvice(resume: Advice["resume"], action: Advice["action"]): Advice {
+function userAdvice(resume: NextStepAdvice["resume"], action: NextStepAdvice["action"]): NextStepAdvice {
 	return {
 		isForUser: true,
 		resume,
@@ -60,33 +60,33 @@ function userAdvice(resume: Advice["resume"], action: Advice["action"]): Advice 
 }
 
 /** Advice for the user of an interactive pi, in terms of slash commands and run handles. */
-export const TERMINAL_ADVICE: Advice = userAdvice(
+export const ADVICE_FOR_TERMINAL_USER: NextStepAdvice = userAdvice(
 	({ handle }) => `run /agent ${handle} and`,
 	(action, run, suffix) => ["/agents", action, run?.handle, suffix].filter(Boolean).join(" "),
 );
 
 /** Advice for the user of a non-interactive pi, in terms of `pi -p` command lines and session IDs. */
-export const SCRIPT_ADVICE: Advice = userAdvice(
+export const ADVICE_FOR_SCRIPT_USER: NextStepAdvice = userAdvice(
 	({ sessionId }) => `run pi -p --subagent ${sessionId} "…" and`,
 	(action, run, suffix) => `pi -p "${["/agents", action, run?.sessionId, suffix].filter(Boolean).join(" ")}"`,
 );
 
-export const adviceForUser = ({ hasUI }: Pick<ExtensionContext, "hasUI">): Advice =>
-	hasUI ? TERMINAL_ADVICE : SCRIPT_ADVICE;
+export const adviceForUser = ({ hasUI }: Pick<ExtensionContext, "hasUI">): NextStepAdvice =>
+	hasUI ? ADVICE_FOR_TERMINAL_USER : ADVICE_FOR_SCRIPT_USER;
 
 /**
  * An error whose suggested next step can be phrased for the model or for the user. `message` has the model's wording,
  * because pi gives the message of a thrown error to the model as the tool result.
  */
-export class AdvisedError extends Error {
-	readonly describe: (advice: Advice) => string;
+export class ErrorWithAdvice extends Error {
+	readonly describe: (advice: NextStepAdvice) => string;
 
-	constructor(describe: (advice: Advice) => string, options?: ErrorOptions) {
+	constructor(describe: (advice: NextStepAdvice) => string, options?: ErrorOptions) {
 		super(describe(adviceForModel({ getActiveTools: () => ["subagent", "subagent_control"] })), options);
 		this.describe = describe;
 	}
 }
 
 /** An error's message, with its next step phrased for the given reader if the error is an `ErrorWithAdvice`. */
-export const errorMessageFor = (error: unknown, advice: Advice): string =>
-	error instanceof AdvisedError ? error.describe(advice) : errorMessage(error);
+export const errorMessageWithAdvice = (error: unknown, advice: NextStepAdvice): string =>
+	error instanceof ErrorWithAdvice ? error.describe(advice) : errorMessage(error);

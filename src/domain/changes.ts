@@ -1,21 +1,22 @@
 /** Types for the file changes that a run made, and for whether those changes are in the user's checkout. */
 
 import type { z } from "zod";
-import type { changeListSchema, placeSchema, workSchema } from "./schemas.ts";
+import type { changeListSchema, recordedDirectorySchema, workStateSchema } from "./schemas.ts";
 
 export { WORK_STATES } from "./enums.ts";
 
 /** Whether the file changes of a session are applied to the user's checkout, waiting, undone or discarded. */
-export type WorkState = z.infer<typeof workSchema>;
+export type WorkState = z.infer<typeof workStateSchema>;
 
 /** Whether a session has file changes that are still waiting to be applied to the user's checkout. */
-export const isWaiting = (work: WorkState | undefined): boolean => work === "not applied" || work === "in conflict";
+export const isAwaitingApply = (work: WorkState | undefined): boolean =>
+	work === "not applied" || work === "in conflict";
 
 /** The topic prefix of every result note about file changes that were not recorded, which `diff` and `undo` miss. */
-export const GAP_TOPIC = "unrecorded";
+export const UNRECORDED_NOTE_TOPIC = "unrecorded";
 
 /** A directory in which the file changes of runs are recorded: the user's checkout, or a worktree of it. */
-export type Place = z.infer<typeof placeSchema>;
+export type RecordedDirectory = z.infer<typeof recordedDirectorySchema>;
 
 /** The files that a call changed, as its result lists them. */
 export type ChangeList = z.infer<typeof changeListSchema>;

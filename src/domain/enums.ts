@@ -4,7 +4,7 @@
  */
 
 /** Every status of a run. A run is active while `queued` or `running`; the other statuses are final. */
-export const STATUSES = [
+export const RUN_STATUSES = [
 	"queued",
 	"running",
 	"completed",
@@ -23,12 +23,12 @@ export const WORK_STATES = ["not applied", "applied", "in conflict", "undone", "
 export const PERMISSION_MODES = ["default", "acceptEdits", "ask", "dontAsk", "plan"] as const;
 
 /** What a permission rule can decide about a tool call that it matches. */
-export const EFFECTS = ["allow", "ask", "deny"] as const;
+export const RULE_EFFECTS = ["allow", "ask", "deny"] as const;
 
 /** The hook events that fire around a tool call, under Claude Code's names. */
-export const TOOL_EVENTS = ["PreToolUse", "PostToolUse", "PostToolUseFailure"] as const;
+export const TOOL_HOOK_EVENTS = ["PreToolUse", "PostToolUse", "PostToolUseFailure"] as const;
 /** Every event for which an agent file can define a hook, under Claude Code's names. */
-export const HOOK_EVENTS = ["SubagentStart", ...TOOL_EVENTS, "Stop", "SubagentStop"] as const;
+export const HOOK_EVENTS = ["SubagentStart", ...TOOL_HOOK_EVENTS, "Stop", "SubagentStop"] as const;
 
 /** The sandbox modes, ordered from the more permissive to the stricter. */
 export const SANDBOX_MODES = ["workspace-write", "read-only"] as const;

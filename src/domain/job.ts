@@ -3,12 +3,12 @@ import type { ThinkingLevel } from "@earendil-works/pi-agent-core";
 import type { JsonValue } from "@earendil-works/pi-ai";
 import type { Grant } from "./grant.ts";
 import type { ModelRef } from "./model.ts";
-import type { Isolation } from "./worktree.ts";
+import type { EnclosingWorktree } from "./worktree.ts";
 
 export type JsonObject = { [key: string]: JsonValue };
 
 /** The top host's directory. Every run in a tree of nested runs takes its agents and settings from this directory. */
-export interface Project {
+export interface HostProject {
 	cwd: string;
 	trusted: boolean;
 	/** True only if the user started pi with `--approve`, and not if pi trusts the directory for another reason. */
@@ -27,7 +27,7 @@ export interface KnownTools {
 export const NO_KNOWN_TOOLS: KnownTools = { names: [], extensions: {}, complete: false };
 
 /** A model provider's ID, and the path of the extension that registers the provider. */
-export type Registration = [provider: string, extension: string];
+export type ProviderRegistration = [provider: string, extension: string];
 
 /** The command-line flags that decide which extensions and MCP servers a pi process loads. */
 export interface ExtensionFlags {
@@ -36,7 +36,7 @@ export interface ExtensionFlags {
 	noExtensions: boolean;
 	noMcp: boolean;
 	/** Which extension registers which model provider. Finding out is slow, so the answer is passed to nested runs. */
-	providers?: Registration[];
+	providers?: ProviderRegistration[];
 }
 
 /** The command-line flags that decide which skills a pi process loads. */
@@ -47,7 +47,7 @@ export interface SkillFlags {
 }
 
 /** The files in which an agent keeps notes from one run to the next. */
-export interface Memory {
+export interface AgentMemoryFiles {
 	/** The file to which the agent's new memory notes are added. */
 	file: string;
 	/** Further memory files, whose notes the agent can read and remove but does not add to. */
@@ -57,7 +57,7 @@ export interface Memory {
 }
 
 /** The bridge's slash command, which a child is started with as its only prompt. The command waits for the job. */
-export const RUN_COMMAND = "subagent-bridge-run";
+export const BRIDGE_RUN_COMMAND = "subagent-bridge-run";
 
 /** Everything that the bridge in a child needs for one run, except for the text of the task. */
 export interface Job {
@@ -67,7 +67,7 @@ export interface Job {
 	readonly agent: string;
 	/** The text that is appended to the child's system prompt. */
 	readonly prompt: string;
-	readonly project: Project;
+	readonly project: HostProject;
 	readonly grant: Grant;
 	/**
 	 * The package, plugin or dialect that the agent belongs to. When the agent delegates by name, an agent of the same
@@ -79,7 +79,7 @@ export interface Job {
 	readonly extensionFlags: ExtensionFlags;
 	/** The skill flags that the child would have if its agent's file named no skills. */
 	readonly skillFlags: SkillFlags;
-	readonly isolation?: Isolation;
+	readonly isolation?: EnclosingWorktree;
 	/** The command and arguments, such as `ssh buildbox`, through which the agent's tools run on another machine. */
 	readonly runOn?: string[];
 	/** The shell command that prepares a new worktree before the agent starts, for example by installing packages. */
@@ -106,7 +106,7 @@ export interface Job {
 	/** The JSON Schema that the agent's final answer must satisfy. */
 	readonly schema?: JsonObject;
 	readonly mcpServers: Record<string, JsonObject>;
-	readonly memory?: Memory;
+	readonly memory?: AgentMemoryFiles;
 	readonly contextFiles?: string[];
 	/** For a fork, the time at which the host's conversation was copied. */
 	readonly forkedAt?: number;

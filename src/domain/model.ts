@@ -5,4 +5,4 @@ export interface ModelRef {
 }
 
 /** Formats a model as `provider/id`. */
-export const modelName = (model: ModelRef): string => `${model.provider}/${model.id}`;
+export const qualifiedModelName = (model: ModelRef): string => `${model.provider}/${model.id}`;

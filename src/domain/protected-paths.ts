@@ -8,13 +8,13 @@ import { realPath } from "../util/paths.ts";
  * Directories that a sandboxed agent may neither write nor create, because their contents take effect outside the
  * sandbox: git hooks, pi extensions, and agent files that could override the sandboxed agent by taking its name.
  */
-export const RESERVED_NAMES: string[] = [".git", CONFIG_DIR_NAME, ".claude", ".codex", ".opencode"];
+export const SANDBOX_RESERVED_NAMES: string[] = [".git", CONFIG_DIR_NAME, ".claude", ".codex", ".opencode"];
 /**
  * Project paths that a sandboxed agent may not write if they exist. Beyond the reserved names, these hold other tools'
  * agent files: a new file there cannot take over an agent's name, but an existing file may define the sandboxed agent.
  */
-export const PROTECTED_NAMES: string[] = [
-	...RESERVED_NAMES,
+export const WRITE_PROTECTED_NAMES: string[] = [
+	...SANDBOX_RESERVED_NAMES,
 	".github/agents",
 	".gemini",
 	".cursor",
@@ -33,7 +33,7 @@ const SECRET_PATH_VARIABLES = `GOOGLE_APPLICATION_CREDENTIALS AWS_SHARED_CREDENT
  * The paths at which credentials are usually stored, with symlinks resolved. pi's own files are listed one by one,
  * because each may be a symlink that leads out of pi's directory and into the user's dotfiles.
  */
-export function secretPaths(): string[] {
+export function credentialPaths(): string[] {
 	const under = (folder: string, names: string): string[] => names.split(/\s+/).map((name) => join(folder, name));
 	const agentDir = resolve(getAgentDir());
 	const paths = [

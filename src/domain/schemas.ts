@@ -4,16 +4,16 @@
  * through `import type`, because zod must not load at pi's start or in a child.
  */
 import { z } from "zod";
-import { EFFECTS, HOOK_EVENTS, PERMISSION_MODES, SANDBOX_MODES, STATUSES, WORK_STATES } from "./enums.ts";
+import { HOOK_EVENTS, PERMISSION_MODES, RULE_EFFECTS, RUN_STATUSES, SANDBOX_MODES, WORK_STATES } from "./enums.ts";
 
 /**
  * Parse options that turn off zod's JIT compiler. Compiling a schema at its first use takes longer than all the parsing
  * in a short run.
  */
-export const UNCOMPILED = { jitless: true } as const;
+export const ZOD_NO_JIT = { jitless: true } as const;
 
 /** Formats the first issue of a zod error as `path.to.field: message`. */
-export function describeIssue({ issues: [issue] }: z.ZodError): string {
+export function describeZodError({ issues: [issue] }: z.ZodError): string {
 	return [issue?.path.join("."), issue?.message].filter(Boolean).join(": ");
 }
 
@@ -23,26 +23,26 @@ const strings = z.array(z.string());
 
 const byTokenKind = { input: z.number(), output: z.number(), cacheRead: z.number(), cacheWrite: z.number() };
 
-export const usageSchema = z.object({
+export const tokenUsageSchema = z.object({
 	...byTokenKind,
 	totalTokens: z.number(),
 	/** The cost in US dollars, for each kind of token and in total. */
 	cost: z.object({ ...byTokenKind, total: z.number() }),
 });
 
-export const tallySchema = z.object({ turns: z.number(), usage: usageSchema });
+export const usageTallySchema = z.object({ turns: z.number(), usage: tokenUsageSchema });
 
-export const spendingSchema = z.object({ provider: z.string(), model: z.string(), usage: usageSchema });
+export const modelSpendingSchema = z.object({ provider: z.string(), model: z.string(), usage: tokenUsageSchema });
 
-export const statusSchema = z.enum(STATUSES);
+export const runStatusSchema = z.enum(RUN_STATUSES);
 
-export const endingSchema = z.object({
-	status: statusSchema.exclude(["queued", "running"]),
+export const runEndingSchema = z.object({
+	status: runStatusSchema.exclude(["queued", "running"]),
 	/** Why the run ended. For the status `needs_input`, `cause` is the agent's question. */
 	cause: z.string().optional(),
 });
 
-export const noteSchema = z.object({
+export const resultNoteSchema = z.object({
 	/** The key of a result note: a later note with the same `topic` replaces the earlier note. */
 	topic: z.string(),
 	/** The line that the run's result shows. An empty `text` withdraws the earlier note on the same topic. */
@@ -51,7 +51,7 @@ export const noteSchema = z.object({
 	nestedRun: z.object({ handle: z.string(), sessionId: z.string() }).optional(),
 });
 
-export const receiptSchema = z.object({
+export const runReceiptSchema = z.object({
 	/** Every model that answered in the run, as `provider/id`. The model that answered most recently is last. */
 	models: strings,
 	toolCalls: z.number(),
@@ -69,9 +69,9 @@ export const receiptSchema = z.object({
 
 // File changes and worktrees
 
-export const workSchema = z.enum(WORK_STATES);
+export const workStateSchema = z.enum(WORK_STATES);
 
-export const placeSchema = z.object({
+export const recordedDirectorySchema = z.object({
 	/** The path of the directory whose file changes are recorded. */
 	root: z.string(),
 	/** The user's checkout, whose archive stores the recorded files. `home` differs from `root` for a worktree. */
@@ -152,14 +152,14 @@ export const worktreeSchema = z.object({
 
 // What an agent may do
 
-export const ruleSchema = z.object({
+export const permissionRuleSchema = z.object({
 	tool: z.string(),
 	/** The command, path or agent name that the rule matches. With no `pattern`, it matches every call of its tool. */
 	pattern: z.string().optional(),
-	effect: z.enum(EFFECTS),
+	effect: z.enum(RULE_EFFECTS),
 });
 
-export const hookSchema = z.object({
+export const agentHookSchema = z.object({
 	event: z.enum(HOOK_EVENTS),
 	/** Selects the tools that the hook runs for or, for an event that has no tool call, the agents. */
 	matcher: z.string(),
@@ -168,7 +168,7 @@ export const hookSchema = z.object({
 	args: strings.optional(),
 	isPowerShell: z.boolean().optional(),
 	/** A hook's `if` field, as deny rules: the hook runs only for a tool call that one of the rules matches. */
-	condition: z.array(ruleSchema).optional(),
+	condition: z.array(permissionRuleSchema).optional(),
 	/** True if the hook can only add context for the agent. A decision in its output, such as to block, is ignored. */
 	onlyAdvises: z.boolean().optional(),
 	/** True if a hook that fails, by an error or a timeout, counts as having blocked the action. */
@@ -176,20 +176,20 @@ export const hookSchema = z.object({
 	timeoutSeconds: z.number(),
 });
 
-export const sandboxSchema = z.object({
+export const sandboxPolicySchema = z.object({
 	mode: z.enum(SANDBOX_MODES),
 	network: z.union([z.literal(true), strings]),
 	/** The tools that the agent's file lists by name. The agent may use those even if they run outside the sandbox. */
 	namedTools: strings,
 });
 
-export const restrictionsSchema = z.object({
+export const agentRestrictionsSchema = z.object({
 	/** The allow list of tools. An agent without an allow list has pi's default tools. */
 	tools: strings.optional(),
 	deniedTools: strings,
 	/** Sets of permission rules. A tool call must pass every set, and within a set the last matching rule decides. */
-	ruleSets: z.array(z.array(ruleSchema)),
-	hooks: z.array(hookSchema),
+	ruleSets: z.array(z.array(permissionRuleSchema)),
+	hooks: z.array(agentHookSchema),
 	permissionMode: z.enum(PERMISSION_MODES),
 	/** Filters on the user's extensions. A child loads an extension only if it passes every filter. */
 	extensionChoices: z.array(z.object({ only: strings.optional(), except: strings })),
@@ -199,7 +199,7 @@ export const restrictionsSchema = z.object({
 	isCoordinator: z.boolean(),
 });
 
-export const limitsSchema = z.object({
+export const agentLimitsSchema = z.object({
 	agent: z.string(),
 	/**
 	 * The directory in which the agent's hooks run and `acceptEdits` mode accepts edits. When a nested run in a worktree
@@ -213,9 +213,9 @@ export const limitsSchema = z.object({
 	guardCwd: z.string(),
 	/** The directories that relative paths in the rules start from: the project's worktree copies, then the project. */
 	roots: strings,
-	...restrictionsSchema.shape,
+	...agentRestrictionsSchema.shape,
 	/** The agent's sandbox, if it has one. In `workspace-write` mode, the writable directory is `cwd`. */
-	sandbox: sandboxSchema.optional(),
+	sandbox: sandboxPolicySchema.optional(),
 });
 
 // What the top host shows of a run
@@ -230,7 +230,7 @@ export const sessionIdentitySchema = z.object({
 export const runViewSchema = sessionIdentitySchema.extend({
 	agent: z.string(),
 	description: z.string(),
-	status: statusSchema,
+	status: runStatusSchema,
 	/** Set if another pi is running the session. The text says which, as in "in another pi (process 12)". */
 	elsewhere: z.string().optional(),
 	background: z.boolean(),
@@ -256,7 +256,7 @@ export const runViewSchema = sessionIdentitySchema.extend({
 	files: strings,
 	hasWorktree: z.boolean(),
 	/** The state of the file changes of all the session's calls. Absent during a run, or if nothing was changed. */
-	work: workSchema.optional(),
+	work: workStateSchema.optional(),
 	/** True if the run ended with a question and the user has dismissed that question. */
 	isDismissed: z.boolean().optional(),
 });

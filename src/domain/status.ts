@@ -1,16 +1,16 @@
 /** The status of a run, and how a run ended. */
 import type { z } from "zod";
-import type { endingSchema, statusSchema } from "./schemas.ts";
+import type { runEndingSchema, runStatusSchema } from "./schemas.ts";
 
-export { STATUSES } from "./enums.ts";
+export { RUN_STATUSES } from "./enums.ts";
 
-export type Status = z.infer<typeof statusSchema>;
+export type RunStatus = z.infer<typeof runStatusSchema>;
 
 /** Whether a run is queued or running, as opposed to having ended. */
-export const isActive = (run: { status: Status }): boolean => run.status === "queued" || run.status === "running";
+export const isRunActive = (run: { status: RunStatus }): boolean => run.status === "queued" || run.status === "running";
 
 /** A run's final status, with its cause. */
-export type Ending = z.infer<typeof endingSchema>;
+export type RunEnding = z.infer<typeof runEndingSchema>;
 
 /** How many characters are kept of an agent's partial output, which is its last text when it gave no final answer. */
-export const PARTIAL_KEPT = 16_000;
+export const MAX_PARTIAL_OUTPUT_CHARS = 16_000;

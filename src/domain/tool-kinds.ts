@@ -13,7 +13,7 @@ export const CORE_TOOLS: readonly string[] = [...READ_TOOLS, ...EDIT_TOOLS, ...S
 /** The tools that pi enables when it is given no tool list. */
 export const DEFAULT_TOOLS: readonly string[] = ["read", "bash", "edit", "write"];
 /** Tools that only find or call other tools. Each tool call made through them is checked separately. */
-export const ROUTING_TOOLS: readonly string[] = ["codemode", "tool_search"];
+export const META_TOOLS: readonly string[] = ["codemode", "tool_search"];
 export const MCP_RESOURCE_TOOLS: readonly string[] = [
 	"list_mcp_resources",
 	"list_mcp_resource_templates",
@@ -22,7 +22,7 @@ export const MCP_RESOURCE_TOOLS: readonly string[] = [
 
 const READ_ONLY_TOOLS = new Set([
 	...READ_TOOLS,
-	...ROUTING_TOOLS,
+	...META_TOOLS,
 	...DELEGATION_TOOLS,
 	...MCP_RESOURCE_TOOLS,
 	MEMORY_TOOL,
@@ -36,7 +36,7 @@ export function isReadOnlyTool(pi: ExtensionAPI, name: string): boolean {
 }
 
 /** Whether a tool call is a `subagent_control` action that applies, undoes or discards a run's file changes. */
-export const movesWork = (tool: string, { action }: Record<string, unknown>): boolean =>
+export const isApplyUndoOrDiscard = (tool: string, { action }: Record<string, unknown>): boolean =>
 	tool === "subagent_control" && /^(apply|undo|discard)$/.test(String(action));
 
 export const isMcpTool = (name: string): boolean => name.startsWith("mcp__");
@@ -45,10 +45,10 @@ export const isMcpTool = (name: string): boolean => name.startsWith("mcp__");
  * The name under which pi registers an MCP server's tool. A `*` is kept, so that wildcard patterns can be built too.
  */
 export const mcpToolName = (server: string, tool: string): string => `mcp__${server}__${tool}`.replace(/[^\w*]/g, "_");
-export const mcpPrefix = (server: string): string => mcpToolName(server, "");
+export const mcpToolPrefix = (server: string): string => mcpToolName(server, "");
 
 /** Maps each pi tool to its names in Claude Code. The first name is the one that a hook receives as input. */
-export const CLAUDE_NAMES: Readonly<Record<string, readonly string[]>> = {
+export const CLAUDE_TOOL_NAMES: Readonly<Record<string, readonly string[]>> = {
 	read: ["Read"],
 	write: ["Write"],
 	edit: ["Edit", "MultiEdit"],
@@ -61,7 +61,7 @@ export const CLAUDE_NAMES: Readonly<Record<string, readonly string[]>> = {
 };
 
 /** Describes a tool call in one line for display, as in `$ npm test` or `read src/a.ts`. */
-export function describeTool(name: string, input: Record<string, unknown>): string {
+export function describeToolCall(name: string, input: Record<string, unknown>): string {
 	const mainArgument =
 		[input.command, input.pattern, input.path, input.agent, input.action].find((value) => typeof value === "string") ??
 		"";

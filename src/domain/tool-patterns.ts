@@ -3,7 +3,7 @@
  */
 import { createHash } from "node:crypto";
 import { matchesWildcard } from "../util/text.ts";
-import { CLAUDE_NAMES, isMcpTool } from "./tool-kinds.ts";
+import { CLAUDE_TOOL_NAMES, isMcpTool } from "./tool-kinds.ts";
 
 /**
  * pi truncates an MCP tool name that is longer than this. To a truncated name, or one that collides with another, pi
@@ -18,24 +18,24 @@ const MOST_UNDERSCORES = 14;
 /**
  * Whether an allow-list pattern certainly matches a tool. If pi's truncation leaves a doubt, the tool is not allowed.
  */
-export const allowsTool = (pattern: string, tool: string): boolean => matchesToolName(pattern, tool) === true;
+export const patternAllowsTool = (pattern: string, tool: string): boolean => matchesToolName(pattern, tool) === true;
 /** Whether a deny-list pattern may match a tool. If pi's truncation of the name leaves a doubt, the tool is banned. */
-export const bansTool = (pattern: string, tool: string): boolean => matchesToolName(pattern, tool) !== false;
+export const patternBansTool = (pattern: string, tool: string): boolean => matchesToolName(pattern, tool) !== false;
 
 /**
  * Shortens a long MCP tool pattern for pi's `--tools` flag, so that it still matches after pi truncates the tool's
  * name.
  */
-export function patternForPi(pattern: string): string {
+export function toPiToolPattern(pattern: string): string {
 	const [start = ""] = pattern.split("*");
 	return isMcpTool(pattern) && start.length > LONGEST_STEM ? `${start.slice(0, LONGEST_STEM)}*` : pattern;
 }
 
 /** The tool names and patterns that both allow lists permit. An undefined list permits every tool. */
-export function commonTools(first: string[] | undefined, second: string[] | undefined): string[] | undefined {
+export function intersectToolLists(first: string[] | undefined, second: string[] | undefined): string[] | undefined {
 	if (!first || !second) return first ?? second;
 	const covered = (names: string[], patterns: string[]): string[] =>
-		names.filter((name) => patterns.some((pattern) => allowsTool(pattern, name)));
+		names.filter((name) => patterns.some((pattern) => patternAllowsTool(pattern, name)));
 	return [...new Set([...covered(first, second), ...covered(second, first)])];
 }
 
@@ -43,16 +43,16 @@ export function commonTools(first: string[] | undefined, second: string[] | unde
  * Whether a hook's matcher accepts a tool or agent name. A matcher is empty or `*` to accept everything, a list such as
  * `Edit|Write`, or a regular expression.
  */
-export function matcherAccepts(matcher: string, name: string): boolean {
+export function hookMatcherAccepts(matcher: string, name: string): boolean {
 	if (matcher === "" || matcher === "*") return true;
-	const names = [name, ...(CLAUDE_NAMES[name] ?? [])];
+	const names = [name, ...(CLAUDE_TOOL_NAMES[name] ?? [])];
 	// pi replaces the hyphens in an MCP tool's name with underscores, so the matcher has to do the same.
 	const source = matcher.replace(/mcp__[\w-]+/g, (tool) => tool.replaceAll("-", "_"));
 	const isList = /^[\w|,\s-]+$/.test(source);
 	const pattern = new RegExp(isList ? `^(?:${source.replace(/\s*[|,]\s*/g, "|")})$` : source, "i");
 	if (names.some((candidate) => pattern.test(candidate))) return true;
 	const mcpNames = HASHED_NAME.test(name) ? (source.match(/mcp__\w*/g) ?? []) : [];
-	return mcpNames.some((start) => bansTool(isList ? start : `${start}*`, name));
+	return mcpNames.some((start) => patternBansTool(isList ? start : `${start}*`, name));
 }
 
 /** Whether a pattern matches a tool's name. Returns undefined if pi has truncated the part that would decide. */

@@ -2,22 +2,22 @@
 
 import type { z } from "zod";
 import { isRecord } from "../util/text.ts";
-import type { spendingSchema, tallySchema, usageSchema } from "./schemas.ts";
+import type { modelSpendingSchema, tokenUsageSchema, usageTallySchema } from "./schemas.ts";
 
 const TOKEN_KINDS = ["input", "output", "cacheRead", "cacheWrite"] as const;
 type ByKind = Record<(typeof TOKEN_KINDS)[number], number>;
 
 /** The token counts and costs from pi's `Usage` type that can be summed over responses. */
-export type Usage = z.infer<typeof usageSchema>;
+export type TokenUsage = z.infer<typeof tokenUsageSchema>;
 
 /** The turns, tokens and cost of one or more calls. The tokens and cost include those of nested runs. */
-export type Tally = z.infer<typeof tallySchema>;
+export type UsageTally = z.infer<typeof usageTallySchema>;
 
 /** The tokens and cost of one response, with the model that they are charged to. */
-export type Spending = z.infer<typeof spendingSchema>;
+export type ModelSpending = z.infer<typeof modelSpendingSchema>;
 
 /** Builds a `TokenUsage` field by field. `figure` computes each field, given a function that reads that field. */
-function usageFrom(figure: (pick: (usage: unknown) => number) => number): Usage {
+function usageFrom(figure: (pick: (usage: unknown) => number) => number): TokenUsage {
 	const byKind = (part: (usage: unknown) => unknown): ByKind =>
 		Object.fromEntries(TOKEN_KINDS.map((kind) => [kind, figure((usage) => numberAt(part(usage), kind))])) as ByKind;
 	const costOf = (usage: unknown): unknown => (isRecord(usage) ? usage.cost : undefined);
@@ -37,10 +37,10 @@ function numberAt(holder: unknown, key: string): number {
  * Fills in a usage object with 0 for each missing or invalid number. A provider from an extension may omit a number,
  * and the resulting NaN would disable every cost limit.
  */
-export const completeUsage = (usage: unknown): Usage => usageFrom((pick) => pick(usage));
+export const normalizeUsage = (usage: unknown): TokenUsage => usageFrom((pick) => pick(usage));
 
-export const NO_TALLY: Tally = { turns: 0, usage: completeUsage({}) };
+export const EMPTY_USAGE_TALLY: UsageTally = { turns: 0, usage: normalizeUsage({}) };
 
-export function addTallies(first: Tally, second: Tally): Tally {
+export function addUsageTallies(first: UsageTally, second: UsageTally): UsageTally {
 	return { turns: first.turns + second.turns, usage: usageFrom((pick) => pick(first.usage) + pick(second.usage)) };
 }

@@ -1,37 +1,37 @@
 /** Finds and deletes old subagent sessions, together with their worktrees and their recorded file changes. */
 import { existsSync } from "node:fs";
 import { listSessions, sessionDirectory, worktreePath } from "../store/locations.ts";
-import { lockHolder } from "../store/lock.ts";
-import type { AnyRecord } from "../store/record.ts";
+import { describeLockHolder } from "../store/lock.ts";
+import type { AnyVersionRunRecord } from "../store/record.ts";
 import { SessionWriter } from "../store/session-writer.ts";
-import { lastChange } from "../store/sessions.ts";
-import { debug } from "../util/debug.ts";
-import { Archive } from "../workspace/archive/archive.ts";
-import { freeSpace } from "../workspace/recording/free-space.ts";
-import { forgetDiscarded } from "../workspace/worktree/branch.ts";
+import { sessionLastModifiedAt } from "../store/sessions.ts";
+import { logDebugError } from "../util/debug.ts";
+import { ChangeArchive } from "../workspace/archive/archive.ts";
+import { pruneArchives } from "../workspace/recording/prune-archives.ts";
+import { deleteDiscardedRefs } from "../workspace/worktree/branch.ts";
+import { ensureArchivedTrees } from "../workspace/worktree/rebuild-trees.ts";
 import { recoverWorktree } from "../workspace/worktree/recover.ts";
-import { withCopy } from "../workspace/worktree/upgrade.ts";
-import { readWork, unappliedChanges } from "../workspace/worktree/work.ts";
-import { removeFolder, removeWorktree } from "../workspace/worktree/worktree.ts";
-import { storedRecord } from "./stored-runs.ts";
+import { removeWorktree, removeWorktreeFolder } from "../workspace/worktree/registration.ts";
+import { listUnappliedChanges, readWorktreeWork } from "../workspace/worktree/work.ts";
+import { tryReadRunRecord } from "./stored-runs.ts";
 
 const DAY_MS = 24 * 60 * 60 * 1000;
 
 /** A stored session that is not running, and that has been unused for long enough to be deleted. */
-export interface OldSession {
+export interface PrunableSession {
 	id: string;
 	changedAt: number;
-	record?: AnyRecord;
+	record?: AnyVersionRunRecord;
 	/** The git branch or folder that holds changes of the session which may be missing from the user's checkout. */
 	unappliedWork?: string;
 }
 
-export async function findOldSessions(days: number): Promise<OldSession[]> {
-	const old: OldSession[] = [];
+export async function findPrunableSessions(days: number): Promise<PrunableSession[]> {
+	const old: PrunableSession[] = [];
 	for (const id of listSessions()) {
-		const changedAt = lastChange(id);
-		if (lockHolder(sessionDirectory(id)) || changedAt > Date.now() - days * DAY_MS) continue;
-		const record = storedRecord(id);
+		const changedAt = sessionLastModifiedAt(id);
+		if (describeLockHolder(sessionDirectory(id)) || changedAt > Date.now() - days * DAY_MS) continue;
+		const record = tryReadRunRecord(id);
 		old.push({ id, changedAt, record, unappliedWork: await findUnappliedWork(id, record) });
 	}
 	return old;
@@ -41,33 +41,38 @@ export async function findOldSessions(days: number): Promise<OldSession[]> {
  * Returns the branch or folder that holds a session's unapplied changes, if it has any. A worktree that cannot be read,
  * or that no readable record mentions, is assumed to hold unapplied changes.
  */
-async function findUnappliedWork(id: string, record: AnyRecord | undefined): Promise<string | undefined> {
+async function findUnappliedWork(id: string, record: AnyVersionRunRecord | undefined): Promise<string | undefined> {
 	const worktree = record?.worktree;
 	// Changes that were undone exist only in the change archive, so deleting the session would lose them.
 	const isOnlyInArchive = record?.call?.work === "undone" || record?.call?.work === "in conflict";
 	if (!worktree) return isOnlyInArchive ? sessionDirectory(id) : [worktreePath(id)].find(existsSync);
 	try {
-		const current = (await readWork(await withCopy(worktree, record.project.cwd), { edited: record.files })).worktree;
-		return current.ignored?.length || (await unappliedChanges(current)).length > 0 ? worktree.branch : undefined;
+		const current = (
+			await readWorktreeWork(await ensureArchivedTrees(worktree, record.project.cwd), { edited: record.files })
+		).worktree;
+		return current.ignored?.length || (await listUnappliedChanges(current)).length > 0 ? worktree.branch : undefined;
 	} catch (error) {
-		debug(`reading the worktree of ${id}`, error);
+		logDebugError(`reading the worktree of ${id}`, error);
 		return worktree.branch;
 	}
 }
 
 /** Deletes an old session with its worktree and git refs. Throws if the session was used after it was selected. */
-export async function deleteSession({ id, changedAt, record }: OldSession, hostCwd: string): Promise<void> {
-	if (lastChange(id) !== changedAt) throw new Error("it was used again");
+export async function deletePrunableSession(
+	{ id, changedAt, record }: PrunableSession,
+	hostCwd: string,
+): Promise<void> {
+	if (sessionLastModifiedAt(id) !== changedAt) throw new Error("it was used again");
 	const session = new SessionWriter(id);
-	const logAndSkip = (error: unknown): undefined => void debug(`cleaning the repository of ${id}`, error);
+	const logAndSkip = (error: unknown): undefined => void logDebugError(`cleaning the repository of ${id}`, error);
 	try {
 		const path = record?.worktree?.path ?? worktreePath(id);
 		const worktree =
 			record?.worktree ?? (existsSync(path) ? await recoverWorktree(path, id, hostCwd).catch(logAndSkip) : undefined);
-		await (worktree ? removeWorktree(worktree) : removeFolder(path));
+		await (worktree ? removeWorktree(worktree) : removeWorktreeFolder(path));
 		// Deleting the refs of discarded work fails if the repository is gone, but then the refs are gone too.
 		if (record?.isolated)
-			await forgetDiscarded([record.cwd].find(existsSync) ?? record.project.cwd, id).catch(logAndSkip);
+			await deleteDiscardedRefs([record.cwd].find(existsSync) ?? record.project.cwd, id).catch(logAndSkip);
 		session.delete();
 	} finally {
 		session.close();
@@ -78,11 +83,11 @@ export async function deleteSession({ id, changedAt, record }: OldSession, hostC
  * Deletes the data that no remaining session needs from the change archives. Resolves with the number of projects whose
  * archive was skipped because a run is active in them.
  */
-export function freeUnusedSpace(): Promise<number> {
-	const isInUse = ({ directory }: Archive): boolean =>
+export function pruneUnusedArchiveData(): Promise<number> {
+	const isInUse = ({ directory }: ChangeArchive): boolean =>
 		listSessions().some((id) => {
-			if (!lockHolder(sessionDirectory(id))) return false;
-			const record = storedRecord(id);
+			if (!describeLockHolder(sessionDirectory(id))) return false;
+			const record = tryReadRunRecord(id);
 			const homes = [
 				record?.worktree?.copy?.home ?? [],
 				...(record?.call?.places ?? []).map(({ home }) => home),
@@ -91,8 +96,8 @@ export function freeUnusedSpace(): Promise<number> {
 			return (
 				!record ||
 				(record.isolated && !record.worktree?.copy) ||
-				homes.some((home) => Archive.of(home).directory === directory)
+				homes.some((home) => ChangeArchive.forCheckout(home).directory === directory)
 			);
 		});
-	return freeSpace({ sessionIds: listSessions, isInUse });
+	return pruneArchives({ sessionIds: listSessions, isInUse });
 }

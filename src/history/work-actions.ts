@@ -2,42 +2,47 @@
 
 import { existsSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import type { Advice, RunName } from "../domain/advice.ts";
-import { type FileChange, GAP_TOPIC } from "../domain/changes.ts";
+import type { NextStepAdvice, RunHandleAndId } from "../domain/advice.ts";
+import { type FileChange, UNRECORDED_NOTE_TOPIC } from "../domain/changes.ts";
 import type { Uplink } from "../protocol/messages.ts";
 import type { RunEvent } from "../runs/events.ts";
-import { restoreState } from "../runs/record.ts";
-import type { Registry } from "../runs/registry.ts";
-import { relayPlace } from "../runs/relay.ts";
-import type { Facts } from "../runs/state.ts";
+import { restoreRunState } from "../runs/record.ts";
+import type { RunRegistry } from "../runs/registry.ts";
+import { relayRecordedDirectory } from "../runs/relay.ts";
+import type { SavedRunFacts } from "../runs/state.ts";
 import { sessionDirectory, worktreePath } from "../store/locations.ts";
-import { fitResult } from "../store/long-text.ts";
-import { readRun, requireSession } from "../store/sessions.ts";
-import { debug } from "../util/debug.ts";
-import { someOf } from "../util/text.ts";
-import { listChanges, writePatch } from "../workspace/archive/patch.ts";
-import type { Attempt } from "../workspace/recording/undo.ts";
+import { truncateToToolResult } from "../store/long-text.ts";
+import { readStoredRun, requireStoredSession } from "../store/sessions.ts";
+import { logDebugError } from "../util/debug.ts";
+import { joinFirstItems } from "../util/text.ts";
+import { listFileChanges, writePatch } from "../workspace/archive/patch.ts";
+import type { ApplyOrUndoResult } from "../workspace/recording/undo.ts";
 import { SessionWork } from "../workspace/session-work.ts";
-import { finishAbandoned } from "./abandoned-runs.ts";
-import { changeLines, conflictError, totals, WorkConflict } from "./change-text.ts";
-import { amendRun } from "./stored-runs.ts";
+import { cleanUpAbandonedRun } from "./abandoned-runs.ts";
+import {
+	createWorkConflictError,
+	formatChangedFileLines,
+	formatChangeTotals,
+	WorkConflictError,
+} from "./change-text.ts";
+import { updateStoredRun } from "./stored-runs.ts";
 
 export type WorkAction = "diff" | "apply" | "undo" | "discard";
 
 /** The host that performs a work action: its run registry and, if it is a child, its connection to its own host. */
 interface Requester {
-	runs: Registry;
+	runs: RunRegistry;
 	uplink: Uplink | undefined;
 }
 
-export interface WorkOptions {
+export interface WorkActionOptions {
 	/** Phrases the next steps in the action's reply for its reader, the model or the user. */
-	advice: Advice;
+	advice: NextStepAdvice;
 	/** Applies or undoes the changes despite conflicts, by writing conflict markers. Only the user can request this. */
 	withMarkers?: boolean;
 }
 
-interface WorkRequest extends Requester, RunName {
+interface WorkRequest extends Requester, RunHandleAndId {
 	/** The session IDs of the subagent that requests the action and of its ancestors. Empty for the top host. */
 	lineage: string[];
 }
@@ -47,11 +52,11 @@ interface WorkRequest extends Requester, RunName {
  *
  * @param reference The run's handle or session ID.
  */
-export async function actOnWork(
+export async function performWorkAction(
 	requester: Requester,
 	action: WorkAction,
 	reference: string,
-	options: WorkOptions,
+	options: WorkActionOptions,
 ): Promise<string> {
 	return { diff, apply, undo, discard }[action](await requestFor(requester, action, reference), options);
 }
@@ -59,31 +64,31 @@ export async function actOnWork(
 async function requestFor({ runs, uplink }: Requester, action: WorkAction, reference: string): Promise<WorkRequest> {
 	if (uplink && !runs.find(reference)) throw new Error(`A subagent may ${action} only the work of its own runs.`);
 	const sessionId = runs.resolve(reference);
-	await finishAbandoned(requireSession(sessionId).id);
+	await cleanUpAbandonedRun(requireStoredSession(sessionId).id);
 	return { runs, uplink, sessionId, handle: reference, lineage: uplink?.job?.lineage ?? [] };
 }
 
 /** What an `apply`, `undo` or `discard` would do, for the user to confirm beforehand. */
-export interface Preview {
+export interface WorkActionPreview {
 	/** The files that the action would change or, for `discard`, the unapplied changes that it would drop. */
 	files: FileChange[];
 	warnings: string[];
 }
 
-export async function previewWork(
+export async function previewWorkAction(
 	requester: Requester,
 	action: Exclude<WorkAction, "diff">,
 	reference: string,
-): Promise<Preview> {
+): Promise<WorkActionPreview> {
 	const request = await requestFor(requester, action, reference);
-	const work = await SessionWork.look(storedFacts(request), request.lineage);
-	if (action === "undo") return { files: await listChanges(work.inEffect()), warnings: work.undoWarnings() };
-	return { files: await listChanges(await work.waiting()), warnings: [] };
+	const work = await SessionWork.openReadOnly(storedFacts(request), request.lineage);
+	if (action === "undo") return { files: await listFileChanges(work.changesToUndo()), warnings: work.undoWarnings() };
+	return { files: await listFileChanges(await work.changesToApply()), warnings: [] };
 }
 
 async function diff(request: WorkRequest): Promise<string> {
 	const facts = storedFacts(request);
-	const { sets, state } = await (await SessionWork.look(facts, request.lineage)).toShow();
+	const { sets, state } = await (await SessionWork.openReadOnly(facts, request.lineage)).changesToShow();
 	if (sets.length === 0) return `${request.handle} ${whyNoChanges(facts)}`;
 	const path = join(sessionDirectory(facts.session.sessionId), `diff-${Date.now()}.patch`);
 	await writePatch(sets, path, "none");
@@ -91,18 +96,18 @@ async function diff(request: WorkRequest): Promise<string> {
 	rmSync(path);
 	// Mention the state of the changes only if it is unusual. A worktree's are normally not applied, and others are.
 	const isUsualState = state === (facts.worktree ? "not applied" : "applied");
-	return fitResult(isUsualState ? patch : `These changes are ${state}.\n${patch}`, path);
+	return truncateToToolResult(isUsualState ? patch : `These changes are ${state}.\n${patch}`, path);
 }
 
-function apply(request: WorkRequest, { withMarkers = false }: WorkOptions): Promise<string> {
+function apply(request: WorkRequest, { withMarkers = false }: WorkActionOptions): Promise<string> {
 	const { handle: name } = request;
 	return withLockedWork(request, async (work) => {
-		const files = await listChanges(await work.waiting());
+		const files = await listFileChanges(await work.changesToApply());
 		if (files.length === 0 && !work.hasUndoneFolders())
 			return `${name} has nothing new to apply${work.state ? `: its work is ${work.state}` : ""}.`;
-		const unresolved = await work.unresolved();
+		const unresolved = await work.checkUnresolvedFiles();
 		if (unresolved.length > 0 && !withMarkers) {
-			throw new WorkConflict(
+			throw new WorkConflictError(
 				unresolved,
 				(list, { isForUser, resume }) =>
 					`Nothing was applied, because conflicts are unresolved in ${list}. ` +
@@ -110,8 +115,9 @@ function apply(request: WorkRequest, { withMarkers = false }: WorkOptions): Prom
 			);
 		}
 		const outcome = await work.apply({ name, withMarkers });
-		if (outcome.conflict && !withMarkers) throw conflictError("apply", outcome.conflict, request, work.hasWorktree);
-		const where = work.root ? ` to ${work.root}` : " again";
+		if (outcome.conflict && !withMarkers)
+			throw createWorkConflictError("apply", outcome.conflict, request, work.hasWorktree);
+		const where = work.targetCheckout ? ` to ${work.targetCheckout}` : " again";
 		return [
 			`Applied the changes of ${name}${where}. Nothing was staged.`,
 			...outcomeLines(files, outcome, unresolved),
@@ -119,17 +125,18 @@ function apply(request: WorkRequest, { withMarkers = false }: WorkOptions): Prom
 	});
 }
 
-function undo(request: WorkRequest, { advice, withMarkers = false }: WorkOptions): Promise<string> {
+function undo(request: WorkRequest, { advice, withMarkers = false }: WorkActionOptions): Promise<string> {
 	const { handle: name } = request;
 	return withLockedWork(request, async (work, facts) => {
-		const files = await listChanges(work.inEffect());
-		if (!work.hasEffect()) {
+		const files = await listFileChanges(work.changesToUndo());
+		if (!work.hasAnythingToUndo()) {
 			const isNotInCheckout = facts.work !== undefined && facts.work !== "applied";
 			return `Nothing was undone. ${name} ${isNotInCheckout ? `has nothing in your files: its work is ${facts.work}.` : whyNoChanges(facts)}`;
 		}
 		const warnings = [...work.undoWarnings(), ...unrecordedChangeWarnings(facts)];
 		const outcome = await work.undo(withMarkers);
-		if (outcome.conflict && !withMarkers) throw conflictError("undo", outcome.conflict, request, work.hasWorktree);
+		if (outcome.conflict && !withMarkers)
+			throw createWorkConflictError("undo", outcome.conflict, request, work.hasWorktree);
 		return [
 			`Undid these changes of ${name}. ${advice.action("apply", request)} brings them back.`,
 			...outcomeLines(files, outcome),
@@ -138,7 +145,7 @@ function undo(request: WorkRequest, { advice, withMarkers = false }: WorkOptions
 	});
 }
 
-function discard(request: WorkRequest, { advice }: WorkOptions): Promise<string> {
+function discard(request: WorkRequest, { advice }: WorkActionOptions): Promise<string> {
 	const { handle: name } = request;
 	const facts = storedFacts(request);
 	if (!facts.worktree) {
@@ -150,39 +157,43 @@ function discard(request: WorkRequest, { advice }: WorkOptions): Promise<string>
 	}
 	return withLockedWork(request, async (work) => {
 		const { ignored = [], tip, isWhole } = await work.discard();
-		const lost = ignored.length > 0 ? ` It does not hold these ignored files: ${someOf(ignored, 10)}` : "";
+		const lost = ignored.length > 0 ? ` It does not hold these ignored files: ${joinFirstItems(ignored, 10)}` : "";
 		return `Removed the worktree and branch of ${name}. Commit ${tip} still holds ${isWhole ? "the work" : "only part of the work"}.${lost}`;
 	});
 }
 
-function outcomeLines(files: FileChange[], { conflict, followed = [] }: Attempt, unresolved: string[] = []): string[] {
+function outcomeLines(
+	files: FileChange[],
+	{ conflict, followed = [] }: ApplyOrUndoResult,
+	unresolved: string[] = [],
+): string[] {
 	const marked = [...new Set([...(conflict?.files ?? []), ...unresolved])];
-	const warning = `These have conflict markers, or the other version beside them: ${someOf(marked, 50)}`;
+	const warning = `These have conflict markers, or the other version beside them: ${joinFirstItems(marked, 50)}`;
 	return [
 		...(files.length > 0
-			? [`${totals(files)}:`, ...changeLines(files)]
+			? [`${formatChangeTotals(files)}:`, ...formatChangedFileLines(files)]
 			: ["They were only of folders and ignored files."]),
-		...(followed.length > 0 ? [`A rename was followed to: ${someOf(followed, 20)}`] : []),
+		...(followed.length > 0 ? [`A rename was followed to: ${joinFirstItems(followed, 20)}`] : []),
 		...(marked.length > 0 ? [warning] : []),
 	];
 }
 
-const unrecordedChangeWarnings = ({ notes }: Facts): string[] =>
-	notes.filter(({ topic }) => topic.startsWith(GAP_TOPIC)).map(({ text }) => text);
+const unrecordedChangeWarnings = ({ notes }: SavedRunFacts): string[] =>
+	notes.filter(({ topic }) => topic.startsWith(UNRECORDED_NOTE_TOPIC)).map(({ text }) => text);
 
-function whyNoChanges(facts: Facts): string {
+function whyNoChanges(facts: SavedRunFacts): string {
 	const { work, files, places, session, endedAt } = facts;
 	if (work === "discarded") return "has no changes left: its work was discarded.";
 	if (endedAt === undefined) return "has no recorded changes yet. Those of a command are recorded when it ends.";
 	if (places || session.isolated) return ["has no recorded changes.", ...unrecordedChangeWarnings(facts)].join("\n");
-	const edited = files.length > 0 ? ` It edited ${someOf(files, 10)}.` : "";
+	const edited = files.length > 0 ? ` It edited ${joinFirstItems(files, 10)}.` : "";
 	return `has no recorded changes: it wrote nothing, or ran with recording off.${edited}`;
 }
 
-function storedFacts({ sessionId, handle: name }: WorkRequest): Facts {
-	const { id } = requireSession(sessionId);
-	const stored = readRun(id);
-	if (stored) return restoreState(stored).facts;
+function storedFacts({ sessionId, handle: name }: WorkRequest): SavedRunFacts {
+	const { id } = requireStoredSession(sessionId);
+	const stored = readStoredRun(id);
+	if (stored) return restoreRunState(stored).facts;
 	const lost = existsSync(worktreePath(id))
 		? `Its work is in the worktree ${worktreePath(id)}, and may not be in your checkout. `
 		: "";
@@ -197,28 +208,28 @@ function storedFacts({ sessionId, handle: name }: WorkRequest): Facts {
  */
 async function withLockedWork(
 	request: WorkRequest,
-	act: (work: SessionWork, facts: Facts) => Promise<string>,
+	act: (work: SessionWork, facts: SavedRunFacts) => Promise<string>,
 ): Promise<string> {
 	const { sessionId } = storedFacts(request).session;
 	let related: string[] = [];
 	try {
-		return await amendRun(sessionId, async (facts, dispatch) => {
+		return await updateStoredRun(sessionId, async (facts, dispatch) => {
 			const dispatchAndRelay = (event: RunEvent): void => {
 				dispatch(event);
-				if (event.type === "recording") relayPlace(request.uplink, event.place);
+				if (event.type === "recording") relayRecordedDirectory(request.uplink, event.place);
 			};
-			const work = await SessionWork.take(facts, request.lineage, dispatchAndRelay);
+			const work = await SessionWork.openForUpdate(facts, request.lineage, dispatchAndRelay);
 			related = work.relatedSessions();
 			return act(work, facts);
 		});
 	} finally {
-		request.runs.reread(sessionId);
+		request.runs.reloadFromDisk(sessionId);
 		for (const other of related) {
 			// A related session that is running is locked, so this update fails. That run refreshes its own state when it
 			// ends.
-			await amendRun(other, (facts, dispatch) => SessionWork.restate(facts, dispatch)).then(
-				() => request.runs.reread(other),
-				(error: unknown) => debug(`updating the record of ${other}`, error),
+			await updateStoredRun(other, (facts, dispatch) => SessionWork.refreshWorkState(facts, dispatch)).then(
+				() => request.runs.reloadFromDisk(other),
+				(error: unknown) => logDebugError(`updating the record of ${other}`, error),
 			);
 		}
 	}

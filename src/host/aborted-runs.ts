@@ -3,22 +3,22 @@
  * turn before it announces a shutdown, so such a run is first saved as "stopped", as if the user had pressed Esc.
  */
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
-import { amendRun } from "../history/stored-runs.ts";
-import { ABORTED, HOST_LEFT } from "../runs/endings.ts";
+import { updateStoredRun } from "../history/stored-runs.ts";
+import { ENDING_HOST_LEFT, ENDING_TURN_ABORTED } from "../runs/endings.ts";
 import type { Run } from "../runs/run.ts";
-import { debug } from "../util/debug.ts";
-import { listOfJustAborted } from "../util/pi-workarounds.ts";
+import { logDebugError } from "../util/debug.ts";
+import { createRecentlyAbortedList } from "../util/pi-workarounds.ts";
 
 /** Remembers the runs that an aborted turn has just stopped, in case the abort proves to be part of a shutdown. */
-export class AbortedRuns {
+export class RecentlyAbortedRuns {
 	readonly #sessionIds: string[];
 
 	constructor(pi: ExtensionAPI) {
-		this.#sessionIds = listOfJustAborted(pi);
+		this.#sessionIds = createRecentlyAbortedList(pi);
 	}
 
-	noteEnd(run: Run): void {
-		if (run.state.facts.ending === ABORTED) this.#sessionIds.push(run.identity.sessionId);
+	addIfAborted(run: Run): void {
+		if (run.state.facts.ending === ENDING_TURN_ABORTED) this.#sessionIds.push(run.identity.sessionId);
 	}
 
 	/** At a shutdown, marks the runs that were just aborted as "interrupted", and resolves with their session IDs. */
@@ -34,7 +34,7 @@ export class AbortedRuns {
  * full) is only logged, because a "stopped" run can be resumed just as well.
  */
 function relabelAsInterrupted(sessionId: string): Promise<void> {
-	return amendRun(sessionId, ({ ending }, dispatch) => {
-		if (ending?.cause === ABORTED.cause) dispatch({ type: "relabelled", ending: HOST_LEFT });
-	}).catch((error: unknown) => debug(`marking ${sessionId} as interrupted`, error));
+	return updateStoredRun(sessionId, ({ ending }, dispatch) => {
+		if (ending?.cause === ENDING_TURN_ABORTED.cause) dispatch({ type: "relabelled", ending: ENDING_HOST_LEFT });
+	}).catch((error: unknown) => logDebugError(`marking ${sessionId} as interrupted`, error));
 }

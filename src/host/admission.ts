@@ -2,19 +2,19 @@
 import { existsSync } from "node:fs";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { Plan } from "../plan/plan.ts";
-import { initialState } from "../runs/initial-state.ts";
-import { recordOf, restoreState } from "../runs/record.ts";
-import type { Facts, RunState } from "../runs/state.ts";
+import { initialRunState } from "../runs/initial-state.ts";
+import { restoreRunState, runRecordOf } from "../runs/record.ts";
+import type { RunState, SavedRunFacts } from "../runs/state.ts";
 import { SessionWriter } from "../store/session-writer.ts";
-import { readRun } from "../store/sessions.ts";
-import { parseLine } from "../store/transcript.ts";
-import { attempt } from "../util/debug.ts";
+import { readStoredRun } from "../store/sessions.ts";
+import { parseTranscriptLine } from "../store/transcript.ts";
+import { tryOrLog } from "../util/debug.ts";
 
 /**
  * Locks a call's session, creates or reopens its transcript, and saves the run's first record. Throws if the session is
  * already running or cannot be written. A new session's files are deleted again after such a failure.
  */
-export function admit(
+export function admitCall(
 	plan: Plan,
 	ctx: ExtensionContext,
 	background: boolean,
@@ -22,11 +22,13 @@ export function admit(
 	const { sessionId } = plan.session;
 	const session = new SessionWriter(sessionId);
 	try {
-		const { earlier, repair } = plan.resumes ? reopenSession(session, plan, plan.resumes) : { earlier: undefined };
-		if (!plan.resumes) session.create(plan.launch.cwd, plan.forkedEntries);
+		const { earlier, repair } = plan.resumedTranscript
+			? reopenSession(session, plan, plan.resumedTranscript)
+			: { earlier: undefined };
+		if (!plan.resumedTranscript) session.create(plan.launch.cwd, plan.forkedEntries);
 
 		const file = ctx.sessionManager.getSessionFile();
-		const state = initialState(plan, {
+		const state = initialRunState(plan, {
 			host: {
 				sessionId: ctx.sessionManager.getSessionId(),
 				// If pi never writes the host's session file, the next pi session in this directory adopts the run. The path is
@@ -39,11 +41,11 @@ export function admit(
 			notes: repair ? [repair] : [],
 			now: Date.now(),
 		});
-		session.save(recordOf(state.facts));
-		if (earlier) session.forgetUnread(earlier.calledAt);
+		session.save(runRecordOf(state.facts));
+		if (earlier) session.deleteUnconfirmed(earlier.calledAt);
 		return { session, state };
 	} catch (error) {
-		if (!plan.resumes) attempt(`removing the session ${sessionId}`, () => session.delete());
+		if (!plan.resumedTranscript) tryOrLog(`removing the session ${sessionId}`, () => session.delete());
 		session.close();
 		throw error;
 	}
@@ -53,18 +55,22 @@ export function admit(
  * Reopens the transcript of a resumed session, and returns the facts of its previous call and any repair warning. The
  * record is read again under the lock, since another host may have run the session after this call was planned.
  */
-function reopenSession(session: SessionWriter, plan: Plan, transcript: string): { earlier?: Facts; repair?: string } {
-	const stored = readRun(plan.session.sessionId);
+function reopenSession(
+	session: SessionWriter,
+	plan: Plan,
+	transcript: string,
+): { earlier?: SavedRunFacts; repair?: string } {
+	const stored = readStoredRun(plan.session.sessionId);
 	if (!stored) return { repair: session.reopen(transcript, plan.launch.cwd) };
-	const { facts } = restoreState({ ...stored, holder: undefined });
+	const { facts } = restoreRunState({ ...stored, holder: undefined });
 	// After a host was killed, its child's unconfirmed entries are not in the transcript yet. The transcript is then
 	// intact if it has the parent of the first unconfirmed entry.
-	const firstUnconfirmed = parseLine(stored.unread?.lines[0] ?? "");
+	const firstUnconfirmed = parseTranscriptLine(stored.unread?.lines[0] ?? "");
 	const expected =
 		firstUnconfirmed && firstUnconfirmed.type !== "session"
 			? { entryId: firstUnconfirmed.parentId ?? undefined, turns: 0 }
 			: { entryId: facts.storedUpTo, turns: stored.record.turns };
 	const repair = session.reopen(transcript, plan.launch.cwd, expected);
-	const hasTask = session.absorbUnread(facts.calledAt).some((report) => report.type === "got_task");
+	const hasTask = session.importUnconfirmed(facts.calledAt).some((report) => report.type === "got_task");
 	return { earlier: hasTask ? { ...facts, pendingTask: undefined } : facts, repair };
 }

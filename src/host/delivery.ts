@@ -5,27 +5,27 @@
 
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { adviceForModel } from "../domain/advice.ts";
-import { isActive } from "../domain/status.ts";
+import { isRunActive } from "../domain/status.ts";
 import type { RunView } from "../domain/view.ts";
-import { storedResult } from "../history/stored-runs.ts";
+import { readStoredRunResult } from "../history/stored-runs.ts";
 import type { Uplink } from "../protocol/messages.ts";
-import type { Registry } from "../runs/registry.ts";
+import type { RunRegistry } from "../runs/registry.ts";
 import type { RunResult } from "../runs/result.ts";
 import type { Run } from "../runs/run.ts";
-import { attempt, debug } from "../util/debug.ts";
-import { writing } from "../util/files.ts";
+import { logDebugError, tryOrLog } from "../util/debug.ts";
+import { explainWriteErrors } from "../util/files.ts";
 import { once } from "../util/lazy.ts";
-import { onEndingSignal, whenIdle } from "../util/pi-workarounds.ts";
+import { onTerminationSignal, whenPiIsIdle } from "../util/pi-workarounds.ts";
 import { errorMessage } from "../util/text.ts";
-import { RESULT_MESSAGE } from "./entry-types.ts";
-import { HOST_SESSION } from "./host-session.ts";
-import { type Debt, openDebts, recordDebt } from "./owed-results.ts";
-import { reportOf, supersededText } from "./result-text.ts";
+import { RESULT_MESSAGE_TYPE } from "./entry-types.ts";
+import { HOST_SESSION_LABEL } from "./host-session.ts";
+import { listOwedResults, type OwedResult, recordOwedResult } from "./owed-results.ts";
+import { formatSupersededResultNotice, resultMessageOf } from "./result-text.ts";
 
-export class Delivery {
+export class ResultDelivery {
 	readonly #pi: ExtensionAPI;
 	readonly #ctx: ExtensionContext;
-	readonly #registry: Registry;
+	readonly #registry: RunRegistry;
 	readonly #uplink: Uplink | undefined;
 	/** The background runs whose result the host's model has not received yet. */
 	readonly #backgroundRuns = new Set<Run>();
@@ -35,7 +35,7 @@ export class Delivery {
 	#interruptWait: (() => void) | undefined;
 	#isClosing = false;
 
-	constructor(pi: ExtensionAPI, ctx: ExtensionContext, registry: Registry, uplink: Uplink | undefined) {
+	constructor(pi: ExtensionAPI, ctx: ExtensionContext, registry: RunRegistry, uplink: Uplink | undefined) {
 		this.#pi = pi;
 		this.#ctx = ctx;
 		this.#registry = registry;
@@ -43,7 +43,7 @@ export class Delivery {
 	}
 
 	/** The background runs, active or ended, whose result has not been sent to the host's model yet. */
-	get pending(): Run[] {
+	get undeliveredRuns(): Run[] {
 		return [...this.#backgroundRuns];
 	}
 
@@ -51,58 +51,58 @@ export class Delivery {
 	 * Arranges for a background run's result to be sent to the host's model when the run ends. Throws, without tracking
 	 * the run, if the host's session cannot be written.
 	 */
-	promise(run: Run): void {
-		writing(HOST_SESSION, () => recordDebt(this.#pi, run.view, true));
+	trackBackgroundResult(run: Run): void {
+		explainWriteErrors(HOST_SESSION_LABEL, () => recordOwedResult(this.#pi, run.view, true));
 		this.#subscribeToTurnEvents();
 		this.#retryAtEachPrompt();
 		this.#foregroundRuns.delete(run);
 		this.#backgroundRuns.add(run);
-		void run.ended.then(() => attempt("sending a result", () => this.#sendWhenIdle()));
+		void run.ended.then(() => tryOrLog("sending a result", () => this.#sendWhenIdle()));
 	}
 
 	/**
 	 * Records a foreground run's result as owed in the host's session. If the host is killed before the tool call
 	 * returns, the model is then still told about the run when the session is reopened.
 	 */
-	insure(run: Run): void {
+	trackForegroundResult(run: Run): void {
 		this.#foregroundRuns.add(run);
-		attempt("recording a result as owed", () => recordDebt(this.#pi, run.view, true));
+		tryOrLog("recording a result as owed", () => recordOwedResult(this.#pi, run.view, true));
 	}
 
 	/**
 	 * The results that the host's session records as owed, but whose runs this process is not tracking: those of a killed
 	 * host or of another pi, and those whose message could not be written.
 	 */
-	get owedByOthers(): Debt[] {
+	get untrackedOwedResults(): OwedResult[] {
 		const own = new Set([...this.#backgroundRuns, ...this.#foregroundRuns].map((run) => run.identity.sessionId));
-		return openDebts(this.#ctx, this.#uplink?.job?.forkedAt).filter(({ sessionId }) => !own.has(sessionId));
+		return listOwedResults(this.#ctx, this.#uplink?.job?.forkedAt).filter(({ sessionId }) => !own.has(sessionId));
 	}
 
 	/** Records that the model got a run's result some other way, such as from a tool call, so it is not sent again. */
-	markCollected({ sessionId, calledAt }: RunView): void {
+	markDelivered({ sessionId, calledAt }: RunView): void {
 		const isSameCall = ({ view }: Run): boolean => view.sessionId === sessionId && view.calledAt === calledAt;
 		const run = [...this.#backgroundRuns, ...this.#foregroundRuns].find(isSameCall);
-		const owed = run?.view ?? this.owedByOthers.find((other) => other.sessionId === sessionId);
+		const owed = run?.view ?? this.untrackedOwedResults.find((other) => other.sessionId === sessionId);
 		if (run) for (const runs of [this.#backgroundRuns, this.#foregroundRuns]) runs.delete(run);
 		if (owed) this.#recordAsDelivered(owed);
 	}
 
 	/** Adds a run's result to the host's conversation without starting a model turn. */
-	sendQuietly(result: RunResult): void {
-		this.markCollected(result.view);
-		attempt("sending a result", () => this.#sendResult(result, false));
+	sendWithoutNewTurn(result: RunResult): void {
+		this.markDelivered(result.view);
+		tryOrLog("sending a result", () => this.#sendResult(result, false));
 	}
 
 	/**
 	 * Reads from disk and sends the results that a killed host still owed, or whose message could not be written earlier.
 	 * Does not start a model turn.
 	 */
-	sendOwed(): void {
+	sendStoredResults(): void {
 		this.#retryAtEachPrompt();
-		for (const owed of this.owedByOthers) {
+		for (const owed of this.untrackedOwedResults) {
 			const view = this.#registry.find(owed.sessionId);
 			// The result of a run that is still active in another pi stays owed until that run has ended.
-			if (!view || !isActive(view)) this.#sendStoredResult(owed);
+			if (!view || !isRunActive(view)) this.#sendStoredResult(owed);
 		}
 	}
 
@@ -143,19 +143,19 @@ export class Delivery {
 	});
 
 	readonly #retryAtEachPrompt = once((): void => {
-		this.#pi.on("input", () => void (this.#ctx.isIdle() && this.sendOwed()));
+		this.#pi.on("input", () => void (this.#ctx.isIdle() && this.sendStoredResults()));
 	});
 
 	#sendWhenIdle(): void {
 		this.#stopWaitingForIdle?.();
 		if (this.#isClosing) return;
 		if (this.#ctx.isIdle()) this.#sendEndedResults(true);
-		else this.#stopWaitingForIdle = whenIdle(this.#ctx, () => this.#sendEndedResults(true));
+		else this.#stopWaitingForIdle = whenPiIsIdle(this.#ctx, () => this.#sendEndedResults(true));
 	}
 
 	/** Sends the result of every background run that has ended. Returns whether there was any such run. */
 	#sendEndedResults(triggerTurn: boolean): boolean {
-		const ready = this.pending.filter((run) => run.hasEnded);
+		const ready = this.undeliveredRuns.filter((run) => run.hasEnded);
 		for (const run of ready) {
 			this.#backgroundRuns.delete(run);
 			this.#sendResult(run.result, triggerTurn && run === ready.at(-1));
@@ -164,19 +164,20 @@ export class Delivery {
 	}
 
 	#sendResult(result: RunResult, triggerTurn: boolean): void {
-		const { text, details } = reportOf(result, adviceForModel(this.#pi));
+		const { text, details } = resultMessageOf(result, adviceForModel(this.#pi));
 		this.#send(text, { ...details, calledAt: result.view.calledAt }, triggerTurn);
 	}
 
-	#sendStoredResult({ sessionId, calledAt }: Debt): void {
+	#sendStoredResult({ sessionId, calledAt }: OwedResult): void {
 		const handle = this.#registry.identities().find((identity) => identity.sessionId === sessionId)?.handle;
 		try {
-			const result = storedResult(sessionId, handle);
-			const preface = calledAt === undefined || calledAt === result.view.calledAt ? "" : supersededText(result.view);
-			const { text, details } = reportOf(result, adviceForModel(this.#pi));
+			const result = readStoredRunResult(sessionId, handle);
+			const preface =
+				calledAt === undefined || calledAt === result.view.calledAt ? "" : formatSupersededResultNotice(result.view);
+			const { text, details } = resultMessageOf(result, adviceForModel(this.#pi));
 			this.#send(preface + text, { ...details, calledAt }, false);
 		} catch (error) {
-			debug(`reading the result of ${sessionId}`, error);
+			logDebugError(`reading the result of ${sessionId}`, error);
 			const text = `The result of subagent ${handle ?? sessionId} cannot be read. ${errorMessage(error)}`;
 			this.#send(text, { sessionId, calledAt }, false);
 		}
@@ -186,12 +187,12 @@ export class Delivery {
 	 * Adds a result message to the host's session. The `details` stored with the message mark the result as delivered. If
 	 * the message cannot be written, pi reports the error itself and the result stays owed.
 	 */
-	#send(text: string, details: Debt, triggerTurn: boolean): void {
+	#send(text: string, details: OwedResult, triggerTurn: boolean): void {
 		// A subagent that has already written its answer might reply to this result with only a short remark, which would
 		// then replace the answer.
 		const reminder = this.#uplink ? "Only your last message is returned, so make it your whole answer.\n" : "";
 		this.#pi.sendMessage(
-			{ customType: RESULT_MESSAGE, content: reminder + text, display: true, details },
+			{ customType: RESULT_MESSAGE_TYPE, content: reminder + text, display: true, details },
 			{ triggerTurn },
 		);
 	}
@@ -200,16 +201,16 @@ export class Delivery {
 	 * Records in the host's session that a result was delivered. A write error is only logged, because the model then
 	 * merely gets the result a second time, which does less harm than failing the current call.
 	 */
-	#recordAsDelivered(owed: Debt): void {
-		attempt("recording a result as delivered", () => recordDebt(this.#pi, owed, false));
+	#recordAsDelivered(owed: OwedResult): void {
+		tryOrLog("recording a result as delivered", () => recordOwedResult(this.#pi, owed, false));
 	}
 
 	async #waitForAnyBackgroundRun(): Promise<void> {
-		const { pending } = this;
+		const pending = this.undeliveredRuns;
 		if (pending.length === 0 || pending.some((run) => run.hasEnded)) return;
 		const interrupted = Promise.withResolvers<void>();
 		this.#interruptWait = () => interrupted.resolve();
-		const stopListening = onEndingSignal(this.#interruptWait);
+		const stopListening = onTerminationSignal(this.#interruptWait);
 		const next = Promise.race([interrupted.promise, ...pending.map((run) => run.ended)]);
 		await (this.#uplink?.waitFor("its subagents", next) ?? next);
 		stopListening();

@@ -4,10 +4,10 @@
  */
 
 /** The type of the session entry that maps a handle, such as `coder-1`, to a subagent's session ID. */
-export const HANDLE_ENTRY = "subagent-run";
+export const RUN_HANDLE_ENTRY_TYPE = "subagent-run";
 /** The type of the session entry that records whether the host's model has yet to receive a run's result. */
-export const OWED_ENTRY = "subagent-owed";
+export const OWED_RESULT_ENTRY_TYPE = "subagent-owed";
 /** The type of the message that gives the host's model the result of a run that no tool call is waiting for. */
-export const RESULT_MESSAGE = "subagent-result";
+export const RESULT_MESSAGE_TYPE = "subagent-result";
 /** The type of the message that tells the host's model what the user did, such as undoing a run's changes. */
-export const NOTE_MESSAGE = "subagent-note";
+export const USER_ACTION_MESSAGE_TYPE = "subagent-note";

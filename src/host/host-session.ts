@@ -5,16 +5,16 @@
 
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { z } from "zod";
-import { isSubagentUsage, SUBAGENT_USAGE } from "../domain/spending.ts";
-import { completeUsage, type Spending } from "../domain/usage.ts";
-import type { Identity } from "../domain/view.ts";
-import type { KnownSession } from "../runs/registry.ts";
+import { isSubagentUsageEntry, SUBAGENT_USAGE_KIND } from "../domain/spending.ts";
+import { type ModelSpending, normalizeUsage } from "../domain/usage.ts";
+import type { SessionIdentity } from "../domain/view.ts";
+import type { KnownSubagentSession } from "../runs/registry.ts";
 import { isSessionId } from "../store/locations.ts";
-import { writing } from "../util/files.ts";
-import { HANDLE_ENTRY } from "./entry-types.ts";
+import { explainWriteErrors } from "../util/files.ts";
+import { RUN_HANDLE_ENTRY_TYPE } from "./entry-types.ts";
 
 /** How error messages refer to the host's session file when it cannot be written. */
-export const HOST_SESSION = "the host's session";
+export const HOST_SESSION_LABEL = "the host's session";
 
 const identitySchema = z.object({
 	sessionId: z.string().refine(isSessionId),
@@ -22,8 +22,8 @@ const identitySchema = z.object({
 	parent: z.string().optional(),
 });
 
-export function recordHandle(pi: ExtensionAPI, identity: Identity): void {
-	writing(HOST_SESSION, () => pi.appendEntry(HANDLE_ENTRY, identity));
+export function saveRunHandle(pi: ExtensionAPI, identity: SessionIdentity): void {
+	explainWriteErrors(HOST_SESSION_LABEL, () => pi.appendEntry(RUN_HANDLE_ENTRY_TYPE, identity));
 }
 
 /**
@@ -31,9 +31,9 @@ export function recordHandle(pi: ExtensionAPI, identity: Identity): void {
  *
  * @param forkedAt If this pi is a forked subagent, the time of the fork. Entries up to then were copied from its host.
  */
-export function knownSessions(ctx: ExtensionContext, forkedAt = 0): KnownSession[] {
+export function readKnownSessions(ctx: ExtensionContext, forkedAt = 0): KnownSubagentSession[] {
 	return ctx.sessionManager.getEntries().flatMap((entry) => {
-		if (entry.type !== "custom" || entry.customType !== HANDLE_ENTRY) return [];
+		if (entry.type !== "custom" || entry.customType !== RUN_HANDLE_ENTRY_TYPE) return [];
 		const { data } = identitySchema.safeParse(entry.data);
 		return data ? { ...data, isInherited: Date.parse(entry.timestamp) <= forkedAt } : [];
 	});
@@ -43,11 +43,13 @@ export function knownSessions(ctx: ExtensionContext, forkedAt = 0): KnownSession
  * Adds the usage of one subagent model response to pi's total for the host's session. Usage is recorded as each
  * response arrives, and not with the run's result, so that it counts exactly once however the run ends.
  */
-export function recordSpending(pi: ExtensionAPI, handle: string, spending: Spending): void {
-	writing(HOST_SESSION, () => pi.appendUsage({ kind: SUBAGENT_USAGE, ...spending, note: handle }));
+export function recordSubagentSpending(pi: ExtensionAPI, handle: string, spending: ModelSpending): void {
+	explainWriteErrors(HOST_SESSION_LABEL, () =>
+		pi.appendUsage({ kind: SUBAGENT_USAGE_KIND, ...spending, note: handle }),
+	);
 }
 
-export function spentOnSubagents(ctx: ExtensionContext): number {
-	const entries = ctx.sessionManager.getEntries().filter(isSubagentUsage);
-	return entries.reduce((sum, { usage }) => sum + completeUsage(usage).cost.total, 0);
+export function totalSubagentCostUsd(ctx: ExtensionContext): number {
+	const entries = ctx.sessionManager.getEntries().filter(isSubagentUsageEntry);
+	return entries.reduce((sum, { usage }) => sum + normalizeUsage(usage).cost.total, 0);
 }

@@ -5,19 +5,19 @@
 
 import type { ExtensionAPI, ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
 import { isRecord } from "../util/text.ts";
-import { OWED_ENTRY, RESULT_MESSAGE } from "./entry-types.ts";
+import { OWED_RESULT_ENTRY_TYPE, RESULT_MESSAGE_TYPE } from "./entry-types.ts";
 
 /**
  * Identifies the call whose result the host's model has yet to receive. Entries written by version 0.1 have no
  * `calledAt`, and match any call of the session.
  */
-export interface Debt {
+export interface OwedResult {
 	sessionId: string;
 	calledAt?: number;
 }
 
-export function recordDebt(pi: ExtensionAPI, { sessionId, calledAt }: Debt, isOwed: boolean): void {
-	pi.appendEntry(OWED_ENTRY, { sessionId, calledAt, isOwed });
+export function recordOwedResult(pi: ExtensionAPI, { sessionId, calledAt }: OwedResult, isOwed: boolean): void {
+	pi.appendEntry(OWED_RESULT_ENTRY_TYPE, { sessionId, calledAt, isOwed });
 }
 
 /**
@@ -26,8 +26,8 @@ export function recordDebt(pi: ExtensionAPI, { sessionId, calledAt }: Debt, isOw
  *
  * @param forkedAt If this pi is a forked subagent, the time of the fork. Entries up to then were copied from its host.
  */
-export function openDebts(ctx: ExtensionContext, forkedAt = 0): Debt[] {
-	const owedBySession = new Map<string, Debt>();
+export function listOwedResults(ctx: ExtensionContext, forkedAt = 0): OwedResult[] {
+	const owedBySession = new Map<string, OwedResult>();
 	for (const entry of ctx.sessionManager.getEntries()) {
 		const data = owedResultDataOf(entry);
 		if (!isRecord(data) || typeof data.sessionId !== "string" || Date.parse(entry.timestamp) <= forkedAt) continue;
@@ -40,6 +40,6 @@ export function openDebts(ctx: ExtensionContext, forkedAt = 0): Debt[] {
 }
 
 function owedResultDataOf(entry: SessionEntry): unknown {
-	if (entry.type === "custom" && entry.customType === OWED_ENTRY) return entry.data;
-	return entry.type === "custom_message" && entry.customType === RESULT_MESSAGE ? entry.details : undefined;
+	if (entry.type === "custom" && entry.customType === OWED_RESULT_ENTRY_TYPE) return entry.data;
+	return entry.type === "custom_message" && entry.customType === RESULT_MESSAGE_TYPE ? entry.details : undefined;
 }

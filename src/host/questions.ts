@@ -6,16 +6,16 @@
 import { setTimeout as delay } from "node:timers/promises";
 import type { ExtensionContext, ExtensionUIDialogOptions } from "@earendil-works/pi-coding-agent";
 import pLimit from "p-limit";
-import type { Consent } from "../agents/agent.ts";
-import { AdvisedError } from "../domain/advice.ts";
-import { isActive } from "../domain/status.ts";
+import type { ConsentRequest } from "../agents/agent.ts";
+import { ErrorWithAdvice } from "../domain/advice.ts";
+import { isRunActive } from "../domain/status.ts";
 import { SHELL_TOOLS } from "../domain/tool-kinds.ts";
-import type { Question } from "../protocol/child-messages.ts";
-import type { Answer, Uplink } from "../protocol/messages.ts";
-import type { Registry } from "../runs/registry.ts";
-import { isApproved, rememberApproval } from "../store/approvals.ts";
-import { debug } from "../util/debug.ts";
-import { errorMessage, inert, oneLine } from "../util/text.ts";
+import type { QuestionForUser } from "../protocol/child-messages.ts";
+import type { Uplink, UserAnswer } from "../protocol/messages.ts";
+import type { RunRegistry } from "../runs/registry.ts";
+import { areCommandsApproved, rememberApproval } from "../store/approvals.ts";
+import { logDebugError } from "../util/debug.ts";
+import { errorMessage, oneLine, sanitizeForTerminal } from "../util/text.ts";
 
 /** How long the user must have stopped typing before a dialog opens, so that a stray key does not answer it. */
 const TYPING_PAUSE_MS = 800;
@@ -25,9 +25,9 @@ const TYPING_PAUSE_MS = 800;
 const DIALOG_PAGE = /(?:[^\n]{0,76}\n?){1,6}/g;
 const ALLOW_FOR_THIS_RUN = "Allow for this run";
 
-export class Questions {
+export class UserQuestionQueue {
 	readonly #ctx: ExtensionContext;
-	readonly #registry: Registry;
+	readonly #registry: RunRegistry;
 	readonly #uplink: Uplink | undefined;
 	readonly #oneAtATime = pLimit(1);
 	/**
@@ -37,7 +37,7 @@ export class Questions {
 	readonly #allowedForRun = new Set<string>();
 	#lastKeyAt = 0;
 
-	constructor(ctx: ExtensionContext, registry: Registry, uplink: Uplink | undefined) {
+	constructor(ctx: ExtensionContext, registry: RunRegistry, uplink: Uplink | undefined) {
 		this.#ctx = ctx;
 		this.#registry = registry;
 		this.#uplink = uplink;
@@ -48,7 +48,7 @@ export class Questions {
 	}
 
 	/** Asks the user a question. Never rejects: if the user cannot be asked, the answer's choice is `nobody`. */
-	async ask(question: Question, signal: AbortSignal | undefined): Promise<Answer> {
+	async ask(question: QuestionForUser, signal: AbortSignal | undefined): Promise<UserAnswer> {
 		if (this.#uplink) return this.#uplink.ask(question, signal);
 		try {
 			if (!this.#ctx.hasUI) return { choice: "nobody" };
@@ -59,7 +59,7 @@ export class Questions {
 				return this.#askPermission(question, signal);
 			});
 		} catch (error) {
-			debug("asking the person", error);
+			logDebugError("asking the person", error);
 			return { choice: "nobody", problem: `The user could not be asked: ${errorMessage(error)}` };
 		}
 	}
@@ -68,12 +68,12 @@ export class Questions {
 	 * Gets the user's consent to the commands in a project's agent file, and throws if consent is not given. Resolves
 	 * with a warning if the approval could not be saved for later runs.
 	 */
-	async requireConsent(consent: Consent, signal: AbortSignal | undefined): Promise<string | undefined> {
+	async requireConsent(consent: ConsentRequest, signal: AbortSignal | undefined): Promise<string | undefined> {
 		const { agent, path, commands } = consent;
-		if (isApproved(path, commands)) return undefined;
+		if (areCommandsApproved(path, commands)) return undefined;
 		const { choice, problem } = await this.ask({ kind: "consent", ...consent }, signal);
 		if (choice === "always" || choice === "once") return problem;
-		throw new AdvisedError(({ isForUser }) => {
+		throw new ErrorWithAdvice(({ isForUser }) => {
 			const who = isForUser ? "You" : "The user";
 			const next =
 				choice === "deny"
@@ -89,29 +89,29 @@ export class Questions {
 		if (left > 0) await delay(left).then(() => this.#untilTypingPauses());
 	}
 
-	async #askConsent({ agent, path, commands }: Consent, signal?: AbortSignal): Promise<Answer> {
+	async #askConsent({ agent, path, commands }: ConsentRequest, signal?: AbortSignal): Promise<UserAnswer> {
 		// The user may have approved the same commands for another call while this question was queued.
-		if (isApproved(path, commands)) return { choice: "always" };
+		if (areCommandsApproved(path, commands)) return { choice: "always" };
 		const { ui } = this.#ctx;
 		const title = `Let the project's agent "${agent}" run its own commands?`;
 		const message = `${path} runs these with no further question:\n\n${commands.join("\n")}\n\nYou are asked again if they change.`;
-		if (!(await ui.confirm(title, inert(message), { signal }))) return { choice: "deny" };
+		if (!(await ui.confirm(title, sanitizeForTerminal(message), { signal }))) return { choice: "deny" };
 		try {
 			rememberApproval(path, commands);
 			return { choice: "always" };
 		} catch (error) {
 			const problem = `The approval of "${agent}" holds for this run only, as it could not be saved: ${errorMessage(error)}`;
-			ui.notify(inert(problem), "warning");
+			ui.notify(sanitizeForTerminal(problem), "warning");
 			return { choice: "once", problem };
 		}
 	}
 
 	async #askPermission(
-		{ sessionId, tool, detail }: Extract<Question, { kind: "permission" }>,
+		{ sessionId, tool, detail }: Extract<QuestionForUser, { kind: "permission" }>,
 		signal?: AbortSignal,
-	): Promise<Answer> {
+	): Promise<UserAnswer> {
 		const view = this.#registry.find(sessionId);
-		if (!view || !isActive(view)) return { choice: "deny" };
+		if (!view || !isRunActive(view)) return { choice: "deny" };
 		const toolKey = JSON.stringify([sessionId, view.calledAt, tool]);
 		const commandKey = toolKey + detail;
 		if (this.#allowedForRun.has(toolKey) || this.#allowedForRun.has(commandKey)) return { choice: "always" };
@@ -123,7 +123,7 @@ export class Questions {
 		const choices = ["Deny", once, ...(SHELL_TOOLS.includes(tool) ? [command] : []), all, explain];
 		return this.#askWhileRunIsActive(sessionId, signal, async (options) => {
 			const title = `${view.handle} (${view.description}) wants to use ${name}:`;
-			const chosen = await this.#selectWithPaging(title, inert(detail), choices, options);
+			const chosen = await this.#selectWithPaging(title, sanitizeForTerminal(detail), choices, options);
 			if (chosen === explain) {
 				const reason = await this.#ctx.ui.input(`Tell ${view.handle} why, or what to do instead:`, "", options);
 				return { choice: "deny", text: reason?.trim() || undefined };
@@ -136,17 +136,17 @@ export class Questions {
 	}
 
 	async #showDialog(
-		{ sessionId, title, detail, choices }: Extract<Question, { kind: "dialog" }>,
+		{ sessionId, title, detail, choices }: Extract<QuestionForUser, { kind: "dialog" }>,
 		signal?: AbortSignal,
-	): Promise<Answer> {
+	): Promise<UserAnswer> {
 		const view = this.#registry.find(sessionId);
-		if (!view || !isActive(view)) return { choice: "deny" };
+		if (!view || !isRunActive(view)) return { choice: "deny" };
 		const heading = `An extension in ${view.handle} (${view.description}) asks:`;
 		const shown = choices?.map((choice) => oneLine(choice, 200));
 		const given = await this.#askWhileRunIsActive(sessionId, signal, (options) =>
 			shown
-				? this.#selectWithPaging(heading, inert(`${title}\n${detail}`), shown, options)
-				: this.#ctx.ui.input(`${heading} ${inert(title)}`, inert(detail), options),
+				? this.#selectWithPaging(heading, sanitizeForTerminal(`${title}\n${detail}`), shown, options)
+				: this.#ctx.ui.input(`${heading} ${sanitizeForTerminal(title)}`, sanitizeForTerminal(detail), options),
 		);
 		const text = shown ? choices?.[given === undefined ? -1 : shown.indexOf(given)] : given;
 		return { choice: text === undefined ? "deny" : "once", text };

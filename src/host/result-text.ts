@@ -1,23 +1,23 @@
 /** Formats a run's result: as text for the model or the user, as JSON for scripts, and as details for the terminal. */
 
 import type { AgentToolResult } from "@earendil-works/pi-agent-core";
-import type { Advice } from "../domain/advice.ts";
-import { isWaiting } from "../domain/changes.ts";
+import type { NextStepAdvice } from "../domain/advice.ts";
+import { isAwaitingApply } from "../domain/changes.ts";
 import type { JsonObject } from "../domain/job.ts";
-import { type Note, noteOf } from "../domain/note.ts";
-import type { Status } from "../domain/status.ts";
+import { type ResultNote, resultNoteOf } from "../domain/note.ts";
+import type { RunStatus } from "../domain/status.ts";
 import { elapsedMs, type RunView } from "../domain/view.ts";
-import { changeLines, totals } from "../history/change-text.ts";
-import { causeForUser } from "../runs/endings.ts";
+import { formatChangedFileLines, formatChangeTotals } from "../history/change-text.ts";
+import { rewordStopCauseForUser } from "../runs/endings.ts";
 import type { RunResult } from "../runs/result.ts";
-import { clip, oneLine, someOf } from "../util/text.ts";
-import { type UserWording, wordForBoth } from "./user-wording.ts";
+import { joinFirstItems, oneLine, truncateText } from "../util/text.ts";
+import { formatForModelAndUser, type LineReplacementsForUser } from "./user-wording.ts";
 
 /**
  * The data from which the terminal draws a run's result. It is stored in the host's session with every result, so its
  * size must stay small however much the run did.
  */
-export type Details = Pick<
+export type RunResultDetails = Pick<
 	RunView,
 	"sessionId" | "handle" | "agent" | "description" | "status" | "turns" | "costUsd" | "work"
 > & {
@@ -30,10 +30,10 @@ export type Details = Pick<
 	 * to the agent's answer, so that the user can compare the agent's claims with what happened.
 	 */
 	evidence?: { text: string; isGood: boolean };
-	userWording?: UserWording;
+	userWording?: LineReplacementsForUser;
 };
 
-const HEADLINES: Record<Exclude<Status, "queued" | "running" | "completed">, string> = {
+const HEADLINES: Record<Exclude<RunStatus, "queued" | "running" | "completed">, string> = {
 	needs_input: "needs input",
 	failed: "failed",
 	stopped: "was stopped",
@@ -45,9 +45,9 @@ const HEADLINES: Record<Exclude<Status, "queued" | "running" | "completed">, str
 const WORKTREE_ACTIONS = ["diff", "apply", "discard"];
 
 /** The last line of a result, which gives the session ID that resumes the run. */
-export const footer = (view: RunView): string => `[subagent session: ${view.sessionId}]`;
+export const formatSessionIdFooter = (view: RunView): string => `[subagent session: ${view.sessionId}]`;
 
-export function detailsOf(view: RunView): Details {
+export function runResultDetailsOf(view: RunView): RunResultDetails {
 	const { sessionId, handle, agent, description, status, turns, costUsd, work } = view;
 	const durationMs = elapsedMs(view);
 	return {
@@ -65,7 +65,7 @@ export function detailsOf(view: RunView): Details {
 	};
 }
 
-function evidenceOf({ notes, receipt }: RunResult): Details["evidence"] {
+function evidenceOf({ notes, receipt }: RunResult): RunResultDetails["evidence"] {
 	const verdicts = notes.filter(({ topic }) => topic.startsWith("check ")).map(({ text }) => text);
 	const notPassed = verdicts.find((text) => !text.endsWith("` passed."));
 	const verdict = notPassed ?? verdicts[0];
@@ -79,24 +79,30 @@ function evidenceOf({ notes, receipt }: RunResult): Details["evidence"] {
 }
 
 /** Formats a result's text for the model with `write`, and adds the details from which the terminal draws it. */
-function withDetails(result: RunResult, advice: Advice, write: typeof resultText): { text: string; details: Details } {
-	const { text, userWording } = wordForBoth((reader) => write(result, reader), advice);
-	return { text, details: { ...detailsOf(result.view), evidence: evidenceOf(result), userWording } };
+function withDetails(
+	result: RunResult,
+	advice: NextStepAdvice,
+	write: typeof resultText,
+): { text: string; details: RunResultDetails } {
+	const { text, userWording } = formatForModelAndUser((reader) => write(result, reader), advice);
+	return { text, details: { ...runResultDetailsOf(result.view), evidence: evidenceOf(result), userWording } };
 }
 
 /** The text and the terminal details of the message that delivers a result which no tool call is waiting for. */
-export const reportOf = (result: RunResult, advice: Advice): { text: string; details: Details } =>
-	withDetails(result, advice, reportText);
+export const resultMessageOf = (
+	result: RunResult,
+	advice: NextStepAdvice,
+): { text: string; details: RunResultDetails } => withDetails(result, advice, formatResultWithHeading);
 
-function resultText(result: RunResult, advice: Advice): string {
-	return `${resultBody(result, advice)}\n\n${footer(result.view)}`;
+function resultText(result: RunResult, advice: NextStepAdvice): string {
+	return `${resultBody(result, advice)}\n\n${formatSessionIdFooter(result.view)}`;
 }
 
 /**
  * Formats a result under a heading that names its run. The heading is needed when the result does not directly follow
  * the tool call that started the run.
  */
-export function reportText(result: RunResult, advice: Advice): string {
+export function formatResultWithHeading(result: RunResult, advice: NextStepAdvice): string {
 	const { handle, description, status } = result.view;
 	return `Subagent ${handle} (${description}): ${status}.\n\n${resultText(result, advice)}`;
 }
@@ -105,7 +111,7 @@ export function reportText(result: RunResult, advice: Advice): string {
  * The notice that precedes a result when another host has resumed the session, so that the stored result belongs to a
  * later call than the one that the model is waiting for.
  */
-export function supersededText({ handle }: RunView): string {
+export function formatSupersededResultNotice({ handle }: RunView): string {
 	return (
 		`Another host resumed ${handle} before it had reported here. Its result for your task is now only in its history; ` +
 		"resume it to ask. What follows is the result of that other call.\n\n"
@@ -113,7 +119,7 @@ export function supersededText({ handle }: RunView): string {
 }
 
 /** A run's result as JSON, for codemode scripts, script mode and the `subagent:end` event. */
-export function structuredContent(result: RunResult, advice: Advice): JsonObject {
+export function structuredResultOf(result: RunResult, advice: NextStepAdvice): JsonObject {
 	const { data, worktree, changes, view, receipt, status, cause } = result;
 	return {
 		// Scripts pass a completed run's answer on unchanged, so it gets no extra text. Any other output includes the
@@ -134,12 +140,12 @@ function receiptFields(receipt: Required<RunResult>["receipt"]): JsonObject {
 	return { ...(model && { model }), toolCalls, tokens, refusedCalls, ...(lastCommand && { lastCommand }), lastSteps };
 }
 
-export function endedResult(result: RunResult, advice: Advice): AgentToolResult<Details> {
+export function toolResultOfEndedRun(result: RunResult, advice: NextStepAdvice): AgentToolResult<RunResultDetails> {
 	const { text, details } = withDetails(result, advice, resultText);
 	return {
 		content: [{ type: "text", text }],
 		details,
-		structuredContent: structuredContent(result, advice),
+		structuredContent: structuredResultOf(result, advice),
 		isError: result.status !== "completed",
 	};
 }
@@ -148,14 +154,14 @@ export function endedResult(result: RunResult, advice: Advice): AgentToolResult<
  * The tool result that tells the model that a run continues in the background. `wasMoved` means that the user sent it
  * there.
  */
-export function backgroundResult(view: RunView, wasMoved: boolean): AgentToolResult<Details> {
+export function toolResultOfBackgroundRun(view: RunView, wasMoved: boolean): AgentToolResult<RunResultDetails> {
 	const how = wasMoved
 		? `The user moved ${view.handle} to the background.`
 		: `${view.handle} is ${view.status} in the background.`;
 	const text = `${how} Its result will arrive by itself; do not poll.`;
 	return {
-		content: [{ type: "text", text: `${text}\n\n${footer(view)}` }],
-		details: { ...detailsOf(view), userWording: [[text, `${view.handle} goes on in the background.`]] },
+		content: [{ type: "text", text: `${text}\n\n${formatSessionIdFooter(view)}` }],
+		details: { ...runResultDetailsOf(view), userWording: [[text, `${view.handle} goes on in the background.`]] },
 		structuredContent: commonJsonFields(view, text),
 	};
 }
@@ -165,12 +171,12 @@ function commonJsonFields({ sessionId, agent, status, costUsd, files }: RunView,
 }
 
 /** Formats a run's result without the answer of a completed run, which script mode prints separately on stdout. */
-export function remarksOf(result: RunResult, advice: Advice): string {
+export function formatResultWithoutAnswer(result: RunResult, advice: NextStepAdvice): string {
 	const body = result.status === "completed" ? runSummaryLines(result, advice).join("\n") : resultBody(result, advice);
-	return [body, footer(result.view)].filter(Boolean).join("\n");
+	return [body, formatSessionIdFooter(result.view)].filter(Boolean).join("\n");
 }
 
-function runSummaryLines(result: RunResult, advice: Advice): string[] {
+function runSummaryLines(result: RunResult, advice: NextStepAdvice): string[] {
 	const { notes, view } = result;
 	return [
 		...notes.slice(0, 20).map((note) => noteLine(note, advice)),
@@ -179,11 +185,11 @@ function runSummaryLines(result: RunResult, advice: Advice): string[] {
 	];
 }
 
-function noteLine({ text, nestedRun }: Note, advice: Advice): string {
-	return nestedRun ? `${text} Next: ${advice.actions(WORKTREE_ACTIONS, nestedRun)}.` : clip(text, 600);
+function noteLine({ text, nestedRun }: ResultNote, advice: NextStepAdvice): string {
+	return nestedRun ? `${text} Next: ${advice.actions(WORKTREE_ACTIONS, nestedRun)}.` : truncateText(text, 600);
 }
 
-function resultBody(result: RunResult, advice: Advice): string {
+function resultBody(result: RunResult, advice: NextStepAdvice): string {
 	const { status, cause, output, view, receipt } = result;
 	const about = runSummaryLines(result, advice);
 	if (status === "completed") return [about.join("\n"), output].filter(Boolean).join("\n\n");
@@ -194,12 +200,12 @@ function resultBody(result: RunResult, advice: Advice): string {
 		return `${[headline, ...about, next].join("\n")}\n\n${output}`;
 	}
 	const steps = receipt?.lastSteps.length ? [`Its last steps: ${receipt.lastSteps.join("; ")}`] : [];
-	const why = advice.isForUser ? causeForUser(cause ?? "") : (cause ?? "");
+	const why = advice.isForUser ? rewordStopCauseForUser(cause ?? "") : (cause ?? "");
 	const lines = [`${headline} ${why}`.trim(), ...about, ...steps, nextStep(result, advice)];
 	return [lines.join("\n"), output && `Partial output:\n${output}`].filter(Boolean).join("\n\n");
 }
 
-function changeSummaryLines({ view, worktree, changes }: RunResult, advice: Advice): string[] {
+function changeSummaryLines({ view, worktree, changes }: RunResult, advice: NextStepAdvice): string[] {
 	const inWorktree = worktree && `the worktree ${worktree.path} (branch ${worktree.branch})`;
 	if (!changes?.files.length || !(inWorktree || changes.patch)) {
 		if (inWorktree)
@@ -209,15 +215,15 @@ function changeSummaryLines({ view, worktree, changes }: RunResult, advice: Advi
 					: `Whatever it changed is not applied yet, and is in ${inWorktree}.`,
 			];
 		return view.files.length > 0 && changes?.files.length !== 0
-			? [clip(`Files edited: ${someOf(view.files, 30)}`, 1500)]
+			? [truncateText(`Files edited: ${joinFirstItems(view.files, 30)}`, 1500)]
 			: [];
 	}
 	const { work = "applied" } = view;
 	const state = work === "not applied" ? "not applied yet" : work;
 	const next = work === "applied" ? ["undo"] : worktree ? WORKTREE_ACTIONS : ["apply"];
 	return [
-		`Its changes are ${state}${inWorktree ? `, in ${inWorktree}` : ""}. ${totals(changes.files)}:`,
-		...changeLines(changes.files),
+		`Its changes are ${state}${inWorktree ? `, in ${inWorktree}` : ""}. ${formatChangeTotals(changes.files)}:`,
+		...formatChangedFileLines(changes.files),
 		...(changes.patch ? [`Patch: ${changes.patch}`] : []),
 		`${work === "applied" ? "To take them back" : "Next"}: ${advice.actions(next, view)}.`,
 	];
@@ -227,12 +233,12 @@ function changeSummaryLines({ view, worktree, changes }: RunResult, advice: Advi
  * A note for a parent run's result, saying that the changes of one of its nested runs are not applied. Once the changes
  * no longer wait to be applied, the note's text is empty, which withdraws the earlier note.
  */
-export function nestedWorkNote(handle: string, { sessionId, work }: RunView): Note {
-	const text = isWaiting(work) ? `The work of its subagent ${handle} is ${work}.` : "";
-	return { ...noteOf(text, `work of ${sessionId}`), nestedRun: { handle, sessionId } };
+export function noteOnUnappliedNestedWork(handle: string, { sessionId, work }: RunView): ResultNote {
+	const text = isAwaitingApply(work) ? `The work of its subagent ${handle} is ${work}.` : "";
+	return { ...resultNoteOf(text, `work of ${sessionId}`), nestedRun: { handle, sessionId } };
 }
 
-function nextStep({ status, task, view }: RunResult, advice: Advice): string {
+function nextStep({ status, task, view }: RunResult, advice: NextStepAdvice): string {
 	if (task === "lost") return "It never got the task. To try again, send the whole task again.";
 	if (task === "stored")
 		return `It never got the task, which is stored. To give it that task first, ${advice.resume(view)} say to go on.`;

@@ -4,22 +4,22 @@
  * events. The UI and the tools listen to the run registry's `change` events instead.
  */
 import { adviceForModel } from "../domain/advice.ts";
-import type { Identity, Span } from "../domain/view.ts";
+import type { SessionIdentity, TraceSpan } from "../domain/view.ts";
 import type { Plan } from "../plan/plan.ts";
-import type { ChildListener } from "../runs/conversation.ts";
+import type { ChildMessageListener } from "../runs/conversation.ts";
 import type { RunEvent } from "../runs/events.ts";
 import { Run } from "../runs/run.ts";
-import { SpanTimer } from "../runs/spans.ts";
+import { TraceSpanTimer } from "../runs/spans.ts";
 import type { RunState } from "../runs/state.ts";
 import type { SessionWriter } from "../store/session-writer.ts";
-import { getReadyToRecord } from "../workspace/shared.ts";
+import { preloadChangeRecorder } from "../workspace/shared-checkout.ts";
 import type { Workspace } from "../workspace/workspace.ts";
-import type { HostParts } from "./parts.ts";
-import { nestedWorkNote, structuredContent } from "./result-text.ts";
+import type { HostComponents } from "./components.ts";
+import { noteOnUnappliedNestedWork, structuredResultOf } from "./result-text.ts";
 
 /** A call that is ready to run: its session is locked and its task is saved to disk. */
 export interface AdmittedCall {
-	identity: Identity;
+	identity: SessionIdentity;
 	plan: Plan;
 	state: RunState;
 	session: SessionWriter;
@@ -30,17 +30,17 @@ export interface AdmittedCall {
 }
 
 /** Creates the `Run` for an admitted call, connects it to the host's components, and has the supervisor start it. */
-export function startWiredRun(host: HostParts, call: AdmittedCall): Run {
+export function startAdmittedRun(host: HostComponents, call: AdmittedCall): Run {
 	const { pi, uplink, runs, supervisor, delivery, questions, budget, trace, abortedRuns } = host;
 	const { identity, plan, session } = call;
 	const publicFields = { ...identity, agent: plan.session.agent, task: call.task };
-	const addSpan = (span: Span): void => (uplink ? uplink.send({ type: "span", span }) : trace.add(span));
-	const spans = new SpanTimer(identity.sessionId, addSpan);
+	const addSpan = (span: TraceSpan): void => (uplink ? uplink.send({ type: "span", span }) : trace.add(span));
+	const spans = new TraceSpanTimer(identity.sessionId, addSpan);
 	let hasAnnouncedEnd = false;
 
 	const onEvent = (event: RunEvent): void => {
 		spans.observe(event);
-		if (event.type === "child_assigned") getReadyToRecord(plan.job);
+		if (event.type === "child_assigned") preloadChangeRecorder(plan.job);
 		if (event.type === "edited") workspace.noteEdit(event.path);
 		if (!run.hasEnded) runs.update(run.view);
 		else if (!hasAnnouncedEnd) announceEnd();
@@ -48,23 +48,23 @@ export function startWiredRun(host: HostParts, call: AdmittedCall): Run {
 
 	const announceEnd = (): void => {
 		hasAnnouncedEnd = true;
-		abortedRuns.noteEnd(run);
+		abortedRuns.addIfAborted(run);
 		runs.endNested(identity.sessionId);
 		runs.update(run.view);
-		pi.events.emit("subagent:end", { ...publicFields, result: structuredContent(run.result, adviceForModel(pi)) });
+		pi.events.emit("subagent:end", { ...publicFields, result: structuredResultOf(run.result, adviceForModel(pi)) });
 		host.emit("end", run);
 	};
 
-	const listener: ChildListener = {
+	const listener: ChildMessageListener = {
 		onSpending(spending) {
-			budget.add(run, spending);
-			const cause = budget.exhausted();
-			if (cause) supervisor.limitAll(cause);
+			budget.addSpending(run, spending);
+			const cause = budget.whyExhausted();
+			if (cause) supervisor.notifyLimitReached(cause);
 		},
 		onQuestion: (question) => questions.ask(question, run.signal),
 		onNestedView(view) {
 			runs.updateNested(run.view, view);
-			run.dispatch({ type: "note", note: nestedWorkNote(runs.handleFor(view.sessionId, view.agent), view) });
+			run.dispatch({ type: "note", note: noteOnUnappliedNestedWork(runs.handleFor(view.sessionId, view.agent), view) });
 		},
 		onSpan: addSpan,
 	};
@@ -74,8 +74,8 @@ export function startWiredRun(host: HostParts, call: AdmittedCall): Run {
 	void supervisor.supervise(run, { plan, session, workspace, listener }, call.callId).then(() => spans.closeAll());
 	runs.update(run.view);
 	try {
-		if (run.view.background) delivery.promise(run);
-		else delivery.insure(run);
+		if (run.view.background) delivery.trackBackgroundResult(run);
+		else delivery.trackForegroundResult(run);
 	} catch (error) {
 		run.fail(error);
 	}

@@ -6,8 +6,8 @@
 import { existsSync, statSync } from "node:fs";
 import type { Socket } from "node:net";
 import { dirname, join } from "node:path";
-import { variable } from "../domain/environment.ts";
-import { attempt } from "../util/debug.ts";
+import { readEnvVariable } from "../domain/environment.ts";
+import { tryOrLog } from "../util/debug.ts";
 import { PACKAGE_ROOT, realPath } from "../util/paths.ts";
 import { parseBoolean } from "../util/text.ts";
 import { piCommand } from "./host-command.ts";
@@ -35,8 +35,9 @@ export class BlankProcess {
 	 * or if spawning fails.
 	 */
 	static start(): BlankProcess | undefined {
-		const isAllowed = parseBoolean(variable("PI_SUBAGENT_EARLY_START") ?? "true") && !variable("PI_SUBAGENT_COMMAND");
-		return attempt("starting a blank process", () => {
+		const isAllowed =
+			parseBoolean(readEnvVariable("PI_SUBAGENT_EARLY_START") ?? "true") && !readEnvVariable("PI_SUBAGENT_COMMAND");
+		return tryOrLog("starting a blank process", () => {
 			const [, cli] = isAllowed ? piCommand() : [];
 			const library = cli && join(dirname(realPath(cli)), "index.js");
 			return cli && library && existsSync(library) ? new BlankProcess([library, cli]) : undefined;
@@ -106,13 +107,13 @@ function startFingerprintOf(piFiles: string[]): string {
 let spare: { blank: BlankProcess; idleTimer: NodeJS.Timeout } | undefined;
 
 /** Makes sure that a usable spare process exists, and restarts the timer that discards it when it stays idle. */
-export function keepSpare(): void {
-	const blank = takeBlank();
-	if (blank) spare = { blank, idleTimer: setTimeout(dropSpare, SPARE_IDLE_MS).unref() };
+export function ensureSpareProcess(): void {
+	const blank = takeBlankProcess();
+	if (blank) spare = { blank, idleTimer: setTimeout(discardSpareProcess, SPARE_IDLE_MS).unref() };
 }
 
 /** Hands over the spare process if it is still usable, and otherwise starts a new blank process. */
-export function takeBlank(): BlankProcess | undefined {
+export function takeBlankProcess(): BlankProcess | undefined {
 	const blank = removeSpare();
 	if (blank?.isUsable) return blank;
 	void blank?.discard();
@@ -120,7 +121,7 @@ export function takeBlank(): BlankProcess | undefined {
 }
 
 /** Kills the spare process, if there is one, and resolves when it has exited. */
-export async function dropSpare(): Promise<void> {
+export async function discardSpareProcess(): Promise<void> {
 	await removeSpare()?.discard();
 }
 

@@ -1,8 +1,8 @@
 /** Parses the JSONL events on a child's stdout. The host reads only a few fields of them, to show live progress. */
 import { parseStreamingJson } from "@earendil-works/pi-ai";
 import { z } from "zod";
-import { UNCOMPILED } from "../domain/schemas.ts";
-import { parseRecord } from "../util/text.ts";
+import { ZOD_NO_JIT } from "../domain/schemas.ts";
+import { parseJsonObject } from "../util/text.ts";
 
 /** A progress event from a child's stdout, reduced to the fields that the host uses. */
 export type ChildEvent =
@@ -17,7 +17,7 @@ const LINE_FEED = 0x0a;
  * The longest line of a child's stdout that is parsed whole. pi's `agent_end` event repeats the entire run in one line,
  * so only the start of a longer line is kept, which bounds the host's memory.
  */
-export const MAX_LINE_BYTES = 256 * 1024;
+export const MAX_EVENT_LINE_BYTES = 256 * 1024;
 /**
  * How many bytes of an overlong event line are parsed. pi writes an event's type and IDs first, so the start of the
  * line identifies the event.
@@ -61,14 +61,14 @@ const EVENT_SCHEMAS = new Map<unknown, z.ZodType<ChildEvent>>(
  * Returns a function that takes chunks of a child's stdout, and calls `onEvent` for each event. Lines are split as
  * bytes at LF and decoded afterwards, so no multi-byte character is cut in two.
  */
-export function eventReader(onEvent: (event: ChildEvent) => void): (chunk: Buffer) => void {
+export function createChildEventReader(onEvent: (event: ChildEvent) => void): (chunk: Buffer) => void {
 	let pieces: Buffer[] = [];
 	let length = 0;
 	return (chunk) => {
 		for (let start = 0; start < chunk.length; ) {
 			const end = chunk.indexOf(LINE_FEED, start);
 			const piece = chunk.subarray(start, end === -1 ? undefined : end);
-			if (length < MAX_LINE_BYTES) pieces.push(piece);
+			if (length < MAX_EVENT_LINE_BYTES) pieces.push(piece);
 			length += piece.length;
 			if (end === -1) return;
 			const event = parseEvent(pieces, length);
@@ -86,8 +86,8 @@ export function eventReader(onEvent: (event: ChildEvent) => void): (chunk: Buffe
  */
 function parseEvent(pieces: Buffer[], length: number): ChildEvent | undefined {
 	const value =
-		length <= MAX_LINE_BYTES
-			? parseRecord(Buffer.concat(pieces).toString())
+		length <= MAX_EVENT_LINE_BYTES
+			? parseJsonObject(Buffer.concat(pieces).toString())
 			: parseStreamingJson<Record<string, unknown> | undefined>(Buffer.concat(pieces, HEAD_BYTES).toString());
-	return EVENT_SCHEMAS.get(value?.type)?.safeParse(value, UNCOMPILED).data;
+	return EVENT_SCHEMAS.get(value?.type)?.safeParse(value, ZOD_NO_JIT).data;
 }

@@ -3,7 +3,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { type Args, getPackageDir, parseArgs } from "@earendil-works/pi-coding-agent";
-import { variable } from "../domain/environment.ts";
+import { readEnvVariable } from "../domain/environment.ts";
 import { once } from "../util/lazy.ts";
 import { isInside, PACKAGE_ROOT, realPath, resolveUserPath } from "../util/paths.ts";
 
@@ -29,7 +29,7 @@ export const hostArguments: () => Args = once(() => parseArgs(isCompiled() || pi
  * Whether pi was started with `--subagent` and without a UI, as from a script. Its prompt is then a task for the
  * subagent, even if the prompt starts like a slash command.
  */
-export function isStartedForScript(): boolean {
+export function isScriptMode(): boolean {
 	const { unknownFlags, print, mode } = hostArguments();
 	const hasTerminal = !print && mode !== "json" && process.stdin.isTTY && process.stdout.isTTY;
 	return unknownFlags.has("subagent") && mode !== "rpc" && !hasTerminal;
@@ -39,7 +39,7 @@ export function isStartedForScript(): boolean {
  * Makes the value of a flag such as `-e` or `--skill` absolute, so that it works for a child in another directory. A
  * value that is not an existing path, such as the package source `npm:x`, is returned unchanged.
  */
-export function locateSource(source: string): string {
+export function resolvePathOrPackageSource(source: string): string {
 	const path = resolveUserPath(source, process.cwd());
 	return existsSync(path) ? path : source;
 }
@@ -48,7 +48,7 @@ export function locateSource(source: string): string {
  * The program and leading arguments that start pi: `PI_SUBAGENT_COMMAND` if it is set, and otherwise the host's own pi.
  */
 export function piCommand(): [string, ...string[]] {
-	const chosen = variable("PI_SUBAGENT_COMMAND");
+	const chosen = readEnvVariable("PI_SUBAGENT_COMMAND");
 	if (chosen !== undefined) {
 		const command = /[/\\]/.test(chosen) ? resolveUserPath(chosen, process.cwd()) : chosen;
 		// A JavaScript file is run with the host's Node, which is known to be new enough. Windows could not run the file by

@@ -6,17 +6,17 @@ import { chmodSync, constants, copyFileSync, existsSync, mkdirSync, writeFileSyn
 import { join } from "node:path";
 import type { ThinkingLevel } from "@earendil-works/pi-agent-core";
 import { CONFIG_DIR_NAME, getAgentDir } from "@earendil-works/pi-coding-agent";
-import { type ExtensionFlags, RUN_COMMAND, type SkillFlags } from "../domain/job.ts";
+import { BRIDGE_RUN_COMMAND, type ExtensionFlags, type SkillFlags } from "../domain/job.ts";
 import type { ModelRef } from "../domain/model.ts";
 import { isMcpTool, MCP_RESOURCE_TOOLS } from "../domain/tool-kinds.ts";
-import { patternForPi } from "../domain/tool-patterns.ts";
-import { ancestors, PACKAGE_ROOT } from "../util/paths.ts";
+import { toPiToolPattern } from "../domain/tool-patterns.ts";
+import { directoryAndAncestors, PACKAGE_ROOT } from "../util/paths.ts";
 import { hostArguments } from "./host-command.ts";
 
 /**
  * Everything that is fixed when a child process starts: its directory, its environment and the values of pi's flags.
  */
-export interface Launch {
+export interface LaunchSpec {
 	readonly sessionId: string;
 	readonly cwd: string;
 	readonly variables: Record<string, string>;
@@ -56,7 +56,7 @@ export interface ProjectExtension {
  * Returns pi's arguments for a child, and writes the prompt and history files that they name into the `scratch`
  * directory.
  */
-export function prepareChildArguments(launch: Launch, scratch: string): string[] {
+export function prepareChildArguments(launch: LaunchSpec, scratch: string): string[] {
 	mkdirSync(scratch, { recursive: true, mode: 0o700 });
 	return [
 		...["--mode", "json"],
@@ -78,7 +78,7 @@ export function prepareChildArguments(launch: Launch, scratch: string): string[]
 		]),
 		...inheritedArguments(launch),
 		...["--no-prompt-templates", "--no-themes"],
-		`/${RUN_COMMAND}`,
+		`/${BRIDGE_RUN_COMMAND}`,
 	];
 }
 
@@ -86,7 +86,7 @@ export function prepareChildArguments(launch: Launch, scratch: string): string[]
  * The files that a child's pi reads only at start-up, so that a child started early is stale if one of them changes.
  * The file of API keys is not among them, because pi reads that for each request.
  */
-export function filesPiReadsAtStart({ cwd, history }: Launch): string[] {
+export function filesPiReadsAtStart({ cwd, history }: LaunchSpec): string[] {
 	const pathsIn = (folders: string[], names: string): string[] =>
 		folders.flatMap((folder) => names.split(" ").map((name) => join(folder, name)));
 	return [
@@ -95,11 +95,11 @@ export function filesPiReadsAtStart({ cwd, history }: Launch): string[] {
 			[getAgentDir(), join(cwd, CONFIG_DIR_NAME)],
 			"settings.json models.json mcp.json SYSTEM.md APPEND_SYSTEM.md",
 		),
-		...pathsIn([getAgentDir(), ...ancestors(cwd)], "AGENTS.override.md AGENTS.md CLAUDE.md"),
+		...pathsIn([getAgentDir(), ...directoryAndAncestors(cwd)], "AGENTS.override.md AGENTS.md CLAUDE.md"),
 	];
 }
 
-function sessionArguments({ history, sessionId }: Launch, scratch: string): string[] {
+function sessionArguments({ history, sessionId }: LaunchSpec, scratch: string): string[] {
 	if (!history) return ["--no-session", "--session-id", sessionId];
 	// The child gets a scratch copy of the session file, because pi loads no history under `--no-session` and writes to
 	// any session file that it loads.
@@ -110,14 +110,14 @@ function sessionArguments({ history, sessionId }: Launch, scratch: string): stri
 	return ["--session", copy];
 }
 
-function promptArguments({ prompt, userPromptFile }: Launch, scratch: string): string[] {
+function promptArguments({ prompt, userPromptFile }: LaunchSpec, scratch: string): string[] {
 	if (prompt === "") return [];
 	const file = join(scratch, "prompt.md");
 	writeFileSync(file, prompt);
 	return repeatFlag("--append-system-prompt", userPromptFile ? [userPromptFile, file] : [file]);
 }
 
-function toolArguments({ tools, deniedTools }: Launch): string[] {
+function toolArguments({ tools, deniedTools }: LaunchSpec): string[] {
 	// pi's `--tools` keeps all MCP tools unless the list names one, so a list without any must exclude them explicitly.
 	const withoutMcp = tools !== undefined && !tools.some((tool) => isMcpTool(tool) || MCP_RESOURCE_TOOLS.includes(tool));
 	const denied = tools && !tools.some(isMcpTool) ? [...deniedTools, "mcp__*"] : deniedTools;
@@ -126,14 +126,14 @@ function toolArguments({ tools, deniedTools }: Launch): string[] {
 			? []
 			: tools.length === 0
 				? ["--no-tools"]
-				: ["--tools", tools.map(patternForPi).join(",")]),
+				: ["--tools", tools.map(toPiToolPattern).join(",")]),
 		...(denied.length > 0 ? ["--exclude-tools", denied.join(",")] : []),
 		...(withoutMcp ? ["--no-mcp"] : []),
 	];
 }
 
 /** The host's flags about extensions, MCP and context files, repeated because a child does not inherit any flag. */
-function inheritedArguments(launch: Launch): string[] {
+function inheritedArguments(launch: LaunchSpec): string[] {
 	const host = hostArguments();
 	const { sources, noExtensions, noMcp } = launch.extensionFlags;
 	return [

@@ -1,14 +1,14 @@
 /** The interfaces through which a run starts, watches and ends its child process. */
-import type { Channel } from "../protocol/channel.ts";
+import type { IpcChannel } from "../protocol/channel.ts";
 import type { HostMessage } from "../protocol/messages.ts";
 import type { ChildEvent } from "./events.ts";
-import type { Launch } from "./launch.ts";
+import type { LaunchSpec } from "./launch.ts";
 
 /**
  * How a child process ended: its exit code or signal and the end of its stderr, or the error that kept it from
  * starting.
  */
-export type Exit =
+export type ChildExit =
 	| { code: number | undefined; signal: string | undefined; stderr: string }
 	/** The child process could not be spawned. The error's message gives the cause and what to do about it. */
 	| { failedToStart: Error };
@@ -22,7 +22,7 @@ export interface StdoutListener {
 
 /** The host's view of a child: a pi subprocess that serves at most one run. */
 export interface Child {
-	readonly channel: Channel<HostMessage>;
+	readonly channel: IpcChannel<HostMessage>;
 	/** The random environment marks by which the child's processes are found: its ancestors' first, and its own last. */
 	readonly marks: string[];
 	readonly hasExited: boolean;
@@ -32,17 +32,17 @@ export interface Child {
 	/**
 	 * Ends the child and every process that it started. Resolves when they are gone and the child's output has been read.
 	 */
-	kill(): Promise<Exit>;
+	kill(): Promise<ChildExit>;
 	/**
 	 * Gives a child that has answered time to exit by itself, and then ends it. Also ends the processes that it left
 	 * running, unless `keepProcesses` is set.
 	 */
-	reap(keepProcesses: boolean): Promise<Exit>;
+	reap(keepProcesses: boolean): Promise<ChildExit>;
 }
 
 /** A process that is reserved for a run, and that loads pi while the run waits for its slot and its directory. */
 export interface ProcessReservation {
-	start(launch: Launch): Child;
+	start(launch: LaunchSpec): Child;
 	cancel(): Promise<void>;
 }
 
@@ -56,7 +56,7 @@ export interface Launcher {
 	 * Returns a string that identifies a launch and the files that pi reads at start-up. Two children that were started
 	 * with the same fingerprint are interchangeable.
 	 */
-	fingerprint(launch: Launch): string;
+	fingerprint(launch: LaunchSpec): string;
 	/** Ends the launcher's spare process, and stops it from starting another. */
 	close(): Promise<void>;
 }

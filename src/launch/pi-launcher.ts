@@ -2,12 +2,12 @@
  * Starts a separate pi process for each child: from a preloaded blank process if possible, and otherwise from scratch.
  */
 import { statSync } from "node:fs";
-import { removeScratch, scratchDirectory } from "../processes/marks.ts";
-import { attempt } from "../util/debug.ts";
-import { writing } from "../util/files.ts";
-import { type BlankProcess, dropSpare, keepSpare, takeBlank } from "./blank.ts";
+import { removeScratchDirectory, scratchDirectory } from "../processes/marks.ts";
+import { tryOrLog } from "../util/debug.ts";
+import { explainWriteErrors } from "../util/files.ts";
+import { type BlankProcess, discardSpareProcess, ensureSpareProcess, takeBlankProcess } from "./blank.ts";
 import { piCommandWithCachedKeys } from "./host-command.ts";
-import { filesPiReadsAtStart, type Launch, prepareChildArguments } from "./launch.ts";
+import { filesPiReadsAtStart, type LaunchSpec, prepareChildArguments } from "./launch.ts";
 import type { Launcher, ProcessReservation } from "./launcher.ts";
 import { PiProcess } from "./pi-process.ts";
 import { type MarkedSubprocess, newChildMarks, spawnWithMarks } from "./spawn.ts";
@@ -30,7 +30,7 @@ export class PiLauncher implements Launcher {
 	}
 
 	reserve(): ProcessReservation {
-		const blank = takeBlank();
+		const blank = takeBlankProcess();
 		const reservation: ProcessReservation = {
 			start: (launch) => {
 				this.#reservations.delete(reservation);
@@ -48,9 +48,9 @@ export class PiLauncher implements Launcher {
 		return reservation;
 	}
 
-	fingerprint(launch: Launch): string {
+	fingerprint(launch: LaunchSpec): string {
 		const files = filesPiReadsAtStart(launch).map((path) =>
-			attempt(`looking at ${path}`, () => statSync(path, { throwIfNoEntry: false })),
+			tryOrLog(`looking at ${path}`, () => statSync(path, { throwIfNoEntry: false })),
 		);
 		return JSON.stringify([launch, files.map((file) => [file?.size, file?.mtimeMs])]);
 	}
@@ -58,7 +58,7 @@ export class PiLauncher implements Launcher {
 	close(): Promise<void> {
 		this.#keepsSpare = false;
 		clearTimeout(this.#spareTimer);
-		return dropSpare();
+		return discardSpareProcess();
 	}
 
 	/**
@@ -67,21 +67,23 @@ export class PiLauncher implements Launcher {
 	#scheduleSpare(delayMs: number): void {
 		clearTimeout(this.#spareTimer);
 		if (this.#keepsSpare)
-			this.#spareTimer = setTimeout(() => this.#reservations.size === 0 && keepSpare(), delayMs).unref();
+			this.#spareTimer = setTimeout(() => this.#reservations.size === 0 && ensureSpareProcess(), delayMs).unref();
 	}
 }
 
-function spawnPi(launch: Launch, reserved: BlankProcess | undefined): MarkedSubprocess {
+function spawnPi(launch: LaunchSpec, reserved: BlankProcess | undefined): MarkedSubprocess {
 	const blank = reserved?.isUsable ? reserved : void reserved?.discard();
 	const marks = blank?.marks ?? newChildMarks();
 	try {
-		const args = writing("its temporary files", () => prepareChildArguments(launch, scratchDirectory(marks)));
+		const args = explainWriteErrors("its temporary files", () =>
+			prepareChildArguments(launch, scratchDirectory(marks)),
+		);
 		const { command, variables: keyVariables } = piCommandWithCachedKeys(launch.commandKeys);
 		const spawnOptions = { cwd: launch.cwd, variables: { ...launch.variables, ...keyVariables } };
 		return blank?.becomeChild({ args, ...spawnOptions }) ?? spawnWithMarks([...command, ...args], marks, spawnOptions);
 	} catch (error) {
 		void blank?.discard();
-		removeScratch(marks);
+		removeScratchDirectory(marks);
 		throw error;
 	}
 }

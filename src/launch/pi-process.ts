@@ -1,17 +1,17 @@
 /** Manages one pi subprocess: reads its output, and ends it together with every process that it started. */
 import { setTimeout as delay } from "node:timers/promises";
-import { variable } from "../domain/environment.ts";
-import { killTree } from "../processes/kill-tree.ts";
-import { removeScratch } from "../processes/marks.ts";
-import { descendantsOf, GIVE_UP_AFTER_MS, KILL_AFTER_MS, sweep } from "../processes/sweep.ts";
-import { Channel } from "../protocol/channel.ts";
+import { readEnvVariable } from "../domain/environment.ts";
+import { killProcessTree } from "../processes/kill-tree.ts";
+import { removeScratchDirectory } from "../processes/marks.ts";
+import { descendantProcessesOf, MAX_EXIT_WAIT_MS, SIGKILL_AFTER_MS, sweepRunProcesses } from "../processes/sweep.ts";
+import { IpcChannel } from "../protocol/channel.ts";
 import type { HostMessage } from "../protocol/messages.ts";
-import { adviceOnShortage } from "../util/files.ts";
+import { adviceForResourceError } from "../util/files.ts";
 import { errorMessage } from "../util/text.ts";
-import { atMost } from "../util/waiting.ts";
-import { eventReader } from "./events.ts";
-import type { Child, Exit, StdoutListener } from "./launcher.ts";
-import { tidyPlaceholders } from "./placeholders.ts";
+import { awaitWithTimeout } from "../util/waiting.ts";
+import { createChildEventReader } from "./events.ts";
+import type { Child, ChildExit, StdoutListener } from "./launcher.ts";
+import { removeStalePlaceholders } from "./placeholders.ts";
 import type { MarkedSubprocess } from "./spawn.ts";
 
 /**
@@ -28,7 +28,7 @@ const STDERR_KEPT = 4000;
 
 /** A running pi subprocess, with its IPC channel, its stdout events and its clean-up. */
 export class PiProcess implements Child {
-	readonly channel: Channel<HostMessage>;
+	readonly channel: IpcChannel<HostMessage>;
 	readonly exited: Promise<void>;
 	hasExited = false;
 	readonly marks: string[];
@@ -36,21 +36,21 @@ export class PiProcess implements Child {
 	readonly #process: MarkedSubprocess["subprocess"];
 	#listener: StdoutListener | undefined;
 	#stderr = "";
-	#ended: Promise<Exit> | undefined;
+	#ended: Promise<ChildExit> | undefined;
 
 	constructor({ subprocess, command, marks }: MarkedSubprocess) {
 		this.#process = subprocess;
 		this.#command = command;
 		this.marks = marks;
 		const { nodeChildProcess, stdout, stderr } = this.#process;
-		this.channel = new Channel(nodeChildProcess);
+		this.channel = new IpcChannel(nodeChildProcess);
 		// `exited` listens for Node's `exit` event, because execa's promise also waits for the pipes to close, and a
 		// process that the child left behind may hold them open.
 		const exit = new Promise((resolve) => nodeChildProcess.once("exit", resolve));
 		this.exited = Promise.race([exit, this.#process]).then(() => {
 			this.hasExited = true;
 		});
-		const read = eventReader((event) => this.#listener?.onEvent(event));
+		const read = createChildEventReader((event) => this.#listener?.onEvent(event));
 		stdout.on("data", (chunk: Buffer) => {
 			this.#listener?.onOutput();
 			read(chunk);
@@ -64,13 +64,13 @@ export class PiProcess implements Child {
 		this.#listener = listener;
 	}
 
-	kill(): Promise<Exit> {
+	kill(): Promise<ChildExit> {
 		this.#ended ??= this.#endWithAllProcesses().then(() => this.#release());
 		return this.#ended;
 	}
 
-	reap(keepProcesses: boolean): Promise<Exit> {
-		this.#ended ??= atMost(EXIT_GRACE_MS, this.exited)
+	reap(keepProcesses: boolean): Promise<ChildExit> {
+		this.#ended ??= awaitWithTimeout(EXIT_GRACE_MS, this.exited)
 			.then(() => (keepProcesses ? this.#endChildOnly() : this.#endWithAllProcesses()))
 			.then(() => this.#release());
 		return this.#ended;
@@ -79,11 +79,11 @@ export class PiProcess implements Child {
 	async #endWithAllProcesses(): Promise<void> {
 		const root = (): number | undefined => (this.hasExited ? undefined : this.#process.pid);
 		const [pid, mark = ""] = [root(), this.marks.at(-1)];
-		const known = pid === undefined ? [] : descendantsOf(pid, mark);
-		const isTreeSignalled = pid !== undefined && known?.length !== 0 && (await killTree(pid));
+		const known = pid === undefined ? [] : descendantProcessesOf(pid, mark);
+		const isTreeSignalled = pid !== undefined && known?.length !== 0 && (await killProcessTree(pid));
 		const childIsGone = isTreeSignalled ? this.#killAfterGrace() : this.#endChildOnly();
 		// Processes that have left the child's process tree, such as daemons, are found by the mark in their environment.
-		for (const pause of sweep({ mark, root, known, warned: isTreeSignalled ? known : [] })) {
+		for (const pause of sweepRunProcesses({ mark, root, known, alreadySignalled: isTreeSignalled ? known : [] })) {
 			await delay(pause);
 		}
 		await childIsGone;
@@ -92,32 +92,33 @@ export class PiProcess implements Child {
 	/** Ends the child but not its descendants. execa sends SIGTERM, and SIGKILL later if the child is still alive. */
 	async #endChildOnly(): Promise<void> {
 		if (!this.hasExited) this.#process.kill();
-		await atMost(GIVE_UP_AFTER_MS, this.exited);
+		await awaitWithTimeout(MAX_EXIT_WAIT_MS, this.exited);
 	}
 
 	async #killAfterGrace(): Promise<void> {
-		await atMost(KILL_AFTER_MS, this.exited);
+		await awaitWithTimeout(SIGKILL_AFTER_MS, this.exited);
 		if (!this.hasExited) this.#process.kill("SIGKILL");
-		await atMost(GIVE_UP_AFTER_MS - KILL_AFTER_MS, this.exited);
+		await awaitWithTimeout(MAX_EXIT_WAIT_MS - SIGKILL_AFTER_MS, this.exited);
 	}
 
 	/** Closes the ended child's pipes, removes its temporary files, and returns how it exited. */
-	async #release(): Promise<Exit> {
+	async #release(): Promise<ChildExit> {
 		const { nodeChildProcess, stdout, stderr, pid } = this.#process;
-		await atMost(DRAIN_MS, this.#process);
+		await awaitWithTimeout(DRAIN_MS, this.#process);
 		stdout.destroy();
 		stderr.destroy();
 		if (nodeChildProcess.connected) nodeChildProcess.disconnect();
 		nodeChildProcess.unref();
-		removeScratch(this.marks);
-		tidyPlaceholders();
+		removeScratchDirectory(this.marks);
+		removeStalePlaceholders();
 		if (pid === undefined) return { failedToStart: this.#startErrorOf(await this.#process) };
 		const { exitCode, signalCode } = nodeChildProcess;
 		return { code: exitCode ?? undefined, signal: signalCode ?? undefined, stderr: this.#stderr };
 	}
 
 	#startErrorOf({ cause }: { cause?: unknown }): Error {
-		const advice = adviceOnShortage(cause) ?? (variable("PI_SUBAGENT_COMMAND") && "Check PI_SUBAGENT_COMMAND");
+		const advice =
+			adviceForResourceError(cause) ?? (readEnvVariable("PI_SUBAGENT_COMMAND") && "Check PI_SUBAGENT_COMMAND");
 		return new Error(`Could not start ${this.#command}: ${errorMessage(cause)}.${advice ? ` ${advice}.` : ""}`, {
 			cause,
 		});

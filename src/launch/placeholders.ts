@@ -8,7 +8,7 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, rmdirSync, rmSync, wr
 import { dirname, join, resolve } from "node:path";
 import { getAgentDir } from "@earendil-works/pi-coding-agent";
 import { isProcessAlive, ownProcessIdentity } from "../processes/liveness.ts";
-import { attempt } from "../util/debug.ts";
+import { tryOrLog } from "../util/debug.ts";
 
 /** One process's claim on a sandbox placeholder: `file` records the claim, and `placeholder` is the empty directory. */
 export interface PlaceholderClaim {
@@ -31,7 +31,7 @@ export function claimSandboxPlaceholders(paths: string[]): PlaceholderClaim[] {
 		mkdirSync(folder, { recursive: true, mode: 0o700 });
 		writeFileSync(file, placeholder);
 		// A failure to create the placeholder is harmless, because the sandboxed agent could not create that path either.
-		attempt(`making ${placeholder}`, () => mkdirSync(placeholder, { recursive: true }));
+		tryOrLog(`making ${placeholder}`, () => mkdirSync(placeholder, { recursive: true }));
 		return { file, placeholder };
 	});
 }
@@ -40,14 +40,14 @@ export function claimSandboxPlaceholders(paths: string[]): PlaceholderClaim[] {
  * Removes the placeholder claims of dead processes, and each placeholder that then has no claim left. A placeholder
  * directory that is not empty is kept.
  */
-export function tidyPlaceholders(): void {
+export function removeStalePlaceholders(): void {
 	const directory = claimsDirectory();
 	if (!existsSync(directory)) return;
-	const names = attempt("listing placeholders", () => readdirSync(directory, { recursive: true, encoding: "utf8" }));
+	const names = tryOrLog("listing placeholders", () => readdirSync(directory, { recursive: true, encoding: "utf8" }));
 	for (const name of names ?? []) {
 		const [, pid, started = ""] = /[/\\](\d+)\.(\w+)$/.exec(name) ?? [];
 		if (!pid || isProcessAlive({ ...ownProcessIdentity(), pid: Number(pid), started }, Date.now())) continue;
-		attempt("removing a placeholder", () => {
+		tryOrLog("removing a placeholder", () => {
 			const file = join(directory, name);
 			const placeholder = readFileSync(file, "utf8");
 			rmSync(file);

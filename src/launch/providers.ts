@@ -5,9 +5,9 @@
 import { once } from "node:events";
 import { join } from "node:path";
 import { z } from "zod";
-import type { Registration } from "../domain/job.ts";
+import type { ProviderRegistration } from "../domain/job.ts";
 import { PACKAGE_ROOT } from "../util/paths.ts";
-import { atMost } from "../util/waiting.ts";
+import { awaitWithTimeout } from "../util/waiting.ts";
 import { piCommandWithCachedKeys } from "./host-command.ts";
 import { PiProcess } from "./pi-process.ts";
 import { newChildMarks, spawnWithMarks } from "./spawn.ts";
@@ -19,13 +19,17 @@ const replySchema = z.array(z.tuple([z.string(), z.string()]));
  * The probe results, cached by the JSON of the list of extension paths. `/reload` clears the cache by reloading this
  * module.
  */
-const cachedProbes = new Map<string, Promise<Registration[]>>();
+const cachedProbes = new Map<string, Promise<ProviderRegistration[]>>();
 
 /**
  * Resolves with a `[provider, extension path]` pair for each model provider that the extensions register.
  * @param keys The API keys that the host got from key commands, so that the probe's pi does not run those again.
  */
-export function providersIn(extensions: string[], cwd: string, keys: Record<string, string>): Promise<Registration[]> {
+export function probeExtensionProviders(
+	extensions: string[],
+	cwd: string,
+	keys: Record<string, string>,
+): Promise<ProviderRegistration[]> {
 	const extensionsJson = JSON.stringify(extensions);
 	const probing = cachedProbes.get(extensionsJson) ?? runProbe(extensionsJson, cwd, keys);
 	cachedProbes.set(extensionsJson, probing);
@@ -33,7 +37,11 @@ export function providersIn(extensions: string[], cwd: string, keys: Record<stri
 	return probing;
 }
 
-async function runProbe(extensionsJson: string, cwd: string, keys: Record<string, string>): Promise<Registration[]> {
+async function runProbe(
+	extensionsJson: string,
+	cwd: string,
+	keys: Record<string, string>,
+): Promise<ProviderRegistration[]> {
 	const probe = join(PACKAGE_ROOT, "src", "launch", "provider-probe.ts");
 	const args = ["--mode", "json", "--no-session", "--no-approve", "--no-extensions", "-e", probe];
 	const { command, variables } = piCommandWithCachedKeys(keys);
@@ -46,7 +54,7 @@ async function runProbe(extensionsJson: string, cwd: string, keys: Record<string
 	const replied = once(spawned.subprocess.nodeChildProcess, "message").then(([message]) => {
 		reply = message;
 	});
-	await atMost(PROBE_TIMEOUT_MS, Promise.race([replied.catch(() => {}), child.exited]));
+	await awaitWithTimeout(PROBE_TIMEOUT_MS, Promise.race([replied.catch(() => {}), child.exited]));
 	const exit = await child.kill();
 	const { data } = replySchema.safeParse(reply);
 	if (data) return data;

@@ -5,12 +5,12 @@ import { delimiter, join } from "node:path";
 import type { SandboxRuntimeConfig } from "@anthropic-ai/sandbox-runtime";
 import { getAgentDir } from "@earendil-works/pi-coding-agent";
 import { execa } from "execa";
-import { secretPaths } from "../domain/protected-paths.ts";
-import type { Network } from "../domain/sandbox.ts";
-import { removeScratch, scratchDirectory } from "../processes/marks.ts";
-import { attempt } from "../util/debug.ts";
+import { credentialPaths } from "../domain/protected-paths.ts";
+import type { NetworkAccess } from "../domain/sandbox.ts";
+import { removeScratchDirectory, scratchDirectory } from "../processes/marks.ts";
+import { tryOrLog } from "../util/debug.ts";
 import { isInside, PACKAGE_ROOT, realPath } from "../util/paths.ts";
-import { pickVariables, quoteForShell } from "../util/posix.ts";
+import { pickEnvVariables, quoteForShell } from "../util/posix.ts";
 import { oneLine } from "../util/text.ts";
 import type { PlaceholderClaim } from "./placeholders.ts";
 import { newChildMarks } from "./spawn.ts";
@@ -38,7 +38,7 @@ export interface SandboxOptions {
 	readable: string[];
 	/** The paths inside `writable` that the sandboxed command may not write. */
 	readOnly: string[];
-	network: Network;
+	network: NetworkAccess;
 	/** The placeholder claims that the sandbox process releases when it exits. */
 	claims: PlaceholderClaim[];
 }
@@ -58,7 +58,7 @@ export function prepareSandboxCommand(command: string, sandbox: SandboxOptions):
 	for (const folder of [empty, temporary]) mkdirSync(folder, { recursive: true, mode: 0o700 });
 	const literalPaths = (paths: string[]): { path: string; literal: true }[] =>
 		paths.map((path) => ({ path, literal: true }));
-	const secrets = secretPaths();
+	const secrets = credentialPaths();
 	const isLinux = process.platform === "linux";
 	// The sandbox runtime mounts an `allowRead` directory read-only on top of a writable directory inside it. Adding the
 	// writable directory to `denyRead` makes the runtime mount it again afterwards, so that it stays writable.
@@ -69,7 +69,7 @@ export function prepareSandboxCommand(command: string, sandbox: SandboxOptions):
 	const hiddenDirectories = secrets.filter(
 		(path) =>
 			isLinux &&
-			attempt(`looking at ${path}`, () => statSync(path, { throwIfNoEntry: false }))?.isDirectory() &&
+			tryOrLog(`looking at ${path}`, () => statSync(path, { throwIfNoEntry: false }))?.isDirectory() &&
 			!secrets.some((other) => other !== path && isInside(path, other)),
 	);
 	const config = {
@@ -84,7 +84,7 @@ export function prepareSandboxCommand(command: string, sandbox: SandboxOptions):
 	} satisfies Partial<Record<keyof SandboxRuntimeConfig, unknown>>;
 	const PATH = [join(getAgentDir(), "bin"), process.env.PATH].join(delimiter);
 	const environment = {
-		...pickVariables(network === true ? `${PASSED_VARIABLES} ${PROXY_VARIABLES}` : PASSED_VARIABLES),
+		...pickEnvVariables(network === true ? `${PASSED_VARIABLES} ${PROXY_VARIABLES}` : PASSED_VARIABLES),
 		PATH,
 	};
 	const assignments = Object.entries(sandboxVariables(temporary, network)).map(([name, value]) =>
@@ -107,7 +107,7 @@ export function prepareSandboxCommand(command: string, sandbox: SandboxOptions):
  * The environment variables that are set inside the sandbox, overriding those of the sandbox runtime. The home
  * directory is read-only there, so caches are moved into the temporary directory.
  */
-function sandboxVariables(temporary: string, network: Network): Record<string, string> {
+function sandboxVariables(temporary: string, network: NetworkAccess): Record<string, string> {
 	const folders = {
 		TMPDIR: temporary,
 		XDG_CACHE_HOME: join(temporary, "cache"),
@@ -148,7 +148,7 @@ async function probeSandbox(): Promise<string | undefined> {
 		});
 		return result.failed ? explainProbeFailure(result.stderr || (result.shortMessage ?? "")) : undefined;
 	} finally {
-		removeScratch(marks);
+		removeScratchDirectory(marks);
 	}
 }
 

@@ -4,8 +4,8 @@
  */
 import { randomUUID } from "node:crypto";
 import { execa, type Options, type ResultPromise } from "execa";
-import { inheritedMarks, MARKS_VARIABLE } from "../processes/marks.ts";
-import { KILL_AFTER_MS } from "../processes/sweep.ts";
+import { inheritedProcessMarks, PROCESS_MARKS_VARIABLE } from "../processes/marks.ts";
+import { SIGKILL_AFTER_MS } from "../processes/sweep.ts";
 
 const SPAWN_OPTIONS = {
 	stdin: "ignore",
@@ -14,7 +14,7 @@ const SPAWN_OPTIONS = {
 	// With buffering on, execa would keep all of the child's output and IPC messages in memory for its result.
 	buffer: false,
 	reject: false,
-	forceKillAfterDelay: KILL_AFTER_MS,
+	forceKillAfterDelay: SIGKILL_AFTER_MS,
 	// The child gets its own process group. In the terminal's group, Ctrl+C would kill the child before it could end the
 	// commands that it started.
 	detached: process.platform !== "win32",
@@ -31,14 +31,14 @@ export interface MarkedSubprocess {
 }
 
 /** The marks for a new child: those that this process inherited, followed by a new random one. */
-export const newChildMarks = (): string[] => [...inheritedMarks(), randomUUID()];
+export const newChildMarks = (): string[] => [...inheritedProcessMarks(), randomUUID()];
 
 export function spawnWithMarks(
 	[command, ...args]: [string, ...string[]],
 	marks: string[],
 	{ cwd, variables }: { cwd?: string; variables?: Record<string, string> } = {},
 ): MarkedSubprocess {
-	const env = { ...variables, [MARKS_VARIABLE]: marks.join(",") };
+	const env = { ...variables, [PROCESS_MARKS_VARIABLE]: marks.join(",") };
 	const subprocess = execa(command, args, { ...SPAWN_OPTIONS, cwd, env });
 	// execa's IPC listener is removed. It queues every message and handles only one per turn of the event loop, so a long
 	// transcript would pile up in memory.

@@ -1,12 +1,12 @@
 /** The two inputs to planning a run: the call's arguments, and the pi process that makes the call. */
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { extensionNames } from "../agents/fields/extension-names.ts";
-import type { Job, JsonObject, KnownTools, Project } from "../domain/job.ts";
+import { extensionNamesOf } from "../agents/fields/extension-names.ts";
+import type { HostProject, Job, JsonObject, KnownTools } from "../domain/job.ts";
 import { DELEGATION_TOOLS, isMcpTool, MEMORY_TOOL } from "../domain/tool-kinds.ts";
 import { hostArguments } from "../launch/host-command.ts";
 
 /** A request for a run, made by a model through the `subagent` tool or by the user through a command. */
-export interface Call {
+export interface SubagentCall {
 	agent?: string;
 	sessionId?: string;
 	description?: string;
@@ -27,7 +27,7 @@ export interface Call {
 }
 
 /** The pi process that makes a call: the top host, or a child that delegates in turn. */
-export interface Caller {
+export interface CallerContext {
 	pi: ExtensionAPI;
 	ctx: ExtensionContext;
 	/** The caller's own job, if the caller is itself a child. */
@@ -38,7 +38,7 @@ export interface Caller {
  * The project whose agents a caller can use. A child always uses the top host's project, so that a call's `cwd` cannot
  * bring in the agents of another directory.
  */
-export function projectOf({ ctx, job }: Caller): Project {
+export function hostProjectOf({ ctx, job }: CallerContext): HostProject {
 	const approved = hostArguments().projectTrustOverride === true;
 	return job?.project ?? { cwd: ctx.cwd, trusted: ctx.isProjectTrusted(), approved };
 }
@@ -47,13 +47,13 @@ export function projectOf({ ctx, job }: Caller): Project {
  * The tools that a caller knows to exist. A child adds its own tools to those that its host knew, because the child's
  * grant hides some tools from it.
  */
-export function knownTools({ pi, job }: Caller): KnownTools {
+export function knownToolsOf({ pi, job }: CallerContext): KnownTools {
 	const { tools, excludeTools, noTools } = hostArguments();
 	const isAllowList = tools?.some((name) => !/^[+-]/.test(name));
 	const own = pi.getAllTools().filter(({ name }) => !isMcpTool(name) && name !== MEMORY_TOOL);
 	const fromExtensions = own
 		.filter(({ name, sourceInfo }) => sourceInfo.source !== "builtin" && !DELEGATION_TOOLS.includes(name))
-		.map(({ name, sourceInfo }) => [name, extensionNames(sourceInfo)]);
+		.map(({ name, sourceInfo }) => [name, extensionNamesOf(sourceInfo)]);
 	return {
 		names: [...new Set([...(job?.knownTools.names ?? []), ...own.map(({ name }) => name)])],
 		extensions: { ...Object.fromEntries(fromExtensions), ...job?.knownTools.extensions },

@@ -9,27 +9,27 @@ import {
 	SettingsManager,
 } from "@earendil-works/pi-coding-agent";
 import type { Agent } from "../agents/agent.ts";
-import { extensionNames } from "../agents/fields/extension-names.ts";
-import { piWouldTrust } from "../agents/sources/trust.ts";
-import type { ExtensionChoice, Grant } from "../domain/grant.ts";
-import type { ExtensionFlags, Registration } from "../domain/job.ts";
+import { extensionNamesOf } from "../agents/fields/extension-names.ts";
+import { wouldPiTrustDirectory } from "../agents/sources/trust.ts";
+import type { ExtensionFilter, Grant } from "../domain/grant.ts";
+import type { ExtensionFlags, ProviderRegistration } from "../domain/job.ts";
 import type { ModelRef } from "../domain/model.ts";
-import { hostArguments, locateSource } from "../launch/host-command.ts";
-import type { Launch, ProjectExtension } from "../launch/launch.ts";
-import { load } from "../util/lazy.ts";
+import { hostArguments, resolvePathOrPackageSource } from "../launch/host-command.ts";
+import type { LaunchSpec, ProjectExtension } from "../launch/launch.ts";
+import { importSerially } from "../util/lazy.ts";
 import { isInside, PACKAGE_ROOT, realPath } from "../util/paths.ts";
 import { BUILT_IN_EXTENSIONS, isVirtualModel } from "../util/pi-workarounds.ts";
-import type { Caller } from "./caller.ts";
+import type { CallerContext } from "./caller.ts";
 
 export interface ExtensionPlan {
 	/** The extension flags on the child's command line. */
 	flags: ExtensionFlags;
 	/** Extensions of the host's project that a child in another directory needs, because one may provide its model. */
-	ofProject: ProjectExtension[];
+	projectExtensions: ProjectExtension[];
 	/** The extension flags that the child would have if no agent file added or excluded an extension. */
-	unlimited: ExtensionFlags;
+	unrestrictedFlags: ExtensionFlags;
 	/** The paths of the extensions that the run's agent, or an ancestor's, adds to those that the user loads anyway. */
-	brought: string[];
+	addedPaths: string[];
 	notes: string[];
 }
 
@@ -37,7 +37,7 @@ interface ExtensionInputs {
 	agent: Agent;
 	grant: Grant;
 	models: ModelRef[];
-	keys: Launch["commandKeys"];
+	keys: LaunchSpec["commandKeys"];
 	/** The directory that the call is for. For a run in a worktree, `directory` is the original and `cwd` is the copy. */
 	directory: string;
 	cwd: string;
@@ -49,7 +49,7 @@ interface Extension {
 	names: string[];
 }
 
-export async function planExtensions({ ctx, job }: Caller, run: ExtensionInputs): Promise<ExtensionPlan> {
+export async function planExtensions({ ctx, job }: CallerContext, run: ExtensionInputs): Promise<ExtensionPlan> {
 	const { agent, grant, models, directory, cwd, trust } = run;
 	const inherited = job?.extensionFlags ?? flagsOfHost();
 	const providers = models.filter((model) => isFromExtension(ctx, model)).map(({ provider }) => provider);
@@ -59,9 +59,9 @@ export async function planExtensions({ ctx, job }: Caller, run: ExtensionInputs)
 	const choices = grant.limits.flatMap(({ extensionChoices }) => extensionChoices);
 	const paths = [...new Set(grant.limits.flatMap(({ extensionPaths }) => extensionPaths))];
 	if (choices.length === 0 && paths.length === 0)
-		return { flags: inherited, ofProject, unlimited, brought: [], notes: [] };
+		return { flags: inherited, projectExtensions: ofProject, unrestrictedFlags: unlimited, addedPaths: [], notes: [] };
 
-	const offered = await resolveExtensions(directory, trust ?? piWouldTrust(directory), unlimited);
+	const offered = await resolveExtensions(directory, trust ?? wouldPiTrustDirectory(directory), unlimited);
 	const brought = paths.filter((path) => !offered.some((one) => isAt(one, path)));
 	const missing = brought.find((path) => !existsSync(path));
 	if (missing)
@@ -71,9 +71,9 @@ export async function planExtensions({ ctx, job }: Caller, run: ExtensionInputs)
 	if (choices.length === 0)
 		return {
 			flags: { ...inherited, sources: [...inherited.sources, ...brought] },
-			ofProject,
-			unlimited,
-			brought,
+			projectExtensions: ofProject,
+			unrestrictedFlags: unlimited,
+			addedPaths: brought,
 			notes: [],
 		};
 
@@ -94,12 +94,18 @@ export async function planExtensions({ ctx, job }: Caller, run: ExtensionInputs)
 		.flatMap(({ only = [], except }) => [...only, ...except])
 		.filter((name) => !candidates.some((one) => isNamed(one, name)));
 	const notes = unknown.map((name) => `Its file names the extension "${name}", which is not loaded here.`);
-	return { flags: { ...inherited, sources, noExtensions: true }, ofProject: [], unlimited, brought, notes };
+	return {
+		flags: { ...inherited, sources, noExtensions: true },
+		projectExtensions: [],
+		unrestrictedFlags: unlimited,
+		addedPaths: brought,
+		notes,
+	};
 }
 
 function flagsOfHost(): ExtensionFlags {
 	const { extensions = [], noExtensions = false, noMcp = false } = hostArguments();
-	return { sources: extensions.map(locateSource), noExtensions, noMcp };
+	return { sources: extensions.map(resolvePathOrPackageSource), noExtensions, noMcp };
 }
 
 const isFromExtension = ({ modelRegistry }: ExtensionContext, { provider, id }: ModelRef): boolean =>
@@ -115,7 +121,7 @@ async function hostProjectExtensions(
 	trust: boolean | undefined,
 ): Promise<ProjectExtension[]> {
 	if (cwd === ctx.cwd || !ctx.isProjectTrusted()) return [];
-	const loadsItsOwn = trust ?? piWouldTrust(cwd);
+	const loadsItsOwn = trust ?? wouldPiTrustDirectory(cwd);
 	return (await discoverExtensions(packageManager(ctx.cwd, true)))
 		.filter(({ path, metadata }) => metadata.scope === "project" && !isBuiltIn(path))
 		.map(({ path }) => ({
@@ -141,7 +147,7 @@ async function resolveExtensions(directory: string, isTrusted: boolean, flags: E
 	const named = (await manager.resolveExtensionSources(flags.sources, { temporary: true })).extensions;
 	return [...named.filter(({ enabled }) => enabled), ...(flags.noExtensions ? [] : await discoverExtensions(manager))]
 		.filter(({ path }) => isBuiltIn(path) || !isInside(realPath(path), join(realPath(PACKAGE_ROOT), "src")))
-		.map(({ path, metadata }) => ({ path, names: extensionNames({ ...metadata, path }) }));
+		.map(({ path, metadata }) => ({ path, names: extensionNamesOf({ ...metadata, path }) }));
 }
 
 const isBuiltIn = (path: string): boolean => path.startsWith("builtin:");
@@ -156,7 +162,7 @@ const isNamed = (extension: Extension, name: string): boolean =>
  * Whether an extension passes an agent's filter. An `only` list covers just the user's extensions, so one of pi's
  * built-in extensions is excluded only if `except` names it.
  */
-function isChosen(extension: Extension, { only, except }: ExtensionChoice): boolean {
+function isChosen(extension: Extension, { only, except }: ExtensionFilter): boolean {
 	const isAmong = (names: string[]): boolean => names.some((name) => isNamed(extension, name));
 	return (!only || isBuiltIn(extension.path) || isAmong(only)) && !isAmong(except);
 }
@@ -165,9 +171,9 @@ async function providersAmong(
 	extensions: Extension[],
 	cwd: string,
 	keys: ExtensionInputs["keys"],
-): Promise<Registration[]> {
-	const { providersIn } = await load(() => import("../launch/providers.ts"));
-	return providersIn(
+): Promise<ProviderRegistration[]> {
+	const { probeExtensionProviders } = await importSerially(() => import("../launch/providers.ts"));
+	return probeExtensionProviders(
 		extensions.map(({ path }) => path).filter((path) => !isBuiltIn(path)),
 		cwd,
 		keys,

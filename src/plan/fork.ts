@@ -12,7 +12,7 @@ import { jsonLine } from "../util/text.ts";
 const PLACEHOLDER = "This call is handled outside this conversation.";
 
 /** Returns the host's current conversation branch as JSONL, with a placeholder result for each unanswered tool call. */
-export function copyBranch(ctx: ExtensionContext, at: number): string {
+export function copyConversationForFork(ctx: ExtensionContext, at: number): string {
 	const entries: SessionEntry[] = [...ctx.sessionManager.getBranch()];
 	const messages = entries.flatMap((entry) => (entry.type === "message" ? [entry.message] : []));
 	const position = messages.findLastIndex((message) => message.role === "assistant");
@@ -64,7 +64,7 @@ export function forkPreamble(prompt: string, tools: string[] | undefined): strin
  * The host's system prompt if an extension has replaced the prompt that the transcript records, and otherwise
  * undefined.
  */
-export function forcedPrompt(ctx: ExtensionContext): string | undefined {
+export function replacedSystemPromptOf(ctx: ExtensionContext): string | undefined {
 	const prompt = ctx.getSystemPrompt();
 	return prompt === getCurrentSystemPrompt(ctx.sessionManager.buildSessionProjection().messages) ? undefined : prompt;
 }

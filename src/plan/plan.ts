@@ -4,38 +4,38 @@
  */
 import { resolve } from "node:path";
 import { type ExtensionContext, getAgentDir } from "@earendil-works/pi-coding-agent";
-import { type Agent, type Consent, familyOf } from "../agents/agent.ts";
+import { type Agent, agentFamilyOf, type ConsentRequest } from "../agents/agent.ts";
 import { chooseModel } from "../agents/models.ts";
-import { underSkill } from "../agents/skills/skill-limits.ts";
-import { findSkills } from "../agents/skills/skills.ts";
-import { piWouldTrust } from "../agents/sources/trust.ts";
-import { mayDelegateAt } from "../domain/environment.ts";
+import { applySkillLimits } from "../agents/skills/skill-limits.ts";
+import { findAgentSkills } from "../agents/skills/skills.ts";
+import { wouldPiTrustDirectory } from "../agents/sources/trust.ts";
+import { mayDelegateAtDepth } from "../domain/environment.ts";
 import type { Grant } from "../domain/grant.ts";
 import type { Job, JsonObject } from "../domain/job.ts";
-import { confinementOf } from "../domain/sandbox.ts";
+import { effectiveSandboxOf } from "../domain/sandbox.ts";
 import type { Worktree } from "../domain/worktree.ts";
-import type { Launch } from "../launch/launch.ts";
-import { childVariables, readSettings, type Settings } from "../settings.ts";
+import type { LaunchSpec } from "../launch/launch.ts";
+import { childEnvVariables, type EnvSettings, readEnvSettings } from "../settings.ts";
 import { transcriptPath } from "../store/locations.ts";
 import type { SessionFacts } from "../store/record.ts";
-import { headerLine } from "../store/transcript.ts";
-import { load } from "../util/lazy.ts";
-import { shellOf } from "../util/shell.ts";
-import { clip, errorMessage, oneLine, someOf } from "../util/text.ts";
-import type { WorktreeSite } from "../workspace/worktree/check-out.ts";
-import { type Call, type Caller, knownTools } from "./caller.ts";
+import { transcriptHeaderLine } from "../store/transcript.ts";
+import { importSerially } from "../util/lazy.ts";
+import { shellSettingsOf } from "../util/shell.ts";
+import { errorMessage, joinFirstItems, oneLine, truncateText } from "../util/text.ts";
+import type { WorktreeLocation } from "../workspace/worktree/create.ts";
+import { runApiKeyCommands, runtimeApiKeys } from "./api-keys.ts";
+import { type CallerContext, knownToolsOf, type SubagentCall } from "./caller.ts";
 import { consentsNeeded } from "./consent.ts";
 import { planExtensions } from "./extensions.ts";
-import { copyBranch, forcedPrompt } from "./fork.ts";
-import { grantOfRun, limitsPassedOn, toolsTakenFrom } from "./grants.ts";
-import { commandKeys, runtimeApiKeys } from "./keys.ts";
-import { memoryOf } from "./memory.ts";
-import { requirePlace, settlePlace } from "./place.ts";
-import { agentPrompt, answerFormat, taskMessage, userPromptFile } from "./prompt.ts";
-import { withPowerShell } from "./shell.ts";
-import { isolationOf, placeIn, planWorktreeSite } from "./site.ts";
-import { skillFlagsPassedOn } from "./skill-flags.ts";
-import { findTarget, type Target, trustFor } from "./target.ts";
+import { copyConversationForFork, replacedSystemPromptOf } from "./fork.ts";
+import { grantOfRun, limitsForSubagents, toolsRemovedByAncestors } from "./grants.ts";
+import { memoryFilesOf } from "./memory.ts";
+import { replaceBashWithPowerShell } from "./powershell.ts";
+import { answerFormatInstruction, buildAgentPrompt, buildTaskMessage, findAppendSystemFile } from "./prompt.ts";
+import { skillFlagsForSubagents } from "./skill-flags.ts";
+import { type CallTarget, projectTrustOf, resolveCallTarget } from "./target.ts";
+import { requireToolLocation, resolveToolLocation } from "./tool-location.ts";
+import { enclosingWorktreeOf, mapIntoWorktree, planWorktreeLocation } from "./worktree-location.ts";
 
 const MAX_TASK_BYTES = 8 * 1024 * 1024;
 /** How many characters of each task are stored in `run.json` for searching the history. */
@@ -47,7 +47,7 @@ const SEARCHABLE_TASK_CHARS = 500;
 export interface Plan {
 	readonly session: SessionFacts;
 	/** For a resumed session, the path of the stored transcript that the run continues. */
-	readonly resumes?: string;
+	readonly resumedTranscript?: string;
 	/** For a new fork, the host's session entries that its transcript starts with, as JSONL. */
 	readonly forkedEntries?: string;
 	readonly description: string;
@@ -60,25 +60,25 @@ export interface Plan {
 	 * it.
 	 */
 	readonly prefersBackground: boolean;
-	readonly consents: Consent[];
+	readonly consents: ConsentRequest[];
 	/** True if merely starting the child would load an extension that the user may not have approved yet. */
 	readonly runsCodeAtStart: boolean;
-	readonly settings: Settings;
+	readonly settings: EnvSettings;
 	/** The time limit for the run that the agent's file sets. */
 	readonly timeoutMs?: number;
-	readonly launch: Launch;
+	readonly launch: LaunchSpec;
 	readonly job: Job;
 	/** The location of the run's worktree. Absent for a run that has no worktree of its own. */
-	readonly site?: WorktreeSite;
+	readonly worktreeLocation?: WorktreeLocation;
 	/** The worktree that was found on disk for a resumed session whose `run.json` is lost. */
-	readonly recovered?: Worktree;
+	readonly recoveredWorktree?: Worktree;
 	/** Lines for the run's result that say how the run differs from what the call or the agent's file asked for. */
 	readonly notes: string[];
 }
 
 /** Throws if a call's task is blank or too large. */
-export function checkTask({ task, ignored }: Pick<Call, "task" | "ignored">): void {
-	const unknown = ignored ? ` There is no argument ${someOf(ignored, 8)}.` : "";
+export function validateTask({ task, ignored }: Pick<SubagentCall, "task" | "ignored">): void {
+	const unknown = ignored ? ` There is no argument ${joinFirstItems(ignored, 8)}.` : "";
 	if (task.trim() === "") throw new Error(`\`task\` is blank. Say what the agent is to do.${unknown}`);
 	if (Buffer.byteLength(task) > MAX_TASK_BYTES)
 		throw new Error("`task` is over 8 MB. Put the material in a file, and name the file in the task.");
@@ -89,57 +89,68 @@ export function checkTask({ task, ignored }: Pick<Call, "task" | "ignored">): vo
  *
  * @param newId The ID to give a new session, if a child was already started early with that ID.
  */
-export async function planRun(caller: Caller, given: Call, newId?: string): Promise<Plan> {
+export async function planRun(caller: CallerContext, given: SubagentCall, newId?: string): Promise<Plan> {
 	const { pi, ctx } = caller;
-	const settings = readSettings();
-	const target = await findTarget(caller, given, newId);
+	const settings = readEnvSettings();
+	const target = await resolveCallTarget(caller, given, newId);
 	const { sessionId, stored, project } = target;
 	const call = stored?.record?.status === "needs_input" ? { ...stored.record.terms, ...given } : given;
 	if (call.schema) await checkSchema(call.schema);
-	const site = await planWorktreeSite(target, call, caller.job?.isolation);
-	const session = sessionFacts(caller, call, target, site !== undefined);
+	const worktreeLocation = await planWorktreeLocation(target, call, caller.job?.isolation);
+	const session = sessionFacts(caller, call, target, worktreeLocation !== undefined);
 	const { fork, allowedTools } = session;
-	const known = knownTools(caller);
+	const known = knownToolsOf(caller);
 	const skillFields = allowedTools ? { "allowed-tools": allowedTools } : session.skillFields;
-	const narrowed = skillFields ? underSkill(target.agent, skillFields, known) : target.agent;
-	const shell = shellOf(pi).tool;
-	const agent = await settlePlace(shell === "powershell" ? withPowerShell(narrowed) : narrowed, settings);
+	const narrowed = skillFields ? applySkillLimits(target.agent, skillFields, known) : target.agent;
+	const shell = shellSettingsOf(pi).tool;
+	const agent = await resolveToolLocation(
+		shell === "powershell" ? replaceBashWithPowerShell(narrowed) : narrowed,
+		settings,
+	);
 
-	const relocate = (directory: string): string => placeIn(site, directory);
+	const relocate = (directory: string): string => mapIntoWorktree(worktreeLocation, directory);
 	const cwd = relocate(target.cwd);
 	const grant = grantOfRun(agent, {
 		cwd,
 		projectCwd: project.cwd,
 		relocate,
-		mayDelegate: mayDelegateAt(settings.depth + 1),
+		mayDelegate: mayDelegateAtDepth(settings.depth + 1),
 		roots: caller.job?.grant.roots,
 		// A session keeps the limits that it first inherited. A subagent that resumes it adds its own limits too.
-		inherited: [...(session.inherited ?? []), ...(stored && caller.job ? limitsPassedOn(caller.job.grant, false) : [])],
+		inherited: [
+			...(session.inherited ?? []),
+			...(stored && caller.job ? limitsForSubagents(caller.job.grant, false) : []),
+		],
 		hostTools: fork?.hostTools,
 	});
-	await requirePlace(agent, grant, project.cwd, confinementOf(caller.job?.grant.limits ?? []) !== undefined);
+	await requireToolLocation(
+		agent,
+		grant,
+		project.cwd,
+		effectiveSandboxOf(caller.job?.grant.limits ?? []) !== undefined,
+	);
 	if (call.check)
-		(await load(() => import("./check.ts"))).rejectForbiddenCheck(call.check, agent.name, grant, cwd, shell);
+		(await importSerially(() => import("./check.ts"))).rejectForbiddenCheck(call.check, agent.name, grant, cwd, shell);
 	// A fork uses the host's model, to hit the same prompt cache, unless the call or the agent insists on another.
 	const modelPreferences = fork && !agent.insistsOnModel ? { ...agent, models: [], thinking: undefined } : agent;
 	const { model, fallbacks, thinking, notes } = chooseModel(ctx, modelPreferences, call.model, call.isByPerson);
-	const { skills, notes: skillNotes } = findSkills(pi, agent, project, target.cwd);
-	const inheritedSkills = skillFlagsPassedOn(caller, fork !== undefined);
-	const prompt = agentPrompt(agent, skills, grant, fork !== undefined, project.cwd);
+	const { skills, notes: skillNotes } = findAgentSkills(pi, agent, project, target.cwd);
+	const inheritedSkills = skillFlagsForSubagents(caller, fork !== undefined);
+	const prompt = buildAgentPrompt(agent, skills, grant, fork !== undefined, project.cwd);
 	// Decide trust for a worktree here, since pi would go by the worktree's path and not by the project it copies.
-	const trust = trustFor(ctx, target.cwd) ?? (site && piWouldTrust(target.cwd));
+	const trust = projectTrustOf(ctx, target.cwd) ?? (worktreeLocation && wouldPiTrustDirectory(target.cwd));
 	const models = [model, ...fallbacks];
-	const keys = await commandKeys(ctx, models);
+	const keys = await runApiKeyCommands(ctx, models);
 	const extensions = await planExtensions(caller, { agent, grant, models, keys, directory: target.cwd, cwd, trust });
-	const consents = consentsNeeded(agent, project, extensions.brought);
-	const forkedEntries = call.fork && fork ? copyBranch(ctx, fork.at) : undefined;
+	const consents = consentsNeeded(agent, project, extensions.addedPaths);
+	const forkedEntries = call.fork && fork ? copyConversationForFork(ctx, fork.at) : undefined;
 
-	const launch: Launch = {
+	const launch: LaunchSpec = {
 		sessionId,
 		cwd,
 		// Make pi's agent directory absolute, since the child would resolve a relative path against its own `cwd`.
 		variables: {
-			...childVariables(settings, agent.name, agent.canDelegate),
+			...childEnvVariables(settings, agent.name, agent.canDelegate),
 			PI_CODING_AGENT_DIR: resolve(getAgentDir()),
 		},
 		model,
@@ -147,9 +158,9 @@ export async function planRun(caller: Caller, given: Call, newId?: string): Prom
 		trust,
 		commandKeys: keys,
 		extensionFlags: extensions.flags,
-		extensions: extensions.ofProject,
+		extensions: extensions.projectExtensions,
 		prompt: fork ? "" : prompt,
-		userPromptFile: userPromptFile(target.cwd, trust),
+		userPromptFile: findAppendSystemFile(target.cwd, trust),
 		tools: grant.tools,
 		deniedTools: grant.deniedTools,
 		skillFlags: agent.skills ? { paths: skills.map((skill) => skill.filePath), noSkills: true } : inheritedSkills,
@@ -163,13 +174,13 @@ export async function planRun(caller: Caller, given: Call, newId?: string): Prom
 		prompt: launch.prompt,
 		project,
 		grant,
-		family: familyOf(agent.source),
+		family: agentFamilyOf(agent.source),
 		knownTools: known,
-		extensionFlags: extensions.unlimited,
+		extensionFlags: extensions.unrestrictedFlags,
 		skillFlags: inheritedSkills,
-		isolation: isolationOf(site, caller.job?.isolation, cwd),
+		isolation: enclosingWorktreeOf(worktreeLocation, caller.job?.isolation, cwd),
 		runOn: agent.runOn,
-		setup: site && agent.setup,
+		setup: worktreeLocation && agent.setup,
 		// A remote run needs no recording: it cannot change local files, and its worktree is read when it ends.
 		isRecorded: settings.record && !agent.runOn,
 		model,
@@ -186,45 +197,52 @@ export async function planRun(caller: Caller, given: Call, newId?: string): Prom
 		checkOfCall: call.check,
 		schema: call.schema,
 		mcpServers: agent.mcpServers,
-		memory: memoryOf(agent, project),
+		memory: memoryFilesOf(agent, project),
 		contextFiles: Array.isArray(agent.contextFiles) && !fork ? agent.contextFiles : undefined,
 		forkedAt: fork?.at,
 		// The host's prompt is reused only if it still fits: it names the host's `cwd`, and cannot take memory notes.
-		forcedPrompt: call.fork && cwd === ctx.cwd && !agent.memory ? forcedPrompt(ctx) : undefined,
+		forcedPrompt: call.fork && cwd === ctx.cwd && !agent.memory ? replacedSystemPromptOf(ctx) : undefined,
 	};
-	return Object.freeze({
+	return Object.freeze<Plan>({
 		session,
-		resumes: stored?.transcript,
+		resumedTranscript: stored?.transcript,
 		forkedEntries,
 		description: oneLine(call.description ?? stored?.record?.description ?? call.task, 60),
-		message: taskMessage(call, agent, prompt, grant),
-		answerFormat: answerFormat(call.schema),
+		message: buildTaskMessage(call, agent, prompt, grant),
+		answerFormat: answerFormatInstruction(call.schema),
 		prefersBackground: agent.background,
 		consents,
-		runsCodeAtStart: consents.length > 0 && extensions.brought.length > 0,
+		runsCodeAtStart: consents.length > 0 && extensions.addedPaths.length > 0,
 		settings,
 		timeoutMs: agent.timeoutMs,
 		launch: Object.freeze(launch),
 		job: Object.freeze(job),
-		site,
-		recovered: target.recovered,
+		worktreeLocation,
+		recoveredWorktree: target.recoveredWorktree,
 		notes: [
 			...[target.notes, agent.notes, notes, skillNotes, extensions.notes].flat(),
-			...(call.ignored ? [`These are no arguments of subagent, and were ignored: ${someOf(call.ignored, 8)}.`] : []),
+			...(call.ignored
+				? [`These are no arguments of subagent, and were ignored: ${joinFirstItems(call.ignored, 8)}.`]
+				: []),
 			...(stored ? [] : notesOnTools(agent, grant, fork !== undefined)),
 		],
 	});
 }
 
 function notesOnTools(agent: Agent, grant: Grant, isFork: boolean): string[] {
-	const [dropped, taken] = [agent.droppedTools, isFork ? [] : toolsTakenFrom(agent, grant)];
+	const [dropped, taken] = [agent.droppedTools, isFork ? [] : toolsRemovedByAncestors(agent, grant)];
 	return [
-		...(dropped.length > 0 ? [`It ran without tools that pi lacks: ${someOf([...new Set(dropped)], 8)}.`] : []),
-		...(taken.length > 0 ? [`It ran without tools that its caller may not use: ${someOf(taken, 8)}.`] : []),
+		...(dropped.length > 0 ? [`It ran without tools that pi lacks: ${joinFirstItems([...new Set(dropped)], 8)}.`] : []),
+		...(taken.length > 0 ? [`It ran without tools that its caller may not use: ${joinFirstItems(taken, 8)}.`] : []),
 	];
 }
 
-function sessionFacts({ pi, job }: Caller, call: Call, target: Target, isolated: boolean): SessionFacts {
+function sessionFacts(
+	{ pi, job }: CallerContext,
+	call: SubagentCall,
+	target: CallTarget,
+	isolated: boolean,
+): SessionFacts {
 	const { sessionId, stored, agent, hasAgent, project, cwd } = target;
 	const earlier = stored?.record;
 	return {
@@ -233,12 +251,12 @@ function sessionFacts({ pi, job }: Caller, call: Call, target: Target, isolated:
 		project: earlier?.project ?? { cwd: project.cwd, ownsAgent: agent.source.scope === "project" },
 		cwd,
 		createdAt: earlier?.createdAt ?? new Date().toISOString(),
-		tasks: clip(
+		tasks: truncateText(
 			[earlier?.tasks ?? [], oneLine(call.task, SEARCHABLE_TASK_CHARS)].flat().join("\n"),
 			4 * SEARCHABLE_TASK_CHARS,
 		),
 		fork: call.fork ? { at: Date.now(), hostTools: pi.getActiveTools(), hasAgent } : earlier?.fork,
-		inherited: stored ? earlier?.inherited : job && limitsPassedOn(job.grant, call.fork === true),
+		inherited: stored ? earlier?.inherited : job && limitsForSubagents(job.grant, call.fork === true),
 		terms: call.check || call.schema ? { check: call.check, schema: call.schema } : undefined,
 		allowedTools: earlier?.allowedTools,
 		skillFields: call.skillFields ?? earlier?.skillFields,
@@ -250,14 +268,14 @@ function sessionFacts({ pi, job }: Caller, call: Call, target: Target, isolated:
  * The history that a new fork's child loads. Its header has the host's session ID, because model providers key their
  * prompt cache on that ID.
  */
-function forkHistory(ctx: ExtensionContext, cwd: string, entries: string | undefined): Launch["history"] {
+function forkHistory(ctx: ExtensionContext, cwd: string, entries: string | undefined): LaunchSpec["history"] {
 	if (entries === undefined) return undefined;
-	return { text: headerLine(ctx.sessionManager.getSessionId(), cwd, Date.now()) + entries };
+	return { text: transcriptHeaderLine(ctx.sessionManager.getSessionId(), cwd, Date.now()) + entries };
 }
 
 async function checkSchema(schema: JsonObject): Promise<void> {
 	try {
-		await (await load(() => import("../util/json-schema.ts"))).compileSchema(schema);
+		await (await importSerially(() => import("../util/json-schema.ts"))).compileJsonSchema(schema);
 	} catch (error) {
 		throw new Error(`\`schema\` is not a valid JSON Schema: ${errorMessage(error).slice(0, 500)}`, { cause: error });
 	}

@@ -3,13 +3,13 @@ import { existsSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { CONFIG_DIR_NAME, getAgentDir, getDocsPath } from "@earendil-works/pi-coding-agent";
 import type { Agent } from "../agents/agent.ts";
-import { fillVariables } from "../agents/skills/placeholders.ts";
-import { type SkillFile, skillBody, skillText } from "../agents/skills/skills.ts";
-import { piWouldTrust } from "../agents/sources/trust.ts";
+import { substituteClaudeVariables } from "../agents/skills/placeholders.ts";
+import { formatSkillForPrompt, readSkillBody, type SkillFile } from "../agents/skills/skills.ts";
+import { wouldPiTrustDirectory } from "../agents/sources/trust.ts";
 import type { Grant } from "../domain/grant.ts";
 import type { JsonObject } from "../domain/job.ts";
 import { PACKAGE_ROOT } from "../util/paths.ts";
-import type { Call } from "./caller.ts";
+import type { SubagentCall } from "./caller.ts";
 import { forkPreamble } from "./fork.ts";
 
 /** The instructions that end every agent's prompt, on how to answer and how to ask a question. */
@@ -19,7 +19,13 @@ const SUBAGENT_INSTRUCTIONS =
 	"start your final message with `NEEDS INPUT:` and the question. You are then resumed with the answer.";
 
 /** Builds an agent's prompt from its file's body, the text of any preloaded skills, and the common instructions. */
-export function agentPrompt(agent: Agent, skills: SkillFile[], grant: Grant, isFork: boolean, cwd: string): string {
+export function buildAgentPrompt(
+	agent: Agent,
+	skills: SkillFile[],
+	grant: Grant,
+	isFork: boolean,
+	cwd: string,
+): string {
 	const { tools, deniedTools } = grant;
 	// pi gives the model only a list of skills, and only if it has a tool to open them. Otherwise they are preloaded.
 	const canOpen = ["read", "bash"].some((tool) => (tools?.includes(tool) ?? true) && !deniedTools.includes(tool));
@@ -28,29 +34,36 @@ export function agentPrompt(agent: Agent, skills: SkillFile[], grant: Grant, isF
 	const ofPlugin = bundle?.kind === "plugin" ? { CLAUDE_PLUGIN_ROOT: root, CLAUDE_PROJECT_DIR: cwd } : {};
 	const loaded = (preloads ? skills : []).map((skill) => {
 		const variables = { ...ofPlugin, CLAUDE_PROJECT_DIR: cwd, CLAUDE_SKILL_DIR: dirname(skill.filePath) };
-		return skillText(skill, fillVariables(skillBody(skill), variables));
+		return formatSkillForPrompt(skill, substituteClaudeVariables(readSkillBody(skill), variables));
 	});
-	return [fillVariables(bodyOf(agent), ofPlugin), ...loaded, SUBAGENT_INSTRUCTIONS].filter(Boolean).join("\n\n");
+	return [substituteClaudeVariables(bodyOf(agent), ofPlugin), ...loaded, SUBAGENT_INSTRUCTIONS]
+		.filter(Boolean)
+		.join("\n\n");
 }
 
 /** The path of the `APPEND_SYSTEM.md` that pi would append to its system prompt in `cwd`, if there is one. */
-export function userPromptFile(cwd: string, trust: boolean | undefined): string | undefined {
+export function findAppendSystemFile(cwd: string, trust: boolean | undefined): string | undefined {
 	const project = join(cwd, CONFIG_DIR_NAME, "APPEND_SYSTEM.md");
-	if (existsSync(project) && (trust ?? piWouldTrust(cwd))) return project;
+	if (existsSync(project) && (trust ?? wouldPiTrustDirectory(cwd))) return project;
 	return [resolve(getAgentDir(), "APPEND_SYSTEM.md")].find(existsSync);
 }
 
 /**
  * The user message with the task. A fork keeps the host's system prompt, so its agent's prompt and tool list go here.
  */
-export function taskMessage(call: Call, agent: Agent, prompt: string, { tools, deniedTools }: Grant): string {
+export function buildTaskMessage(
+	call: SubagentCall,
+	agent: Agent,
+	prompt: string,
+	{ tools, deniedTools }: Grant,
+): string {
 	const isRestricted = agent.tools !== undefined || agent.deniedTools.length > 0;
 	const usable = isRestricted ? tools?.filter((tool) => !deniedTools.includes(tool)) : undefined;
 	return (call.fork ? forkPreamble(prompt, usable) : "") + call.task;
 }
 
 /** The instruction to answer with JSON that satisfies `schema`, or an empty string if the call has no schema. */
-export function answerFormat(schema: JsonObject | undefined): string {
+export function answerFormatInstruction(schema: JsonObject | undefined): string {
 	if (!schema) return "";
 	return `\n\nYour final answer must be one JSON value, and nothing else, that fits this JSON Schema:\n${JSON.stringify(schema)}`;
 }

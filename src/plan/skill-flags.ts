@@ -2,17 +2,17 @@
 
 import type { SkillFlags } from "../domain/job.ts";
 import { DEFAULT_TOOLS, EDIT_TOOLS, SHELL_TOOLS } from "../domain/tool-kinds.ts";
-import { hostArguments, locateSource } from "../launch/host-command.ts";
+import { hostArguments, resolvePathOrPackageSource } from "../launch/host-command.ts";
 import { matchesWildcard } from "../util/text.ts";
-import type { Caller } from "./caller.ts";
+import type { CallerContext } from "./caller.ts";
 
 /**
  * The skill flags that a child inherits from its host. A host that has no tool to write with only coordinates, and its
  * skills are meant for that, so its subagents other than forks get the flags that the host itself inherited.
  */
-export function skillFlagsPassedOn({ job }: Caller, isFork: boolean): SkillFlags {
+export function skillFlagsForSubagents({ job }: CallerContext, isFork: boolean): SkillFlags {
 	const { tools, skills = [], noSkills = false } = hostArguments();
-	if (isFork || !onlyReads(tools)) return { paths: skills.map(locateSource), noSkills };
+	if (isFork || !onlyReads(tools)) return { paths: skills.map(resolvePathOrPackageSource), noSkills };
 	return job?.skillFlags ?? { paths: [], noSkills: false };
 }
 

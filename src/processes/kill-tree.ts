@@ -2,7 +2,7 @@
 import { once } from "node:events";
 import { createRequire } from "node:module";
 import { Worker } from "node:worker_threads";
-import { debug } from "../util/debug.ts";
+import { logDebugError } from "../util/debug.ts";
 
 const TIME_LIMIT_MS = 2000;
 
@@ -20,16 +20,16 @@ const WORKER_SCRIPT = `
  * tree-kill runs in a worker thread, because it throws from its own callbacks when it cannot start `ps` or `pgrep`, and
  * on the main thread that would crash pi.
  */
-export async function killTree(pid: number): Promise<boolean> {
+export async function killProcessTree(pid: number): Promise<boolean> {
 	let worker: Worker | undefined;
 	try {
 		const library = createRequire(import.meta.url).resolve("tree-kill");
 		worker = new Worker(WORKER_SCRIPT, { eval: true, execArgv: [], workerData: { library, pid } });
-		worker.on("error", (error) => debug("in tree-kill", error));
+		worker.on("error", (error) => logDebugError("in tree-kill", error));
 		await once(worker, "message", { signal: AbortSignal.timeout(TIME_LIMIT_MS) });
 		return true;
 	} catch (error) {
-		debug(`ending the tree of process ${pid}`, error);
+		logDebugError(`ending the tree of process ${pid}`, error);
 		return false;
 	} finally {
 		await worker?.terminate();

@@ -1,6 +1,6 @@
 /** Decides whether the process that wrote a file, such as a session lock or an open step, is still alive. */
 import { once } from "../util/lazy.ts";
-import { processSpace, startOfProcess, UNKNOWN_START } from "./table.ts";
+import { pidNamespaceId, processStartTime, UNKNOWN_START_TIME } from "./table.ts";
 
 /** A process that cannot be identified through the operating system counts as dead once its heartbeat is this old. */
 export const HEARTBEAT_TIMEOUT_MS = 30_000;
@@ -15,7 +15,7 @@ export interface ProcessIdentity {
 }
 
 export const ownProcessIdentity = once(
-	(): ProcessIdentity => ({ pid: process.pid, started: startOfProcess(process.pid) ?? "", space: processSpace() }),
+	(): ProcessIdentity => ({ pid: process.pid, started: processStartTime(process.pid) ?? "", space: pidNamespaceId() }),
 );
 
 /**
@@ -30,7 +30,7 @@ export function isProcessAlive({ pid, started, space }: ProcessIdentity, lastHea
 	const hasRecentHeartbeat = Date.now() - lastHeartbeatAt < HEARTBEAT_TIMEOUT_MS;
 	if (space !== own.space) return hasRecentHeartbeat;
 	if (pid === own.pid && started === own.started) return true;
-	const actualStart = startOfProcess(pid);
+	const actualStart = processStartTime(pid);
 	if (actualStart === undefined) return false;
-	return [started, actualStart].includes(UNKNOWN_START) ? hasRecentHeartbeat : actualStart === started;
+	return [started, actualStart].includes(UNKNOWN_START_TIME) ? hasRecentHeartbeat : actualStart === started;
 }

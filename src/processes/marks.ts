@@ -5,13 +5,13 @@
 import { rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { attempt } from "../util/debug.ts";
+import { tryOrLog } from "../util/debug.ts";
 
 /** The environment variable that lists the marks of a run's ancestors, then the run's own. Subprocesses inherit it. */
-export const MARKS_VARIABLE = "PI_SUBAGENT_MARKS";
+export const PROCESS_MARKS_VARIABLE = "PI_SUBAGENT_MARKS";
 
 /** The marks in this process's environment, outermost run first. The last mark is that of the process's own run. */
-export const inheritedMarks = (): string[] => process.env[MARKS_VARIABLE]?.match(/[\w-]{8,}/g) ?? [];
+export const inheritedProcessMarks = (): string[] => process.env[PROCESS_MARKS_VARIABLE]?.match(/[\w-]{8,}/g) ?? [];
 
 /**
  * The path of a child's private temporary directory. Host and child can both compute the path, so whichever lives
@@ -22,7 +22,7 @@ export function scratchDirectory(marks: string[]): string {
 	return join(tmpdir(), ...marks.map((mark) => `pi-subagent-${mark}`));
 }
 
-export function removeScratch(marks: string[]): void {
+export function removeScratchDirectory(marks: string[]): void {
 	const scratch = scratchDirectory(marks);
-	attempt(`removing ${scratch}`, () => rmSync(scratch, { recursive: true, force: true }));
+	tryOrLog(`removing ${scratch}`, () => rmSync(scratch, { recursive: true, force: true }));
 }

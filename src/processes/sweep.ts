@@ -1,14 +1,14 @@
 /** Finds and ends the processes of one run: those with the run's mark in their environment, and their descendants. */
-import { debug } from "../util/debug.ts";
+import { logDebugError } from "../util/debug.ts";
 import { errorCode } from "../util/text.ts";
 import { listProcesses, type ProcessInfo } from "./table.ts";
 
 /** How long a process has to exit after SIGTERM before it is sent SIGKILL. */
-export const KILL_AFTER_MS = 5000;
+export const SIGKILL_AFTER_MS = 5000;
 /**
  * When to stop waiting for a run's processes. A process stuck in the kernel survives SIGKILL, and would hang the host.
  */
-export const GIVE_UP_AFTER_MS = KILL_AFTER_MS + 2000;
+export const MAX_EXIT_WAIT_MS = SIGKILL_AFTER_MS + 2000;
 /** How often the sweep lists the processes. It has to poll, since only a process's parent is notified of its exit. */
 const POLL_MS = 25;
 
@@ -16,13 +16,13 @@ const POLL_MS = 25;
 const processKey = (info: ProcessInfo): string => `${info.pid}@${info.started}`;
 
 /** The descendants of the process `root`, or undefined on a platform where processes cannot be listed. */
-export function descendantsOf(root: number, mark: string): ProcessInfo[] | undefined {
+export function descendantProcessesOf(root: number, mark: string): ProcessInfo[] | undefined {
 	const table = listProcesses(mark);
 	const children = table?.filter((info) => info.parent === root);
 	return table && children && withDescendants(table, children);
 }
 
-export interface SweepOptions {
+export interface ProcessSweepOptions {
 	mark: string;
 	/**
 	 * The child's PID, while the child is alive. The sweep waits for the child to exit, but leaves signalling it to the
@@ -32,21 +32,27 @@ export interface SweepOptions {
 	/** Processes of the run from an earlier listing. Once its parent has exited, a process cannot be found by descent. */
 	known?: ProcessInfo[];
 	/** Processes that were already sent SIGTERM. Many programs, including pi, skip their clean-up on a second SIGTERM. */
-	warned?: ProcessInfo[];
+	alreadySignalled?: ProcessInfo[];
 	/** True if an earlier host started the run, so the run's processes may be older than the current process. */
-	isOlder?: boolean;
+	isFromEarlierHost?: boolean;
 }
 
 /**
  * Sends SIGTERM to every process of a run, and SIGKILL to any that is left after five seconds. The generator yields the
  * milliseconds to wait between polls, because a host waits with timers while an exiting child can only block.
  */
-export function* sweep({ mark, root, known = [], warned = [], isOlder }: SweepOptions): Generator<number, void> {
+export function* sweepRunProcesses({
+	mark,
+	root,
+	known = [],
+	alreadySignalled: warned = [],
+	isFromEarlierHost: isOlder,
+}: ProcessSweepOptions): Generator<number, void> {
 	const began = performance.now();
 	const seen = new Set(known.map(processKey));
 	const terminated = new Set(warned.map(processKey));
 
-	for (let waited = 0; waited < GIVE_UP_AFTER_MS; waited = performance.now() - began) {
+	for (let waited = 0; waited < MAX_EXIT_WAIT_MS; waited = performance.now() - began) {
 		const rootPid = root();
 		const table = listProcesses(mark, isOlder) ?? [];
 		const spared = selfAndAncestors(table, process.pid);
@@ -56,7 +62,7 @@ export function* sweep({ mark, root, known = [], warned = [], isOlder }: SweepOp
 		const members = withDescendants(table, seeds).filter((info) => !spared.has(info.pid));
 		if (members.length === 0) return;
 		for (const member of members.filter((info) => info.pid !== rootPid)) {
-			if (waited >= KILL_AFTER_MS) sendSignal(member.pid, "SIGKILL");
+			if (waited >= SIGKILL_AFTER_MS) sendSignal(member.pid, "SIGKILL");
 			else if (!terminated.has(processKey(member))) sendSignal(member.pid, "SIGTERM");
 			seen.add(processKey(member));
 			terminated.add(processKey(member));
@@ -88,6 +94,6 @@ function sendSignal(pid: number, signal: NodeJS.Signals): void {
 		process.kill(pid, signal);
 	} catch (error) {
 		// ESRCH means that the process exited by itself after it was listed.
-		if (errorCode(error) !== "ESRCH") debug(`sending ${signal} to process ${pid}`, error);
+		if (errorCode(error) !== "ESRCH") logDebugError(`sending ${signal} to process ${pid}`, error);
 	}
 }

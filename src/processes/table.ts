@@ -1,13 +1,13 @@
 /** Reads the operating system's process table, from `/proc` on Linux and from `ps` on other POSIX systems. */
 import { readdirSync, readFileSync, readlinkSync } from "node:fs";
 import { hostname } from "node:os";
-import { attempt } from "../util/debug.ts";
-import { requireLibrary } from "../util/lazy.ts";
+import { tryOrLog } from "../util/debug.ts";
+import { requireLazily } from "../util/lazy.ts";
 import { errorCode } from "../util/text.ts";
-import { MARKS_VARIABLE } from "./marks.ts";
+import { PROCESS_MARKS_VARIABLE } from "./marks.ts";
 
 /** Stands for the start time of a process when the operating system does not report one, as on Windows. */
-export const UNKNOWN_START = "0";
+export const UNKNOWN_START_TIME = "0";
 const PS = "/bin/ps";
 
 export interface ProcessInfo {
@@ -24,12 +24,12 @@ export interface ProcessInfo {
  * @param isOlder Whether the marked run began before the current process did.
  */
 export function listProcesses(mark: string, isOlder = false): (ProcessInfo & { marked: boolean })[] | undefined {
-	const markPattern = new RegExp(`(?:^|[\\0 ])${MARKS_VARIABLE}=[\\w,-]*${mark}`);
+	const markPattern = new RegExp(`(?:^|[\\0 ])${PROCESS_MARKS_VARIABLE}=[\\w,-]*${mark}`);
 	if (process.platform === "linux") {
 		// Skip reading the environment of processes older than this one, which cannot belong to a run that it started or is
 		// in.
 		const since = isOlder ? 0 : Number(linuxProcess(process.pid)?.started);
-		return attempt("listing processes", () => readdirSync("/proc"))?.flatMap((name) => {
+		return tryOrLog("listing processes", () => readdirSync("/proc"))?.flatMap((name) => {
 			const info = /^\d+$/.test(name) ? linuxProcess(Number(name)) : undefined;
 			return info
 				? [{ ...info, marked: Number(info.started) >= since && markPattern.test(readProc(info.pid, "environ")) }]
@@ -54,36 +54,36 @@ export function listProcesses(mark: string, isOlder = false): (ProcessInfo & { m
  * The start time of a process, which distinguishes it from a later one with its PID. Undefined if the PID is not in
  * use.
  */
-export function startOfProcess(pid: number): string | undefined {
+export function processStartTime(pid: number): string | undefined {
 	if (process.platform === "linux") return linuxProcess(pid)?.started;
 	try {
 		process.kill(pid, 0);
 	} catch (error) {
 		if (errorCode(error) !== "EPERM") return undefined;
 	}
-	if (process.platform === "win32") return UNKNOWN_START;
+	if (process.platform === "win32") return UNKNOWN_START_TIME;
 	return compactStartTime(ps(["-o", "lstart=", "-p", String(pid)]));
 }
 
 /** Reduces a start time from `ps` to letters and digits, so that it can be part of a file name. */
-const compactStartTime = (lstart: string | undefined): string => lstart?.replace(/\W/g, "") || UNKNOWN_START;
+const compactStartTime = (lstart: string | undefined): string => lstart?.replace(/\W/g, "") || UNKNOWN_START_TIME;
 
 /**
  * Identifies the current PID namespace: two processes get the same value only if a PID means the same to both. On Linux
  * the value is the boot ID and the namespace's inode, so it survives a change of host name. Elsewhere it is the host
  * name.
  */
-export function processSpace(): string {
+export function pidNamespaceId(): string {
 	const kernel = (): string =>
 		`${readFileSync("/proc/sys/kernel/random/boot_id", "latin1").trim()} ${readlinkSync("/proc/self/ns/pid")}`;
-	return (process.platform === "linux" ? attempt("identifying the kernel", kernel) : undefined) ?? hostname();
+	return (process.platform === "linux" ? tryOrLog("identifying the kernel", kernel) : undefined) ?? hostname();
 }
 
 /** Runs `ps` and returns its stdout. The call is synchronous, because a child's exit handler also lists processes. */
 function ps(args: string[]): string | undefined {
-	const { execaSync } = requireLibrary<typeof import("execa")>("execa");
+	const { execaSync } = requireLazily<typeof import("execa")>("execa");
 	const options = { env: { LC_ALL: "C", TZ: "UTC" }, extendEnv: false, maxBuffer: 256 * 1024 * 1024 };
-	return attempt("listing processes", () => execaSync(PS, args, options).stdout);
+	return tryOrLog("listing processes", () => execaSync(PS, args, options).stdout);
 }
 
 function linuxProcess(pid: number): ProcessInfo | undefined {

@@ -1,22 +1,22 @@
 /** One-way messages and request-reply calls between a host and its child, over Node's IPC channel. */
-import { debug } from "../util/debug.ts";
+import { logDebugError } from "../util/debug.ts";
 import { isRecord } from "../util/text.ts";
 
 /** One end of a Node IPC channel: a `ChildProcess` in the host, or `process` in the child. */
-export interface Port {
+export interface IpcPort {
 	send?(message: object, callback: (error: Error | null) => void): boolean;
 	on(event: "message", listener: (message: unknown) => void): unknown;
 	on(event: "disconnect", listener: () => void): unknown;
 }
 
 /** Sends and receives this extension's IPC messages, and matches each reply to its request. */
-export class Channel<Outgoing> {
-	readonly #port: Port;
+export class IpcChannel<Outgoing> {
+	readonly #port: IpcPort;
 	readonly #pending = new Map<unknown, (reply: unknown) => void>();
 	#handler: (message: unknown) => unknown = () => undefined;
 	#lastRequest = 0;
 
-	constructor(port: Port) {
+	constructor(port: IpcPort) {
 		this.#port = port;
 		port.on("message", (data) => {
 			// Only messages under the `subagent` key are ours, since another extension in the child may call `process.send`.
@@ -54,7 +54,7 @@ export class Channel<Outgoing> {
 		try {
 			value = await this.#handler(envelope.message);
 		} catch (error) {
-			debug("handling a message from the side channel", error);
+			logDebugError("handling a message from the side channel", error);
 		}
 		if ("request" in envelope) this.#post({ reply: envelope.request, value });
 	}

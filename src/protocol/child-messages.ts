@@ -2,30 +2,30 @@
 import type { JsonValue } from "@earendil-works/pi-ai";
 import { z } from "zod";
 import {
-	describeIssue,
-	endingSchema,
-	noteSchema,
-	placeSchema,
-	receiptSchema,
+	describeZodError,
+	modelSpendingSchema,
+	recordedDirectorySchema,
+	resultNoteSchema,
+	runEndingSchema,
+	runReceiptSchema,
 	runViewSchema,
-	spendingSchema,
-	tallySchema,
 	traceSpanSchema,
-	UNCOMPILED,
+	usageTallySchema,
+	ZOD_NO_JIT,
 } from "../domain/schemas.ts";
 
 /**
  * The reports with which a child updates its run's state. A report gives a current value and not a difference, so it is
  * safe to apply twice. `entryId` is the ID of the session entry that the report is derived from.
  */
-export const reportSchema = z.discriminatedUnion("type", [
+export const childReportSchema = z.discriminatedUnion("type", [
 	z.object({ type: z.literal("got_task"), entryId: z.string().optional() }),
-	z.object({ type: z.literal("tally"), tally: tallySchema, entryId: z.string().optional() }),
-	z.object({ type: z.literal("receipt"), receipt: receiptSchema }),
+	z.object({ type: z.literal("tally"), tally: usageTallySchema, entryId: z.string().optional() }),
+	z.object({ type: z.literal("receipt"), receipt: runReceiptSchema }),
 	z.object({ type: z.literal("edited"), path: z.string() }),
 	/** A nested run has recorded steps in this directory, and those steps count as the reporting run's too. */
-	z.object({ type: z.literal("recording"), place: placeSchema }),
-	z.object({ type: z.literal("note"), note: noteSchema }),
+	z.object({ type: z.literal("recording"), place: recordedDirectorySchema }),
+	z.object({ type: z.literal("note"), note: resultNoteSchema }),
 	/** How many of the host's steering messages the agent has read so far. */
 	z.object({ type: z.literal("read_steering"), count: z.number() }),
 	/**
@@ -34,7 +34,7 @@ export const reportSchema = z.discriminatedUnion("type", [
 	z.object({ type: z.literal("partial"), text: z.string() }),
 	z.object({
 		type: z.literal("settled"),
-		ending: endingSchema,
+		ending: runEndingSchema,
 		output: z.string(),
 		data: z.custom<JsonValue>().optional(),
 	}),
@@ -54,7 +54,7 @@ const questionSchema = z.discriminatedUnion("kind", [
 ]);
 
 const messageSchema = z.discriminatedUnion("type", [
-	...reportSchema.options,
+	...childReportSchema.options,
 	/** A chunk of JSONL that the host appends to the session's stored transcript. */
 	z.object({ type: z.literal("transcript"), text: z.string() }),
 	/**
@@ -71,7 +71,7 @@ const messageSchema = z.discriminatedUnion("type", [
 	/** `set_up` is a request that tells the host that the agent's `setup` command has succeeded in the worktree. */
 	z.object({ type: z.literal("set_up") }),
 	/** The tokens and cost of one model response, which the host adds to its own session's total. */
-	z.object({ type: z.literal("spent"), spending: spendingSchema }),
+	z.object({ type: z.literal("spent"), spending: modelSpendingSchema }),
 	/**
 	 * What the child is blocked on, so that the host does not take the wait for inactivity. A `waiting` message without a
 	 * `reason` means that the wait is over.
@@ -83,16 +83,16 @@ const messageSchema = z.discriminatedUnion("type", [
 	z.object({ type: z.literal("span"), span: traceSpanSchema }),
 ]);
 
-export type Report = z.infer<typeof reportSchema>;
-export type Question = z.infer<typeof questionSchema>;
+export type ChildReport = z.infer<typeof childReportSchema>;
+export type QuestionForUser = z.infer<typeof questionSchema>;
 export type ChildMessage = z.infer<typeof messageSchema>;
 
 /** Validates an IPC message from a child, and throws an error with advice if the message is not valid. */
 export function parseChildMessage(message: unknown): ChildMessage {
-	const { data, error } = messageSchema.safeParse(message, UNCOMPILED);
+	const { data, error } = messageSchema.safeParse(message, ZOD_NO_JIT);
 	if (!error) return data;
 	const advice = "If the extension was updated while pi ran, restart pi.";
-	throw new Error(`Its process sent a message that is not valid (${describeIssue(error)}). ${advice}`, {
+	throw new Error(`Its process sent a message that is not valid (${describeZodError(error)}). ${advice}`, {
 		cause: error,
 	});
 }

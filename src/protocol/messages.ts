@@ -3,14 +3,14 @@
  * host.
  */
 import type { Job } from "../domain/job.ts";
-import type { Ending } from "../domain/status.ts";
-import type { Briefing } from "../domain/worktree.ts";
-import type { ChildMessage, Question, Report } from "./child-messages.ts";
+import type { RunEnding } from "../domain/status.ts";
+import type { WorkspaceBriefing } from "../domain/worktree.ts";
+import type { ChildMessage, ChildReport, QuestionForUser } from "./child-messages.ts";
 
 /**
  * The user's answer to a permission, consent or dialog question. The choice `nobody` means that no user could be asked.
  */
-export interface Answer {
+export interface UserAnswer {
 	choice: "once" | "always" | "deny" | "nobody";
 	/** What the user chose or typed in a dialog, or the reason that the user gave for denying a tool call. */
 	text?: string;
@@ -19,10 +19,10 @@ export interface Answer {
 }
 
 /** An order to stop an active run, or to steer it with a message. */
-export type Control = { action: "stop"; ending: Ending } | { action: "steer"; text: string };
+export type StopOrSteer = { action: "stop"; ending: RunEnding } | { action: "steer"; text: string };
 
 /** The job, the task and the file paths that a host sends to its child when the run starts. */
-export interface Assignment extends Omit<Briefing, "news"> {
+export interface RunAssignment extends Omit<WorkspaceBriefing, "news"> {
 	job: Job;
 	task: string;
 	/** The ID of the last entry in the stored transcript. The child sends only the entries that come after it. */
@@ -36,7 +36,7 @@ export interface Assignment extends Omit<Briefing, "news"> {
 export type HostMessage =
 	/** The host's model is still writing the task, so a child that was started early can use the time to warm up. */
 	| { type: "prepare" }
-	| ({ type: "start" } & Assignment)
+	| ({ type: "start" } & RunAssignment)
 	| { type: "steer"; text: string }
 	/** A limit that was reached above this run, such as the host's cost limit, ends this run and its nested runs too. */
 	| { type: "limit"; cause: string }
@@ -46,11 +46,11 @@ export type HostMessage =
 	 */
 	| { type: "wind_down" }
 	/** `control` is a request to stop or steer a nested run. The reply says whether the nested run was still active. */
-	| { type: "control"; sessionId: string; control: Control };
+	| { type: "control"; sessionId: string; control: StopOrSteer };
 
 /** The bridge's access to the nested runs that its own pi process has started as a host. */
 export interface NestedRuns {
-	control(sessionId: string, control: Control): Promise<boolean>;
+	control(sessionId: string, control: StopOrSteer): Promise<boolean>;
 	limit(cause: string): void;
 	/** Whether any nested run is still active, or has a result that the agent has not yet received. */
 	hasUndelivered(): boolean;
@@ -68,8 +68,8 @@ export interface Uplink {
 	readonly limit?: string;
 	send(message: ChildMessage): void;
 	/** Sends a report about this run to the host, and keeps a copy until the host confirms that it is stored. */
-	report(report: Report): void;
-	ask(question: Question, signal?: AbortSignal): Promise<Answer>;
+	report(report: ChildReport): void;
+	ask(question: QuestionForUser, signal?: AbortSignal): Promise<UserAnswer>;
 	/** Awaits `work`, and tells the host the reason for the wait, so that the inactivity timeout does not count it. */
 	waitFor<T>(reason: string, work: Promise<T>): Promise<T>;
 	/** Sends the session's new entries to the host at once, and with them the costs that they record. */

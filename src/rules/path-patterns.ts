@@ -1,6 +1,6 @@
 /** Matches a file path against the glob pattern of a permission rule. */
 import { join, relative } from "node:path";
-import type { Effect } from "../domain/grant.ts";
+import type { RuleEffect } from "../domain/grant.ts";
 import { isInside, realPath, resolveToolPath } from "../util/paths.ts";
 import { escapeRegExp } from "../util/text.ts";
 
@@ -17,7 +17,7 @@ const WILDCARDS: Record<string, string> = {
  * Whether `path` matches a rule's glob. An `allow` rule is matched strictly, and a `deny` or `ask` rule broadly.
  * @param roots The project directory and its worktree copies. A pattern applies in each of them in the same way.
  */
-export function matchesPathPattern(pattern: string, effect: Effect, path: string, roots: string[]): boolean {
+export function matchesPathPattern(pattern: string, effect: RuleEffect, path: string, roots: string[]): boolean {
 	const root = roots.find((one) => isInside(path, one));
 	const relativePath = relative(root ?? roots[0] ?? "", path);
 	const isAbsolute = ABSOLUTE.test(pattern);

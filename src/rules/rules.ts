@@ -2,11 +2,11 @@
  * Decides whether a set of permission rules allows a tool call, denies it, or requires asking the user. The last rule
  * that matches the call decides, and a call that matches no rule is allowed.
  */
-import { type Effect, OUTSIDE, type Rule } from "../domain/grant.ts";
+import { ANY_TOOL_OUTSIDE_CWD, type PermissionRule, type RuleEffect } from "../domain/grant.ts";
 import { EDIT_TOOLS, READ_TOOLS, SHELL_TOOLS } from "../domain/tool-kinds.ts";
-import { allowsTool, bansTool } from "../domain/tool-patterns.ts";
+import { patternAllowsTool, patternBansTool } from "../domain/tool-patterns.ts";
 import { isInside, realPath, resolveToolPath } from "../util/paths.ts";
-import { matchesWildcard, nameKey } from "../util/text.ts";
+import { matchesWildcard, normalizeAgentName } from "../util/text.ts";
 import { matchesPathPattern } from "./path-patterns.ts";
 import { matchesCommandBan } from "./shell/bans.ts";
 import { filesOpenedByCommand } from "./shell/files.ts";
@@ -23,9 +23,9 @@ export interface ToolCall {
 	agentNames?: string[];
 }
 
-type Matcher = (pattern: string, effect: Effect) => boolean;
+type Matcher = (pattern: string, effect: RuleEffect) => boolean;
 
-export function strictest(effects: Effect[]): Effect {
+export function strictestRuleEffect(effects: RuleEffect[]): RuleEffect {
 	return effects.includes("deny") ? "deny" : effects.includes("ask") ? "ask" : "allow";
 }
 
@@ -33,29 +33,29 @@ export function strictest(effects: Effect[]): Effect {
  * Returns `allow`, `ask` or `deny` for one tool call under one set of permission rules.
  * @param roots The project directory and its worktree copies, against which relative path patterns are matched.
  */
-export function judgeByRules(rules: Rule[], call: ToolCall, roots: string[]): Effect {
+export function judgeToolCallByRules(rules: PermissionRule[], call: ToolCall, roots: string[]): RuleEffect {
 	const { tool, input, cwd } = call;
 	const own = rulesOn(rules, tool);
 	if (SHELL_TOOLS.includes(tool)) {
 		const command = String(input.command ?? "").trim();
 		const line = parseCommandLine(command, tool);
 		const opensBannedFile = filesOpenedByCommand(line, cwd).some(({ path, writes }) =>
-			(writes ? EDIT_TOOLS : ["read"]).some((one) => judgeContent(rules, one, path, roots) === "deny"),
+			(writes ? EDIT_TOOLS : ["read"]).some((one) => judgeIndirectFileAccess(rules, one, path, roots) === "deny"),
 		);
 		// Any shell command may access files outside the working directory, so the blanket rule on such access applies.
 		const outside = decide(rulesOutside(rules), () => false);
-		return opensBannedFile ? "deny" : strictest([judgeCommand(own, command, line), outside]);
+		return opensBannedFile ? "deny" : strictestRuleEffect([judgeCommand(own, command, line), outside]);
 	}
 	if (tool === "subagent") return judgeDelegation(own, call);
 	if (!READ_TOOLS.includes(tool) && !EDIT_TOOLS.includes(tool)) return decide(own, () => false);
 
 	const path = resolveToolPath(String(input.path ?? "."), cwd);
-	return strictest([
+	return strictestRuleEffect([
 		judgePathAndRealPath(path, roots, (matches) => decide(own, matches)),
 		judgePathAndRealPath(path, roots, (matches, isOutside) =>
 			isOutside ? decide(rulesOutside(rules), matches) : "allow",
 		),
-		tool === "grep" ? judgeContent(rules, "read", path, roots) : "allow",
+		tool === "grep" ? judgeIndirectFileAccess(rules, "read", path, roots) : "allow",
 	]);
 }
 
@@ -63,7 +63,12 @@ export function judgeByRules(rules: Rule[], call: ToolCall, roots: string[]): Ef
  * Applies `tool`'s path rules to a file that is accessed by other means, such as by `grep` or a shell command. Only a
  * rule with a path pattern can forbid the access; a rule on the whole tool does not.
  */
-export function judgeContent(rules: Rule[], tool: string, path: string, roots: string[]): Effect {
+export function judgeIndirectFileAccess(
+	rules: PermissionRule[],
+	tool: string,
+	path: string,
+	roots: string[],
+): RuleEffect {
 	const own = rulesOn(rules, tool);
 	if (!own.some(({ pattern, effect }) => pattern !== undefined && effect !== "allow")) return "allow";
 	return judgePathAndRealPath(path, roots, (matches) => {
@@ -72,27 +77,28 @@ export function judgeContent(rules: Rule[], tool: string, path: string, roots: s
 	});
 }
 
-const rulesOn = (rules: Rule[], tool: string): Rule[] =>
-	rules.filter((rule) => (rule.effect === "allow" ? allowsTool : bansTool)(rule.tool, tool));
+const rulesOn = (rules: PermissionRule[], tool: string): PermissionRule[] =>
+	rules.filter((rule) => (rule.effect === "allow" ? patternAllowsTool : patternBansTool)(rule.tool, tool));
 
-const rulesOutside = (rules: Rule[]): Rule[] => rules.filter((rule) => rule.tool === OUTSIDE);
+const rulesOutside = (rules: PermissionRule[]): PermissionRule[] =>
+	rules.filter((rule) => rule.tool === ANY_TOOL_OUTSIDE_CWD);
 
-const lastMatch = (rules: Rule[], matches: Matcher): Rule | undefined =>
+const lastMatch = (rules: PermissionRule[], matches: Matcher): PermissionRule | undefined =>
 	rules.findLast(({ pattern, effect }) => pattern === undefined || matches(pattern, effect));
 
-const decide = (rules: Rule[], matches: Matcher): Effect => lastMatch(rules, matches)?.effect ?? "allow";
+const decide = (rules: PermissionRule[], matches: Matcher): RuleEffect => lastMatch(rules, matches)?.effect ?? "allow";
 
 /** Judges both a path as written and its real path, and returns the stricter effect, so no symlink bypasses a rule. */
 function judgePathAndRealPath(
 	written: string,
 	roots: string[],
-	judge: (matches: Matcher, isOutside: boolean) => Effect,
-): Effect {
+	judge: (matches: Matcher, isOutside: boolean) => RuleEffect,
+): RuleEffect {
 	const variants = [
 		{ path: written, bases: roots },
 		{ path: realPath(written), bases: roots.map((root) => realPath(root)) },
 	];
-	return strictest(
+	return strictestRuleEffect(
 		variants.map(({ path, bases }) =>
 			judge(
 				(pattern, effect) => matchesPathPattern(pattern, effect, path, bases),
@@ -102,12 +108,14 @@ function judgePathAndRealPath(
 	);
 }
 
-function judgeDelegation(rules: Rule[], { input, agentNames }: ToolCall): Effect {
+function judgeDelegation(rules: PermissionRule[], { input, agentNames }: ToolCall): RuleEffect {
 	// A call with only a `sessionId` could resume any agent, so the strictest rule applies. A call that also names an
 	// agent is judged by that name, since the session must then belong to that agent.
-	if (input.sessionId && !input.agent) return strictest(rules.map((rule) => rule.effect));
+	if (input.sessionId && !input.agent) return strictestRuleEffect(rules.map((rule) => rule.effect));
 	const names = agentNames ?? [String(input.agent ?? (input.fork ? "" : "general-purpose"))];
-	return decide(rules, (pattern) => names.some((name) => matchesWildcard(nameKey(pattern), nameKey(name))));
+	return decide(rules, (pattern) =>
+		names.some((name) => matchesWildcard(normalizeAgentName(pattern), normalizeAgentName(name))),
+	);
 }
 
 /**
@@ -115,11 +123,14 @@ function judgeDelegation(rules: Rule[], { input, agentNames }: ToolCall): Effect
  * pattern counts only if it equals the whole command. Every program that the command starts is also checked against the
  * `deny` and `ask` patterns.
  */
-function judgeCommand(rules: Rule[], command: string, { invocations }: ParsedCommandLine): Effect {
+function judgeCommand(rules: PermissionRule[], command: string, { invocations }: ParsedCommandLine): RuleEffect {
 	const patterned = rules.filter((rule) => rule.pattern);
 	const bans = invocations.map(({ words }) => decide(patterned, matcherOf(words)));
 	if (!METACHARACTER.test(command)) {
-		return strictest([decide(rules, (pattern) => matchesCommand(pattern, command.replace(/[ \t]+/g, " "))), ...bans]);
+		return strictestRuleEffect([
+			decide(rules, (pattern) => matchesCommand(pattern, command.replace(/[ \t]+/g, " "))),
+			...bans,
+		]);
 	}
 	const verbatim = lastMatch(rules, (pattern) => pattern === command);
 	if (verbatim?.pattern === command && verbatim.effect === "allow") return "allow";
@@ -131,7 +142,7 @@ function judgeCommand(rules: Rule[], command: string, { invocations }: ParsedCom
 		rules,
 		(pattern, effect) => effect !== "allow" && (matchesCommand(pattern, command) || hasStages(pattern)),
 	);
-	return strictest([whole, ...bans]);
+	return strictestRuleEffect([whole, ...bans]);
 }
 
 /**

@@ -1,25 +1,25 @@
 /** Sends a child its task, and handles the child's IPC messages and stdout events, mostly by updating its run. */
 
-import { noteOf } from "../domain/note.ts";
-import type { Spending } from "../domain/usage.ts";
-import type { RunView, Span } from "../domain/view.ts";
+import { resultNoteOf } from "../domain/note.ts";
+import type { ModelSpending } from "../domain/usage.ts";
+import type { RunView, TraceSpan } from "../domain/view.ts";
 import type { Child } from "../launch/launcher.ts";
-import { type ChildMessage, parseChildMessage, type Question } from "../protocol/child-messages.ts";
-import type { Answer, Assignment } from "../protocol/messages.ts";
+import { type ChildMessage, parseChildMessage, type QuestionForUser } from "../protocol/child-messages.ts";
+import type { RunAssignment, UserAnswer } from "../protocol/messages.ts";
 import { errorMessage } from "../util/text.ts";
 import type { Workspace } from "../workspace/workspace.ts";
 import type { Run } from "./run.ts";
 
 /** Receives the IPC messages from a child that concern the host as a whole, and not the state of the child's run. */
-export interface ChildListener {
-	onSpending(spending: Spending): void;
-	onQuestion(question: Question): Promise<Answer>;
+export interface ChildMessageListener {
+	onSpending(spending: ModelSpending): void;
+	onQuestion(question: QuestionForUser): Promise<UserAnswer>;
 	onNestedView(view: RunView): void;
-	onSpan(span: Span): void;
+	onSpan(span: TraceSpan): void;
 }
 
 /** The current status of the host's exchange of IPC messages with one child. */
-export interface Conversation {
+export interface ChildConversationStatus {
 	/** True if the child finished its task without being stopped, so it can be left to exit and need not be killed. */
 	readonly hasSettled: boolean;
 	/**
@@ -34,17 +34,17 @@ interface ConversationStorage {
 	workspace: Pick<Workspace, "recorder" | "noteSetup">;
 }
 
-export function converse(
+export function startChildConversation(
 	run: Run,
 	child: Child,
-	assignment: Assignment,
+	assignment: RunAssignment,
 	{ store, workspace }: ConversationStorage,
-	listener: ChildListener,
-): Conversation {
+	listener: ChildMessageListener,
+): ChildConversationStatus {
 	const conversation = { hasSettled: false, isStored: true };
 
 	const noteRecordingFailure = (error: unknown): void =>
-		run.dispatch({ type: "note", note: noteOf(`Its changes were not recorded: ${errorMessage(error)}.`) });
+		run.dispatch({ type: "note", note: resultNoteOf(`Its changes were not recorded: ${errorMessage(error)}.`) });
 
 	const handleMessage = (message: ChildMessage): unknown => {
 		switch (message.type) {

@@ -4,24 +4,24 @@
  */
 import type { Child, Launcher } from "../launch/launcher.ts";
 import type { Plan } from "../plan/plan.ts";
-import { debug } from "../util/debug.ts";
-import type { Queue, Release } from "./queue.ts";
+import { logDebugError } from "../util/debug.ts";
+import type { ConcurrencyQueue, ReleaseSlot } from "./queue.ts";
 
 /** A child process that was started before its tool call was complete, with the concurrency slot that it holds. */
-export interface EarlyChild {
+export interface EarlyStartedChild {
 	child: Child;
-	releaseSlot: Release;
+	releaseSlot: ReleaseSlot;
 }
 
-interface UnclaimedChild extends EarlyChild {
+interface UnclaimedChild extends EarlyStartedChild {
 	fingerprint: string;
 	/** The session ID that the child was started with. Absent if the call resumes an existing session. */
 	newId?: string;
 }
 
-export class EarlyChildren {
+export class EarlyStartedChildren {
 	readonly #launcher: Launcher;
-	readonly #queue: Queue;
+	readonly #queue: ConcurrencyQueue;
 	/**
 	 * The early starts that were requested, by tool call ID. A call that is removed from this map while it is still being
 	 * planned gets no child.
@@ -30,7 +30,7 @@ export class EarlyChildren {
 	readonly #unclaimed = new Map<string, UnclaimedChild>();
 	readonly #pendingKills = new Set<Promise<unknown>>();
 
-	constructor(launcher: Launcher, queue: Queue) {
+	constructor(launcher: Launcher, queue: ConcurrencyQueue) {
 		this.#launcher = launcher;
 		this.#queue = queue;
 	}
@@ -43,7 +43,7 @@ export class EarlyChildren {
 		const starting = planning
 			.then((plan) => this.#spawn(callId, plan).then(() => plan))
 			// An error is only logged here, because the finished call is planned again and reports the error then.
-			.catch((error: unknown) => void debug("starting a child early", error));
+			.catch((error: unknown) => void logDebugError("starting a child early", error));
 		this.#starting.set(callId, starting);
 		return starting;
 	}
@@ -60,7 +60,7 @@ export class EarlyChildren {
 	/**
 	 * Returns a tool call's early child if it was launched exactly as the final plan requires, and kills it otherwise.
 	 */
-	claim(callId: string, { launch }: Plan): EarlyChild | undefined {
+	claim(callId: string, { launch }: Plan): EarlyStartedChild | undefined {
 		const unclaimed = this.#unclaimed.get(callId);
 		const isUsable =
 			unclaimed && !unclaimed.child.hasExited && unclaimed.fingerprint === this.#launcher.fingerprint(launch);
@@ -94,7 +94,10 @@ export class EarlyChildren {
 		await Promise.all(this.#pendingKills);
 	}
 
-	async #spawn(callId: string, { settings, site, launch, resumes, runsCodeAtStart }: Plan): Promise<void> {
+	async #spawn(
+		callId: string,
+		{ settings, worktreeLocation: site, launch, resumedTranscript: resumes, runsCodeAtStart }: Plan,
+	): Promise<void> {
 		if (!settings.earlyStart || site || runsCodeAtStart) return;
 		this.#queue.resize(settings.maxConcurrency);
 		const releaseSlot = this.#queue.isFull ? undefined : await this.#queue.take();

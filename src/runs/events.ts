@@ -1,13 +1,13 @@
 /** Defines the events that change a run's state. */
-import type { Ending } from "../domain/status.ts";
+import type { RunEnding } from "../domain/status.ts";
 import type { ChildEvent } from "../launch/events.ts";
-import type { Report } from "../protocol/child-messages.ts";
-import type { Outcome, WorkspaceEvent } from "../workspace/workspace.ts";
+import type { ChildReport } from "../protocol/child-messages.ts";
+import type { WorkspaceEvent, WorkspaceOutcome } from "../workspace/workspace.ts";
 
 /** Any event in the life of a run. `reduceRunState` applies each event to the run's state. */
 export type RunEvent =
 	/** The reports that the bridge in the child sends over IPC. */
-	| Report
+	| ChildReport
 	| { type: "waiting"; reason?: string }
 	/** The progress events that the child's pi prints on stdout. */
 	| ChildEvent
@@ -18,16 +18,16 @@ export type RunEvent =
 	| { type: "steered"; text: string }
 	| { type: "backgrounded" }
 	/** `decided` sets the run's final status because of a stop, a timeout, a limit or an early exit of the child. */
-	| { type: "decided"; ending: Ending }
+	| { type: "decided"; ending: RunEnding }
 	/** `fault` is an error in the host itself, such as a failure to store the run's transcript or changes. */
 	| { type: "fault"; cause: string }
 	/** The events of the run's workspace. They can also arrive after the run has ended, as when its work is undone. */
 	| WorkspaceEvent
-	| { type: "workspace_concluded"; outcome: Outcome }
+	| { type: "workspace_concluded"; outcome: WorkspaceOutcome }
 	| { type: "ended" }
 	/** `host_lost` ends a stored run whose record says that it is active, although no process holds its lock. */
 	| { type: "host_lost" }
 	/** `relabelled` replaces the final status of a run that has already ended. */
-	| { type: "relabelled"; ending: Ending }
+	| { type: "relabelled"; ending: RunEnding }
 	/** `dismissed` means that the user has dismissed the question with which a run ended. */
 	| { type: "dismissed" };

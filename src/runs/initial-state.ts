@@ -1,23 +1,26 @@
 /** Builds the state with which a run begins, from its plan and from the session's previous call. */
-import { noteOf } from "../domain/note.ts";
+import { resultNoteOf } from "../domain/note.ts";
 import { EMPTY_RECEIPT } from "../domain/receipt.ts";
-import { addTallies, NO_TALLY } from "../domain/usage.ts";
+import { addUsageTallies, EMPTY_USAGE_TALLY } from "../domain/usage.ts";
 import type { Plan } from "../plan/plan.ts";
-import { noProgress } from "./progress.ts";
-import type { Facts, RunState } from "./state.ts";
+import { initialRunProgress } from "./progress.ts";
+import type { RunState, SavedRunFacts } from "./state.ts";
 
-export interface Beginning {
-	host: Facts["host"];
+export interface InitialRunStateInputs {
+	host: SavedRunFacts["host"];
 	hostCwd: string;
 	background: boolean;
 	/** The saved state of the session's previous call, if this call resumes a session. */
-	earlier?: Facts;
+	earlier?: SavedRunFacts;
 	/** Notes for the run's result, in addition to those in the plan. */
 	notes: string[];
 	now: number;
 }
 
-export function initialState(plan: Plan, { host, hostCwd, background, earlier, notes, now }: Beginning): RunState {
+export function initialRunState(
+	plan: Plan,
+	{ host, hostCwd, background, earlier, notes, now }: InitialRunStateInputs,
+): RunState {
 	// If the previous call's task never reached the agent, it is sent before the new task, unless the new task already
 	// contains it as whole lines.
 	const isRepeated = (task: string): boolean => `\n${plan.message}\n`.includes(`\n${task}\n`);
@@ -25,7 +28,7 @@ export function initialState(plan: Plan, { host, hostCwd, background, earlier, n
 	const undeliveredNotes = undeliveredTasks.map(
 		() => "It was first given the task of an earlier call, which had never reached it.",
 	);
-	const facts: Facts = {
+	const facts: SavedRunFacts = {
 		session: plan.session,
 		host,
 		description: plan.description,
@@ -34,17 +37,17 @@ export function initialState(plan: Plan, { host, hostCwd, background, earlier, n
 		changedAt: now,
 		pendingTask: [...undeliveredTasks, plan.message].join("\n\n"),
 		storedUpTo: earlier?.storedUpTo,
-		tally: NO_TALLY,
-		earlier: earlier ? addTallies(earlier.earlier, earlier.tally) : NO_TALLY,
+		tally: EMPTY_USAGE_TALLY,
+		earlier: earlier ? addUsageTallies(earlier.earlier, earlier.tally) : EMPTY_USAGE_TALLY,
 		receipt: EMPTY_RECEIPT,
 		output: "",
-		notes: [...notes, ...undeliveredNotes, ...plan.notes].map((text) => noteOf(text)),
+		notes: [...notes, ...undeliveredNotes, ...plan.notes].map((text) => resultNoteOf(text)),
 		steering: { sent: [], read: 0 },
 		files: [],
-		filesBase: plan.site?.path ?? hostCwd,
-		worktree: earlier?.worktree ?? plan.recovered,
+		filesBase: plan.worktreeLocation?.path ?? hostCwd,
+		worktree: earlier?.worktree ?? plan.recoveredWorktree,
 		places: earlier?.places,
 		work: earlier?.work,
 	};
-	return { facts, progress: noProgress(now, background) };
+	return { facts, progress: initialRunProgress(now, background) };
 }

@@ -3,18 +3,18 @@
  * messages with it, save its changes, and end its processes.
  */
 import { existsSync } from "node:fs";
-import type { Briefing } from "../domain/worktree.ts";
+import type { WorkspaceBriefing } from "../domain/worktree.ts";
 import type { Child, Launcher } from "../launch/launcher.ts";
 import type { Plan } from "../plan/plan.ts";
 import type { SessionWriter } from "../store/session-writer.ts";
-import { attempt } from "../util/debug.ts";
-import { atMost, unlessAborted } from "../util/waiting.ts";
+import { tryOrLog } from "../util/debug.ts";
+import { awaitWithTimeout, unlessAborted } from "../util/waiting.ts";
 import type { Workspace } from "../workspace/workspace.ts";
-import { type ChildListener, type Conversation, converse } from "./conversation.ts";
-import { earlyExit } from "./endings.ts";
-import type { Release } from "./queue.ts";
+import { type ChildConversationStatus, type ChildMessageListener, startChildConversation } from "./conversation.ts";
+import { endingForEarlyExit } from "./endings.ts";
+import type { ReleaseSlot } from "./queue.ts";
 import type { Run } from "./run.ts";
-import { enforceTimeouts } from "./timeouts.ts";
+import { enforceRunTimeouts } from "./timeouts.ts";
 
 /** How long the child of a stopped remote run gets to fetch the agent's work before the child is killed. */
 const WIND_DOWN_MS = 15_000;
@@ -25,11 +25,11 @@ export interface RunSetup {
 	session: SessionWriter;
 	workspace: Workspace;
 	launcher: Launcher;
-	listener: ChildListener;
+	listener: ChildMessageListener;
 	/** Resolves when this run is first in the queue, that is, when no earlier call is waiting for a concurrency slot. */
 	firstInQueue: Promise<unknown>;
 	/** Resolves when the run gets a concurrency slot, or with undefined if the run is stopped while it waits for one. */
-	slot: Promise<Release | undefined>;
+	slot: Promise<ReleaseSlot | undefined>;
 	/** A child process that was already started for this plan, while the tool call was still streaming. */
 	earlyChild?: Child;
 }
@@ -38,20 +38,20 @@ export interface RunSetup {
  * Executes a run from the queue to its end, and never rejects. Resolves once the run's processes have exited, which can
  * be later than the run's result becomes available.
  */
-export async function runToEnd(run: Run, setup: RunSetup): Promise<void> {
+export async function executeRunLifecycle(run: Run, setup: RunSetup): Promise<void> {
 	const { plan, session, workspace } = setup;
 	let child = setup.earlyChild;
 	if (!child) await unlessAborted(setup.firstInQueue, run.signal);
 	// Reserve the child process now, so that it loads pi while the run waits for its slot and its worktree.
 	const reservation = child || run.signal.aborted ? undefined : setup.launcher.reserve();
 	const releaseSlot = await setup.slot;
-	let conversation: Conversation | undefined;
+	let conversation: ChildConversationStatus | undefined;
 
 	try {
-		let briefing: Briefing = {};
+		let briefing: WorkspaceBriefing = {};
 		if (!run.signal.aborted) {
-			run.dispatch({ type: "left_queue", needsWorktree: plan.site !== undefined });
-			enforceTimeouts(run, { ...plan.settings, agentTimeoutMs: plan.timeoutMs });
+			run.dispatch({ type: "left_queue", needsWorktree: plan.worktreeLocation !== undefined });
+			enforceRunTimeouts(run, { ...plan.settings, agentTimeoutMs: plan.timeoutMs });
 			briefing = await workspace.prepare();
 		}
 		if (!run.signal.aborted) {
@@ -69,14 +69,14 @@ export async function runToEnd(run: Run, setup: RunSetup): Promise<void> {
 	const hasSettled = conversation?.hasSettled ?? false;
 	// Before killing the child of a remote run, let it fetch the changes that are still on the remote machine.
 	if (conversation && !hasSettled && plan.job.runOn && child && !child.hasExited)
-		await atMost(WIND_DOWN_MS, Promise.race([child.channel.request({ type: "wind_down" }), child.exited]));
+		await awaitWithTimeout(WIND_DOWN_MS, Promise.race([child.channel.request({ type: "wind_down" }), child.exited]));
 	const processesEnded = hasSettled ? child?.reap(plan.job.keepProcesses) : child?.kill();
 	if (!child) await reservation?.cancel();
 	// A child's exit can be noticed before its last messages arrive, so the exit is judged only after they are read.
 	const exit = !hasSettled || workspace.concludesAfterExit ? await processesEnded : undefined;
 	if (!hasSettled && conversation?.isStored)
-		attempt("reading what a child left", () => importUnconfirmedMessages(run, session));
-	if (exit) run.stop(earlyExit(exit));
+		tryOrLog("reading what a child left", () => importUnconfirmedMessages(run, session));
+	if (exit) run.stop(endingForEarlyExit(exit));
 
 	try {
 		run.dispatch({ type: "workspace_concluded", outcome: await workspace.conclude() });
@@ -88,7 +88,12 @@ export async function runToEnd(run: Run, setup: RunSetup): Promise<void> {
 	releaseSlot?.();
 }
 
-function sendTask(run: Run, child: Child, setup: RunSetup, { news, ...briefing }: Briefing): Conversation {
+function sendTask(
+	run: Run,
+	child: Child,
+	setup: RunSetup,
+	{ news, ...briefing }: WorkspaceBriefing,
+): ChildConversationStatus {
 	const { plan, session, workspace, listener } = setup;
 	const { pendingTask, calledAt } = run.state.facts;
 	const assignment = {
@@ -96,10 +101,10 @@ function sendTask(run: Run, child: Child, setup: RunSetup, { news, ...briefing }
 		task: [pendingTask, news].filter(Boolean).join("\n\n") + plan.answerFormat,
 		...briefing,
 		lastEntryId: session.lastEntryId(),
-		...session.filesOfCall(calledAt),
+		...session.childFilePaths(calledAt),
 	};
 	const storage = { store: (text: string) => session.append(text), workspace };
-	return converse(run, child, assignment, storage, listener);
+	return startChildConversation(run, child, assignment, storage, listener);
 }
 
 /**
@@ -108,6 +113,6 @@ function sendTask(run: Run, child: Child, setup: RunSetup, { news, ...briefing }
  */
 function importUnconfirmedMessages(run: Run, session: SessionWriter): void {
 	const { calledAt } = run.state.facts;
-	for (const report of session.absorbUnread(calledAt)) run.dispatch(report);
-	session.forgetUnread(calledAt);
+	for (const report of session.importUnconfirmed(calledAt)) run.dispatch(report);
+	session.deleteUnconfirmed(calledAt);
 }

@@ -1,13 +1,13 @@
 /** Tracks what a run is doing at the moment, for the live view and the inactivity timeout. Progress is never saved. */
-import { PARTIAL_KEPT } from "../domain/status.ts";
-import { describeTool } from "../domain/tool-kinds.ts";
-import { clip, oneLine } from "../util/text.ts";
+import { MAX_PARTIAL_OUTPUT_CHARS } from "../domain/status.ts";
+import { describeToolCall } from "../domain/tool-kinds.ts";
+import { oneLine, truncateText } from "../util/text.ts";
 import type { RunEvent } from "./events.ts";
 
 const MAX_DRAFT_CHARS = 4000;
-export const MAKING_WORKTREE = "making its worktree";
+export const MAKING_WORKTREE_LABEL = "making its worktree";
 
-export interface Progress {
+export interface RunProgress {
 	background: boolean;
 	lastActivityAt: number;
 	activity: string;
@@ -22,21 +22,21 @@ export interface Progress {
 	hasAnswer: boolean;
 }
 
-export function noProgress(at: number, background = false): Progress {
+export function initialRunProgress(at: number, background = false): RunProgress {
 	return { background, lastActivityAt: at, activity: "queued", tools: [], partial: "", draft: "", hasAnswer: false };
 }
 
-export function advanceProgress(progress: Progress, event: RunEvent, now: number): Progress {
+export function reduceRunProgress(progress: RunProgress, event: RunEvent, now: number): RunProgress {
 	const change = progressChangeOf(progress, event, now);
 	return change ? { ...progress, ...change } : progress;
 }
 
-function progressChangeOf(progress: Progress, event: RunEvent, now: number): Partial<Progress> | undefined {
+function progressChangeOf(progress: RunProgress, event: RunEvent, now: number): Partial<RunProgress> | undefined {
 	switch (event.type) {
 		case "backgrounded":
 			return { background: true };
 		case "left_queue":
-			return { activity: event.needsWorktree ? MAKING_WORKTREE : "starting", lastActivityAt: now };
+			return { activity: event.needsWorktree ? MAKING_WORKTREE_LABEL : "starting", lastActivityAt: now };
 		case "child_assigned":
 			return { activity: "starting" };
 		case "activity":
@@ -53,7 +53,7 @@ function progressChangeOf(progress: Progress, event: RunEvent, now: number): Par
 		case "message_end":
 			return { partial: "", draft: "" };
 		case "tool_start": {
-			const label = describeTool(event.name, event.input);
+			const label = describeToolCall(event.name, event.input);
 			return { activity: label, tools: [...progress.tools, { id: event.id, label }] };
 		}
 		case "tool_end": {
@@ -71,9 +71,10 @@ function progressChangeOf(progress: Progress, event: RunEvent, now: number): Par
 	}
 }
 
-function appendStreamedText({ partial, draft }: Progress, text: string): Partial<Progress> {
+function appendStreamedText({ partial, draft }: RunProgress, text: string): Partial<RunProgress> {
 	return {
-		partial: partial.length < PARTIAL_KEPT - 1 ? clip(partial + text, PARTIAL_KEPT) : partial,
+		partial:
+			partial.length < MAX_PARTIAL_OUTPUT_CHARS - 1 ? truncateText(partial + text, MAX_PARTIAL_OUTPUT_CHARS) : partial,
 		draft: (draft + text).slice(-MAX_DRAFT_CHARS),
 	};
 }

@@ -3,10 +3,10 @@ import pLimit, { type LimitFunction } from "p-limit";
 import { unlessAborted } from "../util/waiting.ts";
 
 /** Returns a concurrency slot to the queue. Calling the function a second time does nothing. */
-export type Release = () => void;
+export type ReleaseSlot = () => void;
 
 /** Limits the number of child processes that run at once. Other runs wait for a slot in the order of their calls. */
-export class Queue {
+export class ConcurrencyQueue {
 	readonly #limit: LimitFunction = pLimit(1);
 
 	/**
@@ -24,8 +24,8 @@ export class Queue {
 	/**
 	 * Waits for a free slot, and resolves with the function that releases it, or with undefined if `signal` aborts first.
 	 */
-	async take(signal?: AbortSignal): Promise<Release | undefined> {
-		const granted = Promise.withResolvers<Release>();
+	async take(signal?: AbortSignal): Promise<ReleaseSlot | undefined> {
+		const granted = Promise.withResolvers<ReleaseSlot>();
 		void this.#limit(() => new Promise<void>((release) => granted.resolve(release)));
 		const release = await unlessAborted(granted.promise, signal);
 		if (!release) void granted.promise.then((late) => late());

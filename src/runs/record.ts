@@ -1,29 +1,29 @@
 /** Converts a run's state to the record that is saved as `run.json`, and rebuilds the state from that record. */
-import { addTallies } from "../domain/usage.ts";
+import { addUsageTallies } from "../domain/usage.ts";
 import type { RunRecord } from "../store/record.ts";
 import type { StoredRun } from "../store/sessions.ts";
-import { noProgress } from "./progress.ts";
-import { notesOf } from "./result.ts";
-import { advance, type Facts, type RunState, statusOf } from "./state.ts";
+import { initialRunProgress } from "./progress.ts";
+import { collectResultNotes } from "./result.ts";
+import { type RunState, reduceRunState, runStatusOf, type SavedRunFacts } from "./state.ts";
 
 const iso = (time: number): string => new Date(time).toISOString();
 
-export function recordOf(facts: Facts): RunRecord {
+export function runRecordOf(facts: SavedRunFacts): RunRecord {
 	const { session, host, description, endedAt, output, files, worktree, ...call } = facts;
 	return {
 		formatVersion: 1,
 		...session,
-		...addTallies(call.earlier, call.tally),
+		...addUsageTallies(call.earlier, call.tally),
 		worktree,
 		parent: host.sessionId,
 		unwrittenParent: host.unwrittenFile,
-		status: statusOf(facts),
+		status: runStatusOf(facts),
 		description,
 		startedAt: iso(call.calledAt),
 		endedAt: endedAt === undefined ? undefined : iso(endedAt),
 		cause: endedAt === undefined ? undefined : call.ending?.cause,
 		output,
-		notes: notesOf(facts).map(({ text }) => text),
+		notes: collectResultNotes(facts).map(({ text }) => text),
 		costUsd: call.tally.usage.cost.total,
 		files,
 		call,
@@ -34,15 +34,15 @@ export function recordOf(facts: Facts): RunRecord {
  * Rebuilds a run's state from disk. If no process holds the session's lock, the child's unconfirmed reports are applied
  * too, and a run that the record still shows as active is ended, because its host must have been killed.
  */
-export function restoreState({ record, unread, holder }: StoredRun): RunState {
-	const state = { facts: factsOf(record), progress: noProgress(record.call.changedAt) };
+export function restoreRunState({ record, unread, holder }: StoredRun): RunState {
+	const state = { facts: factsOf(record), progress: initialRunProgress(record.call.changedAt) };
 	if (holder) return state;
 	const withReports =
-		unread?.reports.reduce((before: RunState, report) => advance(before, report, unread.at), state) ?? state;
-	return advance(withReports, { type: "host_lost" }, withReports.facts.changedAt);
+		unread?.reports.reduce((before: RunState, report) => reduceRunState(before, report, unread.at), state) ?? state;
+	return reduceRunState(withReports, { type: "host_lost" }, withReports.facts.changedAt);
 }
 
-function factsOf(record: RunRecord): Facts {
+function factsOf(record: RunRecord): SavedRunFacts {
 	const { sessionId, agent, project, cwd, createdAt, fork, inherited, terms, allowedTools, skillFields, isolated } =
 		record;
 	const { tasks, description, output, files, worktree, call, status, endedAt } = record;

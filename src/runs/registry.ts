@@ -1,13 +1,13 @@
 /** The registry of all runs in the host's pi session, including nested and ended runs, and of their handles. */
 import { EventEmitter } from "node:events";
-import { isActive } from "../domain/status.ts";
-import type { Identity, RunView } from "../domain/view.ts";
-import { nameKey } from "../util/text.ts";
+import { isRunActive } from "../domain/status.ts";
+import type { RunView, SessionIdentity } from "../domain/view.ts";
+import { normalizeAgentName } from "../util/text.ts";
 import { unlessAborted } from "../util/waiting.ts";
-import { HOST_LEFT } from "./endings.ts";
+import { ENDING_HOST_LEFT } from "./endings.ts";
 
 /** A subagent session that has a handle in the host's pi session. */
-export interface KnownSession extends Identity {
+export interface KnownSubagentSession extends SessionIdentity {
 	/** True if this pi is a forked subagent and the handle was copied from its host, so the run is not this pi's own. */
 	isInherited?: boolean;
 }
@@ -16,21 +16,21 @@ export interface KnownSession extends Identity {
  * Finds the runs of the host's pi session by handle or session ID. Emits `named` when a session first gets a handle,
  * and `change` whenever the view of a run under this host is updated.
  */
-export class Registry extends EventEmitter<{ named: [Identity]; change: [RunView] }> {
+export class RunRegistry extends EventEmitter<{ named: [SessionIdentity]; change: [RunView] }> {
 	/**
 	 * The known sessions by ID, in the order of their latest call. A session that was deleted from disk stays in the map,
 	 * so that its handle is never reused for another session.
 	 */
-	readonly #sessions = new Map<string, KnownSession>();
+	readonly #sessions = new Map<string, KnownSubagentSession>();
 	/** The latest view of each run that has been active in this process or was added by `showStored`, by session ID. */
 	readonly #views = new Map<string, RunView>();
-	readonly #readStoredView: (identity: Identity) => RunView | undefined;
+	readonly #readStoredView: (identity: SessionIdentity) => RunView | undefined;
 	readonly #expandId: (shortId: string) => string;
 
 	/** @param expandId Expands the last characters of a session ID to the full ID, and returns other text unchanged. */
 	constructor(
-		known: KnownSession[],
-		storedView: (identity: Identity) => RunView | undefined,
+		known: KnownSubagentSession[],
+		storedView: (identity: SessionIdentity) => RunView | undefined,
 		expandId: (shortId: string) => string = (text) => text,
 	) {
 		super();
@@ -46,7 +46,7 @@ export class Registry extends EventEmitter<{ named: [Identity]; change: [RunView
 	}
 
 	/** Returns the run views that are held in memory, in tree order, without reading stored runs from disk. */
-	seen(): RunView[] {
+	viewsInMemory(): RunView[] {
 		return inTreeOrder([...this.#views.values()]);
 	}
 
@@ -65,7 +65,7 @@ export class Registry extends EventEmitter<{ named: [Identity]; change: [RunView
 	}
 
 	/** The ID and handle of each of this host's own sessions, including those whose record cannot be read. */
-	identities(): Identity[] {
+	identities(): SessionIdentity[] {
 		return [...this.#sessions.values()].filter((session) => !session.isInherited);
 	}
 
@@ -75,7 +75,7 @@ export class Registry extends EventEmitter<{ named: [Identity]; change: [RunView
 
 	/** Returns a session's existing handle, or else the first unused handle for its agent, such as `coder-2`. */
 	handleFor(sessionId: string, agent: string): string {
-		const stem = nameKey(agent.slice(agent.lastIndexOf("/") + 1)).replace(/[^\p{L}\p{N}-]/gu, "") || "agent";
+		const stem = normalizeAgentName(agent.slice(agent.lastIndexOf("/") + 1)).replace(/[^\p{L}\p{N}-]/gu, "") || "agent";
 		const taken = new Set([...this.#sessions.values()].map((session) => session.handle));
 		let number = 1;
 		while (taken.has(`${stem}-${number}`)) number++;
@@ -83,7 +83,7 @@ export class Registry extends EventEmitter<{ named: [Identity]; change: [RunView
 	}
 
 	/** Adds a session to the end of the registry's order, or moves it there if it is already known. */
-	add({ sessionId, handle, parent }: Identity): void {
+	add({ sessionId, handle, parent }: SessionIdentity): void {
 		const isNew = !this.#sessions.delete(sessionId);
 		this.#sessions.set(sessionId, { sessionId, handle, parent });
 		if (isNew) this.emit("named", { sessionId, handle, parent });
@@ -103,7 +103,7 @@ export class Registry extends EventEmitter<{ named: [Identity]; change: [RunView
 	 */
 	updateNested(owner: RunView, nested: RunView): void {
 		const isStale = nested.calledAt < (this.#views.get(nested.sessionId)?.calledAt ?? 0);
-		if (isStale || (!isActive(owner) && isActive(nested))) return;
+		if (isStale || (!isRunActive(owner) && isRunActive(nested))) return;
 		const handle = this.#sessions.get(nested.sessionId)?.handle ?? `${owner.handle}/${nested.handle}`;
 		this.update({ ...nested, handle, parent: nested.parent ?? owner.sessionId });
 	}
@@ -113,28 +113,32 @@ export class Registry extends EventEmitter<{ named: [Identity]; change: [RunView
 	 * own runs ended, so each status is read from the stored record, or else set to "interrupted".
 	 */
 	endNested(ownerId: string): void {
-		for (const view of [...this.#views.values()].filter((other) => other.parent === ownerId && isActive(other))) {
+		for (const view of [...this.#views.values()].filter((other) => other.parent === ownerId && isRunActive(other))) {
 			const stored = this.#readStoredView(view);
-			const interrupted = { status: HOST_LEFT.status, activity: HOST_LEFT.cause ?? "", endedAt: Date.now() };
+			const interrupted = {
+				status: ENDING_HOST_LEFT.status,
+				activity: ENDING_HOST_LEFT.cause ?? "",
+				endedAt: Date.now(),
+			};
 			this.update(
-				stored && !isActive(stored) ? stored : { ...view, ...interrupted, draft: undefined, waitingFor: undefined },
+				stored && !isRunActive(stored) ? stored : { ...view, ...interrupted, draft: undefined, waitingFor: undefined },
 			);
 		}
 	}
 
 	/** Reloads the view of an ended run. Call this after the run's record was changed on disk or deleted. */
-	reread(sessionId: string): void {
+	reloadFromDisk(sessionId: string): void {
 		const seen = this.#views.get(sessionId);
-		if (!seen || isActive(seen)) return;
+		if (!seen || isRunActive(seen)) return;
 		const stored = this.#readStoredView(seen);
-		if (stored && !isActive(stored)) this.update(stored);
+		if (stored && !isRunActive(stored)) this.update(stored);
 		else this.#views.delete(sessionId);
 	}
 
 	/** Loads an ended run of this session into memory, so that the live view has a row for it after a restart of pi. */
 	showStored(sessionId: string): void {
 		const view = this.#currentView(sessionId);
-		if (!view || isActive(view)) return;
+		if (!view || isRunActive(view)) return;
 		this.#views.set(sessionId, view);
 		this.emit("change", view);
 	}
@@ -144,7 +148,7 @@ export class Registry extends EventEmitter<{ named: [Identity]; change: [RunView
 		const { promise, resolve } = Promise.withResolvers<void>();
 		const check = (): void => {
 			const view = this.#views.get(sessionId);
-			if (!view || !isActive(view)) resolve();
+			if (!view || !isRunActive(view)) resolve();
 		};
 		this.on("change", check);
 		check();
@@ -158,7 +162,7 @@ export class Registry extends EventEmitter<{ named: [Identity]; change: [RunView
 	 */
 	#currentView(sessionId: string): RunView | undefined {
 		const [session, seen] = [this.#sessions.get(sessionId), this.#views.get(sessionId)];
-		if (!session || session.isInherited || (seen && isActive(seen))) return seen;
+		if (!session || session.isInherited || (seen && isRunActive(seen))) return seen;
 		const stored = this.#readStoredView(session);
 		return seen && stored && stored.calledAt <= seen.calledAt ? seen : stored;
 	}

@@ -2,10 +2,10 @@
  * In a child that delegates in turn, forwards its nested runs' views and recorded directories to its own host, so that
  * the top host sees the whole tree of runs.
  */
-import type { Place } from "../domain/changes.ts";
+import type { RecordedDirectory } from "../domain/changes.ts";
 import type { RunView } from "../domain/view.ts";
 import type { Uplink } from "../protocol/messages.ts";
-import type { Registry } from "./registry.ts";
+import type { RunRegistry } from "./registry.ts";
 
 /**
  * The minimum interval between forwarded view updates. A busy run changes with every streamed token, which is more
@@ -19,11 +19,11 @@ const statusKeyOf = ({ status, work }: RunView): string => `${status} ${work}`;
  * Tells this child's host about a directory in which a nested run records changes, because those changes count as this
  * child's too. The child's own worktree is skipped, since its changes already belong to the child's work.
  */
-export function relayPlace(uplink: Uplink | undefined, place: Place): void {
+export function relayRecordedDirectory(uplink: Uplink | undefined, place: RecordedDirectory): void {
 	if (place.root !== uplink?.job?.isolation?.path) uplink?.report({ type: "recording", place });
 }
 
-export function relayViews(registry: Registry, uplink: Uplink): void {
+export function relayRunViewsToHost(registry: RunRegistry, uplink: Uplink): void {
 	const sentStatus = new Map<string, string>();
 	const pending = new Map<string, RunView>();
 	const send = (view: RunView): void => {

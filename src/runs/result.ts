@@ -1,27 +1,27 @@
 /** Derives the result of an ended run from its state. */
 import type { JsonValue } from "@earendil-works/pi-ai";
 import type { ChangeList } from "../domain/changes.ts";
-import { type Note, noteOf } from "../domain/note.ts";
-import type { Receipt } from "../domain/receipt.ts";
-import type { Ending } from "../domain/status.ts";
-import type { Identity, RunView } from "../domain/view.ts";
+import { type ResultNote, resultNoteOf } from "../domain/note.ts";
+import type { RunReceipt } from "../domain/receipt.ts";
+import type { RunEnding } from "../domain/status.ts";
+import type { RunView, SessionIdentity } from "../domain/view.ts";
 import { oneLine } from "../util/text.ts";
-import { UNEXPLAINED } from "./endings.ts";
-import { type Facts, type RunState, unreadSteering } from "./state.ts";
-import { viewOf } from "./view.ts";
+import { ENDING_UNKNOWN_CAUSE } from "./endings.ts";
+import { type RunState, type SavedRunFacts, unreadSteeringMessages } from "./state.ts";
+import { runViewOf } from "./view.ts";
 
-export interface RunResult extends Ending {
+export interface RunResult extends RunEnding {
 	view: RunView;
 	/** The agent's answer or, if the run was cut short, the last text that the agent wrote. */
 	output: string;
 	/** The agent's answer as JSON, if the call gave a schema and the run completed. */
 	data?: JsonValue;
-	notes: Note[];
+	notes: ResultNote[];
 	/**
 	 * A summary of what the run really did, such as its tool calls and last command. `tokens` includes nested runs.
 	 * Absent for a call stored by a release that kept no receipts.
 	 */
-	receipt?: Receipt & { tokens: number };
+	receipt?: RunReceipt & { tokens: number };
 	/**
 	 * Whether the agent received its task. If not, `stored` means that resuming the session will send the task, and
 	 * `lost` means that the caller must send it again.
@@ -36,15 +36,15 @@ export interface RunResult extends Ending {
 }
 
 /** Builds the result of an ended run, from either a live state or a state that was restored from disk. */
-export function resultOf(identity: Identity, state: RunState): RunResult {
+export function runResultOf(identity: SessionIdentity, state: RunState): RunResult {
 	const { facts } = state;
-	const { ending = UNEXPLAINED, pendingTask, worktree } = facts;
+	const { ending = ENDING_UNKNOWN_CAUSE, pendingTask, worktree } = facts;
 	return {
 		...ending,
-		view: viewOf(identity, state),
+		view: runViewOf(identity, state),
 		output: facts.output,
 		data: ending.status === "completed" ? facts.data : undefined,
-		notes: notesOf(facts),
+		notes: collectResultNotes(facts),
 		receipt: facts.receipt && { ...facts.receipt, tokens: facts.tally.usage.totalTokens },
 		task: pendingTask === undefined ? "delivered" : pendingTask === "" ? "lost" : "stored",
 		changes: facts.work === "discarded" ? undefined : facts.changes,
@@ -53,10 +53,10 @@ export function resultOf(identity: Identity, state: RunState): RunResult {
 }
 
 /** The notes for a run's result, preceded by a warning for each steering message that the agent never read. */
-export function notesOf(facts: Facts): Note[] {
-	const unread = facts.endedAt === undefined ? [] : unreadSteering(facts);
+export function collectResultNotes(facts: SavedRunFacts): ResultNote[] {
+	const unread = facts.endedAt === undefined ? [] : unreadSteeringMessages(facts);
 	return [
-		...unread.map((text) => noteOf(`It ended before it read this message: "${oneLine(text, 300)}"`)),
+		...unread.map((text) => resultNoteOf(`It ended before it read this message: "${oneLine(text, 300)}"`)),
 		...facts.notes,
 	];
 }

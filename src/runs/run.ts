@@ -1,19 +1,19 @@
 /** Defines `Run`, which owns the live state of one subagent call. */
-import type { Ending } from "../domain/status.ts";
-import type { Identity, RunView } from "../domain/view.ts";
-import type { Channel } from "../protocol/channel.ts";
-import type { Control, HostMessage } from "../protocol/messages.ts";
+import type { RunEnding } from "../domain/status.ts";
+import type { RunView, SessionIdentity } from "../domain/view.ts";
+import type { IpcChannel } from "../protocol/channel.ts";
+import type { HostMessage, StopOrSteer } from "../protocol/messages.ts";
 import type { RunRecord } from "../store/record.ts";
-import { attempt, debug } from "../util/debug.ts";
+import { logDebugError, tryOrLog } from "../util/debug.ts";
 import { errorMessage } from "../util/text.ts";
 import type { RunEvent } from "./events.ts";
-import { recordOf } from "./record.ts";
-import { type RunResult, resultOf } from "./result.ts";
-import { advance, type RunState, unreadSteering } from "./state.ts";
-import { viewOf } from "./view.ts";
+import { runRecordOf } from "./record.ts";
+import { type RunResult, runResultOf } from "./result.ts";
+import { type RunState, reduceRunState, unreadSteeringMessages } from "./state.ts";
+import { runViewOf } from "./view.ts";
 
 /** Saves a run's record while holding its session's lock. The run calls `close` to release the lock when it ends. */
-export interface RecordKeeper {
+export interface RunRecordWriter {
 	save(record: RunRecord): void;
 	close(): void;
 }
@@ -22,19 +22,19 @@ export interface RecordKeeper {
  * One subagent call in progress. Applies events to its state, saves the record, and can be awaited, steered or stopped.
  */
 export class Run {
-	readonly identity: Identity;
-	readonly #recordWriter: RecordKeeper;
+	readonly identity: SessionIdentity;
+	readonly #recordWriter: RunRecordWriter;
 	readonly #decided = new AbortController();
 	readonly #ended = Promise.withResolvers<RunResult>();
 	readonly #onEvent: (event: RunEvent) => void;
 	#state: RunState;
-	#channel: Channel<HostMessage> | undefined;
+	#channel: IpcChannel<HostMessage> | undefined;
 
 	/** @param onEvent Called with each event, after the run's state and its record on disk have been updated. */
 	constructor(
-		identity: Identity,
+		identity: SessionIdentity,
 		state: RunState,
-		recordWriter: RecordKeeper,
+		recordWriter: RunRecordWriter,
 		onEvent: (event: RunEvent) => void = () => {},
 	) {
 		this.#onEvent = onEvent;
@@ -48,7 +48,7 @@ export class Run {
 	}
 
 	get view(): RunView {
-		return viewOf(this.identity, this.#state);
+		return runViewOf(this.identity, this.#state);
 	}
 
 	get ended(): Promise<RunResult> {
@@ -57,7 +57,7 @@ export class Run {
 
 	/** The run's result. Only meaningful once the run has ended. */
 	get result(): RunResult {
-		return resultOf(this.identity, this.#state);
+		return runResultOf(this.identity, this.#state);
 	}
 
 	get hasEnded(): boolean {
@@ -75,7 +75,7 @@ export class Run {
 		const [before, hadEnded] = [this.#state, this.hasEnded];
 		// An ended run has released the session's lock, so its state must not change. Late events from the child still go
 		// to the listener, which uses them to close trace spans.
-		if (!hadEnded) this.#state = advance(before, event, Date.now());
+		if (!hadEnded) this.#state = reduceRunState(before, event, Date.now());
 		if (this.#state.facts !== before.facts) this.#save();
 		if (this.#state.facts.ending) this.#decided.abort();
 		if (this.hasEnded && !hadEnded) {
@@ -84,18 +84,18 @@ export class Run {
 			this.#ended.resolve(this.result);
 		}
 		// An error in the event listener is only logged, so that it cannot keep the run from ending its processes.
-		attempt(`announcing ${event.type}`, () => this.#onEvent(event));
+		tryOrLog(`announcing ${event.type}`, () => this.#onEvent(event));
 	}
 
 	/** Stops the run with the given final status. Returns false if the run's final status was already decided. */
-	stop(ending: Ending): boolean {
+	stop(ending: RunEnding): boolean {
 		const wasUndecided = !this.signal.aborted;
 		this.dispatch({ type: "decided", ending });
 		return wasUndecided;
 	}
 
 	fail(error: unknown): void {
-		debug(`running ${this.identity.handle}`, error);
+		logDebugError(`running ${this.identity.handle}`, error);
 		this.dispatch({ type: "fault", cause: errorMessage(error) });
 	}
 
@@ -111,13 +111,13 @@ export class Run {
 	 * Tells the run that a shared limit was reached, so the agent gets one last turn to report. A run whose child has not
 	 * been sent its task has nothing to report, and is stopped at once.
 	 */
-	limit(cause: string): void {
+	notifyLimitReached(cause: string): void {
 		if (this.#channel) this.#channel.send({ type: "limit", cause });
 		else this.stop({ status: "limited", cause });
 	}
 
 	/** Asks this run's child to stop or steer a nested run. Resolves with whether the nested run was still active. */
-	async controlNested(sessionId: string, control: Control): Promise<boolean> {
+	async controlNested(sessionId: string, control: StopOrSteer): Promise<boolean> {
 		return (await this.#channel?.request({ type: "control", sessionId, control })) === true;
 	}
 
@@ -125,19 +125,19 @@ export class Run {
 	 * Attaches the child's IPC channel, and sends the steering messages that were queued before the child started. Call
 	 * this only after the child has been sent its task.
 	 */
-	connect(channel: Channel<HostMessage>): void {
+	connect(channel: IpcChannel<HostMessage>): void {
 		this.#channel = channel;
-		for (const text of unreadSteering(this.#state.facts)) channel.send({ type: "steer", text });
+		for (const text of unreadSteeringMessages(this.#state.facts)) channel.send({ type: "steer", text });
 	}
 
 	/** Saves the run's record. A failure to save fails the run, because work that cannot be stored would be lost. */
 	#save(): void {
-		const save = (): void => this.#recordWriter.save(recordOf(this.#state.facts));
+		const save = (): void => this.#recordWriter.save(runRecordOf(this.#state.facts));
 		try {
 			save();
 		} catch (error) {
-			this.#state = advance(this.#state, { type: "fault", cause: errorMessage(error) }, Date.now());
-			attempt(`saving the record of ${this.identity.handle}`, save);
+			this.#state = reduceRunState(this.#state, { type: "fault", cause: errorMessage(error) }, Date.now());
+			tryOrLog(`saving the record of ${this.identity.handle}`, save);
 		}
 	}
 }

@@ -2,19 +2,19 @@
  * Times a run's phases (queueing, start-up, model turns and tool calls) from its events, as spans for the trace file.
  */
 
-import { describeTool } from "../domain/tool-kinds.ts";
-import type { Span } from "../domain/view.ts";
+import { describeToolCall } from "../domain/tool-kinds.ts";
+import type { TraceSpan } from "../domain/view.ts";
 import type { RunEvent } from "./events.ts";
 
 const now = (): number => performance.timeOrigin + performance.now();
 
-export class SpanTimer {
+export class TraceSpanTimer {
 	readonly #sessionId: string;
-	readonly #onSpan: (span: Span) => void;
-	readonly #open = new Map<string, Omit<Span, "end">>();
+	readonly #onSpan: (span: TraceSpan) => void;
+	readonly #open = new Map<string, Omit<TraceSpan, "end">>();
 	#turns = 0;
 
-	constructor(sessionId: string, onSpan: (span: Span) => void) {
+	constructor(sessionId: string, onSpan: (span: TraceSpan) => void) {
 		this.#sessionId = sessionId;
 		this.#onSpan = onSpan;
 		this.#begin("queue", "queue", "queued");
@@ -30,7 +30,7 @@ export class SpanTimer {
 		} else if (event.type === "message_end") {
 			this.#close("turn");
 		} else if (event.type === "tool_start") {
-			this.#begin(`tool ${event.id}`, "tool", describeTool(event.name, event.input));
+			this.#begin(`tool ${event.id}`, "tool", describeToolCall(event.name, event.input));
 		} else if (event.type === "tool_end") {
 			this.#close(`tool ${event.id}`);
 		}
@@ -40,7 +40,7 @@ export class SpanTimer {
 		for (const key of this.#open.keys()) this.#close(key);
 	}
 
-	#begin(key: string, category: Span["category"], name: string): void {
+	#begin(key: string, category: TraceSpan["category"], name: string): void {
 		this.#open.set(key, { sessionId: this.#sessionId, category, name, start: now() });
 	}
 

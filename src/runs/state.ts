@@ -2,17 +2,17 @@
  * Defines a run's state, and the pure reducer that applies events to it. The run's view, stored record and result are
  * all derived from this state.
  */
-import { type Note, noteOf } from "../domain/note.ts";
-import type { Status } from "../domain/status.ts";
+import { type ResultNote, resultNoteOf } from "../domain/note.ts";
+import type { RunStatus } from "../domain/status.ts";
 import type { Worktree } from "../domain/worktree.ts";
 import type { CallFacts, SessionFacts } from "../store/record.ts";
-import { shortPath } from "../util/paths.ts";
-import { HOST_LEFT, UNEXPLAINED } from "./endings.ts";
+import { relativeIfInside } from "../util/paths.ts";
+import { ENDING_HOST_LEFT, ENDING_UNKNOWN_CAUSE } from "./endings.ts";
 import type { RunEvent } from "./events.ts";
-import { advanceProgress, type Progress } from "./progress.ts";
+import { type RunProgress, reduceRunProgress } from "./progress.ts";
 
 /** The part of a run's state that is saved to `run.json` whenever it changes. The run's result is built from it. */
-export interface Facts extends CallFacts {
+export interface SavedRunFacts extends CallFacts {
 	session: SessionFacts;
 	/**
 	 * The pi session ID of the host that made the call, and the path of its session file if pi had not yet created it.
@@ -27,33 +27,37 @@ export interface Facts extends CallFacts {
 }
 
 export interface RunState {
-	readonly facts: Readonly<Facts>;
+	readonly facts: Readonly<SavedRunFacts>;
 	/** What the run is doing at the moment, for the live view and the inactivity timeout. `progress` is never saved. */
-	readonly progress: Readonly<Progress>;
+	readonly progress: Readonly<RunProgress>;
 }
 
 /**
  * Applies an event to a run's state, and returns the new state. `facts` stays the same object if the event does not
  * change it, which tells the caller that there is nothing to save.
  */
-export function advance(state: RunState, event: RunEvent, now: number): RunState {
+export function reduceRunState(state: RunState, event: RunEvent, now: number): RunState {
 	const { facts } = state;
 	const change = facts.endedAt === undefined ? changeWhileActive(state, event, now) : changeAfterEnd(facts, event);
 	return {
 		facts: change ? { ...facts, changedAt: now, ...change } : facts,
-		progress: advanceProgress(state.progress, event, now),
+		progress: reduceRunProgress(state.progress, event, now),
 	};
 }
 
-export function statusOf({ endedAt, ending, leftQueueAt }: Facts): Status {
+export function runStatusOf({ endedAt, ending, leftQueueAt }: SavedRunFacts): RunStatus {
 	if (endedAt !== undefined && ending) return ending.status;
 	return leftQueueAt === undefined ? "queued" : "running";
 }
 
 /** The steering messages that were sent to a run and that its agent has not read yet. */
-export const unreadSteering = ({ steering }: Facts): string[] => steering.sent.slice(steering.read);
+export const unreadSteeringMessages = ({ steering }: SavedRunFacts): string[] => steering.sent.slice(steering.read);
 
-function changeWhileActive({ facts, progress }: RunState, event: RunEvent, now: number): Partial<Facts> | undefined {
+function changeWhileActive(
+	{ facts, progress }: RunState,
+	event: RunEvent,
+	now: number,
+): Partial<SavedRunFacts> | undefined {
 	const { ending, steering } = facts;
 	// The final answer comes over IPC, and can arrive before the streamed text on stdout. Once the answer is there,
 	// streamed text must not replace it.
@@ -70,7 +74,7 @@ function changeWhileActive({ facts, progress }: RunState, event: RunEvent, now: 
 		case "receipt":
 			return { receipt: event.receipt };
 		case "edited": {
-			const file = shortPath(event.path, facts.filesBase);
+			const file = relativeIfInside(event.path, facts.filesBase);
 			return facts.files.includes(file) ? undefined : { files: [...facts.files, file] };
 		}
 		case "steered":
@@ -92,15 +96,20 @@ function changeWhileActive({ facts, progress }: RunState, event: RunEvent, now: 
 		case "fault":
 			return withFault(facts, event.cause);
 		case "ended":
-			return { endedAt: now, ending: ending ?? UNEXPLAINED, output: streamedText || facts.output, child: undefined };
+			return {
+				endedAt: now,
+				ending: ending ?? ENDING_UNKNOWN_CAUSE,
+				output: streamedText || facts.output,
+				child: undefined,
+			};
 		case "host_lost":
-			return { endedAt: facts.changedAt, changedAt: facts.changedAt, ending: ending ?? HOST_LEFT };
+			return { endedAt: facts.changedAt, changedAt: facts.changedAt, ending: ending ?? ENDING_HOST_LEFT };
 		default:
 			return changeFromWorkspaceEvent(facts, event);
 	}
 }
 
-function changeAfterEnd(facts: Facts, event: RunEvent): Partial<Facts> | undefined {
+function changeAfterEnd(facts: SavedRunFacts, event: RunEvent): Partial<SavedRunFacts> | undefined {
 	switch (event.type) {
 		case "fault":
 			return withFault(facts, event.cause);
@@ -113,7 +122,7 @@ function changeAfterEnd(facts: Facts, event: RunEvent): Partial<Facts> | undefin
 	}
 }
 
-function changeFromWorkspaceEvent(facts: Facts, event: RunEvent): Partial<Facts> | undefined {
+function changeFromWorkspaceEvent(facts: SavedRunFacts, event: RunEvent): Partial<SavedRunFacts> | undefined {
 	switch (event.type) {
 		case "note":
 			return withNotes(facts, [event.note]);
@@ -137,15 +146,15 @@ function changeFromWorkspaceEvent(facts: Facts, event: RunEvent): Partial<Facts>
  * Applies an error in the host to a run. The run fails if it was undecided, completed or asking for input. Any other
  * ending is kept, and the error is added to the result as a note.
  */
-function withFault(facts: Facts, cause: string): Partial<Facts> | undefined {
+function withFault(facts: SavedRunFacts, cause: string): Partial<SavedRunFacts> | undefined {
 	const { ending } = facts;
 	if (!ending || ending.status === "completed" || ending.status === "needs_input")
 		return { ending: { status: "failed", cause } };
-	return ending.cause === cause ? undefined : withNotes(facts, [noteOf(cause, "fault")]);
+	return ending.cause === cause ? undefined : withNotes(facts, [resultNoteOf(cause, "fault")]);
 }
 
 /** Adds notes to a run. A note replaces an earlier note on the same topic, or removes it if the new text is empty. */
-function withNotes(facts: Facts, added: Note[]): Partial<Facts> | undefined {
+function withNotes(facts: SavedRunFacts, added: ResultNote[]): Partial<SavedRunFacts> | undefined {
 	const byTopic = new Map(facts.notes.map((note) => [note.topic, note]));
 	if (added.every(({ topic, text }) => (byTopic.get(topic)?.text ?? "") === text)) return undefined;
 	for (const note of added) byTopic.set(note.topic, note);

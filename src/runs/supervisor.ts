@@ -1,15 +1,15 @@
 /** Starts and tracks the runs that this host launches directly, which share one queue of concurrency slots. */
 import type { Launcher } from "../launch/launcher.ts";
-import { EarlyChildren } from "./early-children.ts";
-import { HOST_LEFT } from "./endings.ts";
-import { type RunSetup, runToEnd } from "./lifecycle.ts";
-import { Queue, type Release } from "./queue.ts";
+import { EarlyStartedChildren } from "./early-children.ts";
+import { ENDING_HOST_LEFT } from "./endings.ts";
+import { executeRunLifecycle, type RunSetup } from "./lifecycle.ts";
+import { ConcurrencyQueue, type ReleaseSlot } from "./queue.ts";
 import type { Run } from "./run.ts";
 
-export class Supervisor {
-	readonly early: EarlyChildren;
+export class RunSupervisor {
+	readonly earlyChildren: EarlyStartedChildren;
 	readonly #launcher: Launcher;
-	readonly #queue = new Queue();
+	readonly #queue = new ConcurrencyQueue();
 	/** Maps each run to a promise that resolves when its processes have exited, which can be after the run has ended. */
 	readonly #lifecycles = new Map<Run, Promise<void>>();
 	/** Resolves when every run that was queued so far has got a concurrency slot or has been stopped. */
@@ -17,15 +17,15 @@ export class Supervisor {
 
 	constructor(launcher: Launcher) {
 		this.#launcher = launcher;
-		this.early = new EarlyChildren(launcher, this.#queue);
+		this.earlyChildren = new EarlyStartedChildren(launcher, this.#queue);
 	}
 
-	get runs(): Run[] {
+	get activeRuns(): Run[] {
 		return [...this.#lifecycles.keys()].filter((run) => !run.hasEnded);
 	}
 
 	find(sessionId: string): Run | undefined {
-		return this.runs.find((run) => run.identity.sessionId === sessionId);
+		return this.activeRuns.find((run) => run.identity.sessionId === sessionId);
 	}
 
 	/**
@@ -39,11 +39,11 @@ export class Supervisor {
 		callId = "",
 	): Promise<void> {
 		this.#queue.resize(parts.plan.settings.maxConcurrency);
-		const early = this.early.claim(callId, parts.plan);
+		const early = this.earlyChildren.claim(callId, parts.plan);
 		const slot = early ? Promise.resolve(early.releaseSlot) : this.#takeSlot(run.signal);
 		const firstInQueue = this.#queueEmptied;
 		this.#queueEmptied = firstInQueue.then(() => slot);
-		const lifecycle = runToEnd(run, {
+		const lifecycle = executeRunLifecycle(run, {
 			...parts,
 			launcher: this.#launcher,
 			firstInQueue,
@@ -57,8 +57,8 @@ export class Supervisor {
 	}
 
 	/** Gives every active run one last turn to report, because a limit that all the runs share has been reached. */
-	limitAll(cause: string): void {
-		for (const run of this.runs) run.limit(cause);
+	notifyLimitReached(cause: string): void {
+		for (const run of this.activeRuns) run.notifyLimitReached(cause);
 	}
 
 	/**
@@ -66,16 +66,16 @@ export class Supervisor {
 	 * exited.
 	 */
 	async shutDown(): Promise<void> {
-		for (const run of this.runs) run.stop(HOST_LEFT);
-		await Promise.all([this.#launcher.close(), this.early.dropAll(), ...this.#lifecycles.values()]);
+		for (const run of this.activeRuns) run.stop(ENDING_HOST_LEFT);
+		await Promise.all([this.#launcher.close(), this.earlyChildren.dropAll(), ...this.#lifecycles.values()]);
 	}
 
 	/**
 	 * Waits for a concurrency slot, and kills an early-started child if the queue is full. That child's tool call may not
 	 * execute until this run returns, so letting it keep its slot could deadlock.
 	 */
-	#takeSlot(signal: AbortSignal): Promise<Release | undefined> {
-		if (this.#queue.isFull) this.early.dropLatest();
+	#takeSlot(signal: AbortSignal): Promise<ReleaseSlot | undefined> {
+		if (this.#queue.isFull) this.earlyChildren.dropLatest();
 		return this.#queue.take(signal);
 	}
 }

@@ -1,23 +1,23 @@
 /** Enforces a run's inactivity timeout and time limits, without counting time during which the host is suspended. */
-import type { Ending } from "../domain/status.ts";
-import type { Settings } from "../settings.ts";
+import type { RunEnding } from "../domain/status.ts";
+import type { EnvSettings } from "../settings.ts";
 import { onAbort } from "../util/waiting.ts";
-import { overtime, silence } from "./endings.ts";
+import { endingForInactivity, endingForTimeLimit } from "./endings.ts";
 import type { Run } from "./run.ts";
 
 const LONGEST_TICK_MS = 1000;
 /** A timer tick that is later than this is taken to mean that the host process was suspended. */
 const SUSPENSION_THRESHOLD_MS = 500;
 
-type Timeouts = Pick<Settings, "activityTimeoutMs" | "hardTimeoutMs"> & { agentTimeoutMs?: number };
+type Timeouts = Pick<EnvSettings, "activityTimeoutMs" | "hardTimeoutMs"> & { agentTimeoutMs?: number };
 
 /**
  * Stops a run when one of its timeouts expires. Every Node clock keeps counting while the process is suspended, so the
  * time is summed over short timer ticks. The late tick after a suspension is skipped, which also lets the host read the
  * child's buffered output before inactivity is judged.
  */
-export function enforceTimeouts(
-	run: Pick<Run, "state" | "signal"> & { stop(ending: Ending): unknown },
+export function enforceRunTimeouts(
+	run: Pick<Run, "state" | "signal"> & { stop(ending: RunEnding): unknown },
 	{ activityTimeoutMs, hardTimeoutMs, agentTimeoutMs = 0 }: Timeouts,
 	now: () => number = () => performance.now(),
 ): void {
@@ -36,12 +36,12 @@ export function enforceTimeouts(
 		quietMs = progress.waitingFor || progress.lastActivityAt !== lastActivityAt ? 0 : quietMs + elapsed;
 		lastActivityAt = progress.lastActivityAt;
 		if (hardTimeoutMs > 0 && runningMs >= hardTimeoutMs)
-			run.stop(overtime(hardTimeoutMs, "PI_SUBAGENT_HARD_TIMEOUT_MS"));
+			run.stop(endingForTimeLimit(hardTimeoutMs, "PI_SUBAGENT_HARD_TIMEOUT_MS"));
 		else if (agentTimeoutMs > 0 && runningMs >= agentTimeoutMs)
-			run.stop(overtime(agentTimeoutMs, "its agent's timeout"));
+			run.stop(endingForTimeLimit(agentTimeoutMs, "its agent's timeout"));
 		else if (activityTimeoutMs > 0 && quietMs >= activityTimeoutMs)
 			run.stop(
-				silence(
+				endingForInactivity(
 					activityTimeoutMs,
 					progress.tools.map(({ label }) => label),
 				),

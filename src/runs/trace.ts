@@ -3,14 +3,14 @@
  */
 import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
-import type { RunView, Span } from "../domain/view.ts";
+import type { RunView, TraceSpan } from "../domain/view.ts";
 
 const MAX_SPANS = 100_000;
 
-export class Trace {
-	readonly #spans: Span[] = [];
+export class ChromeTrace {
+	readonly #spans: TraceSpan[] = [];
 
-	add(span: Span): void {
+	add(span: TraceSpan): void {
 		if (this.#spans.length < MAX_SPANS) this.#spans.push(span);
 	}
 

@@ -1,27 +1,27 @@
 /** Derives a run's view, which lists and the live view display, from the run's state. */
-import { receiptLine } from "../domain/receipt.ts";
-import type { Identity, RunView } from "../domain/view.ts";
+import { formatReceipt } from "../domain/receipt.ts";
+import type { RunView, SessionIdentity } from "../domain/view.ts";
 import { oneLine } from "../util/text.ts";
-import { type RunState, statusOf } from "./state.ts";
+import { type RunState, runStatusOf } from "./state.ts";
 
 /**
  * Builds the read-only view of a run from its state.
  *
  * @param holder For a state that was read from disk, describes the process that is running the session, if any is.
  */
-export function viewOf(identity: Identity, { facts, progress }: RunState, holder?: string): RunView {
+export function runViewOf(identity: SessionIdentity, { facts, progress }: RunState, holder?: string): RunView {
 	const { endedAt } = facts;
 	const common = {
 		...identity,
 		agent: facts.session.agent,
 		description: facts.description,
-		status: statusOf(facts),
+		status: runStatusOf(facts),
 		calledAt: facts.calledAt,
 		startedAt: facts.leftQueueAt ?? facts.calledAt,
 		turns: facts.tally.turns,
 		costUsd: facts.tally.usage.cost.total,
 		earlierCostUsd: facts.earlier.usage.cost.total,
-		receipt: facts.receipt && receiptLine(facts.receipt, facts.tally.usage.totalTokens),
+		receipt: facts.receipt && formatReceipt(facts.receipt, facts.tally.usage.totalTokens),
 		files: facts.files,
 		hasWorktree: facts.worktree !== undefined,
 	};

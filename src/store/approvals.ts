@@ -14,7 +14,7 @@ function approvalPath(agentFile: string, commands: string[]): string {
 	return join(getAgentDir(), "subagent-approvals", hash);
 }
 
-export function isApproved(agentFile: string, commands: string[]): boolean {
+export function areCommandsApproved(agentFile: string, commands: string[]): boolean {
 	return existsSync(approvalPath(agentFile, commands));
 }
 

@@ -9,19 +9,21 @@ import { realPath } from "../util/paths.ts";
  */
 const SESSION_ID = /^[a-z0-9]([\w.-]{0,126}[a-z0-9])?$/i;
 
-export const storeDirectory = (): string => resolve(getAgentDir(), "subagent-sessions");
-export const sessionDirectory = (id: string): string => join(storeDirectory(), id);
+export const sessionStoreDirectory = (): string => resolve(getAgentDir(), "subagent-sessions");
+export const sessionDirectory = (id: string): string => join(sessionStoreDirectory(), id);
 export const transcriptPath = (id: string): string => join(sessionDirectory(id), "session.jsonl");
 /** The path, without a file extension, of the files that describe one call's changes, such as its patch. */
-export const callFileStem = (id: string, calledAt: number): string => join(sessionDirectory(id), `changes-${calledAt}`);
+export const changesFileStem = (id: string, calledAt: number): string =>
+	join(sessionDirectory(id), `changes-${calledAt}`);
 /** The file that holds a call's full answer when the answer is too long for a tool result. */
-export const answerPath = (id: string, calledAt: number): string => join(sessionDirectory(id), `answer-${calledAt}.md`);
+export const longAnswerPath = (id: string, calledAt: number): string =>
+	join(sessionDirectory(id), `answer-${calledAt}.md`);
 export const worktreesDirectory = (): string => join(realPath(getAgentDir()), "subagent-worktrees");
 /** The path of a session's worktree. It depends only on the ID, so the worktree is found even if `run.json` is lost. */
 export const worktreePath = (id: string): string => join(worktreesDirectory(), id);
 export const isSessionId = (text: string): boolean => SESSION_ID.test(text);
 
-export const listSessions = (): string[] => sessionsIn(storeDirectory());
+export const listSessions = (): string[] => sessionsIn(sessionStoreDirectory());
 export const sessionsWithWorktree = (): string[] => sessionsIn(worktreesDirectory());
 
 function sessionsIn(directory: string): string[] {

@@ -17,8 +17,8 @@ import {
 import { hostname } from "node:os";
 import { join } from "node:path";
 import { HEARTBEAT_TIMEOUT_MS, isProcessAlive, ownProcessIdentity } from "../processes/liveness.ts";
-import { startOfProcess } from "../processes/table.ts";
-import { attempt, debug } from "../util/debug.ts";
+import { processStartTime } from "../processes/table.ts";
+import { logDebugError, tryOrLog } from "../util/debug.ts";
 import { once } from "../util/lazy.ts";
 import { errorCode } from "../util/text.ts";
 
@@ -29,9 +29,9 @@ const RELEASED = "released";
 const HEARTBEAT_MS = 5000;
 
 const encodedHostname = (): string => encodeURIComponent(hostname());
-const ownLockFileName = once(() => `lock.${process.pid}.${startOfProcess(process.pid)}.${encodedHostname()}`);
+const ownLockFileName = once(() => `lock.${process.pid}.${processStartTime(process.pid)}.${encodedHostname()}`);
 
-export interface Lock {
+export interface SessionLock {
 	/**
 	 * Throws if the lock is no longer held, because it was released, its file was deleted, or another pi took it over.
 	 */
@@ -40,7 +40,7 @@ export interface Lock {
 }
 
 /** Takes a session's lock, and deletes the lock files of dead processes. Throws if a live process holds the lock. */
-export function lockSession(directory: string, sessionId: string): Lock {
+export function lockSession(directory: string, sessionId: string): SessionLock {
 	const refuse = (holder: string): Error =>
 		new Error(`The session ${sessionId} is already running ${holder}. Wait for it to end, or stop it.`);
 	const own = holderOf(directory, ownLockFileName());
@@ -62,34 +62,34 @@ export function lockSession(directory: string, sessionId: string): Lock {
 }
 
 /** Describes where a session is running, as in "in another pi (process 12)". Undefined if no process holds its lock. */
-export function lockHolder(directory: string): string | undefined {
+export function describeLockHolder(directory: string): string | undefined {
 	return listLockFiles(directory)
 		.map((name) => holderOf(directory, name))
 		.find(Boolean);
 }
 
-function createLockFile(path: string): Lock {
+function createLockFile(path: string): SessionLock {
 	const descriptor = openSync(path, "w", 0o600);
 	// On a full disk the lock file stays empty, but its name still identifies the holder.
-	attempt(`writing ${path}`, () => writeSync(descriptor, ownProcessIdentity().space));
+	tryOrLog(`writing ${path}`, () => writeSync(descriptor, ownProcessIdentity().space));
 	let state: "held" | "releasing" | "released" = "held";
 
 	const release = (): void => {
 		if (state === "released") return;
 		state = "releasing";
 		// A lock file cannot be deleted from a directory that has become read-only, but its descriptor can still write.
-		const isMarked = attempt(`writing ${path}`, () => writeSync(descriptor, RELEASED, 0)) !== undefined;
+		const isMarked = tryOrLog(`writing ${path}`, () => writeSync(descriptor, RELEASED, 0)) !== undefined;
 		try {
 			rmSync(path, { force: true });
 		} catch (error) {
-			debug(`removing ${path}`, error);
+			logDebugError(`removing ${path}`, error);
 			if (!isMarked) return;
 		}
 		state = "released";
 		clearInterval(heartbeat);
 		closeSync(descriptor);
 	};
-	const beat = (): void => attempt(`touching ${path}`, () => futimesSync(descriptor, new Date(), new Date()));
+	const beat = (): void => tryOrLog(`touching ${path}`, () => futimesSync(descriptor, new Date(), new Date()));
 	const heartbeat = setInterval(() => (state === "held" ? beat() : release()), HEARTBEAT_MS).unref();
 
 	return {

@@ -10,7 +10,7 @@ const LIMITS = { maxBytes: DEFAULT_MAX_BYTES - 2048, maxLines: DEFAULT_MAX_LINES
  * Truncates text to fit a tool result. If anything is cut, saves the full text to `path` and appends a line that says
  * so.
  */
-export function fitResult(text: string, path: string): string {
+export function truncateToToolResult(text: string, path: string): string {
 	// A character takes at least one byte, so this slice is either the whole text or already over the byte limit.
 	const start = text.slice(0, LIMITS.maxBytes + 1);
 	const cut = truncateHead(start, LIMITS);

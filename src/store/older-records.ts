@@ -4,20 +4,20 @@
  */
 import { statSync } from "node:fs";
 import { contentText } from "@earendil-works/pi-ai";
-import { noteOf } from "../domain/note.ts";
-import { isTurn } from "../domain/spending.ts";
-import { PARTIAL_KEPT } from "../domain/status.ts";
-import { completeUsage } from "../domain/usage.ts";
-import { attempt } from "../util/debug.ts";
-import { clip } from "../util/text.ts";
-import type { AnyRecord, RunRecord } from "./record.ts";
-import { readEntries } from "./transcript.ts";
+import { resultNoteOf } from "../domain/note.ts";
+import { countsAsTurn } from "../domain/spending.ts";
+import { MAX_PARTIAL_OUTPUT_CHARS } from "../domain/status.ts";
+import { normalizeUsage } from "../domain/usage.ts";
+import { tryOrLog } from "../util/debug.ts";
+import { truncateText } from "../util/text.ts";
+import type { AnyVersionRunRecord, RunRecord } from "./record.ts";
+import { readTranscriptEntries } from "./transcript.ts";
 
 /**
  * Returns the record with a `call` that describes its latest call, reconstructing `call` if it is missing or out of
  * date.
  */
-export function completeRecord(record: AnyRecord, transcript: string): RunRecord {
+export function upgradeRunRecord(record: AnyVersionRunRecord, transcript: string): RunRecord {
 	const calledAt = Date.parse(record.startedAt);
 	// When version 0.1 resumes a session, it copies the old `call` unchanged, so `call` may describe an earlier call.
 	if (record.call?.calledAt === calledAt) return { ...record, call: record.call };
@@ -26,7 +26,7 @@ export function completeRecord(record: AnyRecord, transcript: string): RunRecord
 	const isCompletedFirstCall = status === "completed" && record.createdAt === record.startedAt;
 	const seen = isCompletedFirstCall
 		? undefined
-		: attempt(`reading ${transcript}`, () => latestCall(transcript, calledAt));
+		: tryOrLog(`reading ${transcript}`, () => latestCall(transcript, calledAt));
 	const turns = Math.min(seen?.turns ?? record.turns, record.turns);
 	const isSaved = worktree !== undefined && endedAt !== undefined;
 	const isApplied = isSaved && worktree.applied === worktree.tip;
@@ -39,12 +39,12 @@ export function completeRecord(record: AnyRecord, transcript: string): RunRecord
 			changedAt: endedAt ? Date.parse(endedAt) : calledAt,
 			ending: status === "queued" || status === "running" ? undefined : { status, cause },
 			pendingTask: seen?.hasTask === false ? "" : undefined,
-			tally: { turns, usage: completeUsage({ cost: { total: costUsd } }) },
+			tally: { turns, usage: normalizeUsage({ cost: { total: costUsd } }) },
 			earlier: {
 				turns: record.turns - turns,
 				usage: { ...usage, cost: { ...usage.cost, total: usage.cost.total - costUsd } },
 			},
-			notes: (record.notes ?? []).map((text) => noteOf(text)),
+			notes: (record.notes ?? []).map((text) => resultNoteOf(text)),
 			steering: { sent: [], read: 0 },
 			filesBase: worktree?.path ?? record.project.cwd,
 			changes: isSaved ? { files: isApplied ? [] : record.files.map((path) => ({ path })) } : undefined,
@@ -74,13 +74,13 @@ function latestCall(transcript: string, calledAt: number): LatestCall {
 
 function readLatestCall(transcript: string, calledAt: number): LatestCall {
 	const seen = { turns: 0, hasTask: false, lastText: "" };
-	for (const entry of readEntries(transcript)) {
+	for (const entry of readTranscriptEntries(transcript)) {
 		if (entry.type !== "message" || Date.parse(entry.timestamp) < calledAt) continue;
 		const { message } = entry;
 		seen.hasTask ||= message.role === "user";
 		if (message.role !== "assistant") continue;
-		if (isTurn(message)) seen.turns++;
-		seen.lastText = clip(contentText(message.content), PARTIAL_KEPT) || seen.lastText;
+		if (countsAsTurn(message)) seen.turns++;
+		seen.lastText = truncateText(contentText(message.content), MAX_PARTIAL_OUTPUT_CHARS) || seen.lastText;
 	}
 	return seen;
 }

@@ -5,20 +5,20 @@ import type { JsonValue } from "@earendil-works/pi-ai";
 import { z } from "zod";
 import type { JsonObject } from "../domain/job.ts";
 import {
+	agentLimitsSchema,
 	changeListSchema,
-	describeIssue,
-	endingSchema,
-	limitsSchema,
-	noteSchema,
-	placeSchema,
-	receiptSchema,
-	statusSchema,
-	tallySchema,
-	usageSchema,
-	workSchema,
+	describeZodError,
+	recordedDirectorySchema,
+	resultNoteSchema,
+	runEndingSchema,
+	runReceiptSchema,
+	runStatusSchema,
+	tokenUsageSchema,
+	usageTallySchema,
+	workStateSchema,
 	worktreeSchema,
 } from "../domain/schemas.ts";
-import { replaceFile } from "../util/files.ts";
+import { writeFileAtomically } from "../util/files.ts";
 import { errorCode, errorMessage, isRecord } from "../util/text.ts";
 
 const FORMAT_VERSION = 1;
@@ -40,7 +40,7 @@ const sessionSchema = z.object({
 	/**
 	 * The limits that a nested session inherited from the runs above it. They stay in force whoever resumes the session.
 	 */
-	inherited: z.array(limitsSchema).optional(),
+	inherited: z.array(agentLimitsSchema).optional(),
 	/** The `check` and `schema` arguments of the latest call. A call that answers the agent's question reuses them. */
 	terms: z.object({ check: z.string().optional(), schema: z.custom<JsonObject>().optional() }).optional(),
 	/** The `allowed-tools` field of the skill that started the session. Only records from older releases have it. */
@@ -60,7 +60,7 @@ const callSchema = z.object({
 	leftQueueAt: z.number().optional(),
 	changedAt: z.number(),
 	/** The run's final status. It is stored as soon as it is decided, while the run's processes may still be ending. */
-	ending: endingSchema.optional(),
+	ending: runEndingSchema.optional(),
 	/** True if the run ended with a question and the user has dismissed that question. */
 	isDismissed: z.boolean().optional(),
 	/**
@@ -74,12 +74,12 @@ const callSchema = z.object({
 	child: z.object({ marks: z.array(z.string().regex(/^[\w-]{8,}$/)), keepProcesses: z.boolean() }).optional(),
 	/** The ID of an entry known to have been written to the transcript. A transcript that lacks it has lost its end. */
 	storedUpTo: z.string().optional(),
-	tally: tallySchema,
+	tally: usageTallySchema,
 	/** The turns, tokens and cost of the session's earlier calls. `tally` has those of the latest call. */
-	earlier: tallySchema,
-	receipt: receiptSchema.optional(),
+	earlier: usageTallySchema,
+	receipt: runReceiptSchema.optional(),
 	data: z.custom<JsonValue>().optional(),
-	notes: z.array(noteSchema),
+	notes: z.array(resultNoteSchema),
 	steering: z.object({ sent: z.array(z.string()), read: z.number() }),
 	/** The directory that the relative paths in the record's `files` list are resolved against. */
 	filesBase: z.string(),
@@ -89,9 +89,9 @@ const callSchema = z.object({
 	 */
 	changes: changeListSchema.optional(),
 	/** The recorded directories in which any of the session's calls has recorded steps. */
-	places: z.array(placeSchema).optional(),
+	places: z.array(recordedDirectorySchema).optional(),
 	/** The state of the file changes of all the session's calls, such as applied or undone. */
-	work: workSchema.optional(),
+	work: workStateSchema.optional(),
 });
 
 const recordSchema = z.object({
@@ -99,7 +99,7 @@ const recordSchema = z.object({
 	...sessionSchema.shape,
 	/** `turns` and `usage` are totals over all the session's calls. */
 	turns: z.number(),
-	usage: usageSchema,
+	usage: tokenUsageSchema,
 	/** The session's git worktree. Absent while the session has no work in a worktree. */
 	worktree: worktreeSchema.optional(),
 	/** The session ID of the host that made the latest call. The fields from here on all describe the latest call. */
@@ -109,7 +109,7 @@ const recordSchema = z.object({
 	 * it for a session without a prompt, and another host then adopts the run.
 	 */
 	unwrittenParent: z.string().optional(),
-	status: statusSchema,
+	status: runStatusSchema,
 	description: z.string(),
 	startedAt: time,
 	endedAt: time.optional(),
@@ -125,15 +125,15 @@ const recordSchema = z.object({
 export type SessionFacts = z.infer<typeof sessionSchema>;
 export type CallFacts = z.infer<typeof callSchema>;
 /** The content of `run.json` as any release may have written it, so `call` can be missing or out of date. */
-export type AnyRecord = z.infer<typeof recordSchema>;
+export type AnyVersionRunRecord = z.infer<typeof recordSchema>;
 /** The content of `run.json` as the current release writes it, with a `call` that describes the latest call. */
-export type RunRecord = AnyRecord & { call: CallFacts };
+export type RunRecord = AnyVersionRunRecord & { call: CallFacts };
 
-export const recordPath = (directory: string): string => join(directory, "run.json");
+export const runRecordPath = (directory: string): string => join(directory, "run.json");
 
 /** Reads a session's `run.json`. Returns undefined if the file does not exist, and throws if it cannot be used. */
-export function readRecord(directory: string): AnyRecord | undefined {
-	const path = recordPath(directory);
+export function readRunRecord(directory: string): AnyVersionRunRecord | undefined {
+	const path = runRecordPath(directory);
 	let text: string;
 	try {
 		text = readFileSync(path, "utf8");
@@ -144,7 +144,7 @@ export function readRecord(directory: string): AnyRecord | undefined {
 	return parseRunRecord(text, path);
 }
 
-export function parseRunRecord(text: string, path: string): AnyRecord {
+export function parseRunRecord(text: string, path: string): AnyVersionRunRecord {
 	const damaged = (why: string, cause: unknown): Error =>
 		new Error(`${path} is damaged (${why}). Move it away, and resume the session with its agent's name.`, { cause });
 	let value: unknown;
@@ -159,10 +159,10 @@ export function parseRunRecord(text: string, path: string): AnyRecord {
 		);
 	}
 	const { data, error } = recordSchema.safeParse(value);
-	if (error) throw damaged(describeIssue(error), error);
+	if (error) throw damaged(describeZodError(error), error);
 	return data;
 }
 
-export function writeRecord(directory: string, record: RunRecord): void {
-	replaceFile(recordPath(directory), `${JSON.stringify(record, null, "\t")}\n`);
+export function writeRunRecord(directory: string, record: RunRecord): void {
+	writeFileAtomically(runRecordPath(directory), `${JSON.stringify(record, null, "\t")}\n`);
 }

@@ -4,15 +4,15 @@
  */
 import { copyFileSync, readFileSync } from "node:fs";
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
-import { replaceFile } from "../util/files.ts";
-import { jsonLine, plural } from "../util/text.ts";
-import { linesOf, parseLine } from "./transcript.ts";
+import { writeFileAtomically } from "../util/files.ts";
+import { jsonLine, pluralize } from "../util/text.ts";
+import { nonBlankLinesOf, parseTranscriptLine } from "./transcript.ts";
 
 /**
  * What `run.json` says the transcript must contain, for detecting a lost end: the entry `entryId` or, if the record
  * names no entry, at least `turns` assistant messages.
  */
-export interface Expected {
+export interface TranscriptExpectation {
 	entryId?: string;
 	turns: number;
 }
@@ -23,12 +23,16 @@ export interface Expected {
  *
  * @param header The header line to write if the transcript has lost its own.
  */
-export function repairTranscript(path: string, header: string, expected: Expected = { turns: 0 }): string | undefined {
+export function repairTranscript(
+	path: string,
+	header: string,
+	expected: TranscriptExpectation = { turns: 0 },
+): string | undefined {
 	const bytes = readFileSync(path);
 	const gaps = countGaps(bytes, expected);
 	if (gaps === 0) return undefined;
 
-	const whole = [...linesOf(bytes)].flatMap((line) => parseLine(line) ?? []);
+	const whole = [...nonBlankLinesOf(bytes)].flatMap((line) => parseTranscriptLine(line) ?? []);
 	const entries = relink(whole.filter((entry) => entry.type !== "session"));
 	if (!entries.some((entry) => entry.type === "message")) {
 		throw new Error(`${path} is damaged, and none of its messages can be read. Start a new session.`);
@@ -36,9 +40,9 @@ export function repairTranscript(path: string, header: string, expected: Expecte
 	const original = `${path}.damaged-${Date.now()}`;
 	copyFileSync(path, original);
 	const [first] = whole;
-	replaceFile(path, (first?.type === "session" ? jsonLine(first) : header) + entries.map(jsonLine).join(""));
+	writeFileAtomically(path, (first?.type === "session" ? jsonLine(first) : header) + entries.map(jsonLine).join(""));
 	return (
-		`Warning: its stored history was damaged in ${plural(gaps, "place")}, and was repaired. ` +
+		`Warning: its stored history was damaged in ${pluralize(gaps, "place")}, and was repaired. ` +
 		`It went on without what stood there. The damaged file is kept as ${original}`
 	);
 }
@@ -47,11 +51,11 @@ export function repairTranscript(path: string, header: string, expected: Expecte
  * Counts the points in a transcript at which lines are unreadable or missing. A last line that a crash cut short is not
  * counted, unless the record shows that the line was once complete.
  */
-function countGaps(bytes: Buffer, expected: Expected): number {
+function countGaps(bytes: Buffer, expected: TranscriptExpectation): number {
 	const ids = new Set<string>();
 	let [gaps, isInGap, turns] = [0, false, 0];
-	for (const line of linesOf(bytes)) {
-		const entry = parseLine(line);
+	for (const line of nonBlankLinesOf(bytes)) {
+		const entry = parseTranscriptLine(line);
 		if (!entry && !line.endsWith("\n") && ids.size > 0) break;
 		const follows =
 			entry?.type === "session" || (ids.size > 0 && entry && (!entry.parentId || ids.has(entry.parentId)));

@@ -1,15 +1,20 @@
 /** Writes a session's files while holding the session's lock. */
 import { appendFileSync, mkdirSync, readFileSync, rmSync } from "node:fs";
 import { migrateSessionEntries, parseSessionEntries } from "@earendil-works/pi-coding-agent";
-import type { Report } from "../protocol/child-messages.ts";
-import { replaceFile, writing } from "../util/files.ts";
+import type { ChildReport } from "../protocol/child-messages.ts";
+import { explainWriteErrors, writeFileAtomically } from "../util/files.ts";
 import { jsonLine } from "../util/text.ts";
-import { answerPath, sessionDirectory, transcriptPath } from "./locations.ts";
-import { type Lock, lockSession } from "./lock.ts";
-import { type RunRecord, writeRecord } from "./record.ts";
-import { type Expected, repairTranscript } from "./repair.ts";
-import { appendMissing, headerLine, mendTail, readTail } from "./transcript.ts";
-import { readUnread, unreadPath } from "./unread.ts";
+import { longAnswerPath, sessionDirectory, transcriptPath } from "./locations.ts";
+import { lockSession, type SessionLock } from "./lock.ts";
+import { type RunRecord, writeRunRecord } from "./record.ts";
+import { repairTranscript, type TranscriptExpectation } from "./repair.ts";
+import {
+	appendMissingEntries,
+	readTranscriptTail,
+	transcriptHeaderLine,
+	trimIncompleteLastLine,
+} from "./transcript.ts";
+import { readUnconfirmedMessages, unconfirmedMessagesPath } from "./unconfirmed.ts";
 
 const FILES = "the session's files";
 
@@ -21,14 +26,14 @@ export class SessionWriter {
 	readonly #id: string;
 	readonly #directory: string;
 	readonly #transcript: string;
-	readonly #lock: Lock;
+	readonly #lock: SessionLock;
 
 	/** Takes the session's lock. Throws if the session is already running, in this process or another. */
 	constructor(id: string) {
 		this.#id = id;
 		this.#directory = sessionDirectory(id);
 		this.#transcript = transcriptPath(id);
-		this.#lock = writing(FILES, () => {
+		this.#lock = explainWriteErrors(FILES, () => {
 			mkdirSync(this.#directory, { recursive: true, mode: 0o700 });
 			return lockSession(this.#directory, id);
 		});
@@ -36,39 +41,39 @@ export class SessionWriter {
 
 	/** Writes a new transcript's header, followed for a fork by the JSONL `entries` copied from the host. */
 	create(cwd: string, entries = ""): void {
-		this.append(headerLine(this.#id, cwd, Date.now()) + entries);
+		this.append(transcriptHeaderLine(this.#id, cwd, Date.now()) + entries);
 	}
 
 	/**
 	 * Prepares an existing transcript for appending, and returns a warning for the run's result if it needed repair. A
 	 * transcript from the `subagent-isolation` extension is migrated into a copy, and the original is left unchanged.
 	 */
-	reopen(stored: string, cwd: string, expected?: Expected): string | undefined {
+	reopen(stored: string, cwd: string, expected?: TranscriptExpectation): string | undefined {
 		const own = this.#transcript;
 		return this.#write(() => {
 			if (stored !== own) {
 				const entries = parseSessionEntries(readFileSync(stored, "utf8"));
 				migrateSessionEntries(entries);
-				replaceFile(own, entries.map(jsonLine).join(""));
+				writeFileAtomically(own, entries.map(jsonLine).join(""));
 			}
 			// Appending nothing tests write access, so that a read-only transcript refuses the call before it costs money.
 			appendFileSync(own, "");
-			const repair = repairTranscript(own, headerLine(this.#id, cwd, Date.now()), expected);
-			mendTail(own, readTail(own));
+			const repair = repairTranscript(own, transcriptHeaderLine(this.#id, cwd, Date.now()), expected);
+			trimIncompleteLastLine(own, readTranscriptTail(own));
 			return repair;
 		});
 	}
 
 	/** The ID of the transcript's last complete entry, or undefined if the transcript has only its header. */
 	lastEntryId(): string | undefined {
-		return readTail(this.#transcript).lastEntryId;
+		return readTranscriptTail(this.#transcript).lastEntryId;
 	}
 
 	/** The paths of the two files that a call's child writes itself: an overlong answer, and its unconfirmed messages. */
-	filesOfCall(calledAt: number): { answerFile: string; unreadFile: string } {
+	childFilePaths(calledAt: number): { answerFile: string; unreadFile: string } {
 		return {
-			answerFile: answerPath(this.#id, calledAt),
-			unreadFile: unreadPath(this.#directory, calledAt),
+			answerFile: longAnswerPath(this.#id, calledAt),
+			unreadFile: unconfirmedMessagesPath(this.#directory, calledAt),
 		};
 	}
 
@@ -76,17 +81,18 @@ export class SessionWriter {
 	 * Reads the messages that a call's child saved at exit because its host had not confirmed them. Appends the session
 	 * entries among them to the transcript, and returns the reports.
 	 */
-	absorbUnread(calledAt: number): Report[] {
-		const { lines = [], reports = [] } = readUnread(unreadPath(this.#directory, calledAt)) ?? {};
-		if (lines.length > 0) this.#write(() => appendMissing(this.#transcript, lines));
+	importUnconfirmed(calledAt: number): ChildReport[] {
+		const { lines = [], reports = [] } =
+			readUnconfirmedMessages(unconfirmedMessagesPath(this.#directory, calledAt)) ?? {};
+		if (lines.length > 0) this.#write(() => appendMissingEntries(this.#transcript, lines));
 		return reports;
 	}
 
 	/** Deletes a call's file of unconfirmed messages. Call this only after the transcript and `run.json` include them. */
-	forgetUnread(calledAt: number): void {
-		const path = unreadPath(this.#directory, calledAt);
+	deleteUnconfirmed(calledAt: number): void {
+		const path = unconfirmedMessagesPath(this.#directory, calledAt);
 		// A file that cannot be parsed was never imported, so it is kept.
-		if (readUnread(path)) this.#write(() => rmSync(path));
+		if (readUnconfirmedMessages(path)) this.#write(() => rmSync(path));
 	}
 
 	append(text: string): void {
@@ -94,7 +100,7 @@ export class SessionWriter {
 	}
 
 	save(record: RunRecord): void {
-		this.#write(() => writeRecord(this.#directory, record));
+		this.#write(() => writeRunRecord(this.#directory, record));
 	}
 
 	delete(): void {
@@ -106,7 +112,7 @@ export class SessionWriter {
 	}
 
 	#write<T>(write: () => T): T {
-		return writing(FILES, () => {
+		return explainWriteErrors(FILES, () => {
 			this.#lock.verify();
 			return write();
 		});

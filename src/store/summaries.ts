@@ -4,17 +4,17 @@
  */
 import { readFileSync } from "node:fs";
 import { sep } from "node:path";
-import { isWaiting } from "../domain/changes.ts";
-import { isActive } from "../domain/status.ts";
-import { debug } from "../util/debug.ts";
-import { repositoryAround } from "../util/paths.ts";
+import { isAwaitingApply } from "../domain/changes.ts";
+import { isRunActive } from "../domain/status.ts";
+import { logDebugError } from "../util/debug.ts";
+import { gitRootOrSelf } from "../util/paths.ts";
 import { errorCode } from "../util/text.ts";
-import { listSessions, sessionDirectory, storeDirectory } from "./locations.ts";
-import { lockHolder } from "./lock.ts";
-import type { AnyRecord } from "./record.ts";
+import { listSessions, sessionDirectory, sessionStoreDirectory } from "./locations.ts";
+import { describeLockHolder } from "./lock.ts";
+import type { AnyVersionRunRecord } from "./record.ts";
 
 /** The few fields of a stored session that are needed to filter and sort the history. */
-export interface Summary {
+export interface SessionSummary {
 	sessionId: string;
 	agent: string;
 	/** The session ID of the host that made the session's latest call. */
@@ -31,8 +31,8 @@ export interface Summary {
 	hasQuestion: boolean;
 }
 
-export interface Survey {
-	summaries: Summary[];
+export interface ProjectSessionSummaries {
+	summaries: SessionSummary[];
 	/** The IDs of the sessions whose `run.json` cannot be read. Which project they belong to is unknown. */
 	damaged: string[];
 }
@@ -43,16 +43,20 @@ export interface Survey {
  *
  * @param words Search terms in lower case. A session is included only if its record contains all of them.
  */
-export function surveyProject(cwd: string, words: string[] = [], ids: string[] = listSessions()): Survey {
-	const [store, isInProject] = [storeDirectory(), sameProjectAs(cwd)];
-	const survey: Survey = { summaries: [], damaged: [] };
+export function summarizeProjectSessions(
+	cwd: string,
+	words: string[] = [],
+	ids: string[] = listSessions(),
+): ProjectSessionSummaries {
+	const [store, isInProject] = [sessionStoreDirectory(), sameProjectAs(cwd)];
+	const survey: ProjectSessionSummaries = { summaries: [], damaged: [] };
 	for (const id of ids) {
 		try {
-			const record: AnyRecord = JSON.parse(readFileSync(`${store}${sep}${id}${sep}run.json`, "utf8"));
+			const record: AnyVersionRunRecord = JSON.parse(readFileSync(`${store}${sep}${id}${sep}run.json`, "utf8"));
 			if ((isInProject(record.project.cwd) || isInProject(record.cwd)) && hasWords(record, words))
 				survey.summaries.push(summaryOf(id, record));
 		} catch (error) {
-			debug(`looking at the record of ${id}`, error);
+			logDebugError(`looking at the record of ${id}`, error);
 			if (errorCode(error) !== "ENOENT") survey.damaged.push(id);
 		}
 	}
@@ -60,15 +64,15 @@ export function surveyProject(cwd: string, words: string[] = [], ids: string[] =
 }
 
 function sameProjectAs(cwd: string): (directory: string) => boolean {
-	const root = repositoryAround(cwd);
+	const root = gitRootOrSelf(cwd);
 	const known = new Map<string, boolean>();
 	return (directory) => {
-		if (!known.has(directory)) known.set(directory, repositoryAround(directory) === root);
+		if (!known.has(directory)) known.set(directory, gitRootOrSelf(directory) === root);
 		return known.get(directory) === true;
 	};
 }
 
-function hasWords(record: AnyRecord, words: string[]): boolean {
+function hasWords(record: AnyVersionRunRecord, words: string[]): boolean {
 	if (words.length === 0) return true;
 	const { sessionId, agent, description, tasks, status, cause, output, files, call } = record;
 	const texts = [sessionId, agent, description, tasks, status, call?.work, cause, output, ...files];
@@ -76,13 +80,13 @@ function hasWords(record: AnyRecord, words: string[]): boolean {
 	return words.every((word) => text.includes(word));
 }
 
-function summaryOf(sessionId: string, record: AnyRecord): Summary {
+function summaryOf(sessionId: string, record: AnyVersionRunRecord): SessionSummary {
 	const { agent, parent, unwrittenParent, project, status, endedAt } = record;
 	const calledAt = Date.parse(record.startedAt);
 	// When version 0.1 resumes a session, it copies the old `call` unchanged, so `call` may describe an earlier call.
 	const call = record.call?.calledAt === calledAt ? record.call : undefined;
-	const isLocked = isActive(record) && lockHolder(sessionDirectory(sessionId)) !== undefined;
-	const ending = isActive(record) ? call?.ending?.status : status;
+	const isLocked = isRunActive(record) && describeLockHolder(sessionDirectory(sessionId)) !== undefined;
+	const ending = isRunActive(record) ? call?.ending?.status : status;
 	return {
 		sessionId,
 		agent,
@@ -96,7 +100,9 @@ function summaryOf(sessionId: string, record: AnyRecord): Summary {
 	};
 }
 
-function mayHaveWaitingWork({ worktree, call, endedAt }: AnyRecord): boolean {
+function mayHaveWaitingWork({ worktree, call, endedAt }: AnyVersionRunRecord): boolean {
 	if (!call) return worktree !== undefined && (endedAt === undefined || worktree.applied !== worktree.tip);
-	return isWaiting(call.work) || (worktree !== undefined && call.changes === undefined && call.work === undefined);
+	return (
+		isAwaitingApply(call.work) || (worktree !== undefined && call.changes === undefined && call.work === undefined)
+	);
 }

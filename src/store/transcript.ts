@@ -7,18 +7,18 @@ import {
 	type SessionEntry,
 	type SessionHeader,
 } from "@earendil-works/pi-coding-agent";
-import { isRecord, jsonLine, parseRecord } from "../util/text.ts";
+import { isRecord, jsonLine, parseJsonObject } from "../util/text.ts";
 
 const LINE_FEED = 0x0a;
 
-export interface Tail {
+export interface TranscriptTail {
 	/** The ID of the transcript's last complete entry, or undefined if the transcript has only its header. */
 	lastEntryId?: string;
 	/** The byte offset at which the last complete entry ends, not counting its line feed. */
 	end: number;
 }
 
-export function headerLine(id: string, cwd: string, at: number): string {
+export function transcriptHeaderLine(id: string, cwd: string, at: number): string {
 	const header: SessionHeader = {
 		type: "session",
 		version: CURRENT_SESSION_VERSION,
@@ -30,7 +30,7 @@ export function headerLine(id: string, cwd: string, at: number): string {
 }
 
 /** Finds a transcript's last complete entry. Reads backwards from the end, since the file may be very large. */
-export function readTail(path: string): Tail {
+export function readTranscriptTail(path: string): TranscriptTail {
 	const { size } = statSync(path);
 	for (let length = 64 * 1024; ; length *= 4) {
 		const from = Math.max(0, size - length);
@@ -38,7 +38,7 @@ export function readTail(path: string): Tail {
 		for (let end = bytes.length; end > 0; ) {
 			const start = bytes.lastIndexOf(LINE_FEED, end - 1) + 1;
 			if (start === 0 && from > 0) break;
-			const entry = parseLine(bytes.toString("utf8", start, end));
+			const entry = parseTranscriptLine(bytes.toString("utf8", start, end));
 			if (entry) return { lastEntryId: entry.type === "session" ? undefined : entry.id, end: from + end };
 			end = start - 1;
 		}
@@ -47,7 +47,7 @@ export function readTail(path: string): Tail {
 }
 
 /** Removes a last line that a crash left incomplete, so that the next entry starts on a line of its own. */
-export function mendTail(path: string, { end }: Tail): void {
+export function trimIncompleteLastLine(path: string, { end }: TranscriptTail): void {
 	if (statSync(path).size === end + 1) return;
 	truncateSync(path, end);
 	appendFileSync(path, "\n");
@@ -57,7 +57,7 @@ export function mendTail(path: string, { end }: Tail): void {
  * Reads a transcript's complete entries from the byte `offset` on, and returns them with the offset for the next read.
  * If more than `most` bytes follow `offset`, only the last `most` are read, and `skipped` is true.
  */
-export function readFrom(
+export function readTranscriptFrom(
 	path: string,
 	offset: number,
 	most: number,
@@ -69,13 +69,13 @@ export function readFrom(
 	const entries = bytes
 		.toString("utf8", 0, end)
 		.split("\n")
-		.map(parseLine)
+		.map(parseTranscriptLine)
 		.filter((entry) => entry !== undefined);
 	return { entries, offset: from + end, skipped: from > offset };
 }
 
 /** Yields each non-blank line of a buffer, with its line feed, without decoding the whole buffer into one string. */
-export function* linesOf(bytes: Buffer): Generator<string> {
+export function* nonBlankLinesOf(bytes: Buffer): Generator<string> {
 	for (let start = 0; start < bytes.length; ) {
 		const feed = bytes.indexOf(LINE_FEED, start);
 		const end = feed === -1 ? bytes.length : feed + 1;
@@ -86,9 +86,9 @@ export function* linesOf(bytes: Buffer): Generator<string> {
 }
 
 /** Yields the entries of a transcript, skipping the header and any line that cannot be parsed. */
-export function* readEntries(path: string): Generator<SessionEntry> {
-	for (const line of linesOf(readFileSync(path))) {
-		const entry = parseLine(line);
+export function* readTranscriptEntries(path: string): Generator<SessionEntry> {
+	for (const line of nonBlankLinesOf(readFileSync(path))) {
+		const entry = parseTranscriptLine(line);
 		if (entry && entry.type !== "session") yield entry;
 	}
 }
@@ -97,14 +97,14 @@ export function* readEntries(path: string): Generator<SessionEntry> {
  * Appends the JSONL `lines` that a transcript lacks, starting with the line whose parent is the transcript's last
  * entry. Appends nothing if no line continues from that entry.
  */
-export function appendMissing(path: string, lines: string[]): void {
-	const tail = readTail(path);
+export function appendMissingEntries(path: string, lines: string[]): void {
+	const tail = readTranscriptTail(path);
 	const next = lines.findIndex((line) => {
-		const entry = parseLine(line);
+		const entry = parseTranscriptLine(line);
 		return entry !== undefined && entry.type !== "session" && (entry.parentId ?? undefined) === tail.lastEntryId;
 	});
 	if (next === -1) return;
-	mendTail(path, tail);
+	trimIncompleteLastLine(path, tail);
 	appendFileSync(path, lines.slice(next).join(""));
 }
 
@@ -112,8 +112,8 @@ export function appendMissing(path: string, lines: string[]): void {
  * Parses one line of a transcript, or returns undefined if the line is damaged. Only the entry's `type`, `id` and
  * `message` are checked, because the rest of the format belongs to pi.
  */
-export function parseLine(line: string): FileEntry | undefined {
-	const entry = parseRecord(line);
+export function parseTranscriptLine(line: string): FileEntry | undefined {
+	const entry = parseJsonObject(line);
 	const isWhole = typeof entry?.type === "string" && typeof entry.id === "string";
 	return isWhole && (entry.type !== "message" || isRecord(entry.message)) ? (entry as unknown as FileEntry) : undefined;
 }
@@ -129,8 +129,8 @@ function readBytes(path: string, from: number, to: number): Buffer {
 }
 
 /** Reads the working directory from a transcript's header. Throws if the file does not start with a session header. */
-export function readHeader(path: string): { cwd?: string } {
-	const header = parseLine(
+export function readTranscriptHeader(path: string): { cwd?: string } {
+	const header = parseTranscriptLine(
 		readBytes(path, 0, 64 * 1024)
 			.toString("utf8")
 			.split("\n")[0] ?? "",

@@ -1,5 +1,5 @@
 /** Normalizes the arguments that a model wrote for the `subagent` and `subagent_control` tools. */
-import type { Call } from "../plan/caller.ts";
+import type { SubagentCall } from "../plan/caller.ts";
 import { isRecord, oneLine } from "../util/text.ts";
 
 const ARGUMENT_NAMES = "agent sessionId description background fork worktree model cwd schema check task".split(" ");
@@ -48,7 +48,7 @@ export function withoutBlankArguments(input: unknown): Record<string, unknown> {
  * Converts the raw arguments of a `subagent` tool call to a `SubagentCall`, resolving aliases and removing blanks. pi
  * validates the arguments' types afterwards. Throws if an unsupported argument holds task text that would be lost.
  */
-export function readCall(input: unknown): Call {
+export function parseSubagentCall(input: unknown): SubagentCall {
 	const written = isRecord(input) ? input : {};
 	const given = withoutBlankArguments({ ...written, schema: normalizeAnswerSchema(written.schema) });
 	for (const key of ["background", "run_in_background", "fork", "worktree"])
@@ -72,7 +72,11 @@ export function readCall(input: unknown): Call {
 	const known = Object.fromEntries(Object.entries(given).filter(([key]) => ARGUMENT_NAMES.includes(key)));
 	// Take the task from the raw arguments, so that its leading and trailing whitespace is kept.
 	const task = [written.task, written.prompt].find((text) => String(text ?? "").trim() !== "") ?? "";
-	return { ...known, task, ...(unknown.length > 0 && { ignored: unknown.map((key) => oneLine(key, 40)) }) } as Call;
+	return {
+		...known,
+		task,
+		...(unknown.length > 0 && { ignored: unknown.map((key) => oneLine(key, 40)) }),
+	} as SubagentCall;
 }
 
 /**

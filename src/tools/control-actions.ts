@@ -1,19 +1,19 @@
 /** Implements the actions of the `subagent_control` tool, with which the host's model manages subagent runs. */
 import { truncateHead } from "@earendil-works/pi-coding-agent";
 import { searchAgents } from "../agents/catalog.ts";
-import { rosterLine } from "../agents/roster.ts";
-import { AdvisedError, adviceForModel } from "../domain/advice.ts";
-import { listHistory } from "../history/project-runs.ts";
+import { formatAgentRosterLine } from "../agents/roster.ts";
+import { adviceForModel, ErrorWithAdvice } from "../domain/advice.ts";
+import { formatHistoryList } from "../history/project-runs.ts";
 import type { WorkAction } from "../history/work-actions.ts";
 import type { Host } from "../host/host.ts";
-import { reportText } from "../host/result-text.ts";
-import { listRuns } from "../host/run-list.ts";
-import { type UserWording, wordForBoth } from "../host/user-wording.ts";
-import { catalogOf } from "../plan/target.ts";
-import { STOPPED_BY_MODEL } from "../runs/endings.ts";
-import { requireSession } from "../store/sessions.ts";
-import { load } from "../util/lazy.ts";
-import { oneLine, plural } from "../util/text.ts";
+import { formatResultWithHeading } from "../host/result-text.ts";
+import { formatRunList } from "../host/run-list.ts";
+import { formatForModelAndUser, type LineReplacementsForUser } from "../host/user-wording.ts";
+import { agentCatalogOf } from "../plan/target.ts";
+import { ENDING_STOPPED_BY_MODEL } from "../runs/endings.ts";
+import { requireStoredSession } from "../store/sessions.ts";
+import { importSerially } from "../util/lazy.ts";
+import { oneLine, pluralize } from "../util/text.ts";
 import { unlessAborted } from "../util/waiting.ts";
 
 const MAX_MATCHES = 20;
@@ -29,7 +29,7 @@ export interface ControlToolInput {
 interface ControlOutcome {
 	text: string;
 	isError?: boolean;
-	userWording?: UserWording;
+	userWording?: LineReplacementsForUser;
 }
 
 /**
@@ -42,8 +42,8 @@ export function runControlToolAction(
 	signal?: AbortSignal,
 ): Promise<ControlOutcome> {
 	return dispatchAction(host, input, signal).catch((error: unknown) => {
-		if (!(error instanceof AdvisedError)) throw error;
-		return { ...wordForBoth(error.describe, adviceForModel(host.pi)), isError: true };
+		if (!(error instanceof ErrorWithAdvice)) throw error;
+		return { ...formatForModelAndUser(error.describe, adviceForModel(host.pi)), isError: true };
 	});
 }
 
@@ -58,14 +58,15 @@ async function dispatchAction(
 	if (sessionId === undefined) throw new Error(`"${action}" needs a sessionId. The action "list" shows them.`);
 	if (action === "steer") return { text: await steer(host, sessionId, message) };
 	if (action !== "stop" && action !== "wait") {
-		const { actOnWork } = await load(() => import("../history/work-actions.ts"));
-		return { text: await actOnWork(host, action, sessionId, { advice: adviceForModel(host.pi) }) };
+		const { performWorkAction } = await importSerially(() => import("../history/work-actions.ts"));
+		return { text: await performWorkAction(host, action, sessionId, { advice: adviceForModel(host.pi) }) };
 	}
 
-	if (action === "stop") await host.control(host.runs.resolve(sessionId), { action, ending: STOPPED_BY_MODEL });
-	const result = await host.collect(sessionId, signal);
+	if (action === "stop")
+		await host.stopOrSteer(host.runs.resolve(sessionId), { action, ending: ENDING_STOPPED_BY_MODEL });
+	const result = await host.collectResult(sessionId, signal);
 	if (!result) throw new Error(WAIT_ABORTED);
-	const report = wordForBoth((advice) => reportText(result, advice), adviceForModel(host.pi));
+	const report = formatForModelAndUser((advice) => formatResultWithHeading(result, advice), adviceForModel(host.pi));
 	return { ...report, isError: action === "wait" && result.status !== "completed" };
 }
 
@@ -74,24 +75,24 @@ async function dispatchAction(
  * itself a subagent may see only its own runs, so its query is ignored.
  */
 async function listRunsOrHistory(host: Host, query: string | undefined): Promise<string> {
-	if (!query || host.job) return listRuns(host.runs.all(), host.unreadableRuns());
-	return listHistory(await host.history.search(query, MAX_MATCHES), query);
+	if (!query || host.job) return formatRunList(host.runs.all(), host.describeUnreadableRuns());
+	return formatHistoryList(await host.history.search(query, MAX_MATCHES), query);
 }
 
 function listAgents(host: Host, query: string): string {
-	const matches = searchAgents(catalogOf(host), query);
+	const matches = searchAgents(agentCatalogOf(host), query);
 	if (matches.length === 0) return `No agent matches "${oneLine(query, 100)}". Try other words.`;
 	const more =
 		matches.length > MAX_MATCHES ? [`${matches.length - MAX_MATCHES} more match. Add words to narrow the search.`] : [];
-	return [...matches.slice(0, MAX_MATCHES).map((agent) => rosterLine(agent, 300)), ...more].join("\n");
+	return [...matches.slice(0, MAX_MATCHES).map((agent) => formatAgentRosterLine(agent, 300)), ...more].join("\n");
 }
 
 async function steer(host: Host, reference: string, text: string | undefined): Promise<string> {
 	if (!text) throw new Error('"steer" needs a message.');
 	const sessionId = host.runs.resolve(reference);
-	if (await host.control(sessionId, { action: "steer", text }))
+	if (await host.stopOrSteer(sessionId, { action: "steer", text }))
 		return `${reference} will read it before its next model request.`;
-	requireSession(sessionId);
+	requireStoredSession(sessionId);
 	const elsewhere = host.runs.find(sessionId)?.elsewhere;
 	throw new Error(
 		elsewhere
@@ -102,26 +103,28 @@ async function steer(host: Host, reference: string, text: string | undefined): P
 
 /** Waits for every background run whose result the model has not received yet, and returns their results together. */
 async function waitForAll(host: Host, signal?: AbortSignal): Promise<ControlOutcome> {
-	const pending = host.delivery.pending;
+	const pending = host.delivery.undeliveredRuns;
 	if (pending.length === 0) {
-		const owed = host.delivery.owedByOthers.flatMap(({ sessionId }) => host.runs.find(sessionId) ?? []);
+		const owed = host.delivery.untrackedOwedResults.flatMap(({ sessionId }) => host.runs.find(sessionId) ?? []);
 		if (owed.length === 0) return { text: "No background run is going, and every result has been delivered." };
 		const advice = "Another pi started these. Once one has ended, wait with its sessionId gives its result:";
-		return { text: `No background run is going in this pi. ${advice}\n${listRuns(owed)}` };
+		return { text: `No background run is going in this pi. ${advice}\n${formatRunList(owed)}` };
 	}
 	const results = await host.whileWaitingForRuns(unlessAborted(Promise.all(pending.map((run) => run.ended)), signal));
 	if (!results) throw new Error(WAIT_ABORTED);
 
 	// Each run's result fits pi's size limit for a tool result, but all of them together may not. The results that do not
 	// fit stay undelivered, and reach the model later as messages.
-	const reports = results.map((result) => wordForBoth((advice) => reportText(result, advice), adviceForModel(host.pi)));
+	const reports = results.map((result) =>
+		formatForModelAndUser((advice) => formatResultWithHeading(result, advice), adviceForModel(host.pi)),
+	);
 	const texts = reports.map(({ text }) => text);
 	const firstOverLimit = texts.findIndex(
 		(_, index) => index > 0 && truncateHead(texts.slice(0, index + 1).join("\n\n")).truncated,
 	);
 	const count = firstOverLimit === -1 ? texts.length : firstOverLimit;
-	for (const result of results.slice(0, count)) host.delivery.markCollected(result.view);
-	const rest = count < texts.length ? [`The other ${plural(texts.length - count, "result")} will arrive next.`] : [];
+	for (const result of results.slice(0, count)) host.delivery.markDelivered(result.view);
+	const rest = count < texts.length ? [`The other ${pluralize(texts.length - count, "result")} will arrive next.`] : [];
 	return {
 		text: [...rest, ...texts.slice(0, count)].join("\n\n"),
 		userWording: reports.slice(0, count).flatMap(({ userWording }) => userWording),

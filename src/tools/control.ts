@@ -2,8 +2,8 @@
 
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { Type } from "typebox";
-import type { OpenHost } from "../host/host.ts";
-import { load } from "../util/lazy.ts";
+import type { GetOrCreateHost } from "../host/host.ts";
+import { importSerially } from "../util/lazy.ts";
 import { withoutBlankArguments } from "./arguments.ts";
 import type { ControlToolInput } from "./control-actions.ts";
 
@@ -15,7 +15,7 @@ const parameters = Type.Object({
 	message: Type.Optional(Type.String()),
 });
 
-export function registerControlTool(pi: ExtensionAPI, openHost: OpenHost): void {
+export function registerControlTool(pi: ExtensionAPI, openHost: GetOrCreateHost): void {
 	pi.registerTool({
 		name: "subagent_control",
 		label: "Subagent control",
@@ -27,7 +27,7 @@ export function registerControlTool(pi: ExtensionAPI, openHost: OpenHost): void 
 		async execute(_callId, input, signal, _onUpdate, ctx) {
 			const [host, { runControlToolAction }] = await Promise.all([
 				openHost(ctx),
-				load(() => import("./control-actions.ts")),
+				importSerially(() => import("./control-actions.ts")),
 			]);
 			const { text, isError, userWording } = await runControlToolAction(host, input, signal);
 			return { content: [{ type: "text", text }], details: userWording && { userWording }, isError };

@@ -1,12 +1,17 @@
 /** Executes a `subagent` tool call. Foreground and background calls differ only in whether the call waits. */
 import type { AgentToolResult, AgentToolUpdateCallback } from "@earendil-works/pi-agent-core";
 import { adviceForModel } from "../domain/advice.ts";
-import { doingNow, type RunView } from "../domain/view.ts";
-import type { Origin } from "../host/dispatcher.ts";
+import { currentActivityOf, type RunView } from "../domain/view.ts";
+import type { CallOrigin } from "../host/dispatcher.ts";
 import type { Host } from "../host/host.ts";
-import { backgroundResult, type Details, detailsOf, endedResult } from "../host/result-text.ts";
-import type { Call } from "../plan/caller.ts";
-import { ABORTED } from "../runs/endings.ts";
+import {
+	type RunResultDetails,
+	runResultDetailsOf,
+	toolResultOfBackgroundRun,
+	toolResultOfEndedRun,
+} from "../host/result-text.ts";
+import type { SubagentCall } from "../plan/caller.ts";
+import { ENDING_TURN_ABORTED } from "../runs/endings.ts";
 import { onAbort } from "../util/waiting.ts";
 
 /**
@@ -15,30 +20,30 @@ import { onAbort } from "../util/waiting.ts";
  */
 export async function executeSubagentCall(
 	host: Host,
-	call: Call,
-	origin: Origin,
-	onUpdate?: AgentToolUpdateCallback<Details>,
-): Promise<AgentToolResult<Details>> {
+	call: SubagentCall,
+	origin: CallOrigin,
+	onUpdate?: AgentToolUpdateCallback<RunResultDetails>,
+): Promise<AgentToolResult<RunResultDetails>> {
 	const run = await host.dispatcher.start(call, origin);
-	if (host.delivery.pending.includes(run)) return backgroundResult(run.view, false);
+	if (host.delivery.undeliveredRuns.includes(run)) return toolResultOfBackgroundRun(run.view, false);
 
 	const movedToBackground = Promise.withResolvers<undefined>();
 	let lastProgress = "";
 	const onChange = (view: RunView): void => {
 		if (view.sessionId !== run.identity.sessionId) return;
-		if (host.delivery.pending.includes(run)) movedToBackground.resolve(undefined);
-		const text = `${view.handle}: ${doingNow(view)}`;
+		if (host.delivery.undeliveredRuns.includes(run)) movedToBackground.resolve(undefined);
+		const text = `${view.handle}: ${currentActivityOf(view)}`;
 		if (text !== lastProgress && !run.signal.aborted)
-			onUpdate?.({ content: [{ type: "text", text }], details: detailsOf(view) });
+			onUpdate?.({ content: [{ type: "text", text }], details: runResultDetailsOf(view) });
 		lastProgress = text;
 	};
 	host.runs.on("change", onChange);
 	onChange(run.view);
-	const stopListening = onAbort(origin.signal, () => run.stop(ABORTED));
+	const stopListening = onAbort(origin.signal, () => run.stop(ENDING_TURN_ABORTED));
 	const result = await host.whileWaitingForRuns(Promise.race([movedToBackground.promise, run.ended]));
 	stopListening();
 	host.runs.off("change", onChange);
-	if (!result) return backgroundResult(run.view, true);
-	host.delivery.markCollected(result.view);
-	return endedResult(result, adviceForModel(host.pi));
+	if (!result) return toolResultOfBackgroundRun(run.view, true);
+	host.delivery.markDelivered(result.view);
+	return toolResultOfEndedRun(result, adviceForModel(host.pi));
 }

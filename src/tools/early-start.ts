@@ -5,15 +5,15 @@
 import { validateToolArguments } from "@earendil-works/pi-ai";
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import type { TSchema } from "typebox";
-import type { OpenHost } from "../host/host.ts";
-import type { Call } from "../plan/caller.ts";
-import { attempt, debug } from "../util/debug.ts";
-import { load, once } from "../util/lazy.ts";
+import type { GetOrCreateHost } from "../host/host.ts";
+import type { SubagentCall } from "../plan/caller.ts";
+import { logDebugError, tryOrLog } from "../util/debug.ts";
+import { importSerially, once } from "../util/lazy.ts";
 import { isRecord } from "../util/text.ts";
-import { readCall } from "./arguments.ts";
+import { parseSubagentCall } from "./arguments.ts";
 
 /** Logs and ignores an error from preparing for a tool call. If the error matters, the real call reports it. */
-const logPreparationError = (error: unknown): void => debug("preparing for a call", error);
+const logPreparationError = (error: unknown): void => logDebugError("preparing for a call", error);
 
 /**
  * Registers the event handlers that start a child process while its `subagent` call is still being streamed.
@@ -22,7 +22,7 @@ const logPreparationError = (error: unknown): void => debug("preparing for a cal
  */
 export function registerEarlyChildStart(
 	pi: ExtensionAPI,
-	openHost: OpenHost,
+	openHost: GetOrCreateHost,
 	parameters: TSchema,
 	isTopHost: boolean,
 ): void {
@@ -44,9 +44,9 @@ export function registerEarlyChildStart(
 	 */
 	const preloadHostModules = once(async (): Promise<void> => {
 		if (!isTopHost || !pi.getActiveTools().includes("subagent")) return;
-		blankModule = load(() => import("../launch/blank.ts"));
+		blankModule = importSerially(() => import("../launch/blank.ts"));
 		await blankModule;
-		await load(() => import("../host/host.ts"));
+		await importSerially(() => import("../host/host.ts"));
 	});
 
 	pi.on("message_update", ({ assistantMessageEvent: update }, ctx) => {
@@ -54,12 +54,13 @@ export function registerEarlyChildStart(
 		preloadHostModules().catch(logPreparationError);
 		const block = update.partial.content[update.contentIndex];
 		if (block?.type !== "toolCall" || block.name !== "subagent" || earlyCallIds.has(block.id)) return;
-		if (!seenCallIds.has(block.id)) blankModule?.then(({ keepSpare }) => keepSpare()).catch(logPreparationError);
+		if (!seenCallIds.has(block.id))
+			blankModule?.then(({ ensureSpareProcess }) => ensureSpareProcess()).catch(logPreparationError);
 		seenCallIds.add(block.id);
 		const call = parseCallIfAgentIsKnown(block.arguments, update.type === "toolcall_end");
 		if (call) earlyCallIds.add(block.id);
 		openHost(ctx)
-			.then((host) => call && earlyCallIds.has(block.id) && host.dispatcher.anticipate(block.id, call))
+			.then((host) => call && earlyCallIds.has(block.id) && host.dispatcher.startChildEarly(block.id, call))
 			.then(compileValidator)
 			.catch(logPreparationError);
 	});
@@ -67,7 +68,7 @@ export function registerEarlyChildStart(
 	// pi emits `tool_execution_end` for every tool call, even a blocked or invalid one, so any early child that the call
 	// did not use is discarded here.
 	pi.on("tool_execution_end", async ({ toolCallId }, ctx) => {
-		if (earlyCallIds.delete(toolCallId)) (await openHost(ctx)).supervisor.early.drop(toolCallId);
+		if (earlyCallIds.delete(toolCallId)) (await openHost(ctx)).supervisor.earlyChildren.drop(toolCallId);
 	});
 
 	// pi executes none of the tool calls in a failed or aborted assistant message, so discard their early children.
@@ -75,7 +76,7 @@ export function registerEarlyChildStart(
 		const callIds = [...earlyCallIds];
 		earlyCallIds.clear();
 		seenCallIds.clear();
-		for (const callId of callIds) (await openHost(ctx)).supervisor.early.drop(callId);
+		for (const callId of callIds) (await openHost(ctx)).supervisor.earlyChildren.drop(callId);
 	});
 }
 
@@ -83,10 +84,10 @@ export function registerEarlyChildStart(
  * Parses the partly streamed arguments of a `subagent` call. Returns undefined while the choice of agent could still
  * change, because some model servers emit `task` first and `agent` after it.
  */
-function parseCallIfAgentIsKnown(partialArguments: unknown, isComplete: boolean): Call | undefined {
+function parseCallIfAgentIsKnown(partialArguments: unknown, isComplete: boolean): SubagentCall | undefined {
 	if (!isRecord(partialArguments) || !("task" in partialArguments)) return undefined;
 	// Errors from invalid arguments are ignored here, because the finished tool call reports them to the model.
-	const call = attempt("reading a call early", () => readCall(partialArguments));
+	const call = tryOrLog("reading a call early", () => parseSubagentCall(partialArguments));
 	return isComplete || (Object.keys(partialArguments).at(-1) === "task" && (call?.agent || call?.sessionId))
 		? call
 		: undefined;

@@ -7,11 +7,11 @@ import { readdirSync, readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { getAgentDir, VERSION } from "@earendil-works/pi-coding-agent";
-import { stat, stillHold, versionOf } from "../agents/sources/inputs.ts";
-import type { Project } from "../domain/job.ts";
-import { type Caller, knownTools, projectOf } from "../plan/caller.ts";
-import { attempt } from "../util/debug.ts";
-import { load, once } from "../util/lazy.ts";
+import { areDiscoveryInputsUnchanged, fileVersionOf, tryStat } from "../agents/sources/inputs.ts";
+import type { HostProject } from "../domain/job.ts";
+import { type CallerContext, hostProjectOf, knownToolsOf } from "../plan/caller.ts";
+import { tryOrLog } from "../util/debug.ts";
+import { importSerially, once } from "../util/lazy.ts";
 import { PACKAGE_ROOT } from "../util/paths.ts";
 
 const cachePath = (): string => join(getAgentDir(), "subagent-roster.cache");
@@ -25,8 +25,8 @@ const codeVersion = once((): string[] => {
 	const paths = readdirSync(agentsDirectory, { recursive: true, encoding: "utf8" }).map((name) =>
 		join(agentsDirectory, name),
 	);
-	const files = paths.flatMap((path) => stat(path) ?? []);
-	return [VERSION, ...files.map(versionOf)];
+	const files = paths.flatMap((path) => tryStat(path) ?? []);
+	return [VERSION, ...files.map(fileVersionOf)];
 });
 
 /**
@@ -34,23 +34,23 @@ const codeVersion = once((): string[] => {
  * @param mayWrite Whether the cache may be updated. A child must not update it: a child can have other tools than its
  * host, and its roster would replace the one that pi's next start needs.
  */
-export async function loadAgentRoster(caller: Caller, mayWrite: boolean): Promise<string> {
-	const [project, known] = [projectOf(caller), knownTools(caller)];
+export async function loadAgentRoster(caller: CallerContext, mayWrite: boolean): Promise<string> {
+	const [project, known] = [hostProjectOf(caller), knownToolsOf(caller)];
 	const canSearch = caller.pi.getActiveTools().includes("subagent_control");
 	const key = createHash("sha256")
 		.update(JSON.stringify([codeVersion(), homedir(), project, known, canSearch]))
 		.digest("hex");
-	const cached = stat(cachePath()) && attempt("reading the roster's cache", () => readCache(key, project));
+	const cached = tryStat(cachePath()) && tryOrLog("reading the roster's cache", () => readCache(key, project));
 	if (cached) return cached;
 
-	const { findAgentFiles } = await load(() => import("../agents/sources/listing.ts"));
-	const { Catalog } = await load(() => import("../agents/catalog.ts"));
-	const { describeRoster } = await load(() => import("../agents/roster.ts"));
-	const { replaceFile } = await load(() => import("../util/files.ts"));
+	const { findAgentFiles } = await importSerially(() => import("../agents/sources/listing.ts"));
+	const { AgentCatalog } = await importSerially(() => import("../agents/catalog.ts"));
+	const { formatAgentRoster } = await importSerially(() => import("../agents/roster.ts"));
+	const { writeFileAtomically } = await importSerially(() => import("../util/files.ts"));
 	const listing = findAgentFiles(project);
-	const roster = describeRoster(new Catalog(listing, known), canSearch);
+	const roster = formatAgentRoster(new AgentCatalog(listing, known), canSearch);
 	const content = [key, JSON.stringify(listing.inputs.seen), roster].join("\n");
-	if (mayWrite) attempt("writing the roster's cache", () => replaceFile(cachePath(), content));
+	if (mayWrite) tryOrLog("writing the roster's cache", () => writeFileAtomically(cachePath(), content));
 	return roster;
 }
 
@@ -58,7 +58,7 @@ export async function loadAgentRoster(caller: Caller, mayWrite: boolean): Promis
  * Returns the cached roster, or undefined if the cache is stale. The cache file's first line is the cache key, its
  * second line is JSON that describes everything agent discovery looked at, and the rest is the roster.
  */
-function readCache(key: string, project: Project): string | undefined {
+function readCache(key: string, project: HostProject): string | undefined {
 	const [storedKey, seen = "", ...roster] = readFileSync(cachePath(), "utf8").split("\n");
-	return storedKey === key && stillHold(JSON.parse(seen), project) ? roster.join("\n") : undefined;
+	return storedKey === key && areDiscoveryInputsUnchanged(JSON.parse(seen), project) ? roster.join("\n") : undefined;
 }

@@ -2,13 +2,13 @@
 import { StringEnum } from "@earendil-works/pi-ai";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { type Static, type TBoolean, type TOptional, type TString, Type } from "typebox";
-import { STATUSES } from "../domain/status.ts";
-import type { OpenHost } from "../host/host.ts";
-import type { Call } from "../plan/caller.ts";
+import { RUN_STATUSES } from "../domain/status.ts";
+import type { GetOrCreateHost } from "../host/host.ts";
+import type { SubagentCall } from "../plan/caller.ts";
 import type { Uplink } from "../protocol/messages.ts";
-import { load, once } from "../util/lazy.ts";
+import { importSerially, once } from "../util/lazy.ts";
 import { errorMessage } from "../util/text.ts";
-import { readCall } from "./arguments.ts";
+import { parseSubagentCall } from "./arguments.ts";
 import { registerEarlyChildStart } from "./early-start.ts";
 import { loadAgentRoster } from "./roster-cache.ts";
 
@@ -35,7 +35,7 @@ const parameters = Type.Object({
 const outputSchema = Type.Object({
 	sessionId: Type.String(),
 	agent: Type.String(),
-	status: StringEnum(STATUSES),
+	status: StringEnum(RUN_STATUSES),
 	output: Type.String(),
 	question: Type.Optional(Type.String()),
 	costUsd: Type.Number(),
@@ -69,11 +69,11 @@ const DESCRIPTION =
 	"asked for. Give agent and task. It sees only the task, so include the background, paths and what done means. " +
 	"Calls in one message run in parallel. Write task last.";
 
-export function registerSubagentTool(pi: ExtensionAPI, openHost: OpenHost, uplink: Uplink | undefined): void {
+export function registerSubagentTool(pi: ExtensionAPI, openHost: GetOrCreateHost, uplink: Uplink | undefined): void {
 	/** The IDs of pending `subagent` calls that another tool made, such as a codemode script, rather than the model. */
 	const scriptedCallIds = new Set<string>();
 	const loadHostAndCallHandler = once((ctx: ExtensionContext) =>
-		Promise.all([openHost(ctx), load(() => import("./delegate.ts"))]),
+		Promise.all([openHost(ctx), importSerially(() => import("./delegate.ts"))]),
 	);
 	const register = (description: string): void =>
 		pi.registerTool({
@@ -83,11 +83,11 @@ export function registerSubagentTool(pi: ExtensionAPI, openHost: OpenHost, uplin
 			promptSnippet: "Delegate a task to a specialist agent",
 			parameters,
 			outputSchema,
-			prepareArguments: (input) => readCall(input) as Static<typeof parameters>,
+			prepareArguments: (input) => parseSubagentCall(input) as Static<typeof parameters>,
 			async execute(callId, call, signal, onUpdate, ctx) {
 				const origin = { callId, signal, isScripted: scriptedCallIds.delete(callId) };
 				const [host, { executeSubagentCall }] = await loadHostAndCallHandler(ctx);
-				return executeSubagentCall(host, call as Call, origin, onUpdate);
+				return executeSubagentCall(host, call as SubagentCall, origin, onUpdate);
 			},
 		});
 

@@ -1,7 +1,7 @@
 /** Status icons and text layout helpers that all terminal views share. Widths are in terminal columns. */
 import type { Theme, ThemeColor } from "@earendil-works/pi-coding-agent";
 import { type Component, truncateToWidth, visibleWidth, wrapTextWithAnsi } from "@earendil-works/pi-tui";
-import type { Status } from "../domain/status.ts";
+import type { RunStatus } from "../domain/status.ts";
 
 /** The time between redraws of the live list of runs and of the run viewer, and between spinner frames. */
 export const REDRAW_INTERVAL_MS = 120;
@@ -9,7 +9,7 @@ const SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
 /** The smallest width to pass to pi's text components, which cannot wrap a double-width character in less. */
 export const MIN_RENDER_WIDTH = 12;
 
-const STATUS_ICONS: Record<Status, [string, ThemeColor]> = {
+const STATUS_ICONS: Record<RunStatus, [string, ThemeColor]> = {
 	queued: ["·", "dim"],
 	running: ["→", "accent"],
 	completed: ["✓", "success"],
@@ -22,7 +22,7 @@ const STATUS_ICONS: Record<Status, [string, ThemeColor]> = {
 };
 
 /** Returns the coloured icon for a run status. If `now` is given, a running run's icon is a spinner frame. */
-export function renderStatusIcon(theme: Theme, status: Status, now?: number): string {
+export function renderStatusIcon(theme: Theme, status: RunStatus, now?: number): string {
 	const [icon, color] = STATUS_ICONS[status];
 	return theme.fg(
 		color,

@@ -7,15 +7,15 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { isReadOnlyTool, SEARCH_TOOLS } from "../domain/tool-kinds.ts";
-import { hostArguments, isStartedForScript } from "../launch/host-command.ts";
-import { load } from "../util/lazy.ts";
+import { hostArguments, isScriptMode } from "../launch/host-command.ts";
+import { importSerially } from "../util/lazy.ts";
 import { PACKAGE_ROOT } from "../util/paths.ts";
 import { isRecord, parseBoolean } from "../util/text.ts";
 
 /** The type of the session entry that records a change of master mode, with the tools to restore when it ends. */
 const MASTER_ENTRY = "subagent-master";
 
-export function registerMaster(pi: ExtensionAPI): void {
+export function registerMasterMode(pi: ExtensionAPI): void {
 	/** The tools that were active before master mode was turned on. The value is undefined while master mode is off. */
 	let toolsBefore: string[] | undefined;
 
@@ -34,7 +34,7 @@ export function registerMaster(pi: ExtensionAPI): void {
 	};
 
 	pi.registerFlag("master", { type: "boolean", description: "Coordinate subagents: read and delegate, never edit" });
-	if (isStartedForScript()) return;
+	if (isScriptMode()) return;
 	pi.registerCommand("master", {
 		description: "Turn master mode on or off: read and delegate, never edit",
 		handler: async (text, ctx) => {
@@ -106,6 +106,8 @@ function recoverDroppedPrompt(pi: ExtensionAPI): void {
 }
 
 async function sendPrompt(pi: ExtensionAPI, ctx: ExtensionContext, prompt: string): Promise<void> {
-	const { runTurn } = await load(() => import("../host/turn.ts"));
-	await runTurn(pi, ctx, () => pi.sendUserMessage(prompt, { deliverAs: "followUp", expandPromptTemplates: true }));
+	const { startTurnAndWaitIfHeadless } = await importSerially(() => import("../host/turn.ts"));
+	await startTurnAndWaitIfHeadless(pi, ctx, () =>
+		pi.sendUserMessage(prompt, { deliverAs: "followUp", expandPromptTemplates: true }),
+	);
 }

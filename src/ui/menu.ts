@@ -2,7 +2,7 @@
 import { type ExtensionContext, getSelectListTheme } from "@earendil-works/pi-coding-agent";
 import { type KeyId, matchesKey, SelectList } from "@earendil-works/pi-tui";
 import { renderViewHeading, renderWithinWidth, truncateToColumns, wrapToMaxLines } from "./layout.ts";
-import { showTerminalPanel } from "./stage.ts";
+import { showTerminalPanel } from "./panel.ts";
 
 /** The terminal rows not available to the menu's list: the menu's header, details and key hints, and pi's own UI. */
 const RESERVED_ROWS = 14;

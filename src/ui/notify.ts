@@ -1,10 +1,10 @@
 /** Shows the output and errors of commands to the user, and tells the host's model what the user did. */
-import { adviceForUser, errorMessageFor } from "../domain/advice.ts";
-import { NOTE_MESSAGE } from "../host/entry-types.ts";
+import { adviceForUser, errorMessageWithAdvice } from "../domain/advice.ts";
+import { USER_ACTION_MESSAGE_TYPE } from "../host/entry-types.ts";
 import type { Host } from "../host/host.ts";
-import { debug } from "../util/debug.ts";
-import { inert } from "../util/text.ts";
-import { printToStderr, printToStdout, SCRIPT_EXIT_CODES, setExitCode } from "./shell.ts";
+import { logDebugError } from "../util/debug.ts";
+import { sanitizeForTerminal } from "../util/text.ts";
+import { printToStderr, printToStdout, SCRIPT_EXIT_CODES, setExitCode } from "./stdio.ts";
 
 /**
  * Shows a command's output to the user, in any of pi's modes, without adding it to the model's context. When pi has no
@@ -13,7 +13,7 @@ import { printToStderr, printToStdout, SCRIPT_EXIT_CODES, setExitCode } from "./
 export function notifyUser({ pi, ctx, isClosed }: Host, text: string, level: "info" | "error" = "info"): void {
 	// Once pi has left a session, any use of that session's extension context throws.
 	if (isClosed) return;
-	const plain = inert(text);
+	const plain = sanitizeForTerminal(text);
 	if (ctx.hasUI) {
 		ctx.ui.notify(plain, level);
 		return;
@@ -25,8 +25,8 @@ export function notifyUser({ pi, ctx, isClosed }: Host, text: string, level: "in
 }
 
 export function notifyUserOfError(host: Host, error: unknown): void {
-	debug("carrying out a command", error);
-	if (!host.isClosed) notifyUser(host, errorMessageFor(error, adviceForUser(host.ctx)), "error");
+	logDebugError("carrying out a command", error);
+	if (!host.isClosed) notifyUser(host, errorMessageWithAdvice(error, adviceForUser(host.ctx)), "error");
 }
 
 /**
@@ -34,7 +34,7 @@ export function notifyUserOfError(host: Host, error: unknown): void {
  * turn that the user has already seen.
  */
 export function addNoteForHostModel(host: Host, content: string): void {
-	host.pi.sendMessage({ customType: NOTE_MESSAGE, content, display: false }, { triggerTurn: false });
+	host.pi.sendMessage({ customType: USER_ACTION_MESSAGE_TYPE, content, display: false }, { triggerTurn: false });
 }
 
 /**
@@ -43,7 +43,7 @@ export function addNoteForHostModel(host: Host, content: string): void {
  */
 export function reportUserActionToModel(host: Host, action: string): void {
 	host.pi.sendMessage(
-		{ customType: NOTE_MESSAGE, content: `The user ${action}`, display: true },
+		{ customType: USER_ACTION_MESSAGE_TYPE, content: `The user ${action}`, display: true },
 		{ triggerTurn: false },
 	);
 }

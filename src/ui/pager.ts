@@ -2,7 +2,7 @@
 
 import { type ExtensionContext, highlightCode } from "@earendil-works/pi-coding-agent";
 import { matchesKey, Text, type TUI } from "@earendil-works/pi-tui";
-import { inert } from "../util/text.ts";
+import { sanitizeForTerminal } from "../util/text.ts";
 import { renderViewHeading, renderWithinWidth } from "./layout.ts";
 
 /** The terminal rows left to pi for its footer, its status line and the last lines of the host's conversation. */
@@ -51,7 +51,11 @@ export class LineScroller {
 export function showInPager(ctx: ExtensionContext, title: string, text: string, language?: string): Promise<void> {
 	return ctx.ui.custom<void>((tui, theme, keybindings, done) => {
 		const scroller = new LineScroller("top");
-		const body = new Text(language ? highlightCode(inert(text), language).join("\n") : inert(text), 0, 0);
+		const body = new Text(
+			language ? highlightCode(sanitizeForTerminal(text), language).join("\n") : sanitizeForTerminal(text),
+			0,
+			0,
+		);
 		return {
 			capturesViewportInput: true,
 			render: (width) => [

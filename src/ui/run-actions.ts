@@ -4,24 +4,25 @@
  */
 
 import type { KeyId } from "@earendil-works/pi-tui";
-import { isWaiting } from "../domain/changes.ts";
-import { isActive } from "../domain/status.ts";
+import { isAwaitingApply } from "../domain/changes.ts";
+import { isRunActive } from "../domain/status.ts";
 import { hasOpenQuestion, type RunView } from "../domain/view.ts";
 import type { Host } from "../host/host.ts";
-import { runTurn } from "../host/turn.ts";
-import type { Call } from "../plan/caller.ts";
-import { STOPPED_BY_USER } from "../runs/endings.ts";
-import { load } from "../util/lazy.ts";
-import { clip } from "../util/text.ts";
+import { startTurnAndWaitIfHeadless } from "../host/turn.ts";
+import type { SubagentCall } from "../plan/caller.ts";
+import { ENDING_STOPPED_BY_USER } from "../runs/endings.ts";
+import { importSerially } from "../util/lazy.ts";
+import { truncateText } from "../util/text.ts";
 import { notifyUser, notifyUserOfError, reportUserActionToModel } from "./notify.ts";
-import { SCRIPT_EXIT_CODES, setExitCode } from "./shell.ts";
+import { SCRIPT_EXIT_CODES, setExitCode } from "./stdio.ts";
 import type { ApplyUndoOrDiscard } from "./work-dialogs.ts";
 
 /**
  * Loads the diff, apply, undo and discard dialogs on first use, because they import the git code, which the live view
  * does not otherwise need.
  */
-const loadWorkDialogs = (): Promise<typeof import("./work-dialogs.ts")> => load(() => import("./work-dialogs.ts"));
+const loadWorkDialogs = (): Promise<typeof import("./work-dialogs.ts")> =>
+	importSerially(() => import("./work-dialogs.ts"));
 
 /** An action that the user can take on a run, by pressing `key` in a list or typing `/name` in the run viewer. */
 export interface RunAction {
@@ -38,14 +39,14 @@ const ACTIONS: RunAction[] = [
 		key: "x",
 		isPossible: (_host, view) => hasOpenQuestion(view),
 		async run(host, view) {
-			await host.dismiss(view.sessionId);
+			await host.dismissQuestion(view.sessionId);
 			return `Put aside. /agent ${view.handle} <answer> still answers it.`;
 		},
 	},
 	{
 		name: "stop",
 		key: "x",
-		isPossible: (_host, view) => isActive(view) && !view.elsewhere,
+		isPossible: (_host, view) => isRunActive(view) && !view.elsewhere,
 		async run(host, view) {
 			const isSure = await host.ctx.ui.confirm(
 				`Stop ${view.handle}?`,
@@ -66,13 +67,13 @@ const ACTIONS: RunAction[] = [
 	{
 		name: "diff",
 		key: "d",
-		isPossible: (_host, view) => view.hasWorktree || isActive(view) || (view.work ?? "discarded") !== "discarded",
+		isPossible: (_host, view) => view.hasWorktree || isRunActive(view) || (view.work ?? "discarded") !== "discarded",
 		async run(host, view) {
 			await (await loadWorkDialogs()).showRunDiff(host, view.handle);
 			return undefined;
 		},
 	},
-	workAction("apply", "a", ({ work, hasWorktree }) => isWaiting(work) || work === "undone" || hasWorktree),
+	workAction("apply", "a", ({ work, hasWorktree }) => isAwaitingApply(work) || work === "undone" || hasWorktree),
 	workAction("undo", "u", ({ work }) => work === "applied"),
 	workAction("discard", "r", ({ hasWorktree }) => hasWorktree),
 ];
@@ -81,7 +82,7 @@ function workAction(name: ApplyUndoOrDiscard, key: KeyId, isPossible: (view: Run
 	return {
 		name,
 		key,
-		isPossible: (_host, view) => !isActive(view) && isPossible(view),
+		isPossible: (_host, view) => !isRunActive(view) && isPossible(view),
 		run: async (host, view) => (await loadWorkDialogs()).applyUndoOrDiscardWork(host, name, view.handle),
 	};
 }
@@ -106,7 +107,7 @@ export async function performRunAction(host: Host, view: RunView, action: RunAct
 /** Stops a run at the user's request and waits for it to end. Resolves with a message to show the user. */
 export async function stopRunForUser(host: Host, view: RunView): Promise<string> {
 	if (view.elsewhere) throw new Error(`${view.handle} is running ${view.elsewhere}, and only that pi can stop it.`);
-	const wasActive = await host.control(view.sessionId, { action: "stop", ending: STOPPED_BY_USER });
+	const wasActive = await host.stopOrSteer(view.sessionId, { action: "stop", ending: ENDING_STOPPED_BY_USER });
 	await host.runs.whenEnded(view.sessionId);
 	return wasActive ? `Stopped ${view.handle}.` : `${view.handle} had already ended.`;
 }
@@ -117,15 +118,15 @@ export async function stopRunForUser(host: Host, view: RunView): Promise<string>
  */
 export async function steerOrResumeRun(host: Host, reference: string, text: string): Promise<string> {
 	const view = host.runs.find(reference);
-	if (view && (await host.control(view.sessionId, { action: "steer", text }))) {
-		reportUserActionToModel(host, `steered subagent ${view.handle}: ${clip(text, 2000)}`);
+	if (view && (await host.stopOrSteer(view.sessionId, { action: "steer", text }))) {
+		reportUserActionToModel(host, `steered subagent ${view.handle}: ${truncateText(text, 2000)}`);
 		return view.sessionId;
 	}
 	if (view) await host.runs.whenEnded(view.sessionId);
 	return startBackgroundRunForUser(
 		host,
 		{ sessionId: reference, task: text },
-		(handle) => `resumed subagent ${handle} in the background: ${clip(text, 2000)}`,
+		(handle) => `resumed subagent ${handle} in the background: ${truncateText(text, 2000)}`,
 	);
 }
 
@@ -136,7 +137,7 @@ export async function steerOrResumeRun(host: Host, reference: string, text: stri
  */
 export async function startBackgroundRunForUser(
 	host: Host,
-	call: Call,
+	call: SubagentCall,
 	announce?: (handle: string) => string,
 ): Promise<string> {
 	const run = await host.dispatcher.start({ ...call, background: true, isByPerson: true });
@@ -145,7 +146,7 @@ export async function startBackgroundRunForUser(
 		// In print or JSON mode pi would exit when the command returns, so wait for the run and then for the model's reply.
 		// The callback below is empty because the delivery of the run's result starts that turn.
 		if ((await run.ended).status !== "completed") setExitCode(SCRIPT_EXIT_CODES.notCompleted);
-		await runTurn(host.pi, host.ctx, () => {});
+		await startTurnAndWaitIfHeadless(host.pi, host.ctx, () => {});
 	}
 	return run.identity.sessionId;
 }

@@ -5,30 +5,34 @@
 
 import { existsSync } from "node:fs";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { HANDLE_ENTRY } from "../host/entry-types.ts";
-import type { Host, OpenHost } from "../host/host.ts";
+import { RUN_HANDLE_ENTRY_TYPE } from "../host/entry-types.ts";
+import type { GetOrCreateHost, Host } from "../host/host.ts";
 import { isSessionId, worktreesDirectory } from "../store/locations.ts";
-import { load } from "../util/lazy.ts";
+import { importSerially } from "../util/lazy.ts";
 import { isRecord } from "../util/text.ts";
 
 /**
  * Registers the UI's handlers for the start, switch and fork of a pi session.
  * @param openedHost Returns the `Host` without creating it. If there is no `Host` yet, no subagent is running.
  */
-export function followSession(pi: ExtensionAPI, openHost: OpenHost, openedHost: () => Promise<Host> | undefined): void {
+export function registerSessionUiHandlers(
+	pi: ExtensionAPI,
+	openHost: GetOrCreateHost,
+	openedHost: () => Promise<Host> | undefined,
+): void {
 	pi.on("session_start", async ({ reason }, ctx) => {
 		if (reason === "startup" && ctx.hasUI && existsSync(worktreesDirectory()))
-			(await load(() => import("./waiting-work.ts"))).notifyOfUnappliedWork(ctx);
+			(await importSerially(() => import("./waiting-work.ts"))).notifyOfUnappliedWork(ctx);
 		const sessionIds = ctx.mode === "tui" ? subagentSessionIds(ctx) : [];
 		if (sessionIds.length > 0)
-			await (await load(() => import("./waiting-work.ts"))).restoreLiveViewRows(ctx, sessionIds, openHost);
+			await (await importSerially(() => import("./waiting-work.ts"))).restoreLiveViewRows(ctx, sessionIds, openHost);
 	});
 	const confirmLeaving = async (): Promise<{ cancel: boolean } | undefined> => {
 		const host = await openedHost();
 		// Ask for confirmation only in the terminal UI. An RPC client that switches sessions may not answer dialogs, and
 		// would then hang.
 		if (host?.ctx.mode !== "tui") return undefined;
-		return (await (await load(() => import("./leaving.ts"))).confirmLeavingSession(host))
+		return (await (await importSerially(() => import("./leaving.ts"))).confirmLeavingSession(host))
 			? undefined
 			: { cancel: true };
 	};
@@ -42,7 +46,7 @@ export function followSession(pi: ExtensionAPI, openHost: OpenHost, openedHost: 
  */
 function subagentSessionIds(ctx: ExtensionContext): string[] {
 	return ctx.sessionManager.getEntries().flatMap((entry) => {
-		const data = entry.type === "custom" && entry.customType === HANDLE_ENTRY ? entry.data : undefined;
+		const data = entry.type === "custom" && entry.customType === RUN_HANDLE_ENTRY_TYPE ? entry.data : undefined;
 		return isRecord(data) && typeof data.sessionId === "string" && isSessionId(data.sessionId) ? data.sessionId : [];
 	});
 }

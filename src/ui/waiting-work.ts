@@ -3,21 +3,21 @@
  * package is loaded unless there is such a run.
  */
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
-import type { OpenHost } from "../host/host.ts";
+import type { GetOrCreateHost } from "../host/host.ts";
 import { sessionsWithWorktree } from "../store/locations.ts";
-import { surveyProject } from "../store/summaries.ts";
-import { plural } from "../util/text.ts";
+import { summarizeProjectSessions } from "../store/summaries.ts";
+import { pluralize } from "../util/text.ts";
 
 /**
  * Tells the user how many of this project's runs left changes that are not applied. Only sessions with a worktree are
  * read, so the cost does not grow with the number of stored sessions.
  */
 export function notifyOfUnappliedWork(ctx: ExtensionContext): void {
-	const { length } = surveyProject(ctx.cwd, [], sessionsWithWorktree()).summaries.filter(
+	const { length } = summarizeProjectSessions(ctx.cwd, [], sessionsWithWorktree()).summaries.filter(
 		(one) => one.mayHaveWaitingWork,
 	);
 	if (length > 0)
-		ctx.ui.notify(`${plural(length, "agent run")} left work that is not applied. /agents history shows it.`);
+		ctx.ui.notify(`${pluralize(length, "agent run")} left work that is not applied. /agents history shows it.`);
 }
 
 /**
@@ -26,9 +26,10 @@ export function notifyOfUnappliedWork(ctx: ExtensionContext): void {
 export async function restoreLiveViewRows(
 	ctx: ExtensionContext,
 	sessionIds: string[],
-	openHost: OpenHost,
+	openHost: GetOrCreateHost,
 ): Promise<void> {
-	for (const { sessionId, mayHaveWaitingWork, hasQuestion } of surveyProject(ctx.cwd, [], sessionIds).summaries) {
+	for (const { sessionId, mayHaveWaitingWork, hasQuestion } of summarizeProjectSessions(ctx.cwd, [], sessionIds)
+		.summaries) {
 		if (mayHaveWaitingWork || hasQuestion) (await openHost(ctx)).runs.showStored(sessionId);
 	}
 }

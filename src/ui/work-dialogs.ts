@@ -2,12 +2,12 @@
  * Dialogs for a run's file changes: showing the diff, confirming an apply, undo or discard, and choosing what to do
  * about a merge conflict.
  */
-import { adviceForUser, errorMessageFor } from "../domain/advice.ts";
-import { isWaiting } from "../domain/changes.ts";
-import { changeLines, totals, WorkConflict } from "../history/change-text.ts";
-import { actOnWork, previewWork } from "../history/work-actions.ts";
+import { adviceForUser, errorMessageWithAdvice } from "../domain/advice.ts";
+import { isAwaitingApply } from "../domain/changes.ts";
+import { formatChangedFileLines, formatChangeTotals, WorkConflictError } from "../history/change-text.ts";
+import { performWorkAction, previewWorkAction } from "../history/work-actions.ts";
 import type { Host } from "../host/host.ts";
-import { inert, plural, someOf } from "../util/text.ts";
+import { joinFirstItems, pluralize, sanitizeForTerminal } from "../util/text.ts";
 import { askYesOrNo } from "./confirm.ts";
 import { addNoteForHostModel, notifyUser } from "./notify.ts";
 import { showInPager } from "./pager.ts";
@@ -24,7 +24,7 @@ const WORDING: Record<ApplyUndoOrDiscard, { verb: string; effect: string }> = {
 };
 
 export async function showRunDiff(host: Host, name: string): Promise<void> {
-	const patch = await actOnWork(host, "diff", name, { advice: adviceForUser(host.ctx) });
+	const patch = await performWorkAction(host, "diff", name, { advice: adviceForUser(host.ctx) });
 	return host.ctx.mode === "tui" ? showInPager(host.ctx, `Changes of ${name}`, patch, "diff") : notifyUser(host, patch);
 }
 
@@ -39,17 +39,18 @@ export async function applyUndoOrDiscardWork(
 	withMarkers = false,
 ): Promise<string | undefined> {
 	const { ctx } = host;
-	const { files, warnings } = ctx.hasUI ? await previewWork(host, action, name) : { files: [], warnings: [] };
+	const { files, warnings } = ctx.hasUI ? await previewWorkAction(host, action, name) : { files: [], warnings: [] };
 	if (files.length > 0 || (ctx.hasUI && action === "discard")) {
 		const { verb, effect } = WORDING[action];
-		const list = files.length > 0 ? [`${totals(files)}:`, ...changeLines(files, files.length)] : [];
+		const list =
+			files.length > 0 ? [`${formatChangeTotals(files)}:`, ...formatChangedFileLines(files, files.length)] : [];
 		const title = `${verb} the changes of ${name}${withMarkers ? ", with conflict markers" : ""}?`;
 		if (!(await askYesOrNo(ctx, title, [effect, ...warnings, ...list]))) return undefined;
 	}
 	try {
 		return await runAndTellModel(host, action, name, withMarkers);
 	} catch (error) {
-		if (!(error instanceof WorkConflict) || !ctx.hasUI) throw error;
+		if (!(error instanceof WorkConflictError) || !ctx.hasUI) throw error;
 		return offerConflictChoices(host, action, name, error);
 	}
 }
@@ -59,33 +60,33 @@ export async function applyUndoOrDiscardWork(
  * unapplied, and the later runs are still applied.
  */
 export async function applyAllWaitingWork(host: Host): Promise<string | undefined> {
-	const others = (await host.history.catchUp()).filter((view) => isWaiting(view.work));
-	const waiting = host.runs.all().filter((view) => isWaiting(view.work));
+	const others = (await host.history.adoptOrphansAndListWaiting()).filter((view) => isAwaitingApply(view.work));
+	const waiting = host.runs.all().filter((view) => isAwaitingApply(view.work));
 	const rest =
 		others.length > 0
-			? [`${plural(others.length, "run")} of other pi sessions may be applied from /agents history.`]
+			? [`${pluralize(others.length, "run")} of other pi sessions may be applied from /agents history.`]
 			: [];
 	if (waiting.length === 0)
 		return [`No work ${others.length > 0 ? "of this session " : ""}is waiting to be applied.`, ...rest].join(" ");
 	if (host.ctx.hasUI) {
 		const lists: string[] = [];
 		for (const { handle } of waiting) {
-			const { files } = await previewWork(host, "apply", handle).catch(() => ({ files: [] }));
-			lists.push(`${handle}, ${totals(files)}:`, ...changeLines(files, files.length));
+			const { files } = await previewWorkAction(host, "apply", handle).catch(() => ({ files: [] }));
+			lists.push(`${handle}, ${formatChangeTotals(files)}:`, ...formatChangedFileLines(files, files.length));
 		}
-		if (!(await askYesOrNo(host.ctx, `Apply the changes of ${plural(waiting.length, "run")}?`, lists)))
+		if (!(await askYesOrNo(host.ctx, `Apply the changes of ${pluralize(waiting.length, "run")}?`, lists)))
 			return undefined;
 	}
 	const [applied, refused]: [string[], string[]] = [[], []];
 	for (const { handle } of waiting) {
 		await runAndTellModel(host, "apply", handle, false).then(
 			(outcome) => applied.push(outcome),
-			(error: unknown) => refused.push(`${handle}: ${errorMessageFor(error, adviceForUser(host.ctx))}`),
+			(error: unknown) => refused.push(`${handle}: ${errorMessageWithAdvice(error, adviceForUser(host.ctx))}`),
 		);
 	}
 	if (applied.length + rest.length > 0) notifyUser(host, [...applied, ...rest].join("\n\n"));
 	if (refused.length > 0) {
-		const headline = `${refused.length} of ${plural(waiting.length, "run")} could not be applied.`;
+		const headline = `${refused.length} of ${pluralize(waiting.length, "run")} could not be applied.`;
 		throw new Error([headline, ...refused].join("\n\n"));
 	}
 	return undefined;
@@ -97,7 +98,7 @@ async function runAndTellModel(
 	name: string,
 	withMarkers: boolean,
 ): Promise<string> {
-	const outcome = await actOnWork(host, action, name, { advice: adviceForUser(host.ctx), withMarkers });
+	const outcome = await performWorkAction(host, action, name, { advice: adviceForUser(host.ctx), withMarkers });
 	addNoteForHostModel(host, `The user ran ${action}. ${outcome}`);
 	return outcome;
 }
@@ -109,11 +110,13 @@ async function offerConflictChoices(
 	host: Host,
 	action: ApplyUndoOrDiscard,
 	name: string,
-	conflict: WorkConflict,
+	conflict: WorkConflictError,
 ): Promise<string | undefined> {
 	const { ctx } = host;
 	const [leave, show, useMarkers] = ["Leave it", "Show the conflict", `${WORDING[action].verb} with conflict markers`];
-	const title = inert(`Nothing was changed. ${name} conflicts with your files: ${someOf(conflict.files, 5)}`);
+	const title = sanitizeForTerminal(
+		`Nothing was changed. ${name} conflicts with your files: ${joinFirstItems(conflict.files, 5)}`,
+	);
 	for (;;) {
 		const choice = await ctx.ui.select(title, [leave, ...(ctx.mode === "tui" ? [show] : []), useMarkers]);
 		if (choice === useMarkers) return runAndTellModel(host, action, name, true);

@@ -3,7 +3,7 @@ import { appendFileSync } from "node:fs";
 import { inspect } from "node:util";
 
 /** Logs a swallowed error, with its stack and causes, to the file that `PI_SUBAGENT_DEBUG` names. */
-export function debug(doing: string, error: unknown): void {
+export function logDebugError(doing: string, error: unknown): void {
 	const file = process.env.PI_SUBAGENT_DEBUG?.trim();
 	if (!file) return;
 	const line = `${new Date().toISOString()} [${process.pid}] ${doing}: ${inspect(error, { maxStringLength: 2000 })}\n`;
@@ -15,11 +15,11 @@ export function debug(doing: string, error: unknown): void {
 }
 
 /** Runs a function whose failure is harmless. If the function throws, logs the error and returns undefined. */
-export function attempt<T>(doing: string, work: () => T): T | undefined {
+export function tryOrLog<T>(doing: string, work: () => T): T | undefined {
 	try {
 		return work();
 	} catch (error) {
-		debug(doing, error);
+		logDebugError(doing, error);
 		return undefined;
 	}
 }

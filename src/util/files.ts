@@ -1,8 +1,8 @@
 /** Writes files atomically, and turns file system errors into messages that say what to do next. */
 import { renameSync, rmSync, writeFileSync } from "node:fs";
-import { attempt } from "./debug.ts";
+import { tryOrLog } from "./debug.ts";
 import { errorCode } from "./text.ts";
-import { blockFor } from "./waiting.ts";
+import { sleepSync } from "./waiting.ts";
 
 /** The error codes with which Windows refuses a rename while a virus scanner or an indexer has the file open. */
 const BUSY_CODES = ["EPERM", "EACCES", "EBUSY"];
@@ -12,13 +12,13 @@ const RETRY_PAUSES_MS = [5, 20, 75, 200, 500];
  * Replaces a file atomically, so that a reader or a crash sees either the old content or the new. By default only the
  * owner can read the file.
  */
-export function replaceFile(path: string, content: string | Uint8Array, mode = 0o600): void {
+export function writeFileAtomically(path: string, content: string | Uint8Array, mode = 0o600): void {
 	const temporary = `${path}.${process.pid}.tmp`;
 	try {
 		writeFileSync(temporary, content, { mode });
 		renameWhenFree(temporary, path);
 	} catch (error) {
-		attempt(`removing ${temporary}`, () => rmSync(temporary, { force: true }));
+		tryOrLog(`removing ${temporary}`, () => rmSync(temporary, { force: true }));
 		throw error;
 	}
 }
@@ -28,7 +28,7 @@ function renameWhenFree(from: string, to: string, [pause, ...later]: number[] = 
 		renameSync(from, to);
 	} catch (error) {
 		if (pause === undefined || !BUSY_CODES.includes(errorCode(error) ?? "")) throw error;
-		blockFor(pause);
+		sleepSync(pause);
 		renameWhenFree(from, to, later);
 	}
 }
@@ -43,15 +43,15 @@ const ADVICE: Record<string, string> = {
 };
 
 /** Advice for an error that means the machine is out of disk space, file descriptors, processes or memory. */
-export const adviceOnShortage = (error: unknown): string | undefined => ADVICE[errorCode(error) ?? ""];
+export const adviceForResourceError = (error: unknown): string | undefined => ADVICE[errorCode(error) ?? ""];
 
 /** Runs `write`, and rethrows a file system error with a message that names `what` and advises the user what to do. */
-export function writing<T>(what: string, write: () => T): T {
+export function explainWriteErrors<T>(what: string, write: () => T): T {
 	try {
 		return write();
 	} catch (error) {
 		if (errorCode(error) === undefined || !(error instanceof Error)) throw error;
-		const advice = adviceOnShortage(error) ?? "Make it writable";
+		const advice = adviceForResourceError(error) ?? "Make it writable";
 		throw new Error(`Could not write ${what} (${error.message}). ${advice}, and try again.`, { cause: error });
 	}
 }

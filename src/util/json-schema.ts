@@ -2,19 +2,19 @@
 import { runInNewContext } from "node:vm";
 import type { Options } from "ajv";
 import type core from "ajv/dist/core.js";
-import { load, requireLibrary } from "./lazy.ts";
+import { importSerially, requireLazily } from "./lazy.ts";
 import { errorCode } from "./text.ts";
 
 const TIME_LIMIT_SECONDS = 5;
 
 /** Returns the ways in which a value violates a JSON Schema, or an empty list. Throws if validation takes too long. */
-export type Validator = (value: unknown) => string[];
+export type JsonSchemaValidator = (value: unknown) => string[];
 
 /** Compiles a JSON Schema into a validator. Throws if the schema itself is not valid. */
-export async function compileSchema(schema: Record<string, unknown>): Promise<Validator> {
+export async function compileJsonSchema(schema: Record<string, unknown>): Promise<JsonSchemaValidator> {
 	const { $schema, ...rest } = schema;
 	if (rest.$async) throw new Error("$async is not JSON Schema");
-	const { fullFormats } = await load(() => import("ajv-formats/dist/formats.js"));
+	const { fullFormats } = await importSerially(() => import("ajv-formats/dist/formats.js"));
 	const ajv = new (await ajvClassFor(String($schema)))({
 		strict: false,
 		allErrors: true,
@@ -36,10 +36,10 @@ export async function compileSchema(schema: Record<string, unknown>): Promise<Va
 }
 
 async function ajvClassFor(draft: string): Promise<new (options: Options) => core.default> {
-	if (draft.includes("draft-04")) return requireLibrary<typeof import("ajv-draft-04")>("ajv-draft-04").default;
+	if (draft.includes("draft-04")) return requireLazily<typeof import("ajv-draft-04")>("ajv-draft-04").default;
 	return draft.includes("draft-0")
-		? (await load(() => import("ajv"))).Ajv
-		: (await load(() => import("ajv/dist/2020.js"))).Ajv2020;
+		? (await importSerially(() => import("ajv"))).Ajv
+		: (await importSerially(() => import("ajv/dist/2020.js"))).Ajv2020;
 }
 
 /**

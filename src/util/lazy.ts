@@ -2,7 +2,7 @@
 import { createRequire } from "node:module";
 
 /** Loads a package synchronously at its first use, for code that cannot await a dynamic import. */
-export const requireLibrary: <Library>(name: string) => Library = createRequire(import.meta.url);
+export const requireLazily: <Library>(name: string) => Library = createRequire(import.meta.url);
 
 /** Wraps a function so that it runs only on the first call, and every later call returns the first call's result. */
 export function once<Args extends unknown[], Result>(make: (...args: Args) => Result): (...args: Args) => Result {
@@ -19,7 +19,7 @@ let lastLoad: Promise<unknown> = Promise.resolve();
  * Runs a dynamic import after all earlier ones have finished. Every dynamic import must go through this function,
  * because pi's module loader returns a partly evaluated module to an import that overlaps another.
  */
-export function load<Module>(importIt: () => Promise<Module>): Promise<Module> {
+export function importSerially<Module>(importIt: () => Promise<Module>): Promise<Module> {
 	const loading = lastLoad.then(importIt, importIt);
 	lastLoad = loading;
 	return loading;
@@ -33,11 +33,11 @@ const PRELOADED = Symbol.for("pi-subagent-isolation.preloaded");
 const globals = globalThis as { [PRELOADED]?: Record<string, unknown> };
 
 /** Imports a module and keeps it on `globalThis` under `name`, where `preloadedOrImport` finds it. */
-export async function preload(name: string, importIt: () => Promise<unknown>): Promise<void> {
-	globals[PRELOADED] = { ...globals[PRELOADED], [name]: await load(importIt) };
+export async function preloadModule(name: string, importIt: () => Promise<unknown>): Promise<void> {
+	globals[PRELOADED] = { ...globals[PRELOADED], [name]: await importSerially(importIt) };
 }
 
 /** Returns the module that was preloaded under `name`, or imports the module if it was not preloaded. */
-export async function preloadedOr<Module>(name: string, importIt: () => Promise<Module>): Promise<Module> {
-	return (globals[PRELOADED]?.[name] as Module | undefined) ?? load(importIt);
+export async function preloadedOrImport<Module>(name: string, importIt: () => Promise<Module>): Promise<Module> {
+	return (globals[PRELOADED]?.[name] as Module | undefined) ?? importSerially(importIt);
 }

@@ -51,18 +51,18 @@ export function isInside(path: string, directory: string): boolean {
 }
 
 /** Returns a path relative to `cwd` if the path is inside `cwd`, and unchanged otherwise. */
-export function shortPath(path: string, cwd: string): string {
+export function relativeIfInside(path: string, cwd: string): string {
 	return isInside(path, cwd) ? relative(cwd, path) : path;
 }
 
 /** Lists a directory and all its parent directories, from the directory itself up to the file system's root. */
-export function ancestors(directory: string): string[] {
-	return dirname(directory) === directory ? [directory] : [directory, ...ancestors(dirname(directory))];
+export function directoryAndAncestors(directory: string): string[] {
+	return dirname(directory) === directory ? [directory] : [directory, ...directoryAndAncestors(dirname(directory))];
 }
 
 /** The root of the git checkout that contains a directory, or undefined if the directory is in no checkout. */
-export const repositoryAbove = (directory: string): string | undefined =>
-	ancestors(directory).find((above) => existsSync(join(above, ".git")));
+export const findGitRoot = (directory: string): string | undefined =>
+	directoryAndAncestors(directory).find((above) => existsSync(join(above, ".git")));
 
 /** The root of the git checkout that contains a directory, or the directory itself if it is in no checkout. */
-export const repositoryAround = (directory: string): string => repositoryAbove(directory) ?? directory;
+export const gitRootOrSelf = (directory: string): string => findGitRoot(directory) ?? directory;

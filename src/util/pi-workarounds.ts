@@ -3,7 +3,7 @@
  * `test/pi-contract.test.ts` demonstrates each gap, so a test fails when a new pi makes a workaround unnecessary.
  */
 import type { ExtensionAPI, ExtensionContext, ModelRuntime } from "@earendil-works/pi-coding-agent";
-import { attempt } from "./debug.ts";
+import { tryOrLog } from "./debug.ts";
 
 const IDLE_POLL_MS = 250;
 const CONTINUES_WITHIN_MS = 1500;
@@ -13,7 +13,7 @@ const SHUTDOWN_FOLLOWS_ABORT_MS = 100;
  * Waits for one turn of the event loop. pi's `sendUserMessage` and `registerMcpServer` return before they take effect,
  * and no event says when they have.
  */
-export function untilPiHasActed(): Promise<void> {
+export function nextEventLoopTurn(): Promise<void> {
 	return new Promise(setImmediate);
 }
 
@@ -21,7 +21,7 @@ export function untilPiHasActed(): Promise<void> {
  * Sends a prompt, and resolves with true once pi has finished running it. Resolves with false if pi is still idle after
  * `patienceMs`, because pi emits no event when a prompt cannot start or an extension consumes it as input.
  */
-export async function promptAndSettle(
+export async function sendPromptAndWait(
 	pi: ExtensionAPI,
 	ctx: ExtensionContext,
 	patienceMs: number,
@@ -37,7 +37,7 @@ export async function promptAndSettle(
  * again, or with false if pi stays idle. An extension that aborts in order to compact the session continues from a
  * callback, and no event announces that it will.
  */
-export function settlesAgain(pi: ExtensionAPI, ctx: ExtensionContext): Promise<boolean> {
+export function continuesAfterAbort(pi: ExtensionAPI, ctx: ExtensionContext): Promise<boolean> {
 	let idleFor = 0;
 	return untilSettled(pi, IDLE_POLL_MS, () => {
 		idleFor = ctx.isIdle() ? idleFor + IDLE_POLL_MS : 0;
@@ -57,7 +57,7 @@ async function untilSettled(pi: ExtensionAPI, intervalMs: number, willNotStart: 
 		pi.on("agent_settled", () => {
 			clearInterval(watchdog);
 			// pi prints `agent_settled` only after its handlers have run, so a host that exited at once would lose it.
-			void untilPiHasActed().then(() => resolve(true));
+			void nextEventLoopTurn().then(() => resolve(true));
 		}),
 	];
 	const hasSettled = await promise;
@@ -70,10 +70,10 @@ async function untilSettled(pi: ExtensionAPI, intervalMs: number, willNotStart: 
  * Polls until pi is idle and then calls `callback`, because pi emits no event when it becomes idle after a compaction
  * or a cancelled branch summary. Returns a function that cancels the wait.
  */
-export function whenIdle(ctx: ExtensionContext, callback: () => void): () => void {
+export function whenPiIsIdle(ctx: ExtensionContext, callback: () => void): () => void {
 	const timer = setInterval(() => {
 		// `ctx.isIdle` throws once a program that embeds pi has disposed of the session.
-		const isIdle = attempt("asking whether pi is idle", () => ctx.isIdle());
+		const isIdle = tryOrLog("asking whether pi is idle", () => ctx.isIdle());
 		if (isIdle !== false) clearInterval(timer);
 		if (isIdle) callback();
 	}, IDLE_POLL_MS).unref();
@@ -85,7 +85,7 @@ export function whenIdle(ctx: ExtensionContext, callback: () => void): () => voi
  * after the running event handlers have returned, so a handler that waits must listen for the signal itself. A signal
  * that pi does not handle is left alone, since adding a listener would keep it from ending the process.
  */
-export function onEndingSignal(callback: () => void): () => void {
+export function onTerminationSignal(callback: () => void): () => void {
 	const signals = (["SIGTERM", "SIGHUP"] as const).filter((signal) => process.listenerCount(signal) > 0);
 	for (const signal of signals) process.on(signal, callback);
 	return () => {
@@ -98,7 +98,7 @@ export function onEndingSignal(callback: () => void): () => void {
  * the turn settles, so items still in it at a shutdown were aborted because of that shutdown. pi gives no reason for an
  * abort, and aborts before it announces a shutdown.
  */
-export function listOfJustAborted<Item>(pi: ExtensionAPI): Item[] {
+export function createRecentlyAbortedList<Item>(pi: ExtensionAPI): Item[] {
 	const items: Item[] = [];
 	pi.on("agent_settled", () => {
 		if (items.length > 0) setTimeout(() => items.splice(0), SHUTDOWN_FOLLOWS_ABORT_MS).unref();

@@ -8,7 +8,7 @@ export const quoteForShell = (text: string): string => `'${text.replaceAll("'", 
  *
  * @param patterns Variable names separated by whitespace, in which `*` is a wildcard.
  */
-export function pickVariables(patterns: string): Record<string, string | undefined> {
+export function pickEnvVariables(patterns: string): Record<string, string | undefined> {
 	const wanted = patterns.split(/\s+/);
 	return Object.fromEntries(
 		Object.entries(process.env).filter(([name]) => wanted.some((pattern) => matchesWildcard(pattern, name))),

@@ -14,7 +14,7 @@ export function isRecord(value: unknown): value is Record<string, unknown> {
 }
 
 /** Parses a JSON object. Returns undefined if the text is not valid JSON, or is JSON of another type. */
-export function parseRecord(text: string): Record<string, unknown> | undefined {
+export function parseJsonObject(text: string): Record<string, unknown> | undefined {
 	try {
 		const value: unknown = JSON.parse(text);
 		return isRecord(value) ? value : undefined;
@@ -24,11 +24,11 @@ export function parseRecord(text: string): Record<string, unknown> | undefined {
 }
 
 /** Returns a deep copy of JSON-like data in which `change` has been applied to every string value. */
-export function mapTexts<Data>(data: Data, change: (text: string) => string): Data {
+export function mapStringsDeep<Data>(data: Data, change: (text: string) => string): Data {
 	if (typeof data === "string") return change(data) as Data;
-	if (Array.isArray(data)) return data.map((item: unknown) => mapTexts(item, change)) as Data;
+	if (Array.isArray(data)) return data.map((item: unknown) => mapStringsDeep(item, change)) as Data;
 	if (!isRecord(data)) return data;
-	return Object.fromEntries(Object.entries(data).map(([key, item]) => [key, mapTexts(item, change)])) as Data;
+	return Object.fromEntries(Object.entries(data).map(([key, item]) => [key, mapStringsDeep(item, change)])) as Data;
 }
 
 export const jsonLine = (value: object): string => `${JSON.stringify(value)}\n`;
@@ -37,7 +37,7 @@ export const jsonLine = (value: object): string => `${JSON.stringify(value)}\n`;
  * Strips escape sequences, control characters and bidirectional overrides, so that untrusted text cannot control the
  * terminal that shows it. Line breaks are kept.
  */
-export function inert(text: string): string {
+export function sanitizeForTerminal(text: string): string {
 	return stripVTControlCharacters(text)
 		.replaceAll("\t", "   ")
 		.replace(/\r\n|[\u2028\u2029]/g, "\n")
@@ -47,21 +47,21 @@ export function inert(text: string): string {
 /** Makes text safe for the terminal, collapses it to one line, and truncates it to `length` characters. */
 export function oneLine(text: string, length: number): string {
 	const start = text.trimStart().slice(0, length * 8);
-	return clip(inert(start).replace(/\s+/g, " ").trim(), length);
+	return truncateText(sanitizeForTerminal(start).replace(/\s+/g, " ").trim(), length);
 }
 
 /** Truncates text to at most `length` characters, ending with an ellipsis if anything was cut. */
-export function clip(text: string, length: number): string {
-	return text.length <= length ? text : `${text.slice(0, wholeCharacters(text, length - 1))}…`;
+export function truncateText(text: string, length: number): string {
+	return text.length <= length ? text : `${text.slice(0, codePointBoundary(text, length - 1))}…`;
 }
 
 /** The largest index up to `end` at which text can be cut without splitting a UTF-16 surrogate pair. */
-export function wholeCharacters(text: string, end: number): number {
+export function codePointBoundary(text: string, end: number): number {
 	return (text.codePointAt(end - 1) ?? 0) > 0xffff ? end - 1 : end;
 }
 
 /** Normalizes an agent name for comparison: "Code Reviewer" and "code_reviewer" both become "code-reviewer". */
-export function nameKey(name: string): string {
+export function normalizeAgentName(name: string): string {
 	return name
 		.normalize("NFC")
 		.trim()
@@ -69,27 +69,27 @@ export function nameKey(name: string): string {
 		.replace(/[\s_]+/g, "-");
 }
 
-export function plural(count: number, noun: string): string {
+export function pluralize(count: number, noun: string): string {
 	return `${count} ${noun}${count === 1 ? "" : "s"}`;
 }
 
 /** Joins the first `most` items of a list with commas, and counts the rest, as in "a, b and 3 more". */
-export function someOf(items: readonly string[], most: number): string {
+export function joinFirstItems(items: readonly string[], most: number): string {
 	const rest = items.length > most ? ` and ${items.length - most} more` : "";
 	return items.slice(0, most).join(", ") + rest;
 }
 
-export function dollars(amount: number): string {
+export function formatDollars(amount: number): string {
 	return `$${amount.toFixed(amount > 0 && amount < 0.005 ? 4 : 2)}`;
 }
 
 /** Formats a duration as minutes and seconds, as in "2:05". */
-export function clock(milliseconds: number): string {
+export function formatMinutesSeconds(milliseconds: number): string {
 	const seconds = Math.max(0, Math.floor(milliseconds / 1000));
 	return `${Math.floor(seconds / 60)}:${String(seconds % 60).padStart(2, "0")}`;
 }
 
-export function ago(time: number, now: number = Date.now()): string {
+export function formatTimeAgo(time: number, now: number = Date.now()): string {
 	const minutes = Math.floor((now - time) / 60_000);
 	if (minutes < 1) return "just now";
 	if (minutes < 60) return `${minutes}m ago`;

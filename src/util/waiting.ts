@@ -19,7 +19,7 @@ export function onAbort(signal: AbortSignal | undefined, listener: () => void): 
 }
 
 /** Settles as `work` does, or resolves with undefined after `milliseconds`. The timer is cleared in either case. */
-export async function atMost<T>(milliseconds: number, work: Promise<T>): Promise<T | undefined> {
+export async function awaitWithTimeout<T>(milliseconds: number, work: Promise<T>): Promise<T | undefined> {
 	const timeUp = Promise.withResolvers<undefined>();
 	const timer = setTimeout(() => timeUp.resolve(undefined), milliseconds);
 	try {
@@ -30,6 +30,6 @@ export async function atMost<T>(milliseconds: number, work: Promise<T>): Promise
 }
 
 /** Sleeps synchronously, blocking the event loop. For code that cannot await, such as an exit handler. */
-export function blockFor(milliseconds: number): void {
+export function sleepSync(milliseconds: number): void {
 	Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, milliseconds);
 }

@@ -4,10 +4,10 @@
  */
 import { existsSync } from "node:fs";
 import type { WorkState } from "../domain/changes.ts";
-import { noteOf } from "../domain/note.ts";
-import type { CopiedWorktree } from "../domain/worktree.ts";
-import { someOf } from "../util/text.ts";
-import { Archive } from "./archive/archive.ts";
+import { resultNoteOf } from "../domain/note.ts";
+import type { ArchivedWorktree } from "../domain/worktree.ts";
+import { joinFirstItems } from "../util/text.ts";
+import { ChangeArchive } from "./archive/archive.ts";
 import type { ChangeSet } from "./archive/patch.ts";
 import {
 	changeSetsOfSteps,
@@ -20,7 +20,7 @@ import {
 	workStateOfSteps,
 } from "./recording/history.ts";
 import { isClaimantInSession, type JournalStep } from "./recording/journal.ts";
-import { type Attempt, undoOrRedoSteps } from "./recording/undo.ts";
+import { type ApplyOrUndoResult, undoOrRedoSteps } from "./recording/undo.ts";
 import { displayPathsOfSteps, findAmbiguousChanges } from "./recording/warnings.ts";
 import type { WorkspaceEvent, WorkspaceFacts } from "./workspace.ts";
 import { applyWorktreeChanges, listConflictedFiles } from "./worktree/apply.ts";
@@ -31,8 +31,8 @@ import {
 	workStateOfWorktree,
 	worktreeChangeSetOf,
 } from "./worktree/conclude.ts";
-import { withCopy } from "./worktree/upgrade.ts";
-import { pinWorktreeTrees, readWork, saveWorktreeWork, unappliedChanges } from "./worktree/work.ts";
+import { ensureArchivedTrees } from "./worktree/rebuild-trees.ts";
+import { listUnappliedChanges, pinWorktreeTrees, readWorktreeWork, saveWorktreeWork } from "./worktree/work.ts";
 
 type ReportEvent = (event: WorkspaceEvent) => void;
 
@@ -43,13 +43,13 @@ export class SessionWork {
 	/** The session IDs from the outermost run down to the subagent that requests the action. Empty for the top host. */
 	readonly #requesterLineage: string[];
 	readonly #report: ReportEvent;
-	#worktree: CopiedWorktree | undefined;
+	#worktree: ArchivedWorktree | undefined;
 	#state: WorkState | undefined;
 
 	private constructor(
 		facts: WorkspaceFacts,
 		requesterLineage: string[],
-		worktree: CopiedWorktree | undefined,
+		worktree: ArchivedWorktree | undefined,
 		report: ReportEvent,
 	) {
 		this.#facts = facts;
@@ -66,9 +66,9 @@ export class SessionWork {
 	 * @param requesterLineage The session IDs from the outermost run down to the subagent that asks. Empty when the top
 	 * host asks.
 	 */
-	static async look(facts: WorkspaceFacts, requesterLineage: string[]): Promise<SessionWork> {
-		const known = facts.worktree && (await withCopy(facts.worktree, facts.session.project.cwd));
-		const read = known && (await readWork(known, { isIdle: facts.changes !== undefined }));
+	static async openReadOnly(facts: WorkspaceFacts, requesterLineage: string[]): Promise<SessionWork> {
+		const known = facts.worktree && (await ensureArchivedTrees(facts.worktree, facts.session.project.cwd));
+		const read = known && (await readWorktreeWork(known, { isIdle: facts.changes !== undefined }));
 		return new SessionWork(facts, requesterLineage, read?.worktree, () => {});
 	}
 
@@ -76,9 +76,13 @@ export class SessionWork {
 	 * Opens a session's changes in order to apply, undo or discard them. The caller must hold the session's lock. The
 	 * worktree is saved first, because the user may have edited files in it since the run ended.
 	 */
-	static async take(facts: WorkspaceFacts, requesterLineage: string[], report: ReportEvent): Promise<SessionWork> {
+	static async openForUpdate(
+		facts: WorkspaceFacts,
+		requesterLineage: string[],
+		report: ReportEvent,
+	): Promise<SessionWork> {
 		const { sessionId, project } = facts.session;
-		const known = facts.worktree && (await withCopy(facts.worktree, project.cwd));
+		const known = facts.worktree && (await ensureArchivedTrees(facts.worktree, project.cwd));
 		const isIdle = facts.changes !== undefined;
 		const saved = known && (await saveWorktreeWork(known, { sessionId, message: workCommitMessageOf(facts), isIdle }));
 		const work = new SessionWork(facts, requesterLineage, saved?.worktree, report);
@@ -90,7 +94,7 @@ export class SessionWork {
 	 * Recomputes and reports a session's work state (applied, undone and so on). Needed after an `undo` or `apply` on
 	 * another session has affected recorded steps that the two sessions share.
 	 */
-	static restate(facts: WorkspaceFacts, report: ReportEvent): void {
+	static refreshWorkState(facts: WorkspaceFacts, report: ReportEvent): void {
 		const { worktree } = facts;
 		if (worktree && !worktree.copy) return;
 		new SessionWork(facts, [], worktree?.copy && { ...worktree, copy: worktree.copy }, report).#reportWorkState(false);
@@ -105,12 +109,12 @@ export class SessionWork {
 	}
 
 	/** The directory that `apply` merges the worktree's changes into. Undefined if the session has no worktree. */
-	get root(): string | undefined {
+	get targetCheckout(): string | undefined {
 		return this.#worktree?.root;
 	}
 
 	/** The session's changes that are currently in the user's files, which `undo` would revert. */
-	inEffect(): ChangeSet[] {
+	changesToUndo(): ChangeSet[] {
 		return changeSetsOfSteps(undoableStepsOf(this.#histories()), this.#displayBase());
 	}
 
@@ -118,8 +122,8 @@ export class SessionWork {
 	 * Whether `undo` would change anything. Besides file changes, this counts changed folders and moved git-ignored
 	 * files, which appear in no diff but are still reverted.
 	 */
-	hasEffect(): boolean {
-		return this.inEffect().length > 0 || changesFolders(undoableStepsOf(this.#histories()));
+	hasAnythingToUndo(): boolean {
+		return this.changesToUndo().length > 0 || changesFolders(undoableStepsOf(this.#histories()));
 	}
 
 	/** Whether `apply` would redo undone changes to folders or moves of git-ignored files, which appear in no diff. */
@@ -128,8 +132,8 @@ export class SessionWork {
 	}
 
 	/** The changes that `apply` would make: the most recently undone steps, and the worktree's unapplied changes. */
-	async waiting(): Promise<ChangeSet[]> {
-		const changes = this.#worktree ? await unappliedChanges(this.#worktree) : [];
+	async changesToApply(): Promise<ChangeSet[]> {
+		const changes = this.#worktree ? await listUnappliedChanges(this.#worktree) : [];
 		const inWorktree = this.#worktree && changes.length > 0 ? [worktreeChangeSetOf(this.#worktree, changes)] : [];
 		return [...changeSetsOfSteps(this.#stepsToRedo(), this.#displayBase()), ...inWorktree];
 	}
@@ -138,14 +142,14 @@ export class SessionWork {
 	 * The changes that `diff` shows, with their state. A session with a worktree shows its unapplied changes, or else its
 	 * applied ones. Any other session shows its applied changes, or else its undone ones.
 	 */
-	async toShow(): Promise<{ sets: ChangeSet[]; state: WorkState }> {
-		const [waiting, applied] = [await this.waiting(), this.inEffect()];
+	async changesToShow(): Promise<{ sets: ChangeSet[]; state: WorkState }> {
+		const [waiting, applied] = [await this.changesToApply(), this.changesToUndo()];
 		if (this.#worktree && waiting.length > 0) return { sets: waiting, state: "not applied" };
 		if (applied.length > 0) return { sets: applied, state: "applied" };
 		if (!this.#worktree) return { sets: waiting, state: "undone" };
 		// Version 0.1 of this extension wrote no journal steps for `apply`, so compare the worktree's trees instead.
 		const { home, base, tip } = this.#worktree.copy;
-		const all = await Archive.of(home).diffTrees(base, tip);
+		const all = await ChangeArchive.forCheckout(home).diffTrees(base, tip);
 		return { sets: all.length > 0 ? [worktreeChangeSetOf(this.#worktree, all)] : [], state: "applied" };
 	}
 
@@ -153,13 +157,13 @@ export class SessionWork {
 	 * Lists the worktree's files that still have conflict markers. If there are any, also reports the session's work as
 	 * "in conflict".
 	 */
-	async unresolved(): Promise<string[]> {
+	async checkUnresolvedFiles(): Promise<string[]> {
 		const files = this.#worktree ? await listConflictedFiles(this.#worktree) : [];
 		if (files.length > 0) this.#reportWorkState(true);
 		return files;
 	}
 
-	async apply({ name, withMarkers }: { name: string; withMarkers: boolean }): Promise<Attempt> {
+	async apply({ name, withMarkers }: { name: string; withMarkers: boolean }): Promise<ApplyOrUndoResult> {
 		const steps = this.#stepsToRedo();
 		let attempt = await undoOrRedoSteps(steps, "redo", withMarkers);
 		if (this.#worktree && (!attempt.conflict || withMarkers)) {
@@ -170,7 +174,7 @@ export class SessionWork {
 		return attempt;
 	}
 
-	async undo(withMarkers: boolean): Promise<Attempt> {
+	async undo(withMarkers: boolean): Promise<ApplyOrUndoResult> {
 		const attempt = await undoOrRedoSteps(undoableStepsOf(this.#histories()), "undo", withMarkers);
 		if (!attempt.conflict || withMarkers) this.#reportWorkState(this.hasWorktree && this.#facts.work === "in conflict");
 		return attempt;
@@ -190,8 +194,8 @@ export class SessionWork {
 		const hasMovedRefs = histories.some(({ steps }) => steps.some(({ moved }) => moved?.length));
 		return [
 			files.length > 0 &&
-				`In doubt: ${someOf(others, 5)} may be what changed ${someOf(files, 10)}. apply on that run brings those back.`,
-			missed.length > 0 && `Not recorded, and so not undone: ${someOf(missed, 10)}`,
+				`In doubt: ${joinFirstItems(others, 5)} may be what changed ${joinFirstItems(files, 10)}. apply on that run brings those back.`,
+			missed.length > 0 && `Not recorded, and so not undone: ${joinFirstItems(missed, 10)}`,
 			worktree !== undefined &&
 				`They are in the worktree ${worktree.root}, whose own run has to be applied for your files to follow.`,
 			hasMovedRefs && "HEAD, the branches and the stash stay where it left them.",
@@ -202,14 +206,14 @@ export class SessionWork {
 	 * Removes the worktree and its branch. Resolves with the worktree's last record, plus `isWhole`, which says whether
 	 * the branch's last commit contains all of the work.
 	 */
-	async discard(): Promise<CopiedWorktree & { isWhole: boolean }> {
+	async discard(): Promise<ArchivedWorktree & { isWhole: boolean }> {
 		const worktree = this.#worktree;
 		if (!worktree) throw new Error("It has no worktree.");
 		const isApplied = workStateOfWorktree(worktree, false) === "applied";
 		await keepDiscardedCommit(worktree, this.#sessionId);
 		await removeWorktreeAndTracker(worktree);
 		this.#report({ type: "work_changed", work: isApplied ? "applied" : "discarded" });
-		this.#report({ type: "note", note: noteOf("Its worktree was discarded, with whatever was not applied.") });
+		this.#report({ type: "note", note: resultNoteOf("Its worktree was discarded, with whatever was not applied.") });
 		return { ...worktree, isWhole: worktree.copy.committed === worktree.copy.tip && !worktree.copy.hasOmissions };
 	}
 
@@ -222,7 +226,7 @@ export class SessionWork {
 		return [...new Set(claimants.flatMap(({ lineage }) => lineage))].filter((id) => id !== this.#sessionId);
 	}
 
-	async #applyWorktree(before: CopiedWorktree, name: string, withMarkers: boolean): Promise<Attempt> {
+	async #applyWorktree(before: ArchivedWorktree, name: string, withMarkers: boolean): Promise<ApplyOrUndoResult> {
 		const { home } = before.copy;
 		// A nested run's changes go into its parent's worktree only when a subagent requests the `apply` and that worktree
 		// still exists. Otherwise the changes go into the user's own checkout.

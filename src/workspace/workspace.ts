@@ -2,9 +2,9 @@
  * The interfaces between a run and its workspace: the files that the run works on, in the user's checkout or in a
  * worktree.
  */
-import type { ChangeList, Place, WorkState } from "../domain/changes.ts";
-import type { Note } from "../domain/note.ts";
-import type { Briefing, Worktree } from "../domain/worktree.ts";
+import type { ChangeList, RecordedDirectory, WorkState } from "../domain/changes.ts";
+import type { ResultNote } from "../domain/note.ts";
+import type { WorkspaceBriefing, Worktree } from "../domain/worktree.ts";
 
 /** The fields of a run's saved state that the workspace code reads. */
 export interface WorkspaceFacts {
@@ -21,15 +21,15 @@ export interface WorkspaceFacts {
 	/** The summary of the call's file changes. Absent until the workspace is concluded at the end of the call. */
 	changes?: ChangeList;
 	/** The directories in which file changes of the session have been recorded. */
-	places?: Place[];
+	places?: RecordedDirectory[];
 	work?: WorkState;
 	worktree?: Worktree;
 }
 
 /** What a workspace reports when a call ends: the changed files, notes for the result, and the state of the work. */
-export interface Outcome {
+export interface WorkspaceOutcome {
 	files: string[];
-	notes: Note[];
+	notes: ResultNote[];
 	changes?: ChangeList;
 	work?: WorkState;
 	/** The session's git worktree. Absent if the run had no worktree, or if the worktree was removed. */
@@ -38,8 +38,8 @@ export interface Outcome {
 
 /** An event that a workspace sends to its run, to be saved in the run's state. */
 export type WorkspaceEvent =
-	| { type: "recording"; place: Place }
-	| { type: "note"; note: Note }
+	| { type: "recording"; place: RecordedDirectory }
+	| { type: "note"; note: ResultNote }
 	/**
 	 * The state of the work, or the worktree, has changed. A new worktree is reported before it is created on disk, so
 	 * that a crash cannot leave a worktree that no run record mentions.
@@ -55,7 +55,7 @@ export interface RunRef {
 }
 
 /** A workspace's view of a run in progress: the run's state, its abort signal, and a way to send it events. */
-export interface RunLink extends RunRef {
+export interface LiveRunRef extends RunRef {
 	/** Aborts as soon as the run's final status is decided, which may be before the run's processes have exited. */
 	readonly signal: AbortSignal;
 	report(event: WorkspaceEvent): void;
@@ -77,7 +77,7 @@ export interface Workspace {
 	/** Whether `conclude` must wait until all of the run's processes have exited, so that none can still write files. */
 	readonly concludesAfterExit: boolean;
 	/** Creates the run's working directory if necessary, and resolves with what the agent must be told about it. */
-	prepare(): Promise<Briefing>;
+	prepare(): Promise<WorkspaceBriefing>;
 	/**
 	 * The recorder of the run's file changes. The recorder is created on first use, so that a read-only run pays nothing.
 	 */
@@ -90,5 +90,5 @@ export interface Workspace {
 	 */
 	noteSetup?(): Promise<void>;
 	/** Saves and summarizes the call's file changes. Called exactly once per call, even if `prepare` was never called. */
-	conclude(): Promise<Outcome>;
+	conclude(): Promise<WorkspaceOutcome>;
 }

@@ -1,6 +1,6 @@
 import { mkdirSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
-import { matchBareName } from "../../src/agents/models.ts";
+import { matchBareModelName } from "../../src/agents/models.ts";
 import { call, control, delegate, expect, test, together } from "../support/index.ts";
 
 const roster = (request) => request.body.tools.find((tool) => tool.function.name === "subagent").function.description;
@@ -62,7 +62,7 @@ test.for([
 		"gpt-5.4-mini",
 	];
 	expect(
-		matchBareName(
+		matchBareModelName(
 			name,
 			ids.map((one) => ({ id: one })),
 		)?.id,

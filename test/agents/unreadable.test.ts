@@ -3,15 +3,15 @@ import { chmodSync, mkdirSync, mkdtempSync, realpathSync, rmSync, symlinkSync, w
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
-import { Catalog, findAgent } from "../../src/agents/catalog.ts";
-import { describeFault } from "../../src/agents/overrides/overrides.ts";
+import { AgentCatalog, findAgent } from "../../src/agents/catalog.ts";
+import { describeOverridesFileError } from "../../src/agents/overrides/overrides.ts";
 import { findAgentFiles } from "../../src/agents/sources/listing.ts";
 import { KNOWN } from "../support/agent-files.ts";
 
 let root: string;
 const at = (path) => join(root, path);
 const project = (trusted = true) => ({ cwd: at("project"), trusted, approved: trusted });
-const catalog = () => new Catalog(findAgentFiles(project()), KNOWN);
+const catalog = () => new AgentCatalog(findAgentFiles(project()), KNOWN);
 
 function prepared(path) {
 	mkdirSync(dirname(at(path)), { recursive: true });
@@ -63,7 +63,7 @@ test("dangling and self-pointing links, and a file in the place of a folder, hid
 test("an overrides file that cannot be reached is a problem", () => {
 	link("home/pi/subagent-isolation.json");
 	link("project/.pi");
-	expect(findAgentFiles(project()).overrides.faults.map(describeFault)).toEqual(
+	expect(findAgentFiles(project()).overrides.faults.map(describeOverridesFileError)).toEqual(
 		["home/pi", "project/.pi"].map(
 			(folder) => `${at(folder)}/subagent-isolation.json was ignored: ELOOP: too many symbolic links encountered`,
 		),
@@ -95,8 +95,8 @@ test.skipIf(process.platform !== "linux")("a locked subfolder, link target or pa
 				cause: "EACCES: permission denied",
 			})),
 		);
-		expect(findAgent(new Catalog(listing, KNOWN), "above").name).toBe("above");
-		expect(() => findAgent(new Catalog(listing, KNOWN), "coder")).toThrow("EACCES");
+		expect(findAgent(new AgentCatalog(listing, KNOWN), "above").name).toBe("above");
+		expect(() => findAgent(new AgentCatalog(listing, KNOWN), "coder")).toThrow("EACCES");
 	} finally {
 		for (const folder of locked) chmodSync(at(folder), 0o700);
 	}
@@ -105,6 +105,6 @@ test.skipIf(process.platform !== "linux")("a locked subfolder, link target or pa
 test.skipIf(process.platform !== "linux")("a locked overrides file stops every agent, as it may restrict any", () => {
 	writeFileSync(prepared("home/pi/subagent-isolation.json"), "{}", { mode: 0 });
 	const { overrides, ...listing } = listWithoutPrivilege();
-	const locked = new Catalog({ ...listing, overrides: { ...overrides, entries: new Map() } }, KNOWN);
+	const locked = new AgentCatalog({ ...listing, overrides: { ...overrides, entries: new Map() } }, KNOWN);
 	expect(() => findAgent(locked, "coder")).toThrow(/subagent-isolation.json: EACCES.*may restrict this agent/);
 });

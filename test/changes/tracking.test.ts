@@ -1,7 +1,7 @@
 // Which changes a step holds, through real git and without pi.
 import { existsSync } from "node:fs";
 import { expect, test } from "vitest";
-import { listChanges } from "../../src/workspace/archive/patch.ts";
+import { listFileChanges } from "../../src/workspace/archive/patch.ts";
 import { AS_AGENT, contents, sh } from "../support/files.ts";
 import { withProject } from "../support/recording.ts";
 
@@ -174,7 +174,7 @@ test("a file that is made and then deleted, with an edit of the user's between, 
 		await project.step(() => sh(project, "echo 1 > a"));
 		sh(project, "echo 2 >> a");
 		await project.step(() => sh(project, "rm a; touch b"));
-		expect((await listChanges((await project.work()).inEffect())).map(({ path }) => path)).toEqual(["b"]);
+		expect((await listFileChanges((await project.work()).changesToUndo())).map(({ path }) => path)).toEqual(["b"]);
 	}));
 
 test("ignored files go back with the folder that they were moved in, and are never taken for new", () =>

@@ -1,7 +1,7 @@
 // The model, the user in a terminal and a script each read their own commands.
 import { cpSync } from "node:fs";
 import { describe } from "vitest";
-import { SUBCOMMANDS } from "../../src/ui/commands/subcommands.ts";
+import { AGENTS_SUBCOMMANDS } from "../../src/ui/commands/subcommands.ts";
 import { bash, control, delegate, expect, test, together } from "../support/index.ts";
 import { hasTmux, startTerminal } from "../support/terminal.ts";
 
@@ -37,14 +37,22 @@ test("the user is told their own commands, and the model its tools", async ({ bo
 	const host = box.rpc();
 	await host.turn("host");
 	expect(host.results()[0].text).toContain("Next: subagent_control diff, apply or discard, with sessionId coder-1.");
-	expect(host.results("subagent_control")[0]).toMatchObject({ isError: true, text: expect.stringContaining("leave out `sessionId`") });
+	expect(host.results("subagent_control")[0]).toMatchObject({
+		isError: true,
+		text: expect.stringContaining("leave out `sessionId`"),
+	});
 
 	await Promise.all([host.say("/agents apply all"), host.answer(true)]);
 	const [applied, refused] = host.events.filter(({ method }) => method === "notify").slice(-2);
-	expect(applied).toMatchObject({ notifyType: "info", message: expect.stringMatching(/^Applied the changes of coder-1/) });
+	expect(applied).toMatchObject({
+		notifyType: "info",
+		message: expect.stringMatching(/^Applied the changes of coder-1/),
+	});
 	expect(refused).toMatchObject({
 		notifyType: "error",
-		message: expect.stringMatching(/^1 of 2 runs could not be applied.*\/agent coder-2 .*\/agents apply coder-2 markers/s),
+		message: expect.stringMatching(
+			/^1 of 2 runs could not be applied.*\/agent coder-2 .*\/agents apply coder-2 markers/s,
+		),
 	});
 
 	const reply = async (command) => {
@@ -61,7 +69,7 @@ test("the user is told their own commands, and the model its tools", async ({ bo
 	expect(await reply("/agent coder-1 --fork work")).toContain("--fork starts a new session");
 	expect(await reply("/agent reviewer --check 'rm x' work")).toContain("Leave out --check");
 	const help = await reply("/agents help");
-	for (const word of Object.keys(SUBCOMMANDS)) expect(help).toContain(`\n/agents ${word} `);
+	for (const word of Object.keys(AGENTS_SUBCOMMANDS)) expect(help).toContain(`\n/agents ${word} `);
 	expect(host.notices().join("\n")).not.toMatch(MODELS_WORDS);
 	await host.quit();
 });
@@ -69,12 +77,14 @@ test("the user is told their own commands, and the model its tools", async ({ bo
 test("the doctor leads with what is wrong, and gives a healthy agent one line unless it is named", async ({ box }) => {
 	box.agent("healthy", "tools: read");
 	box.agent("broken", "maxTurns: many");
-	box.agent("foreign", "tools: read, NotebookEdit2");
+	box.agent("foreign", "tools: read, WebSearch");
 	const host = box.rpc();
 	await host.say("/agents doctor");
 	await host.say("/agents doctor healthy");
 	const [all, one] = host.notices();
-	expect(all).toMatch(/^1 problem\. 10 agents, 1 broken file\n\nBroken\n {2}broken: .*\n\nWarnings\n {2}foreign: dropped/);
+	expect(all).toMatch(
+		/^1 problem\. 10 agents, 1 broken file\n\nBroken\n {2}broken: .*\n\nWarnings\n {2}foreign: dropped/,
+	);
 	expect(all.split("\n").filter((line) => line.includes("healthy"))).toEqual(["  healthy (pi, user)"]);
 	expect(one).toMatch(/^No problems\..*healthy \(pi, user\)\n {2}file: .*tools: read/s);
 	await host.quit();

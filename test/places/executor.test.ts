@@ -15,12 +15,12 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import * as fc from "fast-check";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { startCarrier } from "../../src/bridge/executor/carrier.ts";
-import { Connection } from "../../src/bridge/executor/connection.ts";
-import { capture, commandRunner } from "../../src/bridge/executor/far-side.ts";
-import { frameReader } from "../../src/bridge/executor/frames.ts";
-import { Mirror } from "../../src/bridge/executor/mirror.ts";
-import { findTool, grepTool } from "../../src/bridge/executor/search.ts";
+import { ExecutorConnection } from "../../src/bridge/executor/connection.ts";
+import { captureScriptOutput, createExecutorCommandRunner } from "../../src/bridge/executor/executor-shell.ts";
+import { createFrameReader } from "../../src/bridge/executor/frames.ts";
+import { RemoteWorktreeMirror } from "../../src/bridge/executor/mirror.ts";
+import { createExecutorFindTool, createExecutorGrepTool } from "../../src/bridge/executor/search.ts";
+import { startTransportProcess } from "../../src/bridge/executor/transport.ts";
 import { quoteForShell } from "../../src/util/posix.ts";
 import { running } from "../support/faults.ts";
 import { until } from "../support/sandbox.ts";
@@ -34,14 +34,21 @@ async function connect({ patience, isBare } = {}) {
 	for (const name of UTILITIES)
 		symlinkSync(execFileSync("which", [name], { encoding: "utf8" }).trim(), join(top, "bin", name));
 	const env = { PATH: isBare ? join(top, "bin") : process.env.PATH, TMPDIR: join(top, "far") };
-	const carrier = startCarrier("bash", ["-c", "echo a banner; exec bash"], { cwd: top, env, extendEnv: false });
-	const connection = new Connection(carrier, "It", "run", patience);
+	const carrier = startTransportProcess("bash", ["-c", "echo a banner; exec bash"], {
+		cwd: top,
+		env,
+		extendEnv: false,
+	});
+	const connection = new ExecutorConnection(carrier, "It", "run", patience);
 	const { root } = await connection.ready;
 	onTestFinished(() => connection.close().then(() => rmSync(top, { recursive: true })));
-	const far = { connection, pathThere: (path) => path, shell: { path: "bash" } };
+	const far = { connection, toExecutorPath: (path) => path, shell: { path: "bash" } };
 	const run = async (command, options) => {
 		const chunks = [];
-		const { exitCode } = await commandRunner(far)(command, top, { onData: (data) => chunks.push(data), ...options });
+		const { exitCode } = await createExecutorCommandRunner(far)(command, top, {
+			onData: (data) => chunks.push(data),
+			...options,
+		});
 		return [exitCode, Buffer.concat(chunks).toString()];
 	};
 	return { top, root, work: join(top, "work"), carrier, connection, far, run };
@@ -53,7 +60,7 @@ test("frames are read wherever the chunks are cut", async () => {
 			bodies.flatMap((body, id) => [Buffer.from(`noise<word<data ${id}\n`), body, Buffer.from(">word>\n")]),
 		);
 		const frames = [];
-		const read = frameReader("word", ({ id, body }) => frames.push([id, [...body]]));
+		const read = createFrameReader("word", ({ id, body }) => frames.push([id, [...body]]));
 		for (let start = 0; start < stream.length; start += size) read(stream.subarray(start, start + size));
 		expect(frames).toEqual(bodies.map((body, id) => [id, [...body]]));
 	});
@@ -63,7 +70,7 @@ test("frames are read wherever the chunks are cut", async () => {
 test("bytes and text arrive as they are, also from calls that run at once", async () => {
 	const { top, connection, run } = await connect({ isBare: true });
 	const inputs = [0, 1, 70_000, 1_300_000].map((size) => randomBytes(size));
-	const echoed = await Promise.all(inputs.map((input) => capture(connection, "cat", { input: [input] })));
+	const echoed = await Promise.all(inputs.map((input) => captureScriptOutput(connection, "cat", { input: [input] })));
 	expect(echoed.map((bytes, index) => bytes.equals(inputs[index]))).toEqual([true, true, true, true]);
 	for (const text of [
 		...(await fc.sample(fc.string({ unit: "binary" }), { seed: 16, numRuns: 10 })),
@@ -73,11 +80,11 @@ test("bytes and text arrive as they are, also from calls that run at once", asyn
 	const bytes = inputs[2].filter((byte) => byte !== 0);
 	for (const content of [inputs[2], bytes]) {
 		writeFileSync(join(top, "file"), content);
-		expect((await connection.attempt("cat file")).equals(content)).toBe(true);
+		expect((await connection.runQuickScript("cat file")).equals(content)).toBe(true);
 	}
-	expect(await connection.attempt("echo half; false")).toBeUndefined();
+	expect(await connection.runQuickScript("echo half; false")).toBeUndefined();
 	expect(await run("echo a; echo b >/dev/stderr; read line; kill -INT $$")).toEqual([130, "a\nb\n"]);
-	await expect(capture(connection, "echo half; cat /none")).rejects.toThrow(/^cat: \/none: No such file/);
+	await expect(captureScriptOutput(connection, "echo half; cat /none")).rejects.toThrow(/^cat: \/none: No such file/);
 });
 
 test("a timeout ends a command's processes, and the end of the link ends all others and removes the folder", async () => {
@@ -115,7 +122,7 @@ test.for([false, true])("grep and find agree with pi's, on a bare machine too (%
 	for (const [name, text] of Object.entries(files)) writeFileSync(join(work, name), text);
 	await run("cd work && git init -q && git add .");
 	const use = (tool) => async (input) => (await tool(work, far).execute("", input)).content[0].text;
-	const [grep, find] = [use(grepTool), use(findTool)];
+	const [grep, find] = [use(createExecutorGrepTool), use(createExecutorFindTool)];
 
 	expect((await grep({ pattern: "two", ignoreCase: true })).split("\n").sort()).toEqual([
 		"src/.c.js:1: two",
@@ -141,9 +148,12 @@ test("what comes back cannot write outside the worktree, or in its .git", async 
 	onTestFinished(() => vi.unstubAllEnvs());
 	const outside = join(top, "outside");
 	const [, tree] = await run("mkdir outside; cd work; git init -q; echo 1 > a; git add a; git write-tree");
-	const mirror = new Mirror(connection, root, work, { tree: tree.trim(), objects: join(work, ".git/objects") });
+	const mirror = new RemoteWorktreeMirror(connection, root, work, {
+		tree: tree.trim(),
+		objects: join(work, ".git/objects"),
+	});
 	await mirror.send(join(root, "work"));
-	const there = (command) => run(`cd ${root}/work && ${command}`).then(() => mirror.bringBack());
+	const there = (command) => run(`cd ${root}/work && ${command}`).then(() => mirror.pullChanges());
 
 	await there(`ln -s ${outside} link`);
 	await there("rm link; mkdir link; echo 2 > link/file");
@@ -154,13 +164,13 @@ test("what comes back cannot write outside the worktree, or in its .git", async 
 	for (const name of ["..", ".git", ".GIT"]) {
 		const evil = `printf '040000 tree %s\\t${name}\\n' $(printf '100644 blob %s\\tevil\\n' ${blob} | git mktree) | git mktree`;
 		const [, hash] = await run(`export GIT_DIR=${root}/git; ${evil}`);
-		const { run: honest } = Connection.prototype;
+		const { run: honest } = ExecutorConnection.prototype;
 		const spy = vi
 			.spyOn(connection, "run")
 			.mockImplementation((script, options) =>
 				honest.call(connection, script.includes("write-tree") ? `echo ${hash}` : script, options),
 			);
-		await expect(mirror.bringBack()).rejects.toThrow(/could not be brought back.*hasDot/s);
+		await expect(mirror.pullChanges()).rejects.toThrow(/could not be brought back.*hasDot/s);
 		spy.mockRestore();
 	}
 	expect([readdirSync(outside), existsSync(join(top, "evil")), existsSync(join(work, ".git/evil"))]).toEqual([

@@ -1,8 +1,8 @@
 // A blank process without a host: what it has touched, and when it is given up.
 import { join } from "node:path";
 import { onTestFinished, vi } from "vitest";
-import { rehearseRequest } from "../../src/bridge/warm-up/rehearsals.ts";
-import { dropSpare, keepSpare, takeBlank } from "../../src/launch/blank.ts";
+import { warmUpModelRequest } from "../../src/bridge/warm-up/rehearsals.ts";
+import { discardSpareProcess, ensureSpareProcess, takeBlankProcess } from "../../src/launch/blank.ts";
 import { piCommand } from "../../src/launch/host-command.ts";
 import { expect, PI, ROOT, test, until } from "../support/index.ts";
 
@@ -51,7 +51,7 @@ test("pi contract: its library loads and rehearses without the project, the agen
 
 test.for(["openai-completions", "anthropic-messages", "openai-responses", "google-generative-ai"])(
 	"pi contract: %s takes its reply from the fetch that it is given",
-	async (api) => expect(await rehearseRequest(api)).toBe("stop"),
+	async (api) => expect(await warmUpModelRequest(api)).toBe("stop"),
 );
 
 test("the spare is given up when pi's files change and after three idle minutes, and a pi without a library has none", async ({
@@ -60,15 +60,15 @@ test("the spare is given up when pi's files change and after three idle minutes,
 	// pi's own files are shared with the other tests, and cannot be changed.
 	piCommand.mockReturnValue([process.execPath, box.write("pi/cli.js", "")]);
 	vi.stubEnv("PI_CODING_AGENT_DIR", box.agentDir);
-	onTestFinished(() => dropSpare().finally(() => vi.unstubAllEnvs()));
-	expect(takeBlank()).toBeUndefined();
+	onTestFinished(() => discardSpareProcess().finally(() => vi.unstubAllEnvs()));
+	expect(takeBlankProcess()).toBeUndefined();
 
 	box.write("pi/index.js", "");
-	keepSpare();
+	ensureSpareProcess();
 	const old = await until(() => box.blanks()[0]);
 	box.write("pi/index.js", "// updated");
 	vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] });
-	keepSpare();
+	ensureSpareProcess();
 	vi.advanceTimersByTime(3 * 60_000 - 1);
 	await until(() => box.blanks().length === 1 && box.blanks()[0].pid !== old.pid);
 	vi.advanceTimersByTime(1);

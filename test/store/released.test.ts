@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { afterEach, vi } from "vitest";
 import { readAgentFile } from "../../src/agents/reading/read.ts";
 import { consentsNeeded } from "../../src/plan/consent.ts";
-import { isApproved } from "../../src/store/approvals.ts";
+import { areCommandsApproved } from "../../src/store/approvals.ts";
 import { KNOWN } from "../support/agent-files.ts";
 import { contents, sh } from "../support/files.ts";
 import { control, delegate, expect, parseLines, ROOT, test } from "../support/index.ts";
@@ -92,10 +92,9 @@ test("its consent still covers the same commands, and no others", ({ box }) => {
 		version: "",
 	};
 	const { commands } = consentsNeeded(readAgentFile(file, KNOWN).agent, {}, [])[0];
-	expect([commands, commands.slice(1)].map((some) => isApproved("/project/.pi/agents/noter.md", some))).toEqual([
-		true,
-		false,
-	]);
+	expect(
+		[commands, commands.slice(1)].map((some) => areCommandsApproved("/project/.pi/agents/noter.md", some)),
+	).toEqual([true, false]);
 });
 
 test("an ignored file that its agent edited in a worktree is still named", async ({ box }) => {

@@ -2,8 +2,8 @@ import { mkdtempSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect } from "vitest";
-import { possibleNames, readAgentFile } from "../../src/agents/reading/read.ts";
-import { judgeByRules, strictest } from "../../src/rules/rules.ts";
+import { possibleAgentNamesOf, readAgentFile } from "../../src/agents/reading/read.ts";
+import { judgeToolCallByRules, strictestRuleEffect } from "../../src/rules/rules.ts";
 
 export const KNOWN = {
 	names: ["web_search", "deploy"],
@@ -15,7 +15,7 @@ export function readPath(path, dialect, stem) {
 	const file = { source: { path, dialect, scope: "user" }, stem, size: statSync(path).size, version: "" };
 	const entry = readAgentFile(file, KNOWN);
 	// The catalog finds a file only under these names.
-	expect(possibleNames(file)).toEqual(expect.arrayContaining(entry.names));
+	expect(possibleAgentNamesOf(file)).toEqual(expect.arrayContaining(entry.names));
 	return entry;
 }
 function withoutFolder(value, folder) {
@@ -44,4 +44,4 @@ export function agent(fields, dialect) {
 
 /** What an agent's rules say of a call in `/p`. */
 export const judge = ({ ruleSets }, tool, input) =>
-	strictest(ruleSets.map((rules) => judgeByRules(rules, { tool, input, cwd: "/p" }, ["/p"])));
+	strictestRuleEffect(ruleSets.map((rules) => judgeToolCallByRules(rules, { tool, input, cwd: "/p" }, ["/p"])));

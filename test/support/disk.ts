@@ -3,8 +3,8 @@ import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "nod
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { afterEach, beforeEach, vi } from "vitest";
-import { Catalog, findAgent } from "../../src/agents/catalog.ts";
-import { describeRoster } from "../../src/agents/roster.ts";
+import { AgentCatalog, findAgent } from "../../src/agents/catalog.ts";
+import { formatAgentRoster } from "../../src/agents/roster.ts";
 import { findAgentFiles } from "../../src/agents/sources/listing.ts";
 import { KNOWN } from "./agent-files.ts";
 
@@ -24,10 +24,10 @@ export function useDisk() {
 		},
 		/** Its body is its path. */
 		markdown: (path, fields = "") => disk.write(path, `---\ndescription: d\n${fields}\n---\n${path}\n`),
-		catalog: () => new Catalog(findAgentFiles(disk.project), KNOWN),
+		catalog: () => new AgentCatalog(findAgentFiles(disk.project), KNOWN),
 		agent: (name) => findAgent(disk.catalog(), name),
 		agentFor: (family, name) => findAgent(disk.catalog(), name, family),
-		roster: () => describeRoster(disk.catalog()),
+		roster: () => formatAgentRoster(disk.catalog()),
 	};
 	beforeEach(() => {
 		disk.root = realpathSync(mkdtempSync(join(tmpdir(), "disk-")));

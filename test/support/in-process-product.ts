@@ -6,10 +6,10 @@ import { vi } from "vitest";
 import { startExecutor } from "../../src/bridge/executor/choose-executor.ts";
 import { runJob } from "../../src/bridge/job.ts";
 import { HostLink } from "../../src/bridge/link/host-link.ts";
-import { Steps } from "../../src/bridge/recording/steps.ts";
-import { eventReader } from "../../src/launch/events.ts";
+import { StepReporter } from "../../src/bridge/recording/steps.ts";
+import { createChildEventReader } from "../../src/launch/events.ts";
 import { PiLauncher } from "../../src/launch/pi-launcher.ts";
-import { Channel } from "../../src/protocol/channel.ts";
+import { IpcChannel } from "../../src/protocol/channel.ts";
 import { setUpHost } from "../../src/setup.ts";
 
 export { default as extension } from "../../src/index.ts";
@@ -49,8 +49,8 @@ function startChild(openSession, launch) {
 			async handler(_text, ctx) {
 				const assignment = await link.assigned;
 				const site = { pi, ctx, link, job: assignment.job };
-				const [executor, steps] = [await startExecutor(site, assignment), new Steps(link, site.job.isRecorded)];
-				await runJob({ ...site, executor, steps, callGuards: [], finishGuards: [] }, assignment);
+				const [executor, steps] = [await startExecutor(site, assignment), new StepReporter(link, site.job.isRecorded)];
+				await runJob({ ...site, executor, steps, toolCallGuards: [], finishGuards: [] }, assignment);
 			},
 		});
 	};
@@ -59,7 +59,7 @@ function startChild(openSession, launch) {
 	const entries = history && parseSessionEntries(history.text ?? readFileSync(history.path, "utf8"));
 	const sessionManager = SessionManager.inMemory(cwd, { id: launch.sessionId }, entries);
 	let listener = {};
-	const read = eventReader((event) => listener.onEvent(event));
+	const read = createChildEventReader((event) => listener.onEvent(event));
 	const onEvent = (event) => {
 		listener.onOutput();
 		read(Buffer.from(`${JSON.stringify(event)}\n`));
@@ -72,7 +72,7 @@ function startChild(openSession, launch) {
 	};
 
 	return {
-		...{ channel: new Channel(hostPort), marks: [], exited, reap },
+		...{ channel: new IpcChannel(hostPort), marks: [], exited, reap },
 		watch(given) {
 			listener = given;
 		},

@@ -4,10 +4,10 @@ import { mkdirSync, mkdtempSync, realpathSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { vi } from "vitest";
-import { thisHost } from "../../src/workspace/recording/open-steps.ts";
-import { Timeline } from "../../src/workspace/recording/timeline.ts";
+import { ownProcessIdentity } from "../../src/processes/liveness.ts";
+import { ChangeTimeline } from "../../src/workspace/recording/timeline.ts";
 import { SessionWork } from "../../src/workspace/session-work.ts";
-import { checkOut, planWorktree, snapshotOf } from "../../src/workspace/worktree/check-out.ts";
+import { createWorktree, planWorktree, snapshotCheckout } from "../../src/workspace/worktree/create.ts";
 
 export async function withProject(use, limits) {
 	const top = realpathSync(mkdtempSync(join(tmpdir(), "pi-subagent-recording-")));
@@ -15,7 +15,7 @@ export async function withProject(use, limits) {
 	mkdirSync(root);
 	for (const name of ["HOME", "XDG_CONFIG_HOME", "PI_CODING_AGENT_DIR"]) vi.stubEnv(name, join(top, "home"));
 	const place = { root, home: root };
-	const timeline = new Timeline(place, undefined, limits);
+	const timeline = new ChangeTimeline(place, undefined, limits);
 	const facts = { session: { sessionId: "session", agent: "coder", project: { cwd: root } }, description: "work" };
 	Object.assign(facts, { calledAt: 0, files: [], filesBase: root, places: [place] });
 	const tell = ({ type, work, worktree }) => type === "work_changed" && Object.assign(facts, { work, worktree });
@@ -25,22 +25,22 @@ export async function withProject(use, limits) {
 		/** Records what `change` does: as a command or, given a path, as an edit. */
 		async step(change, path) {
 			const claimant = { lineage: ["session"], name: "coder-1" };
-			const step = { id: randomUUID(), place, claimant, watches: false, host: thisHost() };
+			const step = { id: randomUUID(), place, claimant, watches: false, host: ownProcessIdentity() };
 			await (path ? timeline.beginEdit(step, path) : timeline.beginCommand(step));
 			await change();
 			return timeline.end(({ id }) => id === step.id);
 		},
 		changed: () => timeline.journal.read("session").flatMap(({ changes }) => changes.map(({ path }) => path)),
-		work: () => SessionWork.take(facts, [], tell),
+		work: () => SessionWork.openForUpdate(facts, [], tell),
 		/** These resolve with the files in conflict. */
 		undo: async () => (await (await project.work()).undo(false)).conflict?.files ?? [],
 		apply: async (withMarkers = false) =>
 			(await (await project.work()).apply({ name: "coder-1", withMarkers })).conflict?.files ?? [],
 		async addWorktree() {
 			const site = { ...place, path: join(top, "worktree") };
-			const source = await snapshotOf(site);
+			const source = await snapshotCheckout(site);
 			const planned = await planWorktree(site, source, { handle: "coder-1", sessionId: "session" });
-			facts.worktree = (await checkOut(planned, source, true, new AbortController().signal)).worktree;
+			facts.worktree = (await createWorktree(planned, source, true, new AbortController().signal)).worktree;
 			return site.path;
 		},
 	};

@@ -2,10 +2,10 @@ import { EventEmitter } from "node:events";
 import { initTheme } from "@earendil-works/pi-coding-agent";
 import { stripTerminalSequences, visibleWidth } from "@earendil-works/pi-tui";
 import { vi } from "vitest";
-import { detailsOf } from "../../src/host/result-text.ts";
-import { renderBoard } from "../../src/ui/live-view/rows.ts";
-import { Viewer } from "../../src/ui/live-view/viewer.ts";
-import { subagentRenderers } from "../../src/ui/renderers.ts";
+import { runResultDetailsOf } from "../../src/host/result-text.ts";
+import { renderLiveView } from "../../src/ui/live-view/rows.ts";
+import { RunViewer } from "../../src/ui/live-view/viewer.ts";
+import { subagentToolRenderers } from "../../src/ui/renderers.ts";
 import { bash, call, expect, test } from "../support/index.ts";
 
 initTheme("dark");
@@ -24,7 +24,7 @@ const view = (rest) => ({
 	...{ startedAt: 0, lastActivityAt: 42_000, turns: 1, costUsd: 0.18, earlierCostUsd: 0, files: [], ...rest },
 });
 const board = (views, width, rest) =>
-	renderBoard(theme, { views, hint: "↓ manage", now: 42_000, ...rest }, width).map(stripTerminalSequences);
+	renderLiveView(theme, { views, hint: "↓ manage", now: 42_000, ...rest }, width).map(stripTerminalSequences);
 const tooWide = (render) =>
 	WIDTHS.filter((width) => render(width).some((line) => visibleWidth(line) > width || line.includes("\n")));
 
@@ -49,12 +49,12 @@ test("no line of the widget, a call or a result is wider than the terminal", () 
 	expect(tooWide((width) => board(views, width, { selected: views[6] }))).toEqual([]);
 	const result = {
 		content: [{ type: "text", text: `# ${WIDE}\n\n| ${WIDE} | b |\n|-|-|\n| 1 | 2 |\n\n\`\`\`\n${WIDE}\n\`\`\`` }],
-		details: detailsOf({ ...views[0], status: "failed" }),
+		details: runResultDetailsOf({ ...views[0], status: "failed" }),
 	};
 	for (const expanded of [false, true]) {
 		for (const component of [
-			subagentRenderers.renderCall({ agent: WIDE, task: WIDE }, theme, { expanded }),
-			subagentRenderers.renderResult(result, { expanded }, theme),
+			subagentToolRenderers.renderCall({ agent: WIDE, task: WIDE }, theme, { expanded }),
+			subagentToolRenderers.renderResult(result, { expanded }, theme),
 		]) {
 			expect(tooWide(component.render)).toEqual([]);
 		}
@@ -69,7 +69,7 @@ test("no line of the viewer is wider than the terminal", async ({ box }) => {
 	vi.stubEnv("PI_CODING_AGENT_DIR", box.agentDir);
 	const host = Object.assign(new EventEmitter(), { runs: { find() {} }, canSendToBackground: () => true });
 	const tui = { requestRender() {}, terminal: { rows: 400 } };
-	const viewer = new Viewer(host, view({ sessionId, description: WIDE, draft: WIDE }), { tui, theme, done() {} });
+	const viewer = new RunViewer(host, view({ sessionId, description: WIDE, draft: WIDE }), { tui, theme, done() {} });
 	expect(viewer.render(200).join("\n")).toContain("漢.md");
 	expect(tooWide((width) => viewer.render(width))).toEqual([]);
 	viewer.dispose();

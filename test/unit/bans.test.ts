@@ -5,8 +5,8 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { allowsTool, bansTool, matcherAccepts } from "../../src/domain/tool-patterns.ts";
-import { judgeByRules } from "../../src/rules/rules.ts";
+import { hookMatcherAccepts, patternAllowsTool, patternBansTool } from "../../src/domain/tool-patterns.ts";
+import { judgeToolCallByRules } from "../../src/rules/rules.ts";
 import { resolveToolPath } from "../../src/util/paths.ts";
 import { agent, judge } from "../support/agent-files.ts";
 
@@ -204,7 +204,7 @@ test("links lead around no rule, and a rule holds in a worktree and its original
 	symlinkSync("../vault", join(root, "p/keys"));
 	const [project, copy] = [join(root, "p"), join(root, "copy")];
 	const verdict = (fields, tool, path, roots = [project]) =>
-		judgeByRules(agent(fields, "claude").ruleSets[0], { tool, input: { path }, cwd: roots[0] }, roots);
+		judgeToolCallByRules(agent(fields, "claude").ruleSets[0], { tool, input: { path }, cwd: roots[0] }, roots);
 	expect([
 		verdict("tools: Write(src/**)", "write", "src/dangling"),
 		verdict("disallowedTools: Read(/keys/**)", "read", "../vault/k"),
@@ -228,13 +228,13 @@ test("a name means an MCP tool however pi has shortened it, and not its neighbou
 	};
 	const [ban] = agent(`disallowedTools: mcp__${server}__drop-all`, "claude").deniedTools;
 	const tools = ["drop-all", "drop.all", "query"].map(shortened);
-	expect(tools.map((tool) => bansTool(ban, tool))).toEqual([true, true, false]);
-	expect(tools.map((tool) => allowsTool(ban, tool))).toEqual([true, true, false]);
-	expect(tools.map((tool) => matcherAccepts(`mcp__${server}__drop-all`, tool))).toEqual([true, true, false]);
+	expect(tools.map((tool) => patternBansTool(ban, tool))).toEqual([true, true, false]);
+	expect(tools.map((tool) => patternAllowsTool(ban, tool))).toEqual([true, true, false]);
+	expect(tools.map((tool) => hookMatcherAccepts(`mcp__${server}__drop-all`, tool))).toEqual([true, true, false]);
 	// What a wildcard would match is cut off.
-	expect([bansTool(ban.replace("all", "*"), tools[2]), allowsTool(ban.replace("all", "*"), tools[2])]).toEqual([
-		true,
-		false,
-	]);
-	expect(bansTool("mcp__db__a_b", "mcp__db__a_b_0123abcd")).toBe(true);
+	expect([
+		patternBansTool(ban.replace("all", "*"), tools[2]),
+		patternAllowsTool(ban.replace("all", "*"), tools[2]),
+	]).toEqual([true, false]);
+	expect(patternBansTool("mcp__db__a_b", "mcp__db__a_b_0123abcd")).toBe(true);
 });

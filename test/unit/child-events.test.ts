@@ -1,13 +1,13 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { eventReader, MAX_LINE_BYTES } from "../../src/launch/events.ts";
+import { createChildEventReader, MAX_EVENT_LINE_BYTES } from "../../src/launch/events.ts";
 
 const textLine = (delta) =>
 	`${JSON.stringify({ type: "message_update", assistantMessageEvent: { type: "text_delta", delta } })}\n`;
 
 function readInPieces(text, cuts) {
 	const events = [];
-	const read = eventReader((event) => events.push(event));
+	const read = createChildEventReader((event) => events.push(event));
 	const bytes = Buffer.from(text);
 	const points = [0, ...cuts.map((cut) => cut % (bytes.length + 1)).sort((a, b) => a - b), bytes.length];
 	for (let index = 1; index < points.length; index++) read(bytes.subarray(points[index - 1], points[index]));
@@ -29,7 +29,11 @@ test("text survives any split of the stream, among stray lines", async () => {
 });
 
 test("a line too long to keep still ends its tool call, and harms no other", () => {
-	const long = JSON.stringify({ type: "tool_execution_end", toolCallId: "c1", result: "x".repeat(3 * MAX_LINE_BYTES) });
+	const long = JSON.stringify({
+		type: "tool_execution_end",
+		toolCallId: "c1",
+		result: "x".repeat(3 * MAX_EVENT_LINE_BYTES),
+	});
 	expect(readInPieces(`${long}\n${textLine("after")}`, [10, 300_000, 600_000])).toEqual([
 		{ type: "tool_end", id: "c1" },
 		{ type: "text", delta: "after" },

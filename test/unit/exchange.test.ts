@@ -1,12 +1,12 @@
 // What is made of a model's arguments, its last words and its repetitions.
 import { expect, test } from "vitest";
-import { questionIn, withReport } from "../../src/bridge/conversation/answer.ts";
-import { longestRepetition, roundOf } from "../../src/bridge/guards/repeats.ts";
-import { matcherAccepts } from "../../src/domain/tool-patterns.ts";
-import { withPowerShell } from "../../src/plan/shell.ts";
-import { readCall } from "../../src/tools/arguments.ts";
-import { compileSchema } from "../../src/util/json-schema.ts";
-import { shellOf } from "../../src/util/shell.ts";
+import { needsInputQuestionOf, prependEarlierReport } from "../../src/bridge/conversation/answer.ts";
+import { findLongestRepetition, toolCallRoundOf } from "../../src/bridge/guards/repeats.ts";
+import { hookMatcherAccepts } from "../../src/domain/tool-patterns.ts";
+import { replaceBashWithPowerShell } from "../../src/plan/powershell.ts";
+import { parseSubagentCall } from "../../src/tools/arguments.ts";
+import { compileJsonSchema } from "../../src/util/json-schema.ts";
+import { shellSettingsOf } from "../../src/util/shell.ts";
 import { agent, judge } from "../support/agent-files.ts";
 
 test.each([
@@ -39,7 +39,7 @@ test.each([
 		{ task: "t", ignored: ["isByPerson", "ignored"] },
 	],
 ])("the arguments %j", (input, expected) => {
-	expect(readCall(input)).toEqual(expected);
+	expect(parseSubagentCall(input)).toEqual(expected);
 });
 
 test.each([
@@ -48,7 +48,7 @@ test.each([
 	[{ task: "t", context: "Use the second API" }, "Put all of it in `task`"],
 	[{ task: "t", prompt: "more" }, "Put all of it in `task`"],
 ])("%j carries work, and is refused", (input, advice) => {
-	expect(() => readCall(input)).toThrow(advice);
+	expect(() => parseSubagentCall(input)).toThrow(advice);
 });
 
 test.each([
@@ -59,7 +59,7 @@ test.each([
 	["Done. The form NEEDS INPUT: a name.", undefined],
 	["Needs input validation: the form.", undefined],
 ])("the question in %j", (answer, question) => {
-	expect(questionIn(answer)).toBe(question);
+	expect(needsInputQuestionOf(answer)).toBe(question);
 });
 
 const REPORT = "The findings. ".repeat(20);
@@ -73,17 +73,19 @@ test.each([
 	["The limit is above 5.", REPORT, false],
 	["See above.", "", false],
 ])("the last words %j after %j", (answer, earlier, isJoined) => {
-	expect(withReport(answer, [earlier])).toBe(isJoined ? `${earlier}\n\n${answer}` : answer);
+	expect(prependEarlierReport(answer, [earlier])).toBe(isJoined ? `${earlier}\n\n${answer}` : answer);
 });
 
 test("what an agent said after its report comes back with it", () => {
-	expect(withReport("Done.", ["Looking.", REPORT, "Wrong: it fails."])).toBe(`${REPORT}\n\nWrong: it fails.\n\nDone.`);
+	expect(prependEarlierReport("Done.", ["Looking.", REPORT, "Wrong: it fails."])).toBe(
+		`${REPORT}\n\nWrong: it fails.\n\nDone.`,
+	);
 });
 
 /** Each letter is a command, and a capital one has a new result each time. */
 function timesOver(commands) {
 	const rounds = commands.map((command, index) =>
-		roundOf(
+		toolCallRoundOf(
 			[{ id: `${index}`, name: "bash", arguments: { command } }],
 			[
 				{
@@ -93,7 +95,7 @@ function timesOver(commands) {
 			],
 		),
 	);
-	return longestRepetition(rounds).times;
+	return findLongestRepetition(rounds).times;
 }
 
 test.each([
@@ -117,7 +119,7 @@ test.each([
 	[{ id: "order.json", properties: { id: { id: "#id", type: "number" } } }, { id: 1 }, { id: "a" }],
 	[{ $schema: "http://json-schema.org/draft-04/schema#", id: "order.json", minimum: 0, exclusiveMinimum: true }, 1, 0],
 ])("the schema %j", async (schema, good, bad) => {
-	const validate = await compileSchema(schema);
+	const validate = await compileJsonSchema(schema);
 	expect([validate(good), validate(bad).length]).toEqual([[], 1]);
 });
 
@@ -128,12 +130,14 @@ test.each([
 	["win32", { defaultTools: ["+powershell"], shellPath: "/bin/sh" }, "bash"],
 	["linux", { defaultTools: ["read", "powershell"] }, "bash"],
 ])("on %s with %j, the shell is %s", (platform, settings, tool) => {
-	expect(shellOf({ getSettings: () => settings }, platform).tool).toBe(tool);
+	expect(shellSettingsOf({ getSettings: () => settings }, platform).tool).toBe(tool);
 });
 
 test("an agent that gets PowerShell for bash has the same rules and guards", () => {
-	const own = withPowerShell(agent("tools: read, Bash(git:*)\nhooks: { PreToolUse: { matcher: Bash, command: vet } }"));
+	const own = replaceBashWithPowerShell(
+		agent("tools: read, Bash(git:*)\nhooks: { PreToolUse: { matcher: Bash, command: vet } }"),
+	);
 	expect(own.tools).toEqual(["read", "powershell"]);
 	expect(["git log", "del x"].map((command) => judge(own, "powershell", { command }))).toEqual(["allow", "deny"]);
-	expect(matcherAccepts(own.hooks[0].matcher, "powershell")).toBe(true);
+	expect(hookMatcherAccepts(own.hooks[0].matcher, "powershell")).toBe(true);
 });

@@ -1,15 +1,15 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { underSkill } from "../../src/agents/skills/skill-limits.ts";
-import { limitsSchema } from "../../src/domain/schemas.ts";
+import { applySkillLimits } from "../../src/agents/skills/skill-limits.ts";
+import { agentLimitsSchema } from "../../src/domain/schemas.ts";
 import { DEFAULT_TOOLS } from "../../src/domain/tool-kinds.ts";
-import { allowsTool, bansTool, matcherAccepts } from "../../src/domain/tool-patterns.ts";
-import { grantOfRun, limitsPassedOn } from "../../src/plan/grants.ts";
-import { judgeByRules } from "../../src/rules/rules.ts";
+import { hookMatcherAccepts, patternAllowsTool, patternBansTool } from "../../src/domain/tool-patterns.ts";
+import { grantOfRun, limitsForSubagents } from "../../src/plan/grants.ts";
+import { judgeToolCallByRules } from "../../src/rules/rules.ts";
 import { agent, judge, KNOWN } from "../support/agent-files.ts";
 
 const HERE = { cwd: "/p", projectCwd: "/p", relocate: (path) => path, mayDelegate: true, inherited: [] };
-const below = (parent, isFork = false) => ({ roots: parent.roots, inherited: limitsPassedOn(parent, isFork) });
+const below = (parent, isFork = false) => ({ roots: parent.roots, inherited: limitsForSubagents(parent, isFork) });
 const grant = (fields, rest) => grantOfRun(agent(fields), { ...HERE, ...rest });
 const DELEGATION = ["subagent", "subagent_control"];
 const HOOKS = "hooks: { PreToolUse: { matcher: Write, command: guard }, Stop: { command: vet } }";
@@ -45,7 +45,9 @@ test("a run elsewhere may not touch what it bans in the project, and its permiss
 	const { limits } = grant("tools: read, Write(src/**)\ndisallowedTools: Read(/keys/**)", { cwd: "/other" });
 	const passes = ([tool, path]) =>
 		limits.every(({ ruleSets, roots }) =>
-			ruleSets.every((rules) => judgeByRules(rules, { tool, input: { path }, cwd: "/other" }, roots) === "allow"),
+			ruleSets.every(
+				(rules) => judgeToolCallByRules(rules, { tool, input: { path }, cwd: "/other" }, roots) === "allow",
+			),
 		);
 	const calls = [
 		["read", "/p/keys/k"],
@@ -59,7 +61,7 @@ test("a run elsewhere may not touch what it bans in the project, and its permiss
 
 test("a skill that lists the tool makes a coordinator of an agent without bans", () => {
 	const agents = ["", "disallowedTools: bash"].map((fields) =>
-		underSkill(agent(fields), { "allowed-tools": "Read, Agent" }, KNOWN),
+		applySkillLimits(agent(fields), { "allowed-tools": "Read, Agent" }, KNOWN),
 	);
 	expect(agents.map(({ isCoordinator }) => isCoordinator)).toEqual([true, false]);
 });
@@ -76,18 +78,22 @@ test("a fork has all of its parent's hooks, an ordinary child its guards, and a 
 
 test("a skill only narrows, and its patterns hold beside the agent's", () => {
 	const ruled = agent("tools: read, bash, subagent\ndisallowedTools: Bash(git push:*)");
-	expect(underSkill(ruled, { "allowed-tools": "Read, Write" }, KNOWN)).toMatchObject({
+	expect(applySkillLimits(ruled, { "allowed-tools": "Read, Write" }, KNOWN)).toMatchObject({
 		tools: ["read"],
 		canDelegate: false,
 	});
-	const both = underSkill(ruled, { "allowed-tools": "Bash(git:*)", "disallowed-tools": "Bash(git tag *)" }, KNOWN);
+	const both = applySkillLimits(
+		ruled,
+		{ "allowed-tools": "Bash(git:*)", "disallowed-tools": "Bash(git tag *)" },
+		KNOWN,
+	);
 	expect(["git log", "git push", "git tag x", "ls"].map((command) => judge(both, "bash", { command }))).toEqual([
 		"allow",
 		"deny",
 		"deny",
 		"deny",
 	]);
-	expect(underSkill(ruled, { "disallowed-tools": "Bash" }, KNOWN)).toMatchObject({
+	expect(applySkillLimits(ruled, { "disallowed-tools": "Bash" }, KNOWN)).toMatchObject({
 		canDelegate: true,
 		isCoordinator: false,
 	});
@@ -145,12 +151,13 @@ const frontmatter = ({ tools, bans, canDelegate, hasHook, mode }) =>
 /** The calls that nothing stands in the way of, modes aside. */
 function freeCalls({ tools, deniedTools, limits }, cwd) {
 	const has = (tool) =>
-		(tools?.some((one) => allowsTool(one, tool)) ?? true) && !deniedTools.some((one) => bansTool(one, tool));
+		(tools?.some((one) => patternAllowsTool(one, tool)) ?? true) &&
+		!deniedTools.some((one) => patternBansTool(one, tool));
 	const passes = (tool, input) =>
 		limits.every(
 			({ ruleSets, hooks, roots }) =>
-				ruleSets.every((rules) => judgeByRules(rules, { tool, input, cwd }, roots) === "allow") &&
-				!hooks.some(({ event, matcher }) => event === "PreToolUse" && matcherAccepts(matcher, tool)),
+				ruleSets.every((rules) => judgeToolCallByRules(rules, { tool, input, cwd }, roots) === "allow") &&
+				!hooks.some(({ event, matcher }) => event === "PreToolUse" && hookMatcherAccepts(matcher, tool)),
 		);
 	return CALLS.filter(([tool, input]) => has(tool) && passes(tool, input));
 }
@@ -163,8 +170,8 @@ test("in any tree, a run may do just what its own file and each file that binds 
 		const cwd = inWorktree ? `${parentCwd}-copy` : parentCwd;
 		const relocate = (path) => (path === parentCwd ? cwd : path);
 		// What it inherits comes back from its record.
-		const stored = JSON.parse(JSON.stringify(parent ? limitsPassedOn(parent, isFork) : []));
-		const inherited = stored.map((one) => limitsSchema.parse(one));
+		const stored = JSON.parse(JSON.stringify(parent ? limitsForSubagents(parent, isFork) : []));
+		const inherited = stored.map((one) => agentLimitsSchema.parse(one));
 		const hostTools = isFork ? [...DEFAULT_TOOLS, ...DELEGATION] : undefined;
 		const own = agent(frontmatter(file));
 		const granted = grantOfRun(own, { ...HERE, cwd, relocate, roots: parent?.roots, inherited, hostTools });

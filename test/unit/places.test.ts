@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { commonNetwork, confinementOf } from "../../src/domain/sandbox.ts";
+import { effectiveSandboxOf, intersectNetworkAccess } from "../../src/domain/sandbox.ts";
 import { agent, markdown, read } from "../support/agent-files.ts";
 
 test.for([
@@ -29,17 +29,16 @@ test.for([
 });
 
 test("two networks leave what both allow", () => {
-	expect(commonNetwork(true, ["a.com"])).toEqual(["a.com"]);
-	expect(commonNetwork(["*.a.com", "b.com:443", "c.com"], ["x.a.com:80", "a.com", "b.com", "evil-c.com"])).toEqual([
-		"b.com:443",
-		"x.a.com:80",
-	]);
+	expect(intersectNetworkAccess(true, ["a.com"])).toEqual(["a.com"]);
+	expect(
+		intersectNetworkAccess(["*.a.com", "b.com:443", "c.com"], ["x.a.com:80", "a.com", "b.com", "evil-c.com"]),
+	).toEqual(["b.com:443", "x.a.com:80"]);
 });
 
 test("a run writes only where it and every confined run above it may", () => {
 	const boxed = (cwd, mode = "workspace-write") => ({ cwd, sandbox: { mode, network: true } });
-	const writable = (...limits) => confinementOf(limits)?.writable;
-	expect(confinementOf([{ cwd: "/p" }])).toBeUndefined();
+	const writable = (...limits) => effectiveSandboxOf(limits)?.writable;
+	expect(effectiveSandboxOf([{ cwd: "/p" }])).toBeUndefined();
 	expect(writable({ cwd: "/p/sub" }, boxed("/p"))).toBe("/p/sub");
 	expect(writable({ cwd: "/" }, boxed("/p"))).toBe("/p");
 	expect(writable(boxed("/q"), { cwd: "/p" })).toBe("/q");

@@ -1,11 +1,11 @@
 import { expect, test } from "vitest";
-import { EarlyChildren } from "../../src/runs/early-children.ts";
-import { Queue } from "../../src/runs/queue.ts";
+import { EarlyStartedChildren } from "../../src/runs/early-children.ts";
+import { ConcurrencyQueue } from "../../src/runs/queue.ts";
 
 const settle = () => new Promise(setImmediate);
 
 function queueOf(slots) {
-	const queue = new Queue();
+	const queue = new ConcurrencyQueue();
 	queue.resize(slots);
 	const held = new Map();
 	const take = (name, signal) => queue.take(signal).then((release) => release && held.set(name, release));
@@ -36,7 +36,7 @@ test("a call that is stopped while it waits returns at once, and takes no slot f
 });
 
 function earlyChildren(slots) {
-	const [queue, live] = [new Queue(), new Set()];
+	const [queue, live] = [new ConcurrencyQueue(), new Set()];
 	const start = ({ sessionId }) => {
 		live.add(sessionId);
 		return { channel: { send() {} }, kill: async () => live.delete(sessionId) };
@@ -46,7 +46,7 @@ function earlyChildren(slots) {
 		launch: { sessionId, ...rest },
 		settings: { earlyStart: true, maxConcurrency: slots },
 	});
-	return { early: new EarlyChildren(launcher, queue), queue, live, plan };
+	return { early: new EarlyStartedChildren(launcher, queue), queue, live, plan };
 }
 
 test("early children fill the free slots, and the one whose call is last gives way", async () => {

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { openDebts } from "../../src/host/owed-results.ts";
-import { Registry } from "../../src/runs/registry.ts";
+import { listOwedResults } from "../../src/host/owed-results.ts";
+import { RunRegistry } from "../../src/runs/registry.ts";
 
 const view = (sessionId, rest) => ({ sessionId, handle: `${sessionId}-1`, status: "running", calledAt: 1, ...rest });
 const listed = (registry) => registry.all().map(({ handle, status }) => `${handle} ${status}`);
@@ -10,7 +10,7 @@ test("a handle is never given twice, not even that of a pruned or an inherited s
 		{ sessionId: "pruned", handle: "coder-1" },
 		{ sessionId: "hosts", handle: "coder-2", isInherited: true },
 	];
-	const registry = new Registry(known, ({ sessionId }) => (sessionId === "hosts" ? view("hosts") : undefined));
+	const registry = new RunRegistry(known, ({ sessionId }) => (sessionId === "hosts" ? view("hosts") : undefined));
 	expect([registry.handleFor("new", "team/Coder"), registry.handleFor("pruned", "coder")]).toEqual([
 		"coder-3",
 		"coder-1",
@@ -19,7 +19,7 @@ test("a handle is never given twice, not even that of a pruned or an inherited s
 });
 
 test("nested runs follow their parent, and end with it", async () => {
-	const registry = new Registry([], () => undefined);
+	const registry = new RunRegistry([], () => undefined);
 	for (const id of "ab") registry.update(view(id));
 	registry.updateNested(view("a"), view("c"));
 	expect(listed(registry)).toEqual(["a-1 running", "a-1/c-1 running", "b-1 running"]);
@@ -27,12 +27,12 @@ test("nested runs follow their parent, and end with it", async () => {
 	registry.endNested("a");
 	await ended;
 	registry.updateNested(view("a", { status: "failed" }), view("c"));
-	expect(registry.seen()[1].status).toBe("interrupted");
+	expect(registry.viewsInMemory()[1].status).toBe("interrupted");
 });
 
 test("a later call by another pi replaces the view of a run that ended here, and is not waited for", async () => {
 	let stored = view("a", { status: "interrupted" });
-	const registry = new Registry([], () => stored);
+	const registry = new RunRegistry([], () => stored);
 	registry.update(view("a", { status: "failed" }));
 	expect(listed(registry)).toEqual(["a-1 failed"]);
 	stored = view("a", { calledAt: 2, elsewhere: "in another pi" });
@@ -59,5 +59,5 @@ test.each([
 	["entries of version 0.1", [owed(), owed(undefined, false), sent(), owed()], 1],
 	["a message for a promise of version 0.1", [owed(), sent(5)], 0],
 ])("the results owed after %s", (_name, entries, count) => {
-	expect(openDebts({ sessionManager: { getEntries: () => entries } })).toHaveLength(count);
+	expect(listOwedResults({ sessionManager: { getEntries: () => entries } })).toHaveLength(count);
 });

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { parseRequest } from "../../src/ui/commands/request.ts";
+import { parseAgentCommand } from "../../src/ui/commands/agent-arguments.ts";
 
-const parse = (text) => parseRequest(text, (word) => word === "coder");
+const parse = (text) => parseAgentCommand(text, (word) => word === "coder");
 
 test.each([
 	["coder fix it", { name: "coder", options: {}, task: "fix it" }],

@@ -1,7 +1,7 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { OUTSIDE } from "../../src/domain/grant.ts";
-import { judgeByRules as judgeCall } from "../../src/rules/rules.ts";
+import { ANY_TOOL_OUTSIDE_CWD } from "../../src/domain/grant.ts";
+import { judgeToolCallByRules as judgeCall } from "../../src/rules/rules.ts";
 
 const judgeByRules = (given, tool, input, cwd) => judgeCall(given, { tool, input, cwd }, [cwd]);
 const rules = (tool, ...pairs) => pairs.map(([pattern, effect]) => ({ tool, pattern, effect }));
@@ -70,7 +70,7 @@ test("rules on agents and on the outside", () => {
 			judgeByRules(onlyScout, "subagent", input, "/p"),
 		),
 	).toEqual(["allow", "deny", "deny", "deny"]);
-	const inside = rules(OUTSIDE, [undefined, "ask"], ["/shared/**", "allow"]);
+	const inside = rules(ANY_TOOL_OUTSIDE_CWD, [undefined, "ask"], ["/shared/**", "allow"]);
 	expect(["a", "/elsewhere/a", "/shared/a"].map((path) => judgeByRules(inside, "read", { path }, "/p"))).toEqual([
 		"allow",
 		"ask",

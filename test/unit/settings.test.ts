@@ -1,5 +1,5 @@
 import { afterEach, expect, test, vi } from "vitest";
-import { readSettings } from "../../src/settings.ts";
+import { readEnvSettings } from "../../src/settings.ts";
 
 afterEach(() => vi.unstubAllEnvs());
 
@@ -12,14 +12,14 @@ test.each([
 	["PI_SUBAGENT_SOURCES", "pi,emacs"],
 ])("%s=%s is refused by name", (name, value) => {
 	vi.stubEnv(name, value);
-	expect(readSettings).toThrow(new RegExp(`^${name} must be .*"${value}"`));
+	expect(readEnvSettings).toThrow(new RegExp(`^${name} must be .*"${value}"`));
 });
 
 test("a subagent runs half as many children as the host, and at least one", () => {
 	const limit = (depth, concurrency) => {
 		vi.stubEnv("PI_SUBAGENT_DEPTH", depth);
 		vi.stubEnv("PI_SUBAGENT_MAX_CONCURRENCY", concurrency);
-		return readSettings().maxConcurrency;
+		return readEnvSettings().maxConcurrency;
 	};
 	expect([limit("0", ""), limit("1", ""), limit("1", "1")]).toEqual([8, 4, 1]);
 });

@@ -1,12 +1,12 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
+import { adviceForModel } from "../../src/domain/advice.ts";
 import { WORK_STATES } from "../../src/domain/changes.ts";
-import { adviceFor } from "../../src/host/advice.ts";
-import { reportText } from "../../src/host/result-text.ts";
-import { ABORTED, HOST_LEFT } from "../../src/runs/endings.ts";
-import { resultOf } from "../../src/runs/result.ts";
-import { advance } from "../../src/runs/state.ts";
-import { viewOf } from "../../src/runs/view.ts";
+import { formatResultWithHeading } from "../../src/host/result-text.ts";
+import { ENDING_HOST_LEFT, ENDING_TURN_ABORTED } from "../../src/runs/endings.ts";
+import { runResultOf } from "../../src/runs/result.ts";
+import { reduceRunState } from "../../src/runs/state.ts";
+import { runViewOf } from "../../src/runs/view.ts";
 import { IDENTITY, newRun, newState, tally, WORKTREE } from "../support/states.ts";
 
 const text = (delta) => ({ type: "text", delta });
@@ -29,8 +29,8 @@ test("a run goes from queued through running to its ending, and gives up its loc
 
 test("the first cause stands, and an answer that comes after it is only partial output", () => {
 	const { run, play } = newRun();
-	play("left_queue", decided(ABORTED), settled("late", { data: 1 }), decided(HOST_LEFT), "ended");
-	expect(run.result).toMatchObject({ ...ABORTED, output: "late", data: undefined });
+	play("left_queue", decided(ENDING_TURN_ABORTED), settled("late", { data: 1 }), decided(ENDING_HOST_LEFT), "ended");
+	expect(run.result).toMatchObject({ ...ENDING_TURN_ABORTED, output: "late", data: undefined });
 });
 
 test("text on stdout that lags behind the answer does not replace it", () => {
@@ -41,8 +41,8 @@ test("text on stdout that lags behind the answer does not replace it", () => {
 
 test("partial output is the last text, finished or not", () => {
 	const finished = [text("one"), "text_start", text("two"), "message_end", "message_end"];
-	expect(newRun().play(...finished, decided(ABORTED), "ended").result.output).toBe("one\n\ntwo");
-	expect(newRun().play(...finished, text("thr"), decided(ABORTED), "ended").result.output).toBe("thr");
+	expect(newRun().play(...finished, decided(ENDING_TURN_ABORTED), "ended").result.output).toBe("one\n\ntwo");
+	expect(newRun().play(...finished, text("thr"), decided(ENDING_TURN_ABORTED), "ended").result.output).toBe("thr");
 });
 
 test("a record that cannot be saved undoes a success, and is noted beside any other ending", () => {
@@ -57,7 +57,10 @@ test("a record that cannot be saved undoes a success, and is noted beside any ot
 		false,
 		true,
 	]);
-	expect(endOnFullDisk(decided(ABORTED))[0]).toMatchObject({ ...ABORTED, notes: ["disk full"] });
+	expect(endOnFullDisk(decided(ENDING_TURN_ABORTED))[0]).toMatchObject({
+		...ENDING_TURN_ABORTED,
+		notes: [{ text: "disk full" }],
+	});
 });
 
 test("progress is not saved, and nothing is after the end", () => {
@@ -72,9 +75,13 @@ test("a note replaces the one on its topic, and steering that was never read is 
 	const { run, play } = newRun();
 	play(note("check", "not run"), note("other", "kept"), note("check", "passed"));
 	const accepted = ["one", "two"].map((message) => run.steer(message));
-	play({ type: "read_steering", count: 1 }, decided(ABORTED));
+	play({ type: "read_steering", count: 1 }, decided(ENDING_TURN_ABORTED));
 	expect([...accepted, run.steer("three")]).toEqual([true, true, false]);
-	expect(play("ended").result.notes).toEqual(['It ended before it read this message: "two"', "passed", "kept"]);
+	expect(play("ended").result.notes.map(({ text }) => text)).toEqual([
+		'It ended before it read this message: "two"',
+		"passed",
+		"kept",
+	]);
 });
 
 test("the activity is the latest tool call that is still going", () => {
@@ -86,8 +93,8 @@ test("the activity is the latest tool call that is still going", () => {
 
 test("a task that the agent never got goes before the next one, once", () => {
 	const after = (earlier, message) => newState({ earlier, message }).facts;
-	const never = newRun().play(decided(ABORTED), "ended");
-	expect(reportText(never.result, adviceFor({ getActiveTools: () => ["subagent"] }))).toContain(
+	const never = newRun().play(decided(ENDING_TURN_ABORTED), "ended");
+	expect(formatResultWithHeading(never.result, adviceForModel({ getActiveTools: () => ["subagent"] }))).toContain(
 		"It never got the task, which is stored",
 	);
 	expect(after(never.state.facts, "go on").pendingTask).toBe("the task\n\ngo on");
@@ -101,7 +108,7 @@ test("a view's turns and cost are of the latest call, live and stored, and the r
 	const first = newRun().play({ type: "tally", tally: tally(3, 0.5) }, "ended");
 	const { run, disk, play } = newRun(newState({ earlier: first.state.facts }));
 	play({ type: "tally", tally: tally(1, 0.25) }, "ended");
-	for (const view of [run.view, viewOf(IDENTITY, disk.restore())])
+	for (const view of [run.view, runViewOf(IDENTITY, disk.restore())])
 		expect(view).toMatchObject({ turns: 1, costUsd: 0.25, earlierCostUsd: 0.5 });
 	expect(JSON.parse(disk.text)).toMatchObject({ turns: 4, usage: { input: 40, cost: { total: 0.75 } } });
 });
@@ -110,8 +117,8 @@ test("a stored run whose lock is held is going, in that process", () => {
 	const { disk, play } = newRun();
 	play("left_queue");
 	const holder = "in another pi (process 7)";
-	expect(viewOf(IDENTITY, disk.restore({ holder }), holder)).toMatchObject({ status: "running", elsewhere: holder });
-	expect(viewOf(IDENTITY, disk.restore())).toMatchObject({ status: "interrupted" });
+	expect(runViewOf(IDENTITY, disk.restore({ holder }), holder)).toMatchObject({ status: "running", elsewhere: holder });
+	expect(runViewOf(IDENTITY, disk.restore())).toMatchObject({ status: "interrupted" });
 });
 
 const words = fc.constantFrom("a", "b", "漢\n😀", "\ud83d");
@@ -162,7 +169,7 @@ const anyEvent = fc.oneof(
 	event("workspace_concluded", { outcome }),
 );
 const events = fc.array(anyEvent, { maxLength: 30, size: "max" });
-const afterKill = (state) => resultOf(IDENTITY, advance(state, { type: "host_lost" }, 0));
+const afterKill = (state) => runResultOf(IDENTITY, reduceRunState(state, { type: "host_lost" }, 0));
 
 test("for any order of events, and a kill at any point, the stored run and the live one agree", async () => {
 	await fc.assert(
@@ -170,7 +177,7 @@ test("for any order of events, and a kill at any point, the stored run and the l
 			const { run, disk } = newRun();
 			for (const one of sequence) {
 				run.dispatch(one);
-				expect(resultOf(IDENTITY, disk.restore())).toEqual(run.hasEnded ? run.result : afterKill(run.state));
+				expect(runResultOf(IDENTITY, disk.restore())).toEqual(run.hasEnded ? run.result : afterKill(run.state));
 			}
 		}),
 		{ seed: 11, numRuns: 300 },
@@ -190,7 +197,7 @@ test("however many of a child's last reports its host lived to read, the stored 
 			whole.play(...reports);
 			killed.play(...reports.slice(0, cut % (reports.length + 1)));
 			const restored = killed.disk.restore({ unread: { at: 1, lines: [], reports } });
-			expect(timeless(resultOf(IDENTITY, restored))).toEqual(timeless(afterKill(whole.run.state)));
+			expect(timeless(runResultOf(IDENTITY, restored))).toEqual(timeless(afterKill(whole.run.state)));
 		}),
 		{ seed: 12, numRuns: 300 },
 	);

@@ -14,16 +14,16 @@ import { join } from "node:path";
 import { buildSessionContext } from "@earendil-works/pi-coding-agent";
 import * as fc from "fast-check";
 import { afterEach, beforeEach, describe, expect, test, vi } from "vitest";
-import { processSpace, startOfProcess } from "../../src/processes/table.ts";
+import { pidNamespaceId, processStartTime } from "../../src/processes/table.ts";
 import { parseChildMessage } from "../../src/protocol/child-messages.ts";
-import { recordOf } from "../../src/runs/record.ts";
-import { lockHolder, lockSession } from "../../src/store/lock.ts";
-import { fitResult } from "../../src/store/long-text.ts";
+import { runRecordOf } from "../../src/runs/record.ts";
+import { describeLockHolder, lockSession } from "../../src/store/lock.ts";
+import { truncateToToolResult } from "../../src/store/long-text.ts";
 import { parseRunRecord } from "../../src/store/record.ts";
 import { repairTranscript } from "../../src/store/repair.ts";
-import { appendMissing, headerLine, readEntries } from "../../src/store/transcript.ts";
-import { attempt } from "../../src/util/debug.ts";
-import { replaceFile } from "../../src/util/files.ts";
+import { appendMissingEntries, readTranscriptEntries, transcriptHeaderLine } from "../../src/store/transcript.ts";
+import { tryOrLog } from "../../src/util/debug.ts";
+import { writeFileAtomically } from "../../src/util/files.ts";
 import { newState } from "../support/states.ts";
 
 let folder = "";
@@ -44,23 +44,29 @@ function write(name, content) {
 
 describe("a lock", () => {
 	const HERE = encodeURIComponent(hostname());
-	const [live, started] = [process.ppid, startOfProcess(process.ppid)];
+	const [live, started] = [process.ppid, processStartTime(process.ppid)];
 
 	test("has one holder, and is free once it is released", () => {
 		const lock = lockSession(folder, "s");
 		expect(() => lockSession(folder, "s")).toThrow("already running in this host");
 		lock.release();
-		expect([lockHolder(folder), readdirSync(folder)]).toEqual([undefined, []]);
+		expect([describeLockHolder(folder), readdirSync(folder)]).toEqual([undefined, []]);
 	});
 
 	test.each([
-		["a live process, however long it was suspended", `${live}.${started}.${HERE}`, processSpace(), 9999, "another pi"],
+		[
+			"a live process, however long it was suspended",
+			`${live}.${started}.${HERE}`,
+			pidNamespaceId(),
+			9999,
+			"another pi",
+		],
 		["a live process of version 0.1", `${live}.${started}.${HERE}`, "", 9999, "another pi"],
-		["a live process under an earlier host name", `${live}.${started}.renamed`, processSpace(), 9999, "another pi"],
-		["a process whose ID was reused", `${live}.1${started}.${HERE}`, processSpace(), 0, undefined],
-		["a dead process under an earlier host name", `${live}.1${started}.renamed`, processSpace(), 0, undefined],
-		["a process with no known start, while it beats", `${live}.0.${HERE}`, processSpace(), 10, "another pi"],
-		["a process with no known start, once it does not", `${live}.0.${HERE}`, processSpace(), 31, undefined],
+		["a live process under an earlier host name", `${live}.${started}.renamed`, pidNamespaceId(), 9999, "another pi"],
+		["a process whose ID was reused", `${live}.1${started}.${HERE}`, pidNamespaceId(), 0, undefined],
+		["a dead process under an earlier host name", `${live}.1${started}.renamed`, pidNamespaceId(), 0, undefined],
+		["a process with no known start, while it beats", `${live}.0.${HERE}`, pidNamespaceId(), 10, "another pi"],
+		["a process with no known start, once it does not", `${live}.0.${HERE}`, pidNamespaceId(), 31, undefined],
 		["another machine, while it beats", "1.1.far", "far", 10, "on far"],
 		["another machine, once it does not", "1.1.far", "far", 31, undefined],
 		["a container with this host name, while it beats", `1.1.${HERE}`, "other", 10, `on ${HERE}`],
@@ -88,7 +94,7 @@ describe("a lock", () => {
 });
 
 describe("a transcript", () => {
-	const HEADER = headerLine("s", "/p", 0);
+	const HEADER = transcriptHeaderLine("s", "/p", 0);
 	const turn = (id) => [
 		{ role: "user", content: `ask ${id}` },
 		{ role: "assistant", content: [{ type: "toolCall", id, name: "bash", arguments: {} }] },
@@ -98,7 +104,7 @@ describe("a transcript", () => {
 	const line = (index, rest) =>
 		`${JSON.stringify({ id: `e${index}`, parentId: index ? `e${index - 1}` : null, ...rest })}\n`;
 	const LINES = MESSAGES.map((message, index) => line(index, { type: "message", message }));
-	const asPiLoadsIt = (path) => buildSessionContext([...readEntries(path)]).messages;
+	const asPiLoadsIt = (path) => buildSessionContext([...readTranscriptEntries(path)]).messages;
 
 	test("that is whole, or has only a torn end, needs no repair", () => {
 		for (const end of ["", '{"type":"mess'])
@@ -161,7 +167,7 @@ describe("a transcript", () => {
 
 	test("takes from a child's unread lines those that go on from its end, and no others", () => {
 		const after = (stored, unread) => {
-			appendMissing(write("t", HEADER + stored), unread);
+			appendMissingEntries(write("t", HEADER + stored), unread);
 			return readFileSync(join(folder, "t"), "utf8").slice(HEADER.length);
 		};
 		const [all, upTo] = [LINES.join(""), (count) => LINES.slice(0, count).join("")];
@@ -179,14 +185,14 @@ test("a file is replaced although a scanner holds it for a moment, and not if it
 	};
 	const rename = vi.spyOn(fs, "renameSync").mockImplementationOnce(refuse).mockImplementationOnce(refuse);
 	syncBuiltinESMExports();
-	replaceFile(path, "new");
+	writeFileAtomically(path, "new");
 	rename.mockImplementation(refuse);
-	expect(() => replaceFile(path, "newer")).toThrow("EPERM");
+	expect(() => writeFileAtomically(path, "newer")).toThrow("EPERM");
 	expect([readFileSync(path, "utf8"), readdirSync(folder)]).toEqual(["new", ["run.json"]]);
 });
 
 test("a record or a message that is not valid is refused by its field, with the cause kept", () => {
-	const record = { ...recordOf(newState().facts), turns: "3" };
+	const record = { ...runRecordOf(newState().facts), turns: "3" };
 	const withCause = (message) =>
 		expect.objectContaining({ message: expect.stringMatching(message), cause: expect.anything() });
 	expect(() => parseRunRecord(JSON.stringify(record), "run.json")).toThrow(
@@ -197,15 +203,15 @@ test("a record or a message that is not valid is refused by its field, with the 
 
 test("a long text that cannot be saved says so, and a short one is not saved", () => {
 	mkdirSync(join(folder, "taken"));
-	expect(fitResult("x".repeat(60_000), join(folder, "taken"))).toMatch(
+	expect(truncateToToolResult("x".repeat(60_000), join(folder, "taken"))).toMatch(
 		/^x+\n\n\[Cut at 48.0KB of 58.6KB.*could not be saved: EISDIR/,
 	);
-	expect([fitResult("short", join(folder, "a")), existsSync(join(folder, "a"))]).toEqual(["short", false]);
+	expect([truncateToToolResult("short", join(folder, "a")), existsSync(join(folder, "a"))]).toEqual(["short", false]);
 });
 
 test("PI_SUBAGENT_DEBUG logs an error that is not passed on, with its cause", () => {
 	vi.stubEnv("PI_SUBAGENT_DEBUG", join(folder, "log"));
-	attempt("trying", () => parseRunRecord("{", "run.json"));
+	tryOrLog("trying", () => parseRunRecord("{", "run.json"));
 	expect(readFileSync(join(folder, "log"), "utf8")).toMatch(
 		/\] trying: Error: run.json is damaged.*\[cause\]: SyntaxError/s,
 	);

@@ -1,5 +1,5 @@
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
-import { enforceTimeouts } from "../../src/runs/timeouts.ts";
+import { enforceRunTimeouts } from "../../src/runs/timeouts.ts";
 import { newRun } from "../support/states.ts";
 
 beforeEach(() => vi.useFakeTimers());
@@ -8,7 +8,7 @@ afterEach(() => vi.useRealTimers());
 function watched(activityTimeoutMs, hardTimeoutMs) {
 	const { run, play } = newRun();
 	let suspended = 0;
-	enforceTimeouts(run, { activityTimeoutMs, hardTimeoutMs }, () => Date.now() + suspended);
+	enforceRunTimeouts(run, { activityTimeoutMs, hardTimeoutMs }, () => Date.now() + suspended);
 	return {
 		play,
 		/** The clock moves on, and no timer fires meanwhile. */

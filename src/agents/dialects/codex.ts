@@ -3,23 +3,22 @@
  * Codex's `config.toml`.
  */
 import { z } from "zod";
-import type { Rule } from "../../domain/grant.ts";
+import type { PermissionRule } from "../../domain/grant.ts";
 import { mcpToolName, READ_TOOLS, SHELL_TOOLS } from "../../domain/tool-kinds.ts";
 import { isRecord } from "../../util/text.ts";
-import { Fields, type ParsedField } from "../fields/fields.ts";
+import { FieldReader, type ParsedField } from "../fields/fields.ts";
 import { limitMcpServerTools, readMcpServersField } from "../fields/mcp-servers.ts";
 import {
 	booleanSchema,
 	enumSchemaOf,
-	list,
 	mapSchema,
 	nonNegativeIntegerSchema,
 	positiveNumberSchema,
-	text,
+	stringListSchema,
+	textSchema,
 } from "../fields/schemas.ts";
 import { type AgentDraft, makeAgentReadOnly, setDelegationAllowed, tightenPermissionMode } from "../reading/draft.ts";
 import { PI_FIELD_ROWS, PROMPT_FIELD_ROW } from "./pi.ts";
-import { setSandboxNetwork, tightenSandboxMode } from "./places.ts";
 import {
 	type DialectFieldTable,
 	fieldWithReader,
@@ -28,6 +27,7 @@ import {
 	renamedField,
 	unenforceableField,
 } from "./table.ts";
+import { setSandboxNetwork, tightenSandboxMode } from "./tool-location.ts";
 
 const sandboxMode = z.preprocess(
 	(value) => (typeof value === "string" ? value.trim().replace(/^:/, "") : value),
@@ -36,13 +36,13 @@ const sandboxMode = z.preprocess(
 
 /** The options of a Codex MCP server that pi's `mcp.json` spells differently or expresses as rules. */
 const serverOptions = z.object({
-	bearer_token_env_var: text.optional(),
-	enabled_tools: list.optional(),
+	bearer_token_env_var: textSchema.optional(),
+	enabled_tools: stringListSchema.optional(),
 	enabled: booleanSchema.optional(),
 	tool_timeout_sec: positiveNumberSchema.optional(),
-	disabled_tools: list.default([]),
-	default_tools_approval_mode: text.optional(),
-	tools: z.record(z.string(), z.looseObject({ approval_mode: text.optional() }), "a map of tools").default({}),
+	disabled_tools: stringListSchema.default([]),
+	default_tools_approval_mode: textSchema.optional(),
+	tools: z.record(z.string(), z.looseObject({ approval_mode: textSchema.optional() }), "a map of tools").default({}),
 });
 
 export const CODEX_FIELD_TABLE: DialectFieldTable = {
@@ -73,14 +73,14 @@ export const CODEX_FIELD_TABLE: DialectFieldTable = {
 		fieldWithReader("features", "`shell_tool` and `multi_agent` turn off commands and delegation", readFeatureFlags),
 		fieldWithReader("tools", "The same", readFeatureFlags),
 		fieldWithReader("agents", "`enabled = false`, or a `max_depth` below 2, turns off delegation", (draft, field) => {
-			const fields = Fields.within(field);
+			const fields = FieldReader.within(field);
 			if (
 				fields.read("enabled", booleanSchema) === false ||
 				(fields.read("max_depth", nonNegativeIntegerSchema) ?? 2) < 2
 			)
 				setDelegationAllowed(draft, false);
 		}),
-		honouredField("web_search", "`disabled` bans an extension's `web_search`", text, (draft, mode) => {
+		honouredField("web_search", "`disabled` bans an extension's `web_search`", textSchema, (draft, mode) => {
 			if (/^(disabled|false)$/.test(mode)) draft.deniedTools.push("web_search");
 		}),
 		honouredField(
@@ -96,7 +96,7 @@ export const CODEX_FIELD_TABLE: DialectFieldTable = {
 			"mcp_servers",
 			"MCP servers of its own, with their lists of tools and their approval modes",
 			(draft, field) => {
-				const servers = Fields.within(field).unread();
+				const servers = FieldReader.within(field).unread();
 				readMcpServersField(draft, { ...field, value: servers.map((one) => ({ [one.key]: readServer(draft, one) })) });
 			},
 			{ runsCommands: true },
@@ -115,7 +115,7 @@ export const CODEX_FIELD_TABLE: DialectFieldTable = {
 		),
 		unenforceableField("profile", "A profile may restrict anything, so it can only read", makeAgentReadOnly),
 		fieldWithReader("sandbox_workspace_write", "`network_access` opens its sandbox's network", (draft, field) => {
-			const fields = Fields.within(field);
+			const fields = FieldReader.within(field);
 			if (fields.read("network_access", booleanSchema)) setSandboxNetwork(draft, true);
 			draft.unhonoured.push(...fields.unread().map(({ key }) => `${field.key}.${key}`));
 		}),
@@ -146,7 +146,7 @@ function applySandbox(draft: AgentDraft, mode: z.output<typeof sandboxMode>): vo
 }
 
 function readFeatureFlags(draft: AgentDraft, field: ParsedField): void {
-	const switches = Fields.within(field);
+	const switches = FieldReader.within(field);
 	if (switches.read("shell_tool", booleanSchema) === false) draft.deniedTools.push(...SHELL_TOOLS);
 	if (switches.read(["multi_agent", "collab"], booleanSchema) === false) setDelegationAllowed(draft, false);
 	draft.ignored.push(...switches.unread().map(({ key }) => `${field.key}.${key}`));
@@ -169,7 +169,7 @@ function hidesVariables(policy: unknown): boolean {
 
 /** Converts a Codex MCP server to pi's `mcp.json` format, and adds its tool limits and approval rules to `draft`. */
 function readServer(draft: AgentDraft, server: ParsedField): Record<string, unknown> {
-	const fields = Fields.within(server);
+	const fields = FieldReader.within(server);
 	const asWritten = (key: string): unknown => fields.find(key)?.value;
 	const options = fields.parse(serverOptions);
 	const { bearer_token_env_var: token, enabled_tools: only } = options;
@@ -192,7 +192,7 @@ function readServer(draft: AgentDraft, server: ParsedField): Record<string, unkn
 	const approvals = Object.entries({ "*": { approval_mode: options.default_tools_approval_mode }, ...options.tools })
 		.filter(([, { approval_mode: mode }]) => mode !== undefined)
 		.map(
-			([tool, { approval_mode: mode }]): Rule => ({
+			([tool, { approval_mode: mode }]): PermissionRule => ({
 				tool: fullName(tool),
 				effect: mode === "prompt" || mode === "writes" ? "ask" : "allow",
 			}),

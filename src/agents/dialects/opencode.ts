@@ -3,22 +3,27 @@
  * spell some fields differently, and both spellings are read.
  */
 import { z } from "zod";
-import type { Rule } from "../../domain/grant.ts";
+import type { PermissionRule } from "../../domain/grant.ts";
 import { isRecord } from "../../util/text.ts";
-import { list, text } from "../fields/schemas.ts";
+import { stringListSchema, textSchema } from "../fields/schemas.ts";
 import { readOpenCodePermissions, readOpenCodeToolSwitches } from "../permissions/opencode-permissions.ts";
 import { PI_FIELD_ROWS, PROMPT_FIELD_ROW } from "./pi.ts";
 import { type DialectFieldTable, fieldWithReader, harmlessField, honouredField, renamedField } from "./table.ts";
 
 /** OpenCode's default rules: reading a `.env` file needs the user's approval, unless a later rule allows it. */
-const DOTENV_RULES: Rule[] = [
+const DOTENV_RULES: PermissionRule[] = [
 	{ tool: "read", pattern: "**.env", effect: "ask" },
 	{ tool: "read", pattern: "**.env.**", effect: "ask" },
 	{ tool: "read", pattern: "**.env.example", effect: "allow" },
 ];
 
 const model = z.union(
-	[list, z.object({ providerID: text, model: text }).transform((parts) => [`${parts.providerID}/${parts.model}`])],
+	[
+		stringListSchema,
+		z
+			.object({ providerID: textSchema, model: textSchema })
+			.transform((parts) => [`${parts.providerID}/${parts.model}`]),
+	],
 	"text",
 );
 
@@ -31,7 +36,7 @@ export const OPENCODE_FIELD_TABLE: DialectFieldTable = {
 		honouredField(
 			"mode",
 			"A `primary` agent is no subagent",
-			text,
+			textSchema,
 			({ reading }, mode) => {
 				reading.isPrimary = mode.toLowerCase() === "primary";
 			},

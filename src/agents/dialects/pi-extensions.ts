@@ -4,7 +4,13 @@
  */
 import { z } from "zod";
 import { isRecord } from "../../util/text.ts";
-import { booleanOrListSchema, booleanSchema, count, list, nonNegativeIntegerSchema } from "../fields/schemas.ts";
+import {
+	booleanOrListSchema,
+	booleanSchema,
+	nonNegativeIntegerSchema,
+	positiveIntegerSchema,
+	stringListSchema,
+} from "../fields/schemas.ts";
 import { readOpenCodePermissions } from "../permissions/opencode-permissions.ts";
 import {
 	addExtensionPaths,
@@ -36,7 +42,7 @@ const SHARED = [
 ];
 const BACKGROUND = { ...PI_FIELD_ROWS.background, isLenient: true };
 
-export const PI_SUBAGENTS: DialectFieldTable = {
+export const PI_SUBAGENTS_FIELD_TABLE: DialectFieldTable = {
 	title: "pi-subagents",
 	rows: [
 		...SHARED,
@@ -60,7 +66,7 @@ export const PI_SUBAGENTS: DialectFieldTable = {
 			isAdditive: true,
 		}),
 		fieldWithReader("permissions", "The same", readOpenCodePermissions, { isAdditive: true }),
-		honouredField("subagentOnlyExtensions", "Extensions that load for it alone", list, addExtensionPaths, {
+		honouredField("subagentOnlyExtensions", "Extensions that load for it alone", stringListSchema, addExtensionPaths, {
 			loadsExtensions: true,
 		}),
 		honouredField("inheritProjectContext", "With `false`, no context files load", booleanSchema, (draft, inherits) => {
@@ -74,7 +80,7 @@ export const PI_SUBAGENTS: DialectFieldTable = {
 				if (!inherits) draft.skills ??= [];
 			},
 		),
-		honouredField("skillPath", "Where its skills are looked for first", list, (draft, paths) =>
+		honouredField("skillPath", "Where its skills are looked for first", stringListSchema, (draft, paths) =>
 			draft.skillPaths.push(...paths.map((path) => resolveFieldPath(draft, path))),
 		),
 		renamedField(BACKGROUND, "async"),
@@ -87,7 +93,10 @@ export const PI_SUBAGENTS: DialectFieldTable = {
 		honouredField(
 			"toolBudget",
 			"After `hard` calls of any tool, it gets its last turn",
-			z.union([z.object({ hard: count }), count.transform((hard) => ({ hard }))], 'a map with "hard"'),
+			z.union(
+				[z.object({ hard: positiveIntegerSchema }), positiveIntegerSchema.transform((hard) => ({ hard }))],
+				'a map with "hard"',
+			),
 			(draft, { hard }) => lowerNumericLimit(draft, "maxToolCalls", hard),
 		),
 		unenforceableField("launcher", "It runs without that wrapper, and can only read", makeAgentReadOnly),
@@ -107,7 +116,7 @@ export const PI_SUBAGENTS: DialectFieldTable = {
 	],
 };
 
-export const TINTINWEB: DialectFieldTable = {
+export const TINTINWEB_FIELD_TABLE: DialectFieldTable = {
 	title: "@tintinweb/pi-subagents",
 	rows: [
 		...SHARED,
@@ -123,7 +132,7 @@ export const TINTINWEB: DialectFieldTable = {
 			},
 			{ canDisableAgent: true, reset: PI_FIELD_ROWS.disabled.reset },
 		),
-		honouredField("exclude_extensions", "Extensions that do not load", list, (draft, except) =>
+		honouredField("exclude_extensions", "Extensions that do not load", stringListSchema, (draft, except) =>
 			draft.extensionChoices.push({ except }),
 		),
 		honouredField(

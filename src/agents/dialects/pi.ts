@@ -1,7 +1,7 @@
 /** This extension's own agent fields. The other dialects' tables reuse these rows for fields that mean the same. */
 import { z } from "zod";
 import { parseBoolean } from "../../util/text.ts";
-import { FileError } from "../agent.ts";
+import { AgentFileError } from "../agent.ts";
 import { type ParsedField, validateField } from "../fields/fields.ts";
 import { readHooksField } from "../fields/hooks.ts";
 import { readMcpServersField } from "../fields/mcp-servers.ts";
@@ -9,10 +9,10 @@ import {
 	booleanOrListSchema,
 	booleanSchema,
 	enumSchemaOf,
-	list,
 	nonNegativeIntegerSchema,
 	positiveNumberSchema,
-	text,
+	stringListSchema,
+	textSchema,
 	thinkingLevelSchema,
 } from "../fields/schemas.ts";
 import { isExtensionPath } from "../fields/spelling.ts";
@@ -24,21 +24,21 @@ import {
 	setDelegationAllowed,
 	tightenPermissionMode,
 } from "../reading/draft.ts";
-import { TOOL_LOCATION_FIELD_ROWS } from "./places.ts";
 import { type DialectFieldTable, fieldWithReader, honouredField } from "./table.ts";
+import { TOOL_LOCATION_FIELD_ROWS } from "./tool-location.ts";
 
 const memoryScope = enumSchemaOf(["user", "project", "local", "none"], { true: "project", false: "none" });
 const memory = z.union(
 	[
 		memoryScope.transform((scope) => ({ scope, path: undefined })),
-		z.object({ scope: memoryScope, path: text.optional() }),
+		z.object({ scope: memoryScope, path: textSchema.optional() }),
 	],
 	"one of user, project, local, none",
 );
 
 export const PI_FIELD_ROWS = {
 	name: fieldWithReader("name", "What it is called by", () => undefined, { isName: true }),
-	description: honouredField("description", "What the host's model chooses by", text, (draft, value) => {
+	description: honouredField("description", "What the host's model chooses by", textSchema, (draft, value) => {
 		draft.description = value;
 	}),
 	disabled: honouredField(
@@ -59,7 +59,7 @@ export const PI_FIELD_ROWS = {
 		readDeniedTools,
 		{ isAdditive: true },
 	),
-	model: honouredField("model", "Its model, and fallbacks", list, (draft, names) => {
+	model: honouredField("model", "Its model, and fallbacks", stringListSchema, (draft, names) => {
 		// VS Code appends the vendor to a model's name, as in "GPT-5 (copilot)". The vendor is dropped.
 		draft.models = names.map((name) => name.replace(/ \([^()]*\)$/, ""));
 	}),
@@ -82,7 +82,10 @@ export const PI_FIELD_ROWS = {
 	contextFiles: honouredField(
 		"contextFiles",
 		"Which context files load",
-		z.union([text.transform(parseBoolean).pipe(z.boolean()), list], "true, false or a list of file names"),
+		z.union(
+			[textSchema.transform(parseBoolean).pipe(z.boolean()), stringListSchema],
+			"true, false or a list of file names",
+		),
 		(draft, value) => {
 			draft.contextFiles &&= value;
 		},
@@ -132,7 +135,7 @@ export const PI_FIELD_ROWS = {
 	check: honouredField(
 		"check",
 		"A command that must pass",
-		text,
+		textSchema,
 		(draft, command) => {
 			draft.check = command;
 		},
@@ -152,7 +155,7 @@ export const PI_FIELD_ROWS = {
 export const PI_FIELD_TABLE: DialectFieldTable = { title: "pi", rows: Object.values(PI_FIELD_ROWS) };
 
 /** The table row for an agent's prompt: the body of a Markdown agent file, or a field in JSON or TOML. */
-export const PROMPT_FIELD_ROW = honouredField("prompt", "Its prompt", text, (draft, value) => {
+export const PROMPT_FIELD_ROW = honouredField("prompt", "Its prompt", textSchema, (draft, value) => {
 	draft.prompt = value;
 });
 
@@ -162,7 +165,7 @@ function readThinking(draft: AgentDraft, field: ParsedField): void {
 	} catch (error) {
 		// Other tools have thinking levels that pi lacks, so an unknown level is an error only in a pi file or an override.
 		const isForPi = draft.source.dialect === "pi" || draft.reading.origin.isOverride;
-		if (isForPi || !(error instanceof FileError)) throw error;
+		if (isForPi || !(error instanceof AgentFileError)) throw error;
 		draft.unhonoured.push(error.message);
 	}
 }

@@ -3,7 +3,7 @@ import { denyToolsGuardedByHooks } from "../fields/hooks.ts";
 import { PI_FIELD_ROWS } from "./pi.ts";
 import { type DialectFieldTable, fieldWithReader, harmlessField, renamedField } from "./table.ts";
 
-export const SKILL: DialectFieldTable = {
+export const SKILL_FIELD_TABLE: DialectFieldTable = {
 	title: "Claude Code's forked skills",
 	rows: [
 		fieldWithReader("context", "`fork` runs it in a subagent", () => undefined),

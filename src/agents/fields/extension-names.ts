@@ -1,8 +1,8 @@
 /** Works out the names by which an agent file can refer to a pi extension. */
 import { existsSync, readFileSync } from "node:fs";
 import { basename, dirname, extname, join } from "node:path";
-import { attempt } from "../../util/debug.ts";
-import { parseRecord } from "../../util/text.ts";
+import { tryOrLog } from "../../util/debug.ts";
+import { parseJsonObject } from "../../util/text.ts";
 
 /** What pi reports about where an extension was loaded from. */
 export interface ExtensionOrigin {
@@ -17,7 +17,7 @@ export interface ExtensionOrigin {
  * Returns an extension's names in lower case: the name of its file (or of its folder, if the file is `index`), and the
  * name of its package with and without the npm scope.
  */
-export function extensionNames({ path, source, origin, baseDir }: ExtensionOrigin): string[] {
+export function extensionNamesOf({ path, source, origin, baseDir }: ExtensionOrigin): string[] {
 	if (path.startsWith("builtin:")) return [path.slice("builtin:".length)];
 	const file = basename(path, extname(path));
 	const ofPackage = origin === "package" ? source.replace(/^npm:|(?<=\w)@[^/]*$|(\.git)?[/\\]*$/g, "") : undefined;
@@ -30,6 +30,6 @@ export function extensionNames({ path, source, origin, baseDir }: ExtensionOrigi
 
 function nameInManifest(directory: string): string | undefined {
 	const path = join(directory, "package.json");
-	const name = existsSync(path) && attempt(`reading ${path}`, () => parseRecord(readFileSync(path, "utf8"))?.name);
+	const name = existsSync(path) && tryOrLog(`reading ${path}`, () => parseJsonObject(readFileSync(path, "utf8"))?.name);
 	return typeof name === "string" ? name : undefined;
 }

@@ -3,10 +3,10 @@
  * error carries the line number of the field.
  */
 import type { z } from "zod";
-import { clip, matchesWildcard } from "../../util/text.ts";
-import { FileError } from "../agent.ts";
+import { matchesWildcard, truncateText } from "../../util/text.ts";
+import { AgentFileError } from "../agent.ts";
 import { mapSchema } from "./schemas.ts";
-import { fieldKey } from "./spelling.ts";
+import { normalizeFieldKey } from "./spelling.ts";
 
 /** One key and its value from an agent file or a settings file, with the key's line number. */
 export interface ParsedField {
@@ -16,13 +16,13 @@ export interface ParsedField {
 }
 
 /** An agent file of any dialect, or a skill file, that has been parsed but not yet validated. */
-export interface Document {
-	fields: Fields;
+export interface ParsedAgentFile {
+	fields: FieldReader;
 	body: string;
 }
 
 /** Looks up fields by key, ignoring case and separators, and tracks which fields have not been read. */
-export class Fields {
+export class FieldReader {
 	readonly #all: ParsedField[];
 	readonly #lookedUp = new Set<ParsedField>();
 	readonly #taken = new Set<ParsedField>();
@@ -32,16 +32,16 @@ export class Fields {
 	}
 
 	/** Wraps the properties of a plain object, such as parsed JSON. They have no line numbers, so each `line` is 0. */
-	static of(values: Record<string, unknown>): Fields {
-		return Fields.within({ key: "", value: values, line: 0 });
+	static of(values: Record<string, unknown>): FieldReader {
+		return FieldReader.within({ key: "", value: values, line: 0 });
 	}
 
 	/**
 	 * Wraps the entries of a map that is nested in the field `parent`. Errors in them are reported at `parent`'s line.
 	 */
-	static within(parent: ParsedField, value: unknown = parent.value): Fields {
+	static within(parent: ParsedField, value: unknown = parent.value): FieldReader {
 		const entries = Object.entries(validateField({ ...parent, value }, mapSchema));
-		return new Fields(entries.map(([key, inner]) => ({ key, value: inner, line: parent.line })));
+		return new FieldReader(entries.map(([key, inner]) => ({ key, value: inner, line: parent.line })));
 	}
 
 	/**
@@ -49,13 +49,13 @@ export class Fields {
 	 * values, because either could be the intended one.
 	 */
 	find(...keys: string[]): ParsedField | undefined {
-		const wanted = keys.map(fieldKey);
-		const found = this.#all.filter((field) => wanted.includes(fieldKey(field.key)));
+		const wanted = keys.map(normalizeFieldKey);
+		const found = this.#all.filter((field) => wanted.includes(normalizeFieldKey(field.key)));
 		const [first] = found;
 		for (const field of found) {
 			this.#lookedUp.add(field);
 			if (field !== first && JSON.stringify(field.value) !== JSON.stringify(first?.value)) {
-				throw new FileError(
+				throw new AgentFileError(
 					field.line,
 					`"${field.key}" is already set${first?.line ? ` at line ${first.line}` : ""}; keep one of them`,
 				);
@@ -96,12 +96,12 @@ export class Fields {
 	 * @param asOne True if `keys` are spellings of one field. All matches must then agree, and only one is returned.
 	 */
 	take(keys: string[], asOne: boolean): ParsedField[] {
-		const patterns = keys.map(fieldKey);
+		const patterns = keys.map(normalizeFieldKey);
 		const fits = (key: string): boolean =>
 			patterns.some((pattern) => pattern === key || (pattern.includes("*") && matchesWildcard(pattern, key)));
-		const found = this.untaken().filter((field) => fits(fieldKey(field.key)));
+		const found = this.untaken().filter((field) => fits(normalizeFieldKey(field.key)));
 		for (const field of found) this.#taken.add(field);
-		return asOne && found.length > 1 ? [new Fields(found).find(...keys) ?? []].flat() : found;
+		return asOne && found.length > 1 ? [new FieldReader(found).find(...keys) ?? []].flat() : found;
 	}
 
 	untaken(): ParsedField[] {
@@ -125,8 +125,8 @@ function invalidValueError(
 	{ key, value, line }: ParsedField,
 	error: z.ZodError,
 	item: PropertyKey | undefined,
-): FileError {
+): AgentFileError {
 	const wrong: unknown = Array.isArray(value) && typeof item === "number" ? value[item] : value;
-	const shown = clip(JSON.stringify(wrong) ?? "empty", 60);
-	return new FileError(line, `"${key}" must be ${error.issues[0]?.message}, but it is ${shown}`, { cause: error });
+	const shown = truncateText(JSON.stringify(wrong) ?? "empty", 60);
+	return new AgentFileError(line, `"${key}" must be ${error.issues[0]?.message}, but it is ${shown}`, { cause: error });
 }

@@ -3,17 +3,17 @@
  * run such a hook, the agent loses the tools that the hook would have guarded.
  */
 import { z } from "zod";
-import { HOOK_EVENTS, type Hook, type Rule, TOOL_EVENTS } from "../../domain/grant.ts";
-import { CLAUDE_NAMES, SHELL_TOOLS } from "../../domain/tool-kinds.ts";
-import { matcherAccepts } from "../../domain/tool-patterns.ts";
+import { type AgentHook, HOOK_EVENTS, type PermissionRule, TOOL_HOOK_EVENTS } from "../../domain/grant.ts";
+import { CLAUDE_TOOL_NAMES, SHELL_TOOLS } from "../../domain/tool-kinds.ts";
+import { hookMatcherAccepts } from "../../domain/tool-patterns.ts";
 import { errorMessage } from "../../util/text.ts";
-import { FileError, isCopilotAgentFile } from "../agent.ts";
+import { AgentFileError, isCopilotAgentFile } from "../agent.ts";
 import { PI_TOOL_NAMES, translateToolName } from "../permissions/tool-names.ts";
 import { rulesOfScopedToolBan, splitToolScope } from "../permissions/tool-scopes.ts";
 import type { AgentDraft } from "../reading/draft.ts";
-import { Fields, type ParsedField } from "./fields.ts";
-import { nearest } from "./nearest.ts";
-import { booleanSchema, enumSchemaOf, positiveNumberSchema, text } from "./schemas.ts";
+import { FieldReader, type ParsedField } from "./fields.ts";
+import { findClosestSpelling } from "./nearest.ts";
+import { booleanSchema, enumSchemaOf, positiveNumberSchema, textSchema } from "./schemas.ts";
 
 const DEFAULT_TIMEOUT_SECONDS = 600;
 const LONGEST_TIMEOUT_SECONDS = 86_400;
@@ -21,9 +21,9 @@ const LONGEST_TIMEOUT_SECONDS = 86_400;
 const HARMLESS_KEYS = ["statusMessage", "once", "name", "description", "matcher"];
 
 const commandHook = z.object({
-	command: text.optional(),
+	command: textSchema.optional(),
 	args: z.array(z.coerce.string(), "a list").optional(),
-	if: text.optional(),
+	if: textSchema.optional(),
 	shell: enumSchemaOf(["bash", "powershell"], { sh: "bash", pwsh: "powershell" }).default("bash"),
 	async: booleanSchema.default(false),
 	asyncRewake: booleanSchema.default(false),
@@ -34,14 +34,14 @@ const commandHook = z.object({
 });
 
 interface Handler {
-	event: Hook["event"];
+	event: AgentHook["event"];
 	matcher: string;
-	fields: Fields;
+	fields: FieldReader;
 }
 
 export function readHooksField(draft: AgentDraft, field: ParsedField): void {
 	for (const handler of handlersIn(draft, field)) {
-		const type = handler.fields.read("type", text) ?? "command";
+		const type = handler.fields.read("type", textSchema) ?? "command";
 		if (type === "command") readCommandHook(draft, handler, field.line);
 		else skipHookAndDenyTools(draft, handler, `only hooks of type "command" run, not "${type}"`);
 	}
@@ -65,46 +65,46 @@ export function denyToolsGuardedByHooks(draft: AgentDraft, field: ParsedField): 
 
 function handlersIn(draft: AgentDraft, field: ParsedField): Handler[] {
 	if (Array.isArray(field.value) && field.value.length === 0) return [];
-	const events = Fields.within(field);
+	const events = FieldReader.within(field);
 	const handlers = HOOK_EVENTS.flatMap((event) =>
 		// Each group under an event has a matcher, and either a `hooks` list or the fields of a single hook.
 		(mapsIn(events.findNonBlank(event)) ?? []).flatMap((group) => {
-			const matcher = validMatcher(group.read("matcher", text) ?? "", event, field.line);
+			const matcher = validMatcher(group.read("matcher", textSchema) ?? "", event, field.line);
 			reportMisspeltTools(draft, event, matcher);
 			return (mapsIn(group.findNonBlank("hooks")) ?? [group]).map((fields) => ({ event, matcher, fields }));
 		}),
 	);
 	for (const { key } of events.unread()) {
-		if (nearest(key, ["PreToolUse"], 2))
-			throw new FileError(field.line, `there is no hook "${key}"; did you mean "PreToolUse"?`);
+		if (findClosestSpelling(key, ["PreToolUse"], 2))
+			throw new AgentFileError(field.line, `there is no hook "${key}"; did you mean "PreToolUse"?`);
 		draft.unhonoured.push(`hooks.${key}: no such event here`);
 	}
 	return handlers;
 }
 
 /** Returns a `FieldReader` for each map in a list-valued field. A single map is treated as a list of one. */
-function mapsIn(field: ParsedField | undefined): Fields[] | undefined {
-	return field && [field.value].flat().map((item) => Fields.within(field, item));
+function mapsIn(field: ParsedField | undefined): FieldReader[] | undefined {
+	return field && [field.value].flat().map((item) => FieldReader.within(field, item));
 }
 
 function validMatcher(matcher: string, event: string, line: number): string {
 	try {
-		matcherAccepts(matcher, "");
+		hookMatcherAccepts(matcher, "");
 		return matcher;
 	} catch (cause) {
-		throw new FileError(line, `the matcher of a ${event} hook is not valid: ${errorMessage(cause)}`, { cause });
+		throw new AgentFileError(line, `the matcher of a ${event} hook is not valid: ${errorMessage(cause)}`, { cause });
 	}
 }
 
-function reportMisspeltTools(draft: AgentDraft, event: Hook["event"], matcher: string): void {
-	if (!TOOL_EVENTS.some((other) => other === event)) return;
+function reportMisspeltTools(draft: AgentDraft, event: AgentHook["event"], matcher: string): void {
+	if (!TOOL_HOOK_EVENTS.some((other) => other === event)) return;
 	const { name: before, scope } = splitToolScope(matcher);
 	if (scope !== undefined && translateToolName(before, draft.reading.known))
 		draft.notes.push(`Its ${event} hook never runs: a matcher names tools, and "${matcher}" belongs in "if".`);
 	for (const name of matcher.split(/\s*[|,]\s*/).filter((part) => /^\w+$/.test(part))) {
 		const meant = translateToolName(name, draft.reading.known)
 			? undefined
-			: nearest(name, Object.values(CLAUDE_NAMES).flat(), 1);
+			: findClosestSpelling(name, Object.values(CLAUDE_TOOL_NAMES).flat(), 1);
 		if (meant) draft.notes.push(`Its ${event} hook is for "${name}", which is no tool. Did you mean "${meant}"?`);
 	}
 }
@@ -112,7 +112,7 @@ function reportMisspeltTools(draft: AgentDraft, event: Hook["event"], matcher: s
 function readCommandHook(draft: AgentDraft, handler: Handler, line: number): void {
 	const { event, matcher, fields } = handler;
 	const { command, args, shell, timeout, onFailure, ...options } = fields.parse(commandHook);
-	if (!command) throw new FileError(line, `a ${event} hook has no "command"`);
+	if (!command) throw new AgentFileError(line, `a ${event} hook has no "command"`);
 	for (const key of HARMLESS_KEYS) fields.find(key);
 	const unknown = fields.unread().map(({ key }) => `"${key}"`);
 	const isPowerShell = shell === "powershell" && !args;
@@ -122,7 +122,7 @@ function readCommandHook(draft: AgentDraft, handler: Handler, line: number): voi
 		skipHookAndDenyTools(draft, handler, "pi has PowerShell only on Windows");
 	} else if (unknown.length > 0 && event === "PreToolUse") {
 		skipHookAndDenyTools(draft, handler, `a guard with ${unknown.join(", ")} might not run as it is meant to`);
-	} else if (options.if && !TOOL_EVENTS.some((other) => other === event)) {
+	} else if (options.if && !TOOL_HOOK_EVENTS.some((other) => other === event)) {
 		report('with "if" it never runs at this event, as in Claude Code');
 	} else {
 		if (unknown.length > 0) report(`${unknown.join(", ")} has no effect`);
@@ -143,7 +143,7 @@ function readCommandHook(draft: AgentDraft, handler: Handler, line: number): voi
  * Converts a hook's `if` condition to rules that match the tool calls for which the hook runs. Returns undefined if pi
  * cannot evaluate the condition, and the hook then runs for every call.
  */
-function conditionOf({ reading }: AgentDraft, written: string): Rule[] | undefined {
+function conditionOf({ reading }: AgentDraft, written: string): PermissionRule[] | undefined {
 	const { name, scope } = splitToolScope(written);
 	const tool = translateToolName(name, reading.known);
 	if (!tool || /\)\s*[|,&]/.test(written)) return undefined;
@@ -157,7 +157,7 @@ function skipHookAndDenyTools(draft: AgentDraft, { event, matcher }: Handler, wh
 	const candidates =
 		event === "PreToolUse" ? [...new Set([...PI_TOOL_NAMES, ...draft.reading.known.names, "mcp__*"])] : [];
 	const guarded = candidates.filter(
-		(tool) => matcherAccepts(matcher, tool) || (tool === "mcp__*" && matcher.includes("mcp__")),
+		(tool) => hookMatcherAccepts(matcher, tool) || (tool === "mcp__*" && matcher.includes("mcp__")),
 	);
 	draft.deniedTools.push(...guarded, ...(guarded.includes("bash") ? SHELL_TOOLS : []));
 	const effect = guarded.length > 0 ? `, so these are withheld: ${guarded.join(", ")}` : "";

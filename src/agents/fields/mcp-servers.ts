@@ -3,18 +3,18 @@
  * of names of servers that the user has configured.
  */
 import { z } from "zod";
-import type { Rule } from "../../domain/grant.ts";
+import type { PermissionRule } from "../../domain/grant.ts";
 import type { JsonObject } from "../../domain/job.ts";
-import { mcpPrefix, mcpToolName } from "../../domain/tool-kinds.ts";
+import { mcpToolName, mcpToolPrefix } from "../../domain/tool-kinds.ts";
 import { isRecord } from "../../util/text.ts";
-import { FileError, isCopilotAgentFile } from "../agent.ts";
+import { AgentFileError, isCopilotAgentFile } from "../agent.ts";
 import type { AgentDraft } from "../reading/draft.ts";
-import { Fields, type ParsedField, validateField } from "./fields.ts";
-import { list, mapSchema } from "./schemas.ts";
+import { FieldReader, type ParsedField, validateField } from "./fields.ts";
+import { mapSchema, stringListSchema } from "./schemas.ts";
 
 /** Normalizes the MCP servers field to a list of maps. A bare name maps to `null`, meaning the user's own server. */
 const serverMaps = z.preprocess(
-	(value) => (typeof value === "string" ? list.parse(value) : [value].flat()),
+	(value) => (typeof value === "string" ? stringListSchema.parse(value) : [value].flat()),
 	z.array(
 		z.union(
 			[z.string().transform((name) => ({ [name]: null })), mapSchema],
@@ -45,26 +45,28 @@ export function readMcpServersField(draft: AgentDraft, field: ParsedField): void
 		const name = isCopilotAgentFile(draft.source) ? written.replace(/[^\w-]/g, "_") : written;
 		if (isRecord(config) && config.enabled === false) {
 			// A disabled server's tools are denied explicitly, because the user may have a server with the same name.
-			draft.deniedTools.push(`${mcpPrefix(name)}*`);
+			draft.deniedTools.push(`${mcpToolPrefix(name)}*`);
 			continue;
 		}
 		draft.reading.servers.push(name);
-		if (isRecord(config)) applyToolFilters(draft, name, Fields.within(field, config));
+		if (isRecord(config)) applyToolFilters(draft, name, FieldReader.within(field, config));
 		if (config === null) continue;
 		const own = isRecord(config) ? toPiServerConfig(draft, config) : config;
 		const { error } = ownServer.safeParse({ name, config: own });
 		if (error)
-			throw new FileError(field.line, `the MCP server "${name}" ${error.issues[0]?.message}`, { cause: error });
+			throw new AgentFileError(field.line, `the MCP server "${name}" ${error.issues[0]?.message}`, { cause: error });
 		// Keep the original object rather than zod's copy, because a stored consent is a hash of the object's JSON.
 		draft.mcpServers[name] = own as JsonObject;
 	}
 }
 
 /** Applies an MCP server's tool filters: Copilot's `tools`, and Gemini CLI's `include_tools` and `exclude_tools`. */
-function applyToolFilters(draft: AgentDraft, server: string, config: Fields): void {
-	const only = config.read(["tools", "include_tools"], list);
+function applyToolFilters(draft: AgentDraft, server: string, config: FieldReader): void {
+	const only = config.read(["tools", "include_tools"], stringListSchema);
 	if (only) limitMcpServerTools(draft, server, only);
-	draft.deniedTools.push(...(config.read("exclude_tools", list) ?? []).map((tool) => mcpToolName(server, tool)));
+	draft.deniedTools.push(
+		...(config.read("exclude_tools", stringListSchema) ?? []).map((tool) => mcpToolName(server, tool)),
+	);
 }
 
 /**
@@ -73,7 +75,7 @@ function applyToolFilters(draft: AgentDraft, server: string, config: Fields): vo
  */
 export function limitMcpServerTools(draft: AgentDraft, server: string, tools: string[]): void {
 	if (tools.includes("*")) return;
-	const allowed = tools.map((tool): Rule => ({ tool: mcpToolName(server, tool), effect: "allow" }));
+	const allowed = tools.map((tool): PermissionRule => ({ tool: mcpToolName(server, tool), effect: "allow" }));
 	draft.ruleSets.push([{ tool: mcpToolName(server, "*"), effect: "deny" }, ...allowed]);
 }
 
@@ -101,8 +103,8 @@ function toPiServerConfig({ source }: AgentDraft, config: Record<string, unknown
  */
 export function grantMcpServerTools(draft: AgentDraft): void {
 	for (const server of draft.reading.servers) {
-		const prefix = mcpPrefix(server);
-		const isListed = (written: string): boolean => mcpPrefix(written.replace(/\/\*$/, "")) === prefix;
+		const prefix = mcpToolPrefix(server);
+		const isListed = (written: string): boolean => mcpToolPrefix(written.replace(/\/\*$/, "")) === prefix;
 		const isExcludedByToolList = draft.tools && isCopilotAgentFile(draft.source) && !draft.droppedTools.some(isListed);
 		draft.droppedTools = draft.droppedTools.filter((written) => !isListed(written));
 		if (!isExcludedByToolList && !draft.tools?.some((tool) => tool.startsWith(prefix)))

@@ -1,8 +1,8 @@
 /** Finds the most likely intended spelling of a mistyped name, for typo checks and "did you mean" messages. */
-import { requireLibrary } from "../../util/lazy.ts";
+import { requireLazily } from "../../util/lazy.ts";
 
 /** Returns the candidate with the smallest edit distance from `name`, or undefined if that exceeds `maxDistance`. */
-export function nearest(
+export function findClosestSpelling(
 	name: string,
 	candidates: readonly string[],
 	maxDistance = Number.POSITIVE_INFINITY,
@@ -10,7 +10,7 @@ export function nearest(
 	// Length alone rules out most candidates, and if none is left the Levenshtein library need not be loaded.
 	const plausible = candidates.filter((candidate) => Math.abs(candidate.length - name.length) <= maxDistance);
 	if (plausible.length === 0) return undefined;
-	const { distance } = requireLibrary<typeof import("fastest-levenshtein")>("fastest-levenshtein");
+	const { distance } = requireLazily<typeof import("fastest-levenshtein")>("fastest-levenshtein");
 	const edits = (candidate: string): number => distance(name.toLowerCase(), candidate.toLowerCase());
 	const best = plausible.reduce((a, b) => (edits(b) < edits(a) ? b : a));
 	return edits(best) <= maxDistance ? best : undefined;

@@ -5,7 +5,7 @@
 import type { ThinkingLevel } from "@earendil-works/pi-agent-core";
 import { z } from "zod";
 import { parseBoolean } from "../../util/text.ts";
-import { fieldKey, unquote } from "./spelling.ts";
+import { normalizeFieldKey, unquote } from "./spelling.ts";
 
 export const THINKING_LEVELS: readonly ThinkingLevel[] = ["off", "minimal", "low", "medium", "high", "xhigh", "max"];
 
@@ -13,7 +13,7 @@ function scalar(error: string): z.ZodType<string> {
 	return z.union([z.string(), z.number(), z.boolean()], error).transform((value) => String(value).trim());
 }
 
-export const text: z.ZodType<string> = scalar("text");
+export const textSchema: z.ZodType<string> = scalar("text");
 
 export const mapSchema: z.ZodType<Record<string, unknown>> = z.record(
 	z.string(),
@@ -30,7 +30,9 @@ export const booleanSchema: z.ZodType<boolean> = z.coerce
 
 const WHOLE = "a whole number";
 const COUNT = "a whole number above 0";
-export const count: z.ZodType<number> = scalar(COUNT).transform(Number).pipe(z.int(COUNT).positive(COUNT));
+export const positiveIntegerSchema: z.ZodType<number> = scalar(COUNT)
+	.transform(Number)
+	.pipe(z.int(COUNT).positive(COUNT));
 
 export const nonNegativeIntegerSchema: z.ZodType<number> = scalar(WHOLE)
 	.transform(Number)
@@ -42,15 +44,15 @@ export const positiveNumberSchema: z.ZodType<number> = scalar(AMOUNT)
 	.pipe(z.number(AMOUNT).positive(AMOUNT));
 
 /** Parses a list of strings, written either as a list or as one string with commas between the items. */
-export const list: z.ZodType<string[]> = z
+export const stringListSchema: z.ZodType<string[]> = z
 	.preprocess(
 		(value) => (typeof value === "string" ? value.split(/[,，、;\n]/) : [value].flat()),
-		z.array(text.nullish()),
+		z.array(textSchema.nullish()),
 	)
 	.transform((items) => items.map((item) => unquote(item ?? "")).filter(Boolean));
 
 /** Parses a boolean or a list of strings. `all` means `true`, `none` means `false`, and a blank is an empty list. */
-export const booleanOrListSchema: z.ZodType<boolean | string[]> = list.transform((items) => {
+export const booleanOrListSchema: z.ZodType<boolean | string[]> = stringListSchema.transform((items) => {
 	const word = items.join(" ");
 	return /^(all|\*)$/i.test(word) ? true : /^none$/i.test(word) ? false : (parseBoolean(word) ?? items);
 });
@@ -65,8 +67,11 @@ export function enumSchemaOf<const Word extends string>(
 ): z.ZodType<Word> {
 	const error = `one of ${words.join(", ")}`;
 	const spellings = [...words.map((word) => [word, word] as const), ...Object.entries(synonyms)];
-	const byKey = new Map(spellings.map(([spelling, word]) => [fieldKey(spelling), word]));
-	return z.preprocess((value) => byKey.get(fieldKey(text.safeParse(value).data ?? "")), z.literal(words, error));
+	const byKey = new Map(spellings.map(([spelling, word]) => [normalizeFieldKey(spelling), word]));
+	return z.preprocess(
+		(value) => byKey.get(normalizeFieldKey(textSchema.safeParse(value).data ?? "")),
+		z.literal(words, error),
+	);
 }
 
 export const thinkingLevelSchema: z.ZodType<ThinkingLevel> = enumSchemaOf(THINKING_LEVELS, {

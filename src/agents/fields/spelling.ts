@@ -1,7 +1,7 @@
 /** Normalizes and classifies the ways in which people spell keys and values in agent files. */
 
 /** Normalizes a field's key for comparison, so that `canDelegate`, `can_delegate` and `Can-Delegate` are equal. */
-export function fieldKey(key: string): string {
+export function normalizeFieldKey(key: string): string {
 	return key.toLowerCase().replace(/[\s_-]/g, "");
 }
 

@@ -1,11 +1,11 @@
 /** Turns the bytes of an agent file or a settings file into text, whichever encoding the user's editor saved. */
-import { decodeSavedFile } from "../../util/decode.ts";
-import { FileError } from "../agent.ts";
+import { decodeTextFile } from "../../util/decode.ts";
+import { AgentFileError } from "../agent.ts";
 
-export function decodeText(bytes: Buffer): string {
-	const text = decodeSavedFile(bytes);
+export function decodeConfigFile(bytes: Buffer): string {
+	const text = decodeTextFile(bytes);
 	if (text.slice(0, 2).includes("\0"))
-		throw new FileError(1, "the file is binary, or UTF-16 without a byte-order mark; save it as UTF-8");
+		throw new AgentFileError(1, "the file is binary, or UTF-16 without a byte-order mark; save it as UTF-8");
 	return text;
 }
 

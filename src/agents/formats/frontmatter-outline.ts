@@ -2,8 +2,8 @@
  * Splits frontmatter into the lines that belong to each field, without parsing any value. A YAML parser cannot do this
  * for the many published agent files whose description is unquoted prose that contains `user:` lines and `---` rules.
  */
-import { FileError } from "../agent.ts";
-import { fieldKey } from "../fields/spelling.ts";
+import { AgentFileError } from "../agent.ts";
+import { normalizeFieldKey } from "../fields/spelling.ts";
 import {
 	RESTRICTING_FIELD_PATTERN,
 	rejectIndentedRestriction,
@@ -46,7 +46,7 @@ export function outlineFrontmatter(text: string): FrontmatterOutline | undefined
 	if (!opening) return undefined;
 	const firstLine = opening[0].split("\n").length;
 	if (!/^(ya?ml|#.*)?$/i.test(opening[1]?.trim() ?? "")) {
-		throw new FileError(firstLine - 1, `frontmatter must be YAML, but this is marked "${opening[1]?.trim()}"`);
+		throw new AgentFileError(firstLine - 1, `frontmatter must be YAML, but this is marked "${opening[1]?.trim()}"`);
 	}
 
 	const fields: RawFrontmatterField[] = [];
@@ -74,13 +74,13 @@ export function outlineFrontmatter(text: string): FrontmatterOutline | undefined
 			return { fields, body: text.slice(offset) };
 		}
 
-		const inDescription = fieldKey(fields.at(-1)?.key ?? "") === "description";
+		const inDescription = normalizeFieldKey(fields.at(-1)?.key ?? "") === "description";
 		// An `<example>` tag opens a block only at the start or end of a line. Elsewhere the description just mentions it.
 		if (inDescription && /^<example>|<example>\s*(Context:.*)?$/.test(line) && !line.includes("</example>")) {
 			exampleEnd = endOfExample(text, offset);
 		}
 	}
-	throw new FileError(firstLine - 1, "the frontmatter is never closed; end it with a line of ---");
+	throw new AgentFileError(firstLine - 1, "the frontmatter is never closed; end it with a line of ---");
 }
 
 /**
@@ -108,16 +108,17 @@ function addLine(fields: RawFrontmatterField[], line: string, number: number): v
 	} else if (current && (isDescriptionField(current) || /^([\s#[\]{}"'-]|$)/.test(line))) {
 		current.lines.push(line);
 	} else if (!/^\s*(#|$)/.test(line)) {
-		throw new FileError(number, `expected "key: value", but found "${line.trim().slice(0, 40)}"`);
+		throw new AgentFileError(number, `expected "key: value", but found "${line.trim().slice(0, 40)}"`);
 	}
 }
 
 /** Whether a `key:` line starts a new frontmatter field, rather than continuing the description above it. */
 function startsField(key: string, current: RawFrontmatterField | undefined): boolean {
 	if (!current || !isDescriptionField(current)) return true;
-	if (KNOWN_KEYS.has(fieldKey(key))) return true;
+	if (KNOWN_KEYS.has(normalizeFieldKey(key))) return true;
 	const hasUnindentedProse = current.lines.slice(1).some((line) => /^[^\s#]/.test(line));
 	return !DIALOGUE.test(key) && (hasUnindentedProse ? /^[a-z][\w-]*$/.test(key) : !key.includes(" "));
 }
 
-export const isDescriptionField = (field: RawFrontmatterField): boolean => fieldKey(field.key) === "description";
+export const isDescriptionField = (field: RawFrontmatterField): boolean =>
+	normalizeFieldKey(field.key) === "description";

@@ -2,7 +2,7 @@
  * Quotes the frontmatter values that a YAML parser would reject or misread. A repaired value is padded with empty
  * comment lines, so that line numbers in error messages stay right.
  */
-import { attempt } from "../../util/debug.ts";
+import { tryOrLog } from "../../util/debug.ts";
 import { unquote } from "../fields/spelling.ts";
 import { isDescriptionField, type RawFrontmatterField } from "./frontmatter-outline.ts";
 import { parseYamlFields, type YamlField } from "./yaml.ts";
@@ -48,7 +48,7 @@ function toYaml(key: string, [first = "", ...rest]: string[]): string {
 
 /** Parses a frontmatter field's value without repairing it. Returns undefined if the value is invalid YAML. */
 function valueAsWritten({ key, line, lines }: RawFrontmatterField): unknown {
-	return attempt(
+	return tryOrLog(
 		`parsing "${key}" as written`,
 		() => parseYamlFields([{ key, line, yaml: toYaml(key, lines) }]).data[key],
 	);

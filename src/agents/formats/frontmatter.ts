@@ -2,29 +2,29 @@
  * Parses a Markdown file into its frontmatter fields and its body. gray-matter does the parsing, after values that YAML
  * would reject or misread have been repaired.
  */
-import { debug } from "../../util/debug.ts";
+import { logDebugError } from "../../util/debug.ts";
 import { once } from "../../util/lazy.ts";
-import { type Document, Fields, type ParsedField } from "../fields/fields.ts";
+import { FieldReader, type ParsedAgentFile, type ParsedField } from "../fields/fields.ts";
 import { outlineFrontmatter } from "./frontmatter-outline.ts";
 import { repairFrontmatterFields, usesYamlAnchors } from "./frontmatter-repair.ts";
 import { parseYamlFields, type YamlField } from "./yaml.ts";
 
 /** Parses a Markdown file into its frontmatter fields and its body. Returns undefined if it has no frontmatter. */
-export function parseMarkdown(text: string): Document | undefined {
+export function parseFrontmatterFile(text: string): ParsedAgentFile | undefined {
 	const outline = outlineFrontmatter(text);
 	if (!outline) return undefined;
 	const fields = repairFrontmatterFields(outline.fields);
 	try {
 		const { data, content } = parseYamlFields(fields, outline.body);
 		return {
-			fields: new Fields(fields.map(({ key, line }) => ({ key, line, value: data[key] }))),
+			fields: new FieldReader(fields.map(({ key, line }) => ({ key, line, value: data[key] }))),
 			body: content.trim(),
 		};
 	} catch (error) {
 		// Fields cannot be parsed one by one if they use YAML anchors, because an alias needs the field with its anchor.
 		if (usesYamlAnchors(outline.fields)) throw error;
-		debug("parsing frontmatter as a whole", error);
-		return { fields: new Fields(fields.map(parseOnDemand)), body: outline.body.trim() };
+		logDebugError("parsing frontmatter as a whole", error);
+		return { fields: new FieldReader(fields.map(parseOnDemand)), body: outline.body.trim() };
 	}
 }
 

@@ -2,7 +2,7 @@
 import matter from "gray-matter";
 import jsYaml from "js-yaml";
 import { errorMessage, isRecord } from "../../util/text.ts";
-import { FileError } from "../agent.ts";
+import { AgentFileError } from "../agent.ts";
 
 /** The maximum number of characters that expanding YAML aliases may add to the frontmatter. */
 const MAX_EXPANSION = 100_000;
@@ -69,7 +69,7 @@ export function parseYamlFields(fields: YamlField[], body = ""): ParsedFrontmatt
 	} catch (cause) {
 		const { mark, reason = errorMessage(cause) } = cause as { mark?: { position: number }; reason?: string };
 		const line = (fields[0]?.line ?? 1) + (mark ? linesAboveError(yaml, mark.position, lastNode) : 0);
-		throw new FileError(line, `invalid YAML: ${reason}`, { cause });
+		throw new AgentFileError(line, `invalid YAML: ${reason}`, { cause });
 	}
 }
 

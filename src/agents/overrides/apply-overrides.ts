@@ -4,15 +4,15 @@
  */
 import type { KnownTools } from "../../domain/job.ts";
 import { errorMessage, isRecord } from "../../util/text.ts";
-import { type Agent, type Consent, plainAgent, type SettingsLayer } from "../agent.ts";
+import { type Agent, agentWithDefaults, type ConsentRequest, type SettingsLayer } from "../agent.ts";
 import { OVERRIDE_FIELD_ROWS } from "../dialects/dialects.ts";
 import { PI_FIELD_ROWS } from "../dialects/pi.ts";
-import { Fields, isBlankValue } from "../fields/fields.ts";
-import { fieldKey } from "../fields/spelling.ts";
-import { splitThinking } from "../models.ts";
+import { FieldReader, isBlankValue } from "../fields/fields.ts";
+import { normalizeFieldKey } from "../fields/spelling.ts";
+import { splitThinkingSuffix } from "../models.ts";
 import { describeCommandsForConsent } from "../permissions/consent-commands.ts";
 import { narrowAgentPermissions } from "../permissions/narrow.ts";
-import { buildAgent, type MatchedField, settingsIn, whyOff } from "../reading/build.ts";
+import { buildAgent, type MatchedField, matchFieldsToRows, whyAgentIsDisabled } from "../reading/build.ts";
 
 export type AgentBuildOutcome =
 	{ kind: "agent"; agent: Agent } | { kind: "disabled"; path: string } | { kind: "primary" };
@@ -47,8 +47,8 @@ export function buildAgentWithOverrides(
 	const all = overlay(beforeProject, ofProject);
 	const setByUser = defaults.source.scope === "user" ? beforeProject : ofUser;
 
-	const { offIn, isPrimary } = whyOff(defaults, all);
-	const path = whyOff(defaults, setByUser).offIn ?? offIn;
+	const { offIn, isPrimary } = whyAgentIsDisabled(defaults, all);
+	const path = whyAgentIsDisabled(defaults, setByUser).offIn ?? offIn;
 	if (path !== undefined) return { kind: "disabled", path };
 	if (isPrimary) return { kind: "primary" };
 
@@ -79,7 +79,11 @@ function usableOverrideFields(
 	known: KnownTools,
 	notes: string[],
 ): MatchedField[] {
-	const matchedFields = settingsIn(Fields.of(values), OVERRIDE_FIELD_ROWS, { path, scope, isOverride: true });
+	const matchedFields = matchFieldsToRows(FieldReader.of(values), OVERRIDE_FIELD_ROWS, {
+		path,
+		scope,
+		isOverride: true,
+	});
 	const ignore = (cause: string): void =>
 		void notes.push(`A field of "${defaults.name}" in ${path} was ignored: ${cause}`);
 	const usable = matchedFields.filter((matched) => {
@@ -99,7 +103,7 @@ function usableOverrideFields(
 	});
 	// A thinking level in the override's model name, as in `sonnet:high`, also overrides the file's `thinking` field.
 	const model = usable.find(({ row }) => row === PI_FIELD_ROWS.model);
-	const level = model && splitThinking(buildAgent(defaults, [model], known).models[0] ?? "").thinking;
+	const level = model && splitThinkingSuffix(buildAgent(defaults, [model], known).models[0] ?? "").thinking;
 	return level
 		? [{ ...model, row: PI_FIELD_ROWS.thinking, field: { key: "thinking", value: level, line: 0 } }, ...usable]
 		: usable;
@@ -107,7 +111,8 @@ function usableOverrideFields(
 
 /** Appends the fields `above` to the fields `below`, dropping each lower field that an upper one replaces. */
 function overlay(below: MatchedField[], above: MatchedField[]): MatchedField[] {
-	const keysOf = ({ row }: MatchedField): string[] => [...(row?.keys ?? []), ...(row?.synonyms ?? [])].map(fieldKey);
+	const keysOf = ({ row }: MatchedField): string[] =>
+		[...(row?.keys ?? []), ...(row?.synonyms ?? [])].map(normalizeFieldKey);
 	const isEmpty = (value: unknown): boolean =>
 		(Array.isArray(value) || isRecord(value)) && Object.keys(value).length === 0;
 	const replaced = above.filter(({ row, field }) => !row?.isAdditive || isEmpty(field.value)).flatMap(keysOf);
@@ -141,7 +146,8 @@ function enforceUserLimits(agent: Agent, ceiling: Agent, path: string): Agent {
 	const fields = (some: (keyof Agent)[]): string[] => [
 		...new Set(some.map((property) => FIELD_NAME_BY_PROPERTY[property] ?? property)),
 	];
-	const isAmong = (some: (keyof Agent)[], key: string): boolean => fields(some).map(fieldKey).includes(fieldKey(key));
+	const isAmong = (some: (keyof Agent)[], key: string): boolean =>
+		fields(some).map(normalizeFieldKey).includes(normalizeFieldKey(key));
 	// If the user and the project both set a list, both lists apply. If both set a single value, only the user's does.
 	const overruled = changed.filter((property) => typeof narrowed[property] !== "object");
 	return {
@@ -155,14 +161,14 @@ function enforceUserLimits(agent: Agent, ceiling: Agent, path: string): Agent {
 }
 
 /** Returns one consent request for each project file that makes the agent run a command. */
-function consentRequestsOf(agent: Agent, matchedFields: MatchedField[], known: KnownTools): Consent[] {
+function consentRequestsOf(agent: Agent, matchedFields: MatchedField[], known: KnownTools): ConsentRequest[] {
 	const inEffect = describeCommandsForConsent(agent);
 	if (inEffect.length === 0) return [];
 	const ofProject = matchedFields.filter(({ origin }) => origin.scope === "project");
 	return [...Map.groupBy(ofProject, ({ origin }) => origin.path)].flatMap(([path, own]) => {
 		// `disallowedTools` is skipped: without the other files' fields it might leave the agent no tool, which throws.
 		const alone = buildAgent(
-			plainAgent(agent.name, agent.source),
+			agentWithDefaults(agent.name, agent.source),
 			own.filter(({ row }) => !row?.keys.includes("disallowedTools")),
 			known,
 		);
@@ -172,4 +178,4 @@ function consentRequestsOf(agent: Agent, matchedFields: MatchedField[], known: K
 }
 
 const emptyPiAgentLike = ({ name, source }: Agent): Agent =>
-	plainAgent(name, { ...source, dialect: "pi", bundle: undefined });
+	agentWithDefaults(name, { ...source, dialect: "pi", bundle: undefined });

@@ -6,59 +6,62 @@ import { existsSync, mkdirSync, readFileSync, statSync } from "node:fs";
 import { dirname } from "node:path";
 import { type MemberNode, type ObjectNode, parse, type ValueNode } from "@humanwhocodes/momoa";
 import { withFileLock } from "../../util/file-lock.ts";
-import { replaceFile, writing } from "../../util/files.ts";
+import { explainWriteErrors, writeFileAtomically } from "../../util/files.ts";
 import { realPath } from "../../util/paths.ts";
-import { errorMessage, nameKey } from "../../util/text.ts";
-import { fieldKey } from "../fields/spelling.ts";
-import { decodeText, stripCodeFence } from "../formats/decode.ts";
-import { isEmptySettingsText, parseSettings } from "../formats/settings-file.ts";
+import { errorMessage, normalizeAgentName } from "../../util/text.ts";
+import { normalizeFieldKey } from "../fields/spelling.ts";
+import { decodeConfigFile, stripCodeFence } from "../formats/decode.ts";
+import { isEmptySettingsText, parseJsonSettings } from "../formats/settings-file.ts";
 import { parseOnOffOverride } from "./overrides.ts";
 
 /** An edit to an agent's override: set its model, or disable or enable it. A `null` model clears the model override. */
-export type Change = { key: "model"; value: string | null } | { key: "disabled"; value: boolean };
+export type AgentOverrideEdit = { key: "model"; value: string | null } | { key: "disabled"; value: boolean };
 
 const SPELLINGS = { model: ["model", "models"], disabled: ["disabled", "disable", "enabled"] };
 
 /** Whether an override already has the field that an edit sets, under any of the field's spellings. */
-export const setsField = (values: Record<string, unknown>, { key }: Change): boolean =>
-	Object.keys(values).some((written) => SPELLINGS[key].includes(fieldKey(written)));
+export const overrideHasField = (values: Record<string, unknown>, { key }: AgentOverrideEdit): boolean =>
+	Object.keys(values).some((written) => SPELLINGS[key].includes(normalizeFieldKey(written)));
 
 /**
  * Applies an edit to a `subagent-isolation.json` on disk, under a file lock, and creates the file if it is missing.
  * @param names All names of the agent. If the agent has no override yet, one is added under the first name.
  */
-export async function changeOverrides(file: string, names: string[], edit: Change): Promise<void> {
+export async function editOverridesFile(file: string, names: string[], edit: AgentOverrideEdit): Promise<void> {
 	// The file may be a symlink into the user's dotfiles, so the symlink's target is the file to replace.
 	const path = realPath(file);
-	writing(file, () => mkdirSync(dirname(path), { recursive: true }));
+	explainWriteErrors(file, () => mkdirSync(dirname(path), { recursive: true }));
 	await withFileLock(path, () => {
 		const bytes = existsSync(path) ? readFileSync(path) : Buffer.alloc(0);
 		let text: string;
 		try {
-			text = withChange(stripCodeFence(decodeText(bytes)), names, edit);
+			text = editOverridesText(stripCodeFence(decodeConfigFile(bytes)), names, edit);
 		} catch (error) {
 			throw new Error(`${file} was not changed: ${errorMessage(error)}. Fix it, and try again.`, { cause: error });
 		}
 		const saved = bytes.includes("\r") ? text.replaceAll("\n", "\r\n") : text;
-		writing(file, () => replaceFile(path, saved, statSync(path, { throwIfNoEntry: false })?.mode));
+		explainWriteErrors(file, () => writeFileAtomically(path, saved, statSync(path, { throwIfNoEntry: false })?.mode));
 	});
 }
 
 /** Returns the text of a `subagent-isolation.json` with the edit applied to every override under one of `names`. */
-export function withChange(written: string, names: string[], edit: Change): string {
+export function editOverridesText(written: string, names: string[], edit: AgentOverrideEdit): string {
 	const text = isEmptySettingsText(written) ? `${written.trimEnd()}\n{}\n`.trimStart() : written;
-	parseSettings(text);
+	parseJsonSettings(text);
 	const table = parse(text, { mode: "json5" }).body as ObjectNode;
-	const entries = table.members.filter((member) => names.map(nameKey).includes(nameKey(keyOf(member))));
+	const entries = table.members.filter((member) =>
+		names.map(normalizeAgentName).includes(normalizeAgentName(keyOf(member))),
+	);
 	if (entries.length === 0) return insertMember(text, table, `${JSON.stringify(names[0])}: { ${fieldText(edit)} }`);
 	// Edit the last override first, so that the parsed text offsets of the earlier ones stay valid.
 	return entries.reduceRight((edited, { value }) => editOverride(edited, value, edit), text);
 }
 
-function editOverride(text: string, entry: ValueNode, edit: Change): string {
+function editOverride(text: string, entry: ValueNode, edit: AgentOverrideEdit): string {
 	if (entry.type === "Object") {
-		const fields = entry.members.filter((member) => SPELLINGS[edit.key].includes(fieldKey(keyOf(member))));
-		const valueFor = (field: MemberNode): unknown => (fieldKey(keyOf(field)) === "enabled" ? !edit.value : edit.value);
+		const fields = entry.members.filter((member) => SPELLINGS[edit.key].includes(normalizeFieldKey(keyOf(member))));
+		const valueFor = (field: MemberNode): unknown =>
+			normalizeFieldKey(keyOf(field)) === "enabled" ? !edit.value : edit.value;
 		return fields.length === 0
 			? insertMember(text, entry, fieldText(edit))
 			: fields.reduceRight((edited, field) => replaceNode(edited, field.value, JSON.stringify(valueFor(field))), text);
@@ -88,6 +91,6 @@ function insertMember(text: string, { loc, members: [first] }: ObjectNode, membe
 }
 
 const keyOf = ({ name }: MemberNode): string => (name.type === "String" ? name.value : name.name);
-const fieldText = ({ key, value }: Change): string => `"${key}": ${JSON.stringify(value)}`;
+const fieldText = ({ key, value }: AgentOverrideEdit): string => `"${key}": ${JSON.stringify(value)}`;
 const replaceNode = (text: string, { loc }: ValueNode, value: string): string =>
 	text.slice(0, loc.start.offset) + value + text.slice(loc.end.offset);

@@ -2,10 +2,10 @@
  * Describes the commands that an agent's file runs automatically, for the user's consent. A stored consent is a hash of
  * these strings, so changing their wording invalidates it.
  */
-import type { Hook } from "../../domain/grant.ts";
+import type { AgentHook } from "../../domain/grant.ts";
 import type { Agent } from "../agent.ts";
 
-export const describeExtension = (path: string): string => `extension: ${path}`;
+export const describeExtensionForConsent = (path: string): string => `extension: ${path}`;
 
 export function describeCommandsForConsent(agent: Agent): string[] {
 	return [
@@ -14,11 +14,11 @@ export function describeCommandsForConsent(agent: Agent): string[] {
 		...(agent.setup ? [`setup: ${agent.setup}`] : []),
 		...agent.hooks.map(describeHook),
 		...Object.entries(agent.mcpServers).map(([name, config]) => `MCP server ${name}: ${JSON.stringify(config)}`),
-		...agent.extensionPaths.map(describeExtension),
+		...agent.extensionPaths.map(describeExtensionForConsent),
 	];
 }
 
-function describeHook({ event, matcher, command, args, isPowerShell }: Hook): string {
+function describeHook({ event, matcher, command, args, isPowerShell }: AgentHook): string {
 	const how = args ? " without a shell" : isPowerShell ? " in PowerShell" : "";
 	return `${event} hook${matcher && ` on ${matcher}`}${how}: ${args ? JSON.stringify([command, ...args]) : command}`;
 }

@@ -1,7 +1,7 @@
 /** Translates the tool names of Copilot, Gemini CLI and other pi extensions, whichever folder the agent file is in. */
 import type { KnownTools } from "../../domain/job.ts";
 import { mcpToolName } from "../../domain/tool-kinds.ts";
-import { fieldKey } from "../fields/spelling.ts";
+import { normalizeFieldKey } from "../fields/spelling.ts";
 
 /**
  * Pairs of pi tools and the foreign tool names that translate to them. A foreign tool that can do less than pi's
@@ -44,7 +44,7 @@ const TOOL_SET = /^(execute|read|search|edit|vscode|web|agent|browser|notebook|n
 
 const PI_TOOLS_BY_FOREIGN_NAME = new Map(
 	FOREIGN_TOOL_NAMES.flatMap(([tools, names]) =>
-		names.split(/\s+/).map((name): [string, string[]] => [fieldKey(name), tools.split(" ").filter(Boolean)]),
+		names.split(/\s+/).map((name): [string, string[]] => [normalizeFieldKey(name), tools.split(" ").filter(Boolean)]),
 	),
 );
 
@@ -65,7 +65,9 @@ export function translateForeignToolName(written: string, known: KnownTools): st
 	const [, server, tool] = /^mcp_([^_]+)(?:_(.+))?$/.exec(written) ?? [];
 	if (server !== undefined) return [server === "*" ? "mcp__*" : mcpToolName(server, tool ?? "*")];
 
-	const tools = PI_TOOLS_BY_FOREIGN_NAME.get(fieldKey(group === undefined ? written : member === "*" ? group : member));
+	const tools = PI_TOOLS_BY_FOREIGN_NAME.get(
+		normalizeFieldKey(group === undefined ? written : member === "*" ? group : member),
+	);
 	const available = tools?.filter((name) => !name.startsWith("web_") || known.names.includes(name));
 	return available ?? (group === undefined ? undefined : []);
 }

@@ -2,10 +2,10 @@
  * Restricts an agent to the limits of another definition: those of a skill, or those that the user set and that a
  * project's override must not loosen.
  */
-import { commonNetwork, stricterSandbox } from "../../domain/sandbox.ts";
-import { commonTools } from "../../domain/tool-patterns.ts";
-import { type Agent, CAPS } from "../agent.ts";
-import { fieldKey } from "../fields/spelling.ts";
+import { intersectNetworkAccess, stricterSandboxMode } from "../../domain/sandbox.ts";
+import { intersectToolLists } from "../../domain/tool-patterns.ts";
+import { type Agent, NUMERIC_LIMIT_KEYS } from "../agent.ts";
+import { normalizeFieldKey } from "../fields/spelling.ts";
 import { lowerNumericLimit, stricterPermissionMode } from "../reading/draft.ts";
 
 /** Whether an agent has a tool list, denied tools, permission rules, hooks or a restricted set of extensions. */
@@ -22,7 +22,7 @@ export function narrowAgentPermissions(agent: Agent, ceiling: Agent): Agent {
 		ceiling.extensionPaths.length > 0 || ceiling.extensionChoices.some(({ only }) => only?.length);
 	const narrowed: Agent = {
 		...agent,
-		tools: commonTools(agent.tools, ceiling.tools),
+		tools: intersectToolLists(agent.tools, ceiling.tools),
 		deniedTools: union(agent.deniedTools, ceiling.deniedTools),
 		ruleSets: union(agent.ruleSets, ceiling.ruleSets),
 		hooks: union(agent.hooks, ceiling.hooks),
@@ -40,15 +40,16 @@ export function narrowAgentPermissions(agent: Agent, ceiling: Agent): Agent {
 			? (agent.skills?.filter((skill) => ceiling.skills?.includes(skill)) ?? ceiling.skills)
 			: agent.skills,
 		contextFiles: agent.contextFiles && (ceiling.contextFiles === true ? agent.contextFiles : ceiling.contextFiles),
-		memory: ceiling.origins.some(({ key }) => fieldKey(key) === "memory") ? ceiling.memory : agent.memory,
+		memory: ceiling.origins.some(({ key }) => normalizeFieldKey(key) === "memory") ? ceiling.memory : agent.memory,
 		check: ceiling.check ?? agent.check,
-		sandbox: stricterSandbox(agent.sandbox, ceiling.sandbox),
+		sandbox: stricterSandboxMode(agent.sandbox, ceiling.sandbox),
 		isSandboxOptional: ceiling.sandbox ? ceiling.isSandboxOptional && agent.isSandboxOptional : agent.isSandboxOptional,
-		network: ceiling.sandbox && agent.network ? commonNetwork(agent.network, ceiling.network ?? []) : agent.network,
+		network:
+			ceiling.sandbox && agent.network ? intersectNetworkAccess(agent.network, ceiling.network ?? []) : agent.network,
 		runOn: ceiling.runOn ?? agent.runOn,
 		...(ceiling.insistsOnModel && { insistsOnModel: true, models: ceiling.models }),
 	};
-	for (const cap of CAPS) lowerNumericLimit(narrowed, cap, ceiling[cap]);
+	for (const cap of NUMERIC_LIMIT_KEYS) lowerNumericLimit(narrowed, cap, ceiling[cap]);
 	return narrowed;
 }
 

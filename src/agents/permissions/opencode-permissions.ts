@@ -3,13 +3,13 @@
  * three become one rule set, in which the last matching rule decides.
  */
 import { z } from "zod";
-import { EFFECTS, type Effect, OUTSIDE, type Rule } from "../../domain/grant.ts";
+import { ANY_TOOL_OUTSIDE_CWD, type PermissionRule, RULE_EFFECTS, type RuleEffect } from "../../domain/grant.ts";
 import type { KnownTools } from "../../domain/job.ts";
-import { CORE_TOOLS, EDIT_TOOLS, MCP_RESOURCE_TOOLS, mcpPrefix, SHELL_TOOLS } from "../../domain/tool-kinds.ts";
+import { CORE_TOOLS, EDIT_TOOLS, MCP_RESOURCE_TOOLS, mcpToolPrefix, SHELL_TOOLS } from "../../domain/tool-kinds.ts";
 import { isRecord, matchesWildcard } from "../../util/text.ts";
-import { FileError } from "../agent.ts";
-import { Fields, type ParsedField, validateField } from "../fields/fields.ts";
-import { booleanSchema, enumSchemaOf, text } from "../fields/schemas.ts";
+import { AgentFileError } from "../agent.ts";
+import { FieldReader, type ParsedField, validateField } from "../fields/fields.ts";
+import { booleanSchema, enumSchemaOf, textSchema } from "../fields/schemas.ts";
 import type { AgentDraft } from "../reading/draft.ts";
 import { translateToolName } from "./tool-names.ts";
 
@@ -18,15 +18,15 @@ const CANDIDATE_TOOLS = [...CORE_TOOLS.filter((tool) => tool !== "powershell"), 
 const WITHOUT_PI_EQUIVALENT =
 	/^(webfetch|websearch|codesearch|todo(read|write)|skill|lsp|question|doom_loop|plan_(enter|exit)|patch|apply_patch)$/i;
 
-const effectSchema: z.ZodType<Effect> = enumSchemaOf(EFFECTS, { true: "allow", false: "deny" });
+const effectSchema: z.ZodType<RuleEffect> = enumSchemaOf(RULE_EFFECTS, { true: "allow", false: "deny" });
 const listedRuleSchema = z.object({
-	action: text.optional(),
+	action: textSchema.optional(),
 	effect: effectSchema.optional(),
-	resource: text.optional(),
+	resource: textSchema.optional(),
 });
 
 export function readOpenCodeToolSwitches(draft: AgentDraft, field: ParsedField): void {
-	for (const tool of Fields.within(field).unread()) {
+	for (const tool of FieldReader.within(field).unread()) {
 		const isOn = validateField(tool, booleanSchema);
 		// A tool that is switched off by its exact name stays off, even if a later, broader rule in the file allows it.
 		addRule(draft, tool.key, isOn ? "allow" : "deny", "*", isOn || tool.key.includes("*") ? "rules" : "last");
@@ -36,14 +36,14 @@ export function readOpenCodeToolSwitches(draft: AgentDraft, field: ParsedField):
 export function readOpenCodePermissions(draft: AgentDraft, field: ParsedField): void {
 	if (Array.isArray(field.value)) {
 		for (const item of field.value) {
-			const { action, effect, resource } = Fields.within(field, item).parse(listedRuleSchema);
+			const { action, effect, resource } = FieldReader.within(field, item).parse(listedRuleSchema);
 			if (!action || !effect)
-				throw new FileError(field.line, `each of "${field.key}" needs an "action" and an "effect"`);
+				throw new AgentFileError(field.line, `each of "${field.key}" needs an "action" and an "effect"`);
 			addRule(draft, action, effect, resource);
 		}
 	} else if (isRecord(field.value)) {
-		for (const tool of Fields.within(field).unread()) {
-			const resources = isRecord(tool.value) ? Fields.within(tool).unread() : [{ ...tool, key: "*" }];
+		for (const tool of FieldReader.within(field).unread()) {
+			const resources = isRecord(tool.value) ? FieldReader.within(tool).unread() : [{ ...tool, key: "*" }];
 			for (const { key, ...rest } of resources)
 				addRule(draft, tool.key, validateField({ ...rest, key: key === "*" ? tool.key : key }, effectSchema), key);
 		}
@@ -55,7 +55,7 @@ export function readOpenCodePermissions(draft: AgentDraft, field: ParsedField): 
 function addRule(
 	draft: AgentDraft,
 	key: string,
-	effect: Effect,
+	effect: RuleEffect,
 	resource = "*",
 	group: "rules" | "last" = "rules",
 ): void {
@@ -70,19 +70,20 @@ function addRule(
 	ofOrigin[group].push(...tools.flatMap((tool) => toRule(tool, effect, resource) ?? []));
 }
 
-function toRule(tool: string, effect: Effect, resource: string): Rule | undefined {
+function toRule(tool: string, effect: RuleEffect, resource: string): PermissionRule | undefined {
 	if (/^(\*+|\*\*\/\*+)$/.test(resource)) return { tool, effect };
 	if (SHELL_TOOLS.includes(tool) || tool === "subagent")
 		return { tool, effect, pattern: effect === "allow" ? resource : resource.replaceAll("?", "*") };
 	// In OpenCode's path patterns `*` also matches slashes, so it becomes the glob `**`.
-	if (tool === OUTSIDE || CORE_TOOLS.includes(tool)) return { tool, effect, pattern: resource.replace(/\*+/g, "**") };
+	if (tool === ANY_TOOL_OUTSIDE_CWD || CORE_TOOLS.includes(tool))
+		return { tool, effect, pattern: resource.replace(/\*+/g, "**") };
 	// The remaining tools have no argument to match a pattern against, so a `deny` or `ask` applies to all their calls.
 	return effect === "allow" ? undefined : { tool, effect };
 }
 
 function toolsNamed(key: string, known: KnownTools): string[] {
 	if (key === "*") return ["*"];
-	if (key === "external_directory") return [OUTSIDE];
+	if (key === "external_directory") return [ANY_TOOL_OUTSIDE_CWD];
 	const tool = translateToolName(key, known);
 	if (tool === "edit") return [...EDIT_TOOLS];
 	if (tool === "bash") return [...SHELL_TOOLS];
@@ -90,7 +91,9 @@ function toolsNamed(key: string, known: KnownTools): string[] {
 	if (WITHOUT_PI_EQUIVALENT.test(key)) return [];
 	// OpenCode names an MCP tool `<server>_<tool>`. Any underscore could be the separator, so every split is returned.
 	const name = key.replaceAll("-", "_");
-	const splits = [...name.matchAll(/_/g)].map(({ index }) => mcpPrefix(name.slice(0, index)) + name.slice(index + 1));
+	const splits = [...name.matchAll(/_/g)].map(
+		({ index }) => mcpToolPrefix(name.slice(0, index)) + name.slice(index + 1),
+	);
 	return [key, ...(name.endsWith("*") ? [`mcp__${name}`] : []), ...splits];
 }
 
@@ -102,13 +105,13 @@ export function finalizeOpenCodePermissions(draft: AgentDraft): void {
 		const last = own.findLastIndex((rule) => rule.pattern === undefined);
 		return own[last]?.effect === "deny" && own.slice(last).every((rule) => rule.effect === "deny");
 	};
-	const outside = rules.findLast((rule) => rule.tool === OUTSIDE && rule.pattern === undefined);
+	const outside = rules.findLast((rule) => rule.tool === ANY_TOOL_OUTSIDE_CWD && rule.pattern === undefined);
 	if (outside?.effect === "deny" && !isAlwaysDenied("bash")) {
-		rules.push(...SHELL_TOOLS.map((tool): Rule => ({ tool, effect: "deny" })));
+		rules.push(...SHELL_TOOLS.map((tool): PermissionRule => ({ tool, effect: "deny" })));
 		draft.unhonoured.push("external_directory: commands cannot be kept inside a directory, so bash is withheld");
 	}
 
-	const named = rules.map((rule) => rule.tool).filter((tool) => tool !== "*" && tool !== OUTSIDE);
+	const named = rules.map((rule) => rule.tool).filter((tool) => tool !== "*" && tool !== ANY_TOOL_OUTSIDE_CWD);
 	const candidates = [...new Set([...CANDIDATE_TOOLS, ...named])];
 	if (rules.findLast((rule) => rule.tool === "*" && !rule.pattern)?.effect === "deny") {
 		draft.tools ??= candidates.filter((tool) => tool !== "powershell" && !isAlwaysDenied(tool));

@@ -2,13 +2,13 @@
  * Reads the `tools` and `disallowedTools` fields, whose tool names may come from any dialect. A limit that pi cannot
  * enforce removes the tool, so that the agent never gets more than its file grants.
  */
-import type { Rule } from "../../domain/grant.ts";
+import type { PermissionRule } from "../../domain/grant.ts";
 import { CORE_TOOLS, EDIT_TOOLS, SHELL_TOOLS } from "../../domain/tool-kinds.ts";
 import { matchesWildcard } from "../../util/text.ts";
-import { FileError, isCopilotAgentFile } from "../agent.ts";
+import { AgentFileError, isCopilotAgentFile } from "../agent.ts";
 import { isBlankValue, type ParsedField, validateField } from "../fields/fields.ts";
-import { nearest } from "../fields/nearest.ts";
-import { list, text } from "../fields/schemas.ts";
+import { findClosestSpelling } from "../fields/nearest.ts";
+import { stringListSchema, textSchema } from "../fields/schemas.ts";
 import { isExtensionPath, unquote } from "../fields/spelling.ts";
 import { type AgentDraft, addExtensionPaths, rulesAllowingOnly } from "../reading/draft.ts";
 import { isToolOfOtherExtension, translateForeignToolName } from "./foreign-tools.ts";
@@ -25,7 +25,7 @@ interface ListedTool {
 }
 
 export function readAllowedTools(draft: AgentDraft, field: ParsedField): void {
-	const fail = (why: string): FileError => new FileError(field.line, why);
+	const fail = (why: string): AgentFileError => new AgentFileError(field.line, why);
 	if (isBlankValue(field.value))
 		throw fail(`"${field.key}" is blank; list tools, write [] for none, or remove it for pi's defaults`);
 	const written = splitNames(field);
@@ -76,7 +76,7 @@ function grantListedTools(draft: AgentDraft, items: ListedTool[]): string[] {
 }
 
 export function readDeniedTools(draft: AgentDraft, field: ParsedField): void {
-	const bans: Rule[] = [];
+	const bans: PermissionRule[] = [];
 	for (const { tool, scope, written } of translateToolList(draft, splitNames(field), field.line, "denied")) {
 		const rules = scope === undefined ? undefined : rulesOfScopedToolBan(tool, scope);
 		if (rules) bans.push(...rules);
@@ -103,7 +103,7 @@ function translateToolList(
 		!names.some((name) => /[A-Z/]/.test(name) && isForeign(name));
 	return names.flatMap((written): ListedTool[] => {
 		const { name, scope } = splitToolScope(written);
-		if (/[()]/.test(name)) throw new FileError(line, `the brackets in "${written}" do not match`);
+		if (/[()]/.test(name)) throw new AgentFileError(line, `the brackets in "${written}" do not match`);
 		const tools = toolsNamed(draft, name) ?? (isForPi ? [checkUnknownTool(draft, name, line, listKind)] : []);
 		if (tools.length > 0) return tools.map((tool) => ({ written, tool, scope }));
 		// The tool may exist although this host cannot see it, so a denied name is still passed to the child.
@@ -132,13 +132,13 @@ function checkUnknownTool(draft: AgentDraft, name: string, line: number, listKin
 	const { known } = draft.reading;
 	const candidates = [...PI_TOOL_NAMES, ...known.names];
 	if (name.includes("*") && candidates.some((other) => matchesWildcard(name, other))) return name;
-	const meant = nearest(name, candidates, 2);
+	const meant = findClosestSpelling(name, candidates, 2);
 	// The unknown tool may belong to an extension that only this agent loads.
 	const mayBeFromOwnExtension = draft.extensionPaths.length > 0 && (listKind === "allowed" || !meant);
 	if (!mayBeFromOwnExtension && (meant || known.complete)) {
 		const advice = meant ? `did you mean "${meant}"?` : `pi's own are ${CORE_TOOLS.join(", ")}.`;
 		const orCommand = listKind === "denied" ? ` A ban on a command is written Bash(${name}:*).` : "";
-		throw new FileError(line, `there is no tool "${name}"; ${advice}${orCommand}`);
+		throw new AgentFileError(line, `there is no tool "${name}"; ${advice}${orCommand}`);
 	}
 	if (listKind === "allowed") draft.unverifiedTools.push(name);
 	return name;
@@ -146,7 +146,9 @@ function checkUnknownTool(draft: AgentDraft, name: string, line: number, listKin
 
 /** Splits a list of tool names at commas and spaces, except inside parentheses as in `Bash(git log:*)`. */
 function splitNames(field: ParsedField): string[] {
-	const written = Array.isArray(field.value) ? validateField(field, list).join(",") : validateField(field, text);
+	const written = Array.isArray(field.value)
+		? validateField(field, stringListSchema).join(",")
+		: validateField(field, textSchema);
 	const plain = written.replaceAll("（", "(").replaceAll("）", ")").replace(/\s+/g, " ").replaceAll(" (", "(");
 	return (plain.match(/(?:\((?:[^()]|\([^()]*\))*\)|[^\s,，、;|])+/g) ?? []).map(unquote);
 }

@@ -2,25 +2,27 @@
 
 import type { KnownTools } from "../../domain/job.ts";
 import {
-	CLAUDE_NAMES,
+	CLAUDE_TOOL_NAMES,
 	CORE_TOOLS,
 	DELEGATION_TOOLS,
 	MCP_RESOURCE_TOOLS,
+	META_TOOLS,
 	mcpToolName,
-	ROUTING_TOOLS,
 } from "../../domain/tool-kinds.ts";
-import { fieldKey } from "../fields/spelling.ts";
+import { normalizeFieldKey } from "../fields/spelling.ts";
 
 export const PI_TOOL_NAMES: readonly string[] = [
 	...CORE_TOOLS,
-	...ROUTING_TOOLS,
+	...META_TOOLS,
 	...DELEGATION_TOOLS,
 	...MCP_RESOURCE_TOOLS,
 ];
 
 const ALIASES = new Map<string, string>([
-	...PI_TOOL_NAMES.map((name) => [fieldKey(name), name] as const),
-	...Object.entries(CLAUDE_NAMES).flatMap(([name, others]) => others.map((other) => [fieldKey(other), name] as const)),
+	...PI_TOOL_NAMES.map((name) => [normalizeFieldKey(name), name] as const),
+	...Object.entries(CLAUDE_TOOL_NAMES).flatMap(([name, others]) =>
+		others.map((other) => [normalizeFieldKey(other), name] as const),
+	),
 	["shell", "bash"],
 	["list", "ls"],
 	["listmcpresourcestool", "list_mcp_resources"],
@@ -34,8 +36,8 @@ const ALIASES = new Map<string, string>([
 export function translateToolName(written: string, known: KnownTools): string | undefined {
 	const mcp = /^mcp__(.+?)(?:__(.*))?$/i.exec(written);
 	if (mcp?.[1]) return mcp[1] === "*" ? "mcp__*" : mcpToolName(mcp[1], mcp[2] || "*");
-	const key = fieldKey(written);
-	return ALIASES.get(key) ?? known.names.find((name) => fieldKey(name) === key);
+	const key = normalizeFieldKey(written);
+	return ALIASES.get(key) ?? known.names.find((name) => normalizeFieldKey(name) === key);
 }
 
 /**

@@ -1,5 +1,5 @@
 /** Parses Claude Code's `Tool(scope)` syntax, as in `Bash(git push:*)` and `Read(.env)`, into permission rules. */
-import type { Rule } from "../../domain/grant.ts";
+import type { PermissionRule } from "../../domain/grant.ts";
 import { EDIT_TOOLS, READ_TOOLS, SHELL_TOOLS } from "../../domain/tool-kinds.ts";
 
 export function splitToolScope(written: string): { name: string; scope?: string } {
@@ -29,7 +29,7 @@ export function patternsOfToolScope(tool: string, scope: string): string[] | und
  * Converts one scoped item of `disallowedTools`, such as `Read(.env)`, to rules. The rules also cover the other tools
  * that could do the same thing. Returns undefined if pi cannot enforce the scope.
  */
-export function rulesOfScopedToolBan(tool: string, scope: string): Rule[] | undefined {
+export function rulesOfScopedToolBan(tool: string, scope: string): PermissionRule[] | undefined {
 	const isPath = tool === "read" || EDIT_TOOLS.includes(tool);
 	const isException = isPath && scope.startsWith("!");
 	// In a ban, a single-folder pattern such as `secrets/**` matches a folder of that name at any depth.
@@ -44,7 +44,7 @@ export function rulesOfScopedToolBan(tool: string, scope: string): Rule[] | unde
 	}[tool];
 	return patternsOfToolScope(tool, meant)?.flatMap((pattern) =>
 		(isException && tool === "read" ? READ_TOOLS : (covered ?? [tool])).map(
-			(name): Rule => ({ tool: name, pattern, effect: isException ? "allow" : "deny" }),
+			(name): PermissionRule => ({ tool: name, pattern, effect: isException ? "allow" : "deny" }),
 		),
 	);
 }

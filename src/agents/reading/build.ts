@@ -1,11 +1,11 @@
 /** Builds an `Agent` from parsed fields, by running each field through its row in the dialect's field table. */
 import { type KnownTools, NO_KNOWN_TOOLS } from "../../domain/job.ts";
 import { DELEGATION_TOOLS, SEARCH_TOOLS } from "../../domain/tool-kinds.ts";
-import { bansTool } from "../../domain/tool-patterns.ts";
-import { type Agent, FileError } from "../agent.ts";
-import { TABLES } from "../dialects/dialects.ts";
+import { patternBansTool } from "../../domain/tool-patterns.ts";
+import { type Agent, AgentFileError } from "../agent.ts";
+import { FIELD_TABLES_BY_DIALECT } from "../dialects/dialects.ts";
 import type { FieldTableRow } from "../dialects/table.ts";
-import { type Fields, isBlankValue, type ParsedField } from "../fields/fields.ts";
+import { type FieldReader, isBlankValue, type ParsedField } from "../fields/fields.ts";
 import { grantMcpServerTools } from "../fields/mcp-servers.ts";
 import { finalizeOpenCodePermissions } from "../permissions/opencode-permissions.ts";
 import { type AgentDraft, type FieldOrigin, mayFieldRunCommands, NO_PLUGIN_COMMANDS_MESSAGE } from "./draft.ts";
@@ -19,7 +19,7 @@ export interface MatchedField {
 }
 
 /** Pairs each field with the table row that has its key. The result is in row order, with unknown fields last. */
-export function settingsIn(fields: Fields, rows: FieldTableRow[], origin: FieldOrigin): MatchedField[] {
+export function matchFieldsToRows(fields: FieldReader, rows: FieldTableRow[], origin: FieldOrigin): MatchedField[] {
 	const known = rows.flatMap((row) =>
 		withPathInErrors(origin, () => fields.take([...row.keys, ...row.synonyms], row.treatment === "honoured")).map(
 			(field): MatchedField => ({ origin, field, row }),
@@ -32,7 +32,7 @@ export function settingsIn(fields: Fields, rows: FieldTableRow[], origin: FieldO
  * Reads only the fields that can disable an agent, so that the rest of a disabled agent's file need not be valid.
  * Returns the file that disables the agent (`offIn`), and whether it is an OpenCode primary agent (`isPrimary`).
  */
-export function whyOff(
+export function whyAgentIsDisabled(
 	defaults: Agent,
 	matchedFields: MatchedField[],
 ): Pick<AgentDraft["reading"], "offIn" | "isPrimary"> {
@@ -44,7 +44,7 @@ export function whyOff(
 export function buildAgent(defaults: Agent, matchedFields: MatchedField[], known: KnownTools): Agent {
 	const draft = readFields(defaults, matchedFields, known);
 	const { dialect } = draft.source;
-	TABLES[dialect].applyDefaults?.(draft);
+	FIELD_TABLES_BY_DIALECT[dialect].applyDefaults?.(draft);
 	finalizeOpenCodePermissions(draft);
 	grantMcpServerTools(draft);
 	// In every dialect but pi and Codex, an agent has the search tools by default.
@@ -88,7 +88,7 @@ function readField(draft: AgentDraft, { origin, field, row }: MatchedField): voi
 		row.read(draft, field);
 		if (row.treatment !== "harmless") draft.origins.push({ key: field.key, path: origin.path });
 	} catch (error) {
-		if (!row.isLenient || !(error instanceof FileError)) throw error;
+		if (!row.isLenient || !(error instanceof AgentFileError)) throw error;
 		draft.unhonoured.push(error.message);
 	}
 }
@@ -98,7 +98,7 @@ function withPathInErrors<T>({ path }: FieldOrigin, read: () => T): T {
 	try {
 		return read();
 	} catch (error) {
-		if (error instanceof FileError) error.path ??= path;
+		if (error instanceof AgentFileError) error.path ??= path;
 		throw error;
 	}
 }
@@ -106,14 +106,14 @@ function withPathInErrors<T>({ path }: FieldOrigin, read: () => T): T {
 /** Removes denied tools from the agent's tool lists, and decides whether the agent may delegate. */
 function finalizeTools(draft: AgentDraft): void {
 	const { delegation, toolsLine = 1 } = draft.reading;
-	const isNotDenied = (tool: string): boolean => !draft.deniedTools.some((denied) => bansTool(denied, tool));
+	const isNotDenied = (tool: string): boolean => !draft.deniedTools.some((denied) => patternBansTool(denied, tool));
 	draft.canDelegate = (delegation ?? (draft.isCoordinator || !draft.tools)) && isNotDenied("subagent");
 	draft.isCoordinator &&= draft.canDelegate;
 	const remaining = draft.tools?.filter(isNotDenied);
 	const isOneFile = draft.origins.every(({ path }) => path === draft.source.path);
 	if (draft.tools?.length && !remaining?.length && isOneFile && draft.source.dialect !== "opencode") {
 		const why = draft.unhonoured.filter((text) => text.includes("withheld")).join("; ") || "write [] for none";
-		throw new FileError(toolsLine, `every tool that it lists is also disallowed; ${why}`);
+		throw new AgentFileError(toolsLine, `every tool that it lists is also disallowed; ${why}`);
 	}
 	// The delegation tools are left out of `tools`: each run gets them according to `canDelegate` and its depth.
 	draft.tools = remaining?.filter((tool) => !DELEGATION_TOOLS.includes(tool));

@@ -3,11 +3,11 @@
  * file a field can only tighten a restriction, so the order of the fields does not matter.
  */
 import { dirname } from "node:path";
-import { PERMISSION_MODES, type PermissionMode, type Rule } from "../../domain/grant.ts";
+import { PERMISSION_MODES, type PermissionMode, type PermissionRule } from "../../domain/grant.ts";
 import type { KnownTools } from "../../domain/job.ts";
 import { EDIT_TOOLS, SHELL_TOOLS } from "../../domain/tool-kinds.ts";
 import { resolveUserPath } from "../../util/paths.ts";
-import type { Agent, AgentSource, CAPS } from "../agent.ts";
+import type { Agent, AgentSource, NUMERIC_LIMIT_KEYS } from "../agent.ts";
 
 /** Where a group of an agent's fields comes from: the agent's own file, or one entry of a settings file. */
 export interface FieldOrigin {
@@ -33,7 +33,7 @@ export interface AgentDraft extends Agent {
 		/** The names of the MCP servers that the agent declares or refers to. */
 		servers: string[];
 		/** OpenCode-style permission rules, grouped by their file. A file's `last` rules go after its other `rules`. */
-		permissions: Map<FieldOrigin, { rules: Rule[]; last: Rule[] }>;
+		permissions: Map<FieldOrigin, { rules: PermissionRule[]; last: PermissionRule[] }>;
 		/** The path of the file that disables the agent, if one does. */
 		offIn?: string;
 		/** True for an OpenCode agent with `mode: primary`, which cannot be a subagent. */
@@ -49,7 +49,11 @@ export function tightenPermissionMode(draft: AgentDraft, mode: PermissionMode): 
 }
 
 /** Lowers one of an agent's numeric limits to `value`, unless it is lower already. Zero and undefined set no limit. */
-export function lowerNumericLimit(agent: Agent, cap: (typeof CAPS)[number], value: number | undefined): void {
+export function lowerNumericLimit(
+	agent: Agent,
+	cap: (typeof NUMERIC_LIMIT_KEYS)[number],
+	value: number | undefined,
+): void {
 	if (value) agent[cap] = Math.min(agent[cap] ?? value, value);
 }
 
@@ -68,9 +72,9 @@ export function limitDelegationTo(draft: AgentDraft, agents: string[]): void {
 }
 
 /** Returns rules that deny every call of `tool` except the calls that match one of `patterns`. */
-export const rulesAllowingOnly = (tool: string, patterns: string[]): Rule[] => [
+export const rulesAllowingOnly = (tool: string, patterns: string[]): PermissionRule[] => [
 	{ tool, effect: "deny" },
-	...patterns.map((pattern): Rule => ({ tool, pattern, effect: "allow" })),
+	...patterns.map((pattern): PermissionRule => ({ tool, pattern, effect: "allow" })),
 ];
 
 export function makeAgentReadOnly(draft: AgentDraft): void {

@@ -2,9 +2,9 @@
  * Detects typos in an agent file that would make a restriction go unnoticed, and so give the agent more permissions
  * than its author meant. Each check throws an `AgentFileError`.
  */
-import { FileError } from "../agent.ts";
-import { nearest } from "../fields/nearest.ts";
-import { fieldKey } from "../fields/spelling.ts";
+import { AgentFileError } from "../agent.ts";
+import { findClosestSpelling } from "../fields/nearest.ts";
+import { normalizeFieldKey } from "../fields/spelling.ts";
 
 export const RESTRICTING_FIELD_PATTERN: RegExp =
 	/^[ \t]*(tools|disallowed[_-]?tools|permission[_-]?mode|permissions?|sandbox|run[_-]?on):/im;
@@ -17,7 +17,7 @@ export function rejectMissingColon(text: string, line: number): void {
 			text,
 		)
 	)
-		throw new FileError(line, `"${text.slice(0, 40)}" needs a colon after its key`);
+		throw new AgentFileError(line, `"${text.slice(0, 40)}" needs a colon after its key`);
 }
 
 /**
@@ -31,19 +31,19 @@ export function rejectIndentedRestriction(key: string, line: number, valueLines:
 	const index = valueLines.findIndex(
 		(text, at) => at > Math.max(0, examplesEnd) && RESTRICTING_FIELD_PATTERN.test(text),
 	);
-	if (index !== -1) throw new FileError(line + index, `this field is indented under "${key}"; remove the indent`);
+	if (index !== -1) throw new AgentFileError(line + index, `this field is indented under "${key}"; remove the indent`);
 }
 
 /** Rejects an unknown key that resembles a restricting field. Ignoring `tols: read` would give the agent every tool. */
 export function rejectMisspeltRestriction(written: string, line: number): void {
-	const key = fieldKey(written);
+	const key = normalizeFieldKey(written);
 	const meant =
-		nearest(key, key === "readonly" ? [] : ["tools", "readonly", "sandbox", "network", "runOn"], 1) ??
-		RESTRICTING_KEYS.find((other) => key.length > 7 && nearest(key, [fieldKey(other)], 2));
+		findClosestSpelling(key, key === "readonly" ? [] : ["tools", "readonly", "sandbox", "network", "runOn"], 1) ??
+		RESTRICTING_KEYS.find((other) => key.length > 7 && findClosestSpelling(key, [normalizeFieldKey(other)], 2));
 	if (!meant) return;
-	if (fieldKey(meant) !== key && key !== "permissions")
-		throw new FileError(line, `there is no field "${written}"; did you mean "${meant}"?`);
-	throw new FileError(
+	if (normalizeFieldKey(meant) !== key && key !== "permissions")
+		throw new AgentFileError(line, `there is no field "${written}"; did you mean "${meant}"?`);
+	throw new AgentFileError(
 		line,
 		`"${written}" is a restriction that this folder's dialect does not have; move the file or remove the field`,
 	);

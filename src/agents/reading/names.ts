@@ -1,10 +1,10 @@
 /** Works out the names by which an agent can be called, from its path, its fields and its dialect's conventions. */
 import { posix } from "node:path";
-import { attempt } from "../../util/debug.ts";
+import { tryOrLog } from "../../util/debug.ts";
 import { oneLine } from "../../util/text.ts";
-import { type AgentFile, type Entry, isCopilotAgentFile } from "../agent.ts";
-import type { Fields } from "../fields/fields.ts";
-import { list, text } from "../fields/schemas.ts";
+import { type AgentFile, type CatalogEntry, isCopilotAgentFile } from "../agent.ts";
+import type { FieldReader } from "../fields/fields.ts";
+import { stringListSchema, textSchema } from "../fields/schemas.ts";
 
 /**
  * Matches a `name:` line, capturing its value and the start of an indented continuation line, if there is one. The
@@ -13,7 +13,7 @@ import { list, text } from "../fields/schemas.ts";
 const NAME_LINE = /name(?<=^[^\S\n]*["']?name)["']?[^\S\n]*[:：=](.*)(?:(?=(\n\s*[ \t]\S))|)/gim;
 const ALIAS_LINE = /^[^\S\n]*["']?(alias(es)?|package)["']?[^\S\n]*[:：]/im;
 
-export type AgentNames = Pick<Entry, "name" | "names" | "priorityName">;
+export type AgentNames = Pick<CatalogEntry, "name" | "names" | "priorityName">;
 
 /**
  * Returns all names of the agent that a file defines, except the aliases that its fields list.
@@ -50,12 +50,12 @@ export function agentNamesOf(file: AgentFile, written: string | undefined, isRol
 }
 
 /** Returns the extra names that a file gives its agent with the `aliases` and `package` fields of `pi-subagents`. */
-export function readAgentAliases(fields: Fields, name: string): string[] {
+export function readAgentAliases(fields: FieldReader, name: string): string[] {
 	const read = (): string[] => {
-		const group = fields.read("package", text);
-		return [...(group ? [`${group}.${name}`] : []), ...(fields.read(["aliases", "alias"], list) ?? [])];
+		const group = fields.read("package", textSchema);
+		return [...(group ? [`${group}.${name}`] : []), ...(fields.read(["aliases", "alias"], stringListSchema) ?? [])];
 	};
-	return attempt(`reading the aliases of ${name}`, read)?.map((alias) => oneLine(alias, 100)) ?? [];
+	return tryOrLog(`reading the aliases of ${name}`, read)?.map((alias) => oneLine(alias, 100)) ?? [];
 }
 
 /**

@@ -2,19 +2,19 @@
 import { closeSync, openSync, readSync } from "node:fs";
 import { posix } from "node:path";
 import { type KnownTools, NO_KNOWN_TOOLS } from "../../domain/job.ts";
-import { attempt, debug } from "../../util/debug.ts";
+import { logDebugError, tryOrLog } from "../../util/debug.ts";
 import { errorMessage } from "../../util/text.ts";
-import { type AgentFile, type Entry, FileError, plainAgent, type SettingsLayer } from "../agent.ts";
-import { rowsFor } from "../dialects/dialects.ts";
+import { type AgentFile, AgentFileError, agentWithDefaults, type CatalogEntry, type SettingsLayer } from "../agent.ts";
+import { fieldRowsOfDialect } from "../dialects/dialects.ts";
 import { PROMPT_FIELD_ROW } from "../dialects/pi.ts";
-import { type Document, Fields } from "../fields/fields.ts";
-import { text } from "../fields/schemas.ts";
+import { FieldReader, type ParsedAgentFile } from "../fields/fields.ts";
+import { textSchema } from "../fields/schemas.ts";
 import { unquote } from "../fields/spelling.ts";
-import { decodeText, stripCodeFence } from "../formats/decode.ts";
-import { parseMarkdown } from "../formats/frontmatter.ts";
+import { decodeConfigFile, stripCodeFence } from "../formats/decode.ts";
+import { parseFrontmatterFile } from "../formats/frontmatter.ts";
 import { parseTomlAgentFile } from "../formats/toml.ts";
 import { buildAgentWithOverrides } from "../overrides/apply-overrides.ts";
-import { settingsIn } from "./build.ts";
+import { matchFieldsToRows } from "./build.ts";
 import { type AgentNames, agentNamesOf, readAgentAliases, scanForAgentNames } from "./names.ts";
 
 const MAX_BYTES = 1024 * 1024;
@@ -23,25 +23,29 @@ const MAX_BYTES = 1024 * 1024;
  * Reads and parses an agent file, and returns the agent or the reason why the file gives none.
  * @param overrides The agent's overrides from `subagent-isolation.json`.
  */
-export function readAgentFile(file: AgentFile, known: KnownTools, overrides: SettingsLayer[] = []): Entry {
+export function readAgentFile(file: AgentFile, known: KnownTools, overrides: SettingsLayer[] = []): CatalogEntry {
 	const { source } = file;
 	let bytes: Buffer = Buffer.alloc(0);
 	let agentNames: AgentNames | undefined;
 	try {
 		if (!file.isInline) bytes = readBytes(file);
-		const content = stripCodeFence(decodeText(bytes));
-		if (file.size > MAX_BYTES) throw new FileError(1, "the file is larger than 1 MB");
-		const document = file.isInline ? { fields: Fields.of({}), body: "" } : parse(file, content);
+		const content = stripCodeFence(decodeConfigFile(bytes));
+		if (file.size > MAX_BYTES) throw new AgentFileError(1, "the file is larger than 1 MB");
+		const document = file.isInline ? { fields: FieldReader.of({}), body: "" } : parse(file, content);
 		const cause = whyFileIsSkipped(file, content, document);
 		if (cause) return { kind: "skipped", name: posix.basename(file.stem), names: [], source, cause };
-		if (!document) throw new FileError(1, "the frontmatter must be at the top, between two lines of ---");
+		if (!document) throw new AgentFileError(1, "the frontmatter must be at the top, between two lines of ---");
 		const { fields } = document;
-		agentNames = agentNamesOf(file, fields.read("name", text), !!file.declaredName && !fields.find("description"));
+		agentNames = agentNamesOf(
+			file,
+			fields.read("name", textSchema),
+			!!file.declaredName && !fields.find("description"),
+		);
 		agentNames.names = [...new Set([...agentNames.names, ...readAgentAliases(fields, agentNames.name)])];
 		return readEntry(file, document, agentNames, known, overrides);
 	} catch (error) {
-		debug(`reading ${source.path}`, error);
-		const { line = 1, path = source.path } = error instanceof FileError ? error : {};
+		logDebugError(`reading ${source.path}`, error);
+		const { line = 1, path = source.path } = error instanceof AgentFileError ? error : {};
 		const fault = file.fault ?? { path, cause: errorMessage(error) };
 		return {
 			kind: "broken",
@@ -53,25 +57,25 @@ export function readAgentFile(file: AgentFile, known: KnownTools, overrides: Set
 	}
 }
 
-const parse = ({ source }: AgentFile, content: string): Document | undefined =>
-	source.dialect === "codex" ? parseTomlAgentFile(content) : parseMarkdown(content);
+const parse = ({ source }: AgentFile, content: string): ParsedAgentFile | undefined =>
+	source.dialect === "codex" ? parseTomlAgentFile(content) : parseFrontmatterFile(content);
 
 function readEntry(
 	file: AgentFile,
-	document: Document,
+	document: ParsedAgentFile,
 	agentNames: AgentNames,
 	known: KnownTools,
 	overrides: SettingsLayer[],
-): Entry {
+): CatalogEntry {
 	const { source, layers = [], fault } = file;
-	if (fault) throw new FileError(1, fault.cause);
-	const rows = rowsFor(source.dialect);
+	if (fault) throw new AgentFileError(1, fault.cause);
+	const rows = fieldRowsOfDialect(source.dialect);
 	const matchedFields = [
-		...layers.flatMap(({ values, ...origin }) => settingsIn(Fields.of(values), rows, origin)),
-		...settingsIn(document.fields, rows, source),
-		...settingsIn(Fields.of(document.body ? { prompt: document.body } : {}), [PROMPT_FIELD_ROW], source),
+		...layers.flatMap(({ values, ...origin }) => matchFieldsToRows(FieldReader.of(values), rows, origin)),
+		...matchFieldsToRows(document.fields, rows, source),
+		...matchFieldsToRows(FieldReader.of(document.body ? { prompt: document.body } : {}), [PROMPT_FIELD_ROW], source),
 	];
-	const outcome = buildAgentWithOverrides(plainAgent(agentNames.name, source), matchedFields, overrides, known);
+	const outcome = buildAgentWithOverrides(agentWithDefaults(agentNames.name, source), matchedFields, overrides, known);
 	if (outcome.kind !== "agent") return { ...agentNames, source, ...outcome };
 
 	const agent = { ...outcome.agent };
@@ -79,9 +83,10 @@ function readEntry(
 	// so the agent's name serves as the description.
 	if (/^(copilot|cursor)$/.test(source.dialect) || (file.isInline && agent.prompt))
 		agent.description ||= agentNames.name;
-	if (!agent.description) throw new FileError(1, `it has no "description"; add one that says when to use the agent`);
+	if (!agent.description)
+		throw new AgentFileError(1, `it has no "description"; add one that says when to use the agent`);
 	if (source.dialect === "codex" && !agent.prompt && !file.declaredName)
-		throw new FileError(1, `it has no "developer_instructions"; add the agent's prompt`);
+		throw new AgentFileError(1, `it has no "developer_instructions"; add the agent's prompt`);
 	return { kind: "agent", ...agentNames, source, agent };
 }
 
@@ -92,7 +97,8 @@ function readEntry(
 function guessNamesOfBrokenFile(file: AgentFile, bytes: Buffer): AgentNames {
 	// If decoding fails, dropping the NUL bytes makes a Latin name readable even in UTF-16 without a byte-order mark.
 	const content =
-		attempt(`decoding ${file.source.path}`, () => decodeText(bytes)) ?? bytes.toString("latin1").replaceAll("\0", "");
+		tryOrLog(`decoding ${file.source.path}`, () => decodeConfigFile(bytes)) ??
+		bytes.toString("latin1").replaceAll("\0", "");
 	const written = /^\s*["']?name["']?\s*[:：=](.+?)(?:\s#.*)?$/im.exec(content.slice(0, 4096))?.[1];
 	return agentNamesOf(file, written && unquote(written.trim()));
 }
@@ -101,14 +107,14 @@ function guessNamesOfBrokenFile(file: AgentFile, bytes: Buffer): AgentNames {
  * Returns a superset of an agent file's names, usually without parsing the file. Parsing a thousand agent files would
  * slow pi's start.
  */
-export function possibleNames(file: AgentFile): string[] {
-	const scan = (): string[] | undefined => (file.isInline ? [] : scanForAgentNames(decodeText(readBytes(file))));
-	const written = attempt(`scanning ${file.source.path}`, scan);
+export function possibleAgentNamesOf(file: AgentFile): string[] {
+	const scan = (): string[] | undefined => (file.isInline ? [] : scanForAgentNames(decodeConfigFile(readBytes(file))));
+	const written = tryOrLog(`scanning ${file.source.path}`, scan);
 	if (written) return [undefined, ...written].flatMap((name) => agentNamesOf(file, name).names);
 	return readAgentFile(file, NO_KNOWN_TOOLS).names;
 }
 
-function whyFileIsSkipped(file: AgentFile, content: string, document: Document | undefined): string | undefined {
+function whyFileIsSkipped(file: AgentFile, content: string, document: ParsedAgentFile | undefined): string | undefined {
 	if (file.source.dialect === "copilot" && /\.(prompt|instructions)$/i.test(file.stem))
 		return "it is a prompt or instructions";
 	if (file.isInline || file.declaredName || document?.fields.find("description")) return undefined;

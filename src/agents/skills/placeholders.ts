@@ -4,7 +4,7 @@
 const ARGUMENT = /(?:"[^"]*"|'[^']*'(?!\w)|\S)+/g;
 
 /** Replaces each `${CLAUDE_…}` placeholder in `text` that has an entry in `values`, and leaves the others unchanged. */
-export function fillVariables(text: string, values: Record<string, string | undefined>): string {
+export function substituteClaudeVariables(text: string, values: Record<string, string | undefined>): string {
 	return text.replace(/\$\{(CLAUDE_\w+)\}/g, (written, name: string) => values[name] ?? written);
 }
 
@@ -12,7 +12,11 @@ export function fillVariables(text: string, values: Record<string, string | unde
  * Substitutes the user's arguments into a skill's text, for `$ARGUMENTS`, `$ARGUMENTS[0]`, `$0` and named arguments. A
  * positional placeholder with no argument stays unchanged. `isUsed` says whether anything was substituted.
  */
-export function fillArguments(text: string, request: string, names: string[]): { text: string; isUsed: boolean } {
+export function substituteSkillArguments(
+	text: string,
+	request: string,
+	names: string[],
+): { text: string; isUsed: boolean } {
 	const values = (request.match(ARGUMENT) ?? []).map((word) => word.replace(/"([^"]*)"|(?<!\w)'([^']*)'/g, "$1$2"));
 	let isUsed = false;
 	const filled = text.replace(

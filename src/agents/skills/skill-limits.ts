@@ -1,20 +1,24 @@
 /** Applies the frontmatter of a skill that runs in a subagent (`context: fork`) to the agent that runs the skill. */
 import type { KnownTools } from "../../domain/job.ts";
 import { errorMessage } from "../../util/text.ts";
-import { type Agent, plainAgent } from "../agent.ts";
-import { SKILL } from "../dialects/skill.ts";
-import { Fields } from "../fields/fields.ts";
+import { type Agent, agentWithDefaults } from "../agent.ts";
+import { SKILL_FIELD_TABLE } from "../dialects/skill.ts";
+import { FieldReader } from "../fields/fields.ts";
 import { hasToolRestrictions, narrowAgentPermissions } from "../permissions/narrow.ts";
-import { buildAgent, settingsIn } from "../reading/build.ts";
+import { buildAgent, matchFieldsToRows } from "../reading/build.ts";
 
 /** The keys of the skill frontmatter fields that keep applying for the whole session that the skill started. */
-export const LASTING_FIELDS: string[] = ["allowed-tools", "disallowed-tools", "hooks", "effort"];
+export const SKILL_FIELDS_KEPT_FOR_SESSION: string[] = ["allowed-tools", "disallowed-tools", "hooks", "effort"];
 
 /** Returns `agent` restricted by a skill's tool lists and hooks, and with the skill's thinking level. */
-export function underSkill(agent: Agent, values: Record<string, unknown>, known: KnownTools): Agent {
+export function applySkillLimits(agent: Agent, values: Record<string, unknown>, known: KnownTools): Agent {
 	const source = { path: "", dialect: "claude", scope: "user" } as const;
 	try {
-		const skill = buildAgent(plainAgent(agent.name, source), settingsIn(Fields.of(values), SKILL.rows, source), known);
+		const skill = buildAgent(
+			agentWithDefaults(agent.name, source),
+			matchFieldsToRows(FieldReader.of(values), SKILL_FIELD_TABLE.rows, source),
+			known,
+		);
 		const narrowed = narrowAgentPermissions(
 			{ ...agent, isCoordinator: agent.isCoordinator || (skill.isCoordinator && !hasToolRestrictions(agent)) },
 			skill,

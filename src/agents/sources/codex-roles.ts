@@ -3,16 +3,16 @@ import { basename, dirname, join } from "node:path";
 import { z } from "zod";
 import { NO_KNOWN_TOOLS } from "../../domain/job.ts";
 import { realPath, resolveUserPath } from "../../util/paths.ts";
-import { isRecord, nameKey } from "../../util/text.ts";
+import { isRecord, normalizeAgentName } from "../../util/text.ts";
 import type { AgentFile, SettingsLayer } from "../agent.ts";
-import { Fields } from "../fields/fields.ts";
-import { mapSchema, text } from "../fields/schemas.ts";
+import { FieldReader } from "../fields/fields.ts";
+import { mapSchema, textSchema } from "../fields/schemas.ts";
 import { readSettingsText, validateSettings } from "../formats/settings-file.ts";
 import { parseTomlTable } from "../formats/toml.ts";
 import { readAgentFile } from "../reading/read.ts";
-import { createInlineAgentFile, type ForeignSettingsFile, findForeignSettingsFiles } from "./declared.ts";
 import { agentFileAtPath, type DiscoveredAgentFiles, readOrRecordProblem } from "./folder.ts";
-import { homeOf } from "./locations.ts";
+import { createInlineAgentFile, type ForeignSettingsFile, findForeignSettingsFiles } from "./foreign-settings.ts";
+import { userConfigDirectoryOf } from "./locations.ts";
 
 const codexSettings = z.object({ agents: mapSchema.default({}) });
 
@@ -21,15 +21,15 @@ export function addCodexRoles(found: DiscoveredAgentFiles): void {
 	const roles = new Map<string, { layers: SettingsLayer[]; file?: ForeignSettingsFile }>();
 	for (const settings of findForeignSettingsFiles(
 		found,
-		[join(homeOf("codex", inputs), "config.toml")],
+		[join(userConfigDirectoryOf("codex", inputs), "config.toml")],
 		[join(".codex", "config.toml")],
 	)) {
 		readOrRecordProblem(found, settings.path, () => {
 			const { agents } = validateSettings(parseTomlTable(readSettingsText(inputs, settings.path)), codexSettings);
 			// Only the tables under `[agents]` are roles. The other keys there are numbers and booleans that configure Codex.
 			for (const [name, table] of Object.entries(agents).filter(([, value]) => isRecord(value))) {
-				const fields = Fields.of(validateSettings(table, mapSchema));
-				const path = fields.read("config_file", text);
+				const fields = FieldReader.of(validateSettings(table, mapSchema));
+				const path = fields.read("config_file", textSchema);
 				const values = Object.fromEntries(fields.unread().map(({ key, value }) => [key, value]));
 				const { layers = [], file } = roles.get(name) ?? {};
 				roles.set(name, {
@@ -44,7 +44,7 @@ export function addCodexRoles(found: DiscoveredAgentFiles): void {
 		const isItsFile = (file: AgentFile): boolean =>
 			named
 				? realPath(file.source.path) === realPath(named.path)
-				: readAgentFile(file, NO_KNOWN_TOOLS).names.map(nameKey).includes(nameKey(name));
+				: readAgentFile(file, NO_KNOWN_TOOLS).names.map(normalizeAgentName).includes(normalizeAgentName(name));
 		const inFolder = found.files.find(
 			(file) => file.source.dialect === "codex" && !file.declaredName && isItsFile(file),
 		);

@@ -1,17 +1,17 @@
 /** Lists the agent files in an agents folder and its subfolders, and records what could not be read. */
 import { lstatSync, readdirSync, type Stats, statSync } from "node:fs";
 import { sep } from "node:path";
-import type { SourceName } from "../../domain/environment.ts";
+import type { AgentSourceName } from "../../domain/environment.ts";
 import { realPath } from "../../util/paths.ts";
 import { errorCode } from "../../util/text.ts";
 import type { AgentFile, AgentSource } from "../agent.ts";
-import { type Inputs, isMissingPathError, shortErrorMessageOf } from "./inputs.ts";
+import { type AgentDiscoveryInputs, isMissingPathError, shortErrorMessageOf } from "./inputs.ts";
 
 /** An agents folder, or a path inside one, that exists but cannot be read. It may hide an agent of any name. */
 export interface UnreadableAgentPath {
 	path: string;
 	cause: string;
-	source: SourceName;
+	source: AgentSourceName;
 	/** The number of discovered agent files that take precedence over any agent at the unreadable path. */
 	filesAbove: number;
 }
@@ -19,7 +19,7 @@ export interface UnreadableAgentPath {
 /** The agent files found so far and the problems met on the way. Each source of agents appends to this object. */
 export interface DiscoveredAgentFiles {
 	/** The record of every path and environment variable that the search has consulted. */
-	inputs: Inputs;
+	inputs: AgentDiscoveryInputs;
 	/** The agent files, highest precedence first. */
 	files: AgentFile[];
 	/** The paths that could not be read, highest precedence first. */

@@ -3,19 +3,19 @@
  * repeats just these checks to tell whether the cached list of agents is still valid.
  */
 import { type Stats, statSync } from "node:fs";
-import { variable } from "../../domain/environment.ts";
-import type { Project } from "../../domain/job.ts";
+import { readEnvVariable } from "../../domain/environment.ts";
+import type { HostProject } from "../../domain/job.ts";
 import { errorCode, errorMessage } from "../../util/text.ts";
 import { isDirectoryTrusted } from "./trust.ts";
 
 const OBSERVERS = {
 	version: (path: string): string => {
-		const stats = stat(path);
-		return stats ? versionOf(stats) : "";
+		const stats = tryStat(path);
+		return stats ? fileVersionOf(stats) : "";
 	},
 	exists: mayExist,
-	variable: (name: string): string => variable(name) ?? "",
-	trust: (directory: string, project: Project): boolean => isDirectoryTrusted(project, directory),
+	variable: (name: string): string => readEnvVariable(name) ?? "",
+	trust: (directory: string, project: HostProject): boolean => isDirectoryTrusted(project, directory),
 };
 
 type Kind = keyof typeof OBSERVERS;
@@ -23,11 +23,11 @@ type Kind = keyof typeof OBSERVERS;
 export type DiscoveryObservations = Record<Kind, Record<string, string | boolean>>;
 
 /** Gives agent discovery its view of files, environment variables and project trust, and records each answer. */
-export class Inputs {
-	readonly project: Project;
+export class AgentDiscoveryInputs {
+	readonly project: HostProject;
 	readonly seen: DiscoveryObservations = { version: {}, exists: {}, variable: {}, trust: {} };
 
-	constructor(project: Project) {
+	constructor(project: HostProject) {
 		this.project = project;
 	}
 
@@ -36,7 +36,7 @@ export class Inputs {
 	 * empty for a missing path. Call this method before reading the path, so that a concurrent change is not missed.
 	 */
 	recordVersion(path: string, stats?: Stats): string {
-		this.seen.version[path] = stats ? versionOf(stats) : OBSERVERS.version(path);
+		this.seen.version[path] = stats ? fileVersionOf(stats) : OBSERVERS.version(path);
 		return this.seen.version[path];
 	}
 
@@ -47,7 +47,7 @@ export class Inputs {
 
 	variable(name: string): string | undefined {
 		this.seen.variable[name] = OBSERVERS.variable(name);
-		return variable(name);
+		return readEnvVariable(name);
 	}
 
 	trusts(directory: string): boolean {
@@ -57,13 +57,13 @@ export class Inputs {
 }
 
 /** Whether every check that agent discovery recorded still gives the same result. */
-export function stillHold(seen: DiscoveryObservations, project: Project): boolean {
+export function areDiscoveryInputsUnchanged(seen: DiscoveryObservations, project: HostProject): boolean {
 	return (Object.keys(OBSERVERS) as Kind[]).every((kind) =>
 		Object.entries(seen[kind]).every(([subject, value]) => OBSERVERS[kind](subject, project) === value),
 	);
 }
 
-export const versionOf = ({ ino, size, mtimeMs, ctimeMs }: Stats): string => `${ino}:${size}:${mtimeMs}:${ctimeMs}`;
+export const fileVersionOf = ({ ino, size, mtimeMs, ctimeMs }: Stats): string => `${ino}:${size}:${mtimeMs}:${ctimeMs}`;
 
 export const isMissingPathError = (error: unknown): boolean => ["ENOENT", "ENOTDIR"].includes(errorCode(error) ?? "");
 
@@ -80,7 +80,7 @@ function mayExist(path: string): boolean {
 }
 
 /** Like `statSync`, but returns undefined for a missing or inaccessible path, a dangling symlink or a symlink loop. */
-export function stat(path: string): Stats | undefined {
+export function tryStat(path: string): Stats | undefined {
 	try {
 		return statSync(path, { throwIfNoEntry: false });
 	} catch {

@@ -1,13 +1,18 @@
 /** Discovers every agent file that is available in a project, from all sources, in order of precedence. */
 import { join } from "node:path";
-import { DIALECTS, type Dialect, LEADING_DIALECTS, readSources } from "../../domain/environment.ts";
-import type { Project } from "../../domain/job.ts";
+import {
+	AGENT_DIALECTS,
+	type AgentDialect,
+	DIALECTS_OVERRIDING_BUNDLED,
+	parseAgentSources,
+} from "../../domain/environment.ts";
+import type { HostProject } from "../../domain/job.ts";
 import { PACKAGE_ROOT, realPath } from "../../util/paths.ts";
 import type { AgentSource } from "../agent.ts";
 import { type AgentOverrides, loadAgentOverrides } from "../overrides/overrides.ts";
 import { addCodexRoles } from "./codex-roles.ts";
 import { addAgentsInFolder, type DiscoveredAgentFiles } from "./folder.ts";
-import { Inputs } from "./inputs.ts";
+import { AgentDiscoveryInputs } from "./inputs.ts";
 import { findAncestorsContaining, projectAgentFoldersOf, userAgentFoldersOf } from "./locations.ts";
 import { addOpenCodeSettingsAgents } from "./opencode-settings.ts";
 import { addPackageAgents } from "./packages.ts";
@@ -24,14 +29,14 @@ interface Folder {
 	distance: number;
 }
 
-export function findAgentFiles(project: Project): AgentListing {
-	const inputs = new Inputs(project);
-	const sources = readSources(inputs.variable("PI_SUBAGENT_SOURCES"));
-	const dialects = DIALECTS.filter((dialect) => sources.includes(dialect));
+export function findAgentFiles(project: HostProject): AgentListing {
+	const inputs = new AgentDiscoveryInputs(project);
+	const sources = parseAgentSources(inputs.variable("PI_SUBAGENT_SOURCES"));
+	const dialects = AGENT_DIALECTS.filter((dialect) => sources.includes(dialect));
 	const found: DiscoveredAgentFiles = { inputs, files: [], unreadable: [], untrusted: [], problems: [] };
 	const folders = foldersOf(found, dialects);
 	const ranksAboveBundled = ({ source, distance }: Folder): boolean =>
-		LEADING_DIALECTS.includes(source.dialect) && distance === 0;
+		DIALECTS_OVERRIDING_BUNDLED.includes(source.dialect) && distance === 0;
 
 	for (const { source } of folders.filter(ranksAboveBundled)) addAgentsInFolder(found, source);
 	addAgentsInFolder(found, { path: join(PACKAGE_ROOT, "agents"), dialect: "pi", scope: "bundled" });
@@ -47,7 +52,7 @@ export function findAgentFiles(project: Project): AgentListing {
 /**
  * Returns the agents folders in order: each dialect's nearest in the project, then those higher up, then the user's.
  */
-function foldersOf({ inputs, untrusted }: DiscoveredAgentFiles, dialects: Dialect[]): Folder[] {
+function foldersOf({ inputs, untrusted }: DiscoveredAgentFiles, dialects: AgentDialect[]): Folder[] {
 	const inProject = dialects.flatMap((dialect) => {
 		// The upward search can reach the home directory, whose agents folders belong to the user and not to the project.
 		const isUsers = (path: string): boolean =>

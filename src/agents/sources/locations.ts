@@ -2,11 +2,11 @@
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { CONFIG_DIR_NAME, getAgentDir } from "@earendil-works/pi-coding-agent";
-import type { Dialect } from "../../domain/environment.ts";
-import { ancestors, realPath } from "../../util/paths.ts";
-import type { Inputs } from "./inputs.ts";
+import type { AgentDialect } from "../../domain/environment.ts";
+import { directoryAndAncestors, realPath } from "../../util/paths.ts";
+import type { AgentDiscoveryInputs } from "./inputs.ts";
 
-const PROJECT_HOMES: Record<Dialect, string> = {
+const PROJECT_HOMES: Record<AgentDialect, string> = {
 	pi: CONFIG_DIR_NAME,
 	claude: ".claude",
 	opencode: ".opencode",
@@ -17,7 +17,7 @@ const PROJECT_HOMES: Record<Dialect, string> = {
 };
 
 /** Returns the user's configuration directory for a tool, such as `~/.claude`, honouring the tool's own variables. */
-export function homeOf(dialect: Dialect, inputs: Inputs): string {
+export function userConfigDirectoryOf(dialect: AgentDialect, inputs: AgentDiscoveryInputs): string {
 	const inHome = (name: string, variable: string): string => inputs.variable(variable) ?? join(homedir(), name);
 	return {
 		pi: getAgentDir,
@@ -30,12 +30,12 @@ export function homeOf(dialect: Dialect, inputs: Inputs): string {
 	}[dialect]();
 }
 
-const folderNames = (dialect: Dialect): string[] => (dialect === "opencode" ? ["agents", "agent"] : ["agents"]);
+const folderNames = (dialect: AgentDialect): string[] => (dialect === "opencode" ? ["agents", "agent"] : ["agents"]);
 
-export const userAgentFoldersOf = (dialect: Dialect, inputs: Inputs): string[] =>
-	folderNames(dialect).map((name) => join(homeOf(dialect, inputs), name));
+export const userAgentFoldersOf = (dialect: AgentDialect, inputs: AgentDiscoveryInputs): string[] =>
+	folderNames(dialect).map((name) => join(userConfigDirectoryOf(dialect, inputs), name));
 
-export const projectAgentFoldersOf = (dialect: Dialect): string[] =>
+export const projectAgentFoldersOf = (dialect: AgentDialect): string[] =>
 	folderNames(dialect).map((name) => join(PROJECT_HOMES[dialect], name));
 
 /**
@@ -43,8 +43,8 @@ export const projectAgentFoldersOf = (dialect: Dialect): string[] =>
  * nearest match is always included. Further matches count only up to the git repository's root, and never if they are
  * the home directory.
  */
-export function findAncestorsContaining(inputs: Inputs, paths: string[]): string[] {
-	const upward = ancestors(inputs.project.cwd);
+export function findAncestorsContaining(inputs: AgentDiscoveryInputs, paths: string[]): string[] {
+	const upward = directoryAndAncestors(inputs.project.cwd);
 	const top = upward.findIndex((directory) => inputs.mayExist(join(directory, ".git")));
 	const isInProject = (directory: string): boolean =>
 		(top === -1 || upward.indexOf(directory) <= top) && realPath(directory) !== realPath(homedir());

@@ -4,16 +4,16 @@ import { dirname, join } from "node:path";
 import { z } from "zod";
 import { NO_KNOWN_TOOLS } from "../../domain/job.ts";
 import { resolveUserPath } from "../../util/paths.ts";
-import { mapTexts, nameKey } from "../../util/text.ts";
+import { mapStringsDeep, normalizeAgentName } from "../../util/text.ts";
 import type { AgentFile, SettingsLayer } from "../agent.ts";
 import { mapSchema } from "../fields/schemas.ts";
-import { decodeText } from "../formats/decode.ts";
-import { parseSettings, readSettingsText, validateSettings } from "../formats/settings-file.ts";
-import { possibleNames, readAgentFile } from "../reading/read.ts";
-import { createInlineAgentFile, findForeignSettingsFiles } from "./declared.ts";
+import { decodeConfigFile } from "../formats/decode.ts";
+import { parseJsonSettings, readSettingsText, validateSettings } from "../formats/settings-file.ts";
+import { possibleAgentNamesOf, readAgentFile } from "../reading/read.ts";
 import type { DiscoveredAgentFiles } from "./folder.ts";
-import { type Inputs, shortErrorMessageOf } from "./inputs.ts";
-import { homeOf } from "./locations.ts";
+import { createInlineAgentFile, findForeignSettingsFiles } from "./foreign-settings.ts";
+import { type AgentDiscoveryInputs, shortErrorMessageOf } from "./inputs.ts";
+import { userConfigDirectoryOf } from "./locations.ts";
 
 const OPENCODE_FILES = ["opencode.json", "opencode.jsonc"];
 /**
@@ -27,7 +27,7 @@ const openCodeSettings = z.looseObject({ agent: entries, agents: entries });
 
 export function addOpenCodeSettingsAgents(found: DiscoveredAgentFiles): void {
 	const { inputs } = found;
-	const home = homeOf("opencode", inputs);
+	const home = userConfigDirectoryOf("opencode", inputs);
 	const ofUser = [
 		...["config.json", ...OPENCODE_FILES].map((name) => join(home, name)),
 		inputs.variable("OPENCODE_CONFIG"),
@@ -54,8 +54,8 @@ export function addOpenCodeSettingsAgents(found: DiscoveredAgentFiles): void {
 		Object.assign(file, broken ?? withLayers(file, [...shared, ...own], inputs));
 	const unclaimed = new Map(byName);
 	for (const file of found.files.filter(({ source }) => source.dialect === "opencode")) {
-		const names = byName.size > 0 ? namesIfAmong(file, [...byName.keys()].map(nameKey)) : [];
-		const own = [...byName].filter(([name]) => names.includes(nameKey(name)));
+		const names = byName.size > 0 ? namesIfAmong(file, [...byName.keys()].map(normalizeAgentName)) : [];
+		const own = [...byName].filter(([name]) => names.includes(normalizeAgentName(name)));
 		for (const [name] of own) unclaimed.delete(name);
 		declare(
 			file,
@@ -74,26 +74,30 @@ export function addOpenCodeSettingsAgents(found: DiscoveredAgentFiles): void {
  * from the file's body, so a file that seems to match is parsed to be sure.
  */
 function namesIfAmong(file: AgentFile, keys: string[]): string[] {
-	const mayMatch = possibleNames(file).some((name) => keys.includes(nameKey(name)));
-	return mayMatch ? readAgentFile(file, NO_KNOWN_TOOLS).names.map(nameKey) : [];
+	const mayMatch = possibleAgentNamesOf(file).some((name) => keys.includes(normalizeAgentName(name)));
+	return mayMatch ? readAgentFile(file, NO_KNOWN_TOOLS).names.map(normalizeAgentName) : [];
 }
 
 /**
  * Reads an `opencode.json`. OpenCode substitutes `{env:NAME}` before parsing, so the placeholder may appear unquoted
  * where a number belongs. Such placeholders are quoted here to make the JSON valid.
  */
-function readOpenCodeSettings(inputs: Inputs, path: string): z.output<typeof openCodeSettings> {
+function readOpenCodeSettings(inputs: AgentDiscoveryInputs, path: string): z.output<typeof openCodeSettings> {
 	const quoted = readSettingsText(inputs, path).replace(/(?<=[^\\]"\s*:\s*)\{env:\w+\}/g, '"$&"');
-	return validateSettings(parseSettings(quoted), openCodeSettings);
+	return validateSettings(parseJsonSettings(quoted), openCodeSettings);
 }
 
-function withLayers({ version }: AgentFile, written: SettingsLayer[], inputs: Inputs): Partial<AgentFile> {
+function withLayers(
+	{ version }: AgentFile,
+	written: SettingsLayer[],
+	inputs: AgentDiscoveryInputs,
+): Partial<AgentFile> {
 	const layers: SettingsLayer[] = [];
 	for (const layer of written) {
 		try {
 			layers.push({
 				...layer,
-				values: mapTexts(layer.values, (text) => substitutePlaceholders(text, dirname(layer.path), inputs)),
+				values: mapStringsDeep(layer.values, (text) => substitutePlaceholders(text, dirname(layer.path), inputs)),
 			});
 		} catch (error) {
 			return brokenBy(layer.path, shortErrorMessageOf(error));
@@ -108,12 +112,12 @@ const brokenBy = (path: string, cause: string): Partial<AgentFile> => ({
 });
 
 /** Substitutes OpenCode's `{env:NAME}` and `{file:path}` placeholders in a string from `opencode.json`. */
-function substitutePlaceholders(text: string, directory: string, inputs: Inputs): string {
+function substitutePlaceholders(text: string, directory: string, inputs: AgentDiscoveryInputs): string {
 	return text
 		.replace(/\{env:([^}]+)\}/g, (_all, name: string) => inputs.variable(name) ?? "")
 		.replace(/\{file:([^}]+)\}/g, (_all, name: string) => {
 			const file = resolveUserPath(name, directory);
 			if (inputs.recordVersion(file) === "") throw new Error(`it takes text from ${file}, which is missing`);
-			return decodeText(readFileSync(file)).trim();
+			return decodeConfigFile(readFileSync(file)).trim();
 		});
 }

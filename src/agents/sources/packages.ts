@@ -5,9 +5,9 @@ import { z } from "zod";
 import { PACKAGE_ROOT, realPath } from "../../util/paths.ts";
 import type { AgentSource } from "../agent.ts";
 import { readJsonSettings } from "../formats/settings-file.ts";
-import { addManifestAgents, manifestAgentsSchema } from "./bundles.ts";
 import { type DiscoveredAgentFiles, readOrRecordProblem } from "./folder.ts";
-import type { Inputs } from "./inputs.ts";
+import type { AgentDiscoveryInputs } from "./inputs.ts";
+import { addManifestAgents, manifestAgentsSchema } from "./manifests.ts";
 
 const packageManifest = z.object({
 	name: z.string().optional(),
@@ -37,7 +37,7 @@ export function addPackageAgents(found: DiscoveredAgentFiles): void {
 	}
 }
 
-function installedPackages(inputs: Inputs): NonNullable<typeof installed>["packages"] {
+function installedPackages(inputs: AgentDiscoveryInputs): NonNullable<typeof installed>["packages"] {
 	const { cwd, trusted } = inputs.project;
 	const agentDir = getAgentDir();
 	// The install folders are part of the cache key, because a package can be in the settings before it is installed.

@@ -3,9 +3,9 @@ import { join } from "node:path";
 import { z } from "zod";
 import { isInside, realPath } from "../../util/paths.ts";
 import { readJsonSettings } from "../formats/settings-file.ts";
-import { addManifestAgents, manifestAgentsSchema } from "./bundles.ts";
 import { type DiscoveredAgentFiles, readOrRecordProblem } from "./folder.ts";
-import { findAncestorsContaining, homeOf } from "./locations.ts";
+import { findAncestorsContaining, userConfigDirectoryOf } from "./locations.ts";
+import { addManifestAgents, manifestAgentsSchema } from "./manifests.ts";
 
 const pluginManifest = manifestAgentsSchema.extend({
 	name: z.string().optional(),
@@ -18,7 +18,7 @@ const claudeSettings = z.object({ enabledPlugins: z.record(z.string(), z.unknown
 
 export function addPluginAgents(found: DiscoveredAgentFiles): void {
 	const { inputs } = found;
-	const home = homeOf("claude", inputs);
+	const home = userConfigDirectoryOf("claude", inputs);
 	const path = join(inputs.variable("CLAUDE_CODE_PLUGIN_CACHE_DIR") ?? join(home, "plugins"), "installed_plugins.json");
 	if (!inputs.mayExist(path)) return;
 	const plugins =

@@ -4,8 +4,8 @@
  */
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import { getCurrentSystemMessage, type SystemMessage } from "@earendil-works/pi-ai";
-import { MEMORY_TOOL, mcpPrefix } from "../../domain/tool-kinds.ts";
-import type { BridgeContext } from "../scope.ts";
+import { MEMORY_TOOL, mcpToolPrefix } from "../../domain/tool-kinds.ts";
+import type { BridgeContext } from "../bridge-context.ts";
 
 /**
  * The system prompt sections that a fork does not inherit from its host, because they describe the fork's own
@@ -45,7 +45,7 @@ export function keepHostPromptPrefix({ pi, ctx, job }: BridgeContext, forkedAt: 
 
 	const isForkTool = (name: string): boolean =>
 		(name === MEMORY_TOOL && job.memory !== undefined) ||
-		Object.keys(job.mcpServers).some((server) => name.startsWith(mcpPrefix(server)));
+		Object.keys(job.mcpServers).some((server) => name.startsWith(mcpToolPrefix(server)));
 	/** Reduces a system message that the fork's pi added to the sections and tools that only the fork has. */
 	const forkPartOf = (message: SystemMessage): SystemMessage[] => {
 		const kept = Object.entries(message.sections ?? {}).filter(([name, text]) => text && FORK_SECTIONS.includes(name));

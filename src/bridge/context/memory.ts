@@ -3,12 +3,12 @@ import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { truncateHead, truncateTail } from "@earendil-works/pi-coding-agent";
 import { Type } from "typebox";
-import type { Memory } from "../../domain/job.ts";
+import type { AgentMemoryFiles } from "../../domain/job.ts";
 import { MEMORY_TOOL } from "../../domain/tool-kinds.ts";
-import { decodeSavedFile } from "../../util/decode.ts";
+import { decodeTextFile } from "../../util/decode.ts";
 import { withFileLock } from "../../util/file-lock.ts";
-import { replaceFile } from "../../util/files.ts";
-import type { BridgeContext } from "../scope.ts";
+import { writeFileAtomically } from "../../util/files.ts";
+import type { BridgeContext } from "../bridge-context.ts";
 
 /** How much of a notes file is shown in the system prompt, counted from its end. */
 const NOTES_LIMITS = { maxLines: 200, maxBytes: 8 * 1024 };
@@ -22,7 +22,7 @@ const parameters = Type.Object({
 });
 
 /** Adds the agent's saved notes to its system prompt, and registers the tool with which it adds and removes notes. */
-export function installAgentMemory({ pi }: BridgeContext, { file, otherFiles, isPrivate }: Memory): void {
+export function installAgentMemory({ pi }: BridgeContext, { file, otherFiles, isPrivate }: AgentMemoryFiles): void {
 	const files = [...otherFiles, file];
 	const shown = files.flatMap(formatNotes);
 	pi.on("before_agent_start", ({ systemPromptOptions }) => {
@@ -52,7 +52,8 @@ export function installAgentMemory({ pi }: BridgeContext, { file, otherFiles, is
 				for (const { path, lines } of before) {
 					const kept = lines.filter((line) => !isRemoved(line));
 					if (path === file && note && !kept.includes(`- ${note}`)) kept.push(`- ${note}`);
-					if (path === file || kept.length < lines.length) replaceFile(path, kept.map((line) => `${line}\n`).join(""));
+					if (path === file || kept.length < lines.length)
+						writeFileAtomically(path, kept.map((line) => `${line}\n`).join(""));
 				}
 			});
 			return { content: [{ type: "text", text: "Saved." }], details: undefined };
@@ -74,6 +75,6 @@ function formatNotes(file: string): string[] {
 }
 
 function readNotes(file: string): string[] {
-	const text = existsSync(file) ? decodeSavedFile(readFileSync(file)).trimEnd() : "";
+	const text = existsSync(file) ? decodeTextFile(readFileSync(file)).trimEnd() : "";
 	return text === "" ? [] : text.split("\n");
 }

@@ -15,7 +15,7 @@ const EMPTY_SIGN_OFF = /^((all |i'?m |i am |task (is )?)?(done|finished|complete
 const SHORTEST_REPORT = 200;
 
 /** Returns the question in a final message that starts with `NEEDS INPUT:`, or undefined for any other message. */
-export function questionIn(answer: string): string | undefined {
+export function needsInputQuestionOf(answer: string): string | undefined {
 	const question = NEEDS_INPUT.exec(answer)?.[1]?.trim();
 	return question === "" ? "It did not say what it needs." : question;
 }
@@ -25,7 +25,7 @@ export function questionIn(answer: string): string | undefined {
  * above". An agent may write its report beside a tool call or before a hook's extra turn, but the caller sees only the
  * final answer.
  */
-export function withReport(answer: string, earlierTexts: string[]): string {
+export function prependEarlierReport(answer: string, earlierTexts: string[]): string {
 	const trimmed = answer.trim();
 	const report = earlierTexts.reduce((longest, text) => (text.length >= longest.length ? text : longest), "");
 	if (trimmed.length > LONGEST_SIGN_OFF || report === "" || report.includes(trimmed)) return answer;

@@ -1,13 +1,13 @@
 /** Sends the task to the child's pi as a prompt, and reports the run's ending and output to the host. */
 import type { AssistantMessage } from "@earendil-works/pi-ai";
-import { type Ending, PARTIAL_KEPT } from "../../domain/status.ts";
-import { fitResult } from "../../store/long-text.ts";
-import { promptAndSettle, settlesAgain } from "../../util/pi-workarounds.ts";
-import { clip, errorMessage, oneLine } from "../../util/text.ts";
+import { MAX_PARTIAL_OUTPUT_CHARS, type RunEnding } from "../../domain/status.ts";
+import { truncateToToolResult } from "../../store/long-text.ts";
+import { continuesAfterAbort, sendPromptAndWait } from "../../util/pi-workarounds.ts";
+import { errorMessage, oneLine, truncateText } from "../../util/text.ts";
+import type { BridgeContext } from "../bridge-context.ts";
 import { closeExecutor } from "../executor/choose-executor.ts";
 import { assistantTextOf, whyNotAnAnswer } from "../guards/finish.ts";
-import type { BridgeContext } from "../scope.ts";
-import { questionIn, withReport } from "./answer.ts";
+import { needsInputQuestionOf, prependEarlierReport } from "./answer.ts";
 
 const START_TIMEOUT_MS = 30_000;
 const LONGEST_QUESTION = 4000;
@@ -24,7 +24,8 @@ export async function runTaskAndReportEnding(bridge: BridgeContext, task: string
 	let streamingMessage: AssistantMessage | undefined;
 	let lastText = "";
 	const earlierTexts: string[] = [];
-	link.partialOutput = () => clip((streamingMessage && assistantTextOf(streamingMessage)) || lastText, PARTIAL_KEPT);
+	link.partialOutput = () =>
+		truncateText((streamingMessage && assistantTextOf(streamingMessage)) || lastText, MAX_PARTIAL_OUTPUT_CHARS);
 	pi.on("message_update", ({ message }) => {
 		if (message.role === "assistant") streamingMessage = message;
 	});
@@ -42,17 +43,17 @@ export async function runTaskAndReportEnding(bridge: BridgeContext, task: string
 		const failsOnClose =
 			closeFailure !== undefined && (agentEnding.status === "completed" || agentEnding.status === "needs_input");
 		if (closeFailure !== undefined && !failsOnClose) link.note(closeFailure);
-		const ending: Ending = failsOnClose ? { status: "failed", cause: closeFailure } : agentEnding;
+		const ending: RunEnding = failsOnClose ? { status: "failed", cause: closeFailure } : agentEnding;
 		// A child that a signal interrupted reports no ending. If the host sent the signal, it knows the cause, and
 		// otherwise it reads the cause from the child's exit code.
 		if (link.hasSettled || (link.hasReceivedExitSignal && ending.status === "interrupted")) return;
 		const isCompleted = ending.status === "completed";
-		const earlierQuestion = isCompleted ? earlierTexts.map(questionIn).findLast(Boolean) : undefined;
+		const earlierQuestion = isCompleted ? earlierTexts.map(needsInputQuestionOf).findLast(Boolean) : undefined;
 		if (earlierQuestion) link.note(`Before it ended, it had asked: ${oneLine(earlierQuestion, 500)}`);
-		const output = isCompleted && !job.schema ? withReport(lastText, earlierTexts) : lastText;
+		const output = isCompleted && !job.schema ? prependEarlierReport(lastText, earlierTexts) : lastText;
 		await link.settle({
 			ending,
-			output: fitResult(output, answerFile),
+			output: truncateToToolResult(output, answerFile),
 			data: isCompleted ? bridge.parsedAnswer : undefined,
 		});
 	};
@@ -68,10 +69,10 @@ export async function runTaskAndReportEnding(bridge: BridgeContext, task: string
 		else await settle(aborted);
 	});
 
-	if (!(await promptAndSettle(pi, ctx, START_TIMEOUT_MS, () => pi.sendUserMessage(task))))
+	if (!(await sendPromptAndWait(pi, ctx, START_TIMEOUT_MS, () => pi.sendUserMessage(task))))
 		throw new Error("pi did not start on the task. An extension may have taken it as input.");
 	while (mayContinue) {
-		if (!(await settlesAgain(pi, ctx)))
+		if (!(await continuesAfterAbort(pi, ctx)))
 			return settle(!hasCompacted || !lastMessage || whyNotAnAnswer(lastMessage) !== undefined);
 	}
 }
@@ -81,13 +82,13 @@ function endingOfLastMessage(
 	{ finishGuards, passedAnswerTimestamp }: BridgeContext,
 	lastMessage: AssistantMessage | undefined,
 	wasAborted: boolean,
-): Ending {
+): RunEnding {
 	if (wasAborted || lastMessage?.stopReason === "aborted")
 		return { status: "interrupted", cause: "Something other than the host aborted it." };
 	const failureCause = lastMessage ? whyNotAnAnswer(lastMessage) : "The model was never called.";
 	if (failureCause !== undefined || !lastMessage) return { status: "failed", cause: failureCause };
-	const question = questionIn(assistantTextOf(lastMessage));
-	if (question !== undefined) return { status: "needs_input", cause: clip(question, LONGEST_QUESTION) };
+	const question = needsInputQuestionOf(assistantTextOf(lastMessage));
+	if (question !== undefined) return { status: "needs_input", cause: truncateText(question, LONGEST_QUESTION) };
 	const hasPassedGuards = finishGuards.length === 0 || passedAnswerTimestamp === lastMessage.timestamp;
 	return hasPassedGuards
 		? { status: "completed" }

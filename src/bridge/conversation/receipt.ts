@@ -2,13 +2,13 @@
  * Maintains the run's receipt, the record of which models and tool calls really ran. Each change is reported to the
  * host at once, so that the receipt is right even if the child is killed.
  */
-import { modelName } from "../../domain/model.ts";
-import { EMPTY_RECEIPT, type Receipt } from "../../domain/receipt.ts";
-import { isTurn } from "../../domain/spending.ts";
-import { describeTool, EDIT_TOOLS, movesWork, SHELL_TOOLS } from "../../domain/tool-kinds.ts";
+import { qualifiedModelName } from "../../domain/model.ts";
+import { EMPTY_RECEIPT, type RunReceipt } from "../../domain/receipt.ts";
+import { countsAsTurn } from "../../domain/spending.ts";
+import { describeToolCall, EDIT_TOOLS, isApplyUndoOrDiscard, SHELL_TOOLS } from "../../domain/tool-kinds.ts";
 import { isVirtualModel } from "../../util/pi-workarounds.ts";
 import { isRecord, oneLine } from "../../util/text.ts";
-import type { BridgeContext } from "../scope.ts";
+import type { BridgeContext } from "../bridge-context.ts";
 
 const TOOL_CALLS_KEPT = 5;
 
@@ -32,8 +32,11 @@ export function trackReceipt({ pi, link, job }: BridgeContext): void {
 	 * The running shell commands by tool call ID. `previous` is restored as the receipt's last command if another
 	 * extension refuses the `current` one.
 	 */
-	const commands = new Map<string, { current: Required<Receipt>["lastCommand"]; previous: Receipt["lastCommand"] }>();
-	const update = (change: Partial<Receipt>): void => {
+	const commands = new Map<
+		string,
+		{ current: Required<RunReceipt>["lastCommand"]; previous: RunReceipt["lastCommand"] }
+	>();
+	const update = (change: Partial<RunReceipt>): void => {
 		const lastSteps = [...summaries.values()]
 			.slice(-TOOL_CALLS_KEPT)
 			.map(({ label, outcome = "unfinished" }) => (outcome ? `${label} (${outcome})` : label));
@@ -48,17 +51,17 @@ export function trackReceipt({ pi, link, job }: BridgeContext): void {
 	};
 
 	pi.on("message_end", ({ message }, ctx) => {
-		if (message.role !== "assistant" || !isTurn(message)) return;
-		const name = modelName({ provider: message.provider, id: message.model });
+		if (message.role !== "assistant" || !countsAsTurn(message)) return;
+		const name = qualifiedModelName({ provider: message.provider, id: message.model });
 		if (name === receipt.models.at(-1)) return;
-		const planned = [job.model, ...job.fallbacks].map(modelName);
+		const planned = [job.model, ...job.fallbacks].map(qualifiedModelName);
 		if (!planned.includes(name) && !isVirtualModel(ctx.model))
 			link.note(`An extension switched it from ${planned[0]} to ${name}.`, "model switch");
 		update({ models: [...receipt.models.filter((other) => other !== name), name] });
 	});
 
 	pi.on("tool_execution_start", ({ toolCallId, toolName, args }) => {
-		summaries.set(toolCallId, { label: describeTool(toolName, isRecord(args) ? args : {}) });
+		summaries.set(toolCallId, { label: describeToolCall(toolName, isRecord(args) ? args : {}) });
 		update({ toolCalls: receipt.toolCalls + 1 });
 	});
 
@@ -82,7 +85,7 @@ export function trackReceipt({ pi, link, job }: BridgeContext): void {
 		if (summary)
 			Object.assign(summary, { hasRun: true, outcome: exitCode ? `exit code ${exitCode}` : isError ? "failed" : "" });
 
-		if (!isError && (EDIT_TOOLS.includes(toolName) || movesWork(toolName, input))) markFilesChanged();
+		if (!isError && (EDIT_TOOLS.includes(toolName) || isApplyUndoOrDiscard(toolName, input))) markFilesChanged();
 	});
 
 	// A nested subagent can change files at any time, since it may run in the background, so its end event is watched

@@ -1,7 +1,7 @@
 /** Delivers steering messages, which the host sends during a run, to the agent before its next model request. */
 import { contentText } from "@earendil-works/pi-ai";
-import { untilPiHasActed } from "../../util/pi-workarounds.ts";
-import type { BridgeContext } from "../scope.ts";
+import { nextEventLoopTurn } from "../../util/pi-workarounds.ts";
+import type { BridgeContext } from "../bridge-context.ts";
 
 export function deliverSteeringMessages({ pi, ctx, link }: BridgeContext): void {
 	let isRunning = false;
@@ -22,7 +22,7 @@ export function deliverSteeringMessages({ pi, ctx, link }: BridgeContext): void 
 		if (!isRunning || isQueued || link.hasSettled || first === undefined) return;
 		isQueued = true;
 		pi.sendUserMessage(first, { deliverAs: "steer" });
-		void untilPiHasActed().then(() => link.nested?.interruptWait());
+		void nextEventLoopTurn().then(() => link.nested?.interruptWait());
 	};
 
 	pi.on("agent_start", () => {
@@ -42,7 +42,7 @@ export function deliverSteeringMessages({ pi, ctx, link }: BridgeContext): void 
 			// for the first model request.
 			isRunning = true;
 			link.onSteer();
-			if (isQueued) await untilPiHasActed();
+			if (isQueued) await nextEventLoopTurn();
 			return undefined;
 		}
 		if (!isQueued) return undefined;

@@ -1,23 +1,28 @@
 /** Starts, installs and closes the executor for the job's tool location: local, sandbox or remote. */
 import type { Job } from "../../domain/job.ts";
-import { confinementOf } from "../../domain/sandbox.ts";
-import type { Assignment } from "../../protocol/messages.ts";
-import { load, once } from "../../util/lazy.ts";
+import { effectiveSandboxOf } from "../../domain/sandbox.ts";
+import type { RunAssignment } from "../../protocol/messages.ts";
+import { importSerially, once } from "../../util/lazy.ts";
 import { errorMessage } from "../../util/text.ts";
 import { onAbort } from "../../util/waiting.ts";
-import type { BridgeContext } from "../scope.ts";
+import type { BridgeContext } from "../bridge-context.ts";
 import { createLocalExecutor, type Executor, type ExecutorContext } from "./executor.ts";
 
 /** Starts the executor that the job needs: remote if it has `runOn`, else a sandbox if it is confined, else local. */
-export async function startExecutor(context: ExecutorContext, { shipment }: Assignment): Promise<Executor> {
+export async function startExecutor(context: ExecutorContext, { shipment }: RunAssignment): Promise<Executor> {
 	const { runOn, isolation, grant } = context.job;
-	const confinement = confinementOf(grant.limits);
+	const confinement = effectiveSandboxOf(grant.limits);
 	let executor: Executor;
 	if (runOn) {
 		if (!isolation || !shipment) throw new Error("It has runOn, and no worktree to send.");
-		executor = await (await load(() => import("./remote.ts"))).startRemoteExecutor(context, runOn, isolation, shipment);
+		executor = await (await importSerially(() => import("./remote.ts"))).startRemoteExecutor(
+			context,
+			runOn,
+			isolation,
+			shipment,
+		);
 	} else if (confinement) {
-		executor = await (await load(() => import("./sandboxed.ts"))).startSandboxExecutor(context, confinement);
+		executor = await (await importSerially(() => import("./sandboxed.ts"))).startSandboxExecutor(context, confinement);
 	} else {
 		return createLocalExecutor(context.pi);
 	}

@@ -8,9 +8,9 @@ import { join } from "node:path";
 import type { Readable, Writable } from "node:stream";
 import pLimit from "p-limit";
 import { PACKAGE_ROOT } from "../../util/paths.ts";
-import { errorMessage, inert } from "../../util/text.ts";
+import { errorMessage, sanitizeForTerminal } from "../../util/text.ts";
 import { onAbort } from "../../util/waiting.ts";
-import { type ExecutorFrame, escapeScriptForPrintf, frameReader } from "./frames.ts";
+import { createFrameReader, type ExecutorFrame, escapeScriptForPrintf } from "./frames.ts";
 
 const INPUT_CHUNK_BYTES = 512 * 1024;
 const PINGS_PER_TIMEOUT = 6;
@@ -45,7 +45,7 @@ export interface ShellScriptOptions {
 export const executorScriptPath = (name: string): string => join(PACKAGE_ROOT, "src", "bridge", "executor", name);
 
 /** A connection to an executor shell, over which several scripts can run at once. */
-export class Connection {
+export class ExecutorConnection {
 	/**
 	 * Called with the transport process's latest stderr line while the executor shell is not ready yet, as when a Slurm
 	 * job is queued.
@@ -74,7 +74,7 @@ export class Connection {
 	constructor(transport: TransportProcess, title: string, folderName: string, silenceTimeoutSeconds?: number) {
 		this.#transport = transport;
 		this.#title = title;
-		const read = frameReader(this.#frameToken, (frame) => this.#receive(frame));
+		const read = createFrameReader(this.#frameToken, (frame) => this.#receive(frame));
 		transport.stdout.on("data", (chunk: Buffer) => {
 			this.#unansweredPings = 0;
 			try {
@@ -89,7 +89,8 @@ export class Connection {
 		});
 		transport.stderr.setEncoding("utf8").on("data", (text: string) => {
 			this.#stderrTail = (this.#stderrTail + text).slice(-STDERR_KEPT);
-			if (this.#state === "starting") this.onWaiting(inert(this.#stderrTail).trim().split("\n").at(-1) ?? "");
+			if (this.#state === "starting")
+				this.onWaiting(sanitizeForTerminal(this.#stderrTail).trim().split("\n").at(-1) ?? "");
 		});
 		// A write error on stdin is ignored, because the transport process's exit reports the cause.
 		transport.stdin.on("error", () => {});
@@ -155,7 +156,7 @@ export class Connection {
 	 * Runs a script with less overhead than `run`. The script must exit at once and print under 1 MB. Resolves with its
 	 * stdout, or with undefined if it fails.
 	 */
-	attempt(script: string): Promise<Buffer | undefined> {
+	runQuickScript(script: string): Promise<Buffer | undefined> {
 		const id = ++this.#lastId;
 		this.#send(`try ${id} ${escapeScriptForPrintf(script)}`);
 		return this.#replyTo(id).then((frame) => (frame?.kind === "did" ? frame.body : undefined));
@@ -217,7 +218,7 @@ export class Connection {
 
 	/** Marks the connection as lost, with an error that gives the cause and the end of the transport process's stderr. */
 	#markLost(cause: string): void {
-		const stderrTail = inert(this.#stderrTail).trim();
+		const stderrTail = sanitizeForTerminal(this.#stderrTail).trim();
 		const lacksStdin = this.#state === "starting" && cause === "exit code 0" && stderrTail === "";
 		const failure = { starting: "could not start", open: "broke off", closed: "was closed" }[this.#state];
 		const hint = lacksStdin

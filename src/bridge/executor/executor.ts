@@ -8,7 +8,7 @@ import {
 	type ToolDefinition,
 } from "@earendil-works/pi-coding-agent";
 import type { Job } from "../../domain/job.ts";
-import { shellOf } from "../../util/shell.ts";
+import { shellSettingsOf } from "../../util/shell.ts";
 import type { HostLink } from "../link/host-link.ts";
 
 /** Runs an agent's tools, checks and setup command on this machine, in a sandbox or on another machine. */
@@ -51,7 +51,7 @@ export function createLocalExecutor(pi: ExtensionAPI): Executor {
 	return {
 		tools: [],
 		exec: (command, ...rest) => {
-			const { tool, shellPath, prefix } = shellOf(pi);
+			const { tool, shellPath, prefix } = shellSettingsOf(pi);
 			if (tool === "powershell") return createLocalPowerShellOperations().exec(command, ...rest);
 			return createLocalBashOperations({ shellPath }).exec(prefix ? `${prefix}\n${command}` : command, ...rest);
 		},

@@ -20,7 +20,10 @@ const MAX_PENDING_BYTES = 8 * 1024 * 1024;
  * Returns a function that takes chunks of an executor shell's stdout, and calls `onFrame` for each complete frame. The
  * function throws if too much output arrives without a frame, which means that another program is printing.
  */
-export function frameReader(frameToken: string, onFrame: (frame: ExecutorFrame) => void): (chunk: Buffer) => void {
+export function createFrameReader(
+	frameToken: string,
+	onFrame: (frame: ExecutorFrame) => void,
+): (chunk: Buffer) => void {
 	const [opening, closing] = [`<${frameToken}<`, `>${frameToken}>`];
 	let pending: Buffer = Buffer.alloc(0);
 	return (chunk) => {

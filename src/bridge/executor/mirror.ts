@@ -7,14 +7,14 @@ import { appendFileSync, closeSync, createReadStream, mkdirSync, openSync, rmSyn
 import { devNull } from "node:os";
 import { join } from "node:path";
 import pLimit from "p-limit";
-import type { Shipment } from "../../domain/worktree.ts";
-import { inheritedMarks, scratchDirectory } from "../../processes/marks.ts";
+import type { TreeForRemote } from "../../domain/worktree.ts";
+import { inheritedProcessMarks, scratchDirectory } from "../../processes/marks.ts";
 import { once } from "../../util/lazy.ts";
 import { quoteForShell } from "../../util/posix.ts";
 import { errorMessage } from "../../util/text.ts";
 import { Git } from "../../workspace/git/git.ts";
-import type { Connection } from "./connection.ts";
-import { capture, streamScriptOutput } from "./far-side.ts";
+import type { ExecutorConnection } from "./connection.ts";
+import { captureScriptOutput, streamScriptOutput } from "./executor-shell.ts";
 
 /** The gitattributes line that turns off every conversion of file content. */
 const NO_CONVERSION_ATTRIBUTES = "* -text -filter -ident !eol !working-tree-encoding";
@@ -24,10 +24,10 @@ const MAX_GROWTH_BYTES = 2e9;
 const NO_GIT_CONFIG = { GIT_CONFIG_GLOBAL: devNull, GIT_CONFIG_NOSYSTEM: "1", XDG_CONFIG_HOME: devNull };
 
 /** A worktree's copy on a remote machine: sends the files there, and pulls the agent's changes back. */
-export class Mirror {
-	readonly #connection: Connection;
-	readonly #shipment: Shipment;
-	readonly #directory = join(scratchDirectory(inheritedMarks()), "mirror.git");
+export class RemoteWorktreeMirror {
+	readonly #connection: ExecutorConnection;
+	readonly #shipment: TreeForRemote;
+	readonly #directory = join(scratchDirectory(inheritedProcessMarks()), "mirror.git");
 	readonly #git: Git;
 	/** The shell code that starts each remote script. It defines `sync`, which runs git on the private git directory. */
 	readonly #prologue: string;
@@ -37,7 +37,7 @@ export class Mirror {
 	#ignoredBaseline = new Set<string>();
 
 	/** @param root The executor shell's temporary directory. The remote copy is its `work` subdirectory. */
-	constructor(connection: Connection, root: string, worktree: string, shipment: Shipment) {
+	constructor(connection: ExecutorConnection, root: string, worktree: string, shipment: TreeForRemote) {
 		this.#connection = connection;
 		this.#shipment = shipment;
 		this.#syncedTree = shipment.tree;
@@ -68,14 +68,14 @@ export class Mirror {
 			cd work; sync index-pack --stdin; sync read-tree --reset -u ${commit}
 			echo "$top/git/objects" >.git/objects/info/alternates; cp -p "$top/git/index" .git/index; git update-ref HEAD ${commit}
 			mkdir -p -- ${quoteForShell(cwd)}`;
-		await capture(this.#connection, script, { input: createReadStream(pack, { highWaterMark: 512 * 1024 }) }).catch(
-			rethrowWithPrefix("Its files could not be sent"),
-		);
+		await captureScriptOutput(this.#connection, script, {
+			input: createReadStream(pack, { highWaterMark: 512 * 1024 }),
+		}).catch(rethrowWithPrefix("Its files could not be sent"));
 		rmSync(pack);
 	}
 
 	/** Updates the local worktree's files to match the remote copy. */
-	bringBack(): Promise<void> {
+	pullChanges(): Promise<void> {
 		return this.#pullQueue(async () => {
 			const tree = await this.#snapshotRemote();
 			if (tree === this.#syncedTree) return;
@@ -99,7 +99,7 @@ export class Mirror {
 	 */
 	async listNewlyIgnored(): Promise<string[]> {
 		const script = `${this.#prologue}; cd "$top/work"; sync ls-files -z --others --ignored --directory --no-empty-directory --exclude-standard`;
-		const paths = (await capture(this.#connection, script)).toString().split("\0");
+		const paths = (await captureScriptOutput(this.#connection, script)).toString().split("\0");
 		return paths.filter((path) => path !== "" && !this.#ignoredBaseline.has(path));
 	}
 
@@ -120,7 +120,7 @@ export class Mirror {
 				[ -n "$nested" ]
 			do list; done
 			sync add --all; sync write-tree`;
-		const tree = (await capture(this.#connection, script)).toString().trim() || this.#syncedTree;
+		const tree = (await captureScriptOutput(this.#connection, script)).toString().trim() || this.#syncedTree;
 		if (!/^[0-9a-f]{40}$/.test(tree)) throw new Error("the other side named no tree");
 		return tree;
 	}

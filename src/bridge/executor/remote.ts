@@ -3,17 +3,17 @@ import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, posix, relative } from "node:path";
 import { CORE_TOOLS, EDIT_TOOLS, READ_TOOLS } from "../../domain/tool-kinds.ts";
-import type { Isolation, Shipment } from "../../domain/worktree.ts";
+import type { EnclosingWorktree, TreeForRemote } from "../../domain/worktree.ts";
 import { isInside } from "../../util/paths.ts";
-import { pickVariables } from "../../util/posix.ts";
-import { errorMessage, oneLine, someOf } from "../../util/text.ts";
+import { pickEnvVariables } from "../../util/posix.ts";
+import { errorMessage, joinFirstItems, oneLine } from "../../util/text.ts";
 import { onAbort } from "../../util/waiting.ts";
-import { startCarrier } from "./carrier.ts";
-import { Connection, executorScriptPath } from "./connection.ts";
+import { ExecutorConnection, executorScriptPath } from "./connection.ts";
 import type { Executor, ExecutorContext } from "./executor.ts";
-import { commandRunner, type ExecutorShell } from "./far-side.ts";
-import { Mirror } from "./mirror.ts";
+import { createExecutorCommandRunner, type ExecutorShell } from "./executor-shell.ts";
+import { RemoteWorktreeMirror } from "./mirror.ts";
 import { createExecutorTools } from "./tools.ts";
+import { startTransportProcess } from "./transport.ts";
 
 /**
  * How long the client and the remote shell each wait without hearing from the other, and how long the remote shell gets
@@ -31,8 +31,8 @@ const RUN_ON_VARIABLES = `PATH HOME USER LOGNAME SSH_AUTH_SOCK KRB5CCNAME KUBECO
 export async function startRemoteExecutor(
 	context: ExecutorContext,
 	runOn: string[],
-	isolation: Isolation,
-	shipment: Shipment,
+	isolation: EnclosingWorktree,
+	shipment: TreeForRemote,
 ): Promise<Executor> {
 	const { pi, ctx, link, job } = context;
 	const runOnLabel = oneLine(runOn.join(" "), 60);
@@ -40,11 +40,15 @@ export async function startRemoteExecutor(
 	// script that the command names.
 	const spawnOptions = {
 		cwd: [job.project.cwd].find(existsSync) ?? homedir(),
-		env: pickVariables(RUN_ON_VARIABLES),
+		env: pickEnvVariables(RUN_ON_VARIABLES),
 		extendEnv: false,
 	};
-	const transport = startCarrier("bash", ["--norc", executorScriptPath("tether.sh"), ...runOn, "bash"], spawnOptions);
-	const connection = new Connection(
+	const transport = startTransportProcess(
+		"bash",
+		["--norc", executorScriptPath("tether.sh"), ...runOn, "bash"],
+		spawnOptions,
+	);
+	const connection = new ExecutorConnection(
 		transport,
 		`The link through \`${runOnLabel}\``,
 		`pi-subagent-${job.sessionId.slice(-12)}`,
@@ -57,14 +61,14 @@ export async function startRemoteExecutor(
 	transport.lifeline.write(`${SILENCE_TIMEOUT_SECONDS}\n`);
 
 	const remoteRoot = posix.join(root, "work");
-	const mirror = new Mirror(connection, root, isolation.path, shipment);
+	const mirror = new RemoteWorktreeMirror(connection, root, isolation.path, shipment);
 	const executorShell: ExecutorShell = {
 		connection,
-		pathThere: createPathTranslator([isolation.path, ...isolation.originals], remoteRoot),
+		toExecutorPath: createPathTranslator([isolation.path, ...isolation.originals], remoteRoot),
 		shell: { path: "bash" },
 	};
-	await link.declareWaitIfSlow("its files to be sent", mirror.send(executorShell.pathThere(ctx.cwd)));
-	const pullChanges = (): Promise<void> => link.declareWaitIfSlow("its changes to come back", mirror.bringBack());
+	await link.declareWaitIfSlow("its files to be sent", mirror.send(executorShell.toExecutorPath(ctx.cwd)));
+	const pullChanges = (): Promise<void> => link.declareWaitIfSlow("its changes to come back", mirror.pullChanges());
 	const pullFailed = new AbortController();
 
 	// The agent sees remote paths, but the guards judge local ones. So a tool call's path is translated to the local
@@ -84,7 +88,7 @@ export async function startRemoteExecutor(
 		};
 	});
 	pi.on("before_agent_start", ({ systemPromptOptions }) => {
-		systemPromptOptions.cwd = executorShell.pathThere(ctx.cwd);
+		systemPromptOptions.cwd = executorShell.toExecutorPath(ctx.cwd);
 	});
 	// A turn's changes are pulled back during the next model request. The reply waits for the pull at `message_end`, so
 	// that no tool changes the remote files in the middle of it.
@@ -102,7 +106,7 @@ export async function startRemoteExecutor(
 		);
 	return {
 		tools: createExecutorTools(pi, ctx.cwd, executorShell),
-		exec: commandRunner(executorShell),
+		exec: createExecutorCommandRunner(executorShell),
 		locationPrompt: locationPromptOf(remoteRoot, isolation),
 		remoteRoot,
 		lost: lost.signal,
@@ -114,7 +118,7 @@ export async function startRemoteExecutor(
 				await pullChanges();
 				const ignored = await mirror.listNewlyIgnored();
 				if (ignored.length > 0)
-					link.note(`These ignored files stayed on the other machine, and are gone: ${someOf(ignored, 10)}`);
+					link.note(`These ignored files stayed on the other machine, and are gone: ${joinFirstItems(ignored, 10)}`);
 			} finally {
 				transport.lifeline.end();
 				await link.declareWaitIfSlow("the other machine to clean up", connection.close());
@@ -134,7 +138,7 @@ function createPathTranslator(roots: string[], to: string): (path: string) => st
 	};
 }
 
-function locationPromptOf(remoteRoot: string, { originals }: Isolation): string {
+function locationPromptOf(remoteRoot: string, { originals }: EnclosingWorktree): string {
 	const root = originals.at(-1);
 	return [
 		`Your tools run on another machine, in ${remoteRoot}, which is a copy of the user's checkout, ${root}.`,

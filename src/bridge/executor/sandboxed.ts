@@ -2,20 +2,20 @@
 import { existsSync, readdirSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { getAgentDir, getShellConfig } from "@earendil-works/pi-coding-agent";
-import { PROTECTED_NAMES, RESERVED_NAMES, secretPaths } from "../../domain/protected-paths.ts";
-import type { Confinement } from "../../domain/sandbox.ts";
+import { credentialPaths, SANDBOX_RESERVED_NAMES, WRITE_PROTECTED_NAMES } from "../../domain/protected-paths.ts";
+import type { EffectiveSandbox } from "../../domain/sandbox.ts";
 import { claimSandboxPlaceholders } from "../../launch/placeholders.ts";
 import { prepareSandboxCommand } from "../../launch/sandbox.ts";
-import { inheritedMarks, scratchDirectory } from "../../processes/marks.ts";
-import { attempt } from "../../util/debug.ts";
-import { isInside, PACKAGE_ROOT, realPath, repositoryAround } from "../../util/paths.ts";
-import { shellOf } from "../../util/shell.ts";
-import { startCarrier } from "./carrier.ts";
-import { Connection } from "./connection.ts";
+import { inheritedProcessMarks, scratchDirectory } from "../../processes/marks.ts";
+import { tryOrLog } from "../../util/debug.ts";
+import { gitRootOrSelf, isInside, PACKAGE_ROOT, realPath } from "../../util/paths.ts";
+import { shellSettingsOf } from "../../util/shell.ts";
+import { ExecutorConnection } from "./connection.ts";
 import type { Executor, ExecutorContext } from "./executor.ts";
-import { commandRunner, type ExecutorShell } from "./far-side.ts";
-import { skillPathsOutsideCwd } from "./handouts.ts";
+import { createExecutorCommandRunner, type ExecutorShell } from "./executor-shell.ts";
+import { skillPathsOutsideCwd } from "./local-reads.ts";
 import { createExecutorTools } from "./tools.ts";
+import { startTransportProcess } from "./transport.ts";
 
 /**
  * How many directory levels below the writable directory are searched for paths to protect, such as a nested `.git`.
@@ -25,7 +25,7 @@ const SEARCH_DEPTH = 3;
 /** Starts a shell in a sandbox that allows only the given writable directory and network access. */
 export async function startSandboxExecutor(
 	{ pi, ctx, job }: ExecutorContext,
-	{ writable, network }: Confinement,
+	{ writable, network }: EffectiveSandbox,
 ): Promise<Executor> {
 	const readOnly = writable ? protectedPathsIn(writable, realPath(job.project.cwd)) : [];
 	// The sandbox hides pi's agent directory, which holds API keys. The worktree, pi's `bin` and skills may lie inside
@@ -33,7 +33,7 @@ export async function startSandboxExecutor(
 	const readablePaths = [job.isolation?.path ?? [], resolve(getAgentDir(), "bin"), skillPathsOutsideCwd(pi, ctx.cwd)];
 	const readable = readablePaths.flat().map((path) => realPath(path));
 	const claims = process.platform === "linux" ? claimSandboxPlaceholders(readOnly) : [];
-	const scratch = join(scratchDirectory(inheritedMarks()), "sandbox");
+	const scratch = join(scratchDirectory(inheritedProcessMarks()), "sandbox");
 	const { program, args, options } = prepareSandboxCommand("bash", {
 		scratch,
 		writable,
@@ -42,18 +42,18 @@ export async function startSandboxExecutor(
 		network,
 		claims,
 	});
-	const connection = new Connection(startCarrier(program, args, options), "Its sandbox", "run");
+	const connection = new ExecutorConnection(startTransportProcess(program, args, options), "Its sandbox", "run");
 	await connection.ready;
 
-	const { shellPath, prefix } = shellOf(pi);
+	const { shellPath, prefix } = shellSettingsOf(pi);
 	const executorShell: ExecutorShell = {
 		connection,
-		pathThere: (path) => path,
+		toExecutorPath: (path) => path,
 		shell: { path: getShellConfig(shellPath).shell, prefix },
 	};
 	return {
 		tools: createExecutorTools(pi, ctx.cwd, executorShell),
-		exec: commandRunner(executorShell),
+		exec: createExecutorCommandRunner(executorShell),
 		locationPrompt: locationPromptOf({ writable, network }),
 		lost: connection.lost,
 		close: () => connection.close(),
@@ -70,27 +70,31 @@ function protectedPathsIn(directory: string, project: string): string[] {
 	// A missing `.git` is reserved only at a repository's root. In a subdirectory, its empty placeholder would be
 	// mistaken for the root of another repository.
 	const reserved = roots.flatMap((root) =>
-		RESERVED_NAMES.filter((name) => name !== ".git" || repositoryAround(root) === root).map((name) => join(root, name)),
+		SANDBOX_RESERVED_NAMES.filter((name) => name !== ".git" || gitRootOrSelf(root) === root).map((name) =>
+			join(root, name),
+		),
 	);
 	const packageRoot = realPath(PACKAGE_ROOT);
 	const extensionCode = isInside(packageRoot, directory) && packageRoot !== directory ? [packageRoot] : [];
-	const secrets = secretPaths().filter((secret) => isInside(secret, directory) && existsSync(secret));
+	const secrets = credentialPaths().filter((secret) => isInside(secret, directory) && existsSync(secret));
 	return [...new Set([...reserved, ...existingProtectedPaths(directory, SEARCH_DEPTH), ...extensionCode, ...secrets])];
 }
 
 function existingProtectedPaths(directory: string, depth: number): string[] {
-	const entries = attempt(`listing ${directory}`, () => readdirSync(directory, { withFileTypes: true })) ?? [];
+	const entries = tryOrLog(`listing ${directory}`, () => readdirSync(directory, { withFileTypes: true })) ?? [];
 	const folders = entries.filter(
-		(entry) => entry.isDirectory() && !["node_modules", ...PROTECTED_NAMES].includes(entry.name),
+		(entry) => entry.isDirectory() && !["node_modules", ...WRITE_PROTECTED_NAMES].includes(entry.name),
 	);
-	const presentNames = PROTECTED_NAMES.filter((name) => entries.some((entry) => entry.name === name.split("/")[0]));
+	const presentNames = WRITE_PROTECTED_NAMES.filter((name) =>
+		entries.some((entry) => entry.name === name.split("/")[0]),
+	);
 	return [
 		...presentNames.map((name) => join(directory, name)).filter(existsSync),
 		...(depth > 0 ? folders.flatMap(({ name }) => existingProtectedPaths(join(directory, name), depth - 1)) : []),
 	];
 }
 
-function locationPromptOf({ writable, network }: Confinement): string {
+function locationPromptOf({ writable, network }: EffectiveSandbox): string {
 	const files = writable
 		? `You can write only in ${writable} and in $TMPDIR, and not in .git or in the settings of coding agents, so you cannot commit.`
 		: "You can write only in $TMPDIR, and not in the project.";

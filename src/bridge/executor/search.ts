@@ -14,7 +14,7 @@ import {
 import picomatch from "picomatch";
 import { resolveToolPath } from "../../util/paths.ts";
 import { quoteForShell } from "../../util/posix.ts";
-import { type ExecutorShell, streamScriptOutput } from "./far-side.ts";
+import { type ExecutorShell, streamScriptOutput } from "./executor-shell.ts";
 
 const DEFAULT_MATCHES = 100;
 /**
@@ -29,7 +29,10 @@ const LIST_FILES = `if ${HAS_RG}; then ${RG} --files --null || :
 	elif git ls-files --error-unmatch . >/dev/null 2>&1; then git ls-files -z --cached --others --exclude-standard
 	else find . -name .git -prune -o ! -type d -print0 2>/dev/null || :; fi`;
 
-export function findTool(cwd: string, executorShell: ExecutorShell): ReturnType<typeof createFindToolDefinition> {
+export function createExecutorFindTool(
+	cwd: string,
+	executorShell: ExecutorShell,
+): ReturnType<typeof createFindToolDefinition> {
 	return {
 		...createFindToolDefinition(cwd),
 		execute(callId, input, signal, ...rest) {
@@ -38,7 +41,7 @@ export function findTool(cwd: string, executorShell: ExecutorShell): ReturnType<
 					pattern.includes("/") && !pattern.startsWith("!") ? `**/${withoutLeadingDotSlash(pattern)}` : pattern,
 				);
 				const found = new Set<string>();
-				const script = `cd -- ${quoteForShell(executorShell.pathThere(folder))} && ${LIST_FILES}`;
+				const script = `cd -- ${quoteForShell(executorShell.toExecutorPath(folder))} && ${LIST_FILES}`;
 				await forEachRecord(executorShell, script, "\0", signal, (file) => {
 					const parts = withoutLeadingDotSlash(file).split("/");
 					const paths = parts.map((_, index) => parts.slice(0, index + 1).join("/"));
@@ -57,11 +60,14 @@ export function findTool(cwd: string, executorShell: ExecutorShell): ReturnType<
 	};
 }
 
-export function grepTool(cwd: string, executorShell: ExecutorShell): ReturnType<typeof createGrepToolDefinition> {
+export function createExecutorGrepTool(
+	cwd: string,
+	executorShell: ExecutorShell,
+): ReturnType<typeof createGrepToolDefinition> {
 	return {
 		...createGrepToolDefinition(cwd),
 		async execute(_callId, input, signal) {
-			const target = executorShell.pathThere(resolveToolPath(input.path || ".", cwd));
+			const target = executorShell.toExecutorPath(resolveToolPath(input.path || ".", cwd));
 			const limit = Math.max(1, Math.floor(input.limit ?? DEFAULT_MATCHES));
 			const isWanted = input.glob ? globMatcher(input.glob) : (): boolean => true;
 			const lines: string[] = [];

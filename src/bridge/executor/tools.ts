@@ -16,13 +16,13 @@ import {
 	SettingsManager,
 	type ToolDefinition,
 } from "@earendil-works/pi-coding-agent";
-import { inheritedMarks, scratchDirectory } from "../../processes/marks.ts";
+import { inheritedProcessMarks, scratchDirectory } from "../../processes/marks.ts";
 import { once } from "../../util/lazy.ts";
 import { resolveToolPath } from "../../util/paths.ts";
 import { quoteForShell } from "../../util/posix.ts";
-import { capture, commandRunner, type ExecutorShell } from "./far-side.ts";
-import { mayReadLocally } from "./handouts.ts";
-import { findTool, grepTool } from "./search.ts";
+import { captureScriptOutput, createExecutorCommandRunner, type ExecutorShell } from "./executor-shell.ts";
+import { mayReadLocally } from "./local-reads.ts";
+import { createExecutorFindTool, createExecutorGrepTool } from "./search.ts";
 
 /** How many bytes from the start of a file pi needs in order to detect an image's type. */
 const SNIFFED_BYTES = 4100;
@@ -69,11 +69,11 @@ export function createExecutorTools(pi: ExtensionAPI, cwd: string, executorShell
 		createWriteToolDefinition(cwd, { operations: { writeFile, mkdir: noop } }),
 		createEditToolDefinition(cwd, { operations: { writeFile, readFile: (path) => files.read(path), access: noop } }),
 		createBashToolDefinition(cwd, {
-			operations: { exec: commandRunner(executorShell) },
+			operations: { exec: createExecutorCommandRunner(executorShell) },
 			exposeSessionEnvironment: false,
 		}),
-		grepTool(cwd, executorShell),
-		findTool(cwd, executorShell),
+		createExecutorGrepTool(cwd, executorShell),
+		createExecutorFindTool(cwd, executorShell),
 	] as ToolDefinition[];
 }
 
@@ -90,22 +90,24 @@ class ExecutorFiles {
 
 	async read(path: string, signal?: AbortSignal): Promise<Buffer> {
 		const [{ connection }, file] = [this.#executorShell, this.#quoted(path)];
-		const start = await connection.attempt(`[ -f ${file} ] && head -c ${SMALL_READ_BYTES} <${file}`);
-		return start && start.length < SMALL_READ_BYTES ? start : capture(connection, `cat -- ${file}`, { signal });
+		const start = await connection.runQuickScript(`[ -f ${file} ] && head -c ${SMALL_READ_BYTES} <${file}`);
+		return start && start.length < SMALL_READ_BYTES
+			? start
+			: captureScriptOutput(connection, `cat -- ${file}`, { signal });
 	}
 
 	async write(path: string, content: string): Promise<void> {
 		const [{ connection }, file, folder] = [this.#executorShell, this.#quoted(path), this.#quoted(dirname(path))];
 		const fitsInScript = content.length < SMALL_WRITE_LENGTH && !content.includes("\0");
-		if (fitsInScript && (await connection.attempt(`printf %s ${quoteForShell(content)} >${file}`))) return;
-		await capture(connection, `mkdir -p -- ${folder} && cat >${file}`, { input: [Buffer.from(content)] });
+		if (fitsInScript && (await connection.runQuickScript(`printf %s ${quoteForShell(content)} >${file}`))) return;
+		await captureScriptOutput(connection, `mkdir -p -- ${folder} && cat >${file}`, { input: [Buffer.from(content)] });
 	}
 
 	/** Lists a directory in the executor shell, as a map from each entry's name to whether the entry is a directory. */
 	async list(folder: string, signal?: AbortSignal): Promise<Map<string, boolean>> {
 		const printEntries = `for name in *; do [ -d "$name" ] && kind=d || kind=f; printf '%s%s\\0' $kind "$name"; done`;
 		const script = `cd -- ${this.#quoted(folder)} && shopt -s dotglob nullglob && ${printEntries}`;
-		const entries = (await capture(this.#executorShell.connection, script, { signal }))
+		const entries = (await captureScriptOutput(this.#executorShell.connection, script, { signal }))
 			.toString()
 			.split("\0")
 			.filter(Boolean);
@@ -113,7 +115,7 @@ class ExecutorFiles {
 	}
 
 	#quoted(path: string): string {
-		return quoteForShell(this.#executorShell.pathThere(path));
+		return quoteForShell(this.#executorShell.toExecutorPath(path));
 	}
 }
 
@@ -121,7 +123,7 @@ class ExecutorFiles {
  * Detects an image's MIME type from its bytes. pi's detection takes only a path, so a sample goes to a temporary file.
  */
 function imageTypeOf(bytes: Buffer): Promise<string | null> {
-	const folder = join(scratchDirectory(inheritedMarks()), "samples");
+	const folder = join(scratchDirectory(inheritedProcessMarks()), "samples");
 	const sample = join(folder, randomUUID());
 	mkdirSync(folder, { recursive: true, mode: 0o700 });
 	writeFileSync(sample, bytes.subarray(0, SNIFFED_BYTES));

@@ -2,10 +2,10 @@
  * Enforces a run's limits on turns, tool calls and command time. When any limit is reached, the agent gets one last
  * turn, without tools, to say what it did and what is left.
  */
-import { isTurn } from "../../domain/spending.ts";
+import { countsAsTurn } from "../../domain/spending.ts";
 import { SHELL_TOOLS } from "../../domain/tool-kinds.ts";
-import { plural } from "../../util/text.ts";
-import type { BridgeContext } from "../scope.ts";
+import { pluralize } from "../../util/text.ts";
+import type { BridgeContext } from "../bridge-context.ts";
 
 export function enforceBudget(bridge: BridgeContext): void {
 	const { pi, ctx, link, job } = bridge;
@@ -19,7 +19,7 @@ export function enforceBudget(bridge: BridgeContext): void {
 	pi.on("context_with_system", ({ messages }) => {
 		if (hasHadLastTurn) ctx.abort();
 		if (job.maxTurns !== undefined && turns >= job.maxTurns) {
-			link.reachLimit(`It reached its limit of ${plural(job.maxTurns, "turn")} (maxTurns).`);
+			link.reachLimit(`It reached its limit of ${pluralize(job.maxTurns, "turn")} (maxTurns).`);
 		}
 		if (link.limit === undefined) return undefined;
 		isLastTurn = true;
@@ -32,7 +32,7 @@ export function enforceBudget(bridge: BridgeContext): void {
 	});
 
 	pi.on("message_end", ({ message }) => {
-		if (message.role !== "assistant" || !isTurn(message)) return;
+		if (message.role !== "assistant" || !countsAsTurn(message)) return;
 		turns++;
 		if (!isLastTurn) return;
 		hasHadLastTurn = true;
@@ -43,7 +43,7 @@ export function enforceBudget(bridge: BridgeContext): void {
 		if (isLastTurn) return { block: true, terminate: true, reason: "Refused: the run reached its limit." };
 		const { maxToolCalls = Number.POSITIVE_INFINITY, commandTimeoutMs } = job;
 		if (++toolCalls >= maxToolCalls)
-			link.reachLimit(`It reached its limit of ${plural(maxToolCalls, "tool call")} (toolBudget).`);
+			link.reachLimit(`It reached its limit of ${pluralize(maxToolCalls, "tool call")} (toolBudget).`);
 		if (toolCalls > maxToolCalls) return { block: true, reason: "Refused: the run reached its limit." };
 		if (commandTimeoutMs !== undefined && SHELL_TOOLS.includes(toolName)) {
 			const toolInput: Record<string, unknown> = input;

@@ -1,7 +1,7 @@
 /** Runs a check command, such as `npm test`, each time that the agent gives a final answer. */
 import { SHELL_TOOLS } from "../../domain/tool-kinds.ts";
-import { runCheckOrSetupCommand } from "../executor/quiet-command.ts";
-import { abortIfRunStopped, type BridgeContext } from "../scope.ts";
+import { abortIfRunStopped, type BridgeContext } from "../bridge-context.ts";
+import { runCheckOrSetupCommand } from "../executor/check-and-setup.ts";
 
 const MAX_RETRIES = 2;
 

@@ -1,6 +1,6 @@
 /** Continues a run with the agent's next fallback model once pi's own retries of the current model have failed. */
-import { modelName } from "../../domain/model.ts";
-import type { BridgeContext } from "../scope.ts";
+import { qualifiedModelName } from "../../domain/model.ts";
+import type { BridgeContext } from "../bridge-context.ts";
 
 export function switchModelOnFailure(bridge: BridgeContext): void {
 	const { pi, ctx, link, job } = bridge;
@@ -17,7 +17,7 @@ export function switchModelOnFailure(bridge: BridgeContext): void {
 			const candidate = ctx.modelRegistry.find(next.provider, next.id);
 			if (!candidate || !(await pi.setModel(candidate))) continue;
 			pi.setThinkingLevel(job.thinking);
-			const text = `${provider}/${model} failed (${errorMessage.slice(0, 200)}), so it went on with ${modelName(next)}.`;
+			const text = `${provider}/${model} failed (${errorMessage.slice(0, 200)}), so it went on with ${qualifiedModelName(next)}.`;
 			link.note(text);
 			// pi cannot continue when the last message is the assistant's, so the failed reply is removed from the context.
 			return {

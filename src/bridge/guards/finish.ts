@@ -1,9 +1,9 @@
 /** Decides whether an agent's last message is a valid final answer, and runs the finish guards on that answer. */
 import type { AssistantMessage } from "@earendil-works/pi-ai";
-import { debug } from "../../util/debug.ts";
+import { logDebugError } from "../../util/debug.ts";
 import { errorMessage } from "../../util/text.ts";
-import { questionIn } from "../conversation/answer.ts";
-import type { BridgeContext } from "../scope.ts";
+import type { BridgeContext } from "../bridge-context.ts";
+import { needsInputQuestionOf } from "../conversation/answer.ts";
 
 /**
  * Matches Node's error message for a failed file operation. pi reports its own failure to write a file as a provider
@@ -46,11 +46,11 @@ export function installFinishGuards(bridge: BridgeContext): void {
 		const willContinue = ctx.hasPendingMessages() || link.nested?.hasUndelivered();
 		if (bridge.ending || willContinue || !lastMessage || whyNotAnAnswer(lastMessage) !== undefined) return undefined;
 		// An agent that ends with a `NEEDS INPUT` question does not claim to be done, so the finish guards are skipped.
-		if (questionIn(assistantTextOf(lastMessage)) !== undefined) return undefined;
+		if (needsInputQuestionOf(assistantTextOf(lastMessage)) !== undefined) return undefined;
 		for (const guard of finishGuards) {
 			// A finish guard that throws fails the run. pi would only log the error, and the answer would pass unchecked.
 			const verdict = await guard(assistantTextOf(lastMessage)).catch((error: unknown) => {
-				debug("judging the answer", error);
+				logDebugError("judging the answer", error);
 				return { fail: errorMessage(error) };
 			});
 			if (!verdict) continue;

@@ -3,12 +3,12 @@ import { existsSync } from "node:fs";
 import type { Readable } from "node:stream";
 import { getPowerShellConfig, getShellConfig, SHELL_COMMAND_ENV_VAR } from "@earendil-works/pi-coding-agent";
 import { execa } from "execa";
-import type { Hook } from "../../domain/grant.ts";
-import { shellOf } from "../../util/shell.ts";
+import type { AgentHook } from "../../domain/grant.ts";
+import { shellSettingsOf } from "../../util/shell.ts";
 import { errorMessage } from "../../util/text.ts";
-import type { BridgeContext } from "../scope.ts";
+import type { BridgeContext } from "../bridge-context.ts";
 import { hookRunFieldsOf } from "./hook-input.ts";
-import { type HookResult, readOutcome } from "./hook-output.ts";
+import { type HookResult, parseHookResult } from "./hook-output.ts";
 
 /** The most output that is kept from a hook. The limit leaves room for JSON that rewrites a large `write` call. */
 const MAX_OUTPUT_BYTES = 10 * 1024 * 1024;
@@ -25,7 +25,7 @@ interface HookInvocation {
  */
 export async function runHookCommand(
 	bridge: BridgeContext,
-	hook: Hook,
+	hook: AgentHook,
 	directory: string,
 	event: Record<string, unknown>,
 ): Promise<HookResult> {
@@ -51,7 +51,7 @@ export async function runHookCommand(
 		if (timedOut) return { neverJudged: true, error: `timed out after ${hook.timeoutSeconds} s` };
 		if (exitCode === undefined) return { neverJudged: true, error: shortMessage };
 		if (out.isTruncated() && stdout.startsWith("{")) return { neverJudged: true, error: "its JSON is over 10 MB" };
-		return readOutcome(hook, exitCode, stdout, err.text().trim());
+		return parseHookResult(hook, exitCode, stdout, err.text().trim());
 	} catch (error) {
 		return { neverJudged: true, error: errorMessage(error) };
 	}
@@ -60,7 +60,7 @@ export async function runHookCommand(
 /**
  * The program, arguments and variables that run a hook's command. Throws if the shell that the hook needs is missing.
  */
-function invocationOf({ pi, job }: BridgeContext, { command, args, isPowerShell }: Hook): HookInvocation {
+function invocationOf({ pi, job }: BridgeContext, { command, args, isPowerShell }: AgentHook): HookInvocation {
 	if (args) {
 		const expandProjectDir = (text: string): string => text.replace(/\$\{CLAUDE_PROJECT_DIR\}/g, () => job.project.cwd);
 		return { program: expandProjectDir(command), args: args.map(expandProjectDir) };
@@ -69,7 +69,7 @@ function invocationOf({ pi, job }: BridgeContext, { command, args, isPowerShell 
 		const powerShell = getPowerShellConfig();
 		return { program: powerShell.shell, args: [...powerShell.args, command] };
 	}
-	const { shellPath, prefix } = shellOf(pi);
+	const { shellPath, prefix } = shellSettingsOf(pi);
 	// The user's shell command prefix runs with stdin and stdout redirected, so that it can neither consume the hook's
 	// event nor print before the hook's JSON.
 	const script = prefix ? `{ :\n${prefix}\n} </dev/null >/dev/null\n${command}` : command;

@@ -1,7 +1,7 @@
 /** Builds the JSON that a hook reads on stdin, with Claude Code's names for fields and tools. */
 import { PERMISSION_MODES } from "../../domain/grant.ts";
 import type { Job } from "../../domain/job.ts";
-import { CLAUDE_NAMES } from "../../domain/tool-kinds.ts";
+import { CLAUDE_TOOL_NAMES } from "../../domain/tool-kinds.ts";
 import type { ToolCall } from "../../rules/rules.ts";
 import { transcriptPath } from "../../store/locations.ts";
 import { resolveToolPath } from "../../util/paths.ts";
@@ -32,7 +32,7 @@ export function hookToolFieldsOf({ tool, input, cwd }: ToolCall): Record<string,
 	const edits = Array.isArray(input.edits) ? input.edits.filter(isRecord) : [];
 	const joined = (key: string): string => edits.map((edit) => edit[key]).join("\n");
 	return {
-		tool_name: CLAUDE_NAMES[tool]?.[0] ?? tool,
+		tool_name: CLAUDE_TOOL_NAMES[tool]?.[0] ?? tool,
 		tool_input: {
 			...input,
 			...(typeof input.path === "string" && { file_path: resolveToolPath(input.path, cwd) }),

@@ -1,6 +1,6 @@
 /** Parses a hook's decision from its exit code and the JSON on its stdout, by Claude Code's documented rules. */
-import type { Hook } from "../../domain/grant.ts";
-import { clip, isRecord, parseRecord } from "../../util/text.ts";
+import type { AgentHook } from "../../domain/grant.ts";
+import { isRecord, parseJsonObject, truncateText } from "../../util/text.ts";
 
 const BLOCKING_EXIT_CODE = 2;
 /** The exit codes that a shell gives for a command that is not executable or not found. */
@@ -32,24 +32,24 @@ export interface HookResult {
 	updatedOutput?: string;
 }
 
-export function readOutcome(hook: Hook, exitCode: number, stdout: string, stderr: string): HookResult {
-	const output = parseRecord(stdout);
+export function parseHookResult(hook: AgentHook, exitCode: number, stdout: string, stderr: string): HookResult {
+	const output = parseJsonObject(stdout);
 	const fromJson = output ? parseJsonDecision(hook, output) : {};
-	const reason = clip(stderr, OUTPUT_KEPT) || `Blocked by a ${hook.event} hook.`;
+	const reason = truncateText(stderr, OUTPUT_KEPT) || `Blocked by a ${hook.event} hook.`;
 	if (exitCode === BLOCKING_EXIT_CODE) return { ...fromJson, block: fromJson.block ?? reason };
 	// A hook's JSON output decides even when its exit code is not zero, unless the hook has `blocksOnFailure` set.
 	if (output && (exitCode === 0 || !hook.blocksOnFailure)) return fromJson;
 	if (exitCode !== 0) {
 		return {
 			neverJudged: CANNOT_RUN_EXIT_CODES.includes(exitCode),
-			error: `exit code ${exitCode} ${clip(stderr, 200)}`.trim(),
+			error: `exit code ${exitCode} ${truncateText(stderr, 200)}`.trim(),
 		};
 	}
 	if (/^\{.*\}$/s.test(stdout)) return { error: "its output is not valid JSON" };
 	return { context: hook.event === "SubagentStart" ? clippedTextOf(stdout) : undefined };
 }
 
-function parseJsonDecision({ event }: Hook, output: Record<string, unknown>): HookResult {
+function parseJsonDecision({ event }: AgentHook, output: Record<string, unknown>): HookResult {
 	const specific = isRecord(output.hookSpecificOutput) ? output.hookSpecificOutput : output;
 	const { permissionDecision: decision, updatedInput } = specific;
 	const blocks = output.decision === "block" || decision === "deny";
@@ -65,7 +65,8 @@ function parseJsonDecision({ event }: Hook, output: Record<string, unknown>): Ho
 	};
 }
 
-const clippedTextOf = (value: unknown): string | undefined => clip(String(value ?? ""), OUTPUT_KEPT) || undefined;
+const clippedTextOf = (value: unknown): string | undefined =>
+	truncateText(String(value ?? ""), OUTPUT_KEPT) || undefined;
 
 /**
  * Converts a hook's replacement for a tool result to text. Claude Code gives a shell command's result as

@@ -3,11 +3,11 @@
  * those that the run inherits from the agents that delegated to it.
  */
 import { contentText } from "@earendil-works/pi-ai";
-import type { Hook, Limits } from "../../domain/grant.ts";
+import type { AgentHook, AgentLimits } from "../../domain/grant.ts";
 import { SHELL_TOOLS } from "../../domain/tool-kinds.ts";
-import { matcherAccepts } from "../../domain/tool-patterns.ts";
-import { judgeByRules, type ToolCall } from "../../rules/rules.ts";
-import { abortIfRunStopped, addToolCallGuard, type BridgeContext } from "../scope.ts";
+import { hookMatcherAccepts } from "../../domain/tool-patterns.ts";
+import { judgeToolCallByRules, type ToolCall } from "../../rules/rules.ts";
+import { abortIfRunStopped, addToolCallGuard, type BridgeContext } from "../bridge-context.ts";
 import { runHookCommand } from "./hook-command.ts";
 import { applyHookUpdatedInput, hookToolFieldsOf } from "./hook-input.ts";
 import type { HookResult } from "./hook-output.ts";
@@ -102,7 +102,7 @@ function installStopHooks(bridge: BridgeContext): void {
  */
 async function runMatchingHooks(
 	bridge: BridgeContext,
-	events: Hook["event"][],
+	events: AgentHook["event"][],
 	event: Record<string, unknown>,
 	call?: ToolCall,
 ): Promise<HookResult[]> {
@@ -127,14 +127,14 @@ async function runMatchingHooks(
 
 /** Whether a hook's matcher and condition select the tool call or, for an event without a tool call, the agent. */
 function hookApplies(
-	{ event, matcher, condition }: Hook,
-	{ agent, roots }: Limits,
+	{ event, matcher, condition }: AgentHook,
+	{ agent, roots }: AgentLimits,
 	call: ToolCall | undefined,
 ): boolean {
 	// A Stop hook always applies, because Claude Code ignores its matcher.
-	if (!call) return event === "Stop" || matcherAccepts(matcher, agent);
-	if (!matcherAccepts(matcher, call.tool)) return false;
-	if (!condition || judgeByRules(condition, call, roots) === "deny") return true;
+	if (!call) return event === "Stop" || hookMatcherAccepts(matcher, agent);
+	if (!hookMatcherAccepts(matcher, call.tool)) return false;
+	if (!condition || judgeToolCallByRules(condition, call, roots) === "deny") return true;
 	// A shell command's variables and substitutions cannot be evaluated before it runs. So a hook whose condition looks
 	// at a command's arguments runs for every command that has a `$` or a backtick.
 	const hasExpansion = SHELL_TOOLS.includes(call.tool) && /[$`]/.test(String(call.input.command));
@@ -144,7 +144,7 @@ function hookApplies(
 /** Runs one hook inside a recording step, notes its failure or message, and applies its policy on failure. */
 async function runHook(
 	bridge: BridgeContext,
-	hook: Hook,
+	hook: AgentHook,
 	cwd: string,
 	event: Record<string, unknown>,
 ): Promise<HookResult> {

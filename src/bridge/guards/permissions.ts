@@ -4,14 +4,19 @@
  */
 import { join } from "node:path";
 import type { ToolCallEventResult } from "@earendil-works/pi-coding-agent";
-import type { Effect, Limits, Rule } from "../../domain/grant.ts";
+import type { AgentLimits, PermissionRule, RuleEffect } from "../../domain/grant.ts";
 import type { Job } from "../../domain/job.ts";
-import { EDIT_TOOLS, isReadOnlyTool, MEMORY_TOOL, movesWork, SHELL_TOOLS } from "../../domain/tool-kinds.ts";
-import { judgeByRules, judgeContent, strictest, type ToolCall } from "../../rules/rules.ts";
-import { load } from "../../util/lazy.ts";
+import { EDIT_TOOLS, isApplyUndoOrDiscard, isReadOnlyTool, MEMORY_TOOL, SHELL_TOOLS } from "../../domain/tool-kinds.ts";
+import {
+	judgeIndirectFileAccess,
+	judgeToolCallByRules,
+	strictestRuleEffect,
+	type ToolCall,
+} from "../../rules/rules.ts";
+import { importSerially } from "../../util/lazy.ts";
 import { isInside, realPath, resolveToolPath } from "../../util/paths.ts";
-import { isRecord, matchesWildcard, plural, someOf } from "../../util/text.ts";
-import { addToolCallGuard, type BridgeContext, refuseToolCall } from "../scope.ts";
+import { isRecord, joinFirstItems, matchesWildcard, pluralize } from "../../util/text.ts";
+import { addToolCallGuard, type BridgeContext, refuseToolCall } from "../bridge-context.ts";
 
 type ToolInput = Record<string, unknown>;
 
@@ -35,7 +40,7 @@ export function enforcePermissions(bridge: BridgeContext): void {
 			agentLimits.ruleSets.map((rules) => ({
 				agentLimits,
 				rules,
-				effect: exempt ? "allow" : judgeByRules(rules, call, agentLimits.roots),
+				effect: exempt ? "allow" : judgeToolCallByRules(rules, call, agentLimits.roots),
 			})),
 		);
 		const denial = byRules.find(({ effect }) => effect === "deny");
@@ -49,9 +54,9 @@ export function enforcePermissions(bridge: BridgeContext): void {
 			);
 		}
 
-		const onlyReads = isReadOnlyTool(pi, tool) && !movesWork(tool, input);
+		const onlyReads = isReadOnlyTool(pi, tool) && !isApplyUndoOrDiscard(tool, input);
 		const byModes = onlyReads ? [] : limits.map((agentLimits) => judgeByMode(agentLimits, call));
-		const verdict = strictest([...byRules.map(({ effect }) => effect), ...byModes]);
+		const verdict = strictestRuleEffect([...byRules.map(({ effect }) => effect), ...byModes]);
 		if (verdict === "allow") return undefined;
 		if (verdict === "deny") return refuseToolCall(`plan mode allows only tools that read, and ${tool} is not one.`);
 		return askUserPermission(bridge, tool, input, ctx.signal);
@@ -63,7 +68,7 @@ export function enforcePermissions(bridge: BridgeContext): void {
 function filterSearchResults({ pi, job }: BridgeContext): void {
 	const isHidden = (path: string): boolean =>
 		job.grant.limits.some(({ ruleSets, roots }) =>
-			ruleSets.some((rules) => judgeContent(rules, "read", path, roots) !== "allow"),
+			ruleSets.some((rules) => judgeIndirectFileAccess(rules, "read", path, roots) !== "allow"),
 		);
 	pi.on("tool_result", ({ toolName, input, content, isError }, ctx) => {
 		const searched = toolName === "grep" && !isError && resolveToolPath(String(input.path ?? "."), ctx.cwd);
@@ -76,7 +81,7 @@ function filterSearchResults({ pi, job }: BridgeContext): void {
 				![...line.matchAll(GREP_LINE_NUMBER)].some(({ index }) => isHidden(join(searched, line.slice(0, index)))),
 		);
 		if (shown.length === lines.length) return undefined;
-		shown.push(`[Left out: ${plural(lines.length - shown.length, "line")} of files that you may not read.]`);
+		shown.push(`[Left out: ${pluralize(lines.length - shown.length, "line")} of files that you may not read.]`);
 		return { content: [{ type: "text", text: shown.join("\n") }], details: {} };
 	});
 }
@@ -94,15 +99,15 @@ async function namesOfAgent(
 		ruleSets.flat().some((rule) => rule.tool === tool && rule.pattern),
 	);
 	if (tool !== "subagent" || typeof agent !== "string" || !hasAgentRules) return undefined;
-	const { Catalog } = await load(() => import("../../agents/catalog.ts"));
-	const { findAgentFiles } = await load(() => import("../../agents/sources/listing.ts"));
-	const catalog = new Catalog(findAgentFiles(project), knownTools);
-	const entry = catalog.winner(agent, family);
-	return entry && catalog.namesOf(entry, family);
+	const { AgentCatalog } = await importSerially(() => import("../../agents/catalog.ts"));
+	const { findAgentFiles } = await importSerially(() => import("../../agents/sources/listing.ts"));
+	const catalog = new AgentCatalog(findAgentFiles(project), knownTools);
+	const entry = catalog.entryNamed(agent, family);
+	return entry && catalog.namesResolvingTo(entry, family);
 }
 
 /** What an agent's permission mode decides for a tool call that is not known to be read-only. */
-function judgeByMode({ permissionMode: mode, cwd: granted }: Limits, { tool, input, cwd }: ToolCall): Effect {
+function judgeByMode({ permissionMode: mode, cwd: granted }: AgentLimits, { tool, input, cwd }: ToolCall): RuleEffect {
 	if (mode === "default") return "allow";
 	if (mode === "plan") return "deny";
 	if (mode !== "acceptEdits" || !EDIT_TOOLS.includes(tool)) return "ask";
@@ -145,16 +150,16 @@ export async function askUserPermission(
  * Explains to the agent why rules denied a tool call. Names the banned pattern that matched, so that the agent can
  * still run the rest of a command, or else lists the allowed patterns.
  */
-function explainDenial(rules: Rule[], call: ToolCall, roots: string[]): string {
+function explainDenial(rules: PermissionRule[], call: ToolCall, roots: string[]): string {
 	const { tool } = call;
-	const ban = rules.findLast((rule) => rule.pattern && judgeByRules([rule], call, roots) === "deny");
+	const ban = rules.findLast((rule) => rule.pattern && judgeToolCallByRules([rule], call, roots) === "deny");
 	if (ban && (tool !== "subagent" || call.input.agent)) return ` \`${ban.pattern}\` is banned.`;
 	const isAllowList = rules.some((rule) => rule.effect === "deny" && !rule.pattern && matchesWildcard(rule.tool, tool));
 	const patterns = rules.flatMap((rule) =>
 		isAllowList && rule.tool === tool && rule.effect === "allow" ? (rule.pattern ?? []) : [],
 	);
 	if (patterns.length === 0) return tool === "subagent" ? " A resume must name its agent." : "";
-	return ` It allows ${someOf(patterns, 20)}${SHELL_TOOLS.includes(tool) ? ", each alone and with none of ; & | < > ( ) { } $ ` \\, even in quotes" : ""}.`;
+	return ` It allows ${joinFirstItems(patterns, 20)}${SHELL_TOOLS.includes(tool) ? ", each alone and with none of ; & | < > ( ) { } $ ` \\, even in quotes" : ""}.`;
 }
 
 /** Formats a tool call for the user's approval: a command line, a diff for `write` and `edit`, or else JSON. */

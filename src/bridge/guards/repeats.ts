@@ -1,9 +1,9 @@
 /** Detects an agent that is stuck in a loop, making the same tool calls with the same results, and ends its run. */
 import { createHash } from "node:crypto";
 import { contentText, type ToolCall, type ToolResultMessage } from "@earendil-works/pi-ai";
-import { describeTool, SHELL_TOOLS } from "../../domain/tool-kinds.ts";
-import { isRecord, someOf } from "../../util/text.ts";
-import type { BridgeContext } from "../scope.ts";
+import { describeToolCall, SHELL_TOOLS } from "../../domain/tool-kinds.ts";
+import { isRecord, joinFirstItems } from "../../util/text.ts";
+import type { BridgeContext } from "../bridge-context.ts";
 
 /** The most rounds of tool calls that a detected loop can consist of. */
 const LONGEST_CYCLE = 3;
@@ -40,7 +40,7 @@ export function stopRepeatedToolCalls({ pi, link }: BridgeContext, limit: number
 	pi.on("tool_result", ({ parentToolCallId, toolCallId: id, toolName: name, input, content, details }) => {
 		if (parentToolCallId)
 			scriptRounds.push(
-				roundOf([{ id, name, arguments: input }], [{ toolCallId: id, toolName: name, content, details }]),
+				toolCallRoundOf([{ id, name, arguments: input }], [{ toolCallId: id, toolName: name, content, details }]),
 			);
 	});
 
@@ -51,10 +51,10 @@ export function stopRepeatedToolCalls({ pi, link }: BridgeContext, limit: number
 			[calls, results] = [message.content.filter((block) => block.type === "toolCall"), []];
 		if (message.role !== "toolResult" || results.push(message) !== calls.length) return undefined;
 
-		rounds = [...rounds.slice(-LONGEST_CYCLE * limit), roundOf(calls, results, scriptRounds)];
+		rounds = [...rounds.slice(-LONGEST_CYCLE * limit), toolCallRoundOf(calls, results, scriptRounds)];
 		scriptRounds = [];
-		const { times, labels } = longestRepetition(rounds);
-		const repetition = `${someOf(
+		const { times, labels } = findLongestRepetition(rounds);
+		const repetition = `${joinFirstItems(
 			labels.map((label) => `\`${label}\``),
 			LONGEST_CYCLE,
 		)} ${times} times with the same result`;
@@ -71,7 +71,7 @@ export function stopRepeatedToolCalls({ pi, link }: BridgeContext, limit: number
  * Counts how often the latest round of tool calls, or the latest cycle of rounds, has been repeated in a row. A cycle
  * that sleeps is polling and not a loop, so it is not counted.
  */
-export function longestRepetition(rounds: ToolCallRound[]): { times: number; labels: string[] } {
+export function findLongestRepetition(rounds: ToolCallRound[]): { times: number; labels: string[] } {
 	let longest = { times: 1, labels: [] as string[] };
 	for (let length = 1; length <= LONGEST_CYCLE; length++) {
 		const cycle = rounds.slice(-length);
@@ -85,7 +85,7 @@ export function longestRepetition(rounds: ToolCallRound[]): { times: number; lab
 	return longest;
 }
 
-export function roundOf(
+export function toolCallRoundOf(
 	calls: RoundToolCall[],
 	results: RoundToolResult[],
 	scriptRounds: ToolCallRound[] = [],
@@ -98,7 +98,7 @@ export function roundOf(
 		fingerprint: createHash("sha256")
 			.update([...parts, ...scriptRounds.map((round) => round.fingerprint)].sort().join())
 			.digest("hex"),
-		labels: calls.map(({ name, arguments: input }) => describeTool(name, input)),
+		labels: calls.map(({ name, arguments: input }) => describeToolCall(name, input)),
 		waits:
 			scriptRounds.some((round) => round.waits) ||
 			calls.some(({ name, arguments: { command } }) =>

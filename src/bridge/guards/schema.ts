@@ -1,9 +1,9 @@
 /** Requires the agent's final answer to be JSON that matches the JSON Schema of the call. */
 import type { JsonValue } from "@earendil-works/pi-ai";
 import type { JsonObject } from "../../domain/job.ts";
-import { compileSchema } from "../../util/json-schema.ts";
+import { compileJsonSchema } from "../../util/json-schema.ts";
 import { errorMessage } from "../../util/text.ts";
-import type { BridgeContext } from "../scope.ts";
+import type { BridgeContext } from "../bridge-context.ts";
 
 const MAX_RETRIES = 2;
 /** How many of an answer's last lines that start with `{` or `[` are tried as the start of its JSON. */
@@ -14,7 +14,7 @@ const MAX_JSON_STARTS = 20;
  * `MAX_RETRIES` times, and after that fails the run.
  */
 export async function requireAnswerSchema(bridge: BridgeContext, schema: JsonObject): Promise<void> {
-	const validate = await compileSchema(schema);
+	const validate = await compileJsonSchema(schema);
 	let mismatches = 0;
 	bridge.finishGuards.push(async (answer) => {
 		const parsed = parseAnswer(answer);

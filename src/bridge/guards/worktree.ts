@@ -1,9 +1,9 @@
 /** Keeps an agent that works in a git worktree from editing the checkout that the worktree was copied from. */
 import { join, relative } from "node:path";
 import { EDIT_TOOLS } from "../../domain/tool-kinds.ts";
-import type { Isolation } from "../../domain/worktree.ts";
+import type { EnclosingWorktree } from "../../domain/worktree.ts";
 import { isInside, realPath, resolveToolPath } from "../../util/paths.ts";
-import type { BridgeContext } from "../scope.ts";
+import type { BridgeContext } from "../bridge-context.ts";
 
 /**
  * Blocks `edit` and `write` calls on the original checkout, and tells the agent the matching path in its worktree.
@@ -11,7 +11,7 @@ import type { BridgeContext } from "../scope.ts";
  */
 export function confineEditsToWorktree(
 	{ pi }: BridgeContext,
-	{ path: worktree, originals }: Isolation,
+	{ path: worktree, originals }: EnclosingWorktree,
 	surroundings?: string,
 ): void {
 	pi.on("before_agent_start", ({ systemPromptOptions }) => {

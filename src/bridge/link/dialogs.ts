@@ -3,11 +3,11 @@
  * would otherwise decline every dialog without asking.
  */
 import type { ExtensionAPI, ExtensionUIDialogOptions } from "@earendil-works/pi-coding-agent";
-import type { Question } from "../../protocol/child-messages.ts";
+import type { QuestionForUser } from "../../protocol/child-messages.ts";
 import { oneLine } from "../../util/text.ts";
 import type { HostLink } from "./host-link.ts";
 
-type Dialog = Omit<Extract<Question, { kind: "dialog" }>, "kind" | "sessionId">;
+type Dialog = Omit<Extract<QuestionForUser, { kind: "dialog" }>, "kind" | "sessionId">;
 
 /**
  * Replaces `ui.confirm`, `ui.select` and `ui.input` in the child with functions that ask the user through the host.

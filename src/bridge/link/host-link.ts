@@ -1,11 +1,11 @@
 /** The child's end of the IPC channel to its host. */
 import type { Job } from "../../domain/job.ts";
-import { noteOf } from "../../domain/note.ts";
-import { Channel, type Port } from "../../protocol/channel.ts";
-import type { ChildMessage, Question, Report } from "../../protocol/child-messages.ts";
-import type { Answer, Assignment, HostMessage, NestedRuns, Uplink } from "../../protocol/messages.ts";
-import { wholeCharacters } from "../../util/text.ts";
-import { atMost, unlessAborted } from "../../util/waiting.ts";
+import { resultNoteOf } from "../../domain/note.ts";
+import { IpcChannel, type IpcPort } from "../../protocol/channel.ts";
+import type { ChildMessage, ChildReport, QuestionForUser } from "../../protocol/child-messages.ts";
+import type { HostMessage, NestedRuns, RunAssignment, Uplink, UserAnswer } from "../../protocol/messages.ts";
+import { codePointBoundary } from "../../util/text.ts";
+import { awaitWithTimeout, unlessAborted } from "../../util/waiting.ts";
 
 /**
  * The most characters of transcript in one IPC message. The host handles one IPC message at a time, so its memory use
@@ -21,7 +21,7 @@ const SHORTEST_REPORTED_WAIT_MS = 200;
  */
 export class HostLink implements Uplink {
 	/** The job and task, once the host has sent them. */
-	assignment: Assignment | undefined;
+	assignment: RunAssignment | undefined;
 	/** The sentence that says which limit the run has reached, once it has reached one. */
 	limit: string | undefined;
 	nested: NestedRuns | undefined;
@@ -36,17 +36,17 @@ export class HostLink implements Uplink {
 	flush: () => void = () => {};
 	/** Returns the last text that the agent wrote, or the text that it is still streaming. */
 	partialOutput: () => string = () => "";
-	readonly #channel: Channel<ChildMessage>;
-	readonly #assigned = Promise.withResolvers<Assignment>();
+	readonly #channel: IpcChannel<ChildMessage>;
+	readonly #assigned = Promise.withResolvers<RunAssignment>();
 	readonly #askedToPrepare = Promise.withResolvers<void>();
 	readonly #exitSignal = new AbortController();
 	/** The reasons of the declared waits that are in progress. The host shows the last one. */
 	readonly #waitReasons: string[] = [];
 	/** The transcript entries and reports that were sent, and that the host has not yet confirmed it has stored. */
-	readonly #unconfirmed = new Set<{ line: string } | Report>();
+	readonly #unconfirmed = new Set<{ line: string } | ChildReport>();
 
-	constructor(port: Port) {
-		this.#channel = new Channel(port);
+	constructor(port: IpcPort) {
+		this.#channel = new IpcChannel(port);
 		// The host's messages are not validated: the host runs this same package, and validating would make every child
 		// load zod.
 		this.#channel.listen((message) => this.#receive(message as HostMessage));
@@ -56,7 +56,7 @@ export class HostLink implements Uplink {
 		return this.assignment?.job;
 	}
 
-	get assigned(): Promise<Assignment> {
+	get assigned(): Promise<RunAssignment> {
 		return this.#assigned.promise;
 	}
 
@@ -65,7 +65,7 @@ export class HostLink implements Uplink {
 	}
 
 	/** The transcript lines and reports that the host may not have stored, which the child saves to a file at exit. */
-	get unconfirmed(): { lines: string[]; reports: Report[] } {
+	get unconfirmed(): { lines: string[]; reports: ChildReport[] } {
 		const items = [...this.#unconfirmed];
 		return {
 			lines: items.flatMap((item) => ("line" in item ? item.line : [])),
@@ -77,7 +77,7 @@ export class HostLink implements Uplink {
 	 * Resolves with the job and task once the host sends them.
 	 * @param prepare Runs during the wait, if the host has said that its model is still writing the task.
 	 */
-	async untilAssigned(prepare: () => Promise<void>): Promise<Assignment> {
+	async untilAssigned(prepare: () => Promise<void>): Promise<RunAssignment> {
 		await Promise.race([this.#assigned.promise, this.#askedToPrepare.promise]);
 		if (!this.assignment) await prepare();
 		return this.#assigned.promise;
@@ -87,14 +87,14 @@ export class HostLink implements Uplink {
 		this.#channel.send(message);
 	}
 
-	report(report: Report): void {
+	report(report: ChildReport): void {
 		this.#unconfirmed.add(report);
 		this.send(report);
 	}
 
 	/** Adds a note to the run's result. A later note with the same `topic` replaces the earlier one. */
 	note(text: string, topic?: string): void {
-		this.report({ type: "note", note: noteOf(text, topic) });
+		this.report({ type: "note", note: resultNoteOf(text, topic) });
 	}
 
 	/** Sends one JSONL line of the session to the host, split into chunks that never cut a character in two. */
@@ -102,7 +102,7 @@ export class HostLink implements Uplink {
 		if (this.hasSettled) return;
 		this.#unconfirmed.add({ line });
 		for (let start = 0; start < line.length; ) {
-			const end = wholeCharacters(line, start + TRANSCRIPT_CHUNK_LENGTH);
+			const end = codePointBoundary(line, start + TRANSCRIPT_CHUNK_LENGTH);
 			this.send({ type: "transcript", text: line.slice(start, end) });
 			start = end;
 		}
@@ -133,7 +133,7 @@ export class HostLink implements Uplink {
 
 	/** Awaits `work`, and declares the wait to the host only if it takes long enough to be worth showing. */
 	async declareWaitIfSlow<T>(reason: string, work: Promise<T>): Promise<T> {
-		const isQuick = await atMost(
+		const isQuick = await awaitWithTimeout(
 			SHORTEST_REPORTED_WAIT_MS,
 			work.then(() => true),
 		);
@@ -148,9 +148,9 @@ export class HostLink implements Uplink {
 		this.#exitSignal.abort();
 	}
 
-	async ask(question: Question, signal?: AbortSignal): Promise<Answer> {
+	async ask(question: QuestionForUser, signal?: AbortSignal): Promise<UserAnswer> {
 		const reply = unlessAborted(this.#channel.request({ type: "ask", question }), signal);
-		return ((await this.waitFor("approval", reply)) || { choice: "deny" }) as Answer;
+		return ((await this.waitFor("approval", reply)) || { choice: "deny" }) as UserAnswer;
 	}
 
 	async waitFor<T>(reason: string, work: Promise<T>): Promise<T> {
@@ -174,7 +174,7 @@ export class HostLink implements Uplink {
 	 * Sends the run's ending and output, and resolves once the host has stored them. Until then the child holds the only
 	 * copy that would survive if the host died.
 	 */
-	async settle(outcome: Omit<Extract<Report, { type: "settled" }>, "type">): Promise<void> {
+	async settle(outcome: Omit<Extract<ChildReport, { type: "settled" }>, "type">): Promise<void> {
 		this.flush();
 		this.hasSettled = true;
 		this.report({ type: "settled", ...outcome });

@@ -6,14 +6,14 @@ import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { Worker } from "node:worker_threads";
 import { piCommand } from "../../launch/host-command.ts";
-import { inheritedMarks, removeScratch } from "../../processes/marks.ts";
-import { sweep } from "../../processes/sweep.ts";
-import type { Unread } from "../../store/unread.ts";
-import { attempt, debug } from "../../util/debug.ts";
-import { replaceFile } from "../../util/files.ts";
-import { requireLibrary } from "../../util/lazy.ts";
+import { inheritedProcessMarks, removeScratchDirectory } from "../../processes/marks.ts";
+import { sweepRunProcesses } from "../../processes/sweep.ts";
+import type { UnconfirmedMessages } from "../../store/unconfirmed.ts";
+import { logDebugError, tryOrLog } from "../../util/debug.ts";
+import { writeFileAtomically } from "../../util/files.ts";
+import { requireLazily } from "../../util/lazy.ts";
 import { PACKAGE_ROOT } from "../../util/paths.ts";
-import { blockFor } from "../../util/waiting.ts";
+import { sleepSync } from "../../util/waiting.ts";
 import { openStepsDirectory } from "../../workspace/archive/locations.ts";
 import type { HostLink } from "./host-link.ts";
 
@@ -44,23 +44,23 @@ const WATCHDOG_SOURCE = `
 
 /** Installs the child's exit clean-up, and makes the child exit when the IPC channel closes or the host dies. */
 export function exitWhenHostIsGone(link: HostLink): void {
-	const marks = inheritedMarks();
+	const marks = inheritedProcessMarks();
 	const host = process.ppid;
 	const isExiting = new Int32Array(new SharedArrayBuffer(4));
 	// The clean-up runs on `exit` and not on `disconnect`, because pi may notice its broken stdout first, and then exits
 	// at once.
 	process.once("exit", () => {
 		Atomics.store(isExiting, 0, 1);
-		attempt("saving what the host has not read", () => saveUnread(link));
+		tryOrLog("saving what the host has not read", () => saveUnread(link));
 		const mark = marks.at(-1);
 		if (!mark) return;
 		if (!(link.job?.keepProcesses && link.hasSettled)) {
-			for (const pause of sweep({ mark, root: () => process.pid })) blockFor(pause);
+			for (const pause of sweepRunProcesses({ mark, root: () => process.pid })) sleepSync(pause);
 		}
 		const { job } = link;
 		const isHostGone = process.ppid !== host || !process.connected;
-		if (job && isHostGone) attempt("ending open steps", () => endLastSteps(job.sessionId));
-		removeScratch(marks);
+		if (job && isHostGone) tryOrLog("ending open steps", () => endLastSteps(job.sessionId));
+		removeScratchDirectory(marks);
 	});
 	process.once("disconnect", () => process.exit(1));
 	if (!process.connected) process.exit(1);
@@ -68,8 +68,8 @@ export function exitWhenHostIsGone(link: HostLink): void {
 	// Windows ends a child process together with its parent, so the watchdog thread is not needed there.
 	if (process.platform === "win32") return;
 	const options = { eval: true, execArgv: [], env: {}, workerData: { host, isExiting } };
-	attempt("starting the watchdog", () =>
-		new Worker(WATCHDOG_SOURCE, options).on("error", (error) => debug("in the watchdog", error)).unref(),
+	tryOrLog("starting the watchdog", () =>
+		new Worker(WATCHDOG_SOURCE, options).on("error", (error) => logDebugError("in the watchdog", error)).unref(),
 	);
 }
 
@@ -79,8 +79,12 @@ function saveUnread(link: HostLink): void {
 	link.flush();
 	const { lines, reports } = link.unconfirmed;
 	const text = link.hasSettled ? "" : link.partialOutput();
-	const unread: Unread = { at: Date.now(), lines, reports: text ? [...reports, { type: "partial", text }] : reports };
-	if (lines.length + unread.reports.length > 0) replaceFile(link.assignment.unreadFile, JSON.stringify(unread));
+	const unread: UnconfirmedMessages = {
+		at: Date.now(),
+		lines,
+		reports: text ? [...reports, { type: "partial", text }] : reports,
+	};
+	if (lines.length + unread.reports.length > 0) writeFileAtomically(link.assignment.unreadFile, JSON.stringify(unread));
 }
 
 /**
@@ -89,13 +93,13 @@ function saveUnread(link: HostLink): void {
 function endLastSteps(sessionId: string): void {
 	const directory = openStepsDirectory();
 	const isOfSession = (name: string): boolean =>
-		attempt("reading an open step", () => readFileSync(join(directory, name), "utf8"))?.includes(sessionId) === true;
+		tryOrLog("reading an open step", () => readFileSync(join(directory, name), "utf8"))?.includes(sessionId) === true;
 	if (!existsSync(directory) || !readdirSync(directory).some(isOfSession)) return;
 	const [command, ...args] = piCommand();
 	const extension = join(PACKAGE_ROOT, "src", "bridge", "recording", "last-steps.ts");
 	const env = { PI_SUBAGENT_LAST_STEPS: `${sessionId} ${Date.now()}` };
 	// With `--help`, pi loads `last-steps.ts`, and calls no model even if that extension fails to load.
 	const flags = ["--offline", "--no-approve", "--no-extensions", "-e", extension, "--help"];
-	const { execaSync } = requireLibrary<typeof import("execa")>("execa");
+	const { execaSync } = requireLazily<typeof import("execa")>("execa");
 	execaSync(command, [...args, ...flags], { cwd: directory, env, stdio: "ignore", timeout: LAST_STEPS_TIMEOUT_MS });
 }

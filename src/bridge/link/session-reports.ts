@@ -1,11 +1,11 @@
 /** Sends the host each session entry as soon as it exists, along with the run's cost and the files that it edited. */
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
-import { isTurn, spendingOf } from "../../domain/spending.ts";
+import { countsAsTurn, spendingOfEntry } from "../../domain/spending.ts";
 import { EDIT_TOOLS } from "../../domain/tool-kinds.ts";
-import { addTallies, NO_TALLY } from "../../domain/usage.ts";
+import { addUsageTallies, EMPTY_USAGE_TALLY } from "../../domain/usage.ts";
 import { resolveToolPath } from "../../util/paths.ts";
-import { dollars, jsonLine } from "../../util/text.ts";
-import { abortIfRunStopped, type BridgeContext } from "../scope.ts";
+import { formatDollars, jsonLine } from "../../util/text.ts";
+import { abortIfRunStopped, type BridgeContext } from "../bridge-context.ts";
 
 /**
  * Streams new session entries to the host, and holds each tool call and turn until the host has stored all before it.
@@ -17,7 +17,7 @@ export function reportSessionEntries({ pi, ctx, link, job }: BridgeContext, last
 	let sentCount = sessionManager.getEntries().findLastIndex((entry) => entry.id === lastEntryId) + 1;
 	if (lastEntryId !== undefined && sentCount === 0) throw new Error("pi could not load the stored session.");
 	let hasTask = false;
-	let tally = NO_TALLY;
+	let tally = EMPTY_USAGE_TALLY;
 
 	const report = (entry: SessionEntry): void => {
 		link.sendEntry(jsonLine(entry));
@@ -25,14 +25,14 @@ export function reportSessionEntries({ pi, ctx, link, job }: BridgeContext, last
 		if (message?.role === "user" && !hasTask) link.report({ type: "got_task", entryId: entry.id });
 		hasTask ||= message?.role === "user";
 
-		const turns = Number(message?.role === "assistant" && isTurn(message));
-		const spending = spendingOf(entry, job.model);
+		const turns = Number(message?.role === "assistant" && countsAsTurn(message));
+		const spending = spendingOfEntry(entry, job.model);
 		if (turns === 0 && !spending) return;
-		tally = addTallies(tally, { turns, usage: spending?.usage ?? NO_TALLY.usage });
+		tally = addUsageTallies(tally, { turns, usage: spending?.usage ?? EMPTY_USAGE_TALLY.usage });
 		link.report({ type: "tally", tally, entryId: entry.id });
 		if (spending) link.send({ type: "spent", spending });
 		if (job.maxCostUsd !== undefined && tally.usage.cost.total >= job.maxCostUsd) {
-			link.reachLimit(`It reached its limit of ${dollars(job.maxCostUsd)} (maxCostUsd).`);
+			link.reachLimit(`It reached its limit of ${formatDollars(job.maxCostUsd)} (maxCostUsd).`);
 		}
 	};
 	link.flush = () => {

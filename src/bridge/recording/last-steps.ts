@@ -3,11 +3,11 @@
  * separate pi from its exit handler, which can wait for a subprocess but not for a promise. If the steps stayed open,
  * the user's later edits could be attributed to the run.
  */
-import { debug } from "../../util/debug.ts";
+import { logDebugError } from "../../util/debug.ts";
 import { endOpenSteps } from "../../workspace/recording/timeline.ts";
 
 export default async function (): Promise<void> {
 	const [sessionId = "", endedAt] = process.env.PI_SUBAGENT_LAST_STEPS?.split(" ") ?? [];
-	await endOpenSteps(sessionId, Number(endedAt)).catch((error: unknown) => debug("ending open steps", error));
+	await endOpenSteps(sessionId, Number(endedAt)).catch((error: unknown) => logDebugError("ending open steps", error));
 	process.exit(0);
 }

@@ -4,18 +4,18 @@ import type { Grant } from "../../domain/grant.ts";
 import {
 	CORE_TOOLS,
 	DEFAULT_TOOLS,
+	isApplyUndoOrDiscard,
 	isMcpTool,
 	MCP_RESOURCE_TOOLS,
-	mcpPrefix,
-	movesWork,
-	ROUTING_TOOLS,
+	META_TOOLS,
+	mcpToolPrefix,
 } from "../../domain/tool-kinds.ts";
-import { allowsTool, bansTool } from "../../domain/tool-patterns.ts";
-import { untilPiHasActed } from "../../util/pi-workarounds.ts";
+import { patternAllowsTool, patternBansTool } from "../../domain/tool-patterns.ts";
+import { nextEventLoopTurn } from "../../util/pi-workarounds.ts";
 import { errorMessage } from "../../util/text.ts";
-import { atMost } from "../../util/waiting.ts";
-import { type BridgeContext, refuseToolCall } from "../scope.ts";
-import { withVariables } from "./mcp-config.ts";
+import { awaitWithTimeout } from "../../util/waiting.ts";
+import { type BridgeContext, refuseToolCall } from "../bridge-context.ts";
+import { expandMcpVariables } from "./mcp-config.ts";
 
 const CONNECT_TIMEOUT_MS = 30_000;
 
@@ -27,7 +27,8 @@ const CONNECT_TIMEOUT_MS = 30_000;
 export function refuseUngrantedTools({ pi, job: { grant, forkedAt } }: BridgeContext): void {
 	const cannotWrite = grant.limits.some(
 		({ isCoordinator, deniedTools }) =>
-			!isCoordinator && ["edit", "write", "bash"].every((tool) => deniedTools.some((ban) => bansTool(ban, tool))),
+			!isCoordinator &&
+			["edit", "write", "bash"].every((tool) => deniedTools.some((ban) => patternBansTool(ban, tool))),
 	);
 	pi.on("context_with_system", ({ messages }) => {
 		// A forked child keeps its host's tool declarations unchanged, so that the provider's prompt cache still hits.
@@ -41,10 +42,10 @@ export function refuseUngrantedTools({ pi, job: { grant, forkedAt } }: BridgeCon
 		};
 	});
 	pi.on("tool_call", ({ toolName, input }) => {
-		if (cannotWrite && movesWork(toolName, input)) return refuseToolCall("this agent may not change files.");
+		if (cannotWrite && isApplyUndoOrDiscard(toolName, input)) return refuseToolCall("this agent may not change files.");
 		// pi's MCP resource tools can reach any server, whose name is an argument, so that argument is checked too.
 		const { server = "*" }: Record<string, unknown> = input;
-		const isServerBanned = grant.deniedTools.some((ban) => allowsTool(ban, `${mcpPrefix(String(server))}*`));
+		const isServerBanned = grant.deniedTools.some((ban) => patternAllowsTool(ban, `${mcpToolPrefix(String(server))}*`));
 		if (MCP_RESOURCE_TOOLS.includes(toolName) && isServerBanned)
 			return refuseToolCall("this agent may not use that MCP server.");
 		return isGranted(grant, toolName) ? undefined : refuseToolCall(`this agent does not have ${toolName}.`);
@@ -58,11 +59,11 @@ function isGranted({ tools, deniedTools, limits }: Grant, name: string): boolean
 		.flatMap(({ ruleSets }) => ruleSets)
 		.some(
 			(rules) =>
-				rules.findLast(({ tool, effect }) => (effect === "allow" ? allowsTool : bansTool)(tool, name))?.effect ===
-				"deny",
+				rules.findLast(({ tool, effect }) => (effect === "allow" ? patternAllowsTool : patternBansTool)(tool, name))
+					?.effect === "deny",
 		);
-	const isListed = tools?.some((pattern) => allowsTool(pattern, name)) ?? true;
-	return isListed && !isDeniedByRule && !deniedTools.some((pattern) => bansTool(pattern, name));
+	const isListed = tools?.some((pattern) => patternAllowsTool(pattern, name)) ?? true;
+	return isListed && !isDeniedByRule && !deniedTools.some((pattern) => patternBansTool(pattern, name));
 }
 
 /**
@@ -87,12 +88,12 @@ export async function activateGrantedTools(bridge: BridgeContext, hasHistory: bo
 		// today, so the built-in tools are reset to the user's defaults.
 		const defaults = defaultTools(pi.getSettings().defaultTools);
 		for (const name of CORE_TOOLS) if (!defaults.has(name)) active.delete(name);
-		for (const name of [...CORE_TOOLS, ...ROUTING_TOOLS]) if (defaults.has(name)) active.add(name);
+		for (const name of [...CORE_TOOLS, ...META_TOOLS]) if (defaults.has(name)) active.add(name);
 	}
 	// By default pi offers MCP tools only through codemode scripts. An agent that names an MCP tool expects to call it
 	// directly, so the tool is activated.
 	const patterns = granted.filter((pattern) => pattern !== "mcp__*");
-	for (const name of registered) if (patterns.some((pattern) => allowsTool(pattern, name))) active.add(name);
+	for (const name of registered) if (patterns.some((pattern) => patternAllowsTool(pattern, name))) active.add(name);
 	if (active.size !== before.length || before.some((name) => !active.has(name))) pi.setActiveTools([...active]);
 }
 
@@ -113,21 +114,22 @@ function defaultTools(setting: readonly string[] = DEFAULT_TOOLS): Set<string> {
  */
 async function connectServers({ pi, link, job }: BridgeContext, granted: string[]): Promise<void> {
 	const isWanted = (server: string): boolean =>
-		granted.some((pattern) => pattern.startsWith(mcpPrefix(server)) || allowsTool(pattern, mcpPrefix(server))) &&
-		!job.grant.deniedTools.some((pattern) => allowsTool(pattern, `${mcpPrefix(server)}*`));
+		granted.some(
+			(pattern) => pattern.startsWith(mcpToolPrefix(server)) || patternAllowsTool(pattern, mcpToolPrefix(server)),
+		) && !job.grant.deniedTools.some((pattern) => patternAllowsTool(pattern, `${mcpToolPrefix(server)}*`));
 	const failures = new Map<string, string>();
 	for (const [name, config] of Object.entries(job.mcpServers)) {
 		if (!isWanted(name)) continue;
 		try {
 			// By default pi would offer the server's tools only through codemode, which the agent may not have.
 			const exposure = config.exposure === "hidden" ? "hidden" : "direct";
-			pi.registerMcpServer(name, { ...withVariables(config), exposure } as McpServerConfig);
+			pi.registerMcpServer(name, { ...expandMcpVariables(config), exposure } as McpServerConfig);
 		} catch (error) {
 			failures.set(name, errorMessage(error));
 		}
 	}
 	// `registerMcpServer` returns before pi starts connecting, which pi does later in an event handler of its own.
-	await untilPiHasActed();
+	await nextEventLoopTurn();
 
 	// Before its first model request, pi waits only for the MCP servers whose tools it declares to the model itself, so
 	// the bridge waits for every server that the agent is granted.
@@ -135,17 +137,17 @@ async function connectServers({ pi, link, job }: BridgeContext, granted: string[
 		.getPendingNamespaces()
 		.filter(({ namespace }) => granted.some((pattern) => pattern.startsWith(`${namespace.name}__`)))
 		.map(({ ready }) => ready);
-	await link.waitFor("MCP servers", atMost(CONNECT_TIMEOUT_MS, Promise.allSettled(connecting)));
+	await link.waitFor("MCP servers", awaitWithTimeout(CONNECT_TIMEOUT_MS, Promise.allSettled(connecting)));
 
 	const stopListening = pi.on("agent_start", () => {
 		stopListening();
 		const agentServers = Object.keys(job.mcpServers);
 		const namedServers = granted.flatMap((pattern) => /^mcp__(\w+?)__\*$/.exec(pattern)?.[1] ?? []);
 		const userServers = namedServers.filter(
-			(name) => !agentServers.some((other) => mcpPrefix(other) === mcpPrefix(name)),
+			(name) => !agentServers.some((other) => mcpToolPrefix(other) === mcpToolPrefix(name)),
 		);
 		for (const name of [...agentServers, ...userServers].filter(isWanted)) {
-			if (pi.getAllTools().some((tool) => allowsTool(`${mcpPrefix(name)}*`, tool.name))) continue;
+			if (pi.getAllTools().some((tool) => patternAllowsTool(`${mcpToolPrefix(name)}*`, tool.name))) continue;
 			const cause =
 				failures.get(name)?.slice(0, 300) ??
 				`it ${agentServers.includes(name) ? "" : "is not in mcp.json, "}did not connect, or offers no tools`;

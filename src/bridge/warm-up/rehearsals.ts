@@ -63,7 +63,7 @@ function withStubReply(api: () => ProviderStreams, ...events: object[]): Provide
  * Runs one fake model request through a provider API's client code. Resolves with the reply's stop reason, or with
  * undefined for an API that has no warm-up.
  */
-export async function rehearseRequest(api: string): Promise<string | undefined> {
+export async function warmUpModelRequest(api: string): Promise<string | undefined> {
 	const context = normalizeContext({
 		systemPrompt: ".",
 		messages: [{ role: "user", content: [{ type: "text", text: "." }], timestamp: 0 }],

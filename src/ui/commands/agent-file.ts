@@ -4,13 +4,13 @@ import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { CONFIG_DIR_NAME, type ExtensionContext, getAgentDir, SettingsManager } from "@earendil-works/pi-coding-agent";
 import { execa } from "execa";
-import { findEntry, whyUnusable } from "../../agents/catalog.ts";
-import { decodeText } from "../../agents/formats/decode.ts";
+import { findCatalogEntry, whyAgentIsUnusable } from "../../agents/catalog.ts";
+import { decodeConfigFile } from "../../agents/formats/decode.ts";
 import type { Host } from "../../host/host.ts";
-import { catalogOf } from "../../plan/target.ts";
-import { writing } from "../../util/files.ts";
-import { ancestors } from "../../util/paths.ts";
-import { inert } from "../../util/text.ts";
+import { agentCatalogOf } from "../../plan/target.ts";
+import { explainWriteErrors } from "../../util/files.ts";
+import { directoryAndAncestors } from "../../util/paths.ts";
+import { sanitizeForTerminal } from "../../util/text.ts";
 import { notifyUser } from "../notify.ts";
 import { showInPager } from "../pager.ts";
 
@@ -22,17 +22,17 @@ const VALID_AGENT_NAME = /^[\p{L}\p{N}][\p{L}\p{N}_-]{0,63}$/u;
  */
 export async function editAgentFile(host: Host, name: string): Promise<void> {
 	if (name === "") throw new Error("Usage: /agents edit <name>");
-	const entry = findEntry(catalogOf(host), name);
+	const entry = findCatalogEntry(agentCatalogOf(host), name);
 	const path = entry.kind === "broken" ? entry.path : entry.source.path;
 	if (host.ctx.mode !== "tui") return notifyUser(host, path);
 	if (path === entry.source.path && (entry.source.scope === "bundled" || entry.source.bundle)) {
 		const advice = "An update would undo an edit of this file. Tune the agent in subagent-isolation.json, or copy it.";
-		return showInPager(host.ctx, name, [advice, path, "", decodeText(readFileSync(path))].join("\n"));
+		return showInPager(host.ctx, name, [advice, path, "", decodeConfigFile(readFileSync(path))].join("\n"));
 	}
 	const before = readFileSync(path);
 	await editFile(host.ctx, path);
 	if (existsSync(path) && before.equals(readFileSync(path))) return notifyUser(host, `${path} was not changed.`);
-	const catalog = catalogOf(host);
+	const catalog = agentCatalogOf(host);
 	const entries = catalog.listing.files
 		.filter((file) => file.source.path === entry.source.path)
 		.map((file) => catalog.entryOf(file));
@@ -42,7 +42,7 @@ export async function editAgentFile(host: Host, name: string): Promise<void> {
 	else if (edited)
 		notifyUser(
 			host,
-			`${edited.name} cannot run. ${whyUnusable(edited)}`,
+			`${edited.name} cannot run. ${whyAgentIsUnusable(edited)}`,
 			edited.kind === "disabled" ? "info" : "error",
 		);
 }
@@ -50,10 +50,10 @@ export async function editAgentFile(host: Host, name: string): Promise<void> {
 /** Lets the user edit a file in pi's external editor, or in pi's built-in editor if the external one cannot start. */
 async function editFile(ctx: ExtensionContext, path: string): Promise<void> {
 	if (await editInExternalEditor(ctx, path)) return;
-	const before = decodeText(readFileSync(path));
-	const after = await ctx.ui.editor(`${inert(path)} (set EDITOR to use your own editor)`, before);
+	const before = decodeConfigFile(readFileSync(path));
+	const after = await ctx.ui.editor(`${sanitizeForTerminal(path)} (set EDITOR to use your own editor)`, before);
 	if (after !== undefined && after.trim() !== before.trim())
-		writing(path, () => writeFileSync(path, `${after.trimEnd()}\n`));
+		explainWriteErrors(path, () => writeFileSync(path, `${after.trimEnd()}\n`));
 }
 
 /** Opens a file in the external editor, with pi's terminal UI suspended. Resolves with whether the editor started. */
@@ -81,16 +81,16 @@ export function createAgentFile(host: Host, text: string): string {
 		words.includes("--project") ? projectAgentsFolder(host.ctx.cwd) : join(getAgentDir(), "agents"),
 		`${name}.md`,
 	);
-	const taken = catalogOf(host).winner(name)?.source.path ?? [path].find(existsSync);
+	const taken = agentCatalogOf(host).entryNamed(name)?.source.path ?? [path].find(existsSync);
 	if (taken)
 		throw new Error(
 			`There is already an agent "${name}", in ${taken}. Choose another name, or use /agents edit ${name}.`,
 		);
-	writing(path, () => {
+	explainWriteErrors(path, () => {
 		mkdirSync(dirname(path), { recursive: true });
 		writeFileSync(path, agentFileTemplate(name), { flag: "wx" });
 	});
-	const next = catalogOf(host).winner(name)
+	const next = agentCatalogOf(host).entryNamed(name)
 		? `/agents edit ${name} opens it.`
 		: "It is not read yet; /agents doctor or PI_SUBAGENT_SOURCES says why.";
 	return `Wrote ${path}\n${next}`;
@@ -102,7 +102,7 @@ export function createAgentFile(host: Host, text: string): string {
  */
 function projectAgentsFolder(cwd: string): string {
 	const folderIn = (directory: string): string => join(directory, CONFIG_DIR_NAME, "agents");
-	return ancestors(cwd).map(folderIn).find(existsSync) ?? folderIn(cwd);
+	return directoryAndAncestors(cwd).map(folderIn).find(existsSync) ?? folderIn(cwd);
 }
 
 /**

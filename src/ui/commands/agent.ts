@@ -1,21 +1,21 @@
 /** The `/agent <name|handle> [options] [message]` command, which starts an agent, or opens, steers or resumes a run. */
 
 import { validate as isUuid } from "uuid";
-import { isActive } from "../../domain/status.ts";
+import { isRunActive } from "../../domain/status.ts";
 import type { RunView } from "../../domain/view.ts";
-import { storedView } from "../../history/stored-runs.ts";
+import { readStoredRunView } from "../../history/stored-runs.ts";
 import type { Host } from "../../host/host.ts";
-import { describeRun } from "../../host/run-list.ts";
-import type { Call } from "../../plan/caller.ts";
-import { catalogOf } from "../../plan/target.ts";
-import { causeForUser } from "../../runs/endings.ts";
-import { findSession, requireSession } from "../../store/sessions.ts";
-import { clip } from "../../util/text.ts";
+import { formatRunLine } from "../../host/run-list.ts";
+import type { SubagentCall } from "../../plan/caller.ts";
+import { agentCatalogOf } from "../../plan/target.ts";
+import { rewordStopCauseForUser } from "../../runs/endings.ts";
+import { findStoredSession, requireStoredSession } from "../../store/sessions.ts";
+import { truncateText } from "../../util/text.ts";
 import { openRunViewer } from "../live-view/viewer.ts";
 import { notifyUser } from "../notify.ts";
 import { startBackgroundRunForUser, steerOrResumeRun } from "../run-actions.ts";
-import { reportRefusalToScript, runCallInScriptMode } from "../script.ts";
-import { formatCommandOptions, type ParsedAgentCommand, parseRequest } from "./request.ts";
+import { reportRefusalToScript, runCallInScriptMode } from "../script-mode.ts";
+import { formatCommandOptions, type ParsedAgentCommand, parseAgentCommand } from "./agent-arguments.ts";
 
 const USAGE = "Usage: /agent <name|handle> [options] [message]. /agents lists agents and runs.";
 
@@ -41,10 +41,10 @@ export async function handleAgentCommand(host: Host, text: string, attachments =
 
 /** Parses the arguments of `/agent` or `--subagent`, recognizing the names of the agents that this host can use. */
 export const parseAgentCommandForHost = (host: Host, text: string): ParsedAgentCommand =>
-	parseRequest(text, (word) => catalogOf(host).winner(word) !== undefined);
+	parseAgentCommand(text, (word) => agentCatalogOf(host).entryNamed(word) !== undefined);
 
 /** Converts parsed `/agent` arguments to a call, which resumes a session if the name refers to one. */
-export function toSubagentCall(host: Host, { name, options, task }: ParsedAgentCommand): Call {
+export function toSubagentCall(host: Host, { name, options, task }: ParsedAgentCommand): SubagentCall {
 	if (name === undefined && !options.fork) throw new Error(USAGE);
 	return {
 		...options,
@@ -55,7 +55,7 @@ export function toSubagentCall(host: Host, { name, options, task }: ParsedAgentC
 
 /** Whether a name that the user typed refers to a subagent session, by handle or ID, rather than to an agent. */
 export const isSessionReference = (host: Host, name: string): boolean =>
-	host.runs.find(name) !== undefined || findSession(host.runs.resolve(name)) !== undefined || isUuid(name);
+	host.runs.find(name) !== undefined || findStoredSession(host.runs.resolve(name)) !== undefined || isUuid(name);
 
 /** Starts, resumes or steers a background run, as an `/agent` command asks. Resolves with the run's session ID. */
 export async function startResumeOrSteerRun(host: Host, request: ParsedAgentCommand): Promise<string> {
@@ -64,9 +64,9 @@ export async function startResumeOrSteerRun(host: Host, request: ParsedAgentComm
 	const options = formatCommandOptions(request.options);
 	if (call.sessionId && options === "") return steerOrResumeRun(host, call.sessionId, call.task);
 	const view = call.sessionId ? host.runs.find(call.sessionId) : undefined;
-	if (view && isActive(view) && !view.elsewhere)
+	if (view && isRunActive(view) && !view.elsewhere)
 		throw new Error(`${view.handle} is running, and options hold for a whole call. Leave them out to steer it.`);
-	const how = `in the background${options && `, with ${options}`}: ${clip(call.task, 2000)}`;
+	const how = `in the background${options && `, with ${options}`}: ${truncateText(call.task, 2000)}`;
 	return startBackgroundRunForUser(
 		host,
 		call,
@@ -79,18 +79,18 @@ async function showRun(host: Host, { name, options }: ParsedAgentCommand): Promi
 	if (name === undefined) throw new Error(USAGE);
 	if (!isSessionReference(host, name) || formatCommandOptions(options) !== "") {
 		const start = ["/agent", name, formatCommandOptions(options), "<task>"].filter(Boolean).join(" ");
-		const isKnown = isSessionReference(host, name) || catalogOf(host).winner(name) !== undefined;
+		const isKnown = isSessionReference(host, name) || agentCatalogOf(host).entryNamed(name) !== undefined;
 		throw new Error(isKnown ? `Give it a task: ${start}` : `No run or agent is called "${name}". /agents lists both.`);
 	}
 	const view = requireRunView(host, name);
 	if (host.ctx.mode === "tui") await openRunViewer(host, view);
-	else notifyUser(host, `${describeRun(view)}\n${causeForUser(view.activity)}`);
+	else notifyUser(host, `${formatRunLine(view)}\n${rewordStopCauseForUser(view.activity)}`);
 }
 
 /** Returns the view of the run with a given handle or session ID, from any pi session. Throws if there is none. */
 export function requireRunView(host: Host, name: string): RunView {
-	const { id } = requireSession(host.runs.resolve(name));
-	const view = host.runs.find(id) ?? storedView({ sessionId: id, handle: id });
+	const { id } = requireStoredSession(host.runs.resolve(name));
+	const view = host.runs.find(id) ?? readStoredRunView({ sessionId: id, handle: id });
 	if (!view)
 		throw new Error(`The session ${id} has no record to show. Ask the model to resume it with its agent's name.`);
 	return view;

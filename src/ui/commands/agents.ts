@@ -2,21 +2,21 @@
 
 import { join } from "node:path";
 import { getAgentDir } from "@earendil-works/pi-coding-agent";
-import { usableAgents } from "../../agents/catalog.ts";
-import { rosterLine } from "../../agents/roster.ts";
-import { isActive } from "../../domain/status.ts";
+import { listUsableAgents } from "../../agents/catalog.ts";
+import { formatAgentRosterLine } from "../../agents/roster.ts";
+import { isRunActive } from "../../domain/status.ts";
 import type { RunView } from "../../domain/view.ts";
-import { describePastRun } from "../../history/project-runs.ts";
+import { formatHistoryLine } from "../../history/project-runs.ts";
 import type { Host } from "../../host/host.ts";
-import { listRuns } from "../../host/run-list.ts";
-import { catalogOf } from "../../plan/target.ts";
-import { load } from "../../util/lazy.ts";
+import { formatRunList } from "../../host/run-list.ts";
+import { agentCatalogOf } from "../../plan/target.ts";
+import { importSerially } from "../../util/lazy.ts";
 import { resolveUserPath } from "../../util/paths.ts";
-import { plural } from "../../util/text.ts";
+import { pluralize } from "../../util/text.ts";
 import { notifyUser } from "../notify.ts";
 import { showInPager } from "../pager.ts";
 import { stopRunForUser } from "../run-actions.ts";
-import { formatCommandHelp, SUBCOMMANDS } from "./subcommands.ts";
+import { AGENTS_SUBCOMMANDS, formatCommandHelp } from "./subcommands.ts";
 
 export async function handleAgentsCommand(host: Host, text: string): Promise<void> {
 	const [word, rest] = splitWord(text);
@@ -24,37 +24,44 @@ export async function handleAgentsCommand(host: Host, text: string): Promise<voi
 		host.ctx.mode === "tui" ? showInPager(host.ctx, title, page) : notifyUser(host, page);
 	switch (word) {
 		case "": {
-			const otherSessionRuns = await host.history.catchUp();
+			const otherSessionRuns = await host.history.adoptOrphansAndListWaiting();
 			if (host.ctx.mode !== "tui") return notifyUser(host, overview(host, otherSessionRuns));
-			return (await load(() => import("./picker.ts"))).showRunsAndAgentsMenu(host, otherSessionRuns);
+			return (await importSerially(() => import("./picker.ts"))).showRunsAndAgentsMenu(host, otherSessionRuns);
 		}
 		case "help":
 		case "--help":
 			return show("Help", formatCommandHelp());
 		case "history":
-			return (await load(() => import("./history.ts"))).handleHistoryCommand(host, rest);
+			return (await importSerially(() => import("./history.ts"))).handleHistoryCommand(host, rest);
 		case "cost":
-			return show("Cost", (await load(() => import("./cost.ts"))).formatCostReport(host.ctx.cwd, rest));
+			return show("Cost", (await importSerially(() => import("./cost.ts"))).formatCostReport(host.ctx.cwd, rest));
 		case "stop":
 			return notifyUser(host, await stopRuns(host, rest));
 		case "diff":
 		case "apply":
 		case "undo":
 		case "discard":
-			return (await load(() => import("./work.ts"))).handleRunChangesCommand(host, word, rest);
+			return (await importSerially(() => import("./work.ts"))).handleRunChangesCommand(host, word, rest);
 		case "new":
-			return notifyUser(host, (await load(() => import("./agent-file.ts"))).createAgentFile(host, rest));
+			return notifyUser(host, (await importSerially(() => import("./agent-file.ts"))).createAgentFile(host, rest));
 		case "edit":
-			return (await load(() => import("./agent-file.ts"))).editAgentFile(host, rest);
+			return (await importSerially(() => import("./agent-file.ts"))).editAgentFile(host, rest);
 		case "model": {
 			const [name, model] = splitWord(rest);
-			return (await load(() => import("./tuning.ts"))).setAgentModelOverride(host, name, model || undefined);
+			return (await importSerially(() => import("./agent-overrides.ts"))).setAgentModelOverride(
+				host,
+				name,
+				model || undefined,
+			);
 		}
 		case "on":
 		case "off":
-			return (await load(() => import("./tuning.ts"))).turnAgentOnOrOff(host, rest, word);
+			return (await importSerially(() => import("./agent-overrides.ts"))).turnAgentOnOrOff(host, rest, word);
 		case "doctor": {
-			const { text: report, failure } = await (await load(() => import("./doctor.ts"))).handleDoctorCommand(host, rest);
+			const { text: report, failure } = await (await importSerially(() => import("./doctor.ts"))).handleDoctorCommand(
+				host,
+				rest,
+			);
 			await show("Agent files", report);
 			if (failure) throw new Error(failure);
 			return;
@@ -62,10 +69,10 @@ export async function handleAgentsCommand(host: Host, text: string): Promise<voi
 		case "trace":
 			return notifyUser(host, writeTrace(host, rest));
 		case "prune":
-			return notifyUser(host, await (await load(() => import("./prune.ts"))).handlePruneCommand(host, rest));
+			return notifyUser(host, await (await importSerially(() => import("./prune.ts"))).handlePruneCommand(host, rest));
 		default:
 			throw new Error(
-				`/agents has no "${word}". It has ${Object.keys(SUBCOMMANDS).join(", ")}. /agents help explains them.`,
+				`/agents has no "${word}". It has ${Object.keys(AGENTS_SUBCOMMANDS).join(", ")}. /agents help explains them.`,
 			);
 	}
 }
@@ -76,23 +83,25 @@ function splitWord(text: string): [word: string, rest: string] {
 }
 
 function overview(host: Host, otherSessionRuns: RunView[]): string {
-	const agents = usableAgents(catalogOf(host));
+	const agents = listUsableAgents(agentCatalogOf(host));
 	return [
 		"Runs:",
-		listRuns(host.runs.all(), host.unreadableRuns()),
+		formatRunList(host.runs.all(), host.describeUnreadableRuns()),
 		...(otherSessionRuns.length > 0
-			? ["", "Waiting from other sessions:", ...otherSessionRuns.map(describePastRun)]
+			? ["", "Waiting from other sessions:", ...otherSessionRuns.map(formatHistoryLine)]
 			: []),
 		"",
 		"Agents:",
-		...agents.map((agent) => rosterLine(agent, 120)),
+		...agents.map((agent) => formatAgentRosterLine(agent, 120)),
 	].join("\n");
 }
 
 async function stopRuns(host: Host, which: string): Promise<string> {
 	// Stopping a run also stops its nested runs, so `all` needs to stop only the top-level runs.
 	const views =
-		which === "all" ? host.runs.seen().filter((view) => isActive(view) && !view.parent) : [host.runs.find(which)];
+		which === "all"
+			? host.runs.viewsInMemory().filter((view) => isRunActive(view) && !view.parent)
+			: [host.runs.find(which)];
 	const outcomes = views.map((view) => {
 		if (!view) throw new Error(`${which ? `No run is called "${which}". ` : ""}Usage: /agents stop <handle|all>`);
 		return stopRunForUser(host, view);
@@ -105,5 +114,5 @@ function writeTrace(host: Host, file: string): string {
 		? resolveUserPath(file, host.ctx.cwd)
 		: join(getAgentDir(), "subagent-traces", `${host.ctx.sessionManager.getSessionId()}.json`);
 	const spans = host.trace.write(path, host.runs.all());
-	return `Wrote ${plural(spans, "span")} to ${path}\nOpen it in Perfetto.`;
+	return `Wrote ${pluralize(spans, "span")} to ${path}\nOpen it in Perfetto.`;
 }

@@ -1,17 +1,17 @@
 /** Autocompletion for the arguments of the `/agents` and `/agent` commands. */
 import { readdirSync } from "node:fs";
 import { type AutocompleteItem, fuzzyFilter } from "@earendil-works/pi-tui";
-import { usableAgents } from "../../agents/catalog.ts";
-import { modelName } from "../../domain/model.ts";
+import { listUsableAgents } from "../../agents/catalog.ts";
+import { qualifiedModelName } from "../../domain/model.ts";
 import type { RunView } from "../../domain/view.ts";
 import type { Host } from "../../host/host.ts";
-import { catalogOf } from "../../plan/target.ts";
-import { attempt } from "../../util/debug.ts";
+import { agentCatalogOf } from "../../plan/target.ts";
+import { tryOrLog } from "../../util/debug.ts";
 import { resolveUserPath } from "../../util/paths.ts";
-import { nameKey, oneLine } from "../../util/text.ts";
+import { normalizeAgentName, oneLine } from "../../util/text.ts";
 import { availableRunActionsOf } from "../run-actions.ts";
-import { AGENT_COMMAND_OPTIONS, parseRequest } from "./request.ts";
-import { SUBCOMMANDS } from "./subcommands.ts";
+import { AGENT_COMMAND_OPTIONS, parseAgentCommand } from "./agent-arguments.ts";
+import { AGENTS_SUBCOMMANDS } from "./subcommands.ts";
 
 const MAX_COMPLETIONS = 50;
 /**
@@ -29,7 +29,7 @@ export function autocompleteAgentsCommand(host: Host, text: string): Autocomplet
 	// Offer no completions after a bare `/agents `, or Enter would pick the first one instead of running the command.
 	if (text === "") return null;
 	const [, word] = /^(\S+) /.exec(text) ?? [];
-	const subcommands = Object.entries(SUBCOMMANDS).map(([value, [, description]]) => ({
+	const subcommands = Object.entries(AGENTS_SUBCOMMANDS).map(([value, [, description]]) => ({
 		value,
 		label: value,
 		description,
@@ -40,11 +40,11 @@ export function autocompleteAgentsCommand(host: Host, text: string): Autocomplet
 function subcommandArgumentItems(host: Host, word: string): AutocompleteItem[] {
 	if (word === "edit" || word === "model" || word === "off") return agentItems(host, `${word} `, "");
 	if (word === "on") {
-		const catalog = catalogOf(host);
+		const catalog = agentCatalogOf(host);
 		const off = catalog.listing.files.map((file) => catalog.entryOf(file)).filter(({ kind }) => kind === "disabled");
 		return off
 			.flatMap((entry) => catalog.listedName(entry) ?? [])
-			.map((name) => ({ value: `on ${nameKey(name)}`, label: nameKey(name) }));
+			.map((name) => ({ value: `on ${normalizeAgentName(name)}`, label: normalizeAgentName(name) }));
 	}
 	const views = host.runs.all().filter((view) => availableRunActionsOf(host, view).some(({ name }) => name === word));
 	const all = word === "stop" || word === "apply" ? [{ value: `${word} all`, label: "all" }] : [];
@@ -57,8 +57,8 @@ export function autocompleteAgentCommand(host: Host, text: string): Autocomplete
 	const offer = (items: AutocompleteItem[]): AutocompleteItem[] | null =>
 		filterItems(items, typed)?.map((item) => ({ ...item, value: before + item.value })) ?? null;
 	const [, head = before, option] = /^(.*)--(model|cwd) +$/s.exec(before) ?? [];
-	const request = attempt("reading options", () =>
-		parseRequest(`${head} ${CURSOR_WORD}`, (word) => !!catalogOf(host).winner(word)),
+	const request = tryOrLog("reading options", () =>
+		parseAgentCommand(`${head} ${CURSOR_WORD}`, (word) => !!agentCatalogOf(host).entryNamed(word)),
 	);
 	const wantsName = request?.name === CURSOR_WORD;
 	// Offer no completions once the task has begun, because the rest of the command is free text.
@@ -77,19 +77,21 @@ export function autocompleteAgentCommand(host: Host, text: string): Autocomplete
 }
 
 function agentItems(host: Host, prefix: string, suffix: string): AutocompleteItem[] {
-	return usableAgents(catalogOf(host)).map(({ name, description }) => ({
-		value: prefix + nameKey(name) + suffix,
-		label: nameKey(name),
+	return listUsableAgents(agentCatalogOf(host)).map(({ name, description }) => ({
+		value: prefix + normalizeAgentName(name) + suffix,
+		label: normalizeAgentName(name),
 		description: oneLine(description, 100),
 	}));
 }
 
 const modelItems = ({ ctx }: Host): AutocompleteItem[] =>
-	ctx.modelRegistry.getAvailable().map((model) => ({ value: `${modelName(model)} `, label: modelName(model) }));
+	ctx.modelRegistry
+		.getAvailable()
+		.map((model) => ({ value: `${qualifiedModelName(model)} `, label: qualifiedModelName(model) }));
 
 function directoryItems({ ctx }: Host, typed: string): AutocompleteItem[] {
 	const folder = typed.slice(0, typed.lastIndexOf("/") + 1);
-	const entries = attempt(`listing ${folder}`, () =>
+	const entries = tryOrLog(`listing ${folder}`, () =>
 		readdirSync(resolveUserPath(folder, ctx.cwd), { withFileTypes: true }),
 	);
 	return (entries ?? [])

@@ -1,7 +1,7 @@
 /** The `/agents cost [days]` command, which totals the project's subagent costs by agent, by model and by day. */
 import { visibleWidth } from "@earendil-works/pi-tui";
-import { type Charge, chargesSince } from "../../history/costs.ts";
-import { dollars, oneLine, plural, someOf } from "../../util/text.ts";
+import { listResponseCostsSince, type ModelResponseCost } from "../../history/costs.ts";
+import { formatDollars, joinFirstItems, oneLine, pluralize } from "../../util/text.ts";
 
 const DEFAULT_DAYS = 30;
 
@@ -15,17 +15,17 @@ export function formatCostReport(cwd: string, text: string): string {
 		throw new Error(`Usage: /agents cost [days], with a whole number from 1 to 99999. The default is ${DEFAULT_DAYS}.`);
 	const now = new Date();
 	const since = new Date(now.getFullYear(), now.getMonth(), now.getDate() - days + 1);
-	const { charges, unreadable } = chargesSince(cwd, since.getTime());
+	const { charges, unreadable } = listResponseCostsSince(cwd, since.getTime());
 	const period = days === 1 ? "today" : `in the last ${days} days`;
-	const gaps = unreadable.length > 0 ? [`Not counted, as they cannot be read: ${someOf(unreadable, 3)}`] : [];
+	const gaps = unreadable.length > 0 ? [`Not counted, as they cannot be read: ${joinFirstItems(unreadable, 3)}`] : [];
 	if (charges.length === 0) return [`No subagent of this project was charged ${period}.`, ...gaps].join("\n");
 
 	const { costUsd, tokens, runs } = total(charges);
-	const grouped = (keyOf: (charge: Charge) => string): CostRow[] =>
+	const grouped = (keyOf: (charge: ModelResponseCost) => string): CostRow[] =>
 		[...Map.groupBy(charges, keyOf)].map(([name, some]) => ({ name: oneLine(name, 44), ...total(some) }));
 	const costliestFirst = (a: CostRow, b: CostRow): number => b.costUsd - a.costUsd || b.tokens - a.tokens;
 	return [
-		`This project's subagents cost ${dollars(costUsd)} ${period}: ${plural(runs, "run")}, ${formatCount(tokens)} tokens.`,
+		`This project's subagents cost ${formatDollars(costUsd)} ${period}: ${pluralize(runs, "run")}, ${formatCount(tokens)} tokens.`,
 		table("By agent", grouped(({ agent }) => agent).sort(costliestFirst)),
 		table("By model", grouped(({ model }) => model).sort(costliestFirst)),
 		table(
@@ -43,7 +43,7 @@ interface CostRow {
 	runs: number;
 }
 
-function total(charges: Charge[]): Omit<CostRow, "name"> {
+function total(charges: ModelResponseCost[]): Omit<CostRow, "name"> {
 	return {
 		costUsd: charges.reduce((sum, { costUsd }) => sum + costUsd, 0),
 		tokens: charges.reduce((sum, { tokens }) => sum + tokens, 0),
@@ -55,7 +55,7 @@ function table(title: string, rows: CostRow[]): string {
 	const width = Math.max(...rows.map(({ name }) => visibleWidth(name)));
 	const lines = rows.map(({ name, costUsd, tokens, runs }) => {
 		const padding = " ".repeat(width - visibleWidth(name));
-		return `  ${name}${padding} ${dollars(costUsd).padStart(8)} ${formatCount(tokens).padStart(11)} tokens  ${plural(runs, "run")}`;
+		return `  ${name}${padding} ${formatDollars(costUsd).padStart(8)} ${formatCount(tokens).padStart(11)} tokens  ${pluralize(runs, "run")}`;
 	});
 	return [title, ...lines].join("\n");
 }

@@ -1,19 +1,19 @@
 /** The `/agents doctor` command, which reports problems in agent files and shows how each file was interpreted. */
 
-import { type Agent, CAPS, type Entry, OVERRIDES_FILE } from "../../agents/agent.ts";
-import { type Catalog, whyUnusable } from "../../agents/catalog.ts";
+import { AGENT_OVERRIDES_FILE, type Agent, type CatalogEntry, NUMERIC_LIMIT_KEYS } from "../../agents/agent.ts";
+import { type AgentCatalog, whyAgentIsUnusable } from "../../agents/catalog.ts";
 import { chooseModel } from "../../agents/models.ts";
-import { describeFault } from "../../agents/overrides/overrides.ts";
-import { findSkills } from "../../agents/skills/skills.ts";
-import { variable } from "../../domain/environment.ts";
-import { modelName } from "../../domain/model.ts";
+import { describeOverridesFileError } from "../../agents/overrides/overrides.ts";
+import { findAgentSkills } from "../../agents/skills/skills.ts";
+import { readEnvVariable } from "../../domain/environment.ts";
+import { qualifiedModelName } from "../../domain/model.ts";
 import type { Host } from "../../host/host.ts";
-import { projectOf } from "../../plan/caller.ts";
-import { settlePlace, whyNoPlace } from "../../plan/place.ts";
-import { catalogOf } from "../../plan/target.ts";
-import { readSettings } from "../../settings.ts";
-import { attempt } from "../../util/debug.ts";
-import { errorMessage, nameKey, plural } from "../../util/text.ts";
+import { hostProjectOf } from "../../plan/caller.ts";
+import { agentCatalogOf } from "../../plan/target.ts";
+import { resolveToolLocation, whyToolLocationFails } from "../../plan/tool-location.ts";
+import { readEnvSettings } from "../../settings.ts";
+import { tryOrLog } from "../../util/debug.ts";
+import { errorMessage, normalizeAgentName, pluralize } from "../../util/text.ts";
 
 /** Returns the `/agents doctor` report as `text`. With `--strict`, `failure` lists the problems, if any were found. */
 export async function handleDoctorCommand(host: Host, text: string): Promise<{ text: string; failure?: string }> {
@@ -26,7 +26,7 @@ export async function handleDoctorCommand(host: Host, text: string): Promise<{ t
 		text: report,
 		failure:
 			words.includes("--strict") && faults.length > 0
-				? [`${plural(faults.length, "problem")}:`, ...faults].join("\n")
+				? [`${pluralize(faults.length, "problem")}:`, ...faults].join("\n")
 				: undefined,
 	};
 }
@@ -36,24 +36,26 @@ export async function handleDoctorCommand(host: Host, text: string): Promise<{ t
  * text in one of their names, and describes each of them in full.
  */
 async function examineAgentFiles(host: Host, filter: string): Promise<{ report: string; faults: string[] }> {
-	const catalog = catalogOf(host);
+	const catalog = agentCatalogOf(host);
 	const { files, overrides, problems, unreadable, untrusted } = catalog.listing;
 	const entries = files
 		.map((file) => catalog.entryOf(file))
-		.filter(({ name, names }) => [name, ...names].some((one) => nameKey(one).includes(nameKey(filter))));
+		.filter(({ name, names }) =>
+			[name, ...names].some((one) => normalizeAgentName(one).includes(normalizeAgentName(filter))),
+		);
 	const agents = entries.filter((entry) => entry.kind === "agent");
 	const listed = agents.filter((entry) => catalog.listedName(entry) !== undefined);
-	const unusable = (...kinds: Entry["kind"][]): string[] =>
+	const unusable = (...kinds: CatalogEntry["kind"][]): string[] =>
 		entries.flatMap((entry) =>
-			entry.kind !== "agent" && kinds.includes(entry.kind) ? [`${entry.name}: ${whyUnusable(entry)}`] : [],
+			entry.kind !== "agent" && kinds.includes(entry.kind) ? [`${entry.name}: ${whyAgentIsUnusable(entry)}`] : [],
 		);
 	const broken = unusable("broken");
 	const unmatchedOverrides = [...overrides.entries.keys()]
-		.filter((name) => !catalog.winner(name))
+		.filter((name) => !catalog.entryNamed(name))
 		.map((name) => `subagent-isolation.json names "${name}", which is no agent`);
 	const settingsFaults = [
-		...linesOrProblem(() => readSettings() && []),
-		...overrides.faults.map(describeFault),
+		...linesOrProblem(() => readEnvSettings() && []),
+		...overrides.faults.map(describeOverridesFileError),
 		...problems,
 	];
 	const unread = unreadable.map(({ path, cause }) => `${path}: ${cause}`);
@@ -71,12 +73,12 @@ async function examineAgentFiles(host: Host, filter: string): Promise<{ report: 
 	];
 
 	const report = [
-		`${faults.length > 0 ? plural(faults.length, "problem") : "No problems"}. ${plural(listed.length, "agent")}, ${plural(broken.length, "broken file")}`,
+		`${faults.length > 0 ? pluralize(faults.length, "problem") : "No problems"}. ${pluralize(listed.length, "agent")}, ${pluralize(broken.length, "broken file")}`,
 		section("Broken", broken),
 		section("Settings", [
 			...settingsFaults,
 			...unmatchedOverrides,
-			...labelledLine("the least sandbox of every run", [variable("PI_SUBAGENT_SANDBOX")]),
+			...labelledLine("the least sandbox of every run", [readEnvVariable("PI_SUBAGENT_SANDBOX")]),
 		]),
 		section("Cannot run as written", [...toolLocationFaults, ...refusals]),
 		section("Could not be read, so no agent below them runs", unread),
@@ -96,7 +98,9 @@ async function examineAgentFiles(host: Host, filter: string): Promise<{ report: 
 		section("Not subagents", unusable("disabled", "primary")),
 		section("Skipped", unusable("skipped")),
 		...(filter
-			? agents.filter((entry) => catalog.namesOf(entry).length > 0).map((entry) => describeInFull(host, catalog, entry))
+			? agents
+					.filter((entry) => catalog.namesResolvingTo(entry).length > 0)
+					.map((entry) => describeInFull(host, catalog, entry))
 			: [
 					section(
 						"Agents",
@@ -110,16 +114,18 @@ async function examineAgentFiles(host: Host, filter: string): Promise<{ report: 
 	return { report, faults };
 }
 
-function titleOf(catalog: Catalog, entry: Entry): string {
+function titleOf(catalog: AgentCatalog, entry: CatalogEntry): string {
 	const { dialect, scope, bundle } = entry.source;
 	return `${callableName(catalog, entry)} (${dialect}, ${bundle ? `${bundle.kind} ${bundle.name}` : scope})`;
 }
 
-const callableName = (catalog: Catalog, entry: Entry): string =>
-	catalog.listedName(entry) ?? catalog.namesOf(entry).at(-1) ?? "";
+const callableName = (catalog: AgentCatalog, entry: CatalogEntry): string =>
+	catalog.listedName(entry) ?? catalog.namesResolvingTo(entry).at(-1) ?? "";
 
-function describeInFull(host: Host, catalog: Catalog, entry: Extract<Entry, { kind: "agent" }>): string {
-	const otherNames = catalog.namesOf(entry).filter((other) => nameKey(other) !== nameKey(callableName(catalog, entry)));
+function describeInFull(host: Host, catalog: AgentCatalog, entry: Extract<CatalogEntry, { kind: "agent" }>): string {
+	const otherNames = catalog
+		.namesResolvingTo(entry)
+		.filter((other) => normalizeAgentName(other) !== normalizeAgentName(callableName(catalog, entry)));
 	return section(titleOf(catalog, entry), [
 		`file: ${entry.source.path}`,
 		...labelledLine("also called", otherNames),
@@ -130,7 +136,10 @@ function describeInFull(host: Host, catalog: Catalog, entry: Extract<Entry, { ki
 /** The doctor's warnings for a usable agent: the ways in which its runs will differ from what its file says. */
 function warningsOf(host: Host, agent: Agent): string[] {
 	const { pi, ctx } = host;
-	const lookups = [() => chooseModel(ctx, agent).notes, () => findSkills(pi, agent, projectOf(host), ctx.cwd).notes];
+	const lookups = [
+		() => chooseModel(ctx, agent).notes,
+		() => findAgentSkills(pi, agent, hostProjectOf(host), ctx.cwd).notes,
+	];
 	return [
 		...lookups.flatMap(linesOrProblem).map(toPresentTense),
 		...labelledLine("dropped, as pi lacks them", agent.droppedTools),
@@ -154,21 +163,21 @@ function labelledLine(label: string, values: (string | number | boolean | undefi
 	return given.length > 0 ? [`${label}: ${given.join(", ")}`] : [];
 }
 
-function describeShadow(catalog: Catalog, entry: Entry): string {
-	const other = catalog.namesOf(entry).at(-1);
+function describeShadow(catalog: AgentCatalog, entry: CatalogEntry): string {
+	const other = catalog.namesResolvingTo(entry).at(-1);
 	const way = other === undefined ? "" : `; call it as "${other}"`;
-	return `${entry.name}: ${entry.source.path} is shadowed by ${catalog.winner(entry.name)?.source.path}${way}`;
+	return `${entry.name}: ${entry.source.path} is shadowed by ${catalog.entryNamed(entry.name)?.source.path}${way}`;
 }
 
 function describeAgent(host: Host, agent: Agent): string[] {
 	const { pi, ctx } = host;
 	const model = linesOrProblem(() => {
 		const choice = chooseModel(ctx, agent);
-		const names = [choice.model, ...choice.fallbacks].map(modelName).join(", then ");
+		const names = [choice.model, ...choice.fallbacks].map(qualifiedModelName).join(", then ");
 		return [`model: ${names} (thinking ${choice.thinking})`, ...choice.notes.map(toPresentTense)];
 	});
 	const skills = linesOrProblem(() => {
-		const found = findSkills(pi, agent, projectOf(host), ctx.cwd);
+		const found = findAgentSkills(pi, agent, hostProjectOf(host), ctx.cwd);
 		const names = found.skills.map((skill) => skill.name).join(", ") || "none";
 		return [...labelledLine("skills", [agent.skills && names]), ...found.notes.map(toPresentTense)];
 	});
@@ -194,7 +203,7 @@ function describeAgent(host: Host, agent: Agent): string[] {
 		...skills,
 		...labelledLine("limits", [
 			agent.permissionMode !== "default" && `permissionMode ${agent.permissionMode}`,
-			...CAPS.map((cap) => agent[cap] && `${cap} ${agent[cap]}`),
+			...NUMERIC_LIMIT_KEYS.map((cap) => agent[cap] && `${cap} ${agent[cap]}`),
 			agent.worktree && "isolation worktree",
 			agent.sandbox && `sandbox ${agent.sandbox}${agent.isSandboxOptional ? " where one can start" : ""}`,
 			agent.sandbox && `network ${agent.network === true ? "open" : agent.network?.join(" ") || "none"}`,
@@ -226,10 +235,11 @@ function describeAgent(host: Host, agent: Agent): string[] {
  */
 function refusalsOf(host: Host, agent: Agent): string[] {
 	const { pi, ctx } = host;
-	const causes = [() => chooseModel(ctx, agent), () => findSkills(pi, agent, projectOf(host), ctx.cwd)].flatMap(
-		(find) => linesOrProblem(() => find() && []),
-	);
-	const ignored = agent.notes.filter((note) => note.includes(OVERRIDES_FILE));
+	const causes = [
+		() => chooseModel(ctx, agent),
+		() => findAgentSkills(pi, agent, hostProjectOf(host), ctx.cwd),
+	].flatMap((find) => linesOrProblem(() => find() && []));
+	const ignored = agent.notes.filter((note) => note.includes(AGENT_OVERRIDES_FILE));
 	return [...causes.filter((cause) => !cause.includes("there is no API key")), ...ignored];
 }
 
@@ -238,8 +248,8 @@ function refusalsOf(host: Host, agent: Agent): string[] {
  * environment setting is invalid, because the report lists that problem separately.
  */
 async function toolLocationFaultsOf(agent: Agent): Promise<string[]> {
-	const settings = attempt("reading the settings", readSettings);
-	const cause = settings && (await whyNoPlace(await settlePlace(agent, settings)));
+	const settings = tryOrLog("reading the settings", readEnvSettings);
+	const cause = settings && (await whyToolLocationFails(await resolveToolLocation(agent, settings)));
 	return cause ? [`${agent.name}: ${cause}`] : [];
 }
 

@@ -6,18 +6,18 @@
 import { readFileSync } from "node:fs";
 import { dirname } from "node:path";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { FileError } from "../../agents/agent.ts";
-import type { Document } from "../../agents/fields/fields.ts";
-import { list, text } from "../../agents/fields/schemas.ts";
-import { decodeText } from "../../agents/formats/decode.ts";
-import { parseMarkdown } from "../../agents/formats/frontmatter.ts";
-import { fillArguments, fillVariables } from "../../agents/skills/placeholders.ts";
-import { LASTING_FIELDS } from "../../agents/skills/skill-limits.ts";
-import { loadedSkill, type SkillFile, skillText } from "../../agents/skills/skills.ts";
+import { AgentFileError } from "../../agents/agent.ts";
+import type { ParsedAgentFile } from "../../agents/fields/fields.ts";
+import { stringListSchema, textSchema } from "../../agents/fields/schemas.ts";
+import { decodeConfigFile } from "../../agents/formats/decode.ts";
+import { parseFrontmatterFile } from "../../agents/formats/frontmatter.ts";
+import { substituteClaudeVariables, substituteSkillArguments } from "../../agents/skills/placeholders.ts";
+import { SKILL_FIELDS_KEPT_FOR_SESSION } from "../../agents/skills/skill-limits.ts";
+import { findLoadedSkill, formatSkillForPrompt, type SkillFile } from "../../agents/skills/skills.ts";
 import type { Host } from "../../host/host.ts";
-import type { Call } from "../../plan/caller.ts";
-import { load } from "../../util/lazy.ts";
-import { mapTexts } from "../../util/text.ts";
+import type { SubagentCall } from "../../plan/caller.ts";
+import { importSerially } from "../../util/lazy.ts";
+import { mapStringsDeep } from "../../util/text.ts";
 
 /**
  * If the input is `/skill:name args` for a skill with `context: fork`, returns a function that runs the skill in a
@@ -25,18 +25,18 @@ import { mapTexts } from "../../util/text.ts";
  */
 export function forkedSkillRunnerOf(pi: ExtensionAPI, input: string): ((host: Host) => Promise<void>) | undefined {
 	const [, name = "", request = ""] = /^\/skill:(\S+)\s*(.*)$/s.exec(input) ?? [];
-	const skill = loadedSkill(pi, name);
+	const skill = findLoadedSkill(pi, name);
 	if (!skill) return undefined;
-	const source = decodeText(readFileSync(skill.filePath));
-	const document = /^\s*context\s*:/im.test(source) ? parseMarkdown(source) : undefined;
+	const source = decodeConfigFile(readFileSync(skill.filePath));
+	const document = /^\s*context\s*:/im.test(source) ? parseFrontmatterFile(source) : undefined;
 	if (!document || String(document.fields.find("context")?.value).toLowerCase() !== "fork") return undefined;
 
 	return async (host) => {
 		try {
 			const call = { ...callOfSkill(skill, document, request, host.ctx), description: input };
-			await (await load(() => import("../run-actions.ts"))).startBackgroundRunForUser(host, call);
+			await (await importSerially(() => import("../run-actions.ts"))).startBackgroundRunForUser(host, call);
 		} catch (error) {
-			throw error instanceof FileError
+			throw error instanceof AgentFileError
 				? new Error(`${skill.filePath}:${error.line}: ${error.message}`, { cause: error })
 				: error;
 		}
@@ -44,21 +44,31 @@ export function forkedSkillRunnerOf(pi: ExtensionAPI, input: string): ((host: Ho
 }
 
 /** Builds the subagent call for a skill. The task is the skill's body, with its arguments and variables filled in. */
-function callOfSkill(skill: SkillFile, { fields, body }: Document, request: string, ctx: ExtensionContext): Call {
+function callOfSkill(
+	skill: SkillFile,
+	{ fields, body }: ParsedAgentFile,
+	request: string,
+	ctx: ExtensionContext,
+): SubagentCall {
 	const variables = {
 		CLAUDE_SKILL_DIR: dirname(skill.filePath),
 		CLAUDE_PROJECT_DIR: ctx.cwd,
 		CLAUDE_SESSION_ID: ctx.sessionManager.getSessionId(),
-		CLAUDE_EFFORT: fields.read("effort", text) ?? ctx.thinkingLevel,
+		CLAUDE_EFFORT: fields.read("effort", textSchema) ?? ctx.thinkingLevel,
 	};
-	const names = fields.read("arguments", list)?.flatMap((name) => name.split(/\s+/)) ?? [];
-	const filled = fillArguments(body, request, names);
-	const instructions = skillText(skill, fillVariables(filled.text, variables));
-	const sessionFields = LASTING_FIELDS.flatMap((key) => fields.find(key) ?? []).map(({ key, value }) => [key, value]);
+	const names = fields.read("arguments", stringListSchema)?.flatMap((name) => name.split(/\s+/)) ?? [];
+	const filled = substituteSkillArguments(body, request, names);
+	const instructions = formatSkillForPrompt(skill, substituteClaudeVariables(filled.text, variables));
+	const sessionFields = SKILL_FIELDS_KEPT_FOR_SESSION.flatMap((key) => fields.find(key) ?? []).map(({ key, value }) => [
+		key,
+		value,
+	]);
 	return {
-		agent: fields.read("agent", text),
-		model: fields.read("model", text),
-		skillFields: mapTexts(Object.fromEntries(sessionFields), (value) => fillVariables(value, variables)),
+		agent: fields.read("agent", textSchema),
+		model: fields.read("model", textSchema),
+		skillFields: mapStringsDeep(Object.fromEntries(sessionFields), (value) =>
+			substituteClaudeVariables(value, variables),
+		),
 		task: filled.isUsed ? instructions : `${instructions}\n\n${request || "Carry out this skill."}`,
 	};
 }

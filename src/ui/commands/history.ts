@@ -1,12 +1,12 @@
 /** The `/agents history [text]` command, which searches the project's runs from every pi session. */
 
-import { isActive } from "../../domain/status.ts";
-import { type RunView, sessionCostUsd, workLabels } from "../../domain/view.ts";
-import { listHistory, nameOf } from "../../history/project-runs.ts";
+import { isRunActive } from "../../domain/status.ts";
+import { type RunView, sessionCostUsd, workStateLabels } from "../../domain/view.ts";
+import { formatHistoryList, runDisplayNameOf } from "../../history/project-runs.ts";
 import type { Host } from "../../host/host.ts";
-import { causeForUser } from "../../runs/endings.ts";
-import { load } from "../../util/lazy.ts";
-import { ago, dollars, oneLine, plural } from "../../util/text.ts";
+import { rewordStopCauseForUser } from "../../runs/endings.ts";
+import { importSerially } from "../../util/lazy.ts";
+import { formatDollars, formatTimeAgo, oneLine, pluralize } from "../../util/text.ts";
 import { type MenuRow, showMenu } from "../menu.ts";
 import { notifyUser } from "../notify.ts";
 import { availableRunActionsOf, performRunAction } from "../run-actions.ts";
@@ -16,9 +16,9 @@ const MAX_RUNS_SHOWN = 100;
 export async function handleHistoryCommand(host: Host, query: string): Promise<void> {
 	const found = await host.history.search(query, MAX_RUNS_SHOWN);
 	const { views, more, problems } = found;
-	if (host.ctx.mode !== "tui" || views.length === 0) return notifyUser(host, listHistory(found, query));
+	if (host.ctx.mode !== "tui" || views.length === 0) return notifyUser(host, formatHistoryList(found, query));
 	if (problems.length > 0) notifyUser(host, problems.join("\n"), "error");
-	const count = more > 0 ? `${views.length} of ${views.length + more} runs` : plural(views.length, "run");
+	const count = more > 0 ? `${views.length} of ${views.length + more} runs` : pluralize(views.length, "run");
 	const title = ["History", count, ...(query ? [`"${oneLine(query, 30)}"`] : [])].join(" · ");
 	await showMenu(host.ctx, { title, rows: views.map((view) => menuRowOfRun(host, view, true)), globalActions: [] });
 }
@@ -32,25 +32,25 @@ export function menuRowOfRun(host: Host, listed: RunView, showsAge: boolean): Me
 	const state = listed.elsewhere ? `${listed.status} elsewhere` : listed.status;
 	const facts = [
 		state,
-		...workLabels(listed).slice(0, 1),
-		showsAge ? ago(listed.calledAt) : dollars(sessionCostUsd(listed)),
+		...workStateLabels(listed).slice(0, 1),
+		showsAge ? formatTimeAgo(listed.calledAt) : formatDollars(sessionCostUsd(listed)),
 	];
 	const more = [
 		listed.sessionId,
-		...(showsAge ? [dollars(sessionCostUsd(listed))] : []),
-		...workLabels(listed).slice(1),
+		...(showsAge ? [formatDollars(sessionCostUsd(listed))] : []),
+		...workStateLabels(listed).slice(1),
 	];
 	const open = async (): Promise<void> =>
-		(await load(() => import("../live-view/viewer.ts"))).openRunViewer(host, current());
+		(await importSerially(() => import("../live-view/viewer.ts"))).openRunViewer(host, current());
 	const resume = async (): Promise<void> =>
 		host.ctx.ui.setEditorText(`/agent ${host.history.adopt(listed)?.handle ?? listed.sessionId} `);
 	return {
-		label: oneLine(nameOf(listed), 60),
+		label: oneLine(runDisplayNameOf(listed), 60),
 		description: [...facts, listed.description].join(" · "),
-		detail: `${more.join(" · ")}\n${causeForUser(listed.activity)}`,
+		detail: `${more.join(" · ")}\n${rewordStopCauseForUser(listed.activity)}`,
 		actions: () => [
 			{ key: "enter", name: "open", run: open },
-			...(isActive(current()) ? [] : [{ key: "c", name: "resume", run: resume } as const]),
+			...(isRunActive(current()) ? [] : [{ key: "c", name: "resume", run: resume } as const]),
 			...availableRunActionsOf(host, current()).map((action) => ({
 				key: action.key,
 				name: action.name,

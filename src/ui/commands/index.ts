@@ -4,26 +4,26 @@
  */
 
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import type { Host, OpenHost } from "../../host/host.ts";
-import { hostArguments, isStartedForScript } from "../../launch/host-command.ts";
-import { load } from "../../util/lazy.ts";
+import type { GetOrCreateHost, Host } from "../../host/host.ts";
+import { hostArguments, isScriptMode } from "../../launch/host-command.ts";
+import { importSerially } from "../../util/lazy.ts";
 
 /** Runs a command with the `Host`, and shows the user any error that the command throws. */
 type CommandRunner = (ctx: ExtensionContext, command: (host: Host) => Promise<void>) => Promise<void>;
 
 const HANDLED = { action: "handled" } as const;
 
-export function registerCommands(pi: ExtensionAPI, openHost: OpenHost): void {
+export function registerSlashCommands(pi: ExtensionAPI, openHost: GetOrCreateHost): void {
 	const runCommand: CommandRunner = async (ctx, command) => {
 		const host = await openHost(ctx);
 		try {
 			await command(host);
 		} catch (error) {
-			(await load(() => import("../notify.ts"))).notifyUserOfError(host, error);
+			(await importSerially(() => import("../notify.ts"))).notifyUserOfError(host, error);
 		}
 	};
 	registerFlag(pi, runCommand);
-	if (isStartedForScript()) return;
+	if (isScriptMode()) return;
 
 	// pi passes no `ExtensionContext` to `getArgumentCompletions`, so keep the one from `session_start`.
 	let sessionContext: ExtensionContext | undefined;
@@ -34,20 +34,28 @@ export function registerCommands(pi: ExtensionAPI, openHost: OpenHost): void {
 		description: "List runs and agents; history, cost, stop, diff, undo, apply, discard, new, edit, doctor, help",
 		getArgumentCompletions: async (text) =>
 			sessionContext
-				? (await load(() => import("./completions.ts"))).autocompleteAgentsCommand(await openHost(sessionContext), text)
+				? (await importSerially(() => import("./completions.ts"))).autocompleteAgentsCommand(
+						await openHost(sessionContext),
+						text,
+					)
 				: null,
 		handler: (text, ctx) =>
-			runCommand(ctx, async (host) => (await load(() => import("./agents.ts"))).handleAgentsCommand(host, text)),
+			runCommand(ctx, async (host) =>
+				(await importSerially(() => import("./agents.ts"))).handleAgentsCommand(host, text),
+			),
 	});
 	const agent = (ctx: ExtensionContext, text: string, attachments?: string): Promise<void> =>
 		runCommand(ctx, async (host) =>
-			(await load(() => import("./agent.ts"))).handleAgentCommand(host, text, attachments),
+			(await importSerially(() => import("./agent.ts"))).handleAgentCommand(host, text, attachments),
 		);
 	pi.registerCommand("agent", {
 		description: "Start an agent, or steer, resume or open a run: <name|handle> [options] [message]",
 		getArgumentCompletions: async (text) =>
 			sessionContext
-				? (await load(() => import("./completions.ts"))).autocompleteAgentCommand(await openHost(sessionContext), text)
+				? (await importSerially(() => import("./completions.ts"))).autocompleteAgentCommand(
+						await openHost(sessionContext),
+						text,
+					)
 				: null,
 		handler: (text, ctx) => agent(ctx, text),
 	});
@@ -62,7 +70,7 @@ export function registerCommands(pi: ExtensionAPI, openHost: OpenHost): void {
 			return HANDLED;
 		}
 		if (!text.startsWith("/skill:")) return undefined;
-		const run = (await load(() => import("./forked-skill.ts"))).forkedSkillRunnerOf(pi, text);
+		const run = (await importSerially(() => import("./forked-skill.ts"))).forkedSkillRunnerOf(pi, text);
 		if (!run) return undefined;
 		await runCommand(ctx, run);
 		return HANDLED;
@@ -79,7 +87,12 @@ function registerFlag(pi: ExtensionAPI, runCommand: CommandRunner): void {
 		if (reason !== "startup" || typeof value !== "string") return;
 		const run = (words: string[], attachments: string): Promise<void> =>
 			runCommand(ctx, async (host) =>
-				(await load(() => import("./flag.ts"))).handleSubagentFlag(host, value, words.join(" "), attachments),
+				(await importSerially(() => import("./subagent-flag.ts"))).handleSubagentFlag(
+					host,
+					value,
+					words.join(" "),
+					attachments,
+				),
 			);
 		if (ctx.hasUI && !hasFirstPrompt()) return run([], "");
 

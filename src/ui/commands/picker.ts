@@ -3,33 +3,33 @@
  * need the user, and then the agents.
  */
 
-import type { Entry } from "../../agents/agent.ts";
-import { usableAgents, whyUnusable } from "../../agents/catalog.ts";
+import type { CatalogEntry } from "../../agents/agent.ts";
+import { listUsableAgents, whyAgentIsUnusable } from "../../agents/catalog.ts";
 import { type RunView, sessionCostUsd } from "../../domain/view.ts";
 import type { Host } from "../../host/host.ts";
-import { catalogOf } from "../../plan/target.ts";
-import { dollars, nameKey, oneLine, plural } from "../../util/text.ts";
+import { agentCatalogOf } from "../../plan/target.ts";
+import { formatDollars, normalizeAgentName, oneLine, pluralize } from "../../util/text.ts";
 import { type MenuAction, type MenuRow, showMenu } from "../menu.ts";
 import { notifyUser } from "../notify.ts";
 import { editAgentFile } from "./agent-file.ts";
+import { setAgentModelOverride, turnAgentOnOrOff } from "./agent-overrides.ts";
 import { handleHistoryCommand, menuRowOfRun } from "./history.ts";
-import { setAgentModelOverride, turnAgentOnOrOff } from "./tuning.ts";
 
 export async function showRunsAndAgentsMenu(host: Host, otherSessionRuns: RunView[]): Promise<void> {
-	const unreadable = host.unreadableRuns();
+	const unreadable = host.describeUnreadableRuns();
 	if (unreadable.length > 0) notifyUser(host, unreadable.join("\n"), "error");
 	const views = host.runs.all();
-	const catalog = catalogOf(host);
-	const agents = usableAgents(catalog);
+	const catalog = agentCatalogOf(host);
+	const agents = listUsableAgents(catalog);
 	const unusable = [...new Set(catalog.listing.files.map((file) => catalog.entryOf(file)))].flatMap((entry) => {
 		const name = catalog.listedName(entry);
 		return name && (entry.kind === "disabled" || entry.kind === "broken") ? [unusableRow(host, name, entry)] : [];
 	});
 	const title = [
-		plural(views.length, "run"),
-		dollars(views.reduce((sum, view) => sum + (view.parent ? 0 : sessionCostUsd(view)), 0)),
+		pluralize(views.length, "run"),
+		formatDollars(views.reduce((sum, view) => sum + (view.parent ? 0 : sessionCostUsd(view)), 0)),
 		...(otherSessionRuns.length > 0 ? [`${otherSessionRuns.length} waiting from before`] : []),
-		plural(agents.length, "agent"),
+		pluralize(agents.length, "agent"),
 	];
 	await showMenu(host.ctx, {
 		title: title.join(" · "),
@@ -48,7 +48,7 @@ export async function showRunsAndAgentsMenu(host: Host, otherSessionRuns: RunVie
 
 function agentRow(host: Host, name: string, description: string): MenuRow {
 	const actions: MenuAction[] = [
-		{ key: "enter", name: "start", run: async () => host.ctx.ui.setEditorText(`/agent ${nameKey(name)} `) },
+		{ key: "enter", name: "start", run: async () => host.ctx.ui.setEditorText(`/agent ${normalizeAgentName(name)} `) },
 		{ key: "e", name: "edit", run: () => editAgentFile(host, name) },
 		{ key: "m", name: "model", run: () => setAgentModelOverride(host, name) },
 		{ key: "o", name: "turn off", run: () => turnAgentOnOrOff(host, name, "off") },
@@ -56,12 +56,12 @@ function agentRow(host: Host, name: string, description: string): MenuRow {
 	return { label: `+ ${oneLine(name, 60)}`, description, detail: description, actions: () => actions };
 }
 
-function unusableRow(host: Host, name: string, entry: Exclude<Entry, { kind: "agent" }>): MenuRow {
+function unusableRow(host: Host, name: string, entry: Exclude<CatalogEntry, { kind: "agent" }>): MenuRow {
 	const isOff = entry.kind === "disabled";
 	const actions: MenuAction[] = [
 		{ key: "e", name: "edit", run: () => editAgentFile(host, name) },
 		...(isOff ? [{ key: "o", name: "turn on", run: () => turnAgentOnOrOff(host, name, "on") } as const] : []),
 	];
-	const detail = oneLine(whyUnusable(entry), 300);
+	const detail = oneLine(whyAgentIsUnusable(entry), 300);
 	return { label: `- ${oneLine(name, 60)}`, description: isOff ? "off" : "broken", detail, actions: () => actions };
 }

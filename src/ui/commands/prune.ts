@@ -4,30 +4,35 @@
  */
 
 import { basename } from "node:path";
-import { deleteSession, findOldSessions, freeUnusedSpace, type OldSession } from "../../history/prune.ts";
+import {
+	deletePrunableSession,
+	findPrunableSessions,
+	type PrunableSession,
+	pruneUnusedArchiveData,
+} from "../../history/prune.ts";
 import type { Host } from "../../host/host.ts";
-import { ago, errorMessage, oneLine, plural } from "../../util/text.ts";
+import { errorMessage, formatTimeAgo, oneLine, pluralize } from "../../util/text.ts";
 import { askYesOrNo } from "../confirm.ts";
 
 export async function handlePruneCommand({ ctx, runs }: Host, days: string): Promise<string> {
 	if (!/^\d+(\.\d+)?$/.test(days))
 		throw new Error("Usage: /agents prune <days>. It offers to delete sessions not used for that many days.");
-	const old = await findOldSessions(Number(days));
-	const age = `not used for ${plural(Number(days), "day")}`;
+	const old = await findPrunableSessions(Number(days));
+	const age = `not used for ${pluralize(Number(days), "day")}`;
 	if (old.length === 0) {
-		await freeUnusedSpace();
+		await pruneUnusedArchiveData();
 		return `There is no subagent session ${age}.`;
 	}
 	if (!ctx.hasUI)
 		throw new Error(
-			`Found ${plural(old.length, "session")} ${age}, and deleted none. Run this in an interactive pi, which can ask you first.`,
+			`Found ${pluralize(old.length, "session")} ${age}, and deleted none. Run this in an interactive pi, which can ask you first.`,
 		);
 
 	const withWork = old.filter((session) => session.unappliedWork);
 	const withoutWork = old.filter((session) => !session.unappliedWork);
-	const ask = (title: string, effect: string, sessions: OldSession[]): Promise<boolean> =>
+	const ask = (title: string, effect: string, sessions: PrunableSession[]): Promise<boolean> =>
 		askYesOrNo(ctx, title, [effect, ...sessions.toReversed().map(describe)], "No");
-	const title = `Delete ${plural(withoutWork.length, "subagent session")} ${age}?`;
+	const title = `Delete ${pluralize(withoutWork.length, "subagent session")} ${age}?`;
 	if (
 		withoutWork.length > 0 &&
 		!(await ask(title, "They are of all your projects, and can then not be resumed or undone:", withoutWork))
@@ -36,7 +41,7 @@ export async function handlePruneCommand({ ctx, runs }: Host, days: string): Pro
 	const deletesWork =
 		withWork.length > 0 &&
 		(await ask(
-			`Delete ${plural(withWork.length, "session")} with unapplied work?`,
+			`Delete ${pluralize(withWork.length, "session")} with unapplied work?`,
 			"The work on these branches, or in these folders, is lost:",
 			withWork,
 		));
@@ -45,23 +50,23 @@ export async function handlePruneCommand({ ctx, runs }: Host, days: string): Pro
 	const toDelete = deletesWork ? old : withoutWork;
 	for (const session of toDelete) {
 		try {
-			await deleteSession(session, ctx.cwd);
-			runs.reread(session.id);
+			await deletePrunableSession(session, ctx.cwd);
+			runs.reloadFromDisk(session.id);
 		} catch (error) {
 			failures.push(`Kept ${session.id}: ${errorMessage(error)}`);
 		}
 	}
 	const kept =
-		withWork.length > 0 && !deletesWork ? [`Kept ${plural(withWork.length, "session")} with unapplied work.`] : [];
-	const busy = await freeUnusedSpace();
+		withWork.length > 0 && !deletesWork ? [`Kept ${pluralize(withWork.length, "session")} with unapplied work.`] : [];
+	const busy = await pruneUnusedArchiveData();
 	const later =
-		busy > 0 ? [`Runs are going in ${plural(busy, "project")}. A later prune frees their recorded changes.`] : [];
-	return [`Deleted ${plural(toDelete.length - failures.length, "session")}.`, ...kept, ...failures, ...later].join(
+		busy > 0 ? [`Runs are going in ${pluralize(busy, "project")}. A later prune frees their recorded changes.`] : [];
+	return [`Deleted ${pluralize(toDelete.length - failures.length, "session")}.`, ...kept, ...failures, ...later].join(
 		"\n",
 	);
 }
 
-function describe({ id, record, changedAt, unappliedWork }: OldSession): string {
+function describe({ id, record, changedAt, unappliedWork }: PrunableSession): string {
 	const what = record ? `${record.agent} in ${basename(record.project.cwd)}: ${oneLine(record.description, 40)}` : id;
-	return `${what} (${ago(changedAt)})${unappliedWork ? `\n  ${unappliedWork}` : ""}`;
+	return `${what} (${formatTimeAgo(changedAt)})${unappliedWork ? `\n  ${unappliedWork}` : ""}`;
 }

@@ -1,7 +1,7 @@
 /** The table of `/agents` subcommands, which autocompletion uses, and the text of `/agents help`. */
-import { AGENT_COMMAND_OPTIONS } from "./request.ts";
+import { AGENT_COMMAND_OPTIONS } from "./agent-arguments.ts";
 
-export const SUBCOMMANDS: Record<string, [parameters: string, description: string]> = {
+export const AGENTS_SUBCOMMANDS: Record<string, [parameters: string, description: string]> = {
 	history: ["[text]", "Find this project's runs, from every session"],
 	cost: ["[days]", "Add up costs by agent, model and day"],
 	stop: ["<run|all>", "Stop a run, or all"],
@@ -24,7 +24,9 @@ export function formatCommandHelp(): string {
 	const row = (usage: string, description: string): string => `${usage.padEnd(34)} ${description}`;
 	return [
 		row("/agents", "List runs and agents"),
-		...Object.entries(SUBCOMMANDS).map(([word, [parameters, text]]) => row(`/agents ${word} ${parameters}`, text)),
+		...Object.entries(AGENTS_SUBCOMMANDS).map(([word, [parameters, text]]) =>
+			row(`/agents ${word} ${parameters}`, text),
+		),
 		"",
 		row("/agent <run> [message]", "Open a run, or steer or resume it"),
 		row("/agent <name> [options] <task>", "Start an agent"),

@@ -1,6 +1,6 @@
 /** The `/agents diff`, `apply`, `undo` and `discard` commands, which act on the file changes that a run made. */
 import type { Host } from "../../host/host.ts";
-import { findSession } from "../../store/sessions.ts";
+import { findStoredSession } from "../../store/sessions.ts";
 import { notifyUser } from "../notify.ts";
 import { type ApplyUndoOrDiscard, applyAllWaitingWork, applyUndoOrDiscardWork, showRunDiff } from "../work-dialogs.ts";
 
@@ -20,7 +20,8 @@ export async function handleRunChangesCommand(
 	const withMarkers = (action === "apply" || action === "undo") && name !== "all" && rest.join(" ") === "markers";
 	if (name === "" || (rest.length > 0 && !withMarkers) || (name === "all" && action !== "apply"))
 		throw new Error(`Usage: /agents ${action} ${USAGE[action]}`);
-	if (name !== "all" && !host.runs.find(name) && !findSession(host.runs.resolve(name))) await host.history.catchUp();
+	if (name !== "all" && !host.runs.find(name) && !findStoredSession(host.runs.resolve(name)))
+		await host.history.adoptOrphansAndListWaiting();
 	if (action === "diff") return showRunDiff(host, name);
 	const outcome = await (name === "all"
 		? applyAllWaitingWork(host)

@@ -2,11 +2,11 @@
 
 import type { Theme } from "@earendil-works/pi-coding-agent";
 import { visibleWidth } from "@earendil-works/pi-tui";
-import { isWaiting } from "../../domain/changes.ts";
-import { isActive } from "../../domain/status.ts";
-import { doingNow, elapsedMs, type RunView } from "../../domain/view.ts";
-import { causeForUser } from "../../runs/endings.ts";
-import { clock, dollars } from "../../util/text.ts";
+import { isAwaitingApply } from "../../domain/changes.ts";
+import { isRunActive } from "../../domain/status.ts";
+import { currentActivityOf, elapsedMs, type RunView } from "../../domain/view.ts";
+import { rewordStopCauseForUser } from "../../runs/endings.ts";
+import { formatDollars, formatMinutesSeconds } from "../../util/text.ts";
 import { alignLeftAndRight, padOrTruncate, renderStatusIcon, truncateToColumns } from "../layout.ts";
 
 export const MAX_LIVE_VIEW_ROWS = 5;
@@ -23,13 +23,14 @@ export interface LiveViewContent {
 	now: number;
 }
 
-export function renderBoard(theme: Theme, { views, selected, hint, now }: LiveViewContent, width: number): string[] {
+export function renderLiveView(theme: Theme, { views, selected, hint, now }: LiveViewContent, width: number): string[] {
 	const first = Math.max(0, (selected ? views.indexOf(selected) : 0) - MAX_LIVE_VIEW_ROWS + 1);
 	const shown = views.slice(first, first + MAX_LIVE_VIEW_ROWS);
 	// Column widths are measured over all runs, not only the visible ones, so that columns do not shift on scrolling.
 	const widest = (text: (view: RunView) => string): number =>
 		Math.max(0, ...views.map((view) => visibleWidth(text(view))));
-	const timeAndCost = (view: RunView): string => `${clock(elapsedMs(view, now))}${GAP}${dollars(view.costUsd)}`;
+	const timeAndCost = (view: RunView): string =>
+		`${formatMinutesSeconds(elapsedMs(view, now))}${GAP}${formatDollars(view.costUsd)}`;
 	const nameWidth = Math.min(widest(nameOf), 28);
 	const afterName = width - 2 - nameWidth - GAP.length;
 	const taskWidth = Math.max(
@@ -81,25 +82,28 @@ function summaryOf(theme: Theme, views: RunView[]): string {
 		const count = views.filter((view) => view.status === status).length;
 		return count > 0 ? [`${count} ${status}`] : [];
 	});
-	const waiting = views.filter((view) => isWaiting(view.work)).length;
+	const waiting = views.filter((view) => isAwaitingApply(view.work)).length;
 	const asking = views.filter((view) => view.status === "needs_input").length;
 	if (asking > 0) counts.push(`${asking} asking`);
 	if (waiting > 0) counts.push(`${waiting} to apply`);
 	// A run's cost already includes the cost of its nested runs, so only top-level runs are summed.
 	const cost = views.reduce((sum, view) => sum + (view.parent ? 0 : view.costUsd), 0);
-	return theme.bold("Agents") + theme.fg("muted", ["", ...counts, dollars(cost)].join(" · "));
+	return theme.bold("Agents") + theme.fg("muted", ["", ...counts, formatDollars(cost)].join(" · "));
 }
 
 function activityOf(theme: Theme, view: RunView, now: number, width: number): string {
 	const quietMs = now - view.lastActivityAt;
 	if (view.waitingFor)
-		return theme.fg(view.waitingFor === "approval" ? "warning" : "muted", padOrTruncate(doingNow(view), width));
+		return theme.fg(
+			view.waitingFor === "approval" ? "warning" : "muted",
+			padOrTruncate(currentActivityOf(view), width),
+		);
 	if (view.status === "running" && quietMs >= QUIET_AFTER_MS) {
 		return theme.fg("warning", padOrTruncate(`quiet ${Math.floor(quietMs / 60_000)}m · ${view.activity}`, width));
 	}
 	if (view.status === "needs_input") return theme.fg("warning", padOrTruncate(view.activity, width));
-	const activity = causeForUser(view.activity);
+	const activity = rewordStopCauseForUser(view.activity);
 	if (view.work)
-		return theme.fg(isWaiting(view.work) ? "warning" : "dim", padOrTruncate(`${view.work} · ${activity}`, width));
-	return theme.fg(isActive(view) ? "muted" : "dim", padOrTruncate(activity, width));
+		return theme.fg(isAwaitingApply(view.work) ? "warning" : "dim", padOrTruncate(`${view.work} · ${activity}`, width));
+	return theme.fg(isRunActive(view) ? "muted" : "dim", padOrTruncate(activity, width));
 }

@@ -17,9 +17,9 @@ import {
 } from "@earendil-works/pi-coding-agent";
 import { Container, Spacer, Text, type TUI } from "@earendil-works/pi-tui";
 import { transcriptPath } from "../../store/locations.ts";
-import { readFrom } from "../../store/transcript.ts";
-import { errorMessage, inert, isRecord } from "../../util/text.ts";
-import { subagentRenderers } from "../renderers.ts";
+import { readTranscriptFrom } from "../../store/transcript.ts";
+import { errorMessage, isRecord, sanitizeForTerminal } from "../../util/text.ts";
+import { subagentToolRenderers } from "../renderers.ts";
 
 /** The most bytes of a transcript to read at once. If more are unread, only the last messages are shown. */
 const MAX_READ_BYTES = 1024 * 1024;
@@ -55,7 +55,7 @@ export class TranscriptComponent extends Container {
 	readNewEntries(): void {
 		if (this.#isUnreadable) return;
 		try {
-			const { entries, offset, skipped } = readFrom(this.#path, this.#offset, MAX_READ_BYTES);
+			const { entries, offset, skipped } = readTranscriptFrom(this.#path, this.#offset, MAX_READ_BYTES);
 			this.#offset = offset;
 			if (skipped && entries.length > 0)
 				this.#addNotice(`Earlier messages are left out. pi --export ${this.#path} shows all.`);
@@ -98,7 +98,7 @@ export class TranscriptComponent extends Container {
 	}
 
 	#renderers(name: string): ToolRenderers | undefined {
-		if (name === "subagent") return subagentRenderers;
+		if (name === "subagent") return subagentToolRenderers;
 		return Object.hasOwn(BUILT_IN_TOOL_FACTORIES, name)
 			? (BUILT_IN_TOOL_FACTORIES[name as keyof typeof BUILT_IN_TOOL_FACTORIES](this.#cwd) as ToolRenderers)
 			: undefined;
@@ -110,7 +110,7 @@ export class TranscriptComponent extends Container {
 	}
 
 	#addNotice(text: string): void {
-		this.addChild(new Text(inert(text), 1, 1));
+		this.addChild(new Text(sanitizeForTerminal(text), 1, 1));
 	}
 }
 
@@ -119,9 +119,9 @@ export class TranscriptComponent extends Container {
  * may contain them, even tool arguments and result details.
  */
 function sanitizeDeep(value: unknown): unknown {
-	if (typeof value === "string") return inert(value);
+	if (typeof value === "string") return sanitizeForTerminal(value);
 	if (Array.isArray(value)) return value.map(sanitizeDeep);
 	return isRecord(value)
-		? Object.fromEntries(Object.entries(value).map(([key, inner]) => [inert(key), sanitizeDeep(inner)]))
+		? Object.fromEntries(Object.entries(value).map(([key, inner]) => [sanitizeForTerminal(key), sanitizeDeep(inner)]))
 		: value;
 }

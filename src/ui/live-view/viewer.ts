@@ -1,15 +1,15 @@
 /** The run viewer: a panel that shows one run's live transcript, with an input line to steer or resume the run. */
 
 import { type Component, type Focusable, Input, Text } from "@earendil-works/pi-tui";
-import { errorMessageFor, TERMINAL_ADVICE } from "../../domain/advice.ts";
-import { isActive } from "../../domain/status.ts";
-import { doingNow, elapsedMs, type RunView } from "../../domain/view.ts";
-import { WorkConflict } from "../../history/change-text.ts";
-import { storedRecord } from "../../history/stored-runs.ts";
+import { ADVICE_FOR_TERMINAL_USER, errorMessageWithAdvice } from "../../domain/advice.ts";
+import { isRunActive } from "../../domain/status.ts";
+import { currentActivityOf, elapsedMs, type RunView } from "../../domain/view.ts";
+import { WorkConflictError } from "../../history/change-text.ts";
+import { tryReadRunRecord } from "../../history/stored-runs.ts";
 import type { Host } from "../../host/host.ts";
-import { causeForUser } from "../../runs/endings.ts";
-import { MAKING_WORKTREE } from "../../runs/progress.ts";
-import { clock, dollars, inert, oneLine, plural } from "../../util/text.ts";
+import { rewordStopCauseForUser } from "../../runs/endings.ts";
+import { MAKING_WORKTREE_LABEL } from "../../runs/progress.ts";
+import { formatDollars, formatMinutesSeconds, oneLine, pluralize, sanitizeForTerminal } from "../../util/text.ts";
 import {
 	MIN_RENDER_WIDTH,
 	REDRAW_INTERVAL_MS,
@@ -21,8 +21,8 @@ import {
 	wrapToMaxLines,
 } from "../layout.ts";
 import { LineScroller } from "../pager.ts";
+import { showTerminalPanel, type TerminalPanelContext } from "../panel.ts";
 import { availableRunActionsOf, steerOrResumeRun } from "../run-actions.ts";
-import { showTerminalPanel, type TerminalPanelContext } from "../stage.ts";
 import { TranscriptComponent } from "./transcript.ts";
 
 /**
@@ -35,10 +35,10 @@ const NOTICE_ROWS = 9;
 
 export async function openRunViewer(host: Host, run: RunView): Promise<void> {
 	const view = host.history.adopt(run);
-	if (view) await showTerminalPanel<void>(host.ctx, (panel) => new Viewer(host, view, panel));
+	if (view) await showTerminalPanel<void>(host.ctx, (panel) => new RunViewer(host, view, panel));
 }
 
-export class Viewer implements Component, Focusable {
+export class RunViewer implements Component, Focusable {
 	readonly capturesViewportInput = true;
 	readonly #host: Host;
 	readonly #panel: TerminalPanelContext;
@@ -53,7 +53,7 @@ export class Viewer implements Component, Focusable {
 		this.#host = host;
 		this.#view = view;
 		this.#panel = panel;
-		const record = storedRecord(view.sessionId);
+		const record = tryReadRunRecord(view.sessionId);
 		this.#transcript = new TranscriptComponent(
 			view.sessionId,
 			panel.tui,
@@ -79,33 +79,33 @@ export class Viewer implements Component, Focusable {
 		const state = view.elsewhere
 			? "running in another pi"
 			: view.waitingFor
-				? oneLine(doingNow(view), 28)
-				: view.activity === MAKING_WORKTREE
+				? oneLine(currentActivityOf(view), 28)
+				: view.activity === MAKING_WORKTREE_LABEL
 					? view.activity
 					: view.status;
 		const facts = [
 			state,
 			...(view.work ? [view.work] : []),
-			clock(elapsedMs(view)),
-			plural(view.turns, "turn"),
-			dollars(view.costUsd),
+			formatMinutesSeconds(elapsedMs(view)),
+			pluralize(view.turns, "turn"),
+			formatDollars(view.costUsd),
 		];
 		const title = `${renderStatusIcon(theme, view.status, Date.now())} ${theme.bold(view.handle)} ${view.description}`;
 		const ending =
-			isActive(view) || ["completed", "needs_input"].includes(view.status)
+			isRunActive(view) || ["completed", "needs_input"].includes(view.status)
 				? ""
-				: theme.fg("warning", causeForUser(view.activity));
-		const tail = view.draft ? inert(view.draft.toWellFormed()) : ending;
+				: theme.fg("warning", rewordStopCauseForUser(view.activity));
+		const tail = view.draft ? sanitizeForTerminal(view.draft.toWellFormed()) : ending;
 		const lines = [
 			...this.#transcript.render(Math.max(width, MIN_RENDER_WIDTH)),
-			...[tail, !isActive(view) && view.receipt && theme.fg("dim", inert(view.receipt))].flatMap((text) =>
-				text ? ["", ...renderWithinWidth(new Text(text, 1, 0), width)] : [],
+			...[tail, !isRunActive(view) && view.receipt && theme.fg("dim", sanitizeForTerminal(view.receipt))].flatMap(
+				(text) => (text ? ["", ...renderWithinWidth(new Text(text, 1, 0), width)] : []),
 			),
 		];
 		const hints = [
 			...(view.elsewhere
 				? ["only that pi can steer or stop it"]
-				: [`enter ${isActive(view) ? "steer" : view.status === "needs_input" ? "answer" : "resume"}`]),
+				: [`enter ${isRunActive(view) ? "steer" : view.status === "needs_input" ? "answer" : "resume"}`]),
 			...availableRunActionsOf(this.#host, view).map(({ name }) => `/${name}`),
 			"↑↓ scroll",
 			"esc close",
@@ -157,11 +157,13 @@ export class Viewer implements Component, Focusable {
 		this.#input.setValue("");
 		try {
 			const action = availableRunActionsOf(host, view).find(({ name }) => text === `/${name}`);
-			if (action) this.#notice = inert((await action.run(host, view)) ?? "");
+			if (action) this.#notice = sanitizeForTerminal((await action.run(host, view)) ?? "");
 			else if (/^\/\w+$/.test(text)) throw new Error(`${text} is not possible for this run now.`);
 			else await steerOrResumeRun(host, view.sessionId, text);
 		} catch (error) {
-			this.#notice = inert(error instanceof WorkConflict ? error.summary : errorMessageFor(error, TERMINAL_ADVICE));
+			this.#notice = sanitizeForTerminal(
+				error instanceof WorkConflictError ? error.summary : errorMessageWithAdvice(error, ADVICE_FOR_TERMINAL_USER),
+			);
 			this.#input.setValue(text);
 		}
 	}

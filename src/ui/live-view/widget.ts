@@ -1,15 +1,15 @@
 /** The live view's widget: chooses which runs are listed under pi's prompt editor, and handles the list's keys. */
 import { type Component, isKeyRelease, type KeyId, matchesKey, type TUI } from "@earendil-works/pi-tui";
-import { isActive } from "../../domain/status.ts";
-import { hasOpenQuestion, type RunView, waitsForPerson } from "../../domain/view.ts";
+import { isRunActive } from "../../domain/status.ts";
+import { hasOpenQuestion, needsUserAction, type RunView } from "../../domain/view.ts";
 import type { Host } from "../../host/host.ts";
-import { unreadSteering } from "../../runs/state.ts";
-import { oneLine, someOf } from "../../util/text.ts";
+import { unreadSteeringMessages } from "../../runs/state.ts";
+import { joinFirstItems, oneLine } from "../../util/text.ts";
 import { REDRAW_INTERVAL_MS } from "../layout.ts";
 import { notifyUser } from "../notify.ts";
+import { isTerminalPanelOpen } from "../panel.ts";
 import { availableRunActionsOf, performRunAction } from "../run-actions.ts";
-import { isTerminalPanelOpen } from "../stage.ts";
-import { MAX_LIVE_VIEW_ROWS, renderBoard } from "./rows.ts";
+import { MAX_LIVE_VIEW_ROWS, renderLiveView } from "./rows.ts";
 import { openRunViewer } from "./viewer.ts";
 
 /**
@@ -18,7 +18,7 @@ import { openRunViewer } from "./viewer.ts";
  */
 const LINGER_MS = 15_000;
 
-export function showWidget(host: Host): void {
+export function showLiveViewWidget(host: Host): void {
 	const { ctx } = host;
 	let tui: TUI | undefined;
 	let timer: NodeJS.Timeout | undefined;
@@ -28,24 +28,24 @@ export function showWidget(host: Host): void {
 	const hasRow = ({ sessionId }: RunView): boolean => rows.some((view) => view.sessionId === sessionId);
 
 	const refresh = (): void => {
-		const all = host.runs.seen();
+		const all = host.runs.viewsInMemory();
 		if (selectedId) {
 			// While a row is selected, keep the order stable under the cursor: remove no rows, and add new runs at the end.
 			const current = rows.map((row) => all.find((view) => view.sessionId === row.sessionId) ?? row);
-			rows = [...current, ...all.filter((view) => isActive(view) && !hasRow(view))];
+			rows = [...current, ...all.filter((view) => isRunActive(view) && !hasRow(view))];
 		} else {
 			const lingers = (view: RunView): boolean => hasRow(view) && Date.now() - (view.endedAt ?? 0) < LINGER_MS;
-			const isAnyActive = all.some(isActive);
+			const isAnyActive = all.some(isRunActive);
 			rows = all.filter(
-				(view) => isActive(view) || waitsForPerson(view) || (lingers(view) && (isAnyActive || view.work)),
+				(view) => isRunActive(view) || needsUserAction(view) || (lingers(view) && (isAnyActive || view.work)),
 			);
 			// When the list is too long, drop ended runs that have no open question, so that active runs stay visible.
 			const crowdedOut = rows
-				.filter((view) => !isActive(view) && !hasOpenQuestion(view))
+				.filter((view) => !isRunActive(view) && !hasOpenQuestion(view))
 				.slice(0, Math.max(0, rows.length - MAX_LIVE_VIEW_ROWS));
 			rows = rows.filter((view) => !crowdedOut.includes(view));
 		}
-		if (rows.some((view) => !waitsForPerson(view))) {
+		if (rows.some((view) => !needsUserAction(view))) {
 			timer ??= setInterval(refresh, REDRAW_INTERVAL_MS).unref();
 		} else {
 			clearInterval(timer);
@@ -68,7 +68,7 @@ export function showWidget(host: Host): void {
 				render: (width) =>
 					rows.length === 0 || isTerminalPanelOpen()
 						? []
-						: renderBoard(
+						: renderLiveView(
 								theme,
 								{ views: rows, selected: selection(), hint: hint(selection()), now: Date.now() },
 								width,
@@ -116,7 +116,7 @@ export function showWidget(host: Host): void {
 	// redraws than a quiet one.
 	host.runs.on("change", (view) => (hasRow(view) && timer) || refresh());
 	host.on("end", ({ view, state }) => {
-		const unread = unreadSteering(state.facts);
+		const unread = unreadSteeringMessages(state.facts);
 		if (unread.length > 0)
 			notifyUser(host, `${view.handle} ended before it read: ${oneLine(unread.join(" / "), 300)}`, "error");
 	});
@@ -125,9 +125,9 @@ export function showWidget(host: Host): void {
 		tui = undefined;
 	});
 	host.pi.on("agent_settled", ({ aborted }) => {
-		const active = host.delivery.pending.filter((run) => !run.signal.aborted).map((run) => run.identity.handle);
+		const active = host.delivery.undeliveredRuns.filter((run) => !run.signal.aborted).map((run) => run.identity.handle);
 		if (aborted && active.length > 0)
-			ctx.ui.notify(`Still running in the background: ${someOf(active, 5)}. /agents stop all stops them.`);
+			ctx.ui.notify(`Still running in the background: ${joinFirstItems(active, 5)}. /agents stop all stops them.`);
 	});
 }
 

@@ -43,7 +43,7 @@ const NO_OBJECT = "0".repeat(40);
 export const hashDirectoryPath = (directory: string): string =>
 	createHash("sha256").update(directory).digest("hex").slice(0, 16);
 
-export class Archive {
+export class ChangeArchive {
 	readonly directory: string;
 	readonly git: Git;
 	readonly signal: AbortSignal | undefined;
@@ -56,8 +56,8 @@ export class Archive {
 	}
 
 	/** The archive of the user's checkout at `home`. The archive's directory is created by the first `withLock` call. */
-	static of(home: string, signal?: AbortSignal): Archive {
-		return new Archive(join(archivesDirectory(), `${hashDirectoryPath(home)}.git`), signal);
+	static forCheckout(home: string, signal?: AbortSignal): ChangeArchive {
+		return new ChangeArchive(join(archivesDirectory(), `${hashDirectoryPath(home)}.git`), signal);
 	}
 
 	/** A git runner that uses the archive as its repository and `root` as its working tree. */

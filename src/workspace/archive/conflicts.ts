@@ -1,7 +1,7 @@
 /** Describes merge conflicts for display, and finds files whose conflicts are still unresolved. */
-import { clip } from "../../util/text.ts";
+import { truncateText } from "../../util/text.ts";
 import { type RawPath, rawToText } from "../git/raw-paths.ts";
-import type { Archive } from "./archive.ts";
+import type { ChangeArchive } from "./archive.ts";
 import type { TreeEntryChange } from "./change.ts";
 import { OURS_MERGE_LABEL, THEIRS_MERGE_LABEL } from "./merge.ts";
 import type { PlannedFileUpdate } from "./plan-update.ts";
@@ -15,15 +15,15 @@ const SIDE_FILE_SUFFIX = new RegExp(`~(${OURS_MERGE_LABEL}|${THEIRS_MERGE_LABEL}
  * A merge conflict as shown to the reader: the conflicting files, and a text with each file's conflict hunks or the
  * reason why the file has none.
  */
-export interface Conflict {
+export interface MergeConflict {
 	files: string[];
 	hunks: string;
 }
 
 export async function describeMergeConflict(
-	archive: Archive,
+	archive: ChangeArchive,
 	{ conflicts, changes }: PlannedFileUpdate,
-): Promise<Conflict> {
+): Promise<MergeConflict> {
 	const parts: string[] = [];
 	for (const path of conflicts.slice(0, FILES_SHOWN)) {
 		const merged = changes.find((change) => change.path === path)?.after;
@@ -42,14 +42,14 @@ function hunksOf(name: string, text: string): string {
 		.slice(0, LINES_SHOWN)
 		.flatMap(({ 0: hunk, index }) => [`${name}:${text.slice(0, index).split("\n").length}`, ...hunk.split("\n")]);
 	const rest = lines.length > LINES_SHOWN ? ["(and more)"] : [];
-	return [...lines.slice(0, LINES_SHOWN).map((line) => clip(line, 200)), ...rest].join("\n");
+	return [...lines.slice(0, LINES_SHOWN).map((line) => truncateText(line, 200)), ...rest].join("\n");
 }
 
 /**
  * Finds the changed files that are unresolved conflicts: files that have gained conflict markers, and the `~checkout`
  * or `~subagent` copies that a merge saved beside a file.
  */
-export async function findUnresolvedConflicts(archive: Archive, changes: TreeEntryChange[]): Promise<RawPath[]> {
+export async function findUnresolvedConflicts(archive: ChangeArchive, changes: TreeEntryChange[]): Promise<RawPath[]> {
 	const withMarkers = async (side: "before" | "after"): Promise<RawPath[]> => {
 		const tree = await archive.writeTreeOfSide(changes, side);
 		const names = await archive.git.list(["grep", "--no-color", "-I", "-l", "-z", "-E", "^(<{7}|>{7}) ", tree], {

@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { withFileLock } from "../../util/file-lock.ts";
 import { requireGitMergeTree } from "../git/git.ts";
 import { ancestorFoldersOf, isAtOrUnderAnyPath, type RawPath } from "../git/raw-paths.ts";
-import type { Archive } from "./archive.ts";
+import type { ChangeArchive } from "./archive.ts";
 import {
 	gitModeOf,
 	isSameTreeEntry,
@@ -42,7 +42,7 @@ export interface MergeResult {
  * @param ours The current files at the changed paths, and any files that those may have been renamed to.
  */
 export async function mergeChanges(
-	archive: Archive,
+	archive: ChangeArchive,
 	changes: TreeEntryChange[],
 	ours: Map<RawPath, TreeEntry>,
 	label: string = THEIRS_MERGE_LABEL,
@@ -68,7 +68,7 @@ export async function mergeChanges(
  * `tree`, and is listed in `conflicts`.
  */
 export async function mergeOntoTree(
-	archive: Archive,
+	archive: ChangeArchive,
 	tree: string,
 	changes: TreeEntryChange[],
 ): Promise<{ tree: string; conflicts: Set<RawPath> }> {
@@ -105,7 +105,7 @@ function mergedMode(fromGit: number, ours: TreeEntry | undefined, change: TreeEn
  * Runs `git merge-tree`, and resolves with the merged entries that differ from `ours` and with the conflicting paths.
  */
 async function mergeInGit(
-	archive: Archive,
+	archive: ChangeArchive,
 	changes: TreeEntryChange[],
 	ours: Map<RawPath, TreeEntry>,
 	label: string,

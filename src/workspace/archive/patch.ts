@@ -2,7 +2,7 @@
 import { closeSync, openSync, renameSync, writeSync } from "node:fs";
 import type { ChangeList, FileChange } from "../../domain/changes.ts";
 import { type RawPath, rawToBytes } from "../git/raw-paths.ts";
-import type { Archive } from "./archive.ts";
+import type { ChangeArchive } from "./archive.ts";
 import { gitModeOf, isSymlinkMode, PERMISSION_BITS, squashChanges, type TreeEntryChange } from "./change.ts";
 
 /**
@@ -14,14 +14,14 @@ const DIFF = ["diff-tree", "-r", "--no-color", "--no-ext-diff", "--no-textconv"]
 
 /** The file changes to one directory, as `layers`: lists of changes that apply one after another. */
 export interface ChangeSet {
-	archive: Archive;
+	archive: ChangeArchive;
 	root: string;
 	layers: TreeEntryChange[][];
 	/** Formats the raw path of a changed file for display. */
 	displayPathOf(path: RawPath): string;
 }
 
-export async function listChanges(sets: ChangeSet[]): Promise<FileChange[]> {
+export async function listFileChanges(sets: ChangeSet[]): Promise<FileChange[]> {
 	const files: FileChange[][] = [];
 	for (const { archive, layers, displayPathOf } of sets) {
 		const counts: LineCounts[][] = [];
@@ -46,7 +46,7 @@ export async function listChanges(sets: ChangeSet[]): Promise<FileChange[]> {
 
 /** Lists the changed files for a call's result. If there are any, also writes their patch to `<fileStem>.patch`. */
 export async function listChangesWithPatch(sets: ChangeSet[], fileStem: string): Promise<ChangeList> {
-	const files = await listChanges(sets);
+	const files = await listFileChanges(sets);
 	const patch = files.length > 0 ? `${fileStem}.patch` : undefined;
 	if (patch) await writePatch(sets, patch, "small");
 	return { files, patch };
@@ -91,7 +91,7 @@ function permissionsLine({ path, before, after }: TreeEntryChange): string {
 
 const treesByLayer = new WeakMap<TreeEntryChange[], Promise<string[]>>();
 
-function treesOf(archive: Archive, layer: TreeEntryChange[]): Promise<string[]> {
+function treesOf(archive: ChangeArchive, layer: TreeEntryChange[]): Promise<string[]> {
 	const trees =
 		treesByLayer.get(layer) ??
 		Promise.all([archive.writeTreeOfSide(layer, "before"), archive.writeTreeOfSide(layer, "after")]);
@@ -106,14 +106,18 @@ interface LineCounts {
 	removed: number;
 }
 
-async function countLines({ git }: Archive, trees: string[]): Promise<LineCounts[]> {
+async function countLines({ git }: ChangeArchive, trees: string[]): Promise<LineCounts[]> {
 	return (await git.list([...DIFF, "--numstat", "--no-renames", "-z", ...trees])).map((row) => {
 		const [added, removed, ...path] = row.split("\t");
 		return { path: path.join("\t"), added: Number(added), removed: Number(removed) };
 	});
 }
 
-async function hasOnlySmallBinaries(archive: Archive, layer: TreeEntryChange[], trees: string[]): Promise<boolean> {
+async function hasOnlySmallBinaries(
+	archive: ChangeArchive,
+	layer: TreeEntryChange[],
+	trees: string[],
+): Promise<boolean> {
 	const counted = await countLines(archive, trees);
 	const binary = new Set(counted.filter(({ added }) => Number.isNaN(added)).map(({ path }) => path));
 	if (binary.size === 0) return true;

@@ -4,10 +4,10 @@
  */
 import { readdirSync } from "node:fs";
 import { absolutePathBytes, ancestorFoldersOf, joinRawPath, type RawPath } from "../git/raw-paths.ts";
-import type { Archive } from "./archive.ts";
+import type { ChangeArchive } from "./archive.ts";
+import { archiveFiles, lstatWithoutFollowing } from "./archive-files.ts";
 import { type FolderChange, isRealChange, squashChanges, type TreeEntry, type TreeEntryChange } from "./change.ts";
 import { mergeChanges, THEIRS_MERGE_LABEL } from "./merge.ts";
-import { archiveFiles, lstatWithoutFollowing } from "./read.ts";
 import type { FileUpdate } from "./write.ts";
 
 export interface RequestedChanges {
@@ -38,7 +38,7 @@ export interface PlannedFileUpdate extends FileUpdate {
 }
 
 export async function planFileUpdate(
-	archive: Archive,
+	archive: ChangeArchive,
 	root: string,
 	requested: RequestedChanges,
 ): Promise<PlannedFileUpdate> {

@@ -2,8 +2,8 @@
 import { readdirSync } from "node:fs";
 import * as fs from "node:fs/promises";
 import { join } from "node:path";
-import { debug } from "../../util/debug.ts";
-import { errorCode, errorMessage, someOf } from "../../util/text.ts";
+import { logDebugError } from "../../util/debug.ts";
+import { errorCode, errorMessage, joinFirstItems } from "../../util/text.ts";
 import {
 	absolutePathBytes,
 	ancestorFoldersOf,
@@ -12,7 +12,8 @@ import {
 	type RawPath,
 	rawToText,
 } from "../git/raw-paths.ts";
-import type { Archive } from "./archive.ts";
+import type { ChangeArchive } from "./archive.ts";
+import { type ArchivedFiles, lstatWithoutFollowing } from "./archive-files.ts";
 import {
 	type FolderChange,
 	invertChange,
@@ -22,7 +23,6 @@ import {
 	type TreeEntry,
 	type TreeEntryChange,
 } from "./change.ts";
-import { type ArchivedFiles, lstatWithoutFollowing } from "./read.ts";
 
 export interface FileUpdate {
 	root: string;
@@ -46,7 +46,7 @@ export class NothingWrittenError extends Error {}
 
 /** Writes all of an update's changes to disk, or none. Resolves with the folder changes that were actually made. */
 export function writeFileUpdate(
-	archive: Archive,
+	archive: ChangeArchive,
 	{ root, changes, folders, archived }: FileUpdate,
 ): Promise<FolderChange[]> {
 	return archive.withScratchFolder(async (stage) => {
@@ -54,7 +54,7 @@ export function writeFileUpdate(
 		const editedSincePlan = archived.changedSince().map(rawToText);
 		if (editedSincePlan.length > 0)
 			throw new NothingWrittenError(
-				`Nothing was changed, because ${someOf(editedSincePlan, 5)} changed just now. Try again.`,
+				`Nothing was changed, because ${joinFirstItems(editedSincePlan, 5)} changed just now. Try again.`,
 			);
 
 		const touched = [
@@ -73,11 +73,11 @@ export function writeFileUpdate(
 		} catch (error) {
 			const undone: TreeEntryChange[] = [];
 			await writeChanges(root, stage, done.map(invertChange), foldersSoFar().map(invertChange), undone).catch(
-				(cause: unknown) => debug("restoring files", cause),
+				(cause: unknown) => logDebugError("restoring files", cause),
 			);
 			const restored = new Set(undone.map(({ path }) => path));
 			const left = done.filter(({ path }) => !restored.has(path)).map(({ path }) => rawToText(path));
-			const state = left.length === 0 ? "Nothing was changed" : `Only ${someOf(left, 20)} changed`;
+			const state = left.length === 0 ? "Nothing was changed" : `Only ${joinFirstItems(left, 20)} changed`;
 			throw new (left.length === 0 ? NothingWrittenError : Error)(
 				`${state}, because a file could not be written: ${errorMessage(error)}. Fix that and try again.`,
 				{
@@ -109,7 +109,7 @@ export async function moveIgnoredPaths({ root, folders }: FileUpdate, moves: Pat
  * Extracts the old and new contents of every changed file into the folder `stage`, named by object ID, so that a
  * rollback needs no further git command.
  */
-async function stageBlobs(archive: Archive, stage: string, changes: TreeEntryChange[]): Promise<void> {
+async function stageBlobs(archive: ChangeArchive, stage: string, changes: TreeEntryChange[]): Promise<void> {
 	const oids = new Set(changes.flatMap(({ before, after }) => [before?.oid ?? [], after?.oid ?? []].flat()));
 	const [git, index] = [archive.gitWithWorkTree(stage), join(stage, "index")];
 	await git.raw(["update-index", "-z", "--index-info"], {
@@ -188,7 +188,7 @@ async function writeEntry(root: string, path: RawPath, { mode }: TreeEntry, blob
 		for (const folder of folderAndSubfolders(root, path).reverse()) await fs.rmdir(absolutePathBytes(root, folder));
 		await fs.rename(temporary, absolutePathBytes(root, path));
 	} catch (error) {
-		await fs.rm(temporary, { force: true }).catch((cause: unknown) => debug("removing a draft", cause));
+		await fs.rm(temporary, { force: true }).catch((cause: unknown) => logDebugError("removing a draft", cause));
 		throw new Error(`${rawToText(path)} (${errorMessage(error).split(",")[0]})`, { cause: error });
 	}
 }

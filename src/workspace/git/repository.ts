@@ -4,7 +4,7 @@
 import { existsSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
-import { debug } from "../../util/debug.ts";
+import { logDebugError } from "../../util/debug.ts";
 import { Git } from "./git.ts";
 import { statSignatureOf } from "./raw-paths.ts";
 
@@ -47,7 +47,7 @@ export async function findRepositoryAt(root: string, signal?: AbortSignal): Prom
 			ruleFiles: [resolve(root, common, "info", "exclude"), resolve(root, global)],
 		};
 	} catch (error) {
-		debug(`opening the repository of ${root}`, error);
+		logDebugError(`opening the repository of ${root}`, error);
 		return undefined;
 	}
 }

@@ -4,7 +4,7 @@ import type { TreeEntryChange } from "../archive/change.ts";
 import type { RawPath } from "../git/raw-paths.ts";
 import type { DirectoryScan } from "../tracker/tracker.ts";
 import type { JournalStep, StepClaimant } from "./journal.ts";
-import type { FoundStep } from "./open-steps.ts";
+import type { OpenStepWithLiveness } from "./open-steps.ts";
 import { HEAD_REF } from "./refs.ts";
 
 /** Everything that changed in a directory between two consecutive scans. */
@@ -23,12 +23,12 @@ export interface ChangesBetweenScans extends Pick<DirectoryScan, "changes" | "fo
 /** Turns the changes between two scans into journal steps, one for each group of commands that could have made them. */
 export function attributeChangesToRuns(
 	interval: ChangesBetweenScans,
-	open: FoundStep[],
+	open: OpenStepWithLiveness[],
 ): Omit<JournalStep, "at" | "root">[] {
 	const { folders, carried, unrecorded, moved, key, changedAt } = interval;
 	// A killed run cannot have made a change that is newer than its last heartbeat. A deletion has no timestamp, so it is
 	// attributed to the run: if that is wrong, undo restores one file too many, which is the smaller harm.
-	const couldHaveMade = ({ path, after }: TreeEntryChange): FoundStep[] =>
+	const couldHaveMade = ({ path, after }: TreeEntryChange): OpenStepWithLiveness[] =>
 		open.filter(({ aliveUntil }) => aliveUntil === undefined || !after || changedAt(path) <= aliveUntil);
 	const groups = Map.groupBy(interval.changes, (change) => idsOf(couldHaveMade(change)));
 	const allIds = idsOf(open);
@@ -49,7 +49,7 @@ export function attributeChangesToRuns(
 	});
 }
 
-const idsOf = (steps: FoundStep[]): string => steps.map(({ id }) => id).join();
+const idsOf = (steps: OpenStepWithLiveness[]): string => steps.map(({ id }) => id).join();
 
 export const distinctClaimantsOf = (claimants: StepClaimant[]): StepClaimant[] => [
 	...new Map(claimants.map((claimant) => [claimant.lineage.join(), claimant])).values(),

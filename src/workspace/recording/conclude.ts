@@ -1,12 +1,12 @@
 /** Summarizes what one call changed in the user's checkout: the list of files, the patch, and the warnings. */
 import { resolve } from "node:path";
-import { GAP_TOPIC } from "../../domain/changes.ts";
-import { noteOf } from "../../domain/note.ts";
-import { debug } from "../../util/debug.ts";
+import { UNRECORDED_NOTE_TOPIC } from "../../domain/changes.ts";
+import { resultNoteOf } from "../../domain/note.ts";
+import { logDebugError } from "../../util/debug.ts";
 import { isInside, realPath } from "../../util/paths.ts";
-import { errorMessage, someOf } from "../../util/text.ts";
+import { errorMessage, joinFirstItems } from "../../util/text.ts";
 import { listChangesWithPatch } from "../archive/patch.ts";
-import type { Outcome, RunRef } from "../workspace.ts";
+import type { RunRef, WorkspaceOutcome } from "../workspace.ts";
 import {
 	changeSetsOfSteps,
 	filterSteps,
@@ -39,7 +39,7 @@ export async function endAndReadSteps(
 	const problems = await endOpenSteps(sessionId, endedAt).then(
 		() => [],
 		(error: unknown) => {
-			debug("ending open steps", error);
+			logDebugError("ending open steps", error);
 			return [`What its last command changed was not recorded, and cannot be undone: ${errorMessage(error)}.`];
 		},
 	);
@@ -47,7 +47,7 @@ export async function endAndReadSteps(
 	return { all, latest: filterSteps(all, ({ at }) => at >= facts.calledAt), problems };
 }
 
-export async function summarizeRecordedChanges(run: RunRef, endedAt?: number): Promise<Outcome> {
+export async function summarizeRecordedChanges(run: RunRef, endedAt?: number): Promise<WorkspaceOutcome> {
 	const { sessionId, facts, fileStem } = run;
 	const base = facts.filesBase;
 	const { all, latest, problems } = await endAndReadSteps(run, endedAt);
@@ -64,7 +64,9 @@ export async function summarizeRecordedChanges(run: RunRef, endedAt?: number): P
 	const ofKind = (kind: string): StepHistory[] => filterSteps(latest, (step) => step.kind === kind);
 	const gaps = [
 		...problems,
-		...(outside.length > 0 ? [`Edited but not recorded, being outside the project: ${someOf(outside, 10)}.`] : []),
+		...(outside.length > 0
+			? [`Edited but not recorded, being outside the project: ${joinFirstItems(outside, 10)}.`]
+			: []),
 		...(await warnOfUnattributedChanges(ofKind("late"), "changed after it was killed", base, `${fileStem}-late.patch`)),
 	];
 	const whileWatched = "changed while its subagent ran commands in a worktree";
@@ -81,7 +83,10 @@ export async function summarizeRecordedChanges(run: RunRef, endedAt?: number): P
 				...outside,
 			]),
 		],
-		notes: [...notes.map((text) => noteOf(text)), ...gaps.map((text) => noteOf(text, `${GAP_TOPIC} ${text}`))],
+		notes: [
+			...notes.map((text) => resultNoteOf(text)),
+			...gaps.map((text) => resultNoteOf(text, `${UNRECORDED_NOTE_TOPIC} ${text}`)),
+		],
 		changes: { files, patch },
 		work: workStateOfSteps(all),
 	};

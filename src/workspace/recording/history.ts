@@ -1,7 +1,7 @@
 /** Reads a session's recorded steps from the journal, filters them, and combines them into net file changes. */
 import { join } from "node:path";
-import type { Place, WorkState } from "../../domain/changes.ts";
-import { isInside, realPath, shortPath } from "../../util/paths.ts";
+import type { RecordedDirectory, WorkState } from "../../domain/changes.ts";
+import { isInside, realPath, relativeIfInside } from "../../util/paths.ts";
 import {
 	isRealChange,
 	isSameTreeEntry,
@@ -12,19 +12,19 @@ import {
 import type { ChangeSet } from "../archive/patch.ts";
 import { ancestorFoldersOf, type RawPath, rawToText } from "../git/raw-paths.ts";
 import { isUndoableStep, type JournalStep } from "./journal.ts";
-import { Timeline } from "./timeline.ts";
+import { ChangeTimeline } from "./timeline.ts";
 
 /** The recorded steps of one session in one directory, including the steps of its nested runs. */
 export interface StepHistory {
-	timeline: Timeline;
+	timeline: ChangeTimeline;
 	steps: JournalStep[];
 	/** The time at which each undone step was undone, keyed by step ID. */
 	undone: Map<string, number>;
 }
 
-export function readStepHistories(places: Place[], sessionId: string): StepHistory[] {
+export function readStepHistories(places: RecordedDirectory[], sessionId: string): StepHistory[] {
 	return places.map((place) => {
-		const timeline = new Timeline(place);
+		const timeline = new ChangeTimeline(place);
 		const steps = timeline.journal.read(sessionId).filter(({ root }) => root === place.root);
 		return { timeline, steps, undone: timeline.journal.undoneTimes() };
 	});
@@ -93,7 +93,7 @@ export function changeLayersOf(steps: JournalStep[]): TreeEntryChange[][] {
  */
 export function createPathFormatter(root: string, base: string): (path: RawPath) => string {
 	const from = isInside(root, base) ? base : realPath(base);
-	return (path) => shortPath(join(root, rawToText(path)), from);
+	return (path) => relativeIfInside(join(root, rawToText(path)), from);
 }
 
 export function changeSetsOfSteps(histories: StepHistory[], base: string): ChangeSet[] {

@@ -5,10 +5,10 @@
 import { appendFileSync, existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
-import { UNCOMPILED } from "../../domain/schemas.ts";
-import { replaceFile, writing } from "../../util/files.ts";
-import { jsonLine, parseRecord } from "../../util/text.ts";
-import type { Archive } from "../archive/archive.ts";
+import { ZOD_NO_JIT } from "../../domain/schemas.ts";
+import { explainWriteErrors, writeFileAtomically } from "../../util/files.ts";
+import { jsonLine, parseJsonObject } from "../../util/text.ts";
+import type { ChangeArchive } from "../archive/archive.ts";
 
 /**
  * The schema of a path in the journal. It rejects absolute paths, `..` and `.git`, so that a damaged journal cannot
@@ -16,10 +16,10 @@ import type { Archive } from "../archive/archive.ts";
  */
 const path = z.string().refine((text) => text !== "" && !/(^|\/)(\.\.|\.git|)(\/|$)/i.test(text));
 
-export const entrySchema = z.object({ mode: z.number(), oid: z.string().regex(/^[0-9a-f]{40}$/) });
+export const treeEntrySchema = z.object({ mode: z.number(), oid: z.string().regex(/^[0-9a-f]{40}$/) });
 
 /** A claimant is a run to which the changes of a recorded step are attributed. */
-export const claimantSchema = z.object({
+export const stepClaimantSchema = z.object({
 	/**
 	 * The session IDs from the outermost run down to the run that made the change. The change counts for each session.
 	 */
@@ -42,8 +42,8 @@ const stepSchema = z.object({
 	 */
 	kind: z.enum(["own", "applied", "watched", "late"]),
 	/** The runs that may have made the step's changes. With more than one, it is unknown which run made them. */
-	claimants: z.array(claimantSchema),
-	changes: z.array(z.object({ path, before: entrySchema.optional(), after: entrySchema.optional() })),
+	claimants: z.array(stepClaimantSchema),
+	changes: z.array(z.object({ path, before: treeEntrySchema.optional(), after: treeEntrySchema.optional() })),
 	folders: z.array(z.object({ path, before: z.number().optional(), after: z.number().optional() })),
 	/** Git-ignored files and folders that were moved during the step. */
 	carried: z.array(z.object({ from: path, to: path })).optional(),
@@ -59,7 +59,7 @@ const stepSchema = z.object({
 	replaces: z.array(z.string()).optional(),
 });
 
-export type StepClaimant = z.infer<typeof claimantSchema>;
+export type StepClaimant = z.infer<typeof stepClaimantSchema>;
 /** One line of the journal: the file changes of a command, an edit or an `apply`, and the runs that made them. */
 export type JournalStep = z.infer<typeof stepSchema>;
 
@@ -72,14 +72,16 @@ export class ChangeJournal {
 	readonly #steps: string;
 	readonly #undone: string;
 
-	constructor({ directory }: Archive) {
+	constructor({ directory }: ChangeArchive) {
 		this.#steps = join(directory, "journal.jsonl");
 		this.#undone = join(directory, "undone.json");
 	}
 
 	append(step: JournalStep): void {
 		// The leading newline separates the new step from a previous line that a crash may have left unfinished.
-		writing("the record of changes", () => appendFileSync(this.#steps, `\n${jsonLine(step)}`, { mode: 0o600 }));
+		explainWriteErrors("the record of changes", () =>
+			appendFileSync(this.#steps, `\n${jsonLine(step)}`, { mode: 0o600 }),
+		);
 	}
 
 	/**
@@ -89,7 +91,7 @@ export class ChangeJournal {
 	read(sessionId?: string): JournalStep[] {
 		const steps = this.#lines()
 			.filter((line) => line.includes(sessionId ?? ""))
-			.flatMap((line) => stepSchema.safeParse(parseRecord(line), UNCOMPILED).data ?? [])
+			.flatMap((line) => stepSchema.safeParse(parseJsonObject(line), ZOD_NO_JIT).data ?? [])
 			.filter(({ claimants }) => !sessionId || claimants.some((claimant) => isClaimantInSession(claimant, sessionId)));
 		const latest = [...new Map(steps.map((step) => [step.id, step])).values()];
 		const replaced = new Set(sessionId ? latest.flatMap(({ replaces }) => replaces ?? []) : []);
@@ -99,7 +101,7 @@ export class ChangeJournal {
 	/** Deletes the journal's steps that mention none of `sessionIds`. Returns whether any step remains. */
 	keepOnlySessions(sessionIds: string[]): boolean {
 		const kept = this.#lines().filter((line) => sessionIds.some((id) => line.includes(id)));
-		replaceFile(this.#steps, kept.map((line) => `${line}\n`).join(""));
+		writeFileAtomically(this.#steps, kept.map((line) => `${line}\n`).join(""));
 		return kept.length > 0;
 	}
 
@@ -116,7 +118,7 @@ export class ChangeJournal {
 			...Object.fromEntries(this.undoneTimes()),
 			...Object.fromEntries(steps.map(({ id }) => [id, at])),
 		};
-		writing("the record of changes", () => replaceFile(this.#undone, JSON.stringify(undone)));
+		explainWriteErrors("the record of changes", () => writeFileAtomically(this.#undone, JSON.stringify(undone)));
 	}
 
 	#lines(): string[] {

@@ -6,36 +6,36 @@
 import { randomUUID } from "node:crypto";
 import { homedir } from "node:os";
 import pLimit from "p-limit";
-import { GAP_TOPIC, type Place } from "../../domain/changes.ts";
+import { type RecordedDirectory, UNRECORDED_NOTE_TOPIC } from "../../domain/changes.ts";
 import type { Job } from "../../domain/job.ts";
-import { noteOf } from "../../domain/note.ts";
-import type { Isolation } from "../../domain/worktree.ts";
+import { resultNoteOf } from "../../domain/note.ts";
+import type { EnclosingWorktree } from "../../domain/worktree.ts";
 import { ownProcessIdentity } from "../../processes/liveness.ts";
-import { debug } from "../../util/debug.ts";
-import { isInside, realPath, repositoryAbove } from "../../util/paths.ts";
-import { errorMessage, someOf } from "../../util/text.ts";
+import { logDebugError } from "../../util/debug.ts";
+import { findGitRoot, isInside, realPath } from "../../util/paths.ts";
+import { errorMessage, joinFirstItems } from "../../util/text.ts";
 import { Git } from "../git/git.ts";
 import { type RawPath, rawToText, relativeRawPath } from "../git/raw-paths.ts";
 import { ScanLimitError } from "../tracker/walk.ts";
-import type { RunLink, StepRecorder } from "../workspace.ts";
+import type { LiveRunRef, StepRecorder } from "../workspace.ts";
 import type { StepClaimant } from "./journal.ts";
-import { HEARTBEAT_MS, removeOpenStep, touchOpenStep } from "./open-steps.ts";
-import { Timeline } from "./timeline.ts";
+import { OPEN_STEP_HEARTBEAT_MS, removeOpenStep, touchOpenStep } from "./open-steps.ts";
+import { ChangeTimeline } from "./timeline.ts";
 
 interface RecorderOptions {
-	place: Place;
+	place: RecordedDirectory;
 	claimant: StepClaimant;
 	/**
 	 * True if the run works in a worktree. `place` is then the original checkout, which is only watched for stray writes
 	 * by the run's commands.
 	 */
 	watches: boolean;
-	run: RunLink;
+	run: LiveRunRef;
 }
 
 export class ChangeRecorder implements StepRecorder {
 	readonly #options: RecorderOptions;
-	readonly #timeline: Timeline;
+	readonly #timeline: ChangeTimeline;
 	readonly #queue = pLimit(1);
 	/** The steps that have begun and not ended, keyed by the name that the child process gave each step. */
 	readonly #open = new Map<string, { id: string; heartbeat: NodeJS.Timeout }>();
@@ -46,7 +46,7 @@ export class ChangeRecorder implements StepRecorder {
 
 	constructor(options: RecorderOptions) {
 		this.#options = options;
-		this.#timeline = new Timeline(options.place, options.run.signal);
+		this.#timeline = new ChangeTimeline(options.place, options.run.signal);
 	}
 
 	/** Creates the recorder for a run that has no worktree of its own, and so edits its project's files directly. */
@@ -80,7 +80,10 @@ export class ChangeRecorder implements StepRecorder {
 				);
 			else if (await this.#timeline.beginEdit(step, path)) this.#edited.add(path);
 			else throw new Error("it is too large");
-			this.#open.set(name, { id: step.id, heartbeat: setInterval(() => touchOpenStep(step.id), HEARTBEAT_MS).unref() });
+			this.#open.set(name, {
+				id: step.id,
+				heartbeat: setInterval(() => touchOpenStep(step.id), OPEN_STEP_HEARTBEAT_MS).unref(),
+			});
 		});
 	}
 
@@ -123,7 +126,7 @@ export class ChangeRecorder implements StepRecorder {
 	#enqueue(file: string | undefined, work: () => Promise<void>): Promise<void> {
 		const { run, place, watches } = this.#options;
 		return this.#queue(work).catch((error: unknown) => {
-			debug("recording changes", error);
+			logDebugError("recording changes", error);
 			if (run.signal.aborted) return;
 			this.#isOverLimit ||= error instanceof ScanLimitError;
 			if (file !== undefined) this.#unrecordedEdits.push(file);
@@ -132,14 +135,14 @@ export class ChangeRecorder implements StepRecorder {
 			const text = watches
 				? `It was not checked whether its commands changed the original checkout: ${cause}.`
 				: `${whatWasMissed} was not recorded, and cannot be undone: ${cause}.`;
-			run.report({ type: "note", note: noteOf(text, `${GAP_TOPIC} ${file ?? ""}`) });
+			run.report({ type: "note", note: resultNoteOf(text, `${UNRECORDED_NOTE_TOPIC} ${file ?? ""}`) });
 		});
 	}
 
 	#reportSkippedFolders(folders: RawPath[]): void {
 		if (folders.length === 0) return;
-		const text = `These new folders were not recorded, because together they are too large: ${someOf(folders.map(rawToText), 10)}`;
-		this.#options.run.report({ type: "note", note: noteOf(text, `${GAP_TOPIC} excess`) });
+		const text = `These new folders were not recorded, because together they are too large: ${joinFirstItems(folders.map(rawToText), 10)}`;
+		this.#options.run.report({ type: "note", note: resultNoteOf(text, `${UNRECORDED_NOTE_TOPIC} excess`) });
 	}
 }
 
@@ -150,12 +153,12 @@ export class ChangeRecorder implements StepRecorder {
 async function chooseRecordedDirectory(
 	runCwd: string,
 	projectCwd: string,
-	isolation: Isolation | undefined,
-): Promise<Place> {
+	isolation: EnclosingWorktree | undefined,
+): Promise<RecordedDirectory> {
 	const [cwd, project] = [realPath(runCwd), realPath(projectCwd)];
 	if (isolation) return { root: isolation.path, home: isolation.originals[0] ?? isolation.path };
 	const isPlainProject = !isInside(realPath(homedir()), project);
-	const candidates = [repositoryAbove(project), repositoryAbove(cwd), isPlainProject ? project : undefined];
+	const candidates = [findGitRoot(project), findGitRoot(cwd), isPlainProject ? project : undefined];
 	for (const root of new Set(candidates)) {
 		if (root && isInside(cwd, root) && !(await isIgnoredByRepository(root, cwd))) return { root, home: root };
 	}

@@ -1,9 +1,9 @@
 /** Detects when HEAD, a branch or the stash of the user's repository moves, which `undo` does not revert. */
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { attempt } from "../../util/debug.ts";
-import { replaceFile } from "../../util/files.ts";
-import { parseRecord } from "../../util/text.ts";
+import { tryOrLog } from "../../util/debug.ts";
+import { writeFileAtomically } from "../../util/files.ts";
+import { parseJsonObject } from "../../util/text.ts";
 import { gitForRepository, type RepositoryPaths, statSignatureOfFiles } from "../git/repository.ts";
 
 export const HEAD_REF = "HEAD";
@@ -13,11 +13,11 @@ export const HEAD_REF = "HEAD";
  * with the same `stateFile`. git is started only if the stat data of the repository's ref files has changed.
  */
 export async function detectMovedRefs(repository: RepositoryPaths | undefined, stateFile: string): Promise<string[]> {
-	const last = existsSync(stateFile) ? parseRecord(readFileSync(stateFile, "utf8")) : undefined;
-	const stamp = repository ? attempt("looking at refs", () => stampOfRefs(repository)) : "";
+	const last = existsSync(stateFile) ? parseJsonObject(readFileSync(stateFile, "utf8")) : undefined;
+	const stamp = repository ? tryOrLog("looking at refs", () => stampOfRefs(repository)) : "";
 	if (last && last.stamp === stamp) return [];
 	const refs = repository ? await readRefs(repository) : {};
-	replaceFile(stateFile, JSON.stringify({ stamp, refs }));
+	writeFileAtomically(stateFile, JSON.stringify({ stamp, refs }));
 	const before: Record<string, unknown> = { ...(last?.refs ?? refs) };
 	return Object.keys(repository ? { ...before, ...refs } : {}).filter((name) => before[name] !== refs[name]);
 }
@@ -28,7 +28,8 @@ export async function detectMovedRefs(repository: RepositoryPaths | undefined, s
  */
 function stampOfRefs({ head, common }: RepositoryPaths): string {
 	const heads = join(common, "refs", "heads");
-	const entries = attempt("listing branches", () => readdirSync(heads, { recursive: true, withFileTypes: true })) ?? [];
+	const entries =
+		tryOrLog("listing branches", () => readdirSync(heads, { recursive: true, withFileTypes: true })) ?? [];
 	const folders = entries.filter((entry) => entry.isDirectory()).map((entry) => join(entry.parentPath, entry.name));
 	const others = ["packed-refs", "logs/refs/stash", "reftable/tables.list"].map((name) => join(common, name));
 	return statSignatureOfFiles([head, heads, ...folders, ...others]);

@@ -6,17 +6,17 @@
 import { randomUUID } from "node:crypto";
 import { existsSync, mkdirSync, rmdirSync } from "node:fs";
 import { join } from "node:path";
-import type { Place } from "../../domain/changes.ts";
-import { attempt, debug } from "../../util/debug.ts";
-import { Archive } from "../archive/archive.ts";
+import type { RecordedDirectory } from "../../domain/changes.ts";
+import { logDebugError, tryOrLog } from "../../util/debug.ts";
+import { ChangeArchive } from "../archive/archive.ts";
+import { archiveFiles } from "../archive/archive-files.ts";
 import { type FolderChange, isRealChange, PERMISSION_BITS, type TreeEntry } from "../archive/change.ts";
-import { archiveFiles } from "../archive/read.ts";
 import { ancestorFoldersOf, lstatRawPath, type RawPath } from "../git/raw-paths.ts";
 import { type DirectoryScan, type DirectoryScanOptions, DirectoryTracker } from "../tracker/tracker.ts";
 import type { ScanLimits } from "../tracker/walk.ts";
 import { attributeChangesToRuns, distinctClaimantsOf } from "./attribution.ts";
 import { ChangeJournal, isClaimantInSession } from "./journal.ts";
-import { type FoundStep, findOpenSteps, type OpenStep, removeOpenStep, saveOpenStep } from "./open-steps.ts";
+import { findOpenSteps, type OpenStep, type OpenStepWithLiveness, removeOpenStep, saveOpenStep } from "./open-steps.ts";
 import { detectMovedRefs } from "./refs.ts";
 
 export const DEFAULT_SCAN_LIMITS: ScanLimits = { files: 200_000, totalBytes: 2e9, fileBytes: 100e6 };
@@ -29,8 +29,8 @@ interface RecordOptions extends Pick<DirectoryScanOptions, "forcedPaths" | "keep
 }
 
 /** Begins and ends the steps (commands and edits) of runs in one directory, and writes their changes to the journal. */
-export class Timeline {
-	readonly archive: Archive;
+export class ChangeTimeline {
+	readonly archive: ChangeArchive;
 	readonly journal: ChangeJournal;
 	readonly root: string;
 	/** Whether the recorded directory is a run's worktree, as opposed to the user's own checkout. */
@@ -38,8 +38,8 @@ export class Timeline {
 	readonly #limits: ScanLimits;
 	readonly #tracker: DirectoryTracker;
 
-	constructor({ root, home }: Place, signal?: AbortSignal, limits: ScanLimits = DEFAULT_SCAN_LIMITS) {
-		this.archive = Archive.of(home, signal);
+	constructor({ root, home }: RecordedDirectory, signal?: AbortSignal, limits: ScanLimits = DEFAULT_SCAN_LIMITS) {
+		this.archive = ChangeArchive.forCheckout(home, signal);
 		this.journal = new ChangeJournal(this.archive);
 		this.root = root;
 		this.isWorktree = root !== home;
@@ -107,7 +107,7 @@ export class Timeline {
 		// A failed scan is only logged, because a directory that cannot be scanned must not prevent an undo.
 		const record = (unattributed?: RawPath[]): Promise<unknown> =>
 			this.#recordIfCommandsOpen(this.#openSteps(), unattributed).catch((error: unknown) =>
-				debug(`scanning ${this.root}`, error),
+				logDebugError(`scanning ${this.root}`, error),
 			);
 		await record();
 		try {
@@ -117,7 +117,7 @@ export class Timeline {
 		}
 	}
 
-	#openSteps(): FoundStep[] {
+	#openSteps(): OpenStepWithLiveness[] {
 		return findOpenSteps().filter(({ place }) => place.root === this.root);
 	}
 
@@ -125,7 +125,7 @@ export class Timeline {
 	 * Scans the directory and journals the changes, but only if a command is running in it. An open edit needs no scan.
 	 */
 	async #recordIfCommandsOpen(
-		open: FoundStep[] = this.#openSteps(),
+		open: OpenStepWithLiveness[] = this.#openSteps(),
 		unattributed: RawPath[] = [],
 	): Promise<DirectoryScan | undefined> {
 		if (open.every(({ edit }) => edit)) return undefined;
@@ -137,13 +137,13 @@ export class Timeline {
 		try {
 			return await this.#scanAndRecord(open, { unattributed, removedRoot: true });
 		} finally {
-			attempt(`removing ${this.root} again`, () => rmdirSync(this.root));
+			tryOrLog(`removing ${this.root} again`, () => rmdirSync(this.root));
 		}
 	}
 
 	/** Scans the directory, and journals the changes since the previous scan as those of the commands in `open`. */
 	async #scanAndRecord(
-		open: FoundStep[],
+		open: OpenStepWithLiveness[],
 		{ unattributed = [], removedRoot, ...options }: RecordOptions,
 	): Promise<DirectoryScan> {
 		const commands = open.filter(({ edit }) => !edit);
@@ -174,7 +174,7 @@ export class Timeline {
 	 * Writes to the journal what the open edit steps of the file at `path` have changed so far. Resolves with the file's
 	 * current tree entry.
 	 */
-	async #recordEdits(path: RawPath, open: FoundStep[]): Promise<TreeEntry | undefined> {
+	async #recordEdits(path: RawPath, open: OpenStepWithLiveness[]): Promise<TreeEntry | undefined> {
 		const editSteps = open.filter(({ edit }) => edit?.path === path);
 		const isTooLarge = this.#isTooLarge(path);
 		const after = isTooLarge ? undefined : (await archiveFiles(this.archive, this.root, [path])).files.get(path);
@@ -204,7 +204,7 @@ export class Timeline {
 	}
 
 	#changedAt(path: RawPath): number {
-		return attempt("looking at a file", () => lstatRawPath(this.root, path))?.ctimeMs ?? 0;
+		return tryOrLog("looking at a file", () => lstatRawPath(this.root, path))?.ctimeMs ?? 0;
 	}
 
 	#isTooLarge(path: RawPath): boolean {
@@ -222,7 +222,7 @@ export async function endOpenSteps(sessionId: string, aliveUntil?: number): Prom
 	const steps = findOpenSteps().filter(isOwn);
 	try {
 		for (const place of new Map(steps.map(({ place }) => [place.root, place])).values())
-			await new Timeline(place).end(isOwn, aliveUntil);
+			await new ChangeTimeline(place).end(isOwn, aliveUntil);
 	} finally {
 		for (const { id } of steps) removeOpenStep(id);
 	}

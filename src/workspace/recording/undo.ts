@@ -1,8 +1,8 @@
 /** Undoes recorded steps in the user's files, and redoes steps that were undone. */
 import { existsSync, mkdirSync } from "node:fs";
-import type { Archive } from "../archive/archive.ts";
+import type { ChangeArchive } from "../archive/archive.ts";
 import { invertChange, squashChanges } from "../archive/change.ts";
-import { type Conflict, describeMergeConflict } from "../archive/conflicts.ts";
+import { describeMergeConflict, type MergeConflict } from "../archive/conflicts.ts";
 import { UNDO_MERGE_LABEL } from "../archive/merge.ts";
 import { type PlannedFileUpdate, planFileUpdate } from "../archive/plan-update.ts";
 import { moveIgnoredPaths, writeFileUpdate } from "../archive/write.ts";
@@ -13,8 +13,8 @@ import { changeLayersOf, type StepHistory } from "./history.ts";
  * The result of an `apply` or `undo`. If `conflict` is set, no file was written, unless the caller asked for conflict
  * markers.
  */
-export interface Attempt {
-	conflict?: Conflict;
+export interface ApplyOrUndoResult {
+	conflict?: MergeConflict;
 	/** The new paths of files that had been renamed, and that received a change made under their old name. */
 	followed?: string[];
 }
@@ -27,11 +27,11 @@ export function undoOrRedoSteps(
 	histories: StepHistory[],
 	direction: "undo" | "redo",
 	withMarkers: boolean,
-): Promise<Attempt> {
+): Promise<ApplyOrUndoResult> {
 	const archives = new Map(histories.map(({ timeline: { archive } }) => [archive.directory, archive]));
 	const inOrder = [...archives.keys()].sort().flatMap((directory) => archives.get(directory) ?? []);
 	return withLocks(inOrder, async () => {
-		const plans: { history: StepHistory; update: PlannedFileUpdate; conflict?: Conflict }[] = [];
+		const plans: { history: StepHistory; update: PlannedFileUpdate; conflict?: MergeConflict }[] = [];
 		for (const history of histories) {
 			const update = await plan(history, direction);
 			const hasConflict = update.conflicts.length > 0;
@@ -84,6 +84,6 @@ function plan(
 	);
 }
 
-function withLocks<T>([first, ...rest]: Archive[], work: () => Promise<T>): Promise<T> {
+function withLocks<T>([first, ...rest]: ChangeArchive[], work: () => Promise<T>): Promise<T> {
 	return first ? first.withLock(() => withLocks(rest, work)) : work();
 }

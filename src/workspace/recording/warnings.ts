@@ -1,7 +1,7 @@
 /**
  * Builds the warnings that a call's result gives about its recorded steps, such as unrecorded files and moved branches.
  */
-import { plural, someOf } from "../../util/text.ts";
+import { joinFirstItems, pluralize } from "../../util/text.ts";
 import { writePatch } from "../archive/patch.ts";
 import { changeSetsOfSteps, createPathFormatter, filterSteps, type StepHistory } from "./history.ts";
 import { isClaimantInSession, isUndoableStep, type JournalStep } from "./journal.ts";
@@ -56,13 +56,13 @@ export function warningsAboutSteps(histories: StepHistory[], sessionId: string, 
 	const moved = [...new Set(histories.flatMap(({ steps }) => steps.flatMap((step) => step.moved ?? [])))];
 	const carried = displayPathsOfSteps(histories, base, (step) => (step.carried ?? []).map(({ from }) => from));
 	return [
-		carried.length > 0 && `It moved these ignored paths: ${someOf(carried, NAMES_SHOWN)}`,
+		carried.length > 0 && `It moved these ignored paths: ${joinFirstItems(carried, NAMES_SHOWN)}`,
 		files.length > 0 &&
-			`In doubt: ${someOf(others, 5)} had a command running at the same time, and may be what changed ${someOf(files, NAMES_SHOWN)}.`,
+			`In doubt: ${joinFirstItems(others, 5)} had a command running at the same time, and may be what changed ${joinFirstItems(files, NAMES_SHOWN)}.`,
 		unrecorded.length > 0 &&
-			`Changed but not recorded, being unreadable, over ${DEFAULT_SCAN_LIMITS.fileBytes / 1e6} MB or git's own: ${someOf(unrecorded, NAMES_SHOWN)}.`,
+			`Changed but not recorded, being unreadable, over ${DEFAULT_SCAN_LIMITS.fileBytes / 1e6} MB or git's own: ${joinFirstItems(unrecorded, NAMES_SHOWN)}.`,
 		moved.length > 0 &&
-			`Warning: ${someOf(moved, NAMES_SHOWN)} moved in the checkout while its commands ran. undo restores only files; see git reflog.`,
+			`Warning: ${joinFirstItems(moved, NAMES_SHOWN)} moved in the checkout while its commands ran. undo restores only files; see git reflog.`,
 	].filter((text) => text !== false);
 }
 
@@ -83,7 +83,7 @@ export async function warnOfUnattributedChanges(
 	if (files.length === 0) return [];
 	await writePatch(sets, patch, "all");
 	return [
-		`Warning: ${plural(files.length, "file")} ${when}, by the run or by someone else. ` +
-			`git apply -R ${patch} takes that back: ${someOf(files, NAMES_SHOWN)}`,
+		`Warning: ${pluralize(files.length, "file")} ${when}, by the run or by someone else. ` +
+			`git apply -R ${patch} takes that back: ${joinFirstItems(files, NAMES_SHOWN)}`,
 	];
 }

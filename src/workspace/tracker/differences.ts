@@ -3,7 +3,7 @@
  * bits and the folders that git does not store.
  */
 import { accessSync, constants, existsSync, type Stats } from "node:fs";
-import { attempt } from "../../util/debug.ts";
+import { tryOrLog } from "../../util/debug.ts";
 import {
 	type FolderChange,
 	isFileOrSymlink,
@@ -13,8 +13,8 @@ import {
 	type TreeEntryChange,
 } from "../archive/change.ts";
 import { absolutePathBytes, lstatRawPath, type RawPath, statSignatureOf } from "../git/raw-paths.ts";
-import type { TrackerState } from "./memory.ts";
-import type { ChangeCandidates } from "./survey.ts";
+import type { ChangeCandidates } from "./candidates.ts";
+import type { TrackerState } from "./state.ts";
 import type { ScanLimits } from "./walk.ts";
 
 /**
@@ -25,7 +25,7 @@ const RECENT_CHANGE_MS = 1100;
 
 const withStats = (root: string, path: RawPath): [RawPath, Stats | undefined] => [
 	path,
-	attempt("looking at a file", () => lstatRawPath(root, path)),
+	tryOrLog("looking at a file", () => lstatRawPath(root, path)),
 ];
 
 /**

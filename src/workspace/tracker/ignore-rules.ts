@@ -4,7 +4,7 @@
  */
 import { getAgentDir } from "@earendil-works/pi-coding-agent";
 import { isInside, realPath } from "../../util/paths.ts";
-import type { Archive } from "../archive/archive.ts";
+import type { ChangeArchive } from "../archive/archive.ts";
 import type { Git } from "../git/git.ts";
 import { isAtOrUnderAnyPath, parentFolderOf, type RawPath, relativeRawPath } from "../git/raw-paths.ts";
 import { gitForRepository, type RepositoryPaths } from "../git/repository.ts";
@@ -40,7 +40,7 @@ export class GitIgnoreRules {
 	#tracked: Promise<Set<RawPath>> | undefined;
 
 	constructor(
-		archive: Archive,
+		archive: ChangeArchive,
 		root: string,
 		repository: RepositoryPaths | undefined,
 		isAlsoIgnored?: (path: RawPath) => boolean,

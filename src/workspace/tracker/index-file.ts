@@ -1,7 +1,7 @@
 /** A tracker's private git index, whose cached stat data lets git find the changed files without reading the others. */
 import { existsSync, linkSync, readdirSync, renameSync, rmSync, type Stats } from "node:fs";
 import { join } from "node:path";
-import { type Archive, formatIndexInfoLine, parseRawDiff } from "../archive/archive.ts";
+import { type ChangeArchive, formatIndexInfoLine, parseRawDiff } from "../archive/archive.ts";
 import { parseTreeEntry, type TreeEntry, type TreeEntryChange } from "../archive/change.ts";
 import type { Git } from "../git/git.ts";
 import { isAtOrUnderAnyPath, type RawPath } from "../git/raw-paths.ts";
@@ -29,12 +29,12 @@ export interface GitIndexDraft {
 }
 
 export class TrackerGitIndex {
-	readonly #archive: Archive;
+	readonly #archive: ChangeArchive;
 	readonly #root: string;
 	readonly #git: Git;
 	readonly #path: string;
 
-	constructor(archive: Archive, root: string, path: string) {
+	constructor(archive: ChangeArchive, root: string, path: string) {
 		this.#archive = archive;
 		this.#root = root;
 		this.#git = archive.gitWithWorkTree(root);

@@ -5,13 +5,14 @@
 import { randomUUID } from "node:crypto";
 import { existsSync, mkdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { debug } from "../../util/debug.ts";
-import { replaceFile } from "../../util/files.ts";
-import { type Archive, hashDirectoryPath } from "../archive/archive.ts";
+import { logDebugError } from "../../util/debug.ts";
+import { writeFileAtomically } from "../../util/files.ts";
+import { type ChangeArchive, hashDirectoryPath } from "../archive/archive.ts";
+import { archiveFiles } from "../archive/archive-files.ts";
 import type { FolderChange, PathMove, TreeEntryChange } from "../archive/change.ts";
-import { archiveFiles } from "../archive/read.ts";
 import type { RawPath } from "../git/raw-paths.ts";
 import { findRepositoryAt, type RepositoryPaths, statSignatureOfFiles } from "../git/repository.ts";
+import { findChangeCandidates } from "./candidates.ts";
 import {
 	computeFileModes,
 	fileChangesSinceScan,
@@ -20,8 +21,7 @@ import {
 } from "./differences.ts";
 import { GitIgnoreRules } from "./ignore-rules.ts";
 import { TrackerGitIndex } from "./index-file.ts";
-import { emptyTrackerState, readTrackerState, STALE_IGNORE_STAMP, type TrackerState } from "./memory.ts";
-import { findChangeCandidates } from "./survey.ts";
+import { emptyTrackerState, readTrackerState, STALE_IGNORE_STAMP, type TrackerState } from "./state.ts";
 import { ScanLimitError, type ScanLimits } from "./walk.ts";
 
 /** The name of the folder, inside an archive, that holds the git index and state file of each tracker. */
@@ -76,7 +76,7 @@ export type DirectorySnapshot = TrackerState & { tree: string };
 export class DirectoryTracker {
 	/** The folder that holds the tracker's git index and state file. `forget` deletes the folder. */
 	readonly folder: string;
-	readonly #archive: Archive;
+	readonly #archive: ChangeArchive;
 	readonly #root: string;
 	readonly #index: TrackerGitIndex;
 	readonly #stateFile: string;
@@ -85,7 +85,7 @@ export class DirectoryTracker {
 	 * @param purpose Keeps apart the trackers of one directory: `recording` follows the steps of runs, `source` snapshots
 	 * a checkout to copy into a worktree, and `work` reads a worktree's files.
 	 */
-	constructor(archive: Archive, root: string, purpose: "recording" | "source" | "work") {
+	constructor(archive: ChangeArchive, root: string, purpose: "recording" | "source" | "work") {
 		this.folder = join(archive.directory, TRACKERS_FOLDER, `${hashDirectoryPath(root)}-${purpose}`);
 		this.#archive = archive;
 		this.#root = root;
@@ -97,7 +97,7 @@ export class DirectoryTracker {
 	async startFrom(tree: string): Promise<void> {
 		mkdirSync(this.folder, { recursive: true });
 		await this.#index.reset(tree, false);
-		replaceFile(this.#stateFile, JSON.stringify(emptyTrackerState(this.#root)));
+		writeFileAtomically(this.#stateFile, JSON.stringify(emptyTrackerState(this.#root)));
 	}
 
 	/**
@@ -136,7 +136,7 @@ export class DirectoryTracker {
 			} catch (error) {
 				if (tries === MAX_SCAN_ATTEMPTS || error instanceof ScanLimitError || this.#archive.signal?.aborted)
 					throw error;
-				debug(`scanning ${this.#root}`, error);
+				logDebugError(`scanning ${this.#root}`, error);
 				// The tracker's index or state file may be damaged, so delete both before the last attempt, unless the caller
 				// depends on what the previous scan found.
 				if (tries === MAX_SCAN_ATTEMPTS - 1 && options.rules !== "frozen" && !options.keepsTracked) this.forget();
@@ -205,7 +205,7 @@ export class DirectoryTracker {
 			unrecorded: [...unrecorded, ...addedOrRemoved(last.gitDirectories, found.gitDirectories)],
 			commit: () => {
 				draft.commit();
-				replaceFile(this.#stateFile, JSON.stringify(state));
+				writeFileAtomically(this.#stateFile, JSON.stringify(state));
 			},
 		};
 	}

@@ -3,7 +3,7 @@
  * because it does not enter nested repositories and cannot stop at a size limit.
  */
 import { readdirSync, type Stats } from "node:fs";
-import { attempt } from "../../util/debug.ts";
+import { tryOrLog } from "../../util/debug.ts";
 import { isFileOrSymlink } from "../archive/change.ts";
 import { absolutePathBytes, joinRawPath, lstatRawPath, type RawPath } from "../git/raw-paths.ts";
 
@@ -60,10 +60,10 @@ export async function walkUntrackedPaths(
 				walked.ignored.push(path);
 				continue;
 			}
-			const stats = attempt("looking at a file", () => lstatRawPath(root, path));
+			const stats = tryOrLog("looking at a file", () => lstatRawPath(root, path));
 			if (stats?.isDirectory()) {
 				walked.folders.set(path, stats);
-				const names = attempt("listing a folder", () => readdirSync(absolutePathBytes(root, path), "latin1"));
+				const names = tryOrLog("listing a folder", () => readdirSync(absolutePathBytes(root, path), "latin1"));
 				if (names) next.push(countAndFilter(names.map((name) => joinRawPath(path, name))));
 				else walked.ignored.push(path);
 			} else if (isFileOrSymlink(stats)) {

@@ -1,26 +1,28 @@
 /** Applies a worktree's changes to the user's checkout by a three-way merge. */
 import { randomUUID } from "node:crypto";
-import type { CopiedWorktree } from "../../domain/worktree.ts";
-import { Archive } from "../archive/archive.ts";
+import type { ArchivedWorktree } from "../../domain/worktree.ts";
+import { ChangeArchive } from "../archive/archive.ts";
+import { archiveFiles, lstatWithoutFollowing } from "../archive/archive-files.ts";
 import { fileModeOf, isFileOrSymlink, type TreeEntryChange } from "../archive/change.ts";
 import { describeMergeConflict, findUnresolvedConflicts } from "../archive/conflicts.ts";
 import { type PlannedFileUpdate, planFileUpdate } from "../archive/plan-update.ts";
-import { archiveFiles, lstatWithoutFollowing } from "../archive/read.ts";
 import { NothingWrittenError, writeFileUpdate } from "../archive/write.ts";
 import { ancestorFoldersOf, type RawPath, rawToText } from "../git/raw-paths.ts";
 import { findRepositoryAt } from "../git/repository.ts";
 import type { JournalStep } from "../recording/journal.ts";
-import { Timeline } from "../recording/timeline.ts";
-import type { Attempt } from "../recording/undo.ts";
+import { ChangeTimeline } from "../recording/timeline.ts";
+import type { ApplyOrUndoResult } from "../recording/undo.ts";
 import { GitIgnoreRules } from "../tracker/ignore-rules.ts";
-import { snapshotOf } from "./check-out.ts";
-import { appliedTreeOf, isWorktreeReady, unappliedChanges } from "./work.ts";
+import { snapshotCheckout } from "./create.ts";
+import { appliedTreeOf, isWorktreeReady, listUnappliedChanges } from "./work.ts";
 
 /** Lists the worktree's files in which a merge left conflicts that the agent has not resolved. */
-export async function listConflictedFiles(worktree: CopiedWorktree): Promise<string[]> {
+export async function listConflictedFiles(worktree: ArchivedWorktree): Promise<string[]> {
 	const { hadMarkers, home } = worktree.copy;
 	return hadMarkers
-		? (await findUnresolvedConflicts(Archive.of(home), await unappliedChanges(worktree))).map(rawToText)
+		? (await findUnresolvedConflicts(ChangeArchive.forCheckout(home), await listUnappliedChanges(worktree))).map(
+				rawToText,
+			)
 		: [];
 }
 
@@ -29,17 +31,17 @@ export async function listConflictedFiles(worktree: CopiedWorktree): Promise<str
  * If there is a conflict, nothing is written unless `withMarkers` is set.
  */
 export async function applyWorktreeChanges(
-	worktree: CopiedWorktree,
+	worktree: ArchivedWorktree,
 	step: Pick<JournalStep, "claimants" | "replaces">,
 	withMarkers: boolean,
-): Promise<Attempt & { worktree: CopiedWorktree }> {
+): Promise<ApplyOrUndoResult & { worktree: ArchivedWorktree }> {
 	const { root, copy } = worktree;
-	const timeline = new Timeline({ root, home: copy.home });
+	const timeline = new ChangeTimeline({ root, home: copy.home });
 	const { archive } = timeline;
-	const changes = await unappliedChanges(worktree);
+	const changes = await listUnappliedChanges(worktree);
 	const mayBeRenamed = changes.some(({ path, before }) => before && !lstatWithoutFollowing(root, path));
 	const renameCandidates = mayBeRenamed
-		? await findRenameCandidates(worktree, (await snapshotOf({ root, home: copy.home })).tree)
+		? await findRenameCandidates(worktree, (await snapshotCheckout({ root, home: copy.home })).tree)
 		: [];
 	return archive.withLock(async () => {
 		const update = await planWorktreeApply(worktree, changes, renameCandidates);
@@ -56,7 +58,7 @@ export async function applyWorktreeChanges(
  * is written, so that an `apply` interrupted by a kill can still be undone.
  */
 async function writeAsStep(
-	timeline: Timeline,
+	timeline: ChangeTimeline,
 	update: PlannedFileUpdate,
 	about: Pick<JournalStep, "claimants" | "replaces">,
 ): Promise<string> {
@@ -79,13 +81,13 @@ async function writeAsStep(
  * Lists the files added to the checkout since the worktree's changes were based on it, as candidates for git's rename
  * detection. The list is empty if no file was deleted, since nothing can then have been renamed.
  */
-export async function findRenameCandidates(worktree: CopiedWorktree, checkout: string): Promise<RawPath[]> {
-	const since = await Archive.of(worktree.copy.home).diffTrees(appliedTreeOf(worktree), checkout);
+export async function findRenameCandidates(worktree: ArchivedWorktree, checkout: string): Promise<RawPath[]> {
+	const since = await ChangeArchive.forCheckout(worktree.copy.home).diffTrees(appliedTreeOf(worktree), checkout);
 	return since.some(({ after }) => !after) ? since.filter(({ before }) => !before).map(({ path }) => path) : [];
 }
 
 export async function planWorktreeApply(
-	worktree: CopiedWorktree,
+	worktree: ArchivedWorktree,
 	changes: TreeEntryChange[],
 	renameCandidates: RawPath[],
 ): Promise<PlannedFileUpdate> {
@@ -101,7 +103,7 @@ export async function planWorktreeApply(
 	});
 	const emptied = new Set(changes.filter(({ after }) => !after).flatMap(({ path }) => ancestorFoldersOf(path)));
 	const folders = [...emptied].filter((path) => !inFolder(path)?.isDirectory()).map((path) => ({ path }));
-	const archive = Archive.of(copy.home);
+	const archive = ChangeArchive.forCheckout(copy.home);
 	return planFileUpdate(archive, root, {
 		layers: [layer],
 		folders,
@@ -115,7 +117,7 @@ export async function planWorktreeApply(
  * stay out of the merge, which would show their contents to the model and commit them.
  */
 async function findIgnoredCollisions(
-	archive: Archive,
+	archive: ChangeArchive,
 	root: string,
 	changes: TreeEntryChange[],
 ): Promise<Set<RawPath>> {

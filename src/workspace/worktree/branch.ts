@@ -3,14 +3,14 @@
  * Unlike the archive's trees, the commits made here go through the repository's clean filters.
  */
 import { join } from "node:path";
-import type { CopiedWorktree, Worktree } from "../../domain/worktree.ts";
-import { someOf } from "../../util/text.ts";
-import { Archive, diffGitTrees } from "../archive/archive.ts";
+import type { ArchivedWorktree, Worktree } from "../../domain/worktree.ts";
+import { joinFirstItems } from "../../util/text.ts";
+import { ChangeArchive, diffGitTrees } from "../archive/archive.ts";
+import { lstatWithoutFollowing } from "../archive/archive-files.ts";
 import { isFileOrSymlink } from "../archive/change.ts";
-import { lstatWithoutFollowing } from "../archive/read.ts";
 import { Git } from "../git/git.ts";
 import { isAtOrUnderAnyPath, type RawPath, rawToText } from "../git/raw-paths.ts";
-import { branchRefOf, gitInUserCheckout, isLinkedWorktree } from "./worktree.ts";
+import { branchRefOf, gitInUserCheckout, isLinkedWorktree } from "./registration.ts";
 
 /**
  * The most bytes of files that one commit may add to the user's `.git`, which keeps them long after the worktree is
@@ -29,7 +29,7 @@ const DIES_WITH_HOST = { diesWithHost: true };
  * uncommitted changes become the branch's first commit. Resolves with the commit at the branch's tip.
  */
 export async function initWorktreeBranch(
-	worktree: CopiedWorktree,
+	worktree: ArchivedWorktree,
 	isNew: boolean,
 	signal: AbortSignal,
 ): Promise<string> {
@@ -69,11 +69,11 @@ async function outsideSparseCone(checkout: Git, folder: string): Promise<RawPath
  * commit. `files` is the archive's git tree of those files.
  */
 export async function commitCheckoutFiles(
-	{ root, start, copy }: CopiedWorktree,
+	{ root, start, copy }: ArchivedWorktree,
 	files: string,
 	signal: AbortSignal,
 ): Promise<string> {
-	const [git, archive] = [new Git(root, signal), Archive.of(copy.home)];
+	const [git, archive] = [new Git(root, signal), ChangeArchive.forCheckout(copy.home)];
 	const head = (await git.resolve("HEAD")) ?? start;
 	const sparse = new Set(await outsideSparseCone(git, root));
 	const changes = [...(await archive.diffTrees(copy.start, files)), ...(await diffGitTrees(git, head, start))];
@@ -103,12 +103,12 @@ export async function returnToWorktreeBranch(worktree: Worktree): Promise<void> 
  * describe work that the commit lacks.
  */
 export async function commitWorkToBranch(
-	worktree: CopiedWorktree,
+	worktree: ArchivedWorktree,
 	message: string,
 ): Promise<{ tip: string; warnings: string[]; hasOmissions: boolean }> {
 	const { path, copy } = worktree;
 	const signal = AbortSignal.timeout(SAVE_TIMEOUT_MS);
-	const archive = Archive.of(copy.home);
+	const archive = ChangeArchive.forCheckout(copy.home);
 	const repository = gitInUserCheckout(worktree, signal);
 	const worktreeGit = (await isLinkedWorktree(worktree)) ? new Git(path, signal) : undefined;
 	// Bypass the worktree's own `.git` file and git index, which the agent may have changed or deleted.
@@ -139,7 +139,7 @@ export async function commitWorkToBranch(
 
 	if (!worktreeGit) warnings.push("It removed or replaced its worktree's .git. Its changes were read from the files.");
 	if (omitted.length > 0) {
-		const names = someOf(omitted.map(rawToText), 10);
+		const names = joinFirstItems(omitted.map(rawToText), 10);
 		warnings.push(`Its branch lacks these changes, which are large or in a submodule. apply brings them: ${names}`);
 	}
 	return { tip, warnings, hasOmissions: omitted.length > 0 || copy.hasOmissions === true };
@@ -218,7 +218,7 @@ export async function keepDiscardedCommit(worktree: Worktree, sessionId: string)
 	]);
 }
 
-export async function forgetDiscarded(cwd: string, sessionId: string): Promise<void> {
+export async function deleteDiscardedRefs(cwd: string, sessionId: string): Promise<void> {
 	const git = new Git(cwd);
 	const refs = await git.lines(["for-each-ref", "--format=%(refname)", `refs/pi-subagent/discarded/${sessionId}`]);
 	for (const ref of refs) await git.raw(["update-ref", "-d", ref]);

@@ -1,10 +1,10 @@
 /** Saves and summarizes the work of a call that ran in a worktree, and removes the worktree if it holds no work. */
 import { isAbsolute } from "node:path";
 import type { WorkState } from "../../domain/changes.ts";
-import { noteOf } from "../../domain/note.ts";
-import type { CopiedWorktree, Worktree } from "../../domain/worktree.ts";
-import { someOf } from "../../util/text.ts";
-import { Archive } from "../archive/archive.ts";
+import { resultNoteOf } from "../../domain/note.ts";
+import type { ArchivedWorktree, Worktree } from "../../domain/worktree.ts";
+import { joinFirstItems } from "../../util/text.ts";
+import { ChangeArchive } from "../archive/archive.ts";
 import type { TreeEntryChange } from "../archive/change.ts";
 import { type ChangeSet, listChangesWithPatch } from "../archive/patch.ts";
 import { rawToText } from "../git/raw-paths.ts";
@@ -12,16 +12,16 @@ import { endAndReadSteps } from "../recording/conclude.ts";
 import { filterSteps } from "../recording/history.ts";
 import { warningsAboutSteps, warnOfUnattributedChanges } from "../recording/warnings.ts";
 import { DirectoryTracker } from "../tracker/tracker.ts";
-import type { Outcome, RunRef, WorkspaceFacts } from "../workspace.ts";
+import type { RunRef, WorkspaceFacts, WorkspaceOutcome } from "../workspace.ts";
 import { listConflictedFiles } from "./apply.ts";
-import { appliedTreeOf, isWorktreeReady, saveWorktreeWork, unappliedChanges } from "./work.ts";
-import { removeWorktree } from "./worktree.ts";
+import { removeWorktree } from "./registration.ts";
+import { appliedTreeOf, isWorktreeReady, listUnappliedChanges, saveWorktreeWork } from "./work.ts";
 
 export const workCommitMessageOf = ({ session, description }: WorkspaceFacts): string =>
 	`${session.agent}: ${description}`;
 
-export const worktreeChangeSetOf = ({ root, copy }: CopiedWorktree, changes: TreeEntryChange[]): ChangeSet => ({
-	archive: Archive.of(copy.home),
+export const worktreeChangeSetOf = ({ root, copy }: ArchivedWorktree, changes: TreeEntryChange[]): ChangeSet => ({
+	archive: ChangeArchive.forCheckout(copy.home),
 	root,
 	layers: [changes],
 	displayPathOf: rawToText,
@@ -31,7 +31,7 @@ export const worktreeChangeSetOf = ({ root, copy }: CopiedWorktree, changes: Tre
  * The state of a worktree's work, such as "applied" or "undone", or undefined if the worktree has no changes. Only an
  * attempted merge reveals a conflict, so the caller passes `hasConflict`.
  */
-export function workStateOfWorktree(worktree: CopiedWorktree, hasConflict: boolean): WorkState | undefined {
+export function workStateOfWorktree(worktree: ArchivedWorktree, hasConflict: boolean): WorkState | undefined {
 	const { base, applied, tip } = worktree.copy;
 	const given = appliedTreeOf(worktree);
 	if (given === tip) return tip === worktree.copy.start && tip === base ? undefined : "applied";
@@ -46,9 +46,9 @@ export function workStateOfWorktree(worktree: CopiedWorktree, hasConflict: boole
  */
 export async function saveAndSummarizeWorktree(
 	run: RunRef,
-	before: CopiedWorktree,
+	before: ArchivedWorktree,
 	endedAt?: number,
-): Promise<Outcome> {
+): Promise<WorkspaceOutcome> {
 	const { sessionId, facts, fileStem } = run;
 	const history = await endAndReadSteps(run, endedAt);
 	const inOriginal = filterSteps(history.latest, ({ kind }) => kind !== "applied");
@@ -58,7 +58,7 @@ export async function saveAndSummarizeWorktree(
 		message: workCommitMessageOf(facts),
 		edited: facts.files,
 	});
-	const set = worktreeChangeSetOf(worktree, await unappliedChanges(worktree));
+	const set = worktreeChangeSetOf(worktree, await listUnappliedChanges(worktree));
 	const { files, patch } = await listChangesWithPatch([set], fileStem);
 	const unresolved = await listConflictedFiles(worktree);
 	const edited = facts.files.filter((file) => !isAbsolute(file));
@@ -73,17 +73,19 @@ export async function saveAndSummarizeWorktree(
 		...warnings.map((warning) => `Warning: ${warning}`),
 		...(await warnOfUnattributedChanges(inOriginal, when, worktree.root, `${fileStem}-original.patch`)),
 		...warningsAboutSteps(inOriginal, sessionId, worktree.root),
-		unresolved.length > 0 && `Conflicts are still unresolved in ${someOf(unresolved, 10)}. Resume it to resolve them.`,
-		ignored.length > 0 && `These ignored files are not applied, and are only in the worktree: ${someOf(ignored, 10)}`,
-		outside.length > 0 && `Warning: it edited files outside its worktree: ${someOf(outside, 10)}`,
+		unresolved.length > 0 &&
+			`Conflicts are still unresolved in ${joinFirstItems(unresolved, 10)}. Resume it to resolve them.`,
+		ignored.length > 0 &&
+			`These ignored files are not applied, and are only in the worktree: ${joinFirstItems(ignored, 10)}`,
+		outside.length > 0 && `Warning: it edited files outside its worktree: ${joinFirstItems(outside, 10)}`,
 		hasVanished &&
-			`Warning: its worktree was deleted, and with it whatever this call had not committed. ${edited.length > 0 ? `It had edited ${someOf(edited, 10)}` : ""}`.trim(),
+			`Warning: its worktree was deleted, and with it whatever this call had not committed. ${edited.length > 0 ? `It had edited ${joinFirstItems(edited, 10)}` : ""}`.trim(),
 		isEmpty && !hasVanished && copy.readyAt !== undefined && "It changed nothing in its worktree, which was removed.",
 	];
 	const work = workStateOfWorktree(worktree, unresolved.length > 0 || facts.work === "in conflict");
 	return {
 		files: [...files.map(({ path }) => path), ...outside],
-		notes: notes.flatMap((text) => (text ? [noteOf(text)] : [])),
+		notes: notes.flatMap((text) => (text ? [resultNoteOf(text)] : [])),
 		changes: { files, patch },
 		work,
 		worktree: isEmpty ? undefined : worktree,
@@ -91,10 +93,11 @@ export async function saveAndSummarizeWorktree(
 }
 
 /** Whether the worktree has any file changes or commits, including changes that were already applied. */
-export const hasChangesOrCommits = ({ start, tip, copy }: CopiedWorktree): boolean =>
+export const hasChangesOrCommits = ({ start, tip, copy }: ArchivedWorktree): boolean =>
 	tip !== start || copy.appliedBy !== undefined || [copy.tip, copy.applied].some((tree) => tree !== copy.start);
 
 export async function removeWorktreeAndTracker(worktree: Worktree): Promise<void> {
 	await removeWorktree(worktree);
-	if (worktree.copy) new DirectoryTracker(Archive.of(worktree.copy.home), worktree.path, "work").forget();
+	if (worktree.copy)
+		new DirectoryTracker(ChangeArchive.forCheckout(worktree.copy.home), worktree.path, "work").forget();
 }

@@ -6,8 +6,8 @@ import { constants, lstatSync, mkdirSync, readlinkSync, realpathSync, symlinkSyn
 import { copyFile, readdir } from "node:fs/promises";
 import { basename, dirname, isAbsolute, join, relative, resolve } from "node:path";
 import pLimit from "p-limit";
-import { secretPaths } from "../../domain/protected-paths.ts";
-import { attempt } from "../../util/debug.ts";
+import { credentialPaths } from "../../domain/protected-paths.ts";
+import { tryOrLog } from "../../util/debug.ts";
 import { isInside } from "../../util/paths.ts";
 import { type RawPath, rawToBytes, textToRaw } from "../git/raw-paths.ts";
 
@@ -32,7 +32,7 @@ export interface FileCopyOptions {
 }
 
 const tryRealPath = (path: string): string | undefined =>
-	attempt("following a link", () => realpathSync.native(rawToBytes(path), "latin1"));
+	tryOrLog("following a link", () => realpathSync.native(rawToBytes(path), "latin1"));
 
 /**
  * Lists what must be created to copy `paths` into the worktree. Resolves with undefined if the files exceed `maxBytes`.
@@ -44,7 +44,7 @@ export async function planFileCopy(paths: RawPath[], options: FileCopyOptions): 
 
 	// Never copy credentials through a symlink. Otherwise a sandboxed agent could read keys by creating a symlink to them
 	// and then delegating to a run in a worktree.
-	const secrets = secretPaths().map(textToRaw);
+	const secrets = credentialPaths().map(textToRaw);
 	const touchesSecret = (path: string): boolean =>
 		secrets.some((secret) => isInside(secret, path) || isInside(path, secret));
 
@@ -95,7 +95,7 @@ export async function planFileCopy(paths: RawPath[], options: FileCopyOptions): 
 /** Creates the planned folders, symlinks and files. Resolves with the number of files that could not be copied. */
 export async function executeFileCopy({ folders, files, links }: FileCopyPlan, signal: AbortSignal): Promise<number> {
 	for (const folder of new Set(folders)) mkdirSync(rawToBytes(folder), { recursive: true });
-	for (const { target, at } of links) attempt("copying a link", () => symlinkSync(rawToBytes(target), rawToBytes(at)));
+	for (const { target, at } of links) tryOrLog("copying a link", () => symlinkSync(rawToBytes(target), rawToBytes(at)));
 	const flags = constants.COPYFILE_FICLONE | constants.COPYFILE_EXCL;
 	const failures = await pLimit(16).map(files, ({ from, to }) =>
 		signal.aborted

@@ -3,15 +3,15 @@
  * agent's own changes. Each correction takes a worktree whose tree `copy.tip` matches the files on disk, and adjusts
  * the worktree's trees for one kind of side effect.
  */
-import type { CopiedWorktree } from "../../domain/worktree.ts";
-import { someOf } from "../../util/text.ts";
-import type { Archive } from "../archive/archive.ts";
+import type { ArchivedWorktree } from "../../domain/worktree.ts";
+import { joinFirstItems } from "../../util/text.ts";
+import type { ChangeArchive } from "../archive/archive.ts";
 import type { TreeEntryChange } from "../archive/change.ts";
 import { mergeOntoTree } from "../archive/merge.ts";
 import { Git } from "../git/git.ts";
 import { rawToText } from "../git/raw-paths.ts";
-import { archiveFilesChangedBetween } from "./upgrade.ts";
-import { isLinkedWorktree } from "./worktree.ts";
+import { archiveFilesChangedBetween } from "./rebuild-trees.ts";
+import { isLinkedWorktree } from "./registration.ts";
 
 /** The time limit for reading a worktree with git commands that may run the repository's filters, which can hang. */
 export const GIT_FILTER_TIMEOUT_MS = 60_000;
@@ -22,21 +22,21 @@ export const GIT_FILTER_TIMEOUT_MS = 60_000;
 const MAX_FILTERED = { files: 200, bytes: 50e6 };
 
 interface CorrectionContext {
-	archive: Archive;
+	archive: ChangeArchive;
 	/** A git runner in the worktree's folder. */
 	git: Git;
 	head: string;
 }
 
 export interface CorrectedWorktree {
-	worktree: CopiedWorktree;
+	worktree: ArchivedWorktree;
 	warnings: string[];
 }
 
 /** Adjusts a worktree's trees so that the side effects of the agent's git commands do not count as its changes. */
 export async function correctForGitSideEffects(
-	uncorrected: CopiedWorktree,
-	archive: Archive,
+	uncorrected: ArchivedWorktree,
+	archive: ChangeArchive,
 ): Promise<CorrectedWorktree> {
 	const git = new Git(uncorrected.path, AbortSignal.timeout(GIT_FILTER_TIMEOUT_MS));
 	const head = (await isLinkedWorktree(uncorrected)) ? await git.resolve("HEAD") : undefined;
@@ -55,7 +55,7 @@ export async function correctForGitSideEffects(
  * work, so the work is merged back into the worktree's tree.
  */
 async function correctForSwitch(
-	worktree: CopiedWorktree,
+	worktree: ArchivedWorktree,
 	{ archive, git, head }: CorrectionContext,
 ): Promise<CorrectedWorktree | undefined> {
 	const { start, copy } = worktree;
@@ -96,7 +96,7 @@ async function hasSwitched(git: Git): Promise<boolean> {
  * so they are added to the worktree's base and do not count as the agent's.
  */
 async function correctForUserCommits(
-	worktree: CopiedWorktree,
+	worktree: ArchivedWorktree,
 	{ archive, git }: CorrectionContext,
 ): Promise<CorrectedWorktree | undefined> {
 	const { start, copy } = worktree;
@@ -129,7 +129,7 @@ async function correctForUserCommits(
  * Finds the newest commit of the user's that the agent has merged or rebased onto: a commit reachable from the
  * worktree's HEAD or MERGE_HEAD, but not from its start commit.
  */
-export async function findMergedUserCommit({ path, root, start, copy }: CopiedWorktree): Promise<string | undefined> {
+export async function findMergedUserCommit({ path, root, start, copy }: ArchivedWorktree): Promise<string | undefined> {
 	const git = new Git(path);
 	const usersHead = await new Git(root).resolve("HEAD").catch(() => undefined);
 	const heads = (await git.resolve("MERGE_HEAD")) ? ["HEAD", "MERGE_HEAD"] : ["HEAD"];
@@ -145,7 +145,7 @@ export async function findMergedUserCommit({ path, root, start, copy }: CopiedWo
  * deleted.
  */
 async function correctForSparseCheckout(
-	worktree: CopiedWorktree,
+	worktree: ArchivedWorktree,
 	{ archive, git }: CorrectionContext,
 ): Promise<CorrectedWorktree | undefined> {
 	const { copy } = worktree;
@@ -165,7 +165,7 @@ async function correctForSparseCheckout(
  * as unresolved conflicts, and not as intended content such as test data.
  */
 async function detectAgentMerge(
-	worktree: CopiedWorktree,
+	worktree: ArchivedWorktree,
 	{ git }: CorrectionContext,
 ): Promise<CorrectedWorktree | undefined> {
 	const [log, unmerged] = await Promise.all([reflog(git), git.raw(["ls-files", "--unmerged"], { accept: [128] })]);
@@ -180,7 +180,7 @@ async function detectAgentMerge(
  * file loses the lines that the filter keeps out of commits, although the agent did not delete them.
  */
 async function correctForCleanFilters(
-	worktree: CopiedWorktree,
+	worktree: ArchivedWorktree,
 	{ archive, git }: CorrectionContext,
 ): Promise<CorrectedWorktree | undefined> {
 	const { start, copy } = worktree;
@@ -213,7 +213,9 @@ async function correctForCleanFilters(
 	if (restored.length === 0) return undefined;
 	return {
 		worktree: { ...worktree, copy: { ...copy, tip } },
-		warnings: [`Lines that a git filter strips were missing, and have been put back, in ${someOf(restored, 10)}`],
+		warnings: [
+			`Lines that a git filter strips were missing, and have been put back, in ${joinFirstItems(restored, 10)}`,
+		],
 	};
 }
 

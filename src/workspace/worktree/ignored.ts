@@ -3,11 +3,11 @@
  */
 import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join, posix } from "node:path";
-import type { CopiedWorktree, Copy } from "../../domain/worktree.ts";
-import { attempt, debug } from "../../util/debug.ts";
-import { decodeSavedFile } from "../../util/decode.ts";
-import { errorMessage, plural } from "../../util/text.ts";
-import { Archive } from "../archive/archive.ts";
+import type { ArchivedTrees, ArchivedWorktree } from "../../domain/worktree.ts";
+import { logDebugError, tryOrLog } from "../../util/debug.ts";
+import { decodeTextFile } from "../../util/decode.ts";
+import { errorMessage, pluralize } from "../../util/text.ts";
+import { ChangeArchive } from "../archive/archive.ts";
 import { Git } from "../git/git.ts";
 import {
 	absolutePathBytes,
@@ -41,10 +41,10 @@ export const isNodeModulesSymlink = (root: string, path: RawPath): boolean =>
  * @param ignored The outermost git-ignored paths of the checkout.
  */
 export async function copyIgnoredPaths(
-	{ root, path: worktree, copy: { home } }: CopiedWorktree,
+	{ root, path: worktree, copy: { home } }: ArchivedWorktree,
 	ignored: RawPath[],
 	signal: AbortSignal,
-): Promise<Pick<Copy, "carried" | "absent"> & { problems: string[] }> {
+): Promise<Pick<ArchivedTrees, "carried" | "absent"> & { problems: string[] }> {
 	const agentDir = agentDirPathsUnder(root);
 	const candidates = ignored.filter((path) => !isAtOrUnderAnyPath(path, agentDir));
 	const problems: string[] = [];
@@ -54,11 +54,11 @@ export async function copyIgnoredPaths(
 			const plan = await planFileCopy(paths, { root, worktree, signal, maxBytes, followsLinksOut: isNodeModules });
 			if (!plan) throw new Error(`it is over ${maxBytes / 1e9} GB`);
 			const failures = await executeFileCopy(plan, signal);
-			if (failures > 0) problems.push(`${plural(failures, "file")} of ${what} could not be copied to the worktree.`);
+			if (failures > 0) problems.push(`${pluralize(failures, "file")} of ${what} could not be copied to the worktree.`);
 			return paths;
 		} catch (error) {
 			signal.throwIfAborted();
-			debug(`copying ${what}`, error);
+			logDebugError(`copying ${what}`, error);
 			problems.push(`${what} was not copied to the worktree: ${errorMessage(error)}.`);
 			return [];
 		}
@@ -66,7 +66,7 @@ export async function copyIgnoredPaths(
 
 	const packages = new Set(await copy(candidates.filter(isInNodeModules), "node_modules", true));
 	const others = new Set(candidates.filter((path) => !packages.has(path)));
-	const listed = (await listIncluded(root, Archive.of(home, signal))).filter(
+	const listed = (await listIncluded(root, ChangeArchive.forCheckout(home, signal))).filter(
 		(path) => isAtOrUnderAnyPath(path, others) && !isAtOrUnderAnyPath(path, agentDir),
 	);
 	const included = await copy(listed, "what .worktreeinclude lists", false);
@@ -84,12 +84,12 @@ export async function copyIgnoredPaths(
 }
 
 /** Lists the untracked files that match the checkout's `.worktreeinclude`, a file with the syntax of `.gitignore`. */
-async function listIncluded(root: string, archive: Archive): Promise<RawPath[]> {
+async function listIncluded(root: string, archive: ChangeArchive): Promise<RawPath[]> {
 	const file = join(root, ".worktreeinclude");
 	if (!existsSync(file)) return [];
 	const paths = await archive.withScratchFolder((folder) => {
 		const patterns = join(folder, "patterns");
-		writeFileSync(patterns, decodeSavedFile(readFileSync(file)));
+		writeFileSync(patterns, decodeTextFile(readFileSync(file)));
 		return new Git(root, archive.signal).list([
 			"ls-files",
 			"--others",
@@ -102,7 +102,7 @@ async function listIncluded(root: string, archive: Archive): Promise<RawPath[]> 
 }
 
 function isFolderOrLink(root: string, path: RawPath): boolean {
-	const stats = attempt("looking at an ignored path", () => lstatRawPath(root, path));
+	const stats = tryOrLog("looking at an ignored path", () => lstatRawPath(root, path));
 	return stats !== undefined && (stats.isDirectory() || stats.isSymbolicLink());
 }
 
@@ -110,7 +110,7 @@ function isFolderOrLink(root: string, path: RawPath): boolean {
  * Returns a predicate for the worktree paths that never count as the agent's changes: ignored files copied from the
  * checkout, even if the agent stops ignoring them, and symlinks that stand in for an ignored folder.
  */
-export function excludedPathFilterOf({ path: worktree, copy }: CopiedWorktree): (path: RawPath) => boolean {
+export function excludedPathFilterOf({ path: worktree, copy }: ArchivedWorktree): (path: RawPath) => boolean {
 	const [carried, absent] = [new Set(copy.carried), new Set(copy.absent)];
 	return (path) =>
 		isAtOrUnderAnyPath(path, carried) ||
@@ -123,7 +123,7 @@ export function excludedPathFilterOf({ path: worktree, copy }: CopiedWorktree): 
  * `node_modules`, so in a copied `node_modules` only the files in `edited` count.
  */
 export function listAgentIgnoredPaths(
-	{ path: root, copy }: CopiedWorktree,
+	{ path: root, copy }: ArchivedWorktree,
 	ignored: RawPath[],
 	edited: RawPath[],
 ): string[] {
@@ -138,7 +138,7 @@ export function listAgentIgnoredPaths(
 	const isTouched =
 		(since: number) =>
 		(path: RawPath): boolean =>
-			attempt("looking at ignored files", () => holdsNewFile(path, since)) ?? true;
+			tryOrLog("looking at ignored files", () => holdsNewFile(path, since)) ?? true;
 	const carried = new Set(copy.carried);
 	return [
 		...ignored.filter(isTouched(0)),

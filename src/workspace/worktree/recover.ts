@@ -1,11 +1,11 @@
 /** Reconstructs a worktree's record from its git branch and reflog, for a session whose stored record was lost. */
 import { dirname } from "node:path";
 import type { Worktree } from "../../domain/worktree.ts";
-import { debug } from "../../util/debug.ts";
+import { logDebugError } from "../../util/debug.ts";
 import { realPath } from "../../util/paths.ts";
 import { errorMessage } from "../../util/text.ts";
 import { Git } from "../git/git.ts";
-import { branchSuffixOf, WORKTREE_BRANCH_PREFIX } from "./worktree.ts";
+import { branchSuffixOf, WORKTREE_BRANCH_PREFIX } from "./registration.ts";
 
 /**
  * Rebuilds the record of the worktree at `path`. git cannot tell which changes were applied, so all changes count as
@@ -40,7 +40,7 @@ const commonDirectory = async (cwd: string): Promise<string> => realPath(await n
 
 async function checkoutOf(repository: string, worktree: string, hostCwd: string): Promise<string> {
 	const hostRepository = await commonDirectory(hostCwd).catch((error: unknown) =>
-		debug(`looking at ${hostCwd}`, error),
+		logDebugError(`looking at ${hostCwd}`, error),
 	);
 	const git = new Git(hostRepository === repository ? hostCwd : dirname(repository));
 	const root = realPath(await git.text(["rev-parse", "--show-toplevel"]));

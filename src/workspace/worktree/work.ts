@@ -4,46 +4,47 @@
  */
 import { existsSync } from "node:fs";
 import { isAbsolute, join } from "node:path";
-import { type CopiedWorktree, TREES } from "../../domain/worktree.ts";
-import { debug } from "../../util/debug.ts";
-import { errorMessage, someOf } from "../../util/text.ts";
-import { Archive } from "../archive/archive.ts";
+import { ARCHIVED_TREE_KEYS, type ArchivedWorktree } from "../../domain/worktree.ts";
+import { logDebugError } from "../../util/debug.ts";
+import { errorMessage, joinFirstItems } from "../../util/text.ts";
+import { ChangeArchive } from "../archive/archive.ts";
 import type { TreeEntryChange } from "../archive/change.ts";
 import { planFileUpdate } from "../archive/plan-update.ts";
 import { writeFileUpdate } from "../archive/write.ts";
 import { rawToText, relativeRawPath } from "../git/raw-paths.ts";
-import { SESSION_REFS_PREFIX } from "../recording/free-space.ts";
 import { ChangeJournal } from "../recording/journal.ts";
+import { SESSION_REFS_PREFIX } from "../recording/prune-archives.ts";
 import { DirectoryTracker } from "../tracker/tracker.ts";
 import { commitWorkToBranch } from "./branch.ts";
 import { correctForGitSideEffects, findMergedUserCommit, GIT_FILTER_TIMEOUT_MS } from "./git-effects.ts";
 import { excludedPathFilterOf, listAgentIgnoredPaths } from "./ignored.ts";
-import { archiveFilesChangedBetween } from "./upgrade.ts";
-import { branchRefOf, gitInUserCheckout, isLinkedWorktree } from "./worktree.ts";
+import { archiveFilesChangedBetween } from "./rebuild-trees.ts";
+import { branchRefOf, gitInUserCheckout, isLinkedWorktree } from "./registration.ts";
 
 /** Whether the worktree's folder was completely created and still exists. */
-export const isWorktreeReady = ({ path, copy }: CopiedWorktree): boolean =>
+export const isWorktreeReady = ({ path, copy }: ArchivedWorktree): boolean =>
 	copy.readyAt !== undefined && existsSync(path);
 
 /**
  * The git tree of the worktree's files with only the changes that are currently applied to the user's checkout. After
  * an `undo`, that is the tree without any of the changes.
  */
-export function appliedTreeOf({ copy }: CopiedWorktree): string {
+export function appliedTreeOf({ copy }: ArchivedWorktree): string {
 	const isUndone =
-		copy.appliedBy !== undefined && new ChangeJournal(Archive.of(copy.home)).undoneTimes().has(copy.appliedBy);
+		copy.appliedBy !== undefined &&
+		new ChangeJournal(ChangeArchive.forCheckout(copy.home)).undoneTimes().has(copy.appliedBy);
 	return isUndone ? copy.base : copy.applied;
 }
 
-export const unappliedChanges = (worktree: CopiedWorktree): Promise<TreeEntryChange[]> =>
-	Archive.of(worktree.copy.home).diffTrees(appliedTreeOf(worktree), worktree.copy.tip);
+export const listUnappliedChanges = (worktree: ArchivedWorktree): Promise<TreeEntryChange[]> =>
+	ChangeArchive.forCheckout(worktree.copy.home).diffTrees(appliedTreeOf(worktree), worktree.copy.tip);
 
 /**
  * The result of reading or saving a worktree's changes: the updated worktree record, and warnings for the call's
  * result.
  */
 export interface WorktreeReadResult {
-	worktree: CopiedWorktree;
+	worktree: ArchivedWorktree;
 	/**
 	 * The git tree of the files exactly as they are in the worktree's folder. The tree differs from `copy.tip` where a
 	 * git command of the agent's removed some of the user's work. Absent if the folder was not read.
@@ -66,13 +67,13 @@ interface ReadOptions {
  * Reads the worktree's current files into the archive. Nothing in the worktree is modified, so this is safe while the
  * agent is running.
  */
-export async function readWork(
-	worktree: CopiedWorktree,
+export async function readWorktreeWork(
+	worktree: ArchivedWorktree,
 	{ edited = [], isIdle }: ReadOptions = {},
 ): Promise<WorktreeReadResult> {
 	if (!isWorktreeReady(worktree)) return { worktree: await readWorkFromBranch(worktree), warnings: [] };
 	const { path, copy } = worktree;
-	const archive = Archive.of(copy.home);
+	const archive = ChangeArchive.forCheckout(copy.home);
 	const found = await archive.withLock(async () => {
 		const tracker = new DirectoryTracker(archive, path, "work");
 		await tracker.startFrom(copy.tip);
@@ -96,7 +97,7 @@ export async function readWork(
 	};
 	const { worktree: corrected, warnings } = await correctForGitSideEffects(uncorrected, archive);
 	if (unreadable.length > 0)
-		warnings.push(`These files cannot be read, so they are not among its changes: ${someOf(unreadable, 10)}`);
+		warnings.push(`These files cannot be read, so they are not among its changes: ${joinFirstItems(unreadable, 10)}`);
 	return { worktree: corrected, treeOnDisk: found.tree, warnings };
 }
 
@@ -104,7 +105,7 @@ export async function readWork(
  * Whether more than half of the saved files are missing and nothing else has changed. That pattern means that someone
  * was deleting the worktree's folder, so the deletions must not be applied.
  */
-async function isHalfDeleted(archive: Archive, saved: string, treeOnDisk: string): Promise<boolean> {
+async function isHalfDeleted(archive: ChangeArchive, saved: string, treeOnDisk: string): Promise<boolean> {
 	const changes = await archive.diffTrees(saved, treeOnDisk);
 	if (changes.length < 2 || changes.some(({ after }) => after)) return false;
 	return changes.length * 2 > (await archive.listTree(saved)).size;
@@ -114,12 +115,12 @@ async function isHalfDeleted(archive: Archive, saved: string, treeOnDisk: string
  * Reconstructs the changes of a worktree whose folder is gone, from its last saved tree and any later commits on its
  * branch.
  */
-async function readWorkFromBranch(worktree: CopiedWorktree): Promise<CopiedWorktree> {
+async function readWorkFromBranch(worktree: ArchivedWorktree): Promise<ArchivedWorktree> {
 	const { copy } = worktree;
 	const git = gitInUserCheckout(worktree, AbortSignal.timeout(GIT_FILTER_TIMEOUT_MS));
 	const tip = copy.readyAt === undefined ? undefined : await git.resolve(branchRefOf(worktree));
 	if (!tip || tip === worktree.tip) return { ...worktree, ignored: undefined };
-	const archive = Archive.of(copy.home);
+	const archive = ChangeArchive.forCheckout(copy.home);
 	const tree = await archive.writeTree(await archiveFilesChangedBetween(git, archive, worktree.tip, tip), copy.tip);
 	return { ...worktree, ignored: undefined, tip, copy: { ...copy, tip: tree, committed: tree } };
 }
@@ -129,10 +130,10 @@ async function readWorkFromBranch(worktree: CopiedWorktree): Promise<CopiedWorkt
  * exited.
  */
 export async function saveWorktreeWork(
-	before: CopiedWorktree,
+	before: ArchivedWorktree,
 	{ sessionId, message, ...options }: { sessionId: string; message: string } & ReadOptions,
 ): Promise<WorktreeReadResult> {
-	const { worktree, treeOnDisk, warnings } = await readWork(before, options);
+	const { worktree, treeOnDisk, warnings } = await readWorktreeWork(before, options);
 	await pinWorktreeTrees(worktree, sessionId);
 	if (!treeOnDisk) return { worktree, warnings };
 	await updateWorktreeToTip(worktree, treeOnDisk);
@@ -144,7 +145,7 @@ export async function saveWorktreeWork(
  * Commits the worktree's files, which must match the tree `copy.tip`, to its branch. A failure is only a warning,
  * because `diff` and `apply` read the archive and not the branch.
  */
-export async function tryCommitWorkToBranch(worktree: CopiedWorktree, message: string): Promise<WorktreeReadResult> {
+export async function tryCommitWorkToBranch(worktree: ArchivedWorktree, message: string): Promise<WorktreeReadResult> {
 	try {
 		const { tip, warnings, hasOmissions } = await commitWorkToBranch(worktree, message);
 		// Recompute `pulled` after committing. If the agent merged the user's commits and then backed out, the new commit
@@ -153,16 +154,16 @@ export async function tryCommitWorkToBranch(worktree: CopiedWorktree, message: s
 		const copy = { ...worktree.copy, committed: worktree.copy.tip, hasOmissions, pulled };
 		return { worktree: { ...worktree, tip, copy }, warnings };
 	} catch (error) {
-		debug(`committing to ${worktree.branch}`, error);
+		logDebugError(`committing to ${worktree.branch}`, error);
 		const warning = `Its work could not be committed to its branch, but diff and apply have it: ${errorMessage(error)}`;
 		return { worktree, warnings: [warning] };
 	}
 }
 
 /** Rewrites the files in the worktree's folder, which match the git tree `from`, to match the tree `copy.tip`. */
-export async function updateWorktreeToTip({ path, copy }: CopiedWorktree, from: string): Promise<void> {
+export async function updateWorktreeToTip({ path, copy }: ArchivedWorktree, from: string): Promise<void> {
 	if (from === copy.tip) return;
-	const archive = Archive.of(copy.home);
+	const archive = ChangeArchive.forCheckout(copy.home);
 	const layers = [await archive.diffTrees(from, copy.tip)];
 	await writeFileUpdate(archive, await planFileUpdate(archive, path, { layers, folders: [] }));
 }
@@ -171,10 +172,10 @@ export async function updateWorktreeToTip({ path, copy }: CopiedWorktree, from: 
  * Points the session's ref in the archive at the worktree's git trees, so that they are kept until the session is
  * pruned.
  */
-export async function pinWorktreeTrees({ copy }: CopiedWorktree, sessionId: string): Promise<void> {
-	const { git } = Archive.of(copy.home);
+export async function pinWorktreeTrees({ copy }: ArchivedWorktree, sessionId: string): Promise<void> {
+	const { git } = ChangeArchive.forCheckout(copy.home);
 	const holder = await git.text(["mktree"], {
-		input: TREES.map((name) => `040000 tree ${copy[name]}\t${name}\n`).join(""),
+		input: ARCHIVED_TREE_KEYS.map((name) => `040000 tree ${copy[name]}\t${name}\n`).join(""),
 	});
 	await git.raw(["update-ref", `${SESSION_REFS_PREFIX}/${sessionId}`, holder]);
 }

@@ -4,9 +4,9 @@ import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import matter from "gray-matter";
 import { expect, test, vi } from "vitest";
-import { fillArguments } from "../../../src/agents/skills/placeholders.ts";
-import { readOutcome } from "../../../src/bridge/guards/hook-output.ts";
-import { withVariables } from "../../../src/bridge/tool-set/mcp-config.ts";
+import { substituteSkillArguments } from "../../../src/agents/skills/placeholders.ts";
+import { parseHookResult } from "../../../src/bridge/guards/hook-output.ts";
+import { expandMcpVariables } from "../../../src/bridge/tool-set/mcp-config.ts";
 import { agent, judge, markdown, read, readPath } from "../../support/agent-files.ts";
 import { ROOT } from "../../support/sandbox.ts";
 
@@ -135,7 +135,7 @@ test.each([
 	[0, "{ broken }", { error: "its output is not valid JSON" }],
 ])("a hook that exits with %i and prints %j", (code, output, expected) => {
 	const stdout = typeof output === "string" ? output : JSON.stringify(output);
-	expect(readOutcome({ event: "PreToolUse" }, code, stdout, "STDERR")).toMatchObject(expected);
+	expect(parseHookResult({ event: "PreToolUse" }, code, stdout, "STDERR")).toMatchObject(expected);
 });
 
 test.each([
@@ -145,14 +145,14 @@ test.each([
 	["$0 $1", "it's Bob's", "it's Bob's", true],
 	["$3", "a", "$3", false],
 ])("the skill %j with %j", (text, request, filled, isUsed) => {
-	expect(fillArguments(text, request, ["issue", "branch"])).toEqual({ text: filled, isUsed });
+	expect(substituteSkillArguments(text, request, ["issue", "branch"])).toEqual({ text: filled, isUsed });
 });
 
 test("an MCP server's variables are filled in, and those that pi fills are left to it", ({ onTestFinished }) => {
 	vi.stubEnv("SET", "a$b");
 	onTestFinished(() => vi.unstubAllEnvs());
 	const values = ["${SET:-x}", "${UNSET:-$x}", "${UNSET}", "${{ secrets.SET }}"];
-	expect(withVariables({ args: values, env: { ...values } })).toEqual({
+	expect(expandMcpVariables({ args: values, env: { ...values } })).toEqual({
 		args: ["a$b", "$x", "${UNSET}", "a$b"],
 		env: { 0: "${SET}", 1: "$$x", 2: "${UNSET}", 3: "${SET}" },
 	});

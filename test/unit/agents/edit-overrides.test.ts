@@ -2,7 +2,7 @@ import { chmodSync, lstatSync, mkdtempSync, readFileSync, rmSync, statSync, syml
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { changeOverrides, withChange } from "../../../src/agents/overrides/edit-overrides.ts";
+import { editOverridesFile, editOverridesText } from "../../../src/agents/overrides/edit-overrides.ts";
 
 const OFF = { key: "disabled", value: true };
 const ON = { key: "disabled", value: false };
@@ -32,7 +32,7 @@ test.each([
 	['{ "coder": {} }', OFF, '{ "coder": { "disabled": true } }'],
 	['{ "coder": "x", "coder": "y" }', MODEL, '{ "coder": "a/b", "coder": "a/b" }'],
 ])("%j keeps all but the one field", (before, change, after) => {
-	expect(withChange(before, ["coder"], change)).toBe(after);
+	expect(editOverridesText(before, ["coder"], change)).toBe(after);
 });
 
 test("a linked file keeps its link, its mode and its line ends, and a broken one is left alone", async () => {
@@ -42,13 +42,13 @@ test("a linked file keeps its link, its mode and its line ends, and a broken one
 	writeFileSync(real, Buffer.from('\ufeff{\r\n  // é\r\n  "plan": "x"\r\n}\r\n', "utf16le"));
 	chmodSync(real, 0o644);
 	symlinkSync(real, link);
-	await Promise.all([changeOverrides(link, ["coder"], OFF), changeOverrides(link, ["plan"], MODEL)]);
+	await Promise.all([editOverridesFile(link, ["coder"], OFF), editOverridesFile(link, ["plan"], MODEL)]);
 	expect(readFileSync(real, "utf8")).toBe(
 		'{\r\n  "coder": { "disabled": true },\r\n  // é\r\n  "plan": "a/b"\r\n}\r\n',
 	);
 	expect([lstatSync(link).isSymbolicLink(), statSync(real).mode & 0o777]).toEqual([true, 0o644]);
 
 	writeFileSync(real, '{ "plan": ');
-	await expect(changeOverrides(link, ["coder"], OFF)).rejects.toThrow(/link.json was not changed: .*1:11/);
+	await expect(editOverridesFile(link, ["coder"], OFF)).rejects.toThrow(/link.json was not changed: .*1:11/);
 	expect(readFileSync(real, "utf8")).toBe('{ "plan": ');
 });

@@ -1,6 +1,6 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { decodeText } from "../../../src/agents/formats/decode.ts";
+import { decodeConfigFile } from "../../../src/agents/formats/decode.ts";
 import { markdown, read } from "../../support/agent-files.ts";
 
 const WESTERN = ["é", "café", "It’s", "—", "Größe", "€5", "“q”", "São João", "…", "ñ"];
@@ -20,7 +20,7 @@ test.each([
 	await fc.assert(
 		fc.property(words, body, (description, prompt) => {
 			const text = `---\ndescription: ${description.join(" ")}\n---\n${prompt}`;
-			expect(decodeText(encode(text))).toBe(text);
+			expect(decodeConfigFile(encode(text))).toBe(text);
 		}),
 		{ seed: 1, numRuns: 500 },
 	);

@@ -1,7 +1,7 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { count } from "../../../src/agents/fields/schemas.ts";
-import { parseMarkdown } from "../../../src/agents/formats/frontmatter.ts";
+import { positiveIntegerSchema } from "../../../src/agents/fields/schemas.ts";
+import { parseFrontmatterFile } from "../../../src/agents/formats/frontmatter.ts";
 import { agent, markdown, read } from "../../support/agent-files.ts";
 
 test.each([
@@ -79,8 +79,8 @@ test("a long run of blank lines, which would stall gray-matter for minutes, neve
 });
 
 test("an error keeps the library's as its cause", () => {
-	const { fields } = parseMarkdown(markdown("maxTurns: x\ntools: [a, {"));
+	const { fields } = parseFrontmatterFile(markdown("maxTurns: x\ntools: [a, {"));
 	const causedBy = (name) => expect.objectContaining({ cause: expect.objectContaining({ name }) });
-	expect(() => fields.read("maxTurns", count)).toThrow(causedBy("ZodError"));
+	expect(() => fields.read("maxTurns", positiveIntegerSchema)).toThrow(causedBy("ZodError"));
 	expect(() => fields.find("tools").value).toThrow(causedBy("YAMLException"));
 });

@@ -2,7 +2,7 @@
 import { symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test, vi } from "vitest";
-import { stillHold } from "../../../src/agents/sources/inputs.ts";
+import { areDiscoveryInputsUnchanged } from "../../../src/agents/sources/inputs.ts";
 import { judge } from "../../support/agent-files.ts";
 import { useDisk } from "../../support/disk.ts";
 
@@ -273,7 +273,7 @@ test.each([
 ])("the cached roster is out of date after %s", (_what, change) => {
 	disk.markdown("project/.github/agents/deep/a.md");
 	const { seen } = disk.catalog().listing.inputs;
-	expect(stillHold(seen, disk.project)).toBe(true);
+	expect(areDiscoveryInputsUnchanged(seen, disk.project)).toBe(true);
 	change();
-	expect(stillHold(seen, disk.project)).toBe(false);
+	expect(areDiscoveryInputsUnchanged(seen, disk.project)).toBe(false);
 });

@@ -1,13 +1,13 @@
 // Each row of each dialect's table does what it says, and `docs/fields.md` is those tables.
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { plainAgent } from "../../../src/agents/agent.ts";
-import { rowsFor, TABLES } from "../../../src/agents/dialects/dialects.ts";
-import { PI_SUBAGENTS, TINTINWEB } from "../../../src/agents/dialects/pi-extensions.ts";
-import { SKILL } from "../../../src/agents/dialects/skill.ts";
-import { Fields } from "../../../src/agents/fields/fields.ts";
-import { fieldKey } from "../../../src/agents/fields/spelling.ts";
-import { buildAgent, settingsIn, whyOff } from "../../../src/agents/reading/build.ts";
+import { agentWithDefaults } from "../../../src/agents/agent.ts";
+import { FIELD_TABLES_BY_DIALECT, fieldRowsOfDialect } from "../../../src/agents/dialects/dialects.ts";
+import { PI_SUBAGENTS_FIELD_TABLE, TINTINWEB_FIELD_TABLE } from "../../../src/agents/dialects/pi-extensions.ts";
+import { SKILL_FIELD_TABLE } from "../../../src/agents/dialects/skill.ts";
+import { FieldReader } from "../../../src/agents/fields/fields.ts";
+import { normalizeFieldKey } from "../../../src/agents/fields/spelling.ts";
+import { buildAgent, matchFieldsToRows, whyAgentIsDisabled } from "../../../src/agents/reading/build.ts";
 import { KNOWN } from "../../support/agent-files.ts";
 import { ROOT } from "../../support/sandbox.ts";
 
@@ -85,24 +85,30 @@ const EXAMPLES = {
 const READ_ELSEWHERE = /^(name|aliases|package|skill:(context|agent|model|arguments))$/;
 
 const ALL = [
-	["pi", TABLES.pi],
-	["claude", TABLES.claude],
-	["skill", SKILL],
-	...["opencode", "codex", "copilot", "gemini", "cursor"].map((dialect) => [dialect, TABLES[dialect]]),
-	["pi", PI_SUBAGENTS],
-	["pi", TINTINWEB],
+	["pi", FIELD_TABLES_BY_DIALECT.pi],
+	["claude", FIELD_TABLES_BY_DIALECT.claude],
+	["skill", SKILL_FIELD_TABLE],
+	...["opencode", "codex", "copilot", "gemini", "cursor"].map((dialect) => [dialect, FIELD_TABLES_BY_DIALECT[dialect]]),
+	["pi", PI_SUBAGENTS_FIELD_TABLE],
+	["pi", TINTINWEB_FIELD_TABLE],
 ];
 
 function build(dialect, values) {
 	const source = { path: "/agents/a.md", dialect: dialect === "skill" ? "claude" : dialect, scope: "user" };
-	const settings = settingsIn(Fields.of(values), dialect === "skill" ? SKILL.rows : rowsFor(dialect), source);
-	const { offIn, isPrimary } = whyOff(plainAgent("a", source), settings);
-	return offIn || isPrimary ? OFF : buildAgent(plainAgent("a", source), settings, KNOWN);
+	const settings = matchFieldsToRows(
+		FieldReader.of(values),
+		dialect === "skill" ? SKILL_FIELD_TABLE.rows : fieldRowsOfDialect(dialect),
+		source,
+	);
+	const { offIn, isPrimary } = whyAgentIsDisabled(agentWithDefaults("a", source), settings);
+	return offIn || isPrimary ? OFF : buildAgent(agentWithDefaults("a", source), settings, KNOWN);
 }
 
 function exampleOf(dialect, key) {
 	const find = (wanted) =>
-		Object.entries(EXAMPLES).find(([keys]) => keys.split(" ").map(fieldKey).includes(fieldKey(wanted)));
+		Object.entries(EXAMPLES).find(([keys]) =>
+			keys.split(" ").map(normalizeFieldKey).includes(normalizeFieldKey(wanted)),
+		);
 	return (find(`${dialect}:${key}`) ?? find(key.replace("disallowed-", "disallowed")))?.[1];
 }
 

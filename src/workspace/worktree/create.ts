@@ -1,21 +1,21 @@
 /** Creates a worktree on disk, with byte-for-byte copies of the files in the user's checkout. */
 import { chmodSync, mkdirSync } from "node:fs";
-import type { CopiedWorktree } from "../../domain/worktree.ts";
-import { attempt } from "../../util/debug.ts";
-import { someOf } from "../../util/text.ts";
-import { Archive } from "../archive/archive.ts";
+import type { ArchivedWorktree } from "../../domain/worktree.ts";
+import { tryOrLog } from "../../util/debug.ts";
+import { joinFirstItems } from "../../util/text.ts";
+import { ChangeArchive } from "../archive/archive.ts";
+import { lstatWithoutFollowing } from "../archive/archive-files.ts";
 import { PERMISSION_BITS } from "../archive/change.ts";
-import { lstatWithoutFollowing } from "../archive/read.ts";
 import { Git } from "../git/git.ts";
 import { absolutePathBytes, isAtOrUnderAnyPath, type RawPath, rawToText } from "../git/raw-paths.ts";
-import type { TrackerState } from "../tracker/memory.ts";
+import type { TrackerState } from "../tracker/state.ts";
 import { type DirectorySnapshot, DirectoryTracker } from "../tracker/tracker.ts";
 import { initWorktreeBranch } from "./branch.ts";
 import { copyIgnoredPaths, isNodeModulesSymlink } from "./ignored.ts";
-import { chooseBranchName, registerWorktree } from "./worktree.ts";
+import { chooseBranchName, registerWorktree } from "./registration.ts";
 
 /** Where a run's worktree is created, and which checkout it copies. */
-export interface WorktreeSite {
+export interface WorktreeLocation {
 	/** The top level of the checkout to copy. For a nested run, this may be the parent run's worktree. */
 	root: string;
 	/** The top level of the user's own checkout, whose archive stores the worktree's files. */
@@ -25,11 +25,11 @@ export interface WorktreeSite {
 }
 
 /** Stores all of a checkout's current files in the archive as a git tree, except git-ignored and unreadable files. */
-export function snapshotOf(
-	{ root, home }: Omit<WorktreeSite, "path">,
+export function snapshotCheckout(
+	{ root, home }: Omit<WorktreeLocation, "path">,
 	signal?: AbortSignal,
 ): Promise<DirectorySnapshot> {
-	const archive = Archive.of(home, signal);
+	const archive = ChangeArchive.forCheckout(home, signal);
 	return archive.withLock(async () => {
 		const isAlsoIgnored = (path: RawPath): boolean => isNodeModulesSymlink(root, path);
 		const snapshot = await new DirectoryTracker(archive, root, "source").snapshot({ rules: "strict", isAlsoIgnored });
@@ -45,10 +45,10 @@ export function snapshotOf(
  * the branch.
  */
 export async function planWorktree(
-	{ root, home, path }: WorktreeSite,
+	{ root, home, path }: WorktreeLocation,
 	{ tree }: DirectorySnapshot,
 	{ handle, sessionId }: { handle: string; sessionId: string },
-): Promise<CopiedWorktree> {
+): Promise<ArchivedWorktree> {
 	const git = new Git(root);
 	const start = (await git.resolve("HEAD")) ?? (await git.commit(await git.text(["mktree"]), [], "No commit yet"));
 	const branch = await chooseBranchName(git, handle, sessionId);
@@ -61,16 +61,16 @@ export async function planWorktree(
  * Creates the worktree's folder and branch. The folder gets the files of the tree `copy.tip`, plus what a git tree
  * cannot hold, taken from `source`: empty folders, permissions and selected git-ignored files.
  */
-export async function checkOut(
-	planned: CopiedWorktree,
+export async function createWorktree(
+	planned: ArchivedWorktree,
 	source: TrackerState,
 	isNew: boolean,
 	signal: AbortSignal,
 	copiesIgnored = true,
-): Promise<{ worktree: CopiedWorktree; problems: string[] }> {
+): Promise<{ worktree: ArchivedWorktree; problems: string[] }> {
 	const { path, copy } = planned;
 	await registerWorktree(planned, signal);
-	await new DirectoryTracker(Archive.of(copy.home, signal), path, "work").populate(copy.tip);
+	await new DirectoryTracker(ChangeArchive.forCheckout(copy.home, signal), path, "work").populate(copy.tip);
 	if (isNew) copyFoldersAndModes(source, path);
 	const tip = await initWorktreeBranch(planned, isNew, signal);
 	const { problems, ...ignored } = await copyIgnoredPaths(planned, copiesIgnored ? source.ignored : [], signal);
@@ -84,7 +84,9 @@ export async function checkOut(
 		},
 		problems: [
 			...problems,
-			...(unreadable.length > 0 ? [`Its worktree lacks what could not be read: ${someOf(unreadable, 10)}`] : []),
+			...(unreadable.length > 0
+				? [`Its worktree lacks what could not be read: ${joinFirstItems(unreadable, 10)}`]
+				: []),
 		],
 	};
 }
@@ -97,7 +99,7 @@ function copyFoldersAndModes({ folders, modes, ignored }: TrackerState, worktree
 	const hidden = new Set(ignored);
 	for (const [folder] of folders) {
 		if (!isAtOrUnderAnyPath(folder, hidden))
-			attempt("making a folder", () => mkdirSync(absolutePathBytes(worktree, folder), { recursive: true }));
+			tryOrLog("making a folder", () => mkdirSync(absolutePathBytes(worktree, folder), { recursive: true }));
 	}
 	for (const [file, mode] of modes) {
 		if (lstatWithoutFollowing(worktree, file)?.isFile())

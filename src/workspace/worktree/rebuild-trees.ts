@@ -1,14 +1,14 @@
 /** Rebuilds a worktree's trees in the archive from its git commits, for when the archive does not have the files. */
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { type CopiedWorktree, TREES, type Worktree } from "../../domain/worktree.ts";
-import { realPath, repositoryAbove } from "../../util/paths.ts";
-import { Archive, diffGitTrees } from "../archive/archive.ts";
+import { ARCHIVED_TREE_KEYS, type ArchivedWorktree, type Worktree } from "../../domain/worktree.ts";
+import { findGitRoot, realPath } from "../../util/paths.ts";
+import { ChangeArchive, diffGitTrees } from "../archive/archive.ts";
+import { archiveFiles } from "../archive/archive-files.ts";
 import type { TreeEntry } from "../archive/change.ts";
-import { archiveFiles } from "../archive/read.ts";
 import { Git } from "../git/git.ts";
 import type { RawPath } from "../git/raw-paths.ts";
-import { isLinkedWorktree } from "./worktree.ts";
+import { isLinkedWorktree } from "./registration.ts";
 
 const SUBMODULE = 0o160000;
 /**
@@ -24,7 +24,7 @@ const TIMEOUT_MS = 5 * 60_000;
  */
 export async function archiveFilesChangedBetween(
 	git: Git,
-	archive: Archive,
+	archive: ChangeArchive,
 	from: string,
 	to: string,
 ): Promise<Map<RawPath, TreeEntry | undefined>> {
@@ -49,13 +49,13 @@ export async function archiveFilesChangedBetween(
  *
  * @param projectCwd Used to find the user's checkout if the worktree's `root` was another worktree that is gone.
  */
-export async function withCopy(worktree: Worktree, projectCwd: string): Promise<CopiedWorktree> {
+export async function ensureArchivedTrees(worktree: Worktree, projectCwd: string): Promise<ArchivedWorktree> {
 	const { copy: old, root, path } = worktree;
-	const home = old?.home ?? (existsSync(root) ? root : realPath(repositoryAbove(projectCwd) ?? root));
+	const home = old?.home ?? (existsSync(root) ? root : realPath(findGitRoot(projectCwd) ?? root));
 	if (!existsSync(home)) throw new Error(`Its checkout, ${home}, is gone. Its files are untouched in ${path}.`);
-	const archive = Archive.of(home);
+	const archive = ChangeArchive.forCheckout(home);
 	await archive.withLock(() => {});
-	if (old && (await archive.hasObjects(TREES.map((name) => old[name])))) return { ...worktree, copy: old };
+	if (old && (await archive.hasObjects(ARCHIVED_TREE_KEYS.map((name) => old[name])))) return { ...worktree, copy: old };
 
 	const git = new Git(home, AbortSignal.timeout(TIMEOUT_MS));
 	const start = await archive.writeTree(
@@ -76,7 +76,7 @@ export async function withCopy(worktree: Worktree, projectCwd: string): Promise<
  * For a worktree without archived trees, finds out whether its folder is complete and which ignored files were copied
  * in.
  */
-async function inspectFolder(worktree: CopiedWorktree): Promise<{ readyAt?: number; carried: RawPath[] }> {
+async function inspectFolder(worktree: ArchivedWorktree): Promise<{ readyAt?: number; carried: RawPath[] }> {
 	if (!existsSync(worktree.path)) return { carried: [] };
 	// The worktree's creation time is unknown, so only changes to copied ignored files from now on count as the agent's.
 	const readyAt = Date.now();

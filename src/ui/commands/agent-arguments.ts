@@ -1,6 +1,6 @@
 /** Parses the arguments of `/agent` and the value of `--subagent` into a name, options and a task. */
-import { nearest } from "../../agents/fields/nearest.ts";
-import type { Call } from "../../plan/caller.ts";
+import { findClosestSpelling } from "../../agents/fields/nearest.ts";
+import type { SubagentCall } from "../../plan/caller.ts";
 import { oneLine } from "../../util/text.ts";
 
 /** The options of `/agent` and `--subagent`. An option that takes a value has a placeholder for it in `value`. */
@@ -17,7 +17,7 @@ type OptionName = keyof typeof AGENT_COMMAND_OPTIONS;
 export interface ParsedAgentCommand {
 	/** The command's target: an agent's name, a run's handle or a session ID. */
 	name?: string;
-	options: Pick<Call, "worktree" | "fork" | "model" | "cwd" | "check">;
+	options: Pick<SubagentCall, "worktree" | "fork" | "model" | "cwd" | "check">;
 	isJson: boolean;
 	task: string;
 }
@@ -42,7 +42,7 @@ const VALUE_PATTERN = /^(?:"((?:\\"|[^"])*)"|'([^']*)'|“([^”]*)”|([^\s"'�
  * @param isName Whether a word is an agent's name. The name is optional after `--fork`, so the next word could be
  * either the name or the start of the task.
  */
-export function parseRequest(text: string, isName: (word: string) => boolean): ParsedAgentCommand {
+export function parseAgentCommand(text: string, isName: (word: string) => boolean): ParsedAgentCommand {
 	const given: Partial<Record<OptionName, string | true>> = {};
 	let name: string | undefined;
 	let rest = text.trimStart();
@@ -71,7 +71,7 @@ function takeOption(text: string, given: Partial<Record<OptionName, string | tru
 	const [whole = "", long, short, separator] = OPTION_PATTERN.exec(text) ?? [];
 	const name = (long ?? short ?? "").toLowerCase();
 	if (!isOption(name)) {
-		const meant = nearest(name, Object.keys(AGENT_COMMAND_OPTIONS), 2);
+		const meant = findClosestSpelling(name, Object.keys(AGENT_COMMAND_OPTIONS), 2);
 		const known = Object.keys(AGENT_COMMAND_OPTIONS).map((option) => `--${option}`);
 		const hint = meant ? `Did you mean --${meant}?` : `The options are ${known.join(", ")}.`;
 		throw new Error(`There is no option --${oneLine(name, 40)}. ${hint} If the task starts with it, put -- before it.`);

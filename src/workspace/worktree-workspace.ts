@@ -1,25 +1,31 @@
 /** The workspace of a run that works in its session's own git worktree, apart from the user's checkout. */
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
-import { noteOf } from "../domain/note.ts";
-import { type Briefing, type CopiedWorktree, type Shipment, type Worktree, whereToWork } from "../domain/worktree.ts";
+import { resultNoteOf } from "../domain/note.ts";
+import {
+	type ArchivedWorktree,
+	type TreeForRemote,
+	type WorkspaceBriefing,
+	type Worktree,
+	worktreePromptOf,
+} from "../domain/worktree.ts";
 import { once } from "../util/lazy.ts";
-import { someOf } from "../util/text.ts";
-import { Archive } from "./archive/archive.ts";
+import { joinFirstItems } from "../util/text.ts";
+import { ChangeArchive } from "./archive/archive.ts";
 import { OURS_MERGE_LABEL, THEIRS_MERGE_LABEL } from "./archive/merge.ts";
 import { rawToText, textToRaw } from "./git/raw-paths.ts";
 import { ChangeRecorder } from "./recording/recorder.ts";
-import type { Visit } from "./shared.ts";
-import type { Outcome, RunLink, RunRef, Workspace } from "./workspace.ts";
+import type { WorkspaceRequest } from "./shared-checkout.ts";
+import type { LiveRunRef, RunRef, Workspace, WorkspaceOutcome } from "./workspace.ts";
 import { listConflictedFiles } from "./worktree/apply.ts";
-import { checkOut, planWorktree, snapshotOf, type WorktreeSite } from "./worktree/check-out.ts";
 import { hasChangesOrCommits, removeWorktreeAndTracker, saveAndSummarizeWorktree } from "./worktree/conclude.ts";
-import { mergeCheckoutFiles } from "./worktree/merge-back.ts";
-import { withCopy } from "./worktree/upgrade.ts";
-import { isWorktreeReady, pinWorktreeTrees, readWork, saveWorktreeWork } from "./worktree/work.ts";
+import { createWorktree, planWorktree, snapshotCheckout, type WorktreeLocation } from "./worktree/create.ts";
+import { mergeCheckoutFiles } from "./worktree/merge-checkout.ts";
+import { ensureArchivedTrees } from "./worktree/rebuild-trees.ts";
+import { isWorktreeReady, pinWorktreeTrees, readWorktreeWork, saveWorktreeWork } from "./worktree/work.ts";
 
-export function isolatedWorkspace(request: Visit, location: WorktreeSite): Workspace {
-	const { link: run, claimant, job, cwd } = request;
+export function createWorktreeWorkspace(request: WorkspaceRequest, location: WorktreeLocation): Workspace {
+	const { run, claimant, job, cwd } = request;
 	const directory = { root: location.root, home: location.home };
 	const recorder = once(() => new ChangeRecorder({ place: directory, claimant, watches: true, run }));
 	return {
@@ -38,7 +44,7 @@ export function isolatedWorkspace(request: Visit, location: WorktreeSite): Works
 			if (job.runOn) return { news, needsSetup: true, shipment: await remoteFilesOf(run) };
 			return {
 				surroundings:
-					`${whereToWork({ path: location.path, originals: [location.root] })}\n${describeAbsentPaths(worktree)}`.trim(),
+					`${worktreePromptOf({ path: location.path, originals: [location.root] })}\n${describeAbsentPaths(worktree)}`.trim(),
 				news,
 				needsSetup: !worktree.copy.isSetUp,
 			};
@@ -48,7 +54,7 @@ export function isolatedWorkspace(request: Visit, location: WorktreeSite): Works
 		async noteSetup() {
 			const { worktree, work } = run.facts;
 			if (!worktree?.copy) return;
-			const { ignored = [] } = (await readWork({ ...worktree, copy: worktree.copy })).worktree;
+			const { ignored = [] } = (await readWorktreeWork({ ...worktree, copy: worktree.copy })).worktree;
 			// Ignored files that existed before this `setup` command are the agent's work, unless nothing but a failed
 			// `setup` has run in this worktree.
 			const madeByAgent = worktree.copy.isSetUp === false ? [] : (worktree.ignored ?? []);
@@ -59,7 +65,7 @@ export function isolatedWorkspace(request: Visit, location: WorktreeSite): Works
 		},
 		async conclude() {
 			await recorder().close();
-			return concludeIsolated(run, Date.now());
+			return concludeWorktreeRun(run, Date.now());
 		},
 	};
 }
@@ -69,26 +75,28 @@ export function isolatedWorkspace(request: Visit, location: WorktreeSite): Works
  *
  * @param endedAt When the call's last process exited, if this pi process observed that.
  */
-export async function concludeIsolated(run: RunRef, endedAt?: number): Promise<Outcome> {
+export async function concludeWorktreeRun(run: RunRef, endedAt?: number): Promise<WorkspaceOutcome> {
 	const { worktree, session, work } = run.facts;
 	if (!worktree) return { files: [], notes: [], changes: { files: [] }, work };
-	return saveAndSummarizeWorktree(run, await withCopy(worktree, session.project.cwd), endedAt);
+	return saveAndSummarizeWorktree(run, await ensureArchivedTrees(worktree, session.project.cwd), endedAt);
 }
 
 /** The git tree of the worktree's files and the folder that holds its objects, for sending to a remote machine. */
-async function remoteFilesOf({ facts: { worktree, session } }: RunLink): Promise<Shipment | undefined> {
+async function remoteFilesOf({ facts: { worktree, session } }: LiveRunRef): Promise<TreeForRemote | undefined> {
 	if (!worktree) return undefined;
-	const { worktree: now, treeOnDisk = now.copy.tip } = await readWork(await withCopy(worktree, session.project.cwd));
-	return { tree: treeOnDisk, objects: join(Archive.of(now.copy.home).directory, "objects") };
+	const { worktree: now, treeOnDisk = now.copy.tip } = await readWorktreeWork(
+		await ensureArchivedTrees(worktree, session.project.cwd),
+	);
+	return { tree: treeOnDisk, objects: join(ChangeArchive.forCheckout(now.copy.home).directory, "objects") };
 }
 
 /**
  * Reopens the worktree of a resumed session. If most of its files were deleted since the last call, the worktree is
  * returned as not ready, so that the caller creates it again.
  */
-async function reopenWorktree(stored: Worktree, projectCwd: string): Promise<CopiedWorktree> {
-	const worktree = await withCopy(stored, projectCwd);
-	const now = (await readWork(worktree, { isIdle: true })).worktree;
+async function reopenWorktree(stored: Worktree, projectCwd: string): Promise<ArchivedWorktree> {
+	const worktree = await ensureArchivedTrees(stored, projectCwd);
+	const now = (await readWorktreeWork(worktree, { isIdle: true })).worktree;
 	return isWorktreeReady(now) ? worktree : now;
 }
 
@@ -97,21 +105,22 @@ async function reopenWorktree(stored: Worktree, projectCwd: string): Promise<Cop
  * that worktree held any work, it is rebuilt with the work.
  */
 async function createOrRebuildWorktree(
-	{ link: run, handle, job }: Visit,
-	location: WorktreeSite,
-	lost?: CopiedWorktree,
-): Promise<CopiedWorktree> {
+	{ run, handle, job }: WorkspaceRequest,
+	location: WorktreeLocation,
+	lost?: ArchivedWorktree,
+): Promise<ArchivedWorktree> {
 	const { sessionId, signal } = run;
 	const kept = lost && hasChangesOrCommits(lost) ? lost : undefined;
 	if (lost && !kept) await removeWorktreeAndTracker(lost);
-	const source = await snapshotOf(location, signal);
+	const source = await snapshotCheckout(location, signal);
 	const planned = kept
 		? { ...kept, copy: { ...kept.copy, readyAt: undefined } }
 		: await planWorktree(location, source, { handle, sessionId });
 	await pinWorktreeTrees(planned, sessionId);
 	run.report({ type: "work_changed", work: kept && run.facts.work, worktree: planned });
-	const { worktree, problems } = await checkOut(planned, source, !kept, signal, !job.runOn);
-	for (const text of [...problems, describeAbsentPaths(worktree)]) run.report({ type: "note", note: noteOf(text) });
+	const { worktree, problems } = await createWorktree(planned, source, !kept, signal, !job.runOn);
+	for (const text of [...problems, describeAbsentPaths(worktree)])
+		run.report({ type: "note", note: resultNoteOf(text) });
 	return { ...worktree, copy: { ...worktree.copy, isSetUp: job.setup && !job.runOn ? false : undefined } };
 }
 
@@ -119,7 +128,10 @@ async function createOrRebuildWorktree(
  * For a session that is resumed after `apply` hit a conflict: merges the user's current files into the worktree, and
  * resolves with the message that tells the agent which conflicts to resolve.
  */
-async function mergeCheckoutIntoWorktree(run: RunLink, before: CopiedWorktree): Promise<Briefing["news"]> {
+async function mergeCheckoutIntoWorktree(
+	run: LiveRunRef,
+	before: ArchivedWorktree,
+): Promise<WorkspaceBriefing["news"]> {
 	const { sessionId, signal } = run;
 	const saved = await saveWorktreeWork(before, { sessionId, message: "Work before the merge" });
 	// Save `hadMarkers` before merging. Otherwise a host killed during the merge would leave conflict markers in the
@@ -135,9 +147,9 @@ async function mergeCheckoutIntoWorktree(run: RunLink, before: CopiedWorktree): 
 /**
  * The message that names the checkout's git-ignored paths that the worktree lacks. Empty if the worktree lacks none.
  */
-function describeAbsentPaths({ copy }: CopiedWorktree): string {
+function describeAbsentPaths({ copy }: ArchivedWorktree): string {
 	if (copy.absent.length === 0) return "";
-	const names = someOf(copy.absent.map(rawToText), 10);
+	const names = joinFirstItems(copy.absent.map(rawToText), 10);
 	return `The worktree lacks these ignored paths: ${names}. Those that a .worktreeinclude file in the checkout lists are copied.`;
 }
 
@@ -147,7 +159,7 @@ function describeMerge(conflicts: string[], unresolved: string[]): string {
 	const merged = "Your changes could not be applied, so the user's present files have been merged into your worktree.";
 	if (files.length === 0) return `${merged} No conflict is left.`;
 	return (
-		`${merged} These conflict: ${someOf(files, 50)}. The user's lines follow "<<<<<<< ${OURS_MERGE_LABEL}", and yours end at ` +
+		`${merged} These conflict: ${joinFirstItems(files, 50)}. The user's lines follow "<<<<<<< ${OURS_MERGE_LABEL}", and yours end at ` +
 		`">>>>>>> ${THEIRS_MERGE_LABEL}". Where one side deleted a file, the other's is there. A version that could not be merged is ` +
 		`beside its file, named with ~${THEIRS_MERGE_LABEL} or ~${OURS_MERGE_LABEL}. Where the user has an ignored file of the same name, yours needs another. Resolve each, keeping what both sides meant, and remove the ` +
 		"markers and those extra files."

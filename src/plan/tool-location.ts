@@ -6,21 +6,21 @@ import { homedir } from "node:os";
 import { dirname, join, relative, sep } from "node:path";
 import type { Agent } from "../agents/agent.ts";
 import type { Grant } from "../domain/grant.ts";
-import { PROTECTED_NAMES, secretPaths } from "../domain/protected-paths.ts";
-import { confinementOf, stricterSandbox } from "../domain/sandbox.ts";
-import type { Settings } from "../settings.ts";
+import { credentialPaths, WRITE_PROTECTED_NAMES } from "../domain/protected-paths.ts";
+import { effectiveSandboxOf, stricterSandboxMode } from "../domain/sandbox.ts";
+import type { EnvSettings } from "../settings.ts";
 import { worktreesDirectory } from "../store/locations.ts";
-import { load } from "../util/lazy.ts";
+import { importSerially } from "../util/lazy.ts";
 import { isInside, PACKAGE_ROOT, realPath } from "../util/paths.ts";
 
 const whyNoSandbox = async (): Promise<string | undefined> =>
-	(await load(() => import("../launch/sandbox.ts"))).whyNoSandbox();
+	(await importSerially(() => import("../launch/sandbox.ts"))).whyNoSandbox();
 
 /**
  * Returns the agent with the sandbox that it will really have. The sandbox is raised to the minimum mode that
  * `PI_SUBAGENT_SANDBOX` sets or, with no minimum, dropped if it is optional and cannot be started.
  */
-export async function settlePlace(agent: Agent, { sandbox: minimumMode }: Settings): Promise<Agent> {
+export async function resolveToolLocation(agent: Agent, { sandbox: minimumMode }: EnvSettings): Promise<Agent> {
 	const settled = { ...agent, canDelegate: agent.canDelegate && !agent.runOn };
 	if (minimumMode) {
 		// A project's file that opens the network needs approval only when it loosens the user's minimum sandbox. With no
@@ -29,7 +29,7 @@ export async function settlePlace(agent: Agent, { sandbox: minimumMode }: Settin
 		const consent = path ? [{ agent: agent.name, path, commands: [`network: ${agent.network}`] }] : [];
 		return {
 			...settled,
-			sandbox: stricterSandbox(agent.sandbox, minimumMode),
+			sandbox: stricterSandboxMode(agent.sandbox, minimumMode),
 			consents: [...agent.consents, ...consent],
 		};
 	}
@@ -41,13 +41,13 @@ export async function settlePlace(agent: Agent, { sandbox: minimumMode }: Settin
 }
 
 /** Throws unless every sandbox in the run's grant can be enforced at the run's tool location. */
-export async function requirePlace(
+export async function requireToolLocation(
 	agent: Agent,
 	grant: Grant,
 	projectCwd: string,
 	isInSandbox: boolean,
 ): Promise<void> {
-	const confinement = confinementOf(grant.limits);
+	const confinement = effectiveSandboxOf(grant.limits);
 	const cause =
 		whyNotRemote(agent, confinement !== undefined) ??
 		(confinement?.writable && whyNotWritable(confinement.writable, realPath(projectCwd))) ??
@@ -58,7 +58,7 @@ export async function requirePlace(
 /**
  * The reason why no call of an agent can run at its tool location, if any. Pass an agent from `resolveToolLocation`.
  */
-export async function whyNoPlace(agent: Agent): Promise<string | undefined> {
+export async function whyToolLocationFails(agent: Agent): Promise<string | undefined> {
 	return whyNotRemote(agent, agent.sandbox !== undefined) ?? (agent.sandbox && whyNotConfined());
 }
 
@@ -86,14 +86,14 @@ function whyNotWritable(writable: string, project: string): string | undefined {
 	const base = isInWorktree ? worktrees : isInside(writable, project) ? project : sep;
 	const below = `/${relative(base, writable)}/`;
 	const protectedPaths = [
-		...(isInWorktree ? [] : secretPaths()),
-		...[...PROTECTED_NAMES.map((name) => join(project, name)), PACKAGE_ROOT]
+		...(isInWorktree ? [] : credentialPaths()),
+		...[...WRITE_PROTECTED_NAMES.map((name) => join(project, name)), PACKAGE_ROOT]
 			.map((path) => realPath(path))
 			.filter((path) => !isInside(project, path) && !isInWorktree),
 	];
 	const isForbidden =
 		isInside(realPath(homedir()), writable) ||
-		PROTECTED_NAMES.some((name) => below.includes(`/${name}/`)) ||
+		WRITE_PROTECTED_NAMES.some((name) => below.includes(`/${name}/`)) ||
 		protectedPaths.some((path) => isInside(writable, path));
 	return isForbidden
 		? `its sandbox would let it write in ${writable}, where your settings or keys are. Run it in a project.`

@@ -1,6 +1,6 @@
 /** Runs an agent's check and setup commands in its tool location. These are not tool calls of the model. */
 import { errorMessage } from "../../util/text.ts";
-import type { BridgeContext } from "../scope.ts";
+import type { BridgeContext } from "../bridge-context.ts";
 
 /**
  * The default timeout of a check or setup command. The host's inactivity timeout is suspended while such a command

@@ -2,7 +2,7 @@
 import type { Agent } from "../agents/agent.ts";
 
 /** Replaces an agent's `bash` tool with `powershell`, and extends its bash rules and hooks to cover PowerShell. */
-export function withPowerShell(agent: Agent): Agent {
+export function replaceBashWithPowerShell(agent: Agent): Agent {
 	if (!agent.tools?.includes("bash") || agent.tools.includes("powershell")) return agent;
 	return {
 		...agent,

@@ -1,29 +1,29 @@
 /** Decides whether a run gets a git worktree, and where that worktree is. */
 
 import { join, relative } from "node:path";
-import { AdvisedError } from "../domain/advice.ts";
-import type { Isolation } from "../domain/worktree.ts";
+import { ErrorWithAdvice } from "../domain/advice.ts";
+import type { EnclosingWorktree } from "../domain/worktree.ts";
 import { worktreePath } from "../store/locations.ts";
-import { load } from "../util/lazy.ts";
+import { importSerially } from "../util/lazy.ts";
 import { isInside, realPath } from "../util/paths.ts";
-import type { WorktreeSite } from "../workspace/worktree/check-out.ts";
-import type { Call } from "./caller.ts";
-import type { Target } from "./target.ts";
+import type { WorktreeLocation } from "../workspace/worktree/create.ts";
+import type { SubagentCall } from "./caller.ts";
+import type { CallTarget } from "./target.ts";
 
 /**
  * The location of a run's own worktree, or undefined if the run gets none. A resumed session cannot gain a worktree.
  *
  * @param callerWorktree The worktree that the caller works in, if any.
  */
-export async function planWorktreeSite(
-	target: Target,
-	call: Call,
-	callerWorktree?: Isolation,
-): Promise<WorktreeSite | undefined> {
-	const { sessionId, stored, recovered, agent, cwd } = target;
+export async function planWorktreeLocation(
+	target: CallTarget,
+	call: SubagentCall,
+	callerWorktree?: EnclosingWorktree,
+): Promise<WorktreeLocation | undefined> {
+	const { sessionId, stored, recoveredWorktree: recovered, agent, cwd } = target;
 	const wasIsolated = stored?.record?.isolated ?? recovered !== undefined;
 	if (stored && call.worktree && !wasIsolated) {
-		throw new AdvisedError(
+		throw new ErrorWithAdvice(
 			({ argument }) =>
 				`The session ${sessionId} ran without a worktree, and resumes where it ran. Leave out ${argument("worktree")}, or start a new session.`,
 		);
@@ -33,9 +33,9 @@ export async function planWorktreeSite(
 			`The session ${sessionId} ran without a worktree, and its agent now has runOn. Start a new session.`,
 		);
 	if (!(stored ? wasIsolated : call.worktree || agent.worktree || agent.runOn)) return undefined;
-	const { findRepository } = await load(() => import("../workspace/worktree/worktree.ts"));
+	const { requireRepositoryRoot } = await importSerially(() => import("../workspace/worktree/registration.ts"));
 	const earlier = stored?.record?.worktree;
-	const root = realPath(await findRepository(cwd));
+	const root = realPath(await requireRepositoryRoot(cwd));
 	const home = earlier?.copy?.home ?? (root === callerWorktree?.path ? callerWorktree.originals[0] : undefined) ?? root;
 	return { root, home, path: earlier?.path ?? worktreePath(sessionId) };
 }
@@ -45,17 +45,17 @@ export async function planWorktreeSite(
  *
  * @param callerWorktree The worktree that the caller works in, if any.
  */
-export function isolationOf(
-	site: WorktreeSite | undefined,
-	callerWorktree: Isolation | undefined,
+export function enclosingWorktreeOf(
+	site: WorktreeLocation | undefined,
+	callerWorktree: EnclosingWorktree | undefined,
 	cwd: string,
-): Isolation | undefined {
+): EnclosingWorktree | undefined {
 	if (site) return { path: site.path, originals: [...new Set([site.home, site.root])] };
 	return callerWorktree && isInside(realPath(cwd), callerWorktree.path) ? callerWorktree : undefined;
 }
 
 /** Maps a directory in the original checkout to the corresponding directory in the worktree. Others are unchanged. */
-export function placeIn(site: WorktreeSite | undefined, directory: string): string {
+export function mapIntoWorktree(site: WorktreeLocation | undefined, directory: string): string {
 	const real = realPath(directory);
 	return site && isInside(real, site.root) ? join(site.path, relative(site.root, real)) : directory;
 }

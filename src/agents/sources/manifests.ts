@@ -5,7 +5,7 @@ import { isInside } from "../../util/paths.ts";
 import { matchesWildcard } from "../../util/text.ts";
 import type { AgentFile, AgentSource } from "../agent.ts";
 import { addAgentsInFolder, agentFileAtPath, type DiscoveredAgentFiles } from "./folder.ts";
-import { stat } from "./inputs.ts";
+import { tryStat } from "./inputs.ts";
 
 const paths = z.union([z.string().transform((path) => [path]), z.array(z.string())], "a list of paths").optional();
 
@@ -32,7 +32,7 @@ export function addManifestAgents(
 		if (!isInside(path, root)) found.problems.push(`${root} lists agents outside itself, in ${path}`);
 		else if (declared && !found.inputs.mayExist(path))
 			found.problems.push(`${root} lists agents in ${path}, which is missing`);
-		else if (stat(path)?.isFile())
+		else if (tryStat(path)?.isFile())
 			found.files.push(agentFileAtPath(found, { ...origin, path }, basename(path).replace(/\.\w+$/, "")));
 		else addAgentsInFolder(found, { ...origin, path }, true);
 	}

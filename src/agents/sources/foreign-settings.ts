@@ -1,6 +1,6 @@
 /** Shared code for agents that are declared in another tool's settings, such as `opencode.json` or `config.toml`. */
 import { join } from "node:path";
-import type { Dialect } from "../../domain/environment.ts";
+import type { AgentDialect } from "../../domain/environment.ts";
 import { realPath } from "../../util/paths.ts";
 import type { AgentFile, AgentSource, SettingsLayer } from "../agent.ts";
 import type { DiscoveredAgentFiles } from "./folder.ts";
@@ -35,7 +35,7 @@ export function findForeignSettingsFiles(
 }
 
 /** Creates the `AgentFile` for an agent that is defined only inside settings files and has no file of its own. */
-export function createInlineAgentFile(dialect: Dialect, name: string, [first]: SettingsLayer[]): AgentFile {
+export function createInlineAgentFile(dialect: AgentDialect, name: string, [first]: SettingsLayer[]): AgentFile {
 	const source: AgentSource = { path: first?.path ?? "", dialect, scope: first?.scope ?? "user" };
 	return { source, stem: name, size: 0, version: "", ranksBelowBundled: true, isInline: true };
 }

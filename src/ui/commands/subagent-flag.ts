@@ -1,7 +1,7 @@
 /** Handles `pi --subagent "<name|ID> [options]" <task>`, which runs a subagent from the command line. */
 import type { Host } from "../../host/host.ts";
 import { openRunViewer } from "../live-view/viewer.ts";
-import { reportRefusalToScript, runCallInScriptMode } from "../script.ts";
+import { reportRefusalToScript, runCallInScriptMode } from "../script-mode.ts";
 import {
 	isSessionReference,
 	parseAgentCommandForHost,
@@ -9,7 +9,7 @@ import {
 	startResumeOrSteerRun,
 	toSubagentCall,
 } from "./agent.ts";
-import { formatCommandOptions } from "./request.ts";
+import { formatCommandOptions } from "./agent-arguments.ts";
 
 /**
  * Runs the subagent that `--subagent` names: in script mode if pi has no UI, and otherwise in the background.

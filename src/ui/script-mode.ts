@@ -3,20 +3,20 @@
  * everything else goes to stderr, and the exit code gives the outcome.
  */
 import { existsSync, readFileSync } from "node:fs";
-import { SCRIPT_ADVICE } from "../domain/advice.ts";
-import { isActive } from "../domain/status.ts";
+import { ADVICE_FOR_SCRIPT_USER } from "../domain/advice.ts";
+import { isRunActive } from "../domain/status.ts";
 import type { RunView } from "../domain/view.ts";
 import type { Host } from "../host/host.ts";
-import { footer, remarksOf, structuredContent } from "../host/result-text.ts";
-import type { Call } from "../plan/caller.ts";
-import { stoppedBy } from "../runs/endings.ts";
+import { formatResultWithoutAnswer, formatSessionIdFooter, structuredResultOf } from "../host/result-text.ts";
+import type { SubagentCall } from "../plan/caller.ts";
+import { endingForHostSignal } from "../runs/endings.ts";
 import type { RunResult } from "../runs/result.ts";
-import { answerPath } from "../store/locations.ts";
-import { attempt } from "../util/debug.ts";
-import { errorMessage, inert, jsonLine } from "../util/text.ts";
+import { longAnswerPath } from "../store/locations.ts";
+import { tryOrLog } from "../util/debug.ts";
+import { errorMessage, jsonLine, sanitizeForTerminal } from "../util/text.ts";
 import { onAbort } from "../util/waiting.ts";
 import { addNoteForHostModel, notifyUser, notifyUserOfError } from "./notify.ts";
-import { printToStderr, printToStdout, SCRIPT_EXIT_CODES, setExitCode } from "./shell.ts";
+import { printToStderr, printToStdout, SCRIPT_EXIT_CODES, setExitCode } from "./stdio.ts";
 
 const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 /** Run activities that are too routine to print in the progress log on stderr. */
@@ -26,7 +26,7 @@ const ROUTINE_ACTIVITY = /^(starting|thinking|writing)$/;
  * Runs a subagent call to its end, printing progress and the result, and stops the run on SIGINT, SIGTERM or SIGHUP.
  * Throws if the call is refused before a run starts.
  */
-export async function runCallInScriptMode(host: Host, call: Call, isJson: boolean): Promise<void> {
+export async function runCallInScriptMode(host: Host, call: SubagentCall, isJson: boolean): Promise<void> {
 	const signalled = new AbortController();
 	const onSignal = (signal: string): void => {
 		// On a second signal, exit at once. Each child ends its own subprocesses when it sees that its host is gone.
@@ -43,10 +43,10 @@ export async function runCallInScriptMode(host: Host, call: Call, isJson: boolea
 			{ ...call, background: false, isByPerson: true },
 			{ signal: signalled.signal },
 		);
-		onAbort(signalled.signal, () => run.stop(stoppedBy(signalled.signal.reason)));
+		onAbort(signalled.signal, () => run.stop(endingForHostSignal(signalled.signal.reason)));
 		const result = await run.ended;
 		printResult(host, result, isJson);
-		host.delivery.sendQuietly(result);
+		host.delivery.sendWithoutNewTurn(result);
 	} finally {
 		host.runs.off("change", showProgress);
 		for (const signal of SIGNALS) process.off(signal, onSignal);
@@ -59,7 +59,7 @@ export function reportRefusalToScript(host: Host, error: unknown): void {
 	setExitCode(SCRIPT_EXIT_CODES.refused);
 	// In a continued session, print mode would output the model's last reply as if it were the subagent's answer. Adding
 	// a note prevents that, because the reply is then not the session's last message.
-	attempt("noting a refusal", () =>
+	tryOrLog("noting a refusal", () =>
 		addNoteForHostModel(host, `A command of the user's was refused: ${errorMessage(error)}`),
 	);
 }
@@ -70,8 +70,9 @@ function createProgressLogger(): (view: RunView) => void {
 	return (view) => {
 		const name = view.parent ? `  ${view.agent}` : view.agent;
 		// Print the session ID as soon as the run starts, so that a script that is killed can still resume the run.
-		if (!shown.has(view.sessionId)) printToStderr(`${name}: started ${view.parent ? "" : footer(view)}`.trimEnd());
-		else if (isActive(view) && shown.get(view.sessionId) !== view.activity && !ROUTINE_ACTIVITY.test(view.activity))
+		if (!shown.has(view.sessionId))
+			printToStderr(`${name}: started ${view.parent ? "" : formatSessionIdFooter(view)}`.trimEnd());
+		else if (isRunActive(view) && shown.get(view.sessionId) !== view.activity && !ROUTINE_ACTIVITY.test(view.activity))
 			printToStderr(`${name}: ${view.activity}`);
 		shown.set(view.sessionId, view.activity);
 	};
@@ -79,21 +80,21 @@ function createProgressLogger(): (view: RunView) => void {
 
 function printResult(host: Host, ended: RunResult, isJson: boolean): void {
 	const { view, status } = ended;
-	const advice = SCRIPT_ADVICE;
+	const advice = ADVICE_FOR_SCRIPT_USER;
 	const result = {
 		...ended,
 		view: { ...view, handle: view.agent },
 		output: status === "completed" ? untruncatedAnswerOf(ended) : ended.output,
 	};
 	const text = isJson
-		? jsonLine(structuredContent(result, advice))
+		? jsonLine(structuredResultOf(result, advice))
 		: status === "completed"
 			? `${result.output}\n`
 			: "";
-	printToStderr(remarksOf(result, advice));
+	printToStderr(formatResultWithoutAnswer(result, advice));
 	// In `--mode json`, stdout holds pi's JSONL event stream, so the answer is emitted as an event.
 	if (host.ctx.mode === "json") notifyUser(host, text.trimEnd());
-	else printToStdout(process.stdout.isTTY ? inert(text) : text);
+	else printToStdout(process.stdout.isTTY ? sanitizeForTerminal(text) : text);
 	if (status !== "completed") setExitCode(SCRIPT_EXIT_CODES.notCompleted);
 }
 
@@ -102,6 +103,6 @@ function printResult(host: Host, ended: RunResult, isJson: boolean): void {
  * script has no such limit, so it gets the file's content.
  */
 function untruncatedAnswerOf({ view, output }: RunResult): string {
-	const path = answerPath(view.sessionId, view.calledAt);
+	const path = longAnswerPath(view.sessionId, view.calledAt);
 	return existsSync(path) && output.endsWith(`${path}]`) ? readFileSync(path, "utf8") : output;
 }

@@ -1,7 +1,7 @@
 /** Starts an executor's transport process: the sandbox runtime or `runOn` command under which its shell runs. */
 import type { Writable } from "node:stream";
 import { execa } from "execa";
-import { atMost } from "../../util/waiting.ts";
+import { awaitWithTimeout } from "../../util/waiting.ts";
 import type { TransportProcess } from "./connection.ts";
 
 /**
@@ -20,7 +20,7 @@ interface SpawnOptions {
  * Spawns an executor's transport process. `lifeline` is the pipe to its file descriptor 3, which closes when the child
  * exits for any reason, so that `tether.sh` can tell that the child is gone.
  */
-export function startCarrier(
+export function startTransportProcess(
 	program: string,
 	args: string[],
 	options: SpawnOptions,
@@ -40,7 +40,7 @@ export function startCarrier(
 	const lifeline = (nodeChildProcess.stdio[3] as Writable).on("error", () => {});
 	const exited = new Promise((resolve) => nodeChildProcess.once("exit", resolve));
 	const ended = Promise.race([exited, subprocess]).then(async () => {
-		const result = await atMost(DRAIN_MS, subprocess);
+		const result = await awaitWithTimeout(DRAIN_MS, subprocess);
 		for (const pipe of [stdout, stderr, lifeline]) pipe.destroy();
 		const { pid, exitCode, signalCode } = nodeChildProcess;
 		return pid === undefined ? (result?.shortMessage ?? "it did not run") : (signalCode ?? `exit code ${exitCode}`);

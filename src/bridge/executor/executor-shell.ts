@@ -3,7 +3,7 @@ import { randomUUID } from "node:crypto";
 import type { BashOperations } from "@earendil-works/pi-coding-agent";
 import { quoteForShell } from "../../util/posix.ts";
 import { LONGEST_TIMER_MS } from "../../util/waiting.ts";
-import type { Connection, ShellScriptOptions } from "./connection.ts";
+import type { ExecutorConnection, ShellScriptOptions } from "./connection.ts";
 
 const MAX_CAPTURED_BYTES = 100 * 1024 * 1024;
 const ERROR_KEPT = 1000;
@@ -12,9 +12,9 @@ const LINGER_MS = 100;
 
 /** What the agent's tools need in order to work in a sandbox or on a remote machine. */
 export interface ExecutorShell {
-	connection: Connection;
+	connection: ExecutorConnection;
 	/** Translates a local path, as pi resolves it, to the matching path in the sandbox or on the remote machine. */
-	pathThere(path: string): string;
+	toExecutorPath(path: string): string;
 	/** The shell program that runs the agent's commands, and the user's command prefix, which runs before each. */
 	shell: { path: string; prefix?: string };
 }
@@ -24,7 +24,7 @@ export interface ExecutorShell {
  * whose message is its stderr.
  */
 export async function streamScriptOutput(
-	connection: Connection,
+	connection: ExecutorConnection,
 	script: string,
 	options: ShellScriptOptions,
 ): Promise<void> {
@@ -47,8 +47,8 @@ export async function streamScriptOutput(
 }
 
 /** Runs a script in the executor shell, and resolves with its stdout. Throws if it fails or prints over 100 MB. */
-export async function capture(
-	connection: Connection,
+export async function captureScriptOutput(
+	connection: ExecutorConnection,
 	script: string,
 	options: Omit<ShellScriptOptions, "onData"> = {},
 ): Promise<Buffer> {
@@ -69,7 +69,11 @@ export async function capture(
  * Creates the `exec` operation with which pi's bash tool runs a command in the executor shell. The error messages
  * "aborted" and "timeout:N" are how that tool recognizes an abort and a timeout.
  */
-export function commandRunner({ connection, pathThere, shell }: ExecutorShell): BashOperations["exec"] {
+export function createExecutorCommandRunner({
+	connection,
+	toExecutorPath: pathThere,
+	shell,
+}: ExecutorShell): BashOperations["exec"] {
 	return async (command, cwd, { onData, signal, timeout }) => {
 		if (timeout !== undefined && !(timeout > 0))
 			throw new Error("Invalid timeout: must be a number of seconds above 0");

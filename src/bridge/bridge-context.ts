@@ -2,7 +2,7 @@
 import type { JsonValue } from "@earendil-works/pi-ai";
 import type { ExtensionAPI, ExtensionContext, ToolCallEventResult } from "@earendil-works/pi-coding-agent";
 import type { Job } from "../domain/job.ts";
-import type { Ending } from "../domain/status.ts";
+import type { RunEnding } from "../domain/status.ts";
 import type { Executor } from "./executor/executor.ts";
 import type { HostLink } from "./link/host-link.ts";
 import type { StepReporter } from "./recording/steps.ts";
@@ -37,7 +37,7 @@ export interface BridgeContext {
 	 */
 	finishGuards: ((answer: string) => Promise<FinishVerdict>)[];
 	/** The run's final status and cause, once a guard has decided them. `ending` overrides the agent's last message. */
-	ending?: Ending;
+	ending?: RunEnding;
 	/** True once the executor was asked to close, so that its disconnecting is not reported as a failure. */
 	isExecutorClosing?: boolean;
 	/** The timestamp of the assistant message that passed every finish guard. */

@@ -4,10 +4,10 @@
  */
 import { homedir } from "node:os";
 import { z } from "zod";
-import { type Network, SANDBOX_MODES, type SandboxMode, stricterSandbox } from "../../domain/sandbox.ts";
-import { requireLibrary } from "../../util/lazy.ts";
+import { type NetworkAccess, SANDBOX_MODES, type SandboxMode, stricterSandboxMode } from "../../domain/sandbox.ts";
+import { requireLazily } from "../../util/lazy.ts";
 import { parseBoolean } from "../../util/text.ts";
-import { booleanOrListSchema, enumSchemaOf, text } from "../fields/schemas.ts";
+import { booleanOrListSchema, enumSchemaOf, textSchema } from "../fields/schemas.ts";
 import type { AgentDraft } from "../reading/draft.ts";
 import { honouredField } from "./table.ts";
 
@@ -24,12 +24,15 @@ const sandboxSchema = enumSchemaOf([...SANDBOX_MODES, "off"], {
 	"danger-full-access": "off",
 });
 
-const network: z.ZodType<Network> = booleanOrListSchema
+const network: z.ZodType<NetworkAccess> = booleanOrListSchema
 	.transform((value) => value === true || (value || []).flatMap((item) => item.toLowerCase().split(/\s+/)))
 	.refine((value) => value === true || value.every((item) => DOMAIN.test(item)), EXPECTED_NETWORK);
 
 const runOnSchema: z.ZodType<string[]> = z
-	.union([z.array(text), text.transform(splitRunOnCommand).pipe(z.array(z.string(), EXPECTED_RUN_ON))], EXPECTED_RUN_ON)
+	.union(
+		[z.array(textSchema), textSchema.transform(splitRunOnCommand).pipe(z.array(z.string(), EXPECTED_RUN_ON))],
+		EXPECTED_RUN_ON,
+	)
 	.transform((words) => words.map((word) => word.replace(/^~(?=\/)/, homedir)));
 
 export const TOOL_LOCATION_FIELD_ROWS = {
@@ -53,7 +56,7 @@ export const TOOL_LOCATION_FIELD_ROWS = {
 	setup: honouredField(
 		"setup",
 		"A command that runs once in a new worktree",
-		text,
+		textSchema,
 		(draft, command) => {
 			draft.setup = command;
 		},
@@ -64,11 +67,11 @@ export const TOOL_LOCATION_FIELD_ROWS = {
 /** Sets an agent's sandbox mode unless a stricter one is set. The sandbox is optional only if every request says so. */
 export function tightenSandboxMode(draft: AgentDraft, wanted: SandboxMode, isOptional = false): void {
 	draft.isSandboxOptional = isOptional && (draft.isSandboxOptional ?? true);
-	draft.sandbox = stricterSandbox(draft.sandbox, wanted);
+	draft.sandbox = stricterSandboxMode(draft.sandbox, wanted);
 }
 
 /** Sets what an agent's sandbox can reach, and records whether a project file granted that, which needs consent. */
-export function setSandboxNetwork(draft: AgentDraft, value: Network): void {
+export function setSandboxNetwork(draft: AgentDraft, value: NetworkAccess): void {
 	const { scope, path } = draft.reading.origin;
 	draft.network = value;
 	draft.networkOpenedBy = scope === "project" && (value === true || value.length > 0) ? path : undefined;
@@ -82,7 +85,7 @@ export function setSandboxNetwork(draft: AgentDraft, value: Network): void {
 function splitRunOnCommand(written: string): string[] | undefined {
 	if (parseBoolean(written) === false) return [];
 	if (/[$`;|&<>#(){}\n]/.test(written.replace(/'[^']*'|"[^"$`]*"/g, ""))) return undefined;
-	const { commands, errors } = requireLibrary<typeof import("unbash")>("unbash").parse(`command ${written}`);
+	const { commands, errors } = requireLazily<typeof import("unbash")>("unbash").parse(`command ${written}`);
 	const command = commands[0]?.command;
 	if (errors?.length || command?.type !== "Command") return undefined;
 	const words = command.args.map((word) => (word.type === "Word" ? word.value : word.text));

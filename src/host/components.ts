@@ -4,27 +4,27 @@
  */
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { Uplink } from "../protocol/messages.ts";
-import type { Registry } from "../runs/registry.ts";
+import type { RunRegistry } from "../runs/registry.ts";
 import type { Run } from "../runs/run.ts";
-import type { Supervisor } from "../runs/supervisor.ts";
-import type { Trace } from "../runs/trace.ts";
-import type { AbortedRuns } from "./aborted-runs.ts";
-import type { Budget } from "./budget.ts";
-import type { Delivery } from "./delivery.ts";
-import type { Questions } from "./questions.ts";
+import type { RunSupervisor } from "../runs/supervisor.ts";
+import type { ChromeTrace } from "../runs/trace.ts";
+import type { RecentlyAbortedRuns } from "./aborted-runs.ts";
+import type { SubagentCostBudget } from "./budget.ts";
+import type { ResultDelivery } from "./delivery.ts";
+import type { UserQuestionQueue } from "./questions.ts";
 
-export interface HostParts {
+export interface HostComponents {
 	readonly pi: ExtensionAPI;
 	readonly ctx: ExtensionContext;
 	/** The connection to this pi's own host, if this pi is a child. Undefined in the top host. */
 	readonly uplink: Uplink | undefined;
-	readonly runs: Registry;
-	readonly supervisor: Supervisor;
-	readonly delivery: Delivery;
-	readonly questions: Questions;
-	readonly budget: Budget;
-	readonly trace: Trace;
-	readonly abortedRuns: AbortedRuns;
+	readonly runs: RunRegistry;
+	readonly supervisor: RunSupervisor;
+	readonly delivery: ResultDelivery;
+	readonly questions: UserQuestionQueue;
+	readonly budget: SubagentCostBudget;
+	readonly trace: ChromeTrace;
+	readonly abortedRuns: RecentlyAbortedRuns;
 	/** True once the host has begun to shut down. No new run may start after that. */
 	readonly isClosed: boolean;
 	emit(event: "end", run: Run): unknown;

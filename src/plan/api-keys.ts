@@ -3,11 +3,11 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { type ExtensionContext, getAgentDir, readStoredCredential } from "@earendil-works/pi-coding-agent";
 import { z } from "zod";
-import { decodeText } from "../agents/formats/decode.ts";
-import { parseSettings } from "../agents/formats/settings-file.ts";
+import { decodeConfigFile } from "../agents/formats/decode.ts";
+import { parseJsonSettings } from "../agents/formats/settings-file.ts";
 import type { Job } from "../domain/job.ts";
 import type { ModelRef } from "../domain/model.ts";
-import { attempt } from "../util/debug.ts";
+import { tryOrLog } from "../util/debug.ts";
 
 /**
  * How long the output of an API key command is reused. The output may be a token that expires, which is why pi itself
@@ -34,7 +34,7 @@ export async function runtimeApiKeys({ modelRegistry }: ExtensionContext, models
  * Maps each API key command (such as `!pass show x`) that a child would run to its output, so that the child need not
  * run it. All commands in `auth.json` are included, because pi runs them at its start whichever provider it uses.
  */
-export async function commandKeys(
+export async function runApiKeyCommands(
 	{ modelRegistry }: ExtensionContext,
 	models: ModelRef[],
 ): Promise<Record<string, string>> {
@@ -68,6 +68,6 @@ function storedKey(provider: string): string | undefined {
 }
 
 function configuredKey(provider: string): unknown {
-	const read = (): unknown => parseSettings(decodeText(readFileSync(join(getAgentDir(), "models.json"))));
-	return modelsFile.safeParse(attempt("reading models.json", read)).data?.providers[provider]?.apiKey;
+	const read = (): unknown => parseJsonSettings(decodeConfigFile(readFileSync(join(getAgentDir(), "models.json"))));
+	return modelsFile.safeParse(tryOrLog("reading models.json", read)).data?.providers[provider]?.apiKey;
 }

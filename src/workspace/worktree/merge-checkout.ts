@@ -2,29 +2,29 @@
  * Merges the user's current files into a worktree after `apply` has hit a conflict, so that the agent can resolve the
  * conflict there. The user's files become the new base of the worktree's changes.
  */
-import type { CopiedWorktree } from "../../domain/worktree.ts";
-import { Archive } from "../archive/archive.ts";
+import type { ArchivedWorktree } from "../../domain/worktree.ts";
+import { ChangeArchive } from "../archive/archive.ts";
 import { mergeOntoTree } from "../archive/merge.ts";
 import { rawToText } from "../git/raw-paths.ts";
 import { findRenameCandidates, planWorktreeApply } from "./apply.ts";
 import { commitCheckoutFiles, returnToWorktreeBranch } from "./branch.ts";
-import { snapshotOf } from "./check-out.ts";
-import { appliedTreeOf, tryCommitWorkToBranch, unappliedChanges, updateWorktreeToTip } from "./work.ts";
+import { snapshotCheckout } from "./create.ts";
+import { appliedTreeOf, listUnappliedChanges, tryCommitWorkToBranch, updateWorktreeToTip } from "./work.ts";
 
 /**
  * Merges the checkout's current files into the worktree, leaving conflict markers, and commits the result. The worktree
  * must have been saved with `saveWorktreeWork` first.
  */
 export async function mergeCheckoutFiles(
-	worktree: CopiedWorktree,
+	worktree: ArchivedWorktree,
 	signal: AbortSignal,
-): Promise<{ worktree: CopiedWorktree; conflicts: string[] }> {
+): Promise<{ worktree: ArchivedWorktree; conflicts: string[] }> {
 	const { root, copy } = worktree;
-	const archive = Archive.of(copy.home);
-	const snapshot = await snapshotOf({ root, home: copy.home }, signal);
+	const archive = ChangeArchive.forCheckout(copy.home);
+	const snapshot = await snapshotCheckout({ root, home: copy.home }, signal);
 	const update = await planWorktreeApply(
 		worktree,
-		await unappliedChanges(worktree),
+		await listUnappliedChanges(worktree),
 		await findRenameCandidates(worktree, snapshot.tree),
 	);
 	// Add the files that the merge has read, because the snapshot omits any git-ignored file that an earlier `apply`
@@ -35,7 +35,7 @@ export async function mergeCheckoutFiles(
 	const withoutWork = (await mergeOntoTree(archive, checkout, takingOutEarlierWork)).tree;
 
 	const commit = await commitCheckoutFiles(worktree, snapshot.tree, signal);
-	const merged: CopiedWorktree = {
+	const merged: ArchivedWorktree = {
 		...worktree,
 		start: commit,
 		applied: commit,

@@ -4,7 +4,7 @@
  */
 import { existsSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { Archive } from "../archive/archive.ts";
+import { ChangeArchive } from "../archive/archive.ts";
 import { archivesDirectory } from "../archive/locations.ts";
 import { TRACKERS_FOLDER } from "../tracker/tracker.ts";
 import { ChangeJournal } from "./journal.ts";
@@ -26,11 +26,11 @@ export interface RemainingSessions {
 	 * Whether a run in progress uses `archive`. Such an archive must not be pruned, because the run has stored git
 	 * objects that no ref or journal step refers to yet.
 	 */
-	isInUse(archive: Archive): boolean;
+	isInUse(archive: ChangeArchive): boolean;
 }
 
 /** Prunes every change archive. Resolves with the number of archives that were skipped because they are in use. */
-export async function freeSpace(remaining: RemainingSessions): Promise<number> {
+export async function pruneArchives(remaining: RemainingSessions): Promise<number> {
 	const directory = archivesDirectory();
 	const names = existsSync(directory) ? readdirSync(directory).filter((name) => name.endsWith(".git")) : [];
 	const alive = new Set(remaining.sessionIds());
@@ -38,9 +38,11 @@ export async function freeSpace(remaining: RemainingSessions): Promise<number> {
 		if (aliveUntil && !claimant.lineage.some((sessionId) => alive.has(sessionId))) removeOpenStep(id);
 	}
 	let skipped = 0;
-	for (const archive of names.map((name) => new Archive(join(directory, name)))) {
+	for (const archive of names.map((name) => new ChangeArchive(join(directory, name)))) {
 		await archive.withLock(async () => {
-			const hasOpenStep = findOpenSteps().some(({ place }) => Archive.of(place.home).directory === archive.directory);
+			const hasOpenStep = findOpenSteps().some(
+				({ place }) => ChangeArchive.forCheckout(place.home).directory === archive.directory,
+			);
 			if (hasOpenStep || remaining.isInUse(archive)) skipped++;
 			else await pruneArchive(archive, remaining.sessionIds());
 		});
@@ -48,7 +50,7 @@ export async function freeSpace(remaining: RemainingSessions): Promise<number> {
 	return skipped;
 }
 
-async function pruneArchive(archive: Archive, sessionIds: string[]): Promise<void> {
+async function pruneArchive(archive: ChangeArchive, sessionIds: string[]): Promise<void> {
 	const { git, directory } = archive;
 	const journal = new ChangeJournal(archive);
 	const hasSteps = journal.keepOnlySessions(sessionIds);

@@ -9,7 +9,7 @@ import {
 	statSignatureOf,
 	textToRaw,
 } from "../git/raw-paths.ts";
-import type { Archive } from "./archive.ts";
+import type { ChangeArchive } from "./archive.ts";
 import { fileModeOf, isFileOrSymlink, isSymlinkMode, type TreeEntry } from "./change.ts";
 
 /** The files that one `archiveFiles` call stored, and a way to tell whether they have changed on disk since. */
@@ -30,7 +30,11 @@ export function lstatWithoutFollowing(root: string, path: RawPath): Stats | unde
 		: undefined;
 }
 
-export async function archiveFiles(archive: Archive, root: string, paths: Iterable<RawPath>): Promise<ArchivedFiles> {
+export async function archiveFiles(
+	archive: ChangeArchive,
+	root: string,
+	paths: Iterable<RawPath>,
+): Promise<ArchivedFiles> {
 	const found = [...new Set(paths)].map((path) => ({ path, stats: lstatWithoutFollowing(root, path) }));
 	const kept = found.flatMap(({ path, stats }) => (isFileOrSymlink(stats) ? { path, mode: fileModeOf(stats) } : []));
 	const hash = (names: RawPath[]): Promise<string[]> => {

@@ -4,9 +4,9 @@
  */
 import { createHash } from "node:crypto";
 import { readdirSync, type Stats } from "node:fs";
-import { attempt } from "../../util/debug.ts";
+import { tryOrLog } from "../../util/debug.ts";
+import { lstatWithoutFollowing } from "../archive/archive-files.ts";
 import { isFileOrSymlink, type PathMove, PERMISSION_BITS, type TreeEntry } from "../archive/change.ts";
-import { lstatWithoutFollowing } from "../archive/read.ts";
 import {
 	absolutePathBytes,
 	isAtOrUnderAnyPath,
@@ -17,7 +17,7 @@ import {
 } from "../git/raw-paths.ts";
 import type { GitIgnoreRules } from "./ignore-rules.ts";
 import type { TrackerGitIndex } from "./index-file.ts";
-import type { TrackerState } from "./memory.ts";
+import type { TrackerState } from "./state.ts";
 import { type DirectoryWalkResult, ScanLimitError, type ScanLimits, walkUntrackedPaths } from "./walk.ts";
 
 /** The prefix of a folder signature that is a hash of the folder's listing, as opposed to one made of stat data. */
@@ -139,7 +139,7 @@ async function checkKnownFolders(
 	// The list has each parent folder before its subfolders, so a parent has always been checked first.
 	for (const [path, , signature] of known.length > 0 ? known : [["", 0, ""] as const]) {
 		const isReachable = path === "" || folders.has(parentFolderOf(path));
-		const stats = isReachable ? attempt("looking at a folder", () => lstatRawPath(root, path)) : undefined;
+		const stats = isReachable ? tryOrLog("looking at a folder", () => lstatRawPath(root, path)) : undefined;
 		if (!stats?.isDirectory()) {
 			hasChanged = true;
 			continue;
@@ -160,7 +160,7 @@ async function checkKnownFolders(
 }
 
 function listingSignatureOf(root: string, folder: RawPath): string | undefined {
-	return attempt("listing a folder", () => {
+	return tryOrLog("listing a folder", () => {
 		const entries = readdirSync(absolutePathBytes(root, folder), { encoding: "latin1", withFileTypes: true });
 		const names = entries.map((entry) => `${entry.name}/${entry.isDirectory()}/${entry.isFile()}`);
 		return LISTING_PREFIX + createHash("sha1").update(names.join("/")).digest("base64");
@@ -206,7 +206,7 @@ async function walkWithinLimits(
  * file system reuses the inodes of deleted files. Returns undefined if the file system reports no birth time.
  */
 function identityOf(root: string, path: RawPath): string | undefined {
-	const stats = attempt("looking at an ignored path", () => lstatRawPath(root, path));
+	const stats = tryOrLog("looking at an ignored path", () => lstatRawPath(root, path));
 	return stats?.birthtimeMs ? `${stats.ino} ${stats.birthtimeMs}` : undefined;
 }
 

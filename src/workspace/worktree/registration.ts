@@ -3,7 +3,7 @@
 import { existsSync, statSync } from "node:fs";
 import { chmod, mkdir, readdir, rename, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { AdvisedError } from "../../domain/advice.ts";
+import { ErrorWithAdvice } from "../../domain/advice.ts";
 import type { Worktree } from "../../domain/worktree.ts";
 import { withFileLock } from "../../util/file-lock.ts";
 import { realPath } from "../../util/paths.ts";
@@ -30,10 +30,10 @@ export const branchRefOf = (worktree: Worktree): string => `refs/heads/${worktre
  * Resolves with the top level of the git checkout that contains `cwd`. Throws if `cwd` is in no repository, or if git
  * is older than worktree runs need.
  */
-export async function findRepository(cwd: string): Promise<string> {
+export async function requireRepositoryRoot(cwd: string): Promise<string> {
 	const git = new Git(cwd);
 	const root = await git.text(["rev-parse", "--show-toplevel"]).catch((error: unknown) => {
-		throw new AdvisedError(
+		throw new ErrorWithAdvice(
 			({ argument }) =>
 				`A worktree needs a git repository, and ${cwd} is not in one. \`git init\` first, or run without ${argument("worktree")}, \`isolation\` and \`runOn\`. (${errorMessage(error)})`,
 			{ cause: error },
@@ -72,7 +72,7 @@ export async function registerWorktree(worktree: Worktree, signal: AbortSignal):
 	const { path, tip } = worktree;
 	const git = gitInUserCheckout(worktree, signal);
 	await mkdir(dirname(path), { recursive: true, mode: 0o700 });
-	await removeFolder(path);
+	await removeWorktreeFolder(path);
 	// `--force` is given twice so that git takes over the registration, even a locked one, of a folder deleted by hand.
 	await withWorktreesLock(git, () =>
 		git.raw(["worktree", "add", "--quiet", "--force", "--force", "--no-checkout", "--detach", path, tip]),
@@ -81,7 +81,7 @@ export async function registerWorktree(worktree: Worktree, signal: AbortSignal):
 
 export async function removeWorktree(worktree: Worktree): Promise<void> {
 	const { path, branch, copy, root } = worktree;
-	await removeFolder(path);
+	await removeWorktreeFolder(path);
 	if (!existsSync(copy?.home ?? root)) return;
 	const git = gitInUserCheckout(worktree);
 	await withWorktreesLock(git, async () => {
@@ -96,7 +96,7 @@ export async function removeWorktree(worktree: Worktree): Promise<void> {
  * Deletes a worktree's folder. The folder is renamed first, because after a crash a half-deleted worktree would look as
  * if the agent had deleted those files.
  */
-export async function removeFolder(path: string): Promise<void> {
+export async function removeWorktreeFolder(path: string): Promise<void> {
 	const renamed = `${path}.removed`;
 	await removeAll(renamed);
 	if (!existsSync(path)) return;

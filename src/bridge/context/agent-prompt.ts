@@ -1,5 +1,5 @@
 /** Appends the agent's prompt again when another extension in the child replaces the whole system prompt. */
-import type { BridgeContext } from "../scope.ts";
+import type { BridgeContext } from "../bridge-context.ts";
 
 /** The system prompt sections that the bridge adds, which are also lost when an extension replaces the prompt. */
 const BRIDGE_SECTIONS = ["memory", "worktree", "place"];

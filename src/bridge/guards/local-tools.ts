@@ -2,11 +2,11 @@
  * Guards an agent whose tools run in a sandbox or on a remote machine. The agent's pi process still runs locally with
  * the user's rights and API keys, so other extensions' tools and context files could bypass the executor.
  */
-import { secretPaths } from "../../domain/protected-paths.ts";
+import { credentialPaths } from "../../domain/protected-paths.ts";
 import { CORE_TOOLS, isReadOnlyTool } from "../../domain/tool-kinds.ts";
-import { allowsTool } from "../../domain/tool-patterns.ts";
+import { patternAllowsTool } from "../../domain/tool-patterns.ts";
 import { isInside, PACKAGE_ROOT, realPath } from "../../util/paths.ts";
-import { type BridgeContext, refuseToolCall } from "../scope.ts";
+import { type BridgeContext, refuseToolCall } from "../bridge-context.ts";
 
 /**
  * Hides and blocks tools that would run outside the executor, unless they are read-only or every sandboxed agent in the
@@ -20,7 +20,7 @@ export function restrictLocalTools({ pi, ctx, job, executor }: BridgeContext): v
 			.getAllTools()
 			.some((tool) => tool.name === name && isInside(realPath(tool.sourceInfo.path), realPath(PACKAGE_ROOT)));
 	const isNamedByAgents = (name: string): boolean =>
-		sandboxes.every(({ namedTools }) => namedTools.some((pattern) => allowsTool(pattern, name)));
+		sandboxes.every(({ namedTools }) => namedTools.some((pattern) => patternAllowsTool(pattern, name)));
 	const isAllowed = (name: string): boolean =>
 		CORE_TOOLS.includes(name) ? isExecutorTool(name) : isReadOnlyTool(pi, name) || isNamedByAgents(name);
 
@@ -45,7 +45,7 @@ export function restrictLocalTools({ pi, ctx, job, executor }: BridgeContext): v
 		const isSafe = (real: string): boolean =>
 			real.endsWith(".md") ||
 			(isInside(real, workingRoot) &&
-				!secretPaths().some((secret) => isInside(secret, workingRoot) && isInside(real, secret)));
+				!credentialPaths().some((secret) => isInside(secret, workingRoot) && isInside(real, secret)));
 		options.contextFiles = options.contextFiles?.filter(({ path }) => isSafe(realPath(path)));
 	});
 }

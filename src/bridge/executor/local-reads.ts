@@ -6,8 +6,8 @@ import { existsSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { basename, dirname } from "node:path";
 import { type ExtensionAPI, getDocsPath } from "@earendil-works/pi-coding-agent";
-import { secretPaths } from "../../domain/protected-paths.ts";
-import { storeDirectory } from "../../store/locations.ts";
+import { credentialPaths } from "../../domain/protected-paths.ts";
+import { sessionStoreDirectory } from "../../store/locations.ts";
 import { isInside, realPath } from "../../util/paths.ts";
 
 /**
@@ -16,7 +16,7 @@ import { isInside, realPath } from "../../util/paths.ts";
  */
 export function skillPathsOutsideCwd(pi: ExtensionAPI, cwd: string): string[] {
 	const files = pi.getCommands().flatMap(({ source, sourceInfo }) => (source === "skill" ? sourceInfo.path : []));
-	const secrets = secretPaths();
+	const secrets = credentialPaths();
 	return files
 		.map((file) => (basename(file) === "SKILL.md" ? dirname(file) : file))
 		.filter((skillPath) => ![skillPath, realPath(skillPath)].some((spelling) => isInside(spelling, cwd)))
@@ -32,6 +32,6 @@ export function mayReadLocally(pi: ExtensionAPI, path: string, cwd: string): boo
 	if (isInside(path, cwd) || !existsSync(path)) return false;
 	const [name, folder] = [basename(path), dirname(path)];
 	if (/^pi-bash-\w+\.log$/.test(name) && folder === tmpdir()) return true;
-	if (/^(changes|diff|answer)-.*\.(patch|md)$/.test(name) && dirname(folder) === storeDirectory()) return true;
+	if (/^(changes|diff|answer)-.*\.(patch|md)$/.test(name) && dirname(folder) === sessionStoreDirectory()) return true;
 	return [getDocsPath(), ...skillPathsOutsideCwd(pi, cwd)].some((skillPath) => isInside(path, skillPath));
 }

@@ -3,7 +3,7 @@
  * permissions and ignored paths. The file is a cache, and may be deleted.
  */
 import { existsSync, readFileSync } from "node:fs";
-import { attempt } from "../../util/debug.ts";
+import { tryOrLog } from "../../util/debug.ts";
 import type { RawPath } from "../git/raw-paths.ts";
 import type { RepositoryPaths } from "../git/repository.ts";
 
@@ -81,6 +81,6 @@ export function emptyTrackerState(root: string): TrackerState {
 
 export function readTrackerState(path: string): TrackerState | undefined {
 	if (!existsSync(path)) return undefined;
-	const state = attempt(`reading ${path}`, (): TrackerState => JSON.parse(readFileSync(path, "utf8")));
+	const state = tryOrLog(`reading ${path}`, (): TrackerState => JSON.parse(readFileSync(path, "utf8")));
 	return state?.version === VERSION ? state : undefined;
 }
