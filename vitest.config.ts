@@ -10,7 +10,10 @@ export default defineConfig({
 		projects: [
 			// Without isolation, pi's package is imported once a worker and not once a file.
 			{ extends: true, test: { name: "unit", include: ["test/unit/**/*.test.ts"], isolate: false } },
-			{ extends: true, test: { name: "pi", include: ["test/**/*.test.ts"], exclude: ["test/unit/**"] } },
+			{
+				extends: true,
+				test: { name: "pi", include: ["test/**/*.test.ts"], exclude: ["test/unit/**", "test/projects/**"] },
+			},
 		],
 	},
 });
