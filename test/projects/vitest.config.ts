@@ -1,0 +1,6 @@
+// The tests of `npm run test:projects`. They build real projects, which takes too long for `npm test`.
+import { defineConfig } from "vitest/config";
+
+export default defineConfig({
+	test: { include: ["test/projects/*.test.ts"], testTimeout: 600_000, hookTimeout: 60_000, maxWorkers: 2 },
+});
