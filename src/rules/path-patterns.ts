@@ -1,7 +1,7 @@
 /** Matches a file path against the glob pattern of a permission rule. */
-import { join, relative } from "node:path";
+import { join, relative, sep } from "node:path";
 import type { RuleEffect } from "../domain/grant.ts";
-import { isInside, realPath, resolveToolPath } from "../util/paths.ts";
+import { isInside, realPath, resolveShellPath } from "../util/paths.ts";
 import { escapeRegExp } from "../util/text.ts";
 
 const ABSOLUTE = /^([~/]|\$HOME|[a-z]:)/i;
@@ -21,29 +21,36 @@ export function matchesPathPattern(pattern: string, effect: RuleEffect, path: st
 	const root = roots.find((one) => isInside(path, one));
 	const relativePath = relative(root ?? roots[0] ?? "", path);
 	const isAbsolute = ABSOLUTE.test(pattern);
-	const glob = isAbsolute ? resolveToolPath(pattern.replace(/^\$HOME/, "~"), "/") : pattern.replace(/^\.\//, "");
+	const glob = isAbsolute ? resolveShellPath(pattern.replace(/^\$HOME/, "~"), "/") : pattern.replace(/^\.\//, "");
 	const copies = root === undefined ? [path] : roots.map((one) => join(one, relativePath));
 	const subjects = isAbsolute ? copies : [relativePath];
 	// A relative `allow` pattern never matches a path outside the project, although the glob `**/x` would match `../x`.
-	if (effect === "allow") return (isAbsolute || root !== undefined) && matchesGlob(glob, "", "", subjects);
+	if (effect === "allow") return (isAbsolute || root !== undefined) && matchesGlob(glob, "strict", subjects);
 
 	// A `deny` or `ask` pattern also matches everything below a matching directory, and ignores case. If the part before
 	// its first wildcard goes through a symlink, the pattern matches at the symlink's target too.
 	const [, start = "", rest = ""] = /^([^*?[{]*$|[^*?[{]*[/\\]|)(.*)$/s.exec(glob) ?? [];
 	const targets = start === "" ? [] : roots.map((one) => join(realPath(isAbsolute ? start : join(one, start)), rest));
-	return (
-		matchesGlob(glob, "(?:/.*)?", "i", subjects) ||
-		targets.some((target) => matchesGlob(target, "(?:/.*)?", "i", copies))
-	);
+	return matchesGlob(glob, "broad", subjects) || targets.some((target) => matchesGlob(target, "broad", copies));
 }
 
-function matchesGlob(glob: string, tail: string, flags: string, subjects: string[]): boolean {
-	// When a file is missing, pi's `read` tool retries with the other Unicode form and with curly apostrophes. Paths and
-	// patterns are normalized so that those spellings cannot bypass a rule.
-	const normalize = (text: string): string => text.replaceAll("\\", "/").normalize("NFC").replaceAll("\u2019", "'");
-	const expression = new RegExp(`^${globSource(normalize(glob))}${tail}$`, `s${flags}`);
-	return subjects.some((subject) => expression.test(normalize(subject)));
+function matchesGlob(glob: string, breadth: "strict" | "broad", subjects: string[]): boolean {
+	const isBroad = breadth === "broad";
+	const normalize = (text: string): string => (isBroad ? foldLookalikes(text) : text).normalize("NFC");
+	const source = globSource(normalize(glob.replaceAll("\\", "/")));
+	const expression = isBroad ? new RegExp(`^${source}(?:/.*)?$`, "si") : new RegExp(`^${source}$`, "s");
+	return subjects.some((subject) => expression.test(normalize(subject.replaceAll(sep, "/"))));
 }
+
+/**
+ * Replaces curly apostrophes, Unicode spaces and backslashes with `'`, a plain space and `/`. A ban that was typed with
+ * the plain characters then also covers the file that its author saw. A grant covers only the name that it spells.
+ */
+const foldLookalikes = (text: string): string =>
+	text
+		.replaceAll("\\", "/")
+		.replaceAll("\u2019", "'")
+		.replace(/\p{Zs}/gu, " ");
 
 function globSource(glob: string): string {
 	return glob.replace(/\*\*\/|\/\*\*$|\*\*|\{[^{}]*,[^{}]*\}|\[[!^]?[\w.-]+\]|./gs, (token) => {

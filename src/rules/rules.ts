@@ -5,7 +5,7 @@
 import { ANY_TOOL_OUTSIDE_CWD, type PermissionRule, type RuleEffect } from "../domain/grant.ts";
 import { EDIT_TOOLS, READ_TOOLS, SHELL_TOOLS } from "../domain/tool-kinds.ts";
 import { patternAllowsTool, patternBansTool } from "../domain/tool-patterns.ts";
-import { isInside, realPath, resolveToolPath } from "../util/paths.ts";
+import { isInside, realPath, resolveUserPath } from "../util/paths.ts";
 import { matchesWildcard, normalizeAgentName } from "../util/text.ts";
 import { matchesPathPattern } from "./path-patterns.ts";
 import { matchesCommandBan } from "./shell/bans.ts";
@@ -19,6 +19,8 @@ export interface ToolCall {
 	tool: string;
 	input: Record<string, unknown>;
 	cwd: string;
+	/** The absolute path that the call will touch, from `withTouchedFile`. Without it, `input.path` is taken as written. */
+	file?: string;
 	/** For a call of the `subagent` tool, every name of the requested agent, so that an alias cannot bypass a rule. */
 	agentNames?: string[];
 }
@@ -49,7 +51,7 @@ export function judgeToolCallByRules(rules: PermissionRule[], call: ToolCall, ro
 	if (tool === "subagent") return judgeDelegation(own, call);
 	if (!READ_TOOLS.includes(tool) && !EDIT_TOOLS.includes(tool)) return decide(own, () => false);
 
-	const path = resolveToolPath(String(input.path ?? "."), cwd);
+	const path = call.file ?? resolveUserPath(String(input.path ?? "."), cwd);
 	return strictestRuleEffect([
 		judgePathAndRealPath(path, roots, (matches) => decide(own, matches)),
 		judgePathAndRealPath(path, roots, (matches, isOutside) =>

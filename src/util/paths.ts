@@ -11,14 +11,14 @@ export function resolveUserPath(path: string, cwd: string): string {
 	return /^~($|[/\\])/.test(path) ? join(homedir(), path.slice(1)) : resolve(cwd, path);
 }
 
-/** Resolves the `path` argument of a tool call exactly as pi's file tools do, so that a guard checks the same file. */
-export function resolveToolPath(path: string, cwd: string, platform: string = process.platform): string {
-	const plain = path.replace(/^@/, "").replace(/[\u00a0\u2000-\u200a\u202f\u205f\u3000]/g, " ");
-	if (plain.startsWith("file://")) return fileURLToPath(plain);
-	if (platform !== "win32") return plain.startsWith("~\\") ? resolve(cwd, plain) : resolveUserPath(plain, cwd);
-	// pi maps the drive paths of Git Bash, WSL and Cygwin, such as `/c/proj`, to Windows drives.
-	const [, drive, rest = ""] = /^\/(?:mnt\/|cygdrive\/)?([a-z])(?:\/([^\\]*))?$/i.exec(plain) ?? [];
-	return win32.resolve(cwd, drive ? `${drive.toUpperCase()}:/${rest}` : plain.replace(/^~(?=$|[/\\])/, homedir));
+/**
+ * Makes a path from a shell command or a permission rule absolute. Expands a leading `~` and, on Windows, maps the
+ * drive paths of Git Bash, WSL and Cygwin, such as `/c/proj`, to Windows drives.
+ */
+export function resolveShellPath(path: string, cwd: string, platform: string = process.platform): string {
+	if (platform !== "win32") return resolveUserPath(path, cwd);
+	const [, drive, rest = ""] = /^\/(?:mnt\/|cygdrive\/)?([a-z])(?:\/([^\\]*))?$/i.exec(path) ?? [];
+	return win32.resolve(cwd, drive ? `${drive.toUpperCase()}:/${rest}` : path.replace(/^~(?=$|[/\\])/, homedir));
 }
 
 /**

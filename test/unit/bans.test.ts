@@ -7,7 +7,7 @@ import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { hookMatcherAccepts, patternAllowsTool, patternBansTool } from "../../src/domain/tool-patterns.ts";
 import { judgeToolCallByRules } from "../../src/rules/rules.ts";
-import { resolveToolPath } from "../../src/util/paths.ts";
+import { resolveShellPath } from "../../src/util/paths.ts";
 import { agent, judge } from "../support/agent-files.ts";
 
 const banning = (ban) => agent(`disallowedTools: ${JSON.stringify([ban])}`, "claude");
@@ -213,10 +213,10 @@ test("links lead around no rule, and a rule holds in a worktree and its original
 	]).toEqual(Array(4).fill("deny"));
 });
 
-test.each(["/c/proj/x", "/mnt/c/proj/x", "/cygdrive/C/proj/x", "@c:/proj/x"])(
-	"on Windows, %s is the file that pi opens",
+test.each(["/c/proj/x", "/mnt/c/proj/x", "/cygdrive/C/proj/x", "c:/proj/x"])(
+	"on Windows, %s in a rule or a command is a path on drive C",
 	(path) => {
-		expect(resolveToolPath(path, "D:\\work", "win32").toUpperCase()).toBe("C:\\PROJ\\X");
+		expect(resolveShellPath(path, "D:\\work", "win32").toUpperCase()).toBe("C:\\PROJ\\X");
 	},
 );
 

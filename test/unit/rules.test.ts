@@ -47,7 +47,7 @@ test("no command with a metacharacter passes on its prefix", async () => {
 
 test.each([
 	["notes/a.md", "allow"],
-	["@/p/a.md", "allow"],
+	["/p/a.md", "allow"],
 	["../a.md", "deny"],
 	["a.ts", "deny"],
 	["SECRET/a.md", "deny"],

@@ -10,11 +10,14 @@ import {
 import type { Job } from "../../domain/job.ts";
 import { shellSettingsOf } from "../../util/shell.ts";
 import type { HostLink } from "../link/host-link.ts";
+import type { EntryTest } from "../tool-set/tool-paths.ts";
 
 /** Runs an agent's tools, checks and setup command on this machine, in a sandbox or on another machine. */
 export interface Executor {
 	/** The tools that replace pi's built-in tools of the same names. Empty for the local executor. */
 	tools: ToolDefinition[];
+	/** Tests whether a path exists in the tool location. Undefined for the local executor. */
+	hasEntry?: EntryTest;
 	/** Runs a shell command in the tool location. The bridge uses `exec` for the agent's check and setup commands. */
 	exec: BashOperations["exec"];
 	/** The system prompt section that tells the agent about its sandbox or remote machine. */

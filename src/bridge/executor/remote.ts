@@ -8,6 +8,7 @@ import { isInside } from "../../util/paths.ts";
 import { pickEnvVariables } from "../../util/posix.ts";
 import { errorMessage, joinFirstItems, oneLine } from "../../util/text.ts";
 import { onAbort } from "../../util/waiting.ts";
+import { withoutIgnoredAtSign } from "../tool-set/tool-paths.ts";
 import { ExecutorConnection, executorScriptPath } from "./connection.ts";
 import type { Executor, ExecutorContext } from "./executor.ts";
 import { createExecutorCommandRunner, type ExecutorShell } from "./executor-shell.ts";
@@ -73,10 +74,10 @@ export async function startRemoteExecutor(
 
 	// The agent sees remote paths, but the guards judge local ones. So a tool call's path is translated to the local
 	// worktree, and paths in its result are translated back.
-	pi.on("tool_call", ({ toolName, input }) => {
+	pi.on("tool_call", async ({ toolName, input }) => {
 		const toolInput: Record<string, unknown> = input;
 		if (!CORE_TOOLS.includes(toolName) || typeof toolInput.path !== "string") return;
-		const path = toolInput.path.replace(/^@/, "").replace(/^~(?=$|\/)/, () => home);
+		const path = (await withoutIgnoredAtSign(toolInput.path, ctx.cwd)).replace(/^~(?=$|\/)/, () => home);
 		if (posix.isAbsolute(path)) toolInput.path = createPathTranslator([remoteRoot], isolation.path)(path);
 	});
 	pi.on("tool_result", ({ toolName, content, isError }) => {
@@ -105,7 +106,7 @@ export async function startRemoteExecutor(
 			lost.abort(new Error(`${errorMessage(signal.reason)}\nThe worktree has its work up to the turn before.`)),
 		);
 	return {
-		tools: createExecutorTools(pi, ctx.cwd, executorShell),
+		...createExecutorTools(pi, ctx.cwd, executorShell),
 		exec: createExecutorCommandRunner(executorShell),
 		locationPrompt: locationPromptOf(remoteRoot, isolation),
 		remoteRoot,

@@ -52,7 +52,7 @@ export async function startSandboxExecutor(
 		shell: { path: getShellConfig(shellPath).shell, prefix },
 	};
 	return {
-		tools: createExecutorTools(pi, ctx.cwd, executorShell),
+		...createExecutorTools(pi, ctx.cwd, executorShell),
 		exec: createExecutorCommandRunner(executorShell),
 		locationPrompt: locationPromptOf({ writable, network }),
 		lost: connection.lost,

@@ -12,8 +12,8 @@ import {
 	truncateLine,
 } from "@earendil-works/pi-coding-agent";
 import picomatch from "picomatch";
-import { resolveToolPath } from "../../util/paths.ts";
 import { quoteForShell } from "../../util/posix.ts";
+import { type EntryTest, resolveToolPath } from "../tool-set/tool-paths.ts";
 import { type ExecutorShell, streamScriptOutput } from "./executor-shell.ts";
 
 const DEFAULT_MATCHES = 100;
@@ -32,10 +32,12 @@ const LIST_FILES = `if ${HAS_RG}; then ${RG} --files --null || :
 export function createExecutorFindTool(
 	cwd: string,
 	executorShell: ExecutorShell,
+	hasEntry: EntryTest,
 ): ReturnType<typeof createFindToolDefinition> {
 	return {
 		...createFindToolDefinition(cwd),
-		execute(callId, input, signal, ...rest) {
+		async execute(callId, input, signal, ...rest) {
+			const searched = await resolveToolPath("find", input.path || ".", cwd, hasEntry);
 			const glob = async (pattern: string, folder: string, { limit }: { limit: number }): Promise<string[]> => {
 				const matches = globMatcher(
 					pattern.includes("/") && !pattern.startsWith("!") ? `**/${withoutLeadingDotSlash(pattern)}` : pattern,
@@ -50,7 +52,7 @@ export function createExecutorFindTool(
 				});
 				return [...found].sort();
 			};
-			return createFindToolDefinition(cwd, { operations: { exists: () => true, glob } }).execute(
+			return createFindToolDefinition(cwd, { operations: { exists: (path) => path === searched, glob } }).execute(
 				callId,
 				input,
 				signal,
@@ -63,11 +65,12 @@ export function createExecutorFindTool(
 export function createExecutorGrepTool(
 	cwd: string,
 	executorShell: ExecutorShell,
+	hasEntry: EntryTest,
 ): ReturnType<typeof createGrepToolDefinition> {
 	return {
 		...createGrepToolDefinition(cwd),
 		async execute(_callId, input, signal) {
-			const target = executorShell.toExecutorPath(resolveToolPath(input.path || ".", cwd));
+			const target = executorShell.toExecutorPath(await resolveToolPath("grep", input.path || ".", cwd, hasEntry));
 			const limit = Math.max(1, Math.floor(input.limit ?? DEFAULT_MATCHES));
 			const isWanted = input.glob ? globMatcher(input.glob) : (): boolean => true;
 			const lines: string[] = [];

@@ -13,13 +13,14 @@ import {
 	createWriteToolDefinition,
 	detectSupportedImageMimeTypeFromFile,
 	type ExtensionAPI,
+	type ReadOperations,
 	SettingsManager,
 	type ToolDefinition,
 } from "@earendil-works/pi-coding-agent";
 import { inheritedProcessMarks, scratchDirectory } from "../../processes/marks.ts";
-import { once } from "../../util/lazy.ts";
-import { resolveToolPath } from "../../util/paths.ts";
 import { quoteForShell } from "../../util/posix.ts";
+import { type EntryTest, missingPathError, resolveToolPath } from "../tool-set/tool-paths.ts";
+import type { Executor } from "./executor.ts";
 import { captureScriptOutput, createExecutorCommandRunner, type ExecutorShell } from "./executor-shell.ts";
 import { mayReadLocally } from "./local-reads.ts";
 import { createExecutorFindTool, createExecutorGrepTool } from "./search.ts";
@@ -34,17 +35,22 @@ const SMALL_READ_BYTES = 256 * 1024;
 const SMALL_WRITE_LENGTH = 8000;
 
 /** Creates the `read`, `ls`, `write`, `edit`, `bash`, `grep` and `find` tools that work through an executor shell. */
-export function createExecutorTools(pi: ExtensionAPI, cwd: string, executorShell: ExecutorShell): ToolDefinition[] {
+export function createExecutorTools(
+	pi: ExtensionAPI,
+	cwd: string,
+	executorShell: ExecutorShell,
+): Pick<Executor, "tools" | "hasEntry"> {
 	const files = new ExecutorFiles(executorShell);
+	const hasEntry: EntryTest = (path) => files.hasEntry(path);
 	const options = { autoResizeImages: SettingsManager.inMemory(pi.getSettings()).getImageAutoResize() };
 	const localRead = createReadToolDefinition(cwd, options);
 	const read: typeof localRead = {
 		...localRead,
-		execute(callId, input, signal, ...rest) {
-			const path = resolveToolPath(input.path, cwd);
-			if (mayReadLocally(pi, path, cwd)) return localRead.execute(callId, input, signal, ...rest);
-			const readFile = once(() => files.read(path, signal));
-			const operations = { readFile, access: async () => {}, detectImageMimeType: () => readFile().then(imageTypeOf) };
+		async execute(callId, input, signal, ...rest) {
+			if (mayReadLocally(pi, await resolveToolPath("read", input.path, cwd), cwd))
+				return localRead.execute(callId, input, signal, ...rest);
+			const reader = files.createReader(signal);
+			const operations = { ...reader, detectImageMimeType: (path: string) => reader.readFile(path).then(imageTypeOf) };
 			return createReadToolDefinition(cwd, { ...options, operations }).execute(callId, input, signal, ...rest);
 		},
 	};
@@ -52,29 +58,35 @@ export function createExecutorTools(pi: ExtensionAPI, cwd: string, executorShell
 	const ls: typeof localLs = {
 		...localLs,
 		async execute(callId, input, signal, ...rest) {
-			const folder = resolveToolPath(input.path || ".", cwd);
+			const folder = await resolveToolPath("ls", input.path || ".", cwd, hasEntry);
 			const entries = await files.list(folder, signal);
 			const stat = (path: string): { isDirectory(): boolean } => ({
 				isDirectory: () => dirname(path) !== folder || path === folder || entries.get(basename(path)) === true,
 			});
-			const operations = { exists: () => true, stat, readdir: () => [...entries.keys()] };
+			const operations = { exists: (path: string) => path === folder, stat, readdir: () => [...entries.keys()] };
 			return createLsToolDefinition(cwd, { operations }).execute(callId, input, signal, ...rest);
 		},
 	};
 	const writeFile = (path: string, content: string): Promise<void> => files.write(path, content);
-	const noop = async (): Promise<void> => {};
-	return [
+	const localEdit = createEditToolDefinition(cwd);
+	const edit: typeof localEdit = {
+		...localEdit,
+		execute: (...call) =>
+			createEditToolDefinition(cwd, { operations: { ...files.createReader(), writeFile } }).execute(...call),
+	};
+	const tools = [
 		read,
 		ls,
-		createWriteToolDefinition(cwd, { operations: { writeFile, mkdir: noop } }),
-		createEditToolDefinition(cwd, { operations: { writeFile, readFile: (path) => files.read(path), access: noop } }),
+		createWriteToolDefinition(cwd, { operations: { writeFile, mkdir: async () => {} } }),
+		edit,
 		createBashToolDefinition(cwd, {
 			operations: { exec: createExecutorCommandRunner(executorShell) },
 			exposeSessionEnvironment: false,
 		}),
-		createExecutorGrepTool(cwd, executorShell),
-		createExecutorFindTool(cwd, executorShell),
+		createExecutorGrepTool(cwd, executorShell, hasEntry),
+		createExecutorFindTool(cwd, executorShell, hasEntry),
 	] as ToolDefinition[];
+	return { tools, hasEntry };
 }
 
 /**
@@ -88,7 +100,31 @@ class ExecutorFiles {
 		this.#executorShell = executorShell;
 	}
 
-	async read(path: string, signal?: AbortSignal): Promise<Buffer> {
+	async hasEntry(path: string): Promise<boolean> {
+		const file = this.#quoted(path);
+		return (await this.#executorShell.connection.runQuickScript(`[ -e ${file} ] || [ -L ${file} ]`)) !== undefined;
+	}
+
+	/**
+	 * Creates the `access` and `readFile` operations for one tool call. pi calls `access` on each spelling of the path
+	 * until one exists. `access` already fetches the file, so that a file which is found at once costs one round trip.
+	 */
+	createReader(signal?: AbortSignal): Pick<ReadOperations, "access" | "readFile"> {
+		const contents = new Map<string, Promise<Buffer>>();
+		const readFile = (path: string): Promise<Buffer> => {
+			const content = contents.get(path) ?? this.#read(path, signal);
+			contents.set(path, content);
+			return content;
+		};
+		const access = async (path: string): Promise<void> => {
+			// Any failure but a missing file is left for `readFile` to report, with the executor shell's own message.
+			const isFound = await readFile(path).catch(() => this.hasEntry(path));
+			if (!isFound) throw missingPathError(path);
+		};
+		return { access, readFile };
+	}
+
+	async #read(path: string, signal?: AbortSignal): Promise<Buffer> {
 		const [{ connection }, file] = [this.#executorShell, this.#quoted(path)];
 		const start = await connection.runQuickScript(`[ -f ${file} ] && head -c ${SMALL_READ_BYTES} <${file}`);
 		return start && start.length < SMALL_READ_BYTES

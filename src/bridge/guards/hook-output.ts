@@ -27,7 +27,7 @@ export interface HookResult {
 	 */
 	neverJudged?: boolean;
 	/** The arguments that the hook wants the tool called with, instead of the agent's. */
-	updatedInput?: Record<string, unknown>;
+	updatedInput?: unknown;
 	/** The text that the hook wants the agent to read instead of the tool's result. */
 	updatedOutput?: string;
 }
@@ -60,7 +60,7 @@ function parseJsonDecision({ event }: AgentHook, output: Record<string, unknown>
 		ask: decision === "ask" || decision === "defer",
 		context: clippedTextOf(specific.additionalContext),
 		message: clippedTextOf(output.systemMessage),
-		updatedInput: isRecord(updatedInput) ? updatedInput : undefined,
+		updatedInput: updatedInput ?? output.updatedInput ?? undefined,
 		updatedOutput: toolOutputTextOf(specific.updatedToolOutput ?? specific.updatedMCPToolOutput),
 	};
 }

@@ -8,6 +8,7 @@ import { SHELL_TOOLS } from "../../domain/tool-kinds.ts";
 import { hookMatcherAccepts } from "../../domain/tool-patterns.ts";
 import { judgeToolCallByRules, type ToolCall } from "../../rules/rules.ts";
 import { abortIfRunStopped, addToolCallGuard, type BridgeContext } from "../bridge-context.ts";
+import { withTouchedFile } from "../tool-set/tool-paths.ts";
 import { runHookCommand } from "./hook-command.ts";
 import { applyHookUpdatedInput, hookToolFieldsOf } from "./hook-input.ts";
 import type { HookResult } from "./hook-output.ts";
@@ -97,28 +98,36 @@ function installStopHooks(bridge: BridgeContext): void {
 }
 
 /**
- * Runs the hooks that match the events, one after another. Each hook sees the tool call as earlier hooks rewrote it.
- * Inherited hooks run last, so an agent's own hook cannot rewrite a call after its parent's hook has approved it.
+ * Runs the hooks that match the events, one after another. Each hook sees the tool call, or the tool's output, as
+ * earlier hooks rewrote it. Inherited hooks run last, so an agent's own hook cannot rewrite a call after
+ * its parent's hook has approved it.
  */
 async function runMatchingHooks(
 	bridge: BridgeContext,
 	events: AgentHook["event"][],
 	event: Record<string, unknown>,
-	call?: ToolCall,
+	toolCall?: ToolCall,
 ): Promise<HookResult[]> {
 	const results: HookResult[] = [];
 	const alreadyRun = new Set<string>();
 	for (const limits of bridge.job.grant.limits) {
 		for (const hook of limits.hooks) {
-			if (!events.includes(hook.event) || !hookApplies(hook, limits, call)) continue;
+			if (!events.includes(hook.event)) continue;
+			const call = toolCall && (await withTouchedFile(toolCall, bridge.executor.hasEntry));
+			if (!hookApplies(hook, limits, call)) continue;
 			const cwd = hook.event === "PreToolUse" ? limits.guardCwd : limits.cwd;
 			// A run can have the same hook twice, as when an agent delegates to another instance of itself. The hook runs
 			// only once for the same directory and tool arguments.
 			const key = JSON.stringify([Object.entries(hook).sort(), cwd, call?.input]);
 			if (alreadyRun.has(key)) continue;
 			alreadyRun.add(key);
-			const result = await runHook(bridge, hook, cwd, { ...event, ...(call && hookToolFieldsOf(call)) });
-			if (call && hook.event === "PreToolUse" && result.updatedInput) applyHookUpdatedInput(call, result.updatedInput);
+			const output = results.findLast((earlier) => earlier.updatedOutput !== undefined)?.updatedOutput;
+			const outcome = output !== undefined && { [hook.event === "PostToolUse" ? "tool_response" : "error"]: output };
+			const result = await runHook(bridge, hook, cwd, { ...event, ...outcome, ...(call && hookToolFieldsOf(call)) });
+			if (call && hook.event === "PreToolUse" && result.updatedInput !== undefined) {
+				const obstacle = applyHookUpdatedInput(call, result.updatedInput);
+				if (obstacle) result.block ??= `Blocked: a hook rewrote this call, and that cannot be applied: ${obstacle}`;
+			}
 			results.push(result);
 		}
 	}

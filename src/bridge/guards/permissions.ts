@@ -14,9 +14,10 @@ import {
 	type ToolCall,
 } from "../../rules/rules.ts";
 import { importSerially } from "../../util/lazy.ts";
-import { isInside, realPath, resolveToolPath } from "../../util/paths.ts";
+import { isInside, realPath } from "../../util/paths.ts";
 import { isRecord, joinFirstItems, matchesWildcard, pluralize } from "../../util/text.ts";
 import { addToolCallGuard, type BridgeContext, refuseToolCall } from "../bridge-context.ts";
+import { resolveToolPath, withTouchedFile } from "../tool-set/tool-paths.ts";
 
 type ToolInput = Record<string, unknown>;
 
@@ -34,7 +35,8 @@ export function enforcePermissions(bridge: BridgeContext): void {
 	const { pi, job } = bridge;
 	const { limits } = job.grant;
 	addToolCallGuard(bridge, async ({ toolName: tool, input }, ctx) => {
-		const call: ToolCall = { tool, input, cwd: ctx.cwd, agentNames: await namesOfAgent(job, tool, input) };
+		const agentNames = await namesOfAgent(job, tool, input);
+		const call = await withTouchedFile({ tool, input, cwd: ctx.cwd, agentNames }, bridge.executor.hasEntry);
 		const exempt = tool === MEMORY_TOOL || tool === "subagent_control";
 		const byRules = limits.flatMap((agentLimits) =>
 			agentLimits.ruleSets.map((rules) => ({
@@ -65,16 +67,17 @@ export function enforcePermissions(bridge: BridgeContext): void {
 }
 
 /** Removes, from the result of a `grep` over a directory, the lines of files that the agent may not read. */
-function filterSearchResults({ pi, job }: BridgeContext): void {
+function filterSearchResults({ pi, job, executor }: BridgeContext): void {
 	const isHidden = (path: string): boolean =>
 		job.grant.limits.some(({ ruleSets, roots }) =>
 			ruleSets.some((rules) => judgeIndirectFileAccess(rules, "read", path, roots) !== "allow"),
 		);
-	pi.on("tool_result", ({ toolName, input, content, isError }, ctx) => {
-		const searched = toolName === "grep" && !isError && resolveToolPath(String(input.path ?? "."), ctx.cwd);
+	pi.on("tool_result", async ({ toolName, input, content, isError }, ctx) => {
+		if (toolName !== "grep" || isError) return undefined;
+		const searched = await resolveToolPath(toolName, String(input.path || "."), ctx.cwd, executor.hasEntry);
 		// If the searched path is itself restricted, the `grep` call ran only because the user approved it, so its result
 		// is not filtered.
-		if (!searched || isHidden(searched)) return undefined;
+		if (isHidden(searched)) return undefined;
 		const lines = content.flatMap((block) => (block.type === "text" ? block.text.split("\n") : []));
 		const shown = lines.filter(
 			(line) =>
@@ -107,11 +110,11 @@ async function namesOfAgent(
 }
 
 /** What an agent's permission mode decides for a tool call that is not known to be read-only. */
-function judgeByMode({ permissionMode: mode, cwd: granted }: AgentLimits, { tool, input, cwd }: ToolCall): RuleEffect {
+function judgeByMode({ permissionMode: mode, cwd: granted }: AgentLimits, { tool, file }: ToolCall): RuleEffect {
 	if (mode === "default") return "allow";
 	if (mode === "plan") return "deny";
-	if (mode !== "acceptEdits" || !EDIT_TOOLS.includes(tool)) return "ask";
-	return isInside(realPath(resolveToolPath(String(input.path), cwd)), realPath(granted)) ? "allow" : "ask";
+	if (mode !== "acceptEdits" || !EDIT_TOOLS.includes(tool) || file === undefined) return "ask";
+	return isInside(realPath(file), realPath(granted)) ? "allow" : "ask";
 }
 
 /**

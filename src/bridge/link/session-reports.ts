@@ -3,15 +3,18 @@ import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import { countsAsTurn, spendingOfEntry } from "../../domain/spending.ts";
 import { EDIT_TOOLS } from "../../domain/tool-kinds.ts";
 import { addUsageTallies, EMPTY_USAGE_TALLY } from "../../domain/usage.ts";
-import { resolveToolPath } from "../../util/paths.ts";
 import { formatDollars, jsonLine } from "../../util/text.ts";
 import { abortIfRunStopped, type BridgeContext } from "../bridge-context.ts";
+import { resolveToolPath } from "../tool-set/tool-paths.ts";
 
 /**
  * Streams new session entries to the host, and holds each tool call and turn until the host has stored all before it.
  * @param lastEntryId The last entry that the host has already stored. Only later entries are sent.
  */
-export function reportSessionEntries({ pi, ctx, link, job }: BridgeContext, lastEntryId: string | undefined): void {
+export function reportSessionEntries(
+	{ pi, ctx, link, job, executor }: BridgeContext,
+	lastEntryId: string | undefined,
+): void {
 	// pi's `ctx` throws after shutdown, but the session manager still works in the exit handler, so it is read here.
 	const { sessionManager, cwd } = ctx;
 	let sentCount = sessionManager.getEntries().findLastIndex((entry) => entry.id === lastEntryId) + 1;
@@ -55,9 +58,9 @@ export function reportSessionEntries({ pi, ctx, link, job }: BridgeContext, last
 	pi.on("tool_call", async () =>
 		(await link.sync()) ? undefined : { block: true, terminate: true, reason: "Not run: the host ended the run." },
 	);
-	pi.on("tool_result", ({ toolName, input, isError }) => {
+	pi.on("tool_result", async ({ toolName, input, isError }) => {
 		if (!isError && EDIT_TOOLS.includes(toolName) && typeof input.path === "string") {
-			link.report({ type: "edited", path: resolveToolPath(input.path, cwd) });
+			link.report({ type: "edited", path: await resolveToolPath(toolName, input.path, cwd, executor.hasEntry) });
 		}
 	});
 }

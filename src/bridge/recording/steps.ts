@@ -5,8 +5,8 @@
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import type { Job } from "../../domain/job.ts";
 import { EDIT_TOOLS, isReadOnlyTool, SHELL_TOOLS } from "../../domain/tool-kinds.ts";
-import { resolveToolPath } from "../../util/paths.ts";
 import type { HostLink } from "../link/host-link.ts";
+import { hasLocalEntry, resolveToolPath } from "../tool-set/tool-paths.ts";
 
 /** The name of the step that all concurrent commands share, so that they cost two project scans in total. */
 const COMMANDS_STEP = "commands";
@@ -67,6 +67,9 @@ export class StepReporter {
 			// nested run's host does not watch the checkout that the worktree was copied from.
 			return tool === "subagent" ? job.isolation !== undefined : !isReadOnlyTool(pi, tool);
 		};
+		// An earlier `write` of the same assistant message has not run yet, but an `edit` will find the file that it makes.
+		const willExist = async (file: string): Promise<boolean> =>
+			[...this.#openSteps.values()].includes(file) || hasLocalEntry(file);
 		pi.on("tool_execution_start", ({ parentToolCallId }) => {
 			// A tool call from inside a codemode script shows that pi has started to run the message's tool calls.
 			if (parentToolCallId) this.#unstartedToolCalls.clear();
@@ -75,8 +78,9 @@ export class StepReporter {
 			if (!mayWrite(toolName, input)) return;
 			const { path }: Record<string, unknown> = input;
 			const isEdit = EDIT_TOOLS.includes(toolName) && typeof path === "string";
+			const file = isEdit ? await resolveToolPath(toolName, path, ctx.cwd, willExist) : undefined;
 			if (!parentToolCallId) this.#unstartedToolCalls.add(toolCallId);
-			await this.#begin(toolCallId, isEdit ? resolveToolPath(path, ctx.cwd) : undefined);
+			await this.#begin(toolCallId, file);
 		});
 		pi.on("tool_execution_end", ({ toolCallId }) => {
 			this.#unstartedToolCalls.delete(toolCallId);

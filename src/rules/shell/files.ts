@@ -2,8 +2,8 @@
  * Finds the files that a shell command visibly reads or writes: the targets of its redirections, and the operands of
  * common file utilities such as `cat` and `rm`.
  */
-import { resolveUserPath } from "../../util/paths.ts";
-import type { ParsedCommandLine } from "./invocations.ts";
+import { resolveShellPath } from "../../util/paths.ts";
+import { expandDirectoryVariable, type ParsedCommandLine } from "./invocations.ts";
 import { programNameOf } from "./wrappers.ts";
 
 const READERS = /^(cat|head|tail|less|more|sed|perl|awk|grep|rg|nl|sort|cut|base64|xxd|strings|diff|cp|source|\.)$/;
@@ -31,5 +31,8 @@ export function filesOpenedByCommand(line: ParsedCommandLine, cwd: string): { pa
 	});
 	return [...line.redirections, ...named]
 		.filter(({ path }) => !path.startsWith("/dev/"))
-		.map(({ path, writes, directory }) => ({ path: resolveUserPath(path, resolveUserPath(directory, cwd)), writes }));
+		.map(({ path, writes, directory }) => ({
+			path: resolveShellPath(expandDirectoryVariable(path), resolveShellPath(directory, cwd)),
+			writes,
+		}));
 }

@@ -2,6 +2,7 @@
  * Parses a shell command line with unbash, to find the programs that it starts and the files that it redirects to or
  * from. Only what the text shows is found: nothing is expanded or run.
  */
+import { homedir } from "node:os";
 import { isAbsolute, join } from "node:path";
 import { forEachChild, parse, type SyntaxNode } from "unbash";
 import { commandsWrappedBy, type ProgramInvocation, readsScriptFromStdin } from "./wrappers.ts";
@@ -18,6 +19,17 @@ export interface ParsedCommandLine {
 /** Matches the syntax nodes that run in a subshell, where a `cd` has no effect on the commands after the node. */
 const SUBSHELL = /^(Subshell|CommandExpansion|ProcessSubstitution)$/;
 
+/** A shell's working directory, the one that `cd -` returns to, and those that `popd` returns to, latest first. */
+interface ShellDirectories {
+	current: string;
+	previous: string;
+	stack: string[];
+}
+
+/** Expands a leading `~`, `$HOME` or `$PWD` in a shell word. `$PWD` becomes `.`, the command's working directory. */
+export const expandDirectoryVariable = (word: string): string =>
+	word.replace(/^(~|\$HOME|\$\{HOME\})(?=$|\/)/, homedir).replace(/^(\$PWD|\$\{PWD\}|\$\(pwd\))(?=$|\/)/, ".");
+
 export function parseCommandLine(text: string, shell: string): ParsedCommandLine {
 	const reader = new CommandLineReader();
 	reader.readScript(shell === "powershell" ? rewritePowerShellAsBash(text) : text);
@@ -27,30 +39,34 @@ export function parseCommandLine(text: string, shell: string): ParsedCommandLine
 class CommandLineReader implements ParsedCommandLine {
 	readonly invocations: ParsedCommandLine["invocations"] = [];
 	readonly redirections: ParsedCommandLine["redirections"] = [];
-	#directory = ".";
+	#directories: ShellDirectories = { current: ".", previous: ".", stack: [] };
 	/** The text that here-documents, `echo` and `printf` have produced so far, which may be piped into a shell. */
 	readonly #pipedText: string[] = [];
 	readonly #seen = new Set<string>();
 
 	readScript(text: string): void {
 		if (!this.#isNew(text)) return;
-		const start = this.#directory;
+		const start = this.#directories;
 		const script = parse(text);
 		this.#visit(script);
-		this.#directory = start;
+		this.#directories = start;
 		// After a syntax error the parse tree is unreliable, but bash still runs the lines before the error. Each line is
 		// therefore also parsed separately.
 		if (script.errors?.length) for (const line of text.split("\n")) this.readScript(line);
 	}
 
 	#visit(node: SyntaxNode): void {
-		const directory = this.#directory;
+		const directories = this.#directories;
 		forEachChild(node, (child) => this.#visit(child));
-		if (SUBSHELL.test(node.type)) this.#directory = directory;
+		if (SUBSHELL.test(node.type)) this.#directories = directories;
 		if (node.type === "HereDoc") this.#pipedText.push(node.body.text);
 		if (node.type === "HereString" && node.target) this.#pipedText.push(node.target.value);
 		if (node.type === "Redirect" && node.target && !/^(\d+|-)$/.test(node.target.value))
-			this.redirections.push({ path: node.target.value, writes: node.operator !== "<", directory });
+			this.redirections.push({
+				path: node.target.value,
+				writes: node.operator !== "<",
+				directory: directories.current,
+			});
 		if (node.type === "Command" && node.name)
 			this.#addInvocation([
 				node.name.value,
@@ -65,9 +81,9 @@ class CommandLineReader implements ParsedCommandLine {
 			const [program, ...args] = words;
 			if (/^(echo|printf)$/.test(program)) this.#pipedText.push(args.join(" ").replaceAll("\\n", "\n"));
 			if (readsScriptFromStdin(words)) for (const text of this.#pipedText.splice(0)) this.readScript(text);
-			if (/^(cd|pushd)$/.test(program)) this.#changeDirectory(args.find((word) => !word.startsWith("-")));
+			if (/^(cd|pushd|popd)$/.test(program)) this.#directories = directoriesAfter(words, this.#directories);
 			if (!this.#isNew(words)) continue;
-			this.invocations.push({ words, directory: this.#directory });
+			this.invocations.push({ words, directory: this.#directories.current });
 			for (const inner of commandsWrappedBy(words)) {
 				if (/[\s;]/.test(inner[0]) || program === "eval") this.readScript(inner.join(" "));
 				else commands.push(inner);
@@ -75,18 +91,33 @@ class CommandLineReader implements ParsedCommandLine {
 		}
 	}
 
-	/** Tracks a `cd`. If the target is unknown, as with `cd -` or a variable, the starting directory is assumed. */
-	#changeDirectory(target = "$HOME"): void {
-		if (/[$`]/.test(target)) this.#directory = ".";
-		else this.#directory = isAbsolute(target) || target.startsWith("~") ? target : join(this.#directory, target);
-	}
-
 	#isNew(subject: string | ProgramInvocation): boolean {
-		const key = JSON.stringify([subject, this.#directory]);
+		const key = JSON.stringify([subject, this.#directories.current]);
 		if (this.#seen.has(key)) return false;
 		this.#seen.add(key);
 		return true;
 	}
+}
+
+/**
+ * The shell's directories after a `cd`, `pushd` or `popd`. If the target is unknown, as with a variable other than
+ * `$HOME` and `$PWD`, the directory in which the command line started is assumed.
+ */
+function directoriesAfter([program, ...args]: ProgramInvocation, before: ShellDirectories): ShellDirectories {
+	const { current, previous, stack } = before;
+	const operand = args.find((word) => !/^-./.test(word));
+	if (program !== "cd" && operand === undefined) {
+		// `popd` goes to the top of the stack, and a bare `pushd` swaps the working directory with it.
+		const [top = current, ...rest] = stack;
+		return { current: top, previous: current, stack: program === "popd" ? rest : [current, ...rest] };
+	}
+	const target = expandDirectoryVariable(operand ?? "~");
+	const known = target === "-" ? previous : isAbsolute(target) ? target : join(current, target);
+	return {
+		current: /[$`]/.test(target) ? "." : known,
+		previous: current,
+		stack: program === "pushd" ? [current, ...stack] : stack,
+	};
 }
 
 /** Rewrites a PowerShell command line just enough for a bash parser to find the commands in it. */
