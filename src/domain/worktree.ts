@@ -43,6 +43,9 @@ export interface TreeForRemote {
 	objects: string;
 }
 
+/** Changes to a process's environment variables, by name. Null removes a variable. */
+export type VariableChanges = Record<string, string | null>;
+
 /** What a prepared workspace has to tell the agent and the bridge about the files that the run will work on. */
 export interface WorkspaceBriefing {
 	/** Text for the agent's system prompt that describes the worktree in which the agent works. */
@@ -52,4 +55,6 @@ export interface WorkspaceBriefing {
 	/** True if the agent's `setup` command has not yet succeeded in the directory where the agent will work. */
 	needsSetup?: boolean;
 	shipment?: TreeForRemote;
+	/** How the environment of the run's child differs from the host's, because the child works in a worktree. */
+	variables?: VariableChanges;
 }

@@ -7,6 +7,7 @@ import { existsSync, statSync } from "node:fs";
 import type { Socket } from "node:net";
 import { dirname, join } from "node:path";
 import { readEnvVariable } from "../domain/environment.ts";
+import type { VariableChanges } from "../domain/worktree.ts";
 import { tryOrLog } from "../util/debug.ts";
 import { PACKAGE_ROOT, realPath } from "../util/paths.ts";
 import { parseBoolean } from "../util/text.ts";
@@ -21,7 +22,7 @@ const SPARE_IDLE_MS = 3 * 60_000;
 export interface ChildInvocation {
 	cwd: string;
 	args: string[];
-	variables: Record<string, string>;
+	variables: VariableChanges;
 }
 
 /** A process that has preloaded pi's code, and waits for the arguments with which to run pi as a child. */

@@ -10,6 +10,7 @@ import { BRIDGE_RUN_COMMAND, type ExtensionFlags, type SkillFlags } from "../dom
 import type { ModelRef } from "../domain/model.ts";
 import { isMcpTool, MCP_RESOURCE_TOOLS } from "../domain/tool-kinds.ts";
 import { toPiToolPattern } from "../domain/tool-patterns.ts";
+import type { VariableChanges } from "../domain/worktree.ts";
 import { directoryAndAncestors, PACKAGE_ROOT } from "../util/paths.ts";
 import { hostArguments } from "./host-command.ts";
 
@@ -19,7 +20,7 @@ import { hostArguments } from "./host-command.ts";
 export interface LaunchSpec {
 	readonly sessionId: string;
 	readonly cwd: string;
-	readonly variables: Record<string, string>;
+	readonly variables: VariableChanges;
 	/** The API keys that the host got by running key commands such as `!pass show x`, indexed by command. */
 	readonly commandKeys: Record<string, string>;
 	readonly model: ModelRef;

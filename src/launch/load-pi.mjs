@@ -34,7 +34,10 @@ const [{ cwd, args, variables }] = await invocation;
 // From this point the bridge handles the host's disconnecting, because the child has a temporary directory to remove.
 process.off("disconnect", exitOnDisconnect);
 process.chdir(cwd);
-Object.assign(process.env, variables);
+for (const [name, value] of Object.entries(variables)) {
+	if (value === null) delete process.env[name];
+	else process.env[name] = value;
+}
 process.argv.push(...args);
 if (variables.PI_SUBAGENT_KEYS) await import("./known-keys.mjs");
 await import(pathToFileURL(cli).href);

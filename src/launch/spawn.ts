@@ -4,6 +4,7 @@
  */
 import { randomUUID } from "node:crypto";
 import { execa, type Options, type ResultPromise } from "execa";
+import type { VariableChanges } from "../domain/worktree.ts";
 import { inheritedProcessMarks, PROCESS_MARKS_VARIABLE } from "../processes/marks.ts";
 import { SIGKILL_AFTER_MS } from "../processes/sweep.ts";
 
@@ -36,9 +37,10 @@ export const newChildMarks = (): string[] => [...inheritedProcessMarks(), random
 export function spawnWithMarks(
 	[command, ...args]: [string, ...string[]],
 	marks: string[],
-	{ cwd, variables }: { cwd?: string; variables?: Record<string, string> } = {},
+	{ cwd, variables }: { cwd?: string; variables?: VariableChanges } = {},
 ): MarkedSubprocess {
-	const env = { ...variables, [PROCESS_MARKS_VARIABLE]: marks.join(",") };
+	const changes = Object.entries(variables ?? {}).map(([name, value]) => [name, value ?? undefined]);
+	const env = { ...Object.fromEntries(changes), [PROCESS_MARKS_VARIABLE]: marks.join(",") };
 	const subprocess = execa(command, args, { ...SPAWN_OPTIONS, cwd, env });
 	// execa's IPC listener is removed. It queues every message and handles only one per turn of the event loop, so a long
 	// transcript would pile up in memory.

@@ -56,7 +56,8 @@ export async function executeRunLifecycle(run: Run, setup: RunSetup): Promise<vo
 		}
 		if (!run.signal.aborted) {
 			if (!existsSync(plan.launch.cwd)) throw new Error(`Its working directory, ${plan.launch.cwd}, no longer exists.`);
-			child ??= (reservation ?? setup.launcher.reserve()).start(plan.launch);
+			const variables = { ...briefing.variables, ...plan.launch.variables };
+			child ??= (reservation ?? setup.launcher.reserve()).start({ ...plan.launch, variables });
 			conversation = sendTask(run, child, setup, briefing);
 			run.dispatch({ type: "child_assigned", marks: child.marks, keepProcesses: plan.job.keepProcesses });
 			await unlessAborted(child.exited, run.signal);
@@ -92,7 +93,7 @@ function sendTask(
 	run: Run,
 	child: Child,
 	setup: RunSetup,
-	{ news, ...briefing }: WorkspaceBriefing,
+	{ news, variables: _, ...briefing }: WorkspaceBriefing,
 ): ChildConversationStatus {
 	const { plan, session, workspace, listener } = setup;
 	const { pendingTask, calledAt } = run.state.facts;

@@ -40,6 +40,8 @@ export interface WorkspaceOutcome {
 export type WorkspaceEvent =
 	| { type: "recording"; place: RecordedDirectory }
 	| { type: "note"; note: ResultNote }
+	/** A slow step, such as filling a worktree, has advanced. */
+	| { type: "activity" }
 	/**
 	 * The state of the work, or the worktree, has changed. A new worktree is reported before it is created on disk, so
 	 * that a crash cannot leave a worktree that no run record mentions.

@@ -2,6 +2,7 @@
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { resultNoteOf } from "../domain/note.ts";
+import { effectiveSandboxOf } from "../domain/sandbox.ts";
 import {
 	type ArchivedWorktree,
 	type TreeForRemote,
@@ -10,6 +11,7 @@ import {
 	worktreePromptOf,
 } from "../domain/worktree.ts";
 import { once } from "../util/lazy.ts";
+import { onProgress } from "../util/progress.ts";
 import { joinFirstItems } from "../util/text.ts";
 import { ChangeArchive } from "./archive/archive.ts";
 import { OURS_MERGE_LABEL, THEIRS_MERGE_LABEL } from "./archive/merge.ts";
@@ -22,6 +24,7 @@ import { hasChangesOrCommits, removeWorktreeAndTracker, saveAndSummarizeWorktree
 import { createWorktree, planWorktree, snapshotCheckout, type WorktreeLocation } from "./worktree/create.ts";
 import { mergeCheckoutFiles } from "./worktree/merge-checkout.ts";
 import { ensureArchivedTrees } from "./worktree/rebuild-trees.ts";
+import { variableChangesFor, withoutGitVariables } from "./worktree/relocation.ts";
 import { isWorktreeReady, pinWorktreeTrees, readWorktreeWork, saveWorktreeWork } from "./worktree/work.ts";
 
 export function createWorktreeWorkspace(request: WorkspaceRequest, location: WorktreeLocation): Workspace {
@@ -31,6 +34,7 @@ export function createWorktreeWorkspace(request: WorkspaceRequest, location: Wor
 	return {
 		concludesAfterExit: true,
 		async prepare() {
+			onProgress(run.signal, () => run.report({ type: "activity" }));
 			const earlier = run.facts.worktree && (await reopenWorktree(run.facts.worktree, job.project.cwd));
 			// A nested run's worktree first targets its parent's worktree. When the top host resumes that session, the target
 			// of the work becomes the user's own checkout.
@@ -41,11 +45,16 @@ export function createWorktreeWorkspace(request: WorkspaceRequest, location: Wor
 			const news = run.facts.work === "in conflict" ? await mergeCheckoutIntoWorktree(run, worktree) : undefined;
 			// The run's working directory may be git-ignored, and so missing from the new worktree.
 			mkdirSync(cwd, { recursive: true });
-			if (job.runOn) return { news, needsSetup: true, shipment: await remoteFilesOf(run) };
+			// The child of a confined or remote run keeps the host's paths. It runs unconfined, and would otherwise find
+			// its programs in folders that the agent can write. A sandbox gets the worktree's paths when it starts.
+			const isLocal = !job.runOn && !effectiveSandboxOf(job.grant.limits);
+			const variables = isLocal && job.isolation ? variableChangesFor(job.isolation) : withoutGitVariables();
+			if (job.runOn) return { news, variables, needsSetup: true, shipment: await remoteFilesOf(run) };
 			return {
 				surroundings:
 					`${worktreePromptOf({ path: location.path, originals: [location.root] })}\n${describeAbsentPaths(worktree)}`.trim(),
 				news,
+				variables,
 				needsSetup: !worktree.copy.isSetUp,
 			};
 		},

@@ -6,6 +6,7 @@ import { existsSync } from "node:fs";
 import { devNull } from "node:os";
 import { execa } from "execa";
 import { rawToBytes, rawToText } from "./raw-paths.ts";
+import { GIT_REPOSITORY_VARIABLES } from "./variables.ts";
 
 const GIT_SETTINGS = [
 	`core.hooksPath=${devNull}`,
@@ -19,17 +20,12 @@ const GIT_SETTINGS = [
 
 const IDENTITY = { NAME: "pi subagent", EMAIL: "subagent@localhost" };
 
-/**
- * The `GIT_*` environment variables to unset. pi may have been started by a git hook or alias, and would then inherit
- * values that point git at the user's own repository or change how it reads paths.
- */
-const UNSET_GIT_VARIABLES = [
-	...["DIR", "WORK_TREE", "INDEX_FILE", "COMMON_DIR", "PREFIX", "OBJECT_DIRECTORY", "ALTERNATE_OBJECT_DIRECTORIES"],
-	...["DIFF_OPTS", "LITERAL_PATHSPECS", "GLOB_PATHSPECS", "NOGLOB_PATHSPECS", "ICASE_PATHSPECS"],
-];
+/** The variables that change how git reads paths and prints differences. */
+const OPTION_VARIABLES = ["DIFF_OPTS", "LITERAL_PATHSPECS", "GLOB_PATHSPECS", "NOGLOB_PATHSPECS", "ICASE_PATHSPECS"];
 
 const ENVIRONMENT: Record<string, string | undefined> = {
-	...Object.fromEntries(UNSET_GIT_VARIABLES.map((name) => [`GIT_${name}`, undefined])),
+	...Object.fromEntries(GIT_REPOSITORY_VARIABLES.map((name) => [name, undefined])),
+	...Object.fromEntries(OPTION_VARIABLES.map((name) => [`GIT_${name}`, undefined])),
 	...Object.fromEntries(
 		["AUTHOR", "COMMITTER"].flatMap((role) =>
 			Object.entries(IDENTITY).map(([key, value]) => [`GIT_${role}_${key}`, value]),

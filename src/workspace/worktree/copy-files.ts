@@ -9,7 +9,9 @@ import pLimit from "p-limit";
 import { credentialPaths } from "../../domain/protected-paths.ts";
 import { tryOrLog } from "../../util/debug.ts";
 import { isInside } from "../../util/paths.ts";
-import { type RawPath, rawToBytes, textToRaw } from "../git/raw-paths.ts";
+import { reportProgress } from "../../util/progress.ts";
+import { rawToBytes, textToRaw } from "../git/raw-paths.ts";
+import { type Relocation, relocatePath } from "./relocation.ts";
 
 /**
  * The folders, files and symlinks to create in a worktree. Paths are raw strings (one character per byte), and all but
@@ -24,22 +26,28 @@ export interface FileCopyPlan {
 
 export interface FileCopyOptions {
 	root: string;
-	worktree: string;
+	/** Where each copied path goes: from the checkout to the worktree, and from a venv outside it to its copy. */
+	relocations: Relocation[];
 	/** Whether a symlink that points outside the checkout is replaced by a copy of its target. */
 	followsLinksOut: boolean;
 	maxBytes: number;
 	signal: AbortSignal;
 }
 
+/** A venv's link to its interpreter, which finds the standard library from where the link leads, so it stays a link. */
+const INTERPRETER_LINK = /[/\\]bin[/\\](python|pypy)[^/\\]*$/;
+
 const tryRealPath = (path: string): string | undefined =>
 	tryOrLog("following a link", () => realpathSync.native(rawToBytes(path), "latin1"));
 
 /**
- * Lists what must be created to copy `paths` into the worktree. Resolves with undefined if the files exceed `maxBytes`.
+ * Lists what must be created to copy `paths`, which are absolute raw strings, into the worktree. Resolves with undefined
+ * if the files exceed `maxBytes`.
  */
-export async function planFileCopy(paths: RawPath[], options: FileCopyOptions): Promise<FileCopyPlan | undefined> {
+export async function planFileCopy(paths: string[], options: FileCopyOptions): Promise<FileCopyPlan | undefined> {
 	const { followsLinksOut, maxBytes, signal } = options;
-	const [root, worktree] = [textToRaw(options.root), textToRaw(options.worktree)];
+	const root = textToRaw(options.root);
+	const relocations = options.relocations.map(([from, to]) => [textToRaw(from), textToRaw(to)] as const);
 	const plan: FileCopyPlan = { folders: [], files: [], links: [], bytes: 0 };
 
 	// Never copy credentials through a symlink. Otherwise a sandboxed agent could read keys by creating a symlink to them
@@ -61,9 +69,11 @@ export async function planFileCopy(paths: RawPath[], options: FileCopyOptions): 
 		}
 		if (!stats?.isDirectory() || plan.bytes > maxBytes) return;
 		signal.throwIfAborted();
+		reportProgress(signal);
 		plan.folders.push(to);
 		for (const name of await readdir(rawToBytes(from), "latin1")) {
-			if (name !== ".git") await visit(join(from, name), join(to, name), followed);
+			// Python would discard copied bytecode, which records the modification time of its source file.
+			if (name !== ".git" && name !== "__pycache__") await visit(join(from, name), join(to, name), followed);
 		}
 	};
 
@@ -72,13 +82,20 @@ export async function planFileCopy(paths: RawPath[], options: FileCopyOptions): 
 		const absoluteTarget = resolve(dirname(from), linkText);
 		const target = join(tryRealPath(dirname(absoluteTarget)) ?? dirname(absoluteTarget), basename(absoluteTarget));
 		const realTarget = tryRealPath(target);
-		if (isInside(target, root)) {
+		const relocated = relocatePath(target, relocations) ?? target;
+		if (relocated !== target && relocated !== at) {
 			// Point a symlink into the checkout at the same path in the worktree, so that a monorepo's own packages resolve
 			// to the worktree's copies.
-			plan.links.push({ target: relative(dirname(at), join(worktree, relative(root, target))) || ".", at });
+			plan.links.push({ target: relative(dirname(at), relocated) || ".", at });
 		} else if (!isAbsolute(linkText) && isInside(target, followed.at(-1) ?? root)) {
 			plan.links.push({ target: linkText, at });
-		} else if (!followsLinksOut || !realTarget || isInside(root, realTarget) || touchesSecret(realTarget)) {
+		} else if (
+			!followsLinksOut ||
+			!realTarget ||
+			isInside(root, realTarget) ||
+			touchesSecret(realTarget) ||
+			INTERPRETER_LINK.test(from)
+		) {
 			plan.links.push({ target: absoluteTarget, at });
 		} else if (!followed.includes(realTarget)) {
 			await visit(realTarget, at, [...followed, realTarget]);
@@ -86,8 +103,9 @@ export async function planFileCopy(paths: RawPath[], options: FileCopyOptions): 
 	};
 
 	for (const path of paths) {
-		plan.folders.push(dirname(join(worktree, path)));
-		await visit(join(root, path), join(worktree, path), []);
+		const to = relocatePath(path, relocations) ?? path;
+		plan.folders.push(dirname(to));
+		await visit(path, to, []);
 	}
 	return plan.bytes > maxBytes ? undefined : plan;
 }
@@ -101,7 +119,7 @@ export async function executeFileCopy({ folders, files, links }: FileCopyPlan, s
 		signal.aborted
 			? false
 			: copyFile(rawToBytes(from), rawToBytes(to), flags).then(
-					() => false,
+					() => reportProgress(signal),
 					() => true,
 				),
 	);

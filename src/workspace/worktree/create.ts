@@ -11,8 +11,9 @@ import { absolutePathBytes, isAtOrUnderAnyPath, type RawPath, rawToText } from "
 import type { TrackerState } from "../tracker/state.ts";
 import { type DirectorySnapshot, DirectoryTracker } from "../tracker/tracker.ts";
 import { initWorktreeBranch } from "./branch.ts";
-import { copyIgnoredPaths, isNodeModulesSymlink } from "./ignored.ts";
+import { copyIgnoredPaths, isPackagesSymlink, outermostIgnoredPaths } from "./ignored.ts";
 import { chooseBranchName, registerWorktree } from "./registration.ts";
+import { ignoresItself, isCache, isVenv, toolFileFilterOf } from "./tool-folders.ts";
 
 /** Where a run's worktree is created, and which checkout it copies. */
 export interface WorktreeLocation {
@@ -24,14 +25,15 @@ export interface WorktreeLocation {
 	path: string;
 }
 
-/** Stores all of a checkout's current files in the archive as a git tree, except git-ignored and unreadable files. */
+/** Stores a checkout's files in the archive as a git tree, except caches, venvs, and ignored or unreadable files. */
 export function snapshotCheckout(
 	{ root, home }: Omit<WorktreeLocation, "path">,
 	signal?: AbortSignal,
 ): Promise<DirectorySnapshot> {
 	const archive = ChangeArchive.forCheckout(home, signal);
 	return archive.withLock(async () => {
-		const isAlsoIgnored = (path: RawPath): boolean => isNodeModulesSymlink(root, path);
+		const isToolFile = toolFileFilterOf(root);
+		const isAlsoIgnored = (path: RawPath): boolean => isToolFile(path) || isPackagesSymlink(root, path);
 		const snapshot = await new DirectoryTracker(archive, root, "source").snapshot({ rules: "strict", isAlsoIgnored });
 		const unreadable = snapshot.skipped.map(([path]) => [path, undefined] as const);
 		return unreadable.length === 0
@@ -68,12 +70,19 @@ export async function createWorktree(
 	signal: AbortSignal,
 	copiesIgnored = true,
 ): Promise<{ worktree: ArchivedWorktree; problems: string[] }> {
-	const { path, copy } = planned;
+	const { root, path, copy } = planned;
 	await registerWorktree(planned, signal);
 	await new DirectoryTracker(ChangeArchive.forCheckout(copy.home, signal), path, "work").populate(copy.tip);
-	if (isNew) copyFoldersAndModes(source, path);
+	// A folder that ignores itself must not be made empty. pytest, for one, writes its `.gitignore` only in a new folder.
+	const ignoredPaths = outermostIgnoredPaths(
+		source.ignored,
+		(folder) => !lstatWithoutFollowing(path, folder) && [isCache, isVenv, ignoresItself].some((is) => is(root, folder)),
+	);
+	if (isNew) copyFoldersAndModes({ ...source, ignored: ignoredPaths }, path);
 	const tip = await initWorktreeBranch(planned, isNew, signal);
-	const { problems, ...ignored } = await copyIgnoredPaths(planned, copiesIgnored ? source.ignored : [], signal);
+	const { problems, ...ignored } = copiesIgnored
+		? await copyIgnoredPaths(planned, ignoredPaths, signal)
+		: { carried: [], absent: [], problems: [] };
 	const unreadable = source.skipped.map(([file]) => rawToText(file));
 	return {
 		worktree: {

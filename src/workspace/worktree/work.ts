@@ -20,6 +20,7 @@ import { correctForGitSideEffects, findMergedUserCommit, GIT_FILTER_TIMEOUT_MS }
 import { excludedPathFilterOf, listAgentIgnoredPaths } from "./ignored.ts";
 import { archiveFilesChangedBetween } from "./rebuild-trees.ts";
 import { branchRefOf, gitInUserCheckout, isLinkedWorktree } from "./registration.ts";
+import { toolFileFilterOf } from "./tool-folders.ts";
 
 /** Whether the worktree's folder was completely created and still exists. */
 export const isWorktreeReady = ({ path, copy }: ArchivedWorktree): boolean =>
@@ -77,7 +78,8 @@ export async function readWorktreeWork(
 	const found = await archive.withLock(async () => {
 		const tracker = new DirectoryTracker(archive, path, "work");
 		await tracker.startFrom(copy.tip);
-		return tracker.snapshot({ rules: "strict", keepsTracked: true, isExcluded: excludedPathFilterOf(worktree) });
+		const filters = { isExcluded: excludedPathFilterOf(worktree), isAlsoIgnored: toolFileFilterOf(path) };
+		return tracker.snapshot({ rules: "strict", keepsTracked: true, ...filters });
 	});
 	if (isIdle && (await isHalfDeleted(archive, copy.tip, found.tree))) {
 		const saved = await readWorkFromBranch(worktree);

@@ -1,0 +1,59 @@
+import { mkdirSync, mkdtempSync, realpathSync, rmSync, symlinkSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { afterAll, afterEach, expect, test, vi } from "vitest";
+import { relocateText, variableChangesFor } from "../../src/workspace/worktree/relocation.ts";
+
+const top = realpathSync(mkdtempSync(join(tmpdir(), "relocation-")));
+for (const folder of ["my app/src", "my app/tools", "my app copy", "tree/src"])
+	mkdirSync(join(top, folder), { recursive: true });
+symlinkSync(join(top, "my app"), join(top, "alias"));
+afterAll(() => rmSync(top, { recursive: true }));
+afterEach(() => vi.unstubAllEnvs());
+const [app, tree] = [join(top, "my app"), join(top, "tree")];
+
+test.for([
+	["/app", "/tree"],
+	["/usr/bin:/app/bin:/app", "/usr/bin:/tree/bin:/tree"],
+	["-I/app/include -L/app --require=/app/x.js", "-I/tree/include -L/tree --require=/tree/x.js"],
+	["sqlite:////app/db file:///app", "sqlite:////tree/db file:///tree"],
+	["#!/app/.venv/bin/python\nMAPPING = {'a': '/app/a'}", "#!/tree/.venv/bin/python\nMAPPING = {'a': '/tree/a'}"],
+	...["/apple", "/app-2/x", "/app.git", "/mnt/app", "./app", "http://app/x", "https://host/app"].map((x) => [x, x]),
+])("the checkout /app in %j", ([text, expected]) => {
+	expect(relocateText(text, [["/app", "/tree"]])).toBe(expected);
+});
+
+test("a checkout is found as a URL and through a symlink, and a sibling is not mistaken for it", () => {
+	const text = [`file://${top}/my%20app`, `${top}/alias/src`, `${app} copy/src`, `${app} -O2`];
+	expect(text.map((one) => relocateText(one, [[app, tree]]))).toEqual([
+		`file://${tree}`,
+		`${tree}/src`,
+		`${app} copy/src`,
+		`${tree} -O2`,
+	]);
+});
+
+test("any variable follows, but not those of credentials and pi, and a shared build folder is dropped", () => {
+	const variables = {
+		ANY_NAME: `${app}/src`,
+		CARGO_TARGET_DIR: "/shared/target",
+		UV_PROJECT_ENVIRONMENT: `${app}/env`,
+		GIT_INDEX_FILE: ".git/index",
+		GOOGLE_APPLICATION_CREDENTIALS: `${app}/key.json`,
+		PI_CODING_AGENT_DIR: `${app}/agent`,
+		IN_AGENT_DIR: `${app}/agent/bin`,
+	};
+	for (const [name, value] of Object.entries(variables)) vi.stubEnv(name, value);
+	expect(variableChangesFor({ path: tree, originals: [app] }, variables)).toEqual({
+		ANY_NAME: `${tree}/src`,
+		CARGO_TARGET_DIR: null,
+		UV_PROJECT_ENVIRONMENT: `${tree}/env`,
+		GIT_INDEX_FILE: null,
+	});
+});
+
+test("a checkout that is the home directory keeps its installed tools on PATH", () => {
+	vi.stubEnv("HOME", app);
+	const { PATH } = variableChangesFor({ path: tree, originals: [app] }, { PATH: `${app}/tools:${app}/src` });
+	expect(PATH).toBe(`${app}/tools:${tree}/src`);
+});
