@@ -9,6 +9,13 @@ export type RunReceipt = z.infer<typeof runReceiptSchema>;
 
 export const EMPTY_RECEIPT: RunReceipt = { models: [], toolCalls: 0, refusedCalls: 0, refusedTools: [], lastSteps: [] };
 
+/** Says how a run's last command ended, and whose exit code that is if it may hide the failure of another command. */
+export function describeCommandOutcome({ exitCode, exitCodeOf }: Required<RunReceipt>["lastCommand"]): string {
+	if (exitCode === undefined) return "did not finish";
+	if (!exitCodeOf) return `exit code ${exitCode}`;
+	return `exit code ${exitCode} from \`${exitCodeOf.join("` or `")}\`, which may hide a failure`;
+}
+
 /** Formats a run's receipt as one line: the models, the number of tool calls and tokens, and the last command. */
 export function formatReceipt(receipt: RunReceipt, tokens: number): string {
 	const { models, toolCalls, refusedCalls, refusedTools, lastCommand } = receipt;
@@ -17,7 +24,7 @@ export function formatReceipt(receipt: RunReceipt, tokens: number): string {
 	const calls = toolCalls === 0 ? "used no tools" : pluralize(toolCalls, "tool call") + refused;
 	const line = `Ran on ${models.join(", then ")}: ${calls}, ${pluralize(tokens, "token")}.`;
 	if (!lastCommand) return line;
-	const { command, exitCode, filesChangedAfter } = lastCommand;
-	const outcome = exitCode === undefined ? "did not finish" : `exit code ${exitCode}`;
+	const { command, filesChangedAfter } = lastCommand;
+	const outcome = describeCommandOutcome(lastCommand);
 	return `${line} Last command: \`${command}\`, ${outcome}; ${filesChangedAfter ? "files changed" : "no edits"} after it.`;
 }

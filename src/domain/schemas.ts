@@ -61,7 +61,13 @@ export const runReceiptSchema = z.object({
 	refusedTools: strings,
 	/** The agent's last shell command. `exitCode` is absent if the command timed out or never finished. */
 	lastCommand: z
-		.object({ command: z.string(), exitCode: z.number().optional(), filesChangedAfter: z.boolean() })
+		.object({
+			command: z.string(),
+			exitCode: z.number().optional(),
+			/** The programs that `exitCode` can come from, if it may hide a failure: `tail` in `npm test | tail`. */
+			exitCodeOf: strings.optional(),
+			filesChangedAfter: z.boolean(),
+		})
 		.optional(),
 	/** A one-line description of each of the agent's last few tool calls, with the call's outcome. */
 	lastSteps: strings,

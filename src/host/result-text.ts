@@ -5,6 +5,7 @@ import type { NextStepAdvice } from "../domain/advice.ts";
 import { isAwaitingApply } from "../domain/changes.ts";
 import type { JsonObject } from "../domain/job.ts";
 import { type ResultNote, resultNoteOf } from "../domain/note.ts";
+import { describeCommandOutcome } from "../domain/receipt.ts";
 import type { RunStatus } from "../domain/status.ts";
 import { elapsedMs, type RunView } from "../domain/view.ts";
 import { formatChangedFileLines, formatChangeTotals } from "../history/change-text.ts";
@@ -43,6 +44,8 @@ const HEADLINES: Record<Exclude<RunStatus, "queued" | "running" | "completed">, 
 };
 
 const WORKTREE_ACTIONS = ["diff", "apply", "discard"];
+/** The most notes of one kind that a result shows, so that a flood of them cannot crowd out the agent's answer. */
+const MAX_SIMILAR_NOTES = 40;
 
 /** The last line of a result, which gives the session ID that resumes the run. */
 export const formatSessionIdFooter = (view: RunView): string => `[subagent session: ${view.sessionId}]`;
@@ -72,10 +75,10 @@ function evidenceOf({ notes, receipt }: RunResult): RunResultDetails["evidence"]
 	if (verdict)
 		return { text: verdict.replace(/`(.*)`/s, (_, command) => `\`${oneLine(command, 40)}\``), isGood: !notPassed };
 	if (!receipt?.lastCommand) return undefined;
-	const { command, exitCode, filesChangedAfter } = receipt.lastCommand;
-	const outcome = exitCode === undefined ? "did not finish" : `exit code ${exitCode}`;
+	const { command, exitCode, exitCodeOf, filesChangedAfter } = receipt.lastCommand;
+	const outcome = describeCommandOutcome(receipt.lastCommand);
 	const text = `Last command (${outcome}${filesChangedAfter ? ", files changed after it" : ""}): ${command}`;
-	return { text, isGood: exitCode === 0 && !filesChangedAfter };
+	return { text, isGood: exitCode === 0 && !exitCodeOf && !filesChangedAfter };
 }
 
 /** Formats a result's text for the model with `write`, and adds the details from which the terminal draws it. */
@@ -172,17 +175,33 @@ function commonJsonFields({ sessionId, agent, status, costUsd, files }: RunView,
 
 /** Formats a run's result without the answer of a completed run, which script mode prints separately on stdout. */
 export function formatResultWithoutAnswer(result: RunResult, advice: NextStepAdvice): string {
-	const body = result.status === "completed" ? runSummaryLines(result, advice).join("\n") : resultBody(result, advice);
-	return [body, formatSessionIdFooter(result.view)].filter(Boolean).join("\n");
+	const body =
+		result.status === "completed"
+			? [...runSummaryLines(result, advice), earlierReportSection(result)]
+			: [resultBody(result, advice)];
+	return [...body, formatSessionIdFooter(result.view)].filter(Boolean).join("\n");
+}
+
+const earlierReportSection = ({ earlierReport }: RunResult): string | undefined =>
+	earlierReport && `Before its final message, it wrote:\n${earlierReport}`;
+
+/** One line for each note. Only notes that repeat the same opening words very often are counted instead of shown. */
+function noteLines(notes: ResultNote[], advice: NextStepAdvice): string[] {
+	const byOpening = Map.groupBy(notes, ({ text }) => text.split(" ", 3).join(" "));
+	const excess = [...byOpening].filter(([, similar]) => similar.length > MAX_SIMILAR_NOTES);
+	const counted = new Set(excess.flatMap(([, similar]) => similar.slice(MAX_SIMILAR_NOTES)));
+	return [
+		...notes.filter((note) => !counted.has(note)).map((note) => noteLine(note, advice)),
+		...excess.map(
+			([opening, { length }]) =>
+				`Notes that begin "${oneLine(opening, 60)}": ${length - MAX_SIMILAR_NOTES} more are in the session's run.json.`,
+		),
+	];
 }
 
 function runSummaryLines(result: RunResult, advice: NextStepAdvice): string[] {
 	const { notes, view } = result;
-	return [
-		...notes.slice(0, 20).map((note) => noteLine(note, advice)),
-		...(view.receipt ? [view.receipt] : []),
-		...changeSummaryLines(result, advice),
-	];
+	return [...noteLines(notes, advice), ...(view.receipt ? [view.receipt] : []), ...changeSummaryLines(result, advice)];
 }
 
 function noteLine({ text, nestedRun }: ResultNote, advice: NextStepAdvice): string {
@@ -190,7 +209,9 @@ function noteLine({ text, nestedRun }: ResultNote, advice: NextStepAdvice): stri
 }
 
 function resultBody(result: RunResult, advice: NextStepAdvice): string {
-	const { status, cause, output, view, receipt } = result;
+	const { status, cause, view, receipt } = result;
+	const report = earlierReportSection(result);
+	const output = report ? `${report}\n\nIts final message:\n${result.output}` : result.output;
 	const about = runSummaryLines(result, advice);
 	if (status === "completed") return [about.join("\n"), output].filter(Boolean).join("\n\n");
 	const headline = `The subagent ${view.handle} ${HEADLINES[status]}.`;

@@ -36,6 +36,7 @@ export const childReportSchema = z.discriminatedUnion("type", [
 		type: z.literal("settled"),
 		ending: runEndingSchema,
 		output: z.string(),
+		earlierReport: z.string().optional(),
 		data: z.custom<JsonValue>().optional(),
 	}),
 ]);

@@ -14,6 +14,8 @@ export interface RunResult extends RunEnding {
 	view: RunView;
 	/** The agent's answer or, if the run was cut short, the last text that the agent wrote. */
 	output: string;
+	/** What the agent wrote before a much shorter `output`. The result's text shows both. */
+	earlierReport?: string;
 	/** The agent's answer as JSON, if the call gave a schema and the run completed. */
 	data?: JsonValue;
 	notes: ResultNote[];
@@ -43,6 +45,7 @@ export function runResultOf(identity: SessionIdentity, state: RunState): RunResu
 		...ending,
 		view: runViewOf(identity, state),
 		output: facts.output,
+		earlierReport: facts.earlierReport,
 		data: ending.status === "completed" ? facts.data : undefined,
 		notes: collectResultNotes(facts),
 		receipt: facts.receipt && { ...facts.receipt, tokens: facts.tally.usage.totalTokens },

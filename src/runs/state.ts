@@ -91,7 +91,8 @@ function changeWhileActive(
 		case "settled": {
 			const output = event.output || streamedText || facts.output;
 			const child = facts.child?.keepProcesses ? undefined : facts.child;
-			return ending ? { output } : { output, child, ending: event.ending, data: event.data };
+			const { data, earlierReport } = event;
+			return ending ? { output } : { output, child, ending: event.ending, data, earlierReport };
 		}
 		case "fault":
 			return withFault(facts, event.cause);

@@ -79,6 +79,8 @@ const callSchema = z.object({
 	earlier: usageTallySchema,
 	receipt: runReceiptSchema.optional(),
 	data: z.custom<JsonValue>().optional(),
+	/** What the agent wrote before a much shorter final message, and what may therefore be its real report. */
+	earlierReport: z.string().optional(),
 	notes: z.array(resultNoteSchema),
 	steering: z.object({ sent: z.array(z.string()), read: z.number() }),
 	/** The directory that the relative paths in the record's `files` list are resolved against. */

@@ -128,6 +128,6 @@ async function waitForAll(host: Host, signal?: AbortSignal): Promise<ControlOutc
 	return {
 		text: [...rest, ...texts.slice(0, count)].join("\n\n"),
 		userWording: reports.slice(0, count).flatMap(({ userWording }) => userWording),
-		isError: results.some((result) => result.status !== "completed"),
+		isError: results.slice(0, count).some((result) => result.status !== "completed"),
 	};
 }

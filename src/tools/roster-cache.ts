@@ -16,14 +16,16 @@ import { PACKAGE_ROOT } from "../util/paths.ts";
 
 const cachePath = (): string => join(getAgentDir(), "subagent-roster.cache");
 
+/** The folders of `src/` whose code builds the roster: `agents`, and those that it imports from. */
+export const ROSTER_SOURCE_FOLDERS: readonly string[] = ["agents", "domain", "util"];
+
 /**
  * Identifies the version of the code that builds the roster, for the cache key. A git checkout of this extension
- * changes without a new version number, so the metadata of the files in `src/agents` is used, with pi's version.
+ * changes without a new version number, so the metadata of the source files is used, with pi's version.
  */
 const codeVersion = once((): string[] => {
-	const agentsDirectory = join(PACKAGE_ROOT, "src", "agents");
-	const paths = readdirSync(agentsDirectory, { recursive: true, encoding: "utf8" }).map((name) =>
-		join(agentsDirectory, name),
+	const paths = ROSTER_SOURCE_FOLDERS.map((name) => join(PACKAGE_ROOT, "src", name)).flatMap((folder) =>
+		readdirSync(folder, { recursive: true, encoding: "utf8" }).map((name) => join(folder, name)),
 	);
 	const files = paths.flatMap((path) => tryStat(path) ?? []);
 	return [VERSION, ...files.map(fileVersionOf)];

@@ -7,7 +7,7 @@ import { errorMessage, oneLine, truncateText } from "../../util/text.ts";
 import type { BridgeContext } from "../bridge-context.ts";
 import { closeExecutor } from "../executor/choose-executor.ts";
 import { assistantTextOf, whyNotAnAnswer } from "../guards/finish.ts";
-import { needsInputQuestionOf, prependEarlierReport } from "./answer.ts";
+import { earlierReportOf, needsInputQuestionOf, prependEarlierReport } from "./answer.ts";
 
 const START_TIMEOUT_MS = 30_000;
 const LONGEST_QUESTION = 4000;
@@ -51,8 +51,11 @@ export async function runTaskAndReportEnding(bridge: BridgeContext, task: string
 		const earlierQuestion = isCompleted ? earlierTexts.map(needsInputQuestionOf).findLast(Boolean) : undefined;
 		if (earlierQuestion) link.note(`Before it ended, it had asked: ${oneLine(earlierQuestion, 500)}`);
 		const output = isCompleted && !job.schema ? prependEarlierReport(lastText, earlierTexts) : lastText;
+		const mayHideReport = output === lastText && (isCompleted ? !job.schema : ending.status === "needs_input");
+		const earlierReport = mayHideReport ? earlierReportOf(output, earlierTexts) : undefined;
 		await link.settle({
 			ending,
+			earlierReport: earlierReport && truncateToToolResult(earlierReport, answerFile, output),
 			output: truncateToToolResult(output, answerFile),
 			data: isCompleted ? bridge.parsedAnswer : undefined,
 		});

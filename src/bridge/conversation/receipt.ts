@@ -2,15 +2,20 @@
  * Maintains the run's receipt, the record of which models and tool calls really ran. Each change is reported to the
  * host at once, so that the receipt is right even if the child is killed.
  */
+import { contentText } from "@earendil-works/pi-ai";
 import { qualifiedModelName } from "../../domain/model.ts";
 import { EMPTY_RECEIPT, type RunReceipt } from "../../domain/receipt.ts";
 import { countsAsTurn } from "../../domain/spending.ts";
 import { describeToolCall, EDIT_TOOLS, isApplyUndoOrDiscard, SHELL_TOOLS } from "../../domain/tool-kinds.ts";
 import { isVirtualModel } from "../../util/pi-workarounds.ts";
+import { shellSettingsOf } from "../../util/shell.ts";
 import { isRecord, oneLine } from "../../util/text.ts";
 import type { BridgeContext } from "../bridge-context.ts";
+import { exitCodeSourcesOf } from "./exit-code.ts";
 
 const TOOL_CALLS_KEPT = 5;
+/** How many different reasons for which other extensions blocked tool calls are noted in a result. */
+const BLOCK_REASONS_KEPT = 5;
 
 /** One tool call, as the receipt's `lastSteps` lists it. */
 interface ToolCallSummary {
@@ -19,6 +24,8 @@ interface ToolCallSummary {
 	outcome?: string;
 	/** Whether pi emitted `tool_result` for the call. pi does so only for a call that ran, and not for a refused one. */
 	hasRun?: boolean;
+	/** Whether the bridge's own guards allowed the call. If such a call does not run, another extension blocked it. */
+	hasPassedGuards?: boolean;
 }
 
 /**
@@ -27,6 +34,7 @@ interface ToolCallSummary {
  */
 export function trackReceipt({ pi, link, job }: BridgeContext): void {
 	let receipt = EMPTY_RECEIPT;
+	const blockReasons = new Set<string>();
 	const summaries = new Map<string, ToolCallSummary>();
 	/**
 	 * The running shell commands by tool call ID. `previous` is restored as the receipt's last command if another
@@ -66,6 +74,8 @@ export function trackReceipt({ pi, link, job }: BridgeContext): void {
 	});
 
 	pi.on("tool_call", ({ toolCallId, toolName, input }) => {
+		const summary = summaries.get(toolCallId);
+		if (summary) summary.hasPassedGuards = true;
 		if (!SHELL_TOOLS.includes(toolName)) return;
 		const { command }: Record<string, unknown> = input;
 		const current = { command: oneLine(String(command), 120), filesChangedAfter: false };
@@ -82,6 +92,8 @@ export function trackReceipt({ pi, link, job }: BridgeContext): void {
 		if (command && typeof exitCode === "number") command.exitCode = exitCode;
 		// A `bash` tool from another extension may report no exit code, so success counts as exit code 0.
 		else if (command && !isError) command.exitCode = 0;
+		if (command && toolName === "bash")
+			command.exitCodeOf = exitCodeSourcesOf(String(input.command), shellSettingsOf(pi).prefix);
 		if (summary)
 			Object.assign(summary, { hasRun: true, outcome: exitCode ? `exit code ${exitCode}` : isError ? "failed" : "" });
 
@@ -95,11 +107,16 @@ export function trackReceipt({ pi, link, job }: BridgeContext): void {
 		if (result.work === "applied" && result.patch !== undefined) markFilesChanged();
 	});
 
-	pi.on("tool_execution_end", ({ toolCallId, toolName }, ctx) => {
+	pi.on("tool_execution_end", ({ toolCallId, toolName, result }, ctx) => {
 		const [summary, command] = [summaries.get(toolCallId), commands.get(toolCallId)];
 		commands.delete(toolCallId);
 		if (!summary || summary.hasRun || ctx.signal?.aborted) return update({});
 		summary.outcome = "refused";
+		if (summary.hasPassedGuards && blockReasons.size < BLOCK_REASONS_KEPT) {
+			const reason = oneLine(contentText(result?.content ?? []), 300);
+			blockReasons.add(reason);
+			link.note(`Its call \`${summary.label}\` was blocked: ${reason}`, `blocked ${reason}`);
+		}
 		update({
 			refusedCalls: receipt.refusedCalls + 1,
 			refusedTools: [...new Set([...receipt.refusedTools, oneLine(toolName, 64)])].slice(0, 10),
