@@ -119,6 +119,9 @@ export interface Agent extends AgentRestrictions, Partial<Record<(typeof NUMERIC
 	network?: NetworkAccess;
 	/** The path of the project file that gives the agent's sandbox network access, if any. That needs consent. */
 	networkOpenedBy?: string;
+	/** More paths that the agent's sandbox can write. A relative path starts at the run's working directory. */
+	writable?: string[];
+	unixSockets?: boolean;
 	runOn?: string[];
 	setup?: string;
 	/** The MCP servers that the agent declares for itself, by name, in the format of pi's `mcp.json`. */

@@ -185,6 +185,9 @@ export const agentHookSchema = z.object({
 export const sandboxPolicySchema = z.object({
 	mode: z.enum(SANDBOX_MODES),
 	network: z.union([z.literal(true), strings]),
+	/** More paths that the agent may write. A relative path starts at the `cwd` of the agent's limits. */
+	writable: strings.optional(),
+	unixSockets: z.boolean().optional(),
 	/** The tools that the agent's file lists by name. The agent may use those even if they run outside the sandbox. */
 	namedTools: strings,
 });

@@ -102,9 +102,10 @@ function restrictionsOf(agent: AgentRestrictions): AgentRestrictions {
 	return { tools, deniedTools, ruleSets, hooks, permissionMode, extensionChoices, extensionPaths, isCoordinator };
 }
 
-function sandboxOf({ sandbox: mode, network = [], tools = [], extraTools }: Agent): AgentLimits["sandbox"] {
+function sandboxOf(agent: Agent): AgentLimits["sandbox"] {
+	const { sandbox: mode, network = [], writable, unixSockets, tools = [], extraTools } = agent;
 	const namedTools = [...tools, ...extraTools].filter((tool) => !/^(mcp__)?\*$/.test(tool));
-	return mode && { mode, network, namedTools };
+	return mode && { mode, network, writable, unixSockets, namedTools };
 }
 
 /**

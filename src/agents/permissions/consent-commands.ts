@@ -12,6 +12,8 @@ export function describeCommandsForConsent(agent: Agent): string[] {
 		...(agent.check ? [`check: ${agent.check}`] : []),
 		...(agent.runOn ? [`runOn: ${JSON.stringify(agent.runOn)}`] : []),
 		...(agent.setup ? [`setup: ${agent.setup}`] : []),
+		...(agent.writable ?? []).map((path) => `writable: ${path}`),
+		...(agent.unixSockets ? ["unixSockets: true"] : []),
 		...agent.hooks.map(describeHook),
 		...Object.entries(agent.mcpServers).map(([name, config]) => `MCP server ${name}: ${JSON.stringify(config)}`),
 		...agent.extensionPaths.map(describeExtensionForConsent),
