@@ -3,13 +3,13 @@
  * identity turned off, so that none of them can prompt, fail or have side effects.
  */
 import { existsSync } from "node:fs";
-import { devNull } from "node:os";
 import { execa } from "execa";
+import { reportProgress } from "../../util/progress.ts";
+import { HOOK_DISABLING_VARIABLES, hookDisablingOptions } from "./hooks.ts";
 import { rawToBytes, rawToText } from "./raw-paths.ts";
 import { GIT_REPOSITORY_VARIABLES } from "./variables.ts";
 
 const GIT_SETTINGS = [
-	`core.hooksPath=${devNull}`,
 	"core.fsmonitor=false",
 	"core.splitIndex=false",
 	"core.sparseCheckout=false",
@@ -31,6 +31,7 @@ const ENVIRONMENT: Record<string, string | undefined> = {
 			Object.entries(IDENTITY).map(([key, value]) => [`GIT_${role}_${key}`, value]),
 		),
 	),
+	...HOOK_DISABLING_VARIABLES,
 	GIT_OPTIONAL_LOCKS: "0",
 	GIT_FLUSH: "0",
 	LANGUAGE: "en",
@@ -44,6 +45,12 @@ const TIMEOUT_MS = 10 * 60_000;
  */
 const DIE_WITH_HOST_SCRIPT =
 	'(read _ <&3; kill -KILL 0) >/dev/null 2>&1 & "$@" 3<&-; status=$?; kill $!; wait; exit $status';
+/**
+ * The extra file descriptors of a git that runs under `DIE_WITH_HOST_SCRIPT`. git writes its trace to the last, with a
+ * line for each filter that starts or ends, which shows that a command with no output is still advancing.
+ */
+const WRAPPER_STDIO = ["pipe", "ignore", "ignore", "ignore", "pipe"] as const;
+const TRACE_DESCRIPTOR = 7;
 
 export interface GitOptions {
 	/** The path of a git index file to use instead of the repository's own index. */
@@ -78,16 +85,18 @@ export class Git {
 
 	/** Runs git, and resolves with its stdout as a raw string (latin1, one character per byte). */
 	async raw(args: string[], { index, input = "", accept, diesWithHost, output }: GitOptions = {}): Promise<string> {
-		const command = [...GIT_SETTINGS.flatMap((setting) => ["-c", setting]), ...args];
+		const noHooks = await hookDisablingOptions(args, (query) => this.text(query, { accept: [1] }));
+		const command = [...noHooks, ...GIT_SETTINGS.flatMap((setting) => ["-c", setting]), ...args];
 		const isWrapped = diesWithHost === true && process.platform !== "win32";
 		const stdin = stdinOf(input);
-		const result = await execa(
+		const trace = isWrapped && { GIT_TRACE2: String(TRACE_DESCRIPTOR) };
+		const subprocess = execa(
 			isWrapped ? "sh" : "git",
 			isWrapped ? ["-c", DIE_WITH_HOST_SCRIPT, "sh", "git", ...command] : command,
 			{
 				cwd: this.#cwd,
-				env: { ...ENVIRONMENT, ...this.#variables, GIT_INDEX_FILE: index },
-				stdio: [stdin, (output as 3 | undefined) ?? "pipe", "pipe", ...(isWrapped ? (["pipe"] as const) : [])],
+				env: { ...ENVIRONMENT, ...this.#variables, ...trace, GIT_INDEX_FILE: index },
+				stdio: [stdin, (output as 3 | undefined) ?? "pipe", "pipe", ...(isWrapped ? WRAPPER_STDIO : [])],
 				encoding: "latin1",
 				stripFinalNewline: false,
 				maxBuffer: 500_000_000,
@@ -98,9 +107,14 @@ export class Git {
 				reject: false,
 			},
 		);
+		for (const descriptor of [1, 2, TRACE_DESCRIPTOR])
+			subprocess.stdio[descriptor]?.on("data", () => reportProgress(this.#signal));
+		const result = await subprocess;
+		reportProgress(this.#signal);
 		const { exitCode, stdout, stderr, originalMessage, shortMessage } = result;
 		if (exitCode === 0 || (exitCode !== undefined && accept?.includes(exitCode))) return String(stdout ?? "");
 		const stderrTail = rawToText(String(stderr ?? ""))
+			.replace(/^Updating files: .*[\r\n]/gm, "")
 			.trim()
 			.slice(-1000);
 		const reason = result.code === "ENOENT" ? explainEnoent(this.#cwd) : stderrTail || originalMessage || shortMessage;

@@ -33,6 +33,9 @@ export const branchRefOf = (worktree: Worktree): string => `refs/heads/${worktre
 export async function requireRepositoryRoot(cwd: string): Promise<string> {
 	const git = new Git(cwd);
 	const root = await git.text(["rev-parse", "--show-toplevel"]).catch((error: unknown) => {
+		// For any other cause, such as a repository of another owner (`safe.directory`), git's message has the remedy.
+		if (!/not a git repository|must be run in a work tree/.test(errorMessage(error)))
+			throw new Error(`A worktree cannot be made, because ${errorMessage(error)}`, { cause: error });
 		throw new ErrorWithAdvice(
 			({ argument }) =>
 				`A worktree needs a git repository, and ${cwd} is not in one. \`git init\` first, or run without ${argument("worktree")}, \`isolation\` and \`runOn\`. (${errorMessage(error)})`,
@@ -77,6 +80,14 @@ export async function registerWorktree(worktree: Worktree, signal: AbortSignal):
 	await withWorktreesLock(git, () =>
 		git.raw(["worktree", "add", "--quiet", "--force", "--force", "--no-checkout", "--detach", path, tip]),
 	);
+	// With `extensions.worktreeConfig`, git applies the shared `core.worktree` and `core.bare` to every worktree. A
+	// submodule has the first, which would point the agent's git at the submodule's git directory.
+	if ((await git.text(["config", "--type=bool", "extensions.worktreeConfig"], { accept: [1] })) !== "true") return;
+	for (const setting of [
+		["core.bare", "false"],
+		["core.worktree", path],
+	])
+		await new Git(path, signal).raw(["config", "--worktree", ...setting]);
 }
 
 export async function removeWorktree(worktree: Worktree): Promise<void> {
