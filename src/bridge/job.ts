@@ -85,12 +85,14 @@ async function installFeatures(bridge: BridgeContext, surroundings: string | und
 	);
 	if (limits.some(({ hooks }) => hooks.length > 0))
 		await (await importSerially(() => import("./guards/hooks.ts"))).installAgentHooks(bridge);
-	if (job.isolation)
+	if (job.isolation) {
+		const leaks = await (await importSerially(() => import("./guards/leaks.ts"))).reportLeaks(bridge);
 		(await importSerially(() => import("./guards/worktree.ts"))).confineEditsToWorktree(
 			bridge,
 			job.isolation,
-			surroundings,
+			[surroundings, leaks].filter(Boolean).join("\n"),
 		);
+	}
 	if (hasPermissionLimits) (await importSerially(() => import("./guards/permissions.ts"))).enforcePermissions(bridge);
 	if (job.schema)
 		await (await importSerially(() => import("./guards/schema.ts"))).requireAnswerSchema(bridge, job.schema);

@@ -30,7 +30,7 @@ export function worktreePromptOf({ path, originals }: EnclosingWorktree): string
 	const root = originals.at(-1);
 	return [
 		`You are in a git worktree, ${path}, which is a copy of the user's checkout, ${root}.`,
-		`Where you are told of ${root}/x, use ${path}/x. Change nothing in the checkout itself.`,
+		`Where you are told of ${root}/x, use ${path}/x. Change nothing in the checkout itself, and install nothing into a Python environment outside the worktree.`,
 		"Your changes are applied from here, so you need not commit.",
 	].join("\n");
 }

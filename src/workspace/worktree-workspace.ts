@@ -5,12 +5,15 @@ import { resultNoteOf } from "../domain/note.ts";
 import { effectiveSandboxOf } from "../domain/sandbox.ts";
 import {
 	type ArchivedWorktree,
+	type EnclosingWorktree,
 	type TreeForRemote,
+	type VariableChanges,
 	type WorkspaceBriefing,
 	type Worktree,
 	worktreePromptOf,
 } from "../domain/worktree.ts";
 import { once } from "../util/lazy.ts";
+import { isInside } from "../util/paths.ts";
 import { onProgress } from "../util/progress.ts";
 import { joinFirstItems } from "../util/text.ts";
 import { ChangeArchive } from "./archive/archive.ts";
@@ -22,9 +25,10 @@ import type { LiveRunRef, RunRef, Workspace, WorkspaceOutcome } from "./workspac
 import { listConflictedFiles } from "./worktree/apply.ts";
 import { hasChangesOrCommits, removeWorktreeAndTracker, saveAndSummarizeWorktree } from "./worktree/conclude.ts";
 import { createWorktree, planWorktree, snapshotCheckout, type WorktreeLocation } from "./worktree/create.ts";
+import { findEditableInstalls } from "./worktree/leaks.ts";
 import { mergeCheckoutFiles } from "./worktree/merge-checkout.ts";
 import { ensureArchivedTrees } from "./worktree/rebuild-trees.ts";
-import { variableChangesFor, withoutGitVariables } from "./worktree/relocation.ts";
+import { environmentWith, variableChangesFor, withoutGitVariables } from "./worktree/relocation.ts";
 import { isWorktreeReady, pinWorktreeTrees, readWorktreeWork, saveWorktreeWork } from "./worktree/work.ts";
 
 export function createWorktreeWorkspace(request: WorkspaceRequest, location: WorktreeLocation): Workspace {
@@ -48,7 +52,7 @@ export function createWorktreeWorkspace(request: WorkspaceRequest, location: Wor
 			// The child of a confined or remote run keeps the host's paths. It runs unconfined, and would otherwise find
 			// its programs in folders that the agent can write. A sandbox gets the worktree's paths when it starts.
 			const isLocal = !job.runOn && !effectiveSandboxOf(job.grant.limits);
-			const variables = isLocal && job.isolation ? variableChangesFor(job.isolation) : withoutGitVariables();
+			const variables = isLocal && job.isolation ? localVariablesOf(job.isolation) : withoutGitVariables();
 			if (job.runOn) return { news, variables, needsSetup: true, shipment: await remoteFilesOf(run) };
 			return {
 				surroundings:
@@ -77,6 +81,18 @@ export function createWorktreeWorkspace(request: WorkspaceRequest, location: Wor
 			return concludeWorktreeRun(run, Date.now());
 		},
 	};
+}
+
+/**
+ * The variables of an unconfined agent. A conda environment or a system's Python is not copied, so pip is told to refuse
+ * to change one that is in use for the project: `pip install -e .` would point the user's imports at the worktree.
+ */
+function localVariablesOf(worktree: EnclosingWorktree): VariableChanges {
+	const changes = variableChangesFor(worktree);
+	const environment = environmentWith(changes);
+	const conda = environment.CONDA_PREFIX;
+	const isShared = (conda && !isInside(conda, worktree.path)) || findEditableInstalls(worktree, environment).length > 0;
+	return isShared ? { ...changes, PIP_REQUIRE_VIRTUALENV: "true" } : changes;
 }
 
 /**

@@ -1,11 +1,15 @@
 /** Runs one hook's command as a local subprocess, with the event as JSON on its stdin. */
-import { existsSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
 import type { Readable } from "node:stream";
 import { getPowerShellConfig, getShellConfig, SHELL_COMMAND_ENV_VAR } from "@earendil-works/pi-coding-agent";
 import { execa } from "execa";
 import type { AgentHook } from "../../domain/grant.ts";
+import type { Job } from "../../domain/job.ts";
+import { effectiveSandboxOf } from "../../domain/sandbox.ts";
+import { realPath } from "../../util/paths.ts";
 import { shellSettingsOf } from "../../util/shell.ts";
 import { errorMessage } from "../../util/text.ts";
+import { checkoutRelocationsOf, relocatePath } from "../../workspace/worktree/relocation.ts";
 import type { BridgeContext } from "../bridge-context.ts";
 import { hookRunFieldsOf } from "./hook-input.ts";
 import { type HookResult, parseHookResult } from "./hook-output.ts";
@@ -37,7 +41,7 @@ export async function runHookCommand(
 		const subprocess = execa(program, args, {
 			// The hook's directory can be missing, because a fork may outlive the worktree that its parent ran in.
 			cwd: existsSync(directory) ? directory : ctx.cwd,
-			env: { CLAUDE_PROJECT_DIR: job.project.cwd, ...env },
+			env: { CLAUDE_PROJECT_DIR: projectDirectoryOf(job), PI_SUBAGENT_PROJECT_DIR: job.project.cwd, ...env },
 			input: JSON.stringify({ hook_event_name: hook.event, ...hookRunFieldsOf(job, ctx.cwd), ...event }),
 			timeout: hook.timeoutSeconds * 1000,
 			killDescendants: true,
@@ -57,15 +61,42 @@ export async function runHookCommand(
 	}
 }
 
+/** The project's directory as the agent sees it: for a run in a worktree, the worktree's copy of that directory. */
+function projectDirectoryOf({ project, isolation }: Job): string {
+	return (isolation && relocatePath(realPath(project.cwd), checkoutRelocationsOf(isolation))) ?? project.cwd;
+}
+
+/**
+ * Makes each `$CLAUDE_PROJECT_DIR/script` in a hook's command name the user's own script, where the worktree's copy
+ * will not do. The copy is missing if git ignores the script. The agent can also edit the copy, and must change neither
+ * a hook that judges its calls nor code that runs outside its sandbox.
+ */
+function withUsersScripts(text: string, job: Job, { event }: AgentHook): string {
+	const mustBeUsers = event === "PreToolUse" || job.runOn || effectiveSandboxOf(job.grant.limits);
+	return text.replace(/(?<=\$\{?|\$env:)CLAUDE_PROJECT_DIR(?=\}?"?([/\\][^;&|<>)\n]+))/g, (name, rest: string) => {
+		// The path may end at any space, or contain a quoted one.
+		const words = rest.replace(/["']|\\(?= )/g, "").split(" ");
+		const script = words
+			.map((_, index) => words.slice(0, index + 1).join(" "))
+			.find((path) => existsSync(job.project.cwd + path) && statSync(job.project.cwd + path).isFile());
+		return script && (mustBeUsers || !existsSync(projectDirectoryOf(job) + script)) ? "PI_SUBAGENT_PROJECT_DIR" : name;
+	});
+}
+
 /**
  * The program, arguments and variables that run a hook's command. Throws if the shell that the hook needs is missing.
  */
-function invocationOf({ pi, job }: BridgeContext, { command, args, isPowerShell }: AgentHook): HookInvocation {
+function invocationOf({ pi, job }: BridgeContext, hook: AgentHook): HookInvocation {
+	const pinScripts = (text: string): string => (job.isolation ? withUsersScripts(text, job, hook) : text);
+	const [command, args] = [pinScripts(hook.command), hook.args?.map(pinScripts)];
 	if (args) {
-		const expandProjectDir = (text: string): string => text.replace(/\$\{CLAUDE_PROJECT_DIR\}/g, () => job.project.cwd);
+		const expandProjectDir = (text: string): string =>
+			text.replace(/\$\{(CLAUDE|PI_SUBAGENT)_PROJECT_DIR\}/g, (_, prefix) =>
+				prefix === "CLAUDE" ? projectDirectoryOf(job) : job.project.cwd,
+			);
 		return { program: expandProjectDir(command), args: args.map(expandProjectDir) };
 	}
-	if (isPowerShell) {
+	if (hook.isPowerShell) {
 		const powerShell = getPowerShellConfig();
 		return { program: powerShell.shell, args: [...powerShell.args, command] };
 	}

@@ -121,5 +121,11 @@ export function relocatableVariables(environment: NodeJS.ProcessEnv): [name: str
 	);
 }
 
+/** This process's variables with `changes` applied. */
+export const environmentWith = (changes: VariableChanges): NodeJS.ProcessEnv => ({
+	...process.env,
+	...Object.fromEntries(Object.entries(changes).map(([name, value]) => [name, value ?? undefined])),
+});
+
 export const withoutGitVariables = (): VariableChanges =>
 	Object.fromEntries(GIT_REPOSITORY_VARIABLES.filter((name) => name in process.env).map((name) => [name, null]));
