@@ -136,7 +136,7 @@ export async function planRun(caller: CallerContext, given: SubagentCall, newId?
 	const { model, fallbacks, thinking, notes } = chooseModel(ctx, modelPreferences, call.model, call.isByPerson);
 	const { skills, notes: skillNotes } = findAgentSkills(pi, agent, project, target.cwd);
 	const inheritedSkills = skillFlagsForSubagents(caller, fork !== undefined);
-	const prompt = buildAgentPrompt(agent, skills, grant, fork !== undefined, project.cwd);
+	const prompt = buildAgentPrompt(agent, skills, grant, fork !== undefined, relocate(project.cwd));
 	// Decide trust for a worktree here, since pi would go by the worktree's path and not by the project it copies.
 	const trust = projectTrustOf(ctx, target.cwd) ?? (worktreeLocation && wouldPiTrustDirectory(target.cwd));
 	const models = [model, ...fallbacks];
