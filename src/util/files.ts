@@ -1,6 +1,7 @@
 /** Writes files atomically, and turns file system errors into messages that say what to do next. */
-import { renameSync, rmSync, writeFileSync } from "node:fs";
+import { chmodSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { tryOrLog } from "./debug.ts";
+import { realPath } from "./paths.ts";
 import { errorCode } from "./text.ts";
 import { sleepSync } from "./waiting.ts";
 
@@ -21,6 +22,18 @@ export function writeFileAtomically(path: string, content: string | Uint8Array, 
 		tryOrLog(`removing ${temporary}`, () => rmSync(temporary, { force: true }));
 		throw error;
 	}
+}
+
+/**
+ * Atomically replaces the content of a file that the user maintains, and keeps its permissions. If the path is a
+ * symlink, as into the user's dotfiles, the symlink stays and its target is written.
+ */
+export function replaceUserFile(path: string, content: string): void {
+	const target = realPath(path);
+	const mode = statSync(target, { throwIfNoEntry: false })?.mode;
+	writeFileAtomically(target, content, mode);
+	// The umask has removed bits from the mode of the new file.
+	if (mode !== undefined) chmodSync(target, mode);
 }
 
 function renameWhenFree(from: string, to: string, [pause, ...later]: number[] = RETRY_PAUSES_MS): void {

@@ -2,11 +2,11 @@
  * Edits one field of an agent's override in `subagent-isolation.json`. The file's text is edited directly, so that its
  * comments and formatting are kept.
  */
-import { existsSync, mkdirSync, readFileSync, statSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { type MemberNode, type ObjectNode, parse, type ValueNode } from "@humanwhocodes/momoa";
 import { withFileLock } from "../../util/file-lock.ts";
-import { explainWriteErrors, writeFileAtomically } from "../../util/files.ts";
+import { explainWriteErrors, replaceUserFile } from "../../util/files.ts";
 import { realPath } from "../../util/paths.ts";
 import { errorMessage, normalizeAgentName } from "../../util/text.ts";
 import { normalizeFieldKey } from "../fields/spelling.ts";
@@ -28,7 +28,7 @@ export const overrideHasField = (values: Record<string, unknown>, { key }: Agent
  * @param names All names of the agent. If the agent has no override yet, one is added under the first name.
  */
 export async function editOverridesFile(file: string, names: string[], edit: AgentOverrideEdit): Promise<void> {
-	// The file may be a symlink into the user's dotfiles, so the symlink's target is the file to replace.
+	// The file may be a symlink into the user's dotfiles, so the symlink's target is the file to lock.
 	const path = realPath(file);
 	explainWriteErrors(file, () => mkdirSync(dirname(path), { recursive: true }));
 	await withFileLock(path, () => {
@@ -40,7 +40,7 @@ export async function editOverridesFile(file: string, names: string[], edit: Age
 			throw new Error(`${file} was not changed: ${errorMessage(error)}. Fix it, and try again.`, { cause: error });
 		}
 		const saved = bytes.includes("\r") ? text.replaceAll("\n", "\r\n") : text;
-		explainWriteErrors(file, () => writeFileAtomically(path, saved, statSync(path, { throwIfNoEntry: false })?.mode));
+		explainWriteErrors(file, () => replaceUserFile(path, saved));
 	});
 }
 

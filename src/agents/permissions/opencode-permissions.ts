@@ -6,6 +6,7 @@ import { z } from "zod";
 import { ANY_TOOL_OUTSIDE_CWD, type PermissionRule, RULE_EFFECTS, type RuleEffect } from "../../domain/grant.ts";
 import type { KnownTools } from "../../domain/job.ts";
 import { CORE_TOOLS, EDIT_TOOLS, MCP_RESOURCE_TOOLS, mcpToolPrefix, SHELL_TOOLS } from "../../domain/tool-kinds.ts";
+import { bansKindOfWebTool, GENERIC_WEB_TOOLS } from "../../domain/web-tools.ts";
 import { isRecord, matchesWildcard } from "../../util/text.ts";
 import { AgentFileError } from "../agent.ts";
 import { FieldReader, type ParsedField, validateField } from "../fields/fields.ts";
@@ -67,7 +68,15 @@ function addRule(
 	if (tools.includes("subagent") && effect !== "deny" && !origin.isShared) draft.isCoordinator = true;
 	// pi has no skill tool whose calls could be checked, so a limit on skills is enforced by loading no skills.
 	if (key === "skill" && effect !== "allow") draft.skills = [];
-	ofOrigin[group].push(...tools.flatMap((tool) => toRule(tool, effect, resource) ?? []));
+	// A limit on `webfetch` or `websearch` holds even if pi has no tool of that name, since it covers web tools of other
+	// names too. An `allow` for the missing tool is kept only to lift an earlier limit.
+	const earlier = [...permissions.values()].flatMap(({ rules }) => rules.map(({ tool }) => tool));
+	const webTools = GENERIC_WEB_TOOLS.filter(
+		(tool) => bansKindOfWebTool(key, tool) && (effect !== "allow" || earlier.includes(tool)),
+	);
+	ofOrigin[group].push(
+		...(tools.length > 0 ? tools : webTools).flatMap((tool) => toRule(tool, effect, resource) ?? []),
+	);
 }
 
 function toRule(tool: string, effect: RuleEffect, resource: string): PermissionRule | undefined {

@@ -4,6 +4,7 @@
  */
 import type { PermissionRule } from "../../domain/grant.ts";
 import { CORE_TOOLS, EDIT_TOOLS, SHELL_TOOLS } from "../../domain/tool-kinds.ts";
+import { GENERIC_WEB_TOOLS } from "../../domain/web-tools.ts";
 import { matchesWildcard } from "../../util/text.ts";
 import { AgentFileError, isCopilotAgentFile } from "../agent.ts";
 import { isBlankValue, type ParsedField, validateField } from "../fields/fields.ts";
@@ -104,7 +105,7 @@ function translateToolList(
 	return names.flatMap((written): ListedTool[] => {
 		const { name, scope } = splitToolScope(written);
 		if (/[()]/.test(name)) throw new AgentFileError(line, `the brackets in "${written}" do not match`);
-		const tools = toolsNamed(draft, name) ?? (isForPi ? [checkUnknownTool(draft, name, line, listKind)] : []);
+		const tools = toolsNamed(draft, name, listKind) ?? (isForPi ? [checkUnknownTool(draft, name, line, listKind)] : []);
 		if (tools.length > 0) return tools.map((tool) => ({ written, tool, scope }));
 		// The tool may exist although this host cannot see it, so a denied name is still passed to the child.
 		if (listKind === "denied") return [{ written, tool: name }];
@@ -114,7 +115,17 @@ function translateToolList(
 }
 
 /** Translates one listed tool name to pi tool names. Returns undefined for a name that no dialect knows. */
-function toolsNamed({ source, reading: { known, origin } }: AgentDraft, name: string): string[] | undefined {
+function toolsNamed(
+	{ source, reading }: AgentDraft,
+	name: string,
+	listKind: "allowed" | "denied",
+): string[] | undefined {
+	const { origin } = reading;
+	// A ban on `web_fetch` or `web_search` covers the web tools of other names too, so it holds even if pi lacks the two.
+	const known = {
+		...reading.known,
+		names: [...reading.known.names, ...(listKind === "denied" ? GENERIC_WEB_TOOLS : [])],
+	};
 	if (name.startsWith("ext:")) return toolsOfExtension(name.slice("ext:".length), known);
 	const foreign = translateForeignToolName(name, known);
 	const usesCopilotNames = isCopilotAgentFile(source) && !origin.isOverride;

@@ -1,13 +1,14 @@
 /** An agent's memory: notes that persist between its runs, stored one per line in a file. */
-import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
-import { basename, dirname, join } from "node:path";
+import { existsSync, lstatSync, mkdirSync, readFileSync, readlinkSync, writeFileSync } from "node:fs";
+import { basename, dirname, join, resolve } from "node:path";
 import { truncateHead, truncateTail } from "@earendil-works/pi-coding-agent";
 import { Type } from "typebox";
 import type { AgentMemoryFiles } from "../../domain/job.ts";
 import { MEMORY_TOOL } from "../../domain/tool-kinds.ts";
 import { decodeTextFile } from "../../util/decode.ts";
 import { withFileLock } from "../../util/file-lock.ts";
-import { writeFileAtomically } from "../../util/files.ts";
+import { replaceUserFile } from "../../util/files.ts";
+import { realPath } from "../../util/paths.ts";
 import type { BridgeContext } from "../bridge-context.ts";
 
 /** How much of a notes file is shown in the system prompt, counted from its end. */
@@ -22,8 +23,15 @@ const parameters = Type.Object({
 });
 
 /** Adds the agent's saved notes to its system prompt, and registers the tool with which it adds and removes notes. */
-export function installAgentMemory({ pi }: BridgeContext, { file, otherFiles, isPrivate }: AgentMemoryFiles): void {
+export function installAgentMemory(
+	{ pi, job }: BridgeContext,
+	{ file, otherFiles, isPrivate }: AgentMemoryFiles,
+): void {
 	const files = [...otherFiles, file];
+	const requireSafeLinks = (): void => {
+		if (job.grant.limits.some(({ sandbox }) => sandbox)) files.forEach(requireDirectLink);
+	};
+	requireSafeLinks();
 	const shown = files.flatMap(formatNotes);
 	pi.on("before_agent_start", ({ systemPromptOptions }) => {
 		systemPromptOptions.sections.memory = [
@@ -40,10 +48,13 @@ export function installAgentMemory({ pi }: BridgeContext, { file, otherFiles, is
 		async execute(_id, { add, remove }) {
 			const note = add?.replace(/\s+/g, " ").trim();
 			if (!note && !remove) throw new Error('Give "add", "remove" or both.');
-			mkdirSync(dirname(file), { recursive: true });
+			requireSafeLinks();
+			// The lock is on a symlink's target, because several agents' memory files may lead to the same one.
+			const target = realPath(file);
+			mkdirSync(dirname(target), { recursive: true });
 			if (isPrivate) writeFileSync(join(dirname(file), ".gitignore"), "*\n");
 			// The notes are read again under the file lock, because another run may have changed them since this run started.
-			await withFileLock(file, () => {
+			await withFileLock(target, () => {
 				const before = files.map((path) => ({ path, lines: readNotes(path) }));
 				const isRemoved = (line: string): boolean => !!remove && line.includes(remove);
 				const matches = before.flatMap(({ lines }) => lines.filter(isRemoved));
@@ -53,12 +64,25 @@ export function installAgentMemory({ pi }: BridgeContext, { file, otherFiles, is
 					const kept = lines.filter((line) => !isRemoved(line));
 					if (path === file && note && !kept.includes(`- ${note}`)) kept.push(`- ${note}`);
 					if (path === file || kept.length < lines.length)
-						writeFileAtomically(path, kept.map((line) => `${line}\n`).join(""));
+						replaceUserFile(path, kept.map((line) => `${line}\n`).join(""));
 				}
 			});
 			return { content: [{ type: "text", text: "Saved." }], details: undefined };
 		},
 	});
+}
+
+/**
+ * Throws if a memory file is a symlink, and another symlink is on the way to it or to its target. Memory is read and
+ * written outside the sandbox, and a sandboxed agent could have made that other symlink, to lead to any file.
+ */
+function requireDirectLink(file: string): void {
+	if (!lstatSync(file, { throwIfNoEntry: false })?.isSymbolicLink()) return;
+	const folder = dirname(file);
+	if (realPath(folder) === folder && realPath(file) === resolve(folder, readlinkSync(file))) return;
+	throw new Error(
+		`The memory file ${file} leads to ${realPath(file)} through more than one symbolic link, and an agent in a sandbox may follow only one. Remove the other links.`,
+	);
 }
 
 /**

@@ -11,6 +11,7 @@ import {
 	mcpToolPrefix,
 } from "../../domain/tool-kinds.ts";
 import { patternAllowsTool, patternBansTool } from "../../domain/tool-patterns.ts";
+import { bansKindOfWebTool } from "../../domain/web-tools.ts";
 import { nextEventLoopTurn } from "../../util/pi-workarounds.ts";
 import { errorMessage } from "../../util/text.ts";
 import { awaitWithTimeout } from "../../util/waiting.ts";
@@ -20,9 +21,9 @@ import { expandMcpVariables } from "./mcp-config.ts";
 const CONNECT_TIMEOUT_MS = 30_000;
 
 /**
- * Hides and blocks the MCP tools that the agent is not granted. pi's `--tools` flags are not enough: they match an MCP
- * tool only by the name that pi generates for it, and its server may connect after start-up. Also blocks apply, undo
- * and discard for an agent that may not change files.
+ * Hides and blocks the MCP tools and web tools that the agent is not granted. pi's `--tools` flags are not enough: they
+ * match a tool only by the name that pi has for it, and an MCP server may connect after start-up. Also blocks apply,
+ * undo and discard for an agent that may not change files.
  */
 export function refuseUngrantedTools({ pi, job: { grant, forkedAt } }: BridgeContext): void {
 	const cannotWrite = grant.limits.some(
@@ -52,9 +53,9 @@ export function refuseUngrantedTools({ pi, job: { grant, forkedAt } }: BridgeCon
 	});
 }
 
-/** Whether the grant allows an MCP tool. Always true for other tools, which pi's flags have already filtered. */
+/** Whether the grant allows an MCP tool or a web tool. True for other tools, which pi's flags have already filtered. */
 function isGranted({ tools, deniedTools, limits }: Grant, name: string): boolean {
-	if (!isMcpTool(name)) return true;
+	if (!isMcpTool(name)) return !deniedTools.some((ban) => bansKindOfWebTool(ban, name));
 	const isDeniedByRule = limits
 		.flatMap(({ ruleSets }) => ruleSets)
 		.some(
