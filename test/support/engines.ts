@@ -19,6 +19,7 @@ function available(name, isThere) {
 }
 export const hasBubblewrap = () =>
 	available("bubblewrap", has("socat", "rg") && works("bwrap --unshare-all --ro-bind / / true"));
+export const hasBusyBox = () => available("BusyBox", has("busybox"));
 export const hasSshd = () => available("sshd", has("ssh", "ssh-keygen") && existsSync("/usr/sbin/sshd"));
 export const hasSlurm = () =>
 	available("Slurm", has("slurmctld", "slurmd", "srun", "munged", "ip", "nsenter") && works("unshare --net true"));

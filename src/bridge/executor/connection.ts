@@ -95,7 +95,7 @@ export class ExecutorConnection {
 		// A write error on stdin is ignored, because the transport process's exit reports the cause.
 		transport.stdin.on("error", () => {});
 		void transport.ended.then((cause) => this.#markLost(cause));
-		const serve = `serve ${this.#frameToken} '${silenceTimeoutSeconds ?? ""}' ${folderName}\n`;
+		const serve = `serve ${this.#frameToken} '${silenceTimeoutSeconds ?? ""}' ${folderName} ${process.umask()}\n`;
 		transport.stdin.write(readFileSync(executorScriptPath("serve.sh"), "utf8").replace(/^\s*#.*\n/gm, "") + serve);
 		if (silenceTimeoutSeconds) this.ready.then(() => this.#keepPinging(silenceTimeoutSeconds)).catch(() => {});
 	}
@@ -193,6 +193,8 @@ export class ExecutorConnection {
 	}
 
 	#receive(frame: ExecutorFrame): void {
+		if (frame.kind === "full")
+			this.#markLost("it could not store a file: its disk is full, or it has a file-size limit");
 		this.#listeners.get(frame.id)?.(frame);
 		if (frame.kind !== "ready" || this.#state !== "starting") return;
 		const [root = "", home = ""] = frame.body.toString().split("\0");

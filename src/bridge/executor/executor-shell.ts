@@ -7,6 +7,8 @@ import type { ExecutorConnection, ShellScriptOptions } from "./connection.ts";
 
 const MAX_CAPTURED_BYTES = 100 * 1024 * 1024;
 const ERROR_KEPT = 1000;
+/** The exit code of a command that SIGXFSZ has killed, which prints no message of its own. */
+const FILE_SIZE_LIMIT_EXIT_CODE = 128 + 25;
 /** How long to wait for background processes' output after a command exits. pi's own bash tool waits as long. */
 const LINGER_MS = 100;
 
@@ -29,9 +31,10 @@ export async function streamScriptOutput(
 	options: ShellScriptOptions,
 ): Promise<void> {
 	// The connection merges stdout and stderr, so a wrapper script holds stderr back and, on failure, prints it after
-	// stdout, behind a random separator.
+	// stdout, behind a random separator. The script must not be part of an `&&` list or an `if` condition, where bash
+	// would ignore its `set -e`.
 	const separator = randomUUID();
-	const wrapper = `{ said=$({ ${script}\n} 2>&1 >&3) && exit; } 3>&1; printf %s ${quoteForShell(separator)}"\${said:0:${ERROR_KEPT}}"; exit 1`;
+	const wrapper = `{ said=$({ ${script}\n} 2>&1 >&3); status=$?; } 3>&1; [ $status != 0 ] || exit 0; printf %s ${quoteForShell(separator)}"\${said:0:${ERROR_KEPT}}"; exit $status`;
 	let stderr: string | undefined;
 	const onData = (data: Buffer): void => {
 		const separatorIndex = stderr === undefined ? data.indexOf(separator) : 0;
@@ -42,7 +45,9 @@ export async function streamScriptOutput(
 	if (exitCode !== 0)
 		throw new Error(
 			stderr?.slice(separator.length).replace(/^(\S*bash: |main: )?(eval: )?(line \d+: )?/, "") ||
-				`exit code ${exitCode}`,
+				(exitCode === FILE_SIZE_LIMIT_EXIT_CODE
+					? "a file is over the file-size limit (ulimit -f)"
+					: `exit code ${exitCode}`),
 		);
 }
 
@@ -80,7 +85,8 @@ export function createExecutorCommandRunner({
 		const timeoutSignal =
 			timeout === undefined ? undefined : AbortSignal.timeout(Math.min(Math.ceil(timeout * 1000), LONGEST_TIMER_MS));
 		const prefixedCommand = shell.prefix ? `${shell.prefix}\n${command}` : command;
-		const script = `cd -- ${quoteForShell(pathThere(cwd))} && exec ${quoteForShell(shell.path)} -c ${quoteForShell(prefixedCommand)}`;
+		// `serve.sh` sets the variable `with_default_signals`.
+		const script = `cd -- ${quoteForShell(pathThere(cwd))} && exec $with_default_signals ${quoteForShell(shell.path)} -c ${quoteForShell(prefixedCommand)}`;
 		try {
 			const abortSignal = AbortSignal.any([signal, timeoutSignal].filter((candidate) => candidate !== undefined));
 			return { exitCode: await connection.run(script, { onData, signal: abortSignal, lingerMs: LINGER_MS }) };

@@ -4,6 +4,8 @@ import { homedir } from "node:os";
 import { join, posix, relative } from "node:path";
 import { CORE_TOOLS, EDIT_TOOLS, READ_TOOLS } from "../../domain/tool-kinds.ts";
 import type { EnclosingWorktree, TreeForRemote } from "../../domain/worktree.ts";
+import { logDebugError } from "../../util/debug.ts";
+import { once } from "../../util/lazy.ts";
 import { isInside } from "../../util/paths.ts";
 import { pickEnvVariables } from "../../util/posix.ts";
 import { errorMessage, joinFirstItems, oneLine } from "../../util/text.ts";
@@ -68,9 +70,29 @@ export async function startRemoteExecutor(
 		toExecutorPath: createPathTranslator([isolation.path, ...isolation.originals], remoteRoot),
 		shell: { path: "bash" },
 	};
-	await link.declareWaitIfSlow("its files to be sent", mirror.send(executorShell.toExecutorPath(ctx.cwd)));
-	const pullChanges = (): Promise<void> => link.declareWaitIfSlow("its changes to come back", mirror.pullChanges());
+	const disconnect = (): Promise<void> => {
+		transport.lifeline.end();
+		return link.declareWaitIfSlow("the other machine to clean up", connection.close());
+	};
+	try {
+		await link.declareWaitIfSlow("its files to be sent", mirror.send(executorShell.toExecutorPath(ctx.cwd)));
+	} catch (error) {
+		await disconnect();
+		throw error;
+	}
+
 	const pullFailed = new AbortController();
+	// After a failed pull, the remote copy holds the only copy of the last turn's work, so it stays on that machine.
+	const keepRemoteCopy = once(async () => {
+		const path = await mirror.keepRemoteCopy();
+		link.note(`Warning: its files were left on the other machine, in ${path}. Take what you need, and remove ${root}.`);
+	});
+	const pullChanges = (): Promise<void> =>
+		link.declareWaitIfSlow("its changes to come back", mirror.pullChanges()).catch(async (error: unknown) => {
+			await keepRemoteCopy().catch((cause: unknown) => logDebugError("keeping the remote copy", cause));
+			pullFailed.abort(error);
+			throw error;
+		});
 
 	// The agent sees remote paths, but the guards judge local ones. So a tool call's path is translated to the local
 	// worktree, and paths in its result are translated back.
@@ -96,7 +118,8 @@ export async function startRemoteExecutor(
 	let pendingPull: Promise<void> | undefined;
 	pi.on("turn_end", ({ toolResults }) => {
 		if (toolResults.some(({ toolName }) => !READ_TOOLS.includes(toolName)))
-			pendingPull = pullChanges().catch((error: unknown) => pullFailed.abort(error));
+			// A failed pull ends the run through `pullFailed`.
+			pendingPull = pullChanges().catch(() => {});
 	});
 	pi.on("message_end", ({ message }) => (message.role === "assistant" ? pendingPull : undefined));
 
@@ -120,9 +143,13 @@ export async function startRemoteExecutor(
 				const ignored = await mirror.listNewlyIgnored();
 				if (ignored.length > 0)
 					link.note(`These ignored files stayed on the other machine, and are gone: ${joinFirstItems(ignored, 10)}`);
+				const edited = await mirror.listLocalEdits();
+				if (edited.length > 0)
+					link.note(
+						`Warning: these files were changed in the worktree on this machine, so the agent and its check saw other versions: ${joinFirstItems(edited, 10)}`,
+					);
 			} finally {
-				transport.lifeline.end();
-				await link.declareWaitIfSlow("the other machine to clean up", connection.close());
+				await disconnect();
 			}
 		},
 	};

@@ -104,29 +104,44 @@ interface GrepInput {
 }
 
 /**
- * Builds the shell script that searches with `rg`, or else with `grep`. Both print the file name, a NUL and `12:text`.
- * Both also exit with an error for an unreadable file, so the pattern is first tried on `/dev/null` to detect an
- * invalid one, and the exit code of the real search is ignored.
+ * Builds the shell script that searches with `rg`, or else with GNU's `grep`, or else with a plain one such as
+ * BusyBox's. Each prints the file name, a NUL and `12:text`. Each also exits with an error for an unreadable file, so
+ * the pattern is first tried on an empty line to detect an invalid one, and the exit code of the real search is ignored.
  */
 function grepScript(target: string, { pattern, ignoreCase, literal, context = 0 }: GrepInput): string {
-	const flags = [
-		"-nH --null",
-		ignoreCase && "-i",
-		literal && "-F",
-		context >= 1 && `-C ${Math.min(Math.floor(context), 10_000)}`,
-	];
-	const searchArguments = `${flags.filter(Boolean).join(" ")} -e ${quoteForShell(pattern)}`;
-	return `target=${quoteForShell(target)}
+	const flags = `-n ${ignoreCase ? "-i" : ""} ${context >= 1 ? `-C ${Math.min(Math.floor(context), 10_000)}` : ""}`;
+	const syntax = (flag: string): string => `${flags} ${literal ? "-F" : flag}`;
+	// A plain `grep` has neither `--null` nor `-I`, so `print_matches` adds the file name and skips a file with a NUL.
+	return `target=${quoteForShell(target)}; pattern=${quoteForShell(pattern)}; is_plain=
 		[ -e "$target" ] || { echo "Path not found: $target" >&2; exit 2; }
-		if ${HAS_RG}; then search=(${RG} --no-heading ${searchArguments})
-		elif ${literal ? "true" : "false"}; then search=(grep -sI ${searchArguments})
-		elif echo x | grep -qP x 2>/dev/null; then search=(grep -sIP ${searchArguments})
-		else search=(grep -sIE ${searchArguments}); fi
-		"\${search[@]}" /dev/null; [ $? -le 1 ] || exit 2
-		if [ ! -d "$target" ]; then "\${search[@]}" -- "$target"
+		if ${HAS_RG}; then search=(${RG} --no-heading -H --null ${syntax("")} -e "$pattern")
+		elif echo x | grep -qIP --null x 2>/dev/null; then search=(grep -sIH --null ${syntax("-P")} -e "$pattern")
+		else is_plain=yes; search=(grep -s ${syntax("-E")} -e ${quoteForShell(literal ? pattern : toPosixRegex(pattern))}); fi
+		print_matches() {
+			IFS= read -r -d '' _ <"$1" || "\${search[@]}" <"$1" | while IFS= read -r line; do printf '%s\\0%s\\n' "$1" "$line"; done
+		}
+		echo | "\${search[@]}" - >/dev/null; [ $? -le 1 ] || exit 2
+		if [ ! -d "$target" ]; then if [ $is_plain ]; then print_matches "$target"; else "\${search[@]}" -- "$target"; fi
 		elif ! cd -- "$target"; then exit 2
 		elif ${HAS_RG}; then "\${search[@]}" .
-		else { ${LIST_FILES}; } | xargs -0 "\${search[@]}" -- /dev/null; fi || :`;
+		elif [ ! $is_plain ]; then { ${LIST_FILES}; } | xargs -0 "\${search[@]}" -- /dev/null
+		else { ${LIST_FILES}; } | xargs -0 "\${search[@]}" -l -- /dev/null | while IFS= read -r file; do print_matches "$file"; done; fi || :`;
+}
+
+const POSIX_CLASSES: Record<string, string> = { d: "0-9", w: "[:alnum:]_", s: "[:space:]", t: "\t" };
+
+/**
+ * Rewrites the parts of a ripgrep pattern that a POSIX `grep -E` would silently read otherwise: `\d`, `\w`, `\s` and
+ * `\t`, also inside brackets, and `(?:`.
+ */
+function toPosixRegex(pattern: string): string {
+	return pattern.replace(/\\(.)|\[(?:\[:\w+:\]|\\.|[^\]\\])+\]|\(\?:/g, (part, letter?: string) => {
+		if (part === "(?:") return "(";
+		if (letter === undefined)
+			return part.replace(/\\(.)/g, (escaped, inner: string) => POSIX_CLASSES[inner] ?? escaped);
+		const members = POSIX_CLASSES[letter.toLowerCase()];
+		return members === undefined ? part : `[${letter in POSIX_CLASSES ? "" : "^"}${members}]`;
+	});
 }
 
 /**

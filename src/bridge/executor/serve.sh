@@ -15,6 +15,7 @@
 #   closed   No process holds the output of a `run` open any more, or a `try` failed.
 #   did      A `try` succeeded. The body is its stdout.
 #   got      The bytes of a `put` are stored. The client must send nothing between those bytes and this frame.
+#   full     The bytes of a `put` could not be stored, and the shell exits.
 #   pong     The answer to a `ping`.
 
 # Writes a frame of kind $1 for request $2, with the file $3 as its body. Many processes write frames, so the FIFO on
@@ -97,16 +98,23 @@ finish() {
 		sleep 0.1
 	done
 	cd /
+	# The client renames the agent's folder to `kept` if it could not fetch the changes, whose only copy is then here.
+	[ ! -d "$root/kept" ] || { rm -rf "$root"/{job,group,tmp,turn,paths}; return; }
 	rm -rf "$root" || { chmod -R u+rwx "$root"; rm -rf "$root"; }
 }
 
 # The executor shell's main loop. It exits when stdin closes or, if $2 gives a timeout, when no request has come for
-# that many seconds. $1 is the frame token, and $3 names the temporary directory.
+# that many seconds. $1 is the frame token, $3 names the temporary directory, and $4 is the client's umask.
 serve() {
-	local request id rest script
+	local request id rest script reply
 	frame_token=$1 silence_timeout=$2 root=${TMPDIR:-/tmp}/$3
 	[ ! -t 0 ] || exit
 	export PATH HOME=${HOME:-$(cd ~ && pwd)}
+	# New files are no more open than they would be on the client's machine, or than is usual on this one.
+	umask "$(printf %o $(($(umask) | $4)))"
+	# A signal that was ignored when bash started, as under `nohup`, stays ignored in every command. Only `env` can reset it.
+	with_default_signals=
+	! env --default-signal true 2>/dev/null || with_default_signals='env --default-signal'
 	mkdir -m 700 "$root" 2>/dev/null || root=$(mktemp -d "$root.XXXXXX") || exit
 	trap 'finish 2>/dev/null' EXIT
 	trap exit HUP INT TERM PIPE
@@ -124,7 +132,8 @@ serve() {
 			"$request" "$id" "$script" </dev/null &
 			;;
 		put)
-			read -r ${silence_timeout:+-t $silence_timeout} _ < <(head -c "$rest" <&5 >>"$root/job/$id.in" && echo) || exit
+			read -r ${silence_timeout:+-t $silence_timeout} reply < <(head -c "$rest" <&5 >>"$root/job/$id.in" && echo got || echo full) || exit
+			[ "$reply" = got ] || { send_frame full "$id" </dev/null; exit; }
 			send_frame got "$id" </dev/null &
 			;;
 		kill) stop "$id" ;;

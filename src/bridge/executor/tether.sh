@@ -6,19 +6,20 @@
 # seconds.
 trap : HUP INT TERM
 exec 4>&1 5<&0
+# The command runs in the foreground, because bash makes a background command ignore SIGINT and SIGQUIT, and every
+# process that the command starts would inherit that.
 watch='
-	"$@" <&5 >&4 3<&- 4>&- 5<&- &
-	command=$!
-	exec 4>&- 5<&-
+	trap : TERM
 	{
+		trap "" TERM
 		grace=0
 		while read -r seconds <&3; do grace=$seconds; done
 		sleep "$grace"
-		kill "$command"
+		kill 0
 		sleep 2
 		kill -KILL 0
-	} >/dev/null 2>&1 &
-	wait "$command" 2>/dev/null
+	} >/dev/null 2>&1 4>&- 5<&- &
+	{ (exec "$@" 2>&6 6>&-) <&5 >&4 3<&- 4>&- 5<&-; } 6>&2 2>/dev/null
 	echo $?
 	kill -KILL 0
 '
