@@ -95,3 +95,11 @@ test("caches are not work and are not named, unless the agent wrote a file there
 	expect(work.text).toMatch(/^The worktree lacks these ignored paths: dist, .own\. .*\nRan on/);
 	expect(note.text).toMatch(/only in the worktree: .own, target\/notes.md\n/);
 });
+
+test("a venv that the checkout has on PATH is not the one that a remote agent runs", async ({ box }) => {
+	pythonProject(box, ".venv/\n");
+	box.agent("far", "runOn: env");
+	box.model.script({ work: [bash("echo $PATH; value")] });
+	await box.delegate({ agent: "far", task: "work" }, { env: makeVenv(box, ".venv").active });
+	expect(outputOf(box, "work")).toMatch(/^\/[^:]+\/work\/.venv\/bin:.*value: command not found/s);
+});

@@ -1,15 +1,16 @@
 /** The remote executor, which runs an agent's tools on another machine, in a copy of its worktree. */
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
-import { join, posix, relative } from "node:path";
+import { delimiter, join, posix, relative } from "node:path";
 import { CORE_TOOLS, EDIT_TOOLS, READ_TOOLS } from "../../domain/tool-kinds.ts";
 import type { EnclosingWorktree, TreeForRemote } from "../../domain/worktree.ts";
 import { logDebugError } from "../../util/debug.ts";
 import { once } from "../../util/lazy.ts";
 import { isInside } from "../../util/paths.ts";
-import { pickEnvVariables } from "../../util/posix.ts";
+import { pickEnvVariables, quoteForShell } from "../../util/posix.ts";
 import { errorMessage, joinFirstItems, oneLine } from "../../util/text.ts";
 import { onAbort } from "../../util/waiting.ts";
+import { variableChangesFor } from "../../workspace/worktree/relocation.ts";
 import { withoutIgnoredAtSign } from "../tool-set/tool-paths.ts";
 import { ExecutorConnection, executorScriptPath } from "./connection.ts";
 import type { Executor, ExecutorContext } from "./executor.ts";
@@ -68,7 +69,7 @@ export async function startRemoteExecutor(
 	const executorShell: ExecutorShell = {
 		connection,
 		toExecutorPath: createPathTranslator([isolation.path, ...isolation.originals], remoteRoot),
-		shell: { path: "bash" },
+		shell: { path: "bash", prefix: pathRelocationScript(isolation, remoteRoot) },
 	};
 	const disconnect = (): Promise<void> => {
 		transport.lifeline.end();
@@ -174,4 +175,19 @@ function locationPromptOf(remoteRoot: string, { originals }: EnclosingWorktree):
 		"The copy has one commit, and none of the files that git ignores. Your changes go to the user after each turn, so you need not commit.",
 		"Ignored files, and whatever you leave running, are gone when you end.",
 	].join("\n");
+}
+
+/**
+ * Shell code that points the checkout's folders on `PATH` at the remote copy. srun and others forward `PATH`, which on a
+ * shared file system would run the programs of the user's own venv.
+ */
+function pathRelocationScript(isolation: EnclosingWorktree, remoteRoot: string): string | undefined {
+	const toRemotePath = createPathTranslator([isolation.path], remoteRoot);
+	const replacements = (process.env.PATH ?? "").split(delimiter).flatMap((entry) => {
+		const { PATH: local } = variableChangesFor(isolation, { PATH: entry });
+		if (!local) return [];
+		return `set -- ${[entry, toRemotePath(local)].map(quoteForShell).join(" ")}; PATH=\${PATH/":$1:"/:"$2":}`;
+	});
+	if (replacements.length === 0) return undefined;
+	return ["PATH=:$PATH:", ...replacements, `PATH=\${PATH#:}; PATH=\${PATH%:}; set --`].join("; ");
 }

@@ -13,8 +13,8 @@ import type { BridgeContext } from "../bridge-context.ts";
 export async function reportLeaks({ pi, ctx, job, link, executor }: BridgeContext): Promise<string | undefined> {
 	const { isolation, check, checkOfCall, setup, runOn } = job;
 	if (!isolation) return undefined;
-	// The child of a sandboxed run has the host's variables, so the changes that its sandbox gets are applied here too.
-	const environment = environmentWith(runOn ? {} : variableChangesFor(isolation));
+	// The child of a sandboxed or remote run has the host's variables, so the changes that its commands get are applied here too.
+	const environment = environmentWith(variableChangesFor(isolation));
 	const commands = [check, checkOfCall, setup, !runOn && shellSettingsOf(pi).prefix].flatMap((text) => text || []);
 	let leaks = findLeaks(isolation, environment, commands);
 	if (runOn && leaks.length > 0) {

@@ -7,7 +7,7 @@ import { copyFile, readdir } from "node:fs/promises";
 import { basename, dirname, isAbsolute, join, relative, resolve } from "node:path";
 import pLimit from "p-limit";
 import { credentialPaths } from "../../domain/protected-paths.ts";
-import { tryOrLog } from "../../util/debug.ts";
+import { logDebugError, tryOrLog } from "../../util/debug.ts";
 import { isInside } from "../../util/paths.ts";
 import { reportProgress } from "../../util/progress.ts";
 import { rawToBytes, textToRaw } from "../git/raw-paths.ts";
@@ -110,19 +110,20 @@ export async function planFileCopy(paths: string[], options: FileCopyOptions): P
 	return plan.bytes > maxBytes ? undefined : plan;
 }
 
-/** Creates the planned folders, symlinks and files. Resolves with the number of files that could not be copied. */
-export async function executeFileCopy({ folders, files, links }: FileCopyPlan, signal: AbortSignal): Promise<number> {
+/** Creates the planned folders, symlinks and files. Resolves with the paths of the files that could be copied. */
+export async function executeFileCopy({ folders, files, links }: FileCopyPlan, signal: AbortSignal): Promise<string[]> {
 	for (const folder of new Set(folders)) mkdirSync(rawToBytes(folder), { recursive: true });
 	for (const { target, at } of links) tryOrLog("copying a link", () => symlinkSync(rawToBytes(target), rawToBytes(at)));
 	const flags = constants.COPYFILE_FICLONE | constants.COPYFILE_EXCL;
-	const failures = await pLimit(16).map(files, ({ from, to }) =>
-		signal.aborted
-			? false
-			: copyFile(rawToBytes(from), rawToBytes(to), flags).then(
-					() => reportProgress(signal),
-					() => true,
-				),
-	);
+	const copies: string[] = [];
+	await pLimit(16).map(files, async ({ from, to }) => {
+		if (signal.aborted) return;
+		await copyFile(rawToBytes(from), rawToBytes(to), flags).then(
+			() => copies.push(to),
+			(error: unknown) => logDebugError(`copying ${from}`, error),
+		);
+		reportProgress(signal);
+	});
 	signal.throwIfAborted();
-	return failures.filter(Boolean).length;
+	return copies;
 }

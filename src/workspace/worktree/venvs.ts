@@ -5,9 +5,9 @@
 import { isUtf8 } from "node:buffer";
 import { readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { sep } from "node:path";
+import { quoteForShell } from "../../util/posix.ts";
 import { Git } from "../git/git.ts";
 import { rawToBytes } from "../git/raw-paths.ts";
-import type { FileCopyPlan } from "./copy-files.ts";
 import { IMPORT_PATH_FILE, type Relocation, relocateText } from "./relocation.ts";
 
 /** The scripts and settings in which installers write absolute paths. pnpm does so in `node_modules/.bin`. */
@@ -16,9 +16,9 @@ const MAX_SCRIPT_BYTES = 1e6;
 /** The longest `#!` line that every kernel reads whole. */
 const MAX_SHEBANG_LENGTH = 127;
 
-/** Rewrites the absolute paths in the scripts and editable installs among the files that were copied for `plan`. */
-export function relocateInstalledFiles({ files }: FileCopyPlan, relocations: Relocation[]): void {
-	for (const { to } of files) {
+/** Rewrites the absolute paths in the scripts and editable installs among `copies`, which are raw strings. */
+export function relocateInstalledFiles(copies: string[], relocations: Relocation[]): void {
+	for (const to of copies) {
 		if (![SCRIPT_OR_SETTINGS, IMPORT_PATH_FILE].some((pattern) => pattern.test(to.replaceAll(sep, "/")))) continue;
 		const file = rawToBytes(to);
 		const stats = statSync(file, { throwIfNoEntry: false });
@@ -28,9 +28,13 @@ export function relocateInstalledFiles({ files }: FileCopyPlan, relocations: Rel
 		if (relocated === bytes.toString()) continue;
 		// The file is replaced and not written into, because it may be read-only.
 		rmSync(file);
-		writeFileSync(file, withRunnableShebang(relocated), { mode: stats?.mode });
+		writeFileSync(file, withRunnableShebang(withQuotedVenvPath(relocated)), { mode: stats?.mode });
 	}
 }
+
+/** A venv's `activate` script quotes its path only if that needed quotes when the venv was made. */
+const withQuotedVenvPath = (script: string): string =>
+	script.replace(/(?<=^\s*(?:export )?VIRTUAL_ENV=)\/.* .*$/gm, quoteForShell);
 
 /** A `#!` line cannot hold a long path or a space. Such a Python script is started through `sh`, as pip would do it. */
 function withRunnableShebang(script: string): string {
