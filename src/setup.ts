@@ -1,6 +1,7 @@
 /** Registers the tools, commands and session event handlers of a pi that may delegate to subagents. */
-import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import type { ExtensionAPI, ExtensionContext, ToolCallEvent } from "@earendil-works/pi-coding-agent";
 import type { GetOrCreateHost, Host } from "./host/host.ts";
+import type { HostWrites } from "./host/host-writes.ts";
 import type { Uplink } from "./protocol/messages.ts";
 import { registerControlTool } from "./tools/control.ts";
 import { registerSubagentTool } from "./tools/subagent.ts";
@@ -8,11 +9,28 @@ import { importSerially } from "./util/lazy.ts";
 
 export async function setUpHost(pi: ExtensionAPI, uplink: Uplink | undefined): Promise<void> {
 	let opened: Promise<Host> | undefined;
-	const openHost: GetOrCreateHost = (ctx) => (opened ??= createHost(pi, ctx, uplink));
+	let writes: HostWrites | undefined;
+	const toolCalls = new Map<unknown, ToolCallEvent>();
+	// A child's own tool calls are recorded as its run's work, so only the top host keeps its writes apart.
+	const withWrites = async (host: Host): Promise<Host> => {
+		if (!uplink) writes = new (await importSerially(() => import("./host/host-writes.ts"))).HostWrites(host, toolCalls);
+		return host.on("recording", () => void writes?.update());
+	};
+	const openHost: GetOrCreateHost = (ctx) => (opened ??= createHost(pi, ctx, uplink).then(withWrites));
 
 	registerSubagentTool(pi, openHost, uplink);
 	registerControlTool(pi, openHost);
 	if (!uplink) {
+		// Tool calls are noted before any run exists, because a command may outlast the start of the first run.
+		pi.on("tool_call", async (call) => {
+			toolCalls.set(call.toolCallId, call);
+			await writes?.update();
+		});
+		pi.on("tool_execution_end", async ({ toolCallId }) => {
+			toolCalls.delete(toolCallId);
+			await writes?.update();
+		});
+		pi.on("user_bash", (event) => writes?.followUserCommand(event));
 		(await importSerially(() => import("./ui/master.ts"))).registerMasterMode(pi);
 		(await importSerially(() => import("./ui/commands/index.ts"))).registerSlashCommands(pi, openHost);
 		(await importSerially(() => import("./ui/renderers.ts"))).registerSubagentRenderers(pi);

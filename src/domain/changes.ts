@@ -18,6 +18,22 @@ export const UNRECORDED_NOTE_TOPIC = "unrecorded";
 /** A directory in which the file changes of runs are recorded: the user's checkout, or a worktree of it. */
 export type RecordedDirectory = z.infer<typeof recordedDirectorySchema>;
 
+/** A command line that a shell tool is about to run, with the tool's name and its working directory. */
+export interface ShellCommand {
+	text: string;
+	shell: string;
+	cwd: string;
+}
+
+/** What is known, when a recording step begins, about the files that the step may change. */
+export interface StepIntent {
+	/** The only file that the step changes, if the step is an edit. */
+	file?: string;
+	command?: ShellCommand;
+	/** The only paths that the step can write, if a sandbox confines the step. */
+	within?: string[];
+}
+
 /** The files that a call changed, as its result lists them. */
 export type ChangeList = z.infer<typeof changeListSchema>;
 export type FileChange = ChangeList["files"][number];

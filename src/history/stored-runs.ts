@@ -62,6 +62,8 @@ export async function updateStoredRun<T>(
 	sessionId: string,
 	change: (facts: SavedRunFacts, dispatch: (event: RunEvent) => void) => T | Promise<T>,
 ): Promise<T> {
+	// `SessionWriter` would create the folder of a pruned session again, and an empty folder reads as a damaged session.
+	if (!existsSync(sessionDirectory(sessionId))) throw new Error(`The session ${sessionId} has been deleted.`);
 	const session = new SessionWriter(sessionId);
 	try {
 		const stored = readStoredRun(sessionId);

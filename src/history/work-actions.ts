@@ -73,6 +73,8 @@ export interface WorkActionPreview {
 	/** The files that the action would change or, for `discard`, the unapplied changes that it would drop. */
 	files: FileChange[];
 	warnings: string[];
+	/** Whether the action changes anything. An undo of folders or of moved ignored files does, with no `files`. */
+	hasEffect: boolean;
 }
 
 export async function previewWorkAction(
@@ -82,14 +84,21 @@ export async function previewWorkAction(
 ): Promise<WorkActionPreview> {
 	const request = await requestFor(requester, action, reference);
 	const work = await SessionWork.openReadOnly(storedFacts(request), request.lineage);
-	if (action === "undo") return { files: await listFileChanges(work.changesToUndo()), warnings: work.undoWarnings() };
-	return { files: await listFileChanges(await work.changesToApply()), warnings: [] };
+	if (action === "undo")
+		return {
+			files: await listFileChanges(work.changesToUndo()),
+			warnings: work.undoWarnings(),
+			hasEffect: work.hasAnythingToUndo(),
+		};
+	const files = await listFileChanges(await work.changesToApply());
+	return { files, warnings: [], hasEffect: files.length > 0 || action === "discard" };
 }
 
 async function diff(request: WorkRequest): Promise<string> {
 	const facts = storedFacts(request);
 	const { sets, state } = await (await SessionWork.openReadOnly(facts, request.lineage)).changesToShow();
-	if (sets.length === 0) return `${request.handle} ${whyNoChanges(facts)}`;
+	if (sets.length === 0)
+		return `${request.handle} ${facts.work === "applied" ? "has no changes left in your files." : whyNoChanges(facts)}`;
 	const path = join(sessionDirectory(facts.session.sessionId), `diff-${Date.now()}.patch`);
 	await writePatch(sets, path, "none");
 	const patch = readFileSync(path, "utf8");
@@ -129,11 +138,12 @@ function undo(request: WorkRequest, { advice, withMarkers = false }: WorkActionO
 	const { handle: name } = request;
 	return withLockedWork(request, async (work, facts) => {
 		const files = await listFileChanges(work.changesToUndo());
+		const warnings = [...work.undoWarnings(), ...unrecordedChangeWarnings(facts)];
 		if (!work.hasAnythingToUndo()) {
 			const isNotInCheckout = facts.work !== undefined && facts.work !== "applied";
+			if (!isNotInCheckout && work.undoWarnings().length > 0) return ["Nothing was undone.", ...warnings].join("\n");
 			return `Nothing was undone. ${name} ${isNotInCheckout ? `has nothing in your files: its work is ${facts.work}.` : whyNoChanges(facts)}`;
 		}
-		const warnings = [...work.undoWarnings(), ...unrecordedChangeWarnings(facts)];
 		const outcome = await work.undo(withMarkers);
 		if (outcome.conflict && !withMarkers)
 			throw createWorkConflictError("undo", outcome.conflict, request, work.hasWorktree);
@@ -164,7 +174,7 @@ function discard(request: WorkRequest, { advice }: WorkActionOptions): Promise<s
 
 function outcomeLines(
 	files: FileChange[],
-	{ conflict, followed = [] }: ApplyOrUndoResult,
+	{ conflict, followed = [], unmoved = [] }: ApplyOrUndoResult,
 	unresolved: string[] = [],
 ): string[] {
 	const marked = [...new Set([...(conflict?.files ?? []), ...unresolved])];
@@ -174,6 +184,7 @@ function outcomeLines(
 			? [`${formatChangeTotals(files)}:`, ...formatChangedFileLines(files)]
 			: ["They were only of folders and ignored files."]),
 		...(followed.length > 0 ? [`A rename was followed to: ${joinFirstItems(followed, 20)}`] : []),
+		...(unmoved.length > 0 ? [`Not moved, since something else is in the way: ${joinFirstItems(unmoved, 20)}`] : []),
 		...(marked.length > 0 ? [warning] : []),
 	];
 }

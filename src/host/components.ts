@@ -28,4 +28,5 @@ export interface HostComponents {
 	/** True once the host has begun to shut down. No new run may start after that. */
 	readonly isClosed: boolean;
 	emit(event: "end", run: Run): unknown;
+	emit(event: "recording"): unknown;
 }

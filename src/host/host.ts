@@ -34,10 +34,13 @@ import { UserQuestionQueue } from "./questions.ts";
 export type GetOrCreateHost = (ctx: ExtensionContext) => Promise<Host>;
 
 /**
- * A pi process in its role of delegating to subagents. Emits `end` when a run that it started directly has ended, and
- * `closing` when pi is about to leave the session.
+ * A pi process in its role of delegating to subagents. Emits `end` when a run that it started directly has ended,
+ * `recording` when such a run begins a recording step, and `closing` when pi is about to leave the session.
  */
-export class Host extends EventEmitter<{ end: [Run]; closing: [] }> implements CallerContext, HostComponents {
+export class Host
+	extends EventEmitter<{ end: [Run]; recording: []; closing: [] }>
+	implements CallerContext, HostComponents
+{
 	readonly pi: ExtensionAPI;
 	readonly ctx: ExtensionContext;
 	readonly uplink: Uplink | undefined;

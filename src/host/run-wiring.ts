@@ -41,6 +41,7 @@ export function startAdmittedRun(host: HostComponents, call: AdmittedCall): Run 
 	const onEvent = (event: RunEvent): void => {
 		spans.observe(event);
 		if (event.type === "child_assigned") preloadChangeRecorder(plan.job);
+		if (event.type === "recording") host.emit("recording");
 		if (event.type === "edited") workspace.noteEdit(event.path);
 		if (!run.hasEnded) runs.update(run.view);
 		else if (!hasAnnouncedEnd) announceEnd();

@@ -65,9 +65,15 @@ const messageSchema = z.discriminatedUnion("type", [
 	z.object({ type: z.literal("sync") }),
 	/**
 	 * `begin_step` and `end_step` are requests that the host answers once it has taken its snapshot of the files. A step
-	 * with a `file` changes only that file.
+	 * with a `file` changes only that file. `StepIntent` describes the other fields.
 	 */
-	z.object({ type: z.literal("begin_step"), name: z.string(), file: z.string().optional() }),
+	z.object({
+		type: z.literal("begin_step"),
+		name: z.string(),
+		file: z.string().optional(),
+		command: z.object({ text: z.string(), shell: z.string(), cwd: z.string() }).optional(),
+		within: z.array(z.string()).optional(),
+	}),
 	z.object({ type: z.literal("end_step"), name: z.string() }),
 	/** `set_up` is a request that tells the host that the agent's `setup` command has succeeded in the worktree. */
 	z.object({ type: z.literal("set_up") }),

@@ -61,7 +61,7 @@ export function startChildConversation(
 			case "tally":
 				return run.dispatch(conversation.isStored ? message : { type: "tally", tally: message.tally });
 			case "begin_step":
-				return workspace.recorder().then((steps) => steps.begin(message.name, message.file), noteRecordingFailure);
+				return workspace.recorder().then((steps) => steps.begin(message.name, message), noteRecordingFailure);
 			case "end_step":
 				return workspace.recorder().then((steps) => steps.end(message.name), noteRecordingFailure);
 			case "set_up":

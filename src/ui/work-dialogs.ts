@@ -39,8 +39,9 @@ export async function applyUndoOrDiscardWork(
 	withMarkers = false,
 ): Promise<string | undefined> {
 	const { ctx } = host;
-	const { files, warnings } = ctx.hasUI ? await previewWorkAction(host, action, name) : { files: [], warnings: [] };
-	if (files.length > 0 || (ctx.hasUI && action === "discard")) {
+	const preview = ctx.hasUI ? await previewWorkAction(host, action, name) : undefined;
+	if (preview?.hasEffect) {
+		const { files, warnings } = preview;
 		const { verb, effect } = WORDING[action];
 		const list =
 			files.length > 0 ? [`${formatChangeTotals(files)}:`, ...formatChangedFileLines(files, files.length)] : [];

@@ -19,9 +19,10 @@ import {
 	undoneStepsOf,
 	workStateOfSteps,
 } from "./recording/history.ts";
-import { isClaimantInSession, type JournalStep } from "./recording/journal.ts";
+import { isClaimantInSession, type JournalStep, movesOfStep } from "./recording/journal.ts";
 import { type ApplyOrUndoResult, undoOrRedoSteps } from "./recording/undo.ts";
-import { displayPathsOfSteps, findAmbiguousChanges } from "./recording/warnings.ts";
+import { type UndoScope, undoScopeOf } from "./recording/undo-scope.ts";
+import { displayPathsOfSteps, findAmbiguousChanges, warningsAboutUndoScope } from "./recording/warnings.ts";
 import type { WorkspaceEvent, WorkspaceFacts } from "./workspace.ts";
 import { applyWorktreeChanges, listConflictedFiles } from "./worktree/apply.ts";
 import { keepDiscardedCommit } from "./worktree/branch.ts";
@@ -45,6 +46,8 @@ export class SessionWork {
 	readonly #report: ReportEvent;
 	#worktree: ArchivedWorktree | undefined;
 	#state: WorkState | undefined;
+	/** What `undo` would take back in each directory, judged from the files as they were when the work was opened. */
+	#undoScopes: UndoScope[] = [];
 
 	private constructor(
 		facts: WorkspaceFacts,
@@ -69,7 +72,7 @@ export class SessionWork {
 	static async openReadOnly(facts: WorkspaceFacts, requesterLineage: string[]): Promise<SessionWork> {
 		const known = facts.worktree && (await ensureArchivedTrees(facts.worktree, facts.session.project.cwd));
 		const read = known && (await readWorktreeWork(known, { isIdle: facts.changes !== undefined }));
-		return new SessionWork(facts, requesterLineage, read?.worktree, () => {});
+		return new SessionWork(facts, requesterLineage, read?.worktree, () => {}).#withUndoScopes();
 	}
 
 	/**
@@ -87,7 +90,7 @@ export class SessionWork {
 		const saved = known && (await saveWorktreeWork(known, { sessionId, message: workCommitMessageOf(facts), isIdle }));
 		const work = new SessionWork(facts, requesterLineage, saved?.worktree, report);
 		if (saved) work.#reportWorkState(facts.work === "in conflict");
-		return work;
+		return work.#withUndoScopes();
 	}
 
 	/**
@@ -113,9 +116,9 @@ export class SessionWork {
 		return this.#worktree?.root;
 	}
 
-	/** The session's changes that are currently in the user's files, which `undo` would revert. */
+	/** The session's changes that `undo` would revert. */
 	changesToUndo(): ChangeSet[] {
-		return changeSetsOfSteps(undoableStepsOf(this.#histories()), this.#displayBase());
+		return changeSetsOfSteps(this.#undoScopes, this.#displayBase());
 	}
 
 	/**
@@ -123,7 +126,11 @@ export class SessionWork {
 	 * files, which appear in no diff but are still reverted.
 	 */
 	hasAnythingToUndo(): boolean {
-		return this.changesToUndo().length > 0 || changesFolders(undoableStepsOf(this.#histories()));
+		return (
+			this.changesToUndo().length > 0 ||
+			changesFolders(this.#undoScopes) ||
+			this.#undoScopes.some(({ copies }) => copies.length > 0)
+		);
 	}
 
 	/** Whether `apply` would redo undone changes to folders or moves of git-ignored files, which appear in no diff. */
@@ -143,10 +150,11 @@ export class SessionWork {
 	 * applied ones. Any other session shows its applied changes, or else its undone ones.
 	 */
 	async changesToShow(): Promise<{ sets: ChangeSet[]; state: WorkState }> {
-		const [waiting, applied] = [await this.changesToApply(), this.changesToUndo()];
+		const present = this.#undoScopes.map((scope) => scope.present);
+		const [waiting, applied] = [await this.changesToApply(), changeSetsOfSteps(present, this.#displayBase())];
 		if (this.#worktree && waiting.length > 0) return { sets: waiting, state: "not applied" };
 		if (applied.length > 0) return { sets: applied, state: "applied" };
-		if (!this.#worktree) return { sets: waiting, state: "undone" };
+		if (!this.#worktree || present.length > 0) return { sets: waiting, state: "undone" };
 		// Version 0.1 of this extension wrote no journal steps for `apply`, so compare the worktree's trees instead.
 		const { home, base, tip } = this.#worktree.copy;
 		const all = await ChangeArchive.forCheckout(home).diffTrees(base, tip);
@@ -175,8 +183,10 @@ export class SessionWork {
 	}
 
 	async undo(withMarkers: boolean): Promise<ApplyOrUndoResult> {
-		const attempt = await undoOrRedoSteps(undoableStepsOf(this.#histories()), "undo", withMarkers);
-		if (!attempt.conflict || withMarkers) this.#reportWorkState(this.hasWorktree && this.#facts.work === "in conflict");
+		const attempt = await undoOrRedoSteps(this.#undoScopes, "undo", withMarkers);
+		if (attempt.conflict && !withMarkers) return attempt;
+		await this.#keepRevertedFilesOut();
+		this.#reportWorkState(this.hasWorktree && this.#facts.work === "in conflict");
 		return attempt;
 	}
 
@@ -193,6 +203,7 @@ export class SessionWork {
 		)?.timeline;
 		const hasMovedRefs = histories.some(({ steps }) => steps.some(({ moved }) => moved?.length));
 		return [
+			...warningsAboutUndoScope(this.#undoScopes, this.#histories(), this.#displayBase()),
 			files.length > 0 &&
 				`In doubt: ${joinFirstItems(others, 5)} may be what changed ${joinFirstItems(files, 10)}. apply on that run brings those back.`,
 			missed.length > 0 && `Not recorded, and so not undone: ${joinFirstItems(missed, 10)}`,
@@ -224,6 +235,28 @@ export class SessionWork {
 	relatedSessions(): string[] {
 		const claimants = this.#histories().flatMap(({ steps }) => steps.flatMap((step) => step.claimants));
 		return [...new Set(claimants.flatMap(({ lineage }) => lineage))].filter((id) => id !== this.#sessionId);
+	}
+
+	async #withUndoScopes(): Promise<this> {
+		this.#undoScopes = await Promise.all(undoableStepsOf(this.#histories()).map(undoScopeOf));
+		return this;
+	}
+
+	/**
+	 * After an undo, `apply` takes from the worktree all that differs from its base tree. Moves the applied changes that
+	 * the user had reverted by hand into that tree, so that they stay out.
+	 */
+	async #keepRevertedFilesOut(): Promise<void> {
+		const reverted = new Set(this.#undoScopes.flatMap((scope) => scope.reverted));
+		if (!this.#worktree || reverted.size === 0) return;
+		const { copy } = this.#worktree;
+		const archive = ChangeArchive.forCheckout(copy.home);
+		const changes = (await archive.diffTrees(copy.base, copy.applied)).filter(({ path }) => reverted.has(path));
+		this.#worktree = {
+			...this.#worktree,
+			copy: { ...copy, base: await archive.writeTreeOfSide(changes, "after", copy.base) },
+		};
+		await pinWorktreeTrees(this.#worktree, this.#sessionId);
 	}
 
 	async #applyWorktree(before: ArchivedWorktree, name: string, withMarkers: boolean): Promise<ApplyOrUndoResult> {
@@ -288,4 +321,4 @@ export class SessionWork {
 }
 
 const changesFolders = (histories: StepHistory[]): boolean =>
-	histories.some(({ steps }) => steps.some(({ folders, carried = [] }) => folders.length + carried.length > 0));
+	histories.some(({ steps }) => steps.some((step) => step.folders.length + movesOfStep(step).length > 0));

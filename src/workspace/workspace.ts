@@ -2,7 +2,7 @@
  * The interfaces between a run and its workspace: the files that the run works on, in the user's checkout or in a
  * worktree.
  */
-import type { ChangeList, RecordedDirectory, WorkState } from "../domain/changes.ts";
+import type { ChangeList, RecordedDirectory, StepIntent, WorkState } from "../domain/changes.ts";
 import type { ResultNote } from "../domain/note.ts";
 import type { WorkspaceBriefing, Worktree } from "../domain/worktree.ts";
 
@@ -68,7 +68,7 @@ export interface LiveRunRef extends RunRef {
  * hook, or an edit of one `file`. `name` pairs each `begin` with its `end`. No method ever rejects.
  */
 export interface StepRecorder {
-	begin(name: string, file?: string): Promise<void>;
+	begin(name: string, intent?: StepIntent): Promise<void>;
 	end(name: string): Promise<void>;
 	/** Waits for pending `begin` and `end` calls, then resolves with the files whose edits could not be recorded. */
 	close(): Promise<string[]>;

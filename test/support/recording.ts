@@ -5,9 +5,11 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { vi } from "vitest";
 import { ownProcessIdentity } from "../../src/processes/liveness.ts";
-import { ChangeTimeline } from "../../src/workspace/recording/timeline.ts";
+import { findPathsAtRisk } from "../../src/workspace/recording/command-text.ts";
+import { ChangeTimeline, endOpenSteps } from "../../src/workspace/recording/timeline.ts";
 import { SessionWork } from "../../src/workspace/session-work.ts";
 import { createWorktree, planWorktree, snapshotCheckout } from "../../src/workspace/worktree/create.ts";
+import { sh } from "./files.ts";
 
 export async function withProject(use, limits) {
 	const top = realpathSync(mkdtempSync(join(tmpdir(), "pi-subagent-recording-")));
@@ -20,18 +22,24 @@ export async function withProject(use, limits) {
 	Object.assign(facts, { calledAt: 0, files: [], filesBase: root, places: [place] });
 	const tell = ({ type, work, worktree }) => type === "work_changed" && Object.assign(facts, { work, worktree });
 
+	let since = 0;
 	const project = {
 		...{ root, timeline, facts, project: root, env: process.env },
 		/** Records what `change` does: as a command or, given a path, as an edit. */
-		async step(change, path) {
+		async step(change, path, atRisk = []) {
+			// A file that was created in this very millisecond is the user's too.
+			since ||= Date.now() + 1;
 			const claimant = { lineage: ["session"], name: "coder-1" };
-			const step = { id: randomUUID(), place, claimant, watches: false, host: ownProcessIdentity() };
-			await (path ? timeline.beginEdit(step, path) : timeline.beginCommand(step));
+			const step = { id: randomUUID(), place, claimant, watches: false, since, host: ownProcessIdentity() };
+			await (path ? timeline.beginEdit(step, path) : timeline.beginCommand(step, {}, atRisk));
 			await change();
 			return timeline.end(({ id }) => id === step.id);
 		},
+		/** Records a shell command, of which the recorder also reads the text. */
+		command: async (text) =>
+			project.step(() => sh(project, text), undefined, await findPathsAtRisk({ text, shell: "bash", cwd: root }, root)),
 		changed: () => timeline.journal.read("session").flatMap(({ changes }) => changes.map(({ path }) => path)),
-		work: () => SessionWork.openForUpdate(facts, [], tell),
+		work: () => endOpenSteps("session").then(() => SessionWork.openForUpdate(facts, [], tell)),
 		/** These resolve with the files in conflict. */
 		undo: async () => (await (await project.work()).undo(false)).conflict?.files ?? [],
 		apply: async (withMarkers = false) =>

@@ -2,6 +2,7 @@
 import { SHELL_TOOLS } from "../../domain/tool-kinds.ts";
 import { abortIfRunStopped, type BridgeContext } from "../bridge-context.ts";
 import { runCheckOrSetupCommand } from "../executor/check-and-setup.ts";
+import { sandboxWritablePathsOf } from "../recording/steps.ts";
 
 const MAX_RETRIES = 2;
 
@@ -34,7 +35,10 @@ export function requireCheckToPass(bridge: BridgeContext, command: string, timeo
 	bridge.finishGuards.push(async () => {
 		const { failure, output } = await link.waitFor(
 			"its check",
-			bridge.steps.recordDuring(() => runCheckOrSetupCommand(bridge, command, timeoutSeconds)),
+			bridge.steps.recordDuring(
+				() => runCheckOrSetupCommand(bridge, command, timeoutSeconds),
+				sandboxWritablePathsOf(bridge.job),
+			),
 		);
 		if (failure && (await abortIfRunStopped(bridge))) return undefined;
 		link.note(`The check \`${command}\` ${failure ? `failed (${failure})` : "passed"}.`, topic);

@@ -3,38 +3,48 @@
  * attributes to the run only the file changes made during its steps.
  */
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
+import type { StepIntent } from "../../domain/changes.ts";
 import type { Job } from "../../domain/job.ts";
+import { effectiveSandboxOf } from "../../domain/sandbox.ts";
 import { EDIT_TOOLS, isReadOnlyTool, SHELL_TOOLS } from "../../domain/tool-kinds.ts";
+import { hasLocalEntry, resolveToolPath } from "../../rules/tool-paths.ts";
 import type { HostLink } from "../link/host-link.ts";
-import { hasLocalEntry, resolveToolPath } from "../tool-set/tool-paths.ts";
 
 /** The name of the step that all concurrent commands share, so that they cost two project scans in total. */
 const COMMANDS_STEP = "commands";
 /** Matches a single read-only git command without shell operators, after its quotes have been removed. */
 const READ_ONLY_GIT_COMMAND = /^(?!.*--output)git (diff|log|show|status)( [^;&|<>(){}$`\\\n\r]*)?$/;
 
+/** The only paths that the job's commands and checks can write. Undefined if they do not run in a sandbox. */
+export function sandboxWritablePathsOf({ grant }: Job): string[] | undefined {
+	const sandbox = effectiveSandboxOf(grant.limits);
+	return sandbox && [sandbox.writable ?? []].flat();
+}
+
 /** Asks the host to begin a recording step before each tool call, hook or check that may write, and to end it after. */
 export class StepReporter {
 	readonly #link: HostLink;
 	readonly #isEnabled: boolean;
-	/** The open steps by name. The value is the edited file for an edit, and undefined for a command. */
-	readonly #openSteps = new Map<string | symbol, string | undefined>();
+	/** The open steps by name. A step with a `file` is an edit, and any other is a command. */
+	readonly #openSteps = new Map<string | symbol, StepIntent>();
 	/**
 	 * The IDs of tool calls that passed the guards and may not have started: pi runs none of an assistant message's tool
 	 * calls until the guards have judged them all.
 	 */
 	readonly #unstartedToolCalls = new Set<string>();
-	#commandsStepBegun: Promise<unknown> = Promise.resolve();
 
 	constructor(link: HostLink, isEnabled: boolean) {
 		this.#link = link;
 		this.#isEnabled = isEnabled;
 	}
 
-	/** Runs a hook or a check inside a recording step, so that the files it changes are attributed to the run. */
-	async recordDuring<T>(work: () => Promise<T>): Promise<T> {
+	/**
+	 * Runs a hook or a check inside a recording step, so that the files it changes are attributed to the run.
+	 * @param within The only paths that `work` can write, if it runs in a sandbox.
+	 */
+	async recordDuring<T>(work: () => Promise<T>, within?: string[]): Promise<T> {
 		const name = Symbol();
-		await this.#begin(name);
+		await this.#begin(name, { within });
 		try {
 			return await work();
 		} finally {
@@ -52,7 +62,7 @@ export class StepReporter {
 		try {
 			return await wait();
 		} finally {
-			for (const [name, file] of paused) await this.#begin(name, file);
+			for (const [name, intent] of paused) await this.#begin(name, intent);
 		}
 	}
 
@@ -69,18 +79,22 @@ export class StepReporter {
 		};
 		// An earlier `write` of the same assistant message has not run yet, but an `edit` will find the file that it makes.
 		const willExist = async (file: string): Promise<boolean> =>
-			[...this.#openSteps.values()].includes(file) || hasLocalEntry(file);
+			[...this.#openSteps.values()].some((step) => step.file === file) || hasLocalEntry(file);
 		pi.on("tool_execution_start", ({ parentToolCallId }) => {
 			// A tool call from inside a codemode script shows that pi has started to run the message's tool calls.
 			if (parentToolCallId) this.#unstartedToolCalls.clear();
 		});
 		pi.on("tool_call", async ({ toolName, toolCallId, parentToolCallId, input }, ctx) => {
 			if (!mayWrite(toolName, input)) return;
-			const { path }: Record<string, unknown> = input;
+			const { path, command }: Record<string, unknown> = input;
 			const isEdit = EDIT_TOOLS.includes(toolName) && typeof path === "string";
 			const file = isEdit ? await resolveToolPath(toolName, path, ctx.cwd, willExist) : undefined;
 			if (!parentToolCallId) this.#unstartedToolCalls.add(toolCallId);
-			await this.#begin(toolCallId, file);
+			const ofShell = SHELL_TOOLS.includes(toolName) && {
+				command: { text: String(command), shell: toolName, cwd: ctx.cwd },
+				within: sandboxWritablePathsOf(job),
+			};
+			await this.#begin(toolCallId, ofShell || { file });
 		});
 		pi.on("tool_execution_end", ({ toolCallId }) => {
 			this.#unstartedToolCalls.delete(toolCallId);
@@ -89,21 +103,19 @@ export class StepReporter {
 	}
 
 	#hasOpenCommand(): boolean {
-		return [...this.#openSteps.values()].includes(undefined);
+		return [...this.#openSteps.values()].some(({ file }) => file === undefined);
 	}
 
-	async #begin(name: string | symbol, file?: string): Promise<void> {
-		if (!this.#isEnabled) return;
-		if (file === undefined && !this.#hasOpenCommand())
-			this.#commandsStepBegun = this.#link.requestSnapshot({ type: "begin_step", name: COMMANDS_STEP });
-		this.#openSteps.set(name, file);
-		await (file === undefined
-			? this.#commandsStepBegun
-			: this.#link.requestSnapshot({ type: "begin_step", name: String(name), file }));
+	async #begin(name: string | symbol, intent: StepIntent = {}): Promise<void> {
+		// Whatever changes while a command runs in a read-only sandbox is someone else's doing.
+		if (!this.#isEnabled || intent.within?.length === 0) return;
+		this.#openSteps.set(name, intent);
+		const step = intent.file === undefined ? COMMANDS_STEP : String(name);
+		await this.#link.requestSnapshot({ type: "begin_step", name: step, ...intent });
 	}
 
 	async #end(name: string | symbol): Promise<void> {
-		const file = this.#openSteps.get(name);
+		const file = this.#openSteps.get(name)?.file;
 		if (!this.#openSteps.delete(name) || (file === undefined && this.#hasOpenCommand())) return;
 		await this.#link.requestSnapshot({ type: "end_step", name: file === undefined ? COMMANDS_STEP : String(name) });
 	}

@@ -10,6 +10,7 @@ import { withFileLock } from "../../util/file-lock.ts";
 import { Git } from "../git/git.ts";
 import type { RawPath } from "../git/raw-paths.ts";
 import { gitModeOf, parseTreeEntry, type TreeEntry, type TreeEntryChange } from "./change.ts";
+import { asOnlyHolder, ownerTag } from "./holders.ts";
 import { archivesDirectory } from "./locations.ts";
 
 /**
@@ -36,6 +37,9 @@ const CONFIGURATION = `[core]
 [gc]
 	auto = 0
 `;
+
+/** The start of the name of each temporary folder in an archive. */
+export const SCRATCH_PREFIX = "scratch-";
 
 const NO_OBJECT = "0".repeat(40);
 
@@ -71,15 +75,17 @@ export class ChangeArchive {
 	 */
 	withLock<T>(work: () => Promise<T> | T): Promise<T> {
 		mkdirSync(archivesDirectory(), { recursive: true, mode: 0o700 });
-		return withFileLock(this.directory, async () => {
-			if (!existsSync(this.directory)) await this.#create();
-			return work();
-		});
+		return withFileLock(this.directory, () =>
+			asOnlyHolder(this.directory, this.signal, async () => {
+				if (!existsSync(this.directory)) await this.#create();
+				return work();
+			}),
+		);
 	}
 
 	/** Calls `use` with an empty temporary folder inside the archive, and deletes the folder afterwards. */
 	async withScratchFolder<T>(use: (folder: string) => Promise<T>): Promise<T> {
-		const folder = await mkdtemp(join(this.directory, "scratch-"));
+		const folder = await mkdtemp(join(this.directory, SCRATCH_PREFIX + ownerTag()));
 		try {
 			return await use(folder);
 		} finally {

@@ -28,6 +28,11 @@ export interface PathMove {
 	to: RawPath;
 }
 
+/** Where `path` is once the file or folder `from` has been moved to `to`. */
+export const pathAfterMove = (path: RawPath, { from, to }: PathMove): RawPath =>
+	`${path}/`.startsWith(`${from}/`) ? to + path.slice(from.length) : path;
+export const invertMove = ({ from, to }: PathMove): PathMove => ({ from: to, to: from });
+
 export const PERMISSION_BITS = 0o7777;
 
 export const isSymlinkMode = (mode: number): boolean => (mode & constants.S_IFMT) === constants.S_IFLNK;

@@ -13,7 +13,7 @@ import {
 	rawToText,
 } from "../git/raw-paths.ts";
 import type { ChangeArchive } from "./archive.ts";
-import { type ArchivedFiles, lstatWithoutFollowing } from "./archive-files.ts";
+import { type ArchivedFiles, archiveFiles, lstatWithoutFollowing } from "./archive-files.ts";
 import {
 	type FolderChange,
 	invertChange,
@@ -44,8 +44,29 @@ const TEMPORARY_NAME = ".pi-subagent-draft";
 /** Thrown when writing changes has failed and every file is still, or again, as it was before. */
 export class NothingWrittenError extends Error {}
 
-/** Writes all of an update's changes to disk, or none. Resolves with the folder changes that were actually made. */
-export function writeFileUpdate(
+/**
+ * Writes all of an update's changes to disk, or none, and reads the files back. Throws if any is not as planned.
+ * Resolves with the folder changes that were actually made.
+ */
+export async function writeFileUpdate(archive: ChangeArchive, update: FileUpdate): Promise<FolderChange[]> {
+	const folders = await writeOrRollBack(archive, update);
+	const { root, changes } = update;
+	const { files } = await archiveFiles(
+		archive,
+		root,
+		changes.map(({ path }) => path),
+	);
+	const wrong = changes
+		.filter(({ path, after }) => files.get(path)?.oid !== after?.oid)
+		.map(({ path }) => rawToText(path));
+	if (wrong.length === 0) return folders;
+	throw new Error(
+		`The files were written, but these are not as planned: ${joinFirstItems(wrong, 20)}. ` +
+			"Another program may be writing to them. Look at them, and try again.",
+	);
+}
+
+function writeOrRollBack(
 	archive: ChangeArchive,
 	{ root, changes, folders, archived }: FileUpdate,
 ): Promise<FolderChange[]> {
@@ -90,19 +111,24 @@ export function writeFileUpdate(
 
 /**
  * Moves git-ignored files and folders for an undo or redo. Call this after `writeFileUpdate`. A move is skipped if its
- * source is missing or its destination is occupied.
+ * source is missing or its destination is occupied. Resolves with the moves that were skipped for the latter reason.
  */
-export async function moveIgnoredPaths({ root, folders }: FileUpdate, moves: PathMove[]): Promise<void> {
-	if (moves.length === 0) return;
+export async function moveIgnoredPaths({ root, folders }: FileUpdate, moves: PathMove[]): Promise<PathMove[]> {
+	const blocked: PathMove[] = [];
+	if (moves.length === 0) return blocked;
 	for (const { from, to } of moves) {
-		if (!lstatWithoutFollowing(root, from) || !canBeFolder(root, parentFolderOf(to)) || lstatWithoutFollowing(root, to))
+		if (!lstatWithoutFollowing(root, from)) continue;
+		if (!canBeFolder(root, parentFolderOf(to)) || lstatWithoutFollowing(root, to)) {
+			blocked.push({ from, to });
 			continue;
+		}
 		await fs.mkdir(absolutePathBytes(root, parentFolderOf(to)), { recursive: true });
 		await fs.rename(absolutePathBytes(root, from), absolutePathBytes(root, to));
 	}
 	const emptied = folders.filter(({ path, after }) => after === undefined && folderMode(root, path) !== undefined);
 	for (const { path } of emptied.sort((one, other) => other.path.length - one.path.length))
 		await removeIfEmpty(absolutePathBytes(root, path));
+	return blocked;
 }
 
 /**

@@ -8,7 +8,10 @@ import type { OpenStepWithLiveness } from "./open-steps.ts";
 import { HEAD_REF } from "./refs.ts";
 
 /** Everything that changed in a directory between two consecutive scans. */
-export interface ChangesBetweenScans extends Pick<DirectoryScan, "changes" | "folders" | "carried" | "unrecorded"> {
+export interface ChangesBetweenScans
+	extends Pick<DirectoryScan, "changes" | "folders" | "carried" | "carriedGit" | "unrecorded"> {
+	/** The changed paths whose files were moved there from a path that is not recorded. */
+	arrived: RawPath[];
 	/** The display names of the git refs (HEAD, branches, the stash) that moved between the scans. */
 	moved: string[];
 	/**
@@ -25,7 +28,9 @@ export function attributeChangesToRuns(
 	interval: ChangesBetweenScans,
 	open: OpenStepWithLiveness[],
 ): Omit<JournalStep, "at" | "root">[] {
-	const { folders, carried, unrecorded, moved, key, changedAt } = interval;
+	const { folders, carried, carriedGit, unrecorded, moved, key, changedAt } = interval;
+	const arrived = new Set(interval.arrived);
+	const ofRuns = open.filter(({ isHost }) => !isHost);
 	// A killed run cannot have made a change that is newer than its last heartbeat. A deletion has no timestamp, so it is
 	// attributed to the run: if that is wrong, undo restores one file too many, which is the smaller harm.
 	const couldHaveMade = ({ path, after }: TreeEntryChange): OpenStepWithLiveness[] =>
@@ -35,17 +40,32 @@ export function attributeChangesToRuns(
 	if (!groups.has(allIds)) groups.set(allIds, []);
 
 	return [...groups].flatMap(([ids, changes]) => {
-		const candidates = open.filter(({ id }) => ids.split(",").includes(id));
-		const inDirectory = candidates.filter(({ watches }) => !watches);
+		const isCandidate = ({ id }: OpenStepWithLiveness): boolean => ids.split(",").includes(id);
+		const candidates = ofRuns.filter(isCandidate);
+		// While a command of the host or the user runs too, no change can be shown to be a run's, so none is undone.
+		const withHost = open.some((step) => step.isHost && isCandidate(step)) || undefined;
+		const inDirectory = withHost ? [] : candidates.filter(({ watches }) => !watches);
 		const kind = inDirectory.length > 0 ? "own" : candidates.length > 0 ? "watched" : "late";
-		const claimants = { own: inDirectory, watched: candidates, late: open }[kind];
+		const claimants = { own: inDirectory, watched: candidates, late: ofRuns }[kind];
 		// A run in a worktree shares the branches and the stash with the checkout, and may move them. For such a run, only
 		// a move of the checkout's own HEAD is reported.
-		const rest = { folders, carried, unrecorded, moved: moved.filter((name) => kind === "own" || name === HEAD_REF) };
+		const rest = {
+			folders,
+			carried,
+			carriedGit,
+			unrecorded,
+			moved: moved.filter((name) => kind === "own" || name === HEAD_REF),
+		};
 		const step = ids === allIds ? { changes, ...rest } : { changes, folders: [] };
 		if (Object.values(step).every((list) => list.length === 0)) return [];
 		const id = createHash("sha256").update(`${key} ${ids} ${allIds}`).digest("hex").slice(0, 24);
-		return { id, kind, claimants: distinctClaimantsOf(claimants.map(({ claimant }) => claimant)), ...step };
+		const about = {
+			id,
+			kind,
+			withHost,
+			claimants: distinctClaimantsOf(claimants.map(({ claimant }) => claimant)),
+		} as const;
+		return { ...about, ...step, arrived: changes.map(({ path }) => path).filter((path) => arrived.has(path)) };
 	});
 }
 

@@ -70,9 +70,13 @@ export async function summarizeRecordedChanges(run: RunRef, endedAt?: number): P
 		...(await warnOfUnattributedChanges(ofKind("late"), "changed after it was killed", base, `${fileStem}-late.patch`)),
 	];
 	const whileWatched = "changed while its subagent ran commands in a worktree";
+	const watched = (isWithHost: boolean): StepHistory[] =>
+		filterSteps(ofKind("watched"), ({ withHost = false }) => withHost === isWithHost);
+	const whileHostRan = "changed while a command of the host or the user was running too";
 	const notes = [
 		...warningsAboutSteps(latest, sessionId, base),
-		...(await warnOfUnattributedChanges(ofKind("watched"), whileWatched, base, `${fileStem}-original.patch`)),
+		...(await warnOfUnattributedChanges(watched(false), whileWatched, base, `${fileStem}-original.patch`)),
+		...(await warnOfUnattributedChanges(watched(true), whileHostRan, base, `${fileStem}-host.patch`)),
 		...(patch && hasEarlier ? ["Its earlier calls changed files too. diff and undo cover all of them."] : []),
 	];
 	return {

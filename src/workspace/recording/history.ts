@@ -20,14 +20,39 @@ export interface StepHistory {
 	steps: JournalStep[];
 	/** The time at which each undone step was undone, keyed by step ID. */
 	undone: Map<string, number>;
+	/** The paths that each step's undo leaves out, keyed by step ID. An undone step in `steps` lacks their changes. */
+	leftOut: Map<string, RawPath[]>;
 }
 
 export function readStepHistories(places: RecordedDirectory[], sessionId: string): StepHistory[] {
 	return places.map((place) => {
 		const timeline = new ChangeTimeline(place);
-		const steps = timeline.journal.read(sessionId).filter(({ root }) => root === place.root);
-		return { timeline, steps, undone: timeline.journal.undoneTimes() };
+		const [undone, leftOut] = [timeline.journal.undoneTimes(), timeline.journal.leftOutPaths()];
+		const steps = timeline.journal
+			.read(sessionId)
+			.filter(({ root }) => root === place.root)
+			.map((step) => (undone.has(step.id) ? withoutPaths(step, leftOut.get(step.id)) : step));
+		return { timeline, steps, undone, leftOut };
 	});
+}
+
+function withoutPaths(step: JournalStep, paths: RawPath[] = []): JournalStep {
+	const removed = new Set(paths);
+	return { ...step, changes: step.changes.filter(({ path }) => !removed.has(path)) };
+}
+
+/** Removes from each step the changes that `isLeftOut` selects by path and step index, and adds them to `leftOut`. */
+export function withoutChanges(
+	history: StepHistory,
+	isLeftOut: (path: RawPath, index: number) => boolean,
+): StepHistory {
+	const leftOut = new Map(history.leftOut);
+	const steps = history.steps.map((step, index) => {
+		const paths = step.changes.map(({ path }) => path).filter((path) => isLeftOut(path, index));
+		leftOut.set(step.id, [...(leftOut.get(step.id) ?? []), ...paths]);
+		return withoutPaths(step, paths);
+	});
+	return { ...history, steps, leftOut };
 }
 
 /** Keeps only the steps for which `isKept` returns true, and drops any history that has no step left. */

@@ -1,6 +1,6 @@
 /**
  * Reads and writes an archive's `journal.jsonl`, which says which run changed which files, and its `undone.json`, which
- * says which of those steps are undone.
+ * says which of those steps are undone. `left-out.json` has the paths of each step that its undo did not take back.
  */
 import { appendFileSync, existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
@@ -9,12 +9,25 @@ import { ZOD_NO_JIT } from "../../domain/schemas.ts";
 import { explainWriteErrors, writeFileAtomically } from "../../util/files.ts";
 import { jsonLine, parseJsonObject } from "../../util/text.ts";
 import type { ChangeArchive } from "../archive/archive.ts";
+import type { PathMove } from "../archive/change.ts";
+import type { RawPath } from "../git/raw-paths.ts";
 
 /**
  * The schema of a path in the journal. It rejects absolute paths, `..` and `.git`, so that a damaged journal cannot
  * make undo write outside the recorded directory or into a repository.
  */
 const path = z.string().refine((text) => text !== "" && !/(^|\/)(\.\.|\.git|)(\/|$)/i.test(text));
+
+/** The schema of the path of a nested repository's `.git`, which undo moves back with the repository's files. */
+const gitPath = z
+	.string()
+	.refine((text) => /\/\.git$/i.test(text) && path.safeParse(text.slice(0, -5), ZOD_NO_JIT).success);
+
+/**
+ * Content that the archive does not hold, and that a run removed. `isGone` is set if the whole file was deleted or
+ * emptied. `lines` has the hashes of some of the removed lines. `path` is only displayed, and may start with `..`.
+ */
+const lostContentSchema = z.object({ path: z.string(), isGone: z.boolean(), lines: z.array(z.number()) });
 
 export const treeEntrySchema = z.object({ mode: z.number(), oid: z.string().regex(/^[0-9a-f]{40}$/) });
 
@@ -37,8 +50,9 @@ const stepSchema = z.object({
 	root: z.string(),
 	/**
 	 * How the changes came about. `own`: a run's command or edit made them. `applied`: `apply` merged them from a
-	 * worktree. `watched`: they appeared in the checkout while a run's command was running in its worktree. `late`: they
-	 * appeared after the last heartbeat of a killed run. Only `own` and `applied` steps can be undone.
+	 * worktree. `watched`: they appeared in the checkout while a run's command was running in its worktree, or see
+	 * `withHost`. `late`: they appeared after the last heartbeat of a killed run. Only `own` and `applied` steps can be
+	 * undone.
 	 */
 	kind: z.enum(["own", "applied", "watched", "late"]),
 	/** The runs that may have made the step's changes. With more than one, it is unknown which run made them. */
@@ -47,6 +61,16 @@ const stepSchema = z.object({
 	folders: z.array(z.object({ path, before: z.number().optional(), after: z.number().optional() })),
 	/** Git-ignored files and folders that were moved during the step. */
 	carried: z.array(z.object({ from: path, to: path })).optional(),
+	/** The `.git` of each nested repository that was moved during the step. */
+	carriedGit: z.array(z.object({ from: gitPath, to: gitPath })).optional(),
+	/** The changed paths whose file is older than the run, and was moved there from a path that is not recorded. */
+	arrived: z.array(path).optional(),
+	/** Set on a step without changes that ends a run. */
+	lost: z.array(lostContentSchema).optional(),
+	/** Set if the step is an `edit` or `write`, as opposed to a command. */
+	isEdit: z.literal(true).optional(),
+	/** Set on a `watched` step whose changes appeared while a command of the host or the user was running too. */
+	withHost: z.literal(true).optional(),
 	/**
 	 * Paths that changed but were not archived: oversized or unreadable files, and a `.git` that appeared or vanished.
 	 */
@@ -63,6 +87,10 @@ export type StepClaimant = z.infer<typeof stepClaimantSchema>;
 /** One line of the journal: the file changes of a command, an edit or an `apply`, and the runs that made them. */
 export type JournalStep = z.infer<typeof stepSchema>;
 
+export type LostContent = z.infer<typeof lostContentSchema>;
+
+/** The moves of unarchived files and folders in a step, which undo reverses by moving them back. */
+export const movesOfStep = ({ carried = [], carriedGit = [] }: JournalStep): PathMove[] => [...carried, ...carriedGit];
 export const isUndoableStep = ({ kind }: JournalStep): boolean => kind === "own" || kind === "applied";
 export const isClaimantInSession = ({ lineage }: StepClaimant, sessionId: string): boolean =>
 	lineage.includes(sessionId);
@@ -71,10 +99,12 @@ export const isClaimantInSession = ({ lineage }: StepClaimant, sessionId: string
 export class ChangeJournal {
 	readonly #steps: string;
 	readonly #undone: string;
+	readonly #leftOut: string;
 
 	constructor({ directory }: ChangeArchive) {
 		this.#steps = join(directory, "journal.jsonl");
 		this.#undone = join(directory, "undone.json");
+		this.#leftOut = join(directory, "left-out.json");
 	}
 
 	append(step: JournalStep): void {
@@ -107,21 +137,41 @@ export class ChangeJournal {
 
 	/** The time at which each currently undone step was undone, keyed by step ID. */
 	undoneTimes(): Map<string, number> {
-		if (!existsSync(this.#undone)) return new Map();
-		const times = z.record(z.string(), z.number()).parse(JSON.parse(readFileSync(this.#undone, "utf8")));
-		return new Map(Object.entries(times));
+		return readByStepId(this.#undone, z.number());
 	}
 
 	/** Marks `steps` as undone at the time `at`. If `at` is undefined, marks the steps as applied again. */
 	setUndone(steps: JournalStep[], at: number | undefined): void {
-		const undone = {
-			...Object.fromEntries(this.undoneTimes()),
-			...Object.fromEntries(steps.map(({ id }) => [id, at])),
-		};
-		explainWriteErrors("the record of changes", () => writeFileAtomically(this.#undone, JSON.stringify(undone)));
+		updateByStepId(this.#undone, this.undoneTimes(), steps, () => at);
+	}
+
+	/** For each step whose undo has begun or finished, the paths that the undo leaves out, keyed by step ID. */
+	leftOutPaths(): Map<string, RawPath[]> {
+		return readByStepId(this.#leftOut, z.array(z.string()));
+	}
+
+	/** Stores the paths that an undo of `steps` leaves out. If `paths` is undefined, forgets that an undo has begun. */
+	setLeftOut(steps: JournalStep[], paths: Map<string, RawPath[]> | undefined): void {
+		updateByStepId(this.#leftOut, this.leftOutPaths(), steps, (id) => paths && (paths.get(id) ?? []));
 	}
 
 	#lines(): string[] {
 		return existsSync(this.#steps) ? readFileSync(this.#steps, "utf8").split("\n").filter(Boolean) : [];
 	}
+}
+
+function readByStepId<T>(file: string, value: z.ZodType<T>): Map<string, T> {
+	const stored = existsSync(file) ? JSON.parse(readFileSync(file, "utf8")) : {};
+	return new Map(Object.entries(z.record(z.string(), value).parse(stored)));
+}
+
+/** Rewrites a JSON file of values by step ID, with a new value for each of `steps`. An undefined value is removed. */
+function updateByStepId<T>(
+	file: string,
+	stored: Map<string, T>,
+	steps: JournalStep[],
+	valueFor: (id: string) => T | undefined,
+): void {
+	const updated = Object.fromEntries([...stored, ...steps.map(({ id }) => [id, valueFor(id)])]);
+	explainWriteErrors("the record of changes", () => writeFileAtomically(file, JSON.stringify(updated)));
 }

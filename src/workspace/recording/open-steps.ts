@@ -27,6 +27,12 @@ const openStepSchema = z.object({
 	edit: z
 		.object({ path: z.string(), before: treeEntrySchema.optional(), missingFolders: z.array(z.string()) })
 		.optional(),
+	/** When the run was called, in epoch milliseconds. A file that was created earlier is not of the run's making. */
+	since: z.number().optional(),
+	/** The only real paths that the step's commands can write, if a sandbox confines them. */
+	within: z.array(z.string()).optional(),
+	/** Set for a step of the top host's own tools or of the user's `!` command, whose changes belong to no run. */
+	isHost: z.literal(true).optional(),
 	/** The identity of the host process that opened the step, for telling whether that host is still alive. */
 	host: z.object({ pid: z.number(), started: z.string(), space: z.string() }),
 });

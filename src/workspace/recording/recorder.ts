@@ -6,7 +6,7 @@
 import { randomUUID } from "node:crypto";
 import { homedir } from "node:os";
 import pLimit from "p-limit";
-import { type RecordedDirectory, UNRECORDED_NOTE_TOPIC } from "../../domain/changes.ts";
+import { type RecordedDirectory, type StepIntent, UNRECORDED_NOTE_TOPIC } from "../../domain/changes.ts";
 import type { Job } from "../../domain/job.ts";
 import { resultNoteOf } from "../../domain/note.ts";
 import type { EnclosingWorktree } from "../../domain/worktree.ts";
@@ -14,10 +14,12 @@ import { ownProcessIdentity } from "../../processes/liveness.ts";
 import { logDebugError } from "../../util/debug.ts";
 import { findGitRoot, isInside, realPath } from "../../util/paths.ts";
 import { errorMessage, joinFirstItems } from "../../util/text.ts";
+import { removeArchiveLeftovers } from "../archive/leftovers.ts";
 import { Git } from "../git/git.ts";
 import { type RawPath, rawToText, relativeRawPath } from "../git/raw-paths.ts";
 import { ScanLimitError } from "../tracker/walk.ts";
 import type { LiveRunRef, StepRecorder } from "../workspace.ts";
+import { findPathsAtRisk } from "./command-text.ts";
 import type { StepClaimant } from "./journal.ts";
 import { OPEN_STEP_HEARTBEAT_MS, removeOpenStep, touchOpenStep } from "./open-steps.ts";
 import { ChangeTimeline } from "./timeline.ts";
@@ -38,7 +40,7 @@ export class ChangeRecorder implements StepRecorder {
 	readonly #timeline: ChangeTimeline;
 	readonly #queue = pLimit(1);
 	/** The steps that have begun and not ended, keyed by the name that the child process gave each step. */
-	readonly #open = new Map<string, { id: string; heartbeat: NodeJS.Timeout }>();
+	readonly #open = new Map<string, { id: string; isConfined: boolean; heartbeat: NodeJS.Timeout }>();
 	readonly #edited = new Set<RawPath>();
 	readonly #unrecordedEdits: string[] = [];
 	#isOverLimit = false;
@@ -62,27 +64,39 @@ export class ChangeRecorder implements StepRecorder {
 		});
 	}
 
-	begin(name: string, file?: string): Promise<void> {
+	begin(name: string, { file, command, within }: StepIntent = {}): Promise<void> {
 		const { place, claimant, watches, run } = this.#options;
-		const step = { id: randomUUID(), place, claimant, watches, host: ownProcessIdentity() };
 		return this.#enqueue(file, async () => {
+			// A command that starts while another is running joins the other's step.
+			const joined = this.#open.get(name);
+			const id = joined?.id ?? randomUUID();
+			const isConfined = within !== undefined && joined?.isConfined !== false;
+			const reach = { since: run.facts.calledAt, within: isConfined ? within : undefined };
+			const step = { id, place, claimant, watches, ...reach, host: ownProcessIdentity() };
+			const atRisk = command && !watches ? await findPathsAtRisk(command, place.root) : [];
+			if (joined?.isConfined === isConfined && atRisk.length === 0) return;
 			if (run.signal.aborted || (file === undefined ? this.#isOverLimit : watches)) return;
 			run.report({ type: "recording", place });
 			// After the run's first step, keep tracking files that become git-ignored. If the run adds a file to `.gitignore`
 			// and then deletes the file, the deletion must still be recorded.
 			const keepsTracked = this.#hasBegun;
+			if (!this.#hasBegun)
+				await removeArchiveLeftovers(this.#timeline.archive).catch((error: unknown) =>
+					logDebugError("removing leftovers", error),
+				);
 			this.#hasBegun = true;
-			const path = file === undefined ? undefined : this.#pathOf(file);
+			const path = file === undefined ? undefined : recordedPathOf(file, place.root);
 			if (file !== undefined && path === undefined) return;
 			if (path === undefined)
 				this.#reportSkippedFolders(
-					await this.#timeline.beginCommand(step, { forcedPaths: [...this.#edited], keepsTracked }),
+					await this.#timeline.beginCommand(step, { forcedPaths: [...this.#edited], keepsTracked }, atRisk),
 				);
 			else if (await this.#timeline.beginEdit(step, path)) this.#edited.add(path);
 			else throw new Error("it is too large");
 			this.#open.set(name, {
 				id: step.id,
-				heartbeat: setInterval(() => touchOpenStep(step.id), OPEN_STEP_HEARTBEAT_MS).unref(),
+				isConfined,
+				heartbeat: joined?.heartbeat ?? setInterval(() => touchOpenStep(step.id), OPEN_STEP_HEARTBEAT_MS).unref(),
 			});
 		});
 	}
@@ -112,16 +126,6 @@ export class ChangeRecorder implements StepRecorder {
 		});
 	}
 
-	/**
-	 * The raw path of `file` within the recorded directory. Undefined if the file is outside that directory or inside a
-	 * `.git`.
-	 */
-	#pathOf(file: string): RawPath | undefined {
-		const [real, { root }] = [realPath(file), this.#options.place];
-		const path = isInside(real, root) ? relativeRawPath(real, root) : "";
-		return path === "" || /(^|\/)\.git(\/|$)/i.test(path) ? undefined : path;
-	}
-
 	/** Runs `work` after all earlier recording work has finished, and turns a failure into a note in the run's result. */
 	#enqueue(file: string | undefined, work: () => Promise<void>): Promise<void> {
 		const { run, place, watches } = this.#options;
@@ -144,6 +148,13 @@ export class ChangeRecorder implements StepRecorder {
 		const text = `These new folders were not recorded, because together they are too large: ${joinFirstItems(folders.map(rawToText), 10)}`;
 		this.#options.run.report({ type: "note", note: resultNoteOf(text, `${UNRECORDED_NOTE_TOPIC} excess`) });
 	}
+}
+
+/** The raw path of `file` within `root`. Undefined if the file is outside that directory or inside a `.git`. */
+export function recordedPathOf(file: string, root: string): RawPath | undefined {
+	const real = realPath(file);
+	const path = isInside(real, root) ? relativeRawPath(real, root) : "";
+	return path === "" || /(^|\/)\.git(\/|$)/i.test(path) ? undefined : path;
 }
 
 /**

@@ -8,16 +8,27 @@ import { existsSync, mkdirSync, rmdirSync } from "node:fs";
 import { join } from "node:path";
 import type { RecordedDirectory } from "../../domain/changes.ts";
 import { logDebugError, tryOrLog } from "../../util/debug.ts";
+import { isInside } from "../../util/paths.ts";
 import { ChangeArchive } from "../archive/archive.ts";
 import { archiveFiles } from "../archive/archive-files.ts";
 import { type FolderChange, isRealChange, PERMISSION_BITS, type TreeEntry } from "../archive/change.ts";
-import { ancestorFoldersOf, lstatRawPath, type RawPath } from "../git/raw-paths.ts";
+import { ancestorFoldersOf, isAtOrUnderAnyPath, lstatRawPath, type RawPath, rawToText } from "../git/raw-paths.ts";
+import { agentDirPathsUnder } from "../tracker/ignore-rules.ts";
 import { type DirectoryScan, type DirectoryScanOptions, DirectoryTracker } from "../tracker/tracker.ts";
 import type { ScanLimits } from "../tracker/walk.ts";
+import { findArrivedFiles } from "./arrivals.ts";
 import { attributeChangesToRuns, distinctClaimantsOf } from "./attribution.ts";
-import { ChangeJournal, isClaimantInSession } from "./journal.ts";
+import { ChangeJournal, isClaimantInSession, isUndoableStep } from "./journal.ts";
 import { findOpenSteps, type OpenStep, type OpenStepWithLiveness, removeOpenStep, saveOpenStep } from "./open-steps.ts";
 import { detectMovedRefs } from "./refs.ts";
+import {
+	addToInventory,
+	findInventoryFiles,
+	findLostContent,
+	hasInventory,
+	type Inventory,
+	takeInventory,
+} from "./unarchived.ts";
 
 export const DEFAULT_SCAN_LIMITS: ScanLimits = { files: 200_000, totalBytes: 2e9, fileBytes: 100e6 };
 
@@ -50,10 +61,13 @@ export class ChangeTimeline {
 	/**
 	 * Scans the directory and opens a step for a command that is about to run. Resolves with the new folders that are not
 	 * tracked because they exceed the scan limits.
+	 *
+	 * @param atRisk The paths that the command's text shows it to delete, move or overwrite, in or outside the directory.
 	 */
 	beginCommand(
 		step: OpenStep,
 		options: Pick<DirectoryScanOptions, "forcedPaths" | "keepsTracked"> = {},
+		atRisk: RawPath[] = [],
 	): Promise<RawPath[]> {
 		return this.archive.withLock(async () => {
 			const open = this.#openSteps();
@@ -61,8 +75,29 @@ export class ChangeTimeline {
 			const abandoned = open.flatMap(({ edit, aliveUntil }) => (edit && aliveUntil ? edit.path : []));
 			for (const path of new Set(abandoned)) await this.#recordEdits(path, open);
 			saveOpenStep(step);
+			if (!step.watches) this.#listUnarchived(step, scan.state, atRisk);
 			return scan.state.excess;
 		});
+	}
+
+	/** Opens a step for a command of the host or the user. The directory is scanned only if a run's command is open. */
+	beginHostCommand(step: OpenStep): Promise<void> {
+		return this.archive.withLock(async () => {
+			await this.#recordIfCommandsOpen();
+			saveOpenStep(step);
+		});
+	}
+
+	/** Writes to the journal what has been lost of the files in a run's inventory, once the run has ended. */
+	async recordLostContent(inventory: Inventory): Promise<void> {
+		const { claimant, since = 0 } = inventory.step;
+		const steps = this.journal
+			.read(claimant.lineage.at(-1))
+			.filter((step) => step.root === this.root && step.at >= since && isUndoableStep(step));
+		const lost = findLostContent(inventory, steps);
+		if (lost.length === 0) return;
+		const step = { id: randomUUID(), at: Date.now(), root: this.root, claimants: [claimant], changes: [], folders: [] };
+		await this.archive.withLock(() => this.journal.append({ ...step, kind: "own", lost }));
 	}
 
 	/**
@@ -117,18 +152,36 @@ export class ChangeTimeline {
 		}
 	}
 
+	/**
+	 * Adds to the run's inventory those of `atRisk` that the archive does not hold and, before the run's first command,
+	 * all such files in the directory.
+	 */
+	#listUnarchived(
+		step: OpenStep,
+		{ ignored, excess, skipped, gitDirectories }: DirectoryScan["state"],
+		atRisk: RawPath[],
+	): void {
+		const unarchived = new Set([...skipped.map(([path]) => path), ...gitDirectories, ...ignored, ...excess]);
+		const named = atRisk.filter((path) => path.startsWith("../") || isAtOrUnderAnyPath(path, unarchived));
+		const agentDir = agentDirPathsUnder(this.root);
+		const starts = (hasInventory(step) ? named : [...named, ...unarchived]).filter(
+			(path) => !isAtOrUnderAnyPath(path, agentDir),
+		);
+		if (starts.length > 0) tryOrLog("listing unarchived files", () => addToInventory(step, starts));
+	}
+
 	#openSteps(): OpenStepWithLiveness[] {
 		return findOpenSteps().filter(({ place }) => place.root === this.root);
 	}
 
 	/**
-	 * Scans the directory and journals the changes, but only if a command is running in it. An open edit needs no scan.
+	 * Scans the directory and journals the changes, but only if a run's command is running in it.
 	 */
 	async #recordIfCommandsOpen(
 		open: OpenStepWithLiveness[] = this.#openSteps(),
 		unattributed: RawPath[] = [],
 	): Promise<DirectoryScan | undefined> {
-		if (open.every(({ edit }) => edit)) return undefined;
+		if (open.every(({ edit, isHost }) => edit || isHost)) return undefined;
 		if (existsSync(this.root)) return this.#scanAndRecord(open, { unattributed });
 		// A deleted worktree has nothing left to record. A deleted project is scanned as an empty folder, so that the
 		// deletion of its files is recorded and can be undone.
@@ -147,22 +200,30 @@ export class ChangeTimeline {
 		{ unattributed = [], removedRoot, ...options }: RecordOptions,
 	): Promise<DirectoryScan> {
 		const commands = open.filter(({ edit }) => !edit);
-		const rules = commands.length > 0 ? "frozen" : "current";
+		const ofRuns = commands.filter(({ isHost }) => !isHost);
+		const rules = ofRuns.length > 0 ? "frozen" : "current";
 		const scan = await this.#tracker.scan({ ...options, rules, limits: this.#limits });
 		const moved = await detectMovedRefs(scan.state.repository, join(this.#tracker.folder, "refs.json"));
 
 		const edits = open.flatMap(({ edit }) => (edit ? [edit.path, ...edit.missingFolders] : []));
 		const excluded = new Set([...unattributed, ...edits]);
+		// A change that no open command was able to make, because of its sandbox, is the user's.
+		const isWritable = (path: RawPath): boolean =>
+			ofRuns.some(({ within }) => within?.some((top) => isInside(join(this.root, rawToText(path)), top)) ?? true);
+		const isOfCommands = (path: RawPath): boolean => !excluded.has(path) && isWritable(path);
+		const since = Math.max(...ofRuns.map((step) => step.since ?? 0));
 		const interval = {
-			changes: scan.changes.filter(({ path }) => !excluded.has(path)),
-			folders: scan.folders.filter(({ path }) => !excluded.has(path)),
-			carried: scan.carried.filter(({ to }) => !excluded.has(to)),
-			unrecorded: scan.unrecorded,
+			arrived: await findArrivedFiles(this.#tracker, this.root, scan.changes, since),
+			changes: scan.changes.filter(({ path }) => isOfCommands(path)),
+			folders: scan.folders.filter(({ path }) => isOfCommands(path)),
+			carried: scan.carried.filter(({ to }) => isOfCommands(to)),
+			carriedGit: scan.carriedGit.filter(({ to }) => isOfCommands(to)),
+			unrecorded: scan.unrecorded.filter(isWritable),
 			moved,
 			key: scan.since,
 			changedAt: (path: RawPath): number => this.#changedAt(path),
 		};
-		for (const step of commands.length > 0 ? attributeChangesToRuns(interval, commands) : [])
+		for (const step of ofRuns.length > 0 ? attributeChangesToRuns(interval, commands) : [])
 			this.journal.append({ ...step, at: Date.now(), root: this.root, removedRoot });
 		scan.commit();
 		// Close the steps of commands whose host process has died, so that no later change is attributed to them.
@@ -191,6 +252,7 @@ export class ChangeTimeline {
 				at: Date.now(),
 				root: this.root,
 				kind: isLate ? "late" : "own",
+				isEdit: true,
 				claimants: distinctClaimantsOf(editSteps.map(({ claimant }) => claimant)),
 				folders: missingFolders.flatMap(createdFolder),
 				...(isTooLarge ? { changes: [], unrecorded: [path] } : { changes: [{ path, before, after }] }),
@@ -215,7 +277,7 @@ export class ChangeTimeline {
 /**
  * Ends the recording steps that a session's run, or a run nested in it, left open. The run's processes must have
  * exited. A step whose changes cannot be recorded is removed anyway, because an open step would be credited with every
- * change that the user makes later.
+ * change that the user makes later. Then records the unarchived content that those runs have destroyed.
  */
 export async function endOpenSteps(sessionId: string, aliveUntil?: number): Promise<void> {
 	const isOwn = ({ claimant }: OpenStep): boolean => isClaimantInSession(claimant, sessionId);
@@ -225,5 +287,7 @@ export async function endOpenSteps(sessionId: string, aliveUntil?: number): Prom
 			await new ChangeTimeline(place).end(isOwn, aliveUntil);
 	} finally {
 		for (const { id } of steps) removeOpenStep(id);
+		for (const inventory of findInventoryFiles((lineage) => lineage.includes(sessionId)).map(takeInventory))
+			if (inventory) await new ChangeTimeline(inventory.step.place).recordLostContent(inventory);
 	}
 }

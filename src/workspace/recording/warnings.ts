@@ -4,8 +4,9 @@
 import { joinFirstItems, pluralize } from "../../util/text.ts";
 import { writePatch } from "../archive/patch.ts";
 import { changeSetsOfSteps, createPathFormatter, filterSteps, type StepHistory } from "./history.ts";
-import { isClaimantInSession, isUndoableStep, type JournalStep } from "./journal.ts";
+import { isClaimantInSession, isUndoableStep, type JournalStep, movesOfStep } from "./journal.ts";
 import { DEFAULT_SCAN_LIMITS } from "./timeline.ts";
+import type { UndoScope } from "./undo-scope.ts";
 
 const NAMES_SHOWN = 10;
 
@@ -50,12 +51,55 @@ export function findAmbiguousChanges(
 	};
 }
 
+function warnOfDestroyedFiles(histories: StepHistory[], base: string): string[] {
+	const gone = displayPathsOfSteps(histories, base, ({ lost = [] }) =>
+		lost.filter(({ isGone }) => isGone).map(({ path }) => path),
+	);
+	const text = `These unrecorded files went away during the run, and undo cannot restore them: ${joinFirstItems(gone, NAMES_SHOWN)}`;
+	return gone.length > 0 ? [text] : [];
+}
+
+/** Names the files that an undo leaves as they are, and says why. `all` has the session's steps of every kind. */
+export function warningsAboutUndoScope(scopes: UndoScope[], all: StepHistory[], base: string): string[] {
+	const line = (text: string, paths: string[]): string[] =>
+		paths.length > 0 ? [`${text}: ${joinFirstItems(paths, 100)}`] : [];
+	const pathsOf = (pick: (scope: UndoScope) => string[]): string[] =>
+		scopes.flatMap((scope) => pick(scope).map(createPathFormatter(scope.timeline.root, base)));
+	return [
+		...line(
+			"Left in place, since they may hold the only copy of something that the run did not make",
+			pathsOf(({ kept }) => kept),
+		),
+		...line(
+			"Their earlier versions go beside them",
+			pathsOf(({ copies }) => copies.map(({ path }) => path)),
+		),
+		...warnOfDestroyedFiles(scopes, base),
+		...line(
+			"Left in place, since you or the host may have changed them",
+			displayPathsOfSteps(
+				filterSteps(all, (step) => !isUndoableStep(step)),
+				base,
+				changedPaths,
+			),
+		),
+		...line(
+			"Already reverted, and apply leaves them out",
+			pathsOf(({ reverted }) => reverted),
+		),
+	];
+}
+
 export function warningsAboutSteps(histories: StepHistory[], sessionId: string, base: string): string[] {
 	const { files, others } = findAmbiguousChanges(histories, sessionId, base);
 	const unrecorded = displayPathsOfSteps(histories, base, (step) => step.unrecorded ?? []);
 	const moved = [...new Set(histories.flatMap(({ steps }) => steps.flatMap((step) => step.moved ?? [])))];
-	const carried = displayPathsOfSteps(histories, base, (step) => (step.carried ?? []).map(({ from }) => from));
+	const carried = displayPathsOfSteps(histories, base, (step) => movesOfStep(step).map(({ from }) => from));
+	const arrived = displayPathsOfSteps(histories, base, (step) => step.arrived ?? []);
 	return [
+		arrived.length > 0 &&
+			`It moved these in from unrecorded paths, so undo leaves them: ${joinFirstItems(arrived, NAMES_SHOWN)}`,
+		...warnOfDestroyedFiles(histories, base),
 		carried.length > 0 && `It moved these ignored paths: ${joinFirstItems(carried, NAMES_SHOWN)}`,
 		files.length > 0 &&
 			`In doubt: ${joinFirstItems(others, 5)} had a command running at the same time, and may be what changed ${joinFirstItems(files, NAMES_SHOWN)}.`,

@@ -57,6 +57,8 @@ export interface ChangeCandidates
 	gone: RawPath[];
 	/** Git-ignored paths that were moved. They stay ignored at the new path, or undo would delete them as new files. */
 	carried: PathMove[];
+	/** The `.git` of each nested repository that was moved. */
+	carriedGit: PathMove[];
 	/** The entries that the tracker's git index had, before this scan, for the paths in `files` and `gone`. */
 	indexed: Map<RawPath, TreeEntry | undefined>;
 }
@@ -110,18 +112,25 @@ export async function findChangeCandidates(
 		const stats = isAtOrUnderAnyPath(path, ignoredSet) ? lstatWithoutFollowing(root, path) : undefined;
 		if (isFileOrSymlink(stats)) files.set(path, stats);
 	}
+	const gitDirectories = [...new Set([".git", ...last.gitDirectories, ...walked.gitDirectories])].filter((path) =>
+		lstatWithoutFollowing(root, path),
+	);
+	const nested = gitDirectories.filter((path) => path.includes("/"));
+	const carried = moves.found.splice(0);
+	for (const path of nested) moves.detectMoveTo(path);
+	// A move to or from the name `.git` makes or breaks a repository, and is not reversed.
+	const isGitMove = ({ from }: PathMove): boolean => last.gitDirectories.includes(from);
 	return {
 		files,
 		gone: [...gone],
 		indexed: new Map(stale.map(({ path, before }) => [path, before])),
 		folders: [...folders.values()],
 		ignored: ignored.filter((path) => !files.has(path)),
-		identities: starts ? identitiesOf(root, ignored) : last.identities,
-		carried: moves.found,
+		identities: starts ? identitiesOf(root, [...ignored, ...nested]) : last.identities,
+		carried: carried.filter((move) => !isGitMove(move)),
+		carriedGit: moves.found.filter(isGitMove),
 		excess,
-		gitDirectories: [...new Set([".git", ...last.gitDirectories, ...walked.gitDirectories])].filter((path) =>
-			lstatWithoutFollowing(root, path),
-		),
+		gitDirectories,
 	};
 }
 
@@ -205,7 +214,7 @@ async function walkWithinLimits(
  * Identifies a file or folder across renames by its inode and birth time. The inode alone is not enough, because the
  * file system reuses the inodes of deleted files. Returns undefined if the file system reports no birth time.
  */
-function identityOf(root: string, path: RawPath): string | undefined {
+export function identityOf(root: string, path: RawPath): string | undefined {
 	const stats = tryOrLog("looking at an ignored path", () => lstatRawPath(root, path));
 	return stats?.birthtimeMs ? `${stats.ino} ${stats.birthtimeMs}` : undefined;
 }

@@ -57,6 +57,14 @@ export class TrackerGitIndex {
 			.filter(({ path }) => isAtOrUnderAnyPath(path, folders));
 	}
 
+	/** The inode numbers that the index has cached for `paths`. */
+	async inodesOf(paths: RawPath[]): Promise<Map<RawPath, number>> {
+		const wanted = new Set(paths);
+		const rows = wanted.size > 0 ? await this.#query(["ls-files", "--debug", "-z"]) : "";
+		const entries = [...rows.matchAll(/([^\0]+)\0(?: {2}.*\n)*? {2}dev.*ino: (\d+)\n.*\n.*\n/g)];
+		return new Map(entries.flatMap(([, path = "", inode]) => (wanted.has(path) ? [[path, Number(inode)]] : [])));
+	}
+
 	async paths(): Promise<RawPath[]> {
 		return (await this.#query(["ls-files", "-z"])).split("\0").filter(Boolean);
 	}

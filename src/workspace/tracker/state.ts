@@ -39,7 +39,7 @@ export interface TrackerState {
 	folders: [RawPath, number, string][];
 	/** The outermost paths that are git-ignored, and the folders that could not be listed. */
 	ignored: RawPath[];
-	/** The inode and birth time of each git-ignored path, by which the path is recognized after a move. */
+	/** The inode and birth time of each git-ignored path and nested `.git`, by which it is recognized after a move. */
 	identities: [string, RawPath][];
 	/**
 	 * The path of every `.git` in the directory. Only the creation and deletion of a `.git` is noticed, not changes in

@@ -58,6 +58,8 @@ export interface DirectoryScan {
 	folders: FolderChange[];
 	/** Git-ignored files and folders that were moved since the previous scan. */
 	carried: PathMove[];
+	/** The `.git` of each nested repository that was moved since the previous scan. */
+	carriedGit: PathMove[];
 	/**
 	 * Paths that changed but could not be archived: oversized or unreadable files, and a `.git` that appeared or
 	 * vanished.
@@ -108,6 +110,11 @@ export class DirectoryTracker {
 		this.forget();
 		mkdirSync(this.folder, { recursive: true });
 		await this.#index.reset(tree, true);
+	}
+
+	/** The inode numbers that the tracked files at `paths` had at the last committed scan. */
+	indexedInodes(paths: RawPath[]): Promise<Map<RawPath, number>> {
+		return this.#index.inodesOf(paths);
 	}
 
 	forget(): void {
@@ -194,6 +201,7 @@ export class DirectoryTracker {
 			excess: found.excess,
 			gitDirectories: found.gitDirectories,
 		};
+		const movedGit = new Set(found.carriedGit.flatMap(({ from, to }) => [from, to]));
 		return {
 			state,
 			since: last.id,
@@ -202,7 +210,11 @@ export class DirectoryTracker {
 				: [],
 			folders: folderChangesBetween(last, state),
 			carried: found.carried,
-			unrecorded: [...unrecorded, ...addedOrRemoved(last.gitDirectories, found.gitDirectories)],
+			carriedGit: found.carriedGit,
+			unrecorded: [
+				...unrecorded,
+				...addedOrRemoved(last.gitDirectories, found.gitDirectories).filter((path) => !movedGit.has(path)),
+			],
 			commit: () => {
 				draft.commit();
 				writeFileAtomically(this.#stateFile, JSON.stringify(state));
