@@ -103,3 +103,22 @@ test("a venv that the checkout has on PATH is not the one that a remote agent ru
 	await box.delegate({ agent: "far", task: "work" }, { env: makeVenv(box, ".venv").active });
 	expect(outputOf(box, "work")).toMatch(/^\/[^:]+\/work\/.venv\/bin:.*value: command not found/s);
 });
+
+test("what still leads to the checkout is named, and a check then claims no pass", async ({ box }) => {
+	box.write("go.mod", `replace example.com/lib => ${box.project}/src\n`);
+	pythonProject(box);
+	// A stand-in for a conda environment: a prefix that is no venv, with an editable install of the checkout.
+	const conda = join(box.root, "conda");
+	const install = box.write(join(conda, "lib/python3.12/site-packages/lib.pth"), `${box.project}/src\n`);
+	box.model.script({ link: [bash(`ln -s ${box.project}/src linked`)], mend: [bash("echo > go.mod")] });
+	const run = (task, env) => box.delegate({ worktree: true, task, check: "true" }, { env });
+
+	const leaky = await run("link", { CONDA_PREFIX: conda });
+	expect(box.model.of("link")[0].system).toContain(`These lead to the user's checkout: ${install}, go.mod.`);
+	expect(leaky.text).toContain(`these lead there: ${install}, go.mod, linked\n`);
+	expect([leaky.text.includes("passed"), leaky.details.evidence]).toEqual([
+		false,
+		{ isGood: false, text: expect.stringContaining("proves nothing") },
+	]);
+	expect((await run("mend")).text).toMatch(/^The check `true` passed.\nRan on/);
+});

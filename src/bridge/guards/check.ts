@@ -1,5 +1,6 @@
 /** Runs a check command, such as `npm test`, each time that the agent gives a final answer. */
 import { SHELL_TOOLS } from "../../domain/tool-kinds.ts";
+import { importSerially } from "../../util/lazy.ts";
 import { abortIfRunStopped, type BridgeContext } from "../bridge-context.ts";
 import { runCheckOrSetupCommand } from "../executor/check-and-setup.ts";
 import { sandboxWritablePathsOf } from "../recording/steps.ts";
@@ -41,7 +42,12 @@ export function requireCheckToPass(bridge: BridgeContext, command: string, timeo
 			),
 		);
 		if (failure && (await abortIfRunStopped(bridge))) return undefined;
-		link.note(`The check \`${command}\` ${failure ? `failed (${failure})` : "passed"}.`, topic);
+		const leaks =
+			!failure &&
+			bridge.job.isolation &&
+			(await (await importSerially(() => import("./leaks.ts"))).reportLeaks(bridge));
+		const success = leaks ? "exited with 0, which proves nothing: it may have tested the checkout" : "passed";
+		link.note(`The check \`${command}\` ${failure ? `failed (${failure})` : success}.`, topic);
 		if (!failure) return undefined;
 		if (++failures > MAX_RETRIES)
 			return {

@@ -86,7 +86,8 @@ export class TrackerGitIndex {
 	async reset(tree: string, withFiles: boolean): Promise<void> {
 		clearLock(this.#path);
 		const options = { index: this.#path, diesWithHost: withFiles };
-		await this.#git.raw(["read-tree", "--reset", ...(withFiles ? ["-u"] : []), tree], options);
+		// `-v` makes git report its progress, which keeps a long checkout from counting as inactivity.
+		await this.#git.raw(["read-tree", "--reset", ...(withFiles ? ["-u", "-v"] : []), tree], options);
 	}
 
 	/**
@@ -109,7 +110,9 @@ export class TrackerGitIndex {
 		const isFirst =
 			files.size > SLOW_UPDATE_ABOVE.files &&
 			readdirSync(join(this.#archive.directory, "objects", "pack")).length === 0;
-		const add = [...(isFirst ? PACK_OPTIONS : []), "update-index", "--add", "--remove", "--replace", "-z", "--stdin"];
+		// `--verbose` makes git name each file, which keeps a long snapshot from counting as inactivity.
+		const flags = ["--verbose", "--add", "--remove", "--replace", "-z", "--stdin"];
+		const add = [...(isFirst ? PACK_OPTIONS : []), "update-index", ...flags];
 		// Sort the paths as git does, so that each entry is appended to the index without shifting the others.
 		for (const paths = [...files.keys()].sort(); paths.length > 0; )
 			await this.#git.raw(add, { index, diesWithHost, input: paths.splice(0, MAX_FILES_PER_PACK) });
