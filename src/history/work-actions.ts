@@ -14,7 +14,7 @@ import { sessionDirectory, worktreePath } from "../store/locations.ts";
 import { truncateToToolResult } from "../store/long-text.ts";
 import { readStoredRun, requireStoredSession } from "../store/sessions.ts";
 import { logDebugError } from "../util/debug.ts";
-import { joinFirstItems } from "../util/text.ts";
+import { joinFirstItems, pluralize } from "../util/text.ts";
 import { listFileChanges, writePatch } from "../workspace/archive/patch.ts";
 import type { ApplyOrUndoResult } from "../workspace/recording/undo.ts";
 import { SessionWork } from "../workspace/session-work.ts";
@@ -26,6 +26,7 @@ import {
 	WorkConflictError,
 } from "./change-text.ts";
 import { updateStoredRun } from "./stored-runs.ts";
+import { requireWritablePaths, withoutUnreadableFiles } from "./work-rules.ts";
 
 export type WorkAction = "diff" | "apply" | "undo" | "discard";
 
@@ -100,8 +101,10 @@ async function diff(request: WorkRequest): Promise<string> {
 	if (sets.length === 0)
 		return `${request.handle} ${facts.work === "applied" ? "has no changes left in your files." : whyNoChanges(facts)}`;
 	const path = join(sessionDirectory(facts.session.sessionId), `diff-${Date.now()}.patch`);
-	await writePatch(sets, path, "none");
-	const patch = readFileSync(path, "utf8");
+	const { shown, hidden } = withoutUnreadableFiles(request.uplink?.job, sets);
+	await writePatch(shown, path, "none");
+	const omission = hidden > 0 ? `[Left out: ${pluralize(hidden, "file")} that you may not read.]\n` : "";
+	const patch = omission + readFileSync(path, "utf8");
 	rmSync(path);
 	// Mention the state of the changes only if it is unusual. A worktree's are normally not applied, and others are.
 	const isUsualState = state === (facts.worktree ? "not applied" : "applied");
@@ -114,6 +117,7 @@ function apply(request: WorkRequest, { withMarkers = false }: WorkActionOptions)
 		const files = await listFileChanges(await work.changesToApply());
 		if (files.length === 0 && !work.hasUndoneFolders())
 			return `${name} has nothing new to apply${work.state ? `: its work is ${work.state}` : ""}.`;
+		await requireWritablePaths(request.uplink?.job, "apply", work);
 		const unresolved = await work.checkUnresolvedFiles();
 		if (unresolved.length > 0 && !withMarkers) {
 			throw new WorkConflictError(
@@ -144,6 +148,7 @@ function undo(request: WorkRequest, { advice, withMarkers = false }: WorkActionO
 			if (!isNotInCheckout && work.undoWarnings().length > 0) return ["Nothing was undone.", ...warnings].join("\n");
 			return `Nothing was undone. ${name} ${isNotInCheckout ? `has nothing in your files: its work is ${facts.work}.` : whyNoChanges(facts)}`;
 		}
+		await requireWritablePaths(request.uplink?.job, "undo", work);
 		const outcome = await work.undo(withMarkers);
 		if (outcome.conflict && !withMarkers)
 			throw createWorkConflictError("undo", outcome.conflict, request, work.hasWorktree);

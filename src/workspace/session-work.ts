@@ -3,12 +3,15 @@
  * user's checkout.
  */
 import { existsSync } from "node:fs";
+import { join } from "node:path";
 import type { WorkState } from "../domain/changes.ts";
 import { resultNoteOf } from "../domain/note.ts";
 import type { ArchivedWorktree } from "../domain/worktree.ts";
 import { joinFirstItems } from "../util/text.ts";
 import { ChangeArchive } from "./archive/archive.ts";
+import { isRealChange, squashChanges } from "./archive/change.ts";
 import type { ChangeSet } from "./archive/patch.ts";
+import { rawToText } from "./git/raw-paths.ts";
 import {
 	changeSetsOfSteps,
 	filterSteps,
@@ -143,6 +146,21 @@ export class SessionWork {
 		const changes = this.#worktree ? await listUnappliedChanges(this.#worktree) : [];
 		const inWorktree = this.#worktree && changes.length > 0 ? [worktreeChangeSetOf(this.#worktree, changes)] : [];
 		return [...changeSetsOfSteps(this.#stepsToRedo(), this.#displayBase()), ...inWorktree];
+	}
+
+	/** The absolute paths that `apply` or `undo` would write, remove or move, including moved git-ignored files. */
+	async pathsChangedBy(action: "apply" | "undo"): Promise<string[]> {
+		const [sets, histories] =
+			action === "undo" ? [this.changesToUndo(), this.#undoScopes] : [await this.changesToApply(), this.#stepsToRedo()];
+		const changed = sets.flatMap(({ root, layers }) =>
+			squashChanges(layers.flat())
+				.filter(isRealChange)
+				.map(({ path }) => join(root, rawToText(path))),
+		);
+		const moved = histories.flatMap(({ timeline: { root }, steps }) =>
+			steps.flatMap(movesOfStep).flatMap(({ from, to }) => [from, to].map((path) => join(root, rawToText(path)))),
+		);
+		return [...new Set([...changed, ...moved])];
 	}
 
 	/**
