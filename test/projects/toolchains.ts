@@ -97,8 +97,9 @@ export const TOOLCHAINS = {
 	pip: {
 		...python,
 		programs: ["python3"],
+		// pip caches nothing from a plain HTTP server unless it is a `trusted-host`.
 		settings: (url) => ({
-			".config/pip/pip.conf": `[global]\nindex-url = ${url}/simple\ndisable-pip-version-check = true\n`,
+			".config/pip/pip.conf": `[global]\nindex-url = ${url}/simple\ntrusted-host = localhost\ndisable-pip-version-check = true\n`,
 		}),
 		install: "python3 -m venv .venv && .venv/bin/pip install --no-compile -e .",
 		fetch: "python3 -m venv .venv && .venv/bin/pip install --no-compile -e .",
