@@ -3,9 +3,11 @@ import { execFile, execFileSync } from "node:child_process";
 import { cpSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import { afterAll } from "vitest";
+import { afterAll, beforeEach } from "vitest";
 import { delegate, expect, PI_PACKAGE, ROOT, test, together } from "./support/index.ts";
 import { startRegistry } from "./support/registry.ts";
+
+beforeEach(({ box }) => box.useRealStart());
 
 const run = (cwd, command, ...args) => execFileSync(command, args, { cwd, encoding: "utf8", stdio: "pipe" }).trim();
 

@@ -1,8 +1,12 @@
 // What may import what, and what pi's start loads.
+
 import { spawnSync } from "node:child_process";
 import { cpSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
+import { beforeEach } from "vitest";
 import { bash, delegate, expect, ROOT, test, until } from "./support/index.ts";
+
+beforeEach(({ box }) => box.useRealStart());
 
 const SOURCE = join(ROOT, "src");
 const PACKAGES = ["execa", "gray-matter", "zod", "tree-kill", "uuid"];

@@ -1,8 +1,12 @@
 // Facts about pi that the code leans on, each shown on pi alone, so that an upgrade that changes one fails by name.
+
 import { readdirSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { beforeEach } from "vitest";
 import { BUILT_IN_EXTENSIONS } from "../src/util/pi-workarounds.ts";
 import { bash, call, expect, PI, PI_PACKAGE, parseLines, ROOT, test, until } from "./support/index.ts";
+
+beforeEach(({ box }) => box.useRealStart());
 
 const bare = (box, replies, args = [], extension = "") => {
 	box.settings({ packages: [] });

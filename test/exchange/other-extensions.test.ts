@@ -91,6 +91,7 @@ test.for([
 test.for(["auth.json", "models.json"])(
 	"the command of a key in %s does not run again in a child, nor is the key in its commands' reach",
 	async (file, { box }) => {
+		box.useWarmStart();
 		const command = `!echo "depth $PI_SUBAGENT_DEPTH" >> ${join(box.root, "asked")}; echo SECRET`;
 		box.providers({ vault: providerConfig(box.model.url, ["own"], file === "models.json" ? { apiKey: command } : {}) });
 		if (file === "auth.json") box.write(join(box.agentDir, file), { vault: { type: "api_key", key: command } });

@@ -88,6 +88,7 @@ test("an extension that an agent brings guards its fork and its child too", asyn
 });
 
 test("a project's entry runs nothing without consent, not even in a child that starts early", async ({ box }) => {
+	box.useWarmStart();
 	box.write(".pi/own.ts", extension(box, "own"));
 	box.write(join(box.root, "loads"), "");
 	box.write(".pi/subagent-isolation.json", { coder: { check: "touch checked", extensions: ["./own.ts"] } });

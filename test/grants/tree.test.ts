@@ -1,6 +1,6 @@
 // What binds a subagent's own subagents and forks, in real pi.
-import { spawnSync } from "node:child_process";
 import { join } from "node:path";
+import { hasRipgrep } from "../support/engines.ts";
 import { bash, call, control, delegate, expect, test, together } from "../support/index.ts";
 
 const write = (path) => call("write", { path, content: "new" });
@@ -107,9 +107,7 @@ test("a parent's bans and guards hold in a child's other directory and worktree,
 	expect(box.model.of("apart")[1].text.match(/the rules of parent/g)).toHaveLength(2);
 });
 
-const hasRipgrep = spawnSync("rg", ["--version"]).status === 0;
-
-test.skipIf(!hasRipgrep)(
+test.skipIf(!hasRipgrep())(
 	"a search of a directory shows no line of a file that is banned (skipped without rg)",
 	async ({ box }) => {
 		box.write("pkg/.env", "before\nKEY=SECRET\n");

@@ -1,8 +1,12 @@
 // What is left, and what a later pi says, when a host gets SIGKILL.
-import { mkdirSync, readdirSync, rmSync } from "node:fs";
+
+import { readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
+import { beforeEach } from "vitest";
 import { inChild, killHost } from "../support/faults.ts";
 import { bash, call, control, delegate, expect, gate, never, test, together, until } from "../support/index.ts";
+
+beforeEach(({ box }) => box.useWarmStart());
 
 const background = (task) => delegate({ agent: "coder", background: true, task });
 const texts = (request) => request.messages.slice(1).map((message) => message.text.trim());
@@ -83,17 +87,11 @@ for (const [how, block] of Object.entries({
 }
 
 test("a nested fork that is still starting leaves no temporary folder", async ({ box }) => {
-	const temporary = join(box.root, "tmp");
-	mkdirSync(temporary);
+	const temporary = box.useOwnTemporaryFolder();
 	// The fork stops short of loading the bridge, as one does that is still starting.
-	const stall = box.write(
-		"stall.cjs",
-		'if (process.env.PI_SUBAGENT_MARKS?.includes(",")) require("node:child_process").execSync("sleep 300");',
-	);
+	box.preload('if (process.env.PI_SUBAGENT_MARKS?.includes(",")) require("node:child_process").execSync("sleep 300");');
 	box.model.script({ outer: [delegate({ fork: true, task: "inner" })] });
-	const killed = box.begin([delegate({ task: "outer" })], {
-		env: { TMPDIR: temporary, NODE_OPTIONS: `--require ${stall}` },
-	});
+	const killed = box.begin([delegate({ task: "outer" })]);
 	const left = () => readdirSync(temporary, { recursive: true }).filter((name) => name.startsWith("pi-subagent-"));
 	await until(() => box.running("sleep 300").length > 0 && left().some((name) => name.endsWith("history.jsonl")));
 	await killHost(box, killed);
@@ -118,24 +116,23 @@ test("a result that was still being made when the session opened arrives once it
 
 for (const next of ["opened", "resumed"]) {
 	test(`the commands of a child that was killed with its host end when the session is ${next}`, async ({ box }) => {
-		const env = { TMPDIR: join(box.root, "tmp") };
-		mkdirSync(env.TMPDIR);
+		const temporary = box.useOwnTemporaryFolder();
 		let alive = 0;
 		const look = () => {
 			alive = box.running("sleep 300").length;
 			return "ok";
 		};
 		box.model.script({ work: [bash("sleep 300")], again: [look] });
-		const killed = box.begin([delegate({ agent: "coder", task: "work" })], { env });
+		const killed = box.begin([delegate({ agent: "coder", task: "work" })]);
 		await until(() => box.running("sleep 300").length > 0);
 		const pids = [killed.process.pid, box.children()[0].pid];
 		for (const signal of ["SIGSTOP", "SIGKILL"]) for (const pid of pids) process.kill(pid, signal);
 		await killed.exited;
 		expect(box.running("sleep 300")).toHaveLength(1);
 
-		if (next === "opened") await box.run([], { env, args: ["-c"] });
-		else await box.delegate({ sessionId: box.sessions()[0], task: "again" }, { env });
-		expect([alive, readdirSync(env.TMPDIR).filter((name) => name.startsWith("pi-subagent-"))]).toEqual([0, []]);
+		if (next === "opened") await box.run([], { args: ["-c"] });
+		else await box.delegate({ sessionId: box.sessions()[0], task: "again" });
+		expect([alive, readdirSync(temporary).filter((name) => name.startsWith("pi-subagent-"))]).toEqual([0, []]);
 	});
 }
 

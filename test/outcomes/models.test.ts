@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { bash, delegate, expect, PI_PACKAGE, providerConfig, test, until } from "../support/index.ts";
 
 test("a host that starts through pi's rpc-entry passes its flags on", async ({ box }) => {
+	box.useWarmStart();
 	box.write(
 		"guard.ts",
 		'export default (pi) => pi.on("tool_call", ({ toolName }) => toolName === "bash" ? { block: true, reason: "GUARDED" } : undefined);',
@@ -17,6 +18,7 @@ test("a host that starts through pi's rpc-entry passes its flags on", async ({ b
 test("a second checkout with its own copy of the provider's extension works, started early or cold, trusted or not", async ({
 	box,
 }) => {
+	box.useWarmStart();
 	const second = join(box.root, "second");
 	const extension = `export default (pi) => {
 		pi.registerProvider("local", ${JSON.stringify(providerConfig(box.model.url, ["m"]))});
@@ -49,17 +51,13 @@ test("a project's virtual model runs in another directory", async ({ box }) => {
 test("--api-key reaches children at every depth, wins over a stored key, and is in no command line or environment", async ({
 	box,
 }) => {
+	box.useWarmStart();
 	box.write(join(box.agentDir, "auth.json"), { scripted: { type: "api_key", key: "stored" } });
-	const spy = box.write(
-		"spy.cjs",
+	box.preload(
 		'if (process.env.PI_SUBAGENT_MARKS) process.on("exit", () => require("node:fs").appendFileSync("seen", JSON.stringify([process.argv, process.env])));',
 	);
 	box.model.script({ outer: [delegate({ agent: "coder", task: "inner" })], inner: [] });
-	const options = {
-		args: ["--model", "scripted/main", "--api-key", "SECRET"],
-		env: { NODE_OPTIONS: `--require ${spy}` },
-	};
-	await box.delegate({ task: "outer" }, options);
+	await box.delegate({ task: "outer" }, { args: ["--model", "scripted/main", "--api-key", "SECRET"] });
 
 	expect(["outer", "inner"].map((key) => box.model.of(key)[0].headers.authorization)).toEqual(
 		Array(2).fill("Bearer SECRET"),

@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { inChild, inHost } from "../support/faults.ts";
 import { bash, control, delegate, expect, gate, test, together, until } from "../support/index.ts";
+import { isAlive } from "../support/processes.ts";
 
 const LIMIT_MS = 8000;
 
@@ -96,7 +97,7 @@ test("tree-kill ends a live child's descendants, and the sweep does where it can
 			env: { PATH: bin, PI_SUBAGENT_DEBUG: log },
 		});
 		expect(host.results("subagent_control")[0].text).toContain("was stopped");
-		expect(box.has(`/proc/${box.read("pid").trim()}/fd/1`)).toBe(false);
+		expect(isAlive(Number(box.read("pid")))).toBe(false);
 	};
 
 	await stopped();
@@ -127,6 +128,7 @@ test("a host that is out of file descriptors says so", async ({ box }) => {
 });
 
 test("a hook that prints 1 GB does not grow its child by that, and its exit code still counts", async ({ box }) => {
+	box.useRealStart();
 	const command = "head -c 1G /dev/zero; echo NO >&2; exit 2";
 	box.agent("hooked", `hooks: ${JSON.stringify({ PreToolUse: [{ hooks: [{ type: "command", command }] }] })}`);
 	const peak = () => /VmHWM:\s+(\d+)/.exec(box.read(`/proc/${box.children()[0].pid}/status`))[1];

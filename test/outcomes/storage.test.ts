@@ -1,5 +1,5 @@
 // Faults of the disk, and of what is on it.
-import { chmodSync, mkdirSync, readdirSync, renameSync, rmSync, symlinkSync } from "node:fs";
+import { chmodSync, readdirSync, renameSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { inChild, inHost, UNPRIVILEGED } from "../support/faults.ts";
 import { bash, call, control, delegate, expect, gate, never, test, until } from "../support/index.ts";
@@ -8,6 +8,7 @@ const conversation = (request) => request.messages.slice(1).map((message) => mes
 const resume = (task) => delegate({ sessionId: "coder-1", task });
 
 test("a line cut in the middle of the history is repaired, and the result says so", async ({ box }) => {
+	box.useWarmStart();
 	box.model.script({ first: [bash("echo lost"), "first answer"], second: ["second answer"], third: [] });
 	const { sessionId } = await box.delegate({ agent: "coder", task: "first" });
 	const path = box.sessionPath(sessionId, "session.jsonl");
@@ -177,8 +178,7 @@ test("an agents folder that cannot be read is named, and no lower agent runs in 
 });
 
 test("a child's own copy of the history on a full disk is not blamed on the provider", async ({ box }) => {
-	const temporary = join(box.root, "tmp");
-	mkdirSync(temporary);
+	const temporary = box.useOwnTemporaryFolder();
 	const fill = () => {
 		const copy = join(
 			temporary,
@@ -190,13 +190,10 @@ test("a child's own copy of the history on a full disk is not blamed on the prov
 		return "the answer";
 	};
 	box.model.script({ again: [fill] });
-	const host = await box.run(
-		[
-			delegate({ agent: "coder", task: "first" }),
-			() => until(() => box.children().length === 0).then(() => resume("again")),
-		],
-		{ env: { TMPDIR: temporary } },
-	);
+	const host = await box.run([
+		delegate({ agent: "coder", task: "first" }),
+		() => until(() => box.children().length === 0).then(() => resume("again")),
+	]);
 	expect(host.results()[1]).toMatchObject({
 		status: "failed",
 		text: expect.stringContaining("could not use a file: ENOSPC"),

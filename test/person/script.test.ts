@@ -78,6 +78,7 @@ test("the exit code is 1 for a run that did not complete and 2 for a refusal, fo
 });
 
 test("a signal stops the run, its commands and the script", async ({ box }) => {
+	box.useWarmStart();
 	box.model.script({ work: [bash("touch made; sleep 300")] });
 	for (const signal of ["SIGINT", "SIGTERM"]) {
 		const host = script(box, "coder --json", ["work"]);

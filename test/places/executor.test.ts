@@ -22,7 +22,7 @@ import { RemoteWorktreeMirror } from "../../src/bridge/executor/mirror.ts";
 import { createExecutorFindTool, createExecutorGrepTool } from "../../src/bridge/executor/search.ts";
 import { startTransportProcess } from "../../src/bridge/executor/transport.ts";
 import { quoteForShell } from "../../src/util/posix.ts";
-import { running } from "../support/faults.ts";
+import { running } from "../support/processes.ts";
 import { until } from "../support/sandbox.ts";
 
 const UTILITIES = "bash git cat dd head rm mkdir mkfifo mktemp chmod grep cut sleep find xargs tee cp ln".split(" ");

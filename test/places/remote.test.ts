@@ -2,9 +2,9 @@ import { chmodSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe } from "vitest";
 import { hasSlurm, hasSshd, startSlurm, startSshd } from "../support/engines.ts";
-import { running } from "../support/faults.ts";
 import { contents, dirtyRepository, outcomes } from "../support/files.ts";
 import { bash, call, control, delegate, expect, gate, test, together, until } from "../support/index.ts";
+import { running } from "../support/processes.ts";
 
 test("a prefix that fails ends the run with its stderr before any model is called, and a project's needs consent", async ({
 	box,

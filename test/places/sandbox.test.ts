@@ -4,9 +4,9 @@ import { createServer } from "node:http";
 import { join } from "node:path";
 import { describe, onTestFinished } from "vitest";
 import { hasBubblewrap } from "../support/engines.ts";
-import { running } from "../support/faults.ts";
 import { dirtyRepository, gitState } from "../support/files.ts";
 import { bash, call, control, delegate, expect, never, test, together, until } from "../support/index.ts";
+import { running } from "../support/processes.ts";
 
 const attempts = (...commands) =>
 	bash(commands.map((command) => `(${command}) >/dev/null 2>&1 && echo yes || echo no`).join("\n"));
@@ -231,6 +231,7 @@ describe.skipIf(!hasBubblewrap())("in real bubblewrap (skipped without bwrap, so
 	test.for(["host", "child", "both"])(
 		"after SIGKILL of the %s there is no process and no litter",
 		async (victim, { box }) => {
+			box.useWarmStart();
 			box.agent("boxed", "sandbox: workspace-write");
 			box.model.script({ work: [bash("setsid env -i sleep 7302 >/dev/null 2>&1 &"), never] });
 			const host = box.begin([delegate({ agent: "boxed", task: "work" })]);

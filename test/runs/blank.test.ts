@@ -33,9 +33,10 @@ const SPY = `
 test("pi contract: its library loads and rehearses without the project, the agent dir or a run's variables, and is what cli.js runs", async ({
 	box,
 }) => {
+	box.useRealStart();
+	box.preload(SPY);
 	const { stdout, stderr } = await box.start([join(PI, "../index.js"), PI], {
 		script: join(ROOT, "src/launch/load-pi.mjs"),
-		env: { NODE_OPTIONS: `--require ${box.write(join(box.root, "spy.cjs"), SPY)}` },
 	}).exited;
 	const [before, version, after] = stdout.trim().split("\n");
 	const { preloaded, seen } = JSON.parse(before);

@@ -1,6 +1,9 @@
 import { rmSync } from "node:fs";
 import { join } from "node:path";
+import { beforeEach } from "vitest";
 import { delegate, expect, test, together, until } from "../support/index.ts";
+
+beforeEach(({ box }) => box.useWarmStart());
 
 /** Ends the host's message only after `during` has looked at the children that started for its calls. */
 const whileWriting = (box, reply, during) => ({

@@ -1,7 +1,7 @@
 // In every fault the result is true, the session resumes with what it had, the slot is free and no process is left.
 import { chmodSync, mkdirSync, renameSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
-import { inChild } from "../support/faults.ts";
+import { inChild, inHost } from "../support/faults.ts";
 import { bash, call, delegate, expect, gate, never, PI, test, together, until } from "../support/index.ts";
 
 const ONE_SLOT = { PI_SUBAGENT_MAX_CONCURRENCY: "1" };
@@ -20,6 +20,7 @@ function expectResumedWithWork(box) {
 
 for (const signal of ["SIGKILL", "SIGTERM", "SIGHUP", "SIGINT"]) {
 	test(`the host gets ${signal} in the middle of a nested command`, async ({ box }) => {
+		box.useWarmStart();
 		box.model.script({ outer: [delegate({ agent: "coder", task: "work" })], work: WORK, resume: [] });
 		const host = box.begin([delegate({ task: "outer" })]);
 		await isSleeping(box);
@@ -39,6 +40,7 @@ for (const signal of ["SIGKILL", "SIGTERM", "SIGHUP", "SIGINT"]) {
 }
 
 test("the host is killed before its child has loaded the bridge", async ({ box }) => {
+	box.useWarmStart();
 	const host = box.begin([delegate({ task: "work" })]);
 	await until(() => box.children().length > 0);
 	host.process.kill("SIGKILL");
@@ -66,6 +68,7 @@ test("the child gets SIGKILL, with no ps on the PATH", async ({ box }) => {
 });
 
 test("an abort sends SIGTERM to the tree, and SIGKILL to a child and a command that ignore it", async ({ box }) => {
+	box.useWarmStart();
 	inChild(
 		box,
 		'pi.on("agent_start", () => { process.removeAllListeners("SIGTERM"); process.on("SIGTERM", () => {}); });',
@@ -146,6 +149,7 @@ test("what the provider does is reported as it was", async ({ box }) => {
 test("a child that has no API key, cannot load an extension or cannot be started fails with the cause", async ({
 	box,
 }) => {
+	box.useWarmStart();
 	const failure = async (env) => (await box.delegate({ task: "work" }, { env })).text;
 	const wrapper = box.write("wrapper", `#!/bin/sh\nunset HOST_ONLY_KEY\nexec "${process.execPath}" "${PI}" "$@"\n`);
 	chmodSync(wrapper, 0o755);
@@ -217,8 +221,12 @@ test.skipIf(process.platform !== "linux")(
 test("a host with a small heap takes a child's output of more than that heap", async ({ box }) => {
 	box.model.script({ work: [{ text: "0123456789abcde\n".repeat(5_000_000), pieceLength: 1_000_000 }] });
 	// Only the host has the limit: the child must hold its own conversation.
-	box.write(join(box.agentDir, "extensions/unlimit.js"), "export default () => { delete process.env.NODE_OPTIONS; };");
-	const result = await box.delegate({ task: "work" }, { env: { NODE_OPTIONS: "--max-old-space-size=75" } });
+	const { NODE_OPTIONS } = box.env;
+	inHost(box, `process.env.NODE_OPTIONS = ${JSON.stringify(NODE_OPTIONS)};`);
+	const result = await box.delegate(
+		{ task: "work" },
+		{ env: { NODE_OPTIONS: `${NODE_OPTIONS} --max-old-space-size=75` } },
+	);
 	expect(result).toMatchObject({ status: "completed", text: expect.stringContaining("of 76.3MB") });
 });
 

@@ -42,18 +42,19 @@ test("a resume has the tools that the agent grants now, and belongs to that agen
 	const { sessionId } = await box.delegate({ agent: "changing", task: "first" });
 	box.model.script({ narrow: [], plain: [] });
 
+	const resumeWith = (fields, task) => () => {
+		box.agent("changing", fields);
+		return delegate({ sessionId, task });
+	};
 	box.agent("changing", "tools: read");
 	const host = await box.run([
 		delegate({ sessionId, agent: "coder", task: "steal" }),
 		delegate({ sessionId, task: "narrow" }),
+		resumeWith("tools: grep", "between"),
+		resumeWith("canDelegate: false", "plain"),
 	]);
 	expect(host.results()[0].text).toContain('belongs to the agent "changing", not "coder"');
 	expect(box.model.of("narrow")[0].tools).toEqual(["read"]);
-
-	box.agent("changing", "tools: grep");
-	await box.delegate({ sessionId, task: "between" });
-	box.agent("changing", "canDelegate: false");
-	await box.delegate({ sessionId, task: "plain" });
 	expect(box.model.of("plain")[0].tools.sort()).toEqual(["bash", "edit", "read", "write"]);
 });
 

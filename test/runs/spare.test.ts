@@ -1,7 +1,11 @@
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
+import { beforeEach } from "vitest";
 import { UNPRIVILEGED } from "../support/faults.ts";
 import { bash, delegate, expect, gate, PI, test, together, until } from "../support/index.ts";
+import { processIds } from "../support/processes.ts";
+
+beforeEach(({ box }) => box.useWarmStart());
 
 const pids = (processes) => processes.map(({ pid }) => pid);
 
@@ -10,7 +14,7 @@ function spyOnStarts(box) {
 	const log = box.write(join(box.root, "started"), "");
 	const code = `if (process.env.PI_SUBAGENT_MARKS && require("node:worker_threads").isMainThread)
 		require("node:fs").appendFileSync(${JSON.stringify(log)}, require("node:path").basename(process.argv[1]) + " ");`;
-	box.env.NODE_OPTIONS = `--require ${box.write(join(box.root, "spy.cjs"), code)}`;
+	box.preload(code);
 	return () => box.read(log).split(" ").filter(Boolean);
 }
 
@@ -71,7 +75,7 @@ test("a spare that has died, or that lacks a variable of the host's, is replaced
 	await host.say("/set");
 	const { pid } = await runAndRest();
 	process.kill(pid, "SIGKILL");
-	await until(() => !box.has(`/proc/${pid}`));
+	await until(() => !processIds().includes(pid));
 	await runAndRest();
 	expect(box.model.of("work").flatMap(({ turn, last }) => (turn ? last : []))).toEqual([
 		"is\n",

@@ -17,6 +17,8 @@ function available(name, isThere) {
 	if (!isThere && process.env.REQUIRE_ENGINES) throw new Error(`${name} cannot run here, and REQUIRE_ENGINES is set.`);
 	return isThere;
 }
+export const hasTmux = () => available("tmux", has("tmux"));
+export const hasRipgrep = () => available("ripgrep", has("rg"));
 export const hasBubblewrap = () =>
 	available("bubblewrap", has("socat", "rg") && works("bwrap --unshare-all --ro-bind / / true"));
 export const hasBusyBox = () => available("BusyBox", has("busybox"));
@@ -70,6 +72,12 @@ export async function startSshd() {
 	return { ...engine, prefix };
 }
 
+/** An `squeue` that fails prints no job either, which must not pass for an empty queue. */
+export function jobStates({ status, stdout, stderr, error }) {
+	if (status !== 0) throw new Error(`Cannot look at Slurm's jobs: ${error?.message ?? stderr}`);
+	return stdout.split("\n").filter(Boolean);
+}
+
 /** In a network namespace of its own, so that its ports are free and reach nobody. */
 export async function startSlurm(cpus) {
 	const engine = engineFolder();
@@ -100,15 +108,14 @@ export async function startSlurm(cpus) {
 	);
 	await until(() => existsSync(at("munge")));
 	const inside = ["nsenter", `--net=/proc/${pid}/ns/net`, "env", `SLURM_CONF=${at("slurm.conf")}`];
-	const ask = (...command) =>
-		spawnSync(inside[0], [...inside.slice(1), ...command], { encoding: "utf8" }).stdout.trim();
+	const ask = (...command) => spawnSync(inside[0], [...inside.slice(1), ...command], { encoding: "utf8" });
 	engine.start(...inside, "slurmctld", "-D");
 	engine.start(...inside, "slurmd", "-D");
-	await until(() => ask("sinfo", "-h", "-o", "%t") === "idle");
+	await until(() => ask("sinfo", "-h", "-o", "%t").stdout.trim() === "idle");
 	return {
 		...engine,
 		prefix: [...inside, "srun", "-n1", "--export=NONE", "/usr/bin/env", `TMPDIR=${engine.temporary}`],
 		/** The states of its jobs, such as R and PD. */
-		jobs: () => ask("squeue", "-h", "-o", "%t").split("\n").filter(Boolean),
+		jobs: () => jobStates(ask("squeue", "-h", "-o", "%t")),
 	};
 }

@@ -1,5 +1,4 @@
 // Ways to make real pi meet a fault.
-import { spawnSync } from "node:child_process";
 import { join } from "node:path";
 import { until } from "./sandbox.ts";
 
@@ -28,7 +27,3 @@ export async function killHost(box, host) {
 		() => JSON.stringify(box.processes()),
 	);
 }
-
-/** The processes with this command line, whatever their environment. Each test takes a number of its own to sleep for. */
-export const running = (command) =>
-	spawnSync("pgrep", ["-x", "-f", command], { encoding: "utf8" }).stdout.split("\n").filter(Boolean).map(Number);

@@ -1,7 +1,10 @@
 // What a test file imports: `test`, with a fresh sandbox as `box`, and the script's vocabulary.
+import { randomUUID } from "node:crypto";
+import { mkdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { test as base, expect } from "vitest";
 import { delegate } from "./model.ts";
+import { QUICK_START } from "./quick-start/index.ts";
 import { createSandbox, until } from "./sandbox.ts";
 
 export * from "./model.ts";
@@ -11,8 +14,29 @@ export { expect };
 export const test = base.extend({
 	// biome-ignore lint/correctness/noEmptyPattern: vitest reads a fixture's dependencies from this pattern
 	box: async ({}, use) => {
-		const box = await createSandbox();
-		box.env.NODE_OPTIONS = `--require ${JSON.stringify(join(import.meta.dirname, "no-optimizer.cjs"))}`;
+		const box = await createSandbox({ mustSeeProcesses: true });
+		// To save time, pi starts from caches, and starts no spare process and no child ahead of its call.
+		Object.assign(box.env, QUICK_START, { PI_SUBAGENT_EARLY_START: "false" });
+		/** Gives the hosts the spare and the early children that a user's have. */
+		box.useWarmStart = () => void delete box.env.PI_SUBAGENT_EARLY_START;
+		/** Leaves out all that saves time, so that pi starts exactly as it does for a user. */
+		box.useRealStart = () => {
+			box.useWarmStart();
+			for (const name of Object.keys(QUICK_START)) delete box.env[name];
+		};
+		/** Has every Node process that starts from here on run this CommonJS code first. */
+		box.preload = (code) => {
+			const path = box.write(join(box.root, `preload-${randomUUID()}.cjs`), code);
+			box.env.NODE_OPTIONS = `${box.env.NODE_OPTIONS ?? ""} --require ${JSON.stringify(path)}`;
+		};
+		/** Gives pi a temporary folder that no other test writes to, but for the loader's cache, which takes seconds to fill. */
+		box.useOwnTemporaryFolder = () => {
+			const [shared, own] = [join(box.env.TMPDIR, "jiti"), join(box.root, "tmp")];
+			for (const folder of [shared, own]) mkdirSync(folder, { recursive: true });
+			symlinkSync(shared, join(own, "jiti"));
+			box.env.TMPDIR = own;
+			return own;
+		};
 		let prompts = 0;
 
 		/** Starts a JSON-mode host whose model gives these replies. */

@@ -14,6 +14,7 @@ import { tmpdir, userInfo } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { startModel } from "./model.ts";
+import { canSeeProcesses, processesOf } from "./processes.ts";
 
 export const ROOT = resolve(import.meta.dirname, "..", "..");
 export const PI_PACKAGE = join(ROOT, "node_modules", "@earendil-works", "pi-coding-agent");
@@ -27,8 +28,8 @@ export const parseLines = (text) =>
 		.filter((line) => line.startsWith("{"))
 		.map((line) => JSON.parse(line));
 
-export async function until(condition, what = condition.toString()) {
-	for (const deadline = Date.now() + 120_000; Date.now() < deadline; await delay(20)) {
+export async function until(condition, what = condition.toString(), pauseMs = 20) {
+	for (const deadline = Date.now() + 120_000; Date.now() < deadline; await delay(pauseMs)) {
 		const value = await condition();
 		if (value) return value;
 	}
@@ -49,7 +50,8 @@ export function providerConfig(url, ids, rest = {}) {
 	return { baseUrl: `${url}/v1`, api: "openai-completions", apiKey: "scripted", models, ...rest };
 }
 
-export async function createSandbox({ packages = [ROOT] } = {}) {
+/** @param mustSeeProcesses False for the demo and the benchmark, which check nothing by them and run without /proc too. */
+export async function createSandbox({ packages = [ROOT], mustSeeProcesses = false } = {}) {
 	mkdirSync(TEMPORARY, { recursive: true });
 	const root = mkdtempSync(join(TEMPORARY, "box-"));
 	const [home, project] = [join(root, "home"), join(root, "project")];
@@ -66,7 +68,7 @@ export async function createSandbox({ packages = [ROOT] } = {}) {
 	mkdirSync(project);
 
 	const box = {
-		...{ root, home, project, agentDir, model, env },
+		...{ root, home, project, agentDir, model, env, mustSeeProcesses },
 		write(path, content) {
 			const full = resolve(project, path);
 			mkdirSync(dirname(full), { recursive: true });
@@ -109,22 +111,7 @@ export async function createSandbox({ packages = [ROOT] } = {}) {
 		start: (args, options) => startPi(box, args, options),
 
 		/** The live processes that were started in this sandbox, by whomever. */
-		processes() {
-			return (existsSync("/proc") ? readdirSync("/proc") : []).flatMap((pid) => {
-				try {
-					const variables = readFileSync(`/proc/${pid}/environ`, "utf8").split("\0");
-					if (!/^\d+$/.test(pid) || !variables.includes(`PI_CODING_AGENT_DIR=${agentDir}`)) return [];
-					const command = readFileSync(`/proc/${pid}/cmdline`, "utf8").replaceAll("\0", " ").trim();
-					const depth = variables.find((entry) => entry.startsWith("PI_SUBAGENT_MARKS="))?.split(",").length ?? 0;
-					const isBlank = command.includes("load-pi.mjs");
-					const isChild = depth > 0 && !isBlank && /^pi$|cli\.js/.test(command);
-					const parent = Number(/PPid:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))[1]);
-					return [{ pid: Number(pid), parent, command, depth, isBlank, isChild }];
-				} catch {
-					return [];
-				}
-			});
-		},
+		processes: () => (mustSeeProcesses || canSeeProcesses() ? processesOf(agentDir) : []),
 		children: () => box.processes().filter((one) => one.isChild),
 		blanks: () => box.processes().filter((one) => one.isBlank),
 		/** All but the spare, which a host that lives on may have by now. */
@@ -132,7 +119,7 @@ export async function createSandbox({ packages = [ROOT] } = {}) {
 		running: (command) => box.processes().filter((one) => one.command === command),
 
 		close() {
-			for (const { pid } of box.processes()) {
+			for (const { pid } of canSeeProcesses() ? box.processes() : []) {
 				try {
 					process.kill(pid, "SIGKILL");
 				} catch {
@@ -148,8 +135,12 @@ export async function createSandbox({ packages = [ROOT] } = {}) {
 	return box;
 }
 
-function startPi(box, args, { env, cwd = box.project, stdin = "ignore", script = PI, prefix = [] } = {}) {
-	const [command, ...rest] = [...prefix, process.execPath, script, ...args];
+function startPi(
+	box,
+	args,
+	{ env, cwd = box.project, stdin = "ignore", script = PI, prefix = [], nodeArgs = [] } = {},
+) {
+	const [command, ...rest] = [...prefix, process.execPath, ...nodeArgs, script, ...args];
 	const child = spawn(command, rest, {
 		cwd,
 		env: { ...box.env, ...env },

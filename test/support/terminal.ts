@@ -1,9 +1,10 @@
 // pi's real terminal UI, in a tmux server of the sandbox's own.
-import { execFileSync, spawnSync } from "node:child_process";
+import { execFileSync } from "node:child_process";
 import { join } from "node:path";
 import { PI, until } from "./sandbox.ts";
 
-export const hasTmux = spawnSync("tmux", ["-V"]).status === 0;
+/** Each look at the screen starts a process, which takes the processor from the pi that is being waited for. */
+const LOOK_EVERY_MS = 60;
 
 export async function startTerminal(box, { args = [], columns = 100, rows = 30, env = {}, first } = {}) {
 	const config = box.write(
@@ -29,11 +30,13 @@ export async function startTerminal(box, { args = [], columns = 100, rows = 30, 
 			until(
 				() => terminal.screen().match(typeof text === "string" ? text.replace(/[^\w ]/g, "\\$&") : text)?.input,
 				() => `${text} on\n${terminal.screen()}`,
+				LOOK_EVERY_MS,
 			),
 		lose: (text) =>
 			until(
 				() => !terminal.screen().includes(text),
 				() => `${text} gone from\n${terminal.screen()}`,
+				LOOK_EVERY_MS,
 			),
 		async enter(text) {
 			// The space closes pi's list of completions, which would take the Enter.

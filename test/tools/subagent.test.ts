@@ -5,6 +5,7 @@ import { bash, call, delegate, expect, gate, providerConfig, ROOT, test, togethe
 const UUID_V7 = /^[0-9a-f]{8}-[0-9a-f]{4}-7[0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}$/;
 
 test("a task runs in its own pi with the agent's prompt, tools, model, thinking and skills", async ({ box }) => {
+	box.useWarmStart();
 	box.write("skills/tidy/SKILL.md", "---\nname: tidy\ndescription: Tidies up.\n---\nTidy.");
 	box.write(join(box.agentDir, "skills/other/SKILL.md"), "---\nname: other\ndescription: Something else.\n---\nOther.");
 	box.write(join(box.agentDir, "APPEND_SYSTEM.md"), "The user's own addition.");
@@ -68,6 +69,7 @@ test("blank fields mean not given, and the child has the host's current model an
 });
 
 test("a child follows a change of the host's model and thinking level", async ({ box }) => {
+	box.useWarmStart();
 	box.model.script({ go: [delegate({ task: "work" })], work: [] });
 	const host = box.rpc();
 	await host.say("/agents");
@@ -107,6 +109,7 @@ test("the bundled agents have the tools and the context that they promise", asyn
 });
 
 test("bad input is refused with its cause, before any model is called or anything is stored", async ({ box }) => {
+	box.useWarmStart();
 	box.agent("unskilled", "skills: no-such-skill");
 	box.agent("broken", "canDelegate: perhaps");
 	box.providers({ keyless: { ...providerConfig(box.model.url, ["m"]), apiKey: undefined } });
@@ -141,6 +144,7 @@ test("bad input is refused with its cause, before any model is called or anythin
 });
 
 test("a bad limit refuses the call and names the variable", async ({ box }) => {
+	box.useWarmStart();
 	const result = await box.delegate({ task: "work" }, { env: { PI_SUBAGENT_HARD_TIMEOUT_MS: "2147483648" } });
 	expect(result).toMatchObject({
 		isError: true,
@@ -188,6 +192,7 @@ test("a long answer is cut to pi's tool limit, with the path of the whole", asyn
 });
 
 test("calls in one message run at once up to the limit, and the rest queue in order", async ({ box }) => {
+	box.useWarmStart();
 	const gates = { one: gate("1"), two: gate("2"), three: gate("3") };
 	box.model.script({ one: [gates.one], two: [gates.two], three: [gates.three] });
 	const host = box.begin([together(...Object.keys(gates).map((task) => delegate({ task })))], {
@@ -271,6 +276,7 @@ test("a child has providers from the host's -e and project extensions, in any di
 });
 
 test("a relative agent directory is the same one for a child in another directory", async ({ box }) => {
+	box.useWarmStart();
 	box.write("sub/file", "");
 	expect(
 		(await box.delegate({ cwd: "sub", task: "work" }, { env: { PI_CODING_AGENT_DIR: "../home/agent" } })).status,
@@ -278,6 +284,7 @@ test("a relative agent directory is the same one for a child in another director
 });
 
 test("a child trusts no more than the host does", async ({ box }) => {
+	box.useWarmStart();
 	const elsewhere = join(box.root, "elsewhere");
 	for (const directory of [box.project, elsewhere]) box.write(join(directory, ".pi/SYSTEM.md"), "Trusted prompt.");
 	box.model.script({ here: [], there: [] });

@@ -1,12 +1,13 @@
 import { chmodSync } from "node:fs";
 import { join } from "node:path";
 import { describe } from "vitest";
+import { hasTmux } from "../support/engines.ts";
 import { bash, delegate, expect, gate, test, until } from "../support/index.ts";
-import { hasTmux, startTerminal } from "../support/terminal.ts";
+import { startTerminal } from "../support/terminal.ts";
 
 const SMALL = { columns: 80, rows: 24 };
 
-describe.skipIf(!hasTmux)("at 80×24 (skipped without tmux)", () => {
+describe.skipIf(!hasTmux())("at 80×24 (skipped without tmux)", () => {
 	test("yesterday's work is found, refused with its next step, resumed and pruned", async ({ box }) => {
 		box.git("init");
 		box.model.script({ apart: [bash("echo agent > clash.txt")], asks: ["NEEDS INPUT: Which?"], more: ["resumed it"] });

@@ -1,13 +1,15 @@
 import { join } from "node:path";
 import { describe } from "vitest";
+import { hasTmux } from "../support/engines.ts";
 import { bash, call, delegate, expect, gate, never, test, together, until } from "../support/index.ts";
-import { hasTmux, startTerminal } from "../support/terminal.ts";
+import { startTerminal } from "../support/terminal.ts";
 
 const sleeping = (box, count = 1) => until(() => box.running("sleep 300").length === count);
 const statuses = (box) => box.sessions().map((id) => box.record(id).status);
 
-describe.skipIf(!hasTmux)("in pi's terminal UI (skipped without tmux)", () => {
+describe.skipIf(!hasTmux())("in pi's terminal UI (skipped without tmux)", () => {
 	test("the person watches a run, steers it, sends it to the background, and resumes it", async ({ box }) => {
+		box.useWarmStart();
 		box.write("math.js", "a - b\n");
 		const held = gate(bash("true"));
 		box.model.script({
@@ -48,6 +50,7 @@ describe.skipIf(!hasTmux)("in pi's terminal UI (skipped without tmux)", () => {
 	});
 
 	test("a question stays in sight until the person answers it there, or puts it aside", async ({ box }) => {
+		box.useWarmStart();
 		box.model.script({
 			go: [
 				together(delegate({ agent: "coder", task: "one" }), delegate({ agent: "writer", task: "two" })),
@@ -74,6 +77,7 @@ describe.skipIf(!hasTmux)("in pi's terminal UI (skipped without tmux)", () => {
 	});
 
 	test("Esc stops the foreground run only, a stop is confirmed, and pi's own keys keep working", async ({ box }) => {
+		box.useWarmStart();
 		box.model.script({
 			go: [together(delegate({ agent: "coder", background: true, task: "work" }), delegate({ task: "outer" }))],
 			outer: [delegate({ agent: "coder", task: "work" })],
@@ -109,6 +113,7 @@ describe.skipIf(!hasTmux)("in pi's terminal UI (skipped without tmux)", () => {
 	test("runs are interrupted by /reload and by quitting, and are listed and resumed after a restart", async ({
 		box,
 	}) => {
+		box.useWarmStart();
 		box.model.script({
 			go: [delegate({ agent: "writer", task: "hang" })],
 			work: [bash("sleep 300")],
