@@ -200,8 +200,13 @@ export const agentRestrictionsSchema = z.object({
 	ruleSets: z.array(z.array(permissionRuleSchema)),
 	hooks: z.array(agentHookSchema),
 	permissionMode: z.enum(PERMISSION_MODES),
-	/** Filters on the user's extensions. A child loads an extension only if it passes every filter. */
-	extensionChoices: z.array(z.object({ only: strings.optional(), except: strings })),
+	/**
+	 * Filters on the user's extensions. A child loads an extension only if it passes every filter. `projectFile` is the
+	 * project's file that set a filter, which then needs the user's consent.
+	 */
+	extensionChoices: z.array(
+		z.object({ only: strings.optional(), except: strings, projectFile: z.string().optional() }),
+	),
 	/** The absolute paths of the extensions that the agent's file adds. Such an extension may enforce a restriction. */
 	extensionPaths: strings,
 	/** True if the agent's file explicitly asks for delegation. Its subagents then do not inherit its tool bans. */

@@ -54,11 +54,16 @@ export class CallDispatcher {
 	async start(call: SubagentCall, { callId = "", signal, isScripted }: CallOrigin = {}): Promise<Run> {
 		const { ctx, runs, supervisor, questions, budget } = this.#parts;
 		try {
-			const [plan, workspaceFor] = await this.#planInOrder(async () => {
+			const planCall = async (mayDropExtensions?: string[]) => {
 				validateTask(call);
-				const planned = await this.#plan(call, await supervisor.earlyChildren.newSessionId(callId));
+				const planned = await this.#plan(call, await supervisor.earlyChildren.newSessionId(callId), mayDropExtensions);
 				return [planned, await this.#workspaceFactoryFor(planned)] as const;
-			});
+			};
+			let [plan, workspaceFor] = await this.#planInOrder(planCall);
+			const approvedFiles: string[] = [];
+			for (const consent of plan.consentsToDropExtensions)
+				if (await questions.mayDropExtensions(consent, signal)) approvedFiles.push(consent.path);
+			if (approvedFiles.length > 0) [plan, workspaceFor] = await this.#planInOrder(planCall, approvedFiles);
 			let consentProblem: string | undefined;
 			for (const consent of plan.consents)
 				consentProblem = (await questions.requireConsent(consent, signal)) ?? consentProblem;
@@ -86,9 +91,9 @@ export class CallDispatcher {
 		}
 	}
 
-	#plan(call: SubagentCall, newId?: string): Promise<Plan> {
+	#plan(call: SubagentCall, newId?: string, mayDropExtensions?: string[]): Promise<Plan> {
 		const { pi, ctx, uplink, runs } = this.#parts;
-		const caller: CallerContext = { pi, ctx, job: uplink?.job };
+		const caller: CallerContext = { pi, ctx, job: uplink?.job, mayDropExtensions };
 		return planRun(caller, { ...call, sessionId: call.sessionId && runs.resolve(call.sessionId) }, newId);
 	}
 

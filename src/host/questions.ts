@@ -35,6 +35,8 @@ export class UserQuestionQueue {
 	 * a resumed session has to ask again.
 	 */
 	readonly #allowedForRun = new Set<string>();
+	/** The requests to leave out extensions that the user has declined, which are not asked again in this pi session. */
+	readonly #declined = new Set<string>();
 	#lastKeyAt = 0;
 
 	constructor(ctx: ExtensionContext, registry: RunRegistry, uplink: Uplink | undefined) {
@@ -84,18 +86,41 @@ export class UserQuestionQueue {
 		});
 	}
 
+	/** Asks whether a project's file may leave out the user's extensions. The agent runs with them if it may not. */
+	async mayDropExtensions(consent: ConsentRequest, signal: AbortSignal | undefined): Promise<boolean> {
+		const { choice } = await this.ask({ kind: "consent", ...consent, dropsExtensions: true }, signal);
+		return choice === "always" || choice === "once";
+	}
+
 	async #untilTypingPauses(): Promise<void> {
 		const left = this.#lastKeyAt + TYPING_PAUSE_MS - Date.now();
 		if (left > 0) await delay(left).then(() => this.#untilTypingPauses());
 	}
 
-	async #askConsent({ agent, path, commands }: ConsentRequest, signal?: AbortSignal): Promise<UserAnswer> {
+	async #askConsent(
+		{ agent, path, commands, dropsExtensions }: Extract<QuestionForUser, { kind: "consent" }>,
+		signal?: AbortSignal,
+	): Promise<UserAnswer> {
 		// The user may have approved the same commands for another call while this question was queued.
 		if (areCommandsApproved(path, commands)) return { choice: "always" };
-		const { ui } = this.#ctx;
-		const title = `Let the project's agent "${agent}" run its own commands?`;
-		const message = `${path} runs these with no further question:\n\n${commands.join("\n")}\n\nYou are asked again if they change.`;
-		if (!(await ui.confirm(title, sanitizeForTerminal(message), { signal }))) return { choice: "deny" };
+		const key = JSON.stringify([path, commands]);
+		if (this.#declined.has(key)) return { choice: "deny" };
+		const { ui, mode } = this.#ctx;
+		const [wish, effect] = dropsExtensions
+			? ["without your extensions", "turns these off, and any guard in them. If you decline, the agent runs with them"]
+			: ["its own commands", "runs these with no further question"];
+		const title = sanitizeForTerminal(`Let the project's agent "${agent}" run ${wish}?`);
+		const message = sanitizeForTerminal(
+			`${path} ${effect}:\n\n${commands.join("\n")}\n\nYou are asked again if they change.`,
+		);
+		const options = { signal, blockedKind: "permission" } as const;
+		// pi's `confirm` starts on Yes, so an accidental Enter would approve. An RPC client draws its own dialog.
+		const isApproved =
+			mode === "tui"
+				? (await this.#selectWithPaging(title, message, ["No", "Yes"], options, "first choice")) === "Yes"
+				: await ui.confirm(title, message, { signal });
+		if (!isApproved && dropsExtensions && !signal?.aborted) this.#declined.add(key);
+		if (!isApproved) return { choice: "deny" };
 		try {
 			rememberApproval(path, commands);
 			return { choice: "always" };
@@ -176,12 +201,14 @@ export class UserQuestionQueue {
 		detail: string,
 		choices: string[],
 		options: ExtensionUIDialogOptions,
+		startsOn: "more" | "first choice" = "more",
 	): Promise<string | undefined> {
 		const { ui, mode } = this.#ctx;
 		const pages = mode === "tui" ? (detail.match(DIALOG_PAGE) ?? []).filter(Boolean) : [detail];
 		for (let page = 0; ; page = (page + 1) % pages.length) {
 			const more = pages.length > 1 ? [`Show more (this is part ${page + 1} of ${pages.length})`] : [];
-			const chosen = await ui.select(`${title}\n\n${pages[page]?.trimEnd()}`, [...more, ...choices], options);
+			const offered = startsOn === "more" ? [...more, ...choices] : [...choices, ...more];
+			const chosen = await ui.select(`${title}\n\n${pages[page]?.trimEnd()}`, offered, options);
 			if (chosen === undefined || chosen !== more[0]) return chosen;
 		}
 	}

@@ -32,6 +32,8 @@ export interface CallerContext {
 	ctx: ExtensionContext;
 	/** The caller's own job, if the caller is itself a child. */
 	job?: Job;
+	/** The project's files that the user has just allowed to leave out the user's extensions. */
+	mayDropExtensions?: string[];
 }
 
 /**

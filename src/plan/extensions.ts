@@ -8,18 +8,21 @@ import {
 	type ResolvedResource,
 	SettingsManager,
 } from "@earendil-works/pi-coding-agent";
-import type { Agent } from "../agents/agent.ts";
+import type { Agent, ConsentRequest } from "../agents/agent.ts";
 import { extensionNamesOf } from "../agents/fields/extension-names.ts";
 import { wouldPiTrustDirectory } from "../agents/sources/trust.ts";
 import type { ExtensionFilter, Grant } from "../domain/grant.ts";
 import type { ExtensionFlags, ProviderRegistration } from "../domain/job.ts";
 import type { ModelRef } from "../domain/model.ts";
+import { CORE_TOOLS } from "../domain/tool-kinds.ts";
 import { hostArguments, resolvePathOrPackageSource } from "../launch/host-command.ts";
 import type { LaunchSpec, ProjectExtension } from "../launch/launch.ts";
 import { importSerially } from "../util/lazy.ts";
 import { isInside, PACKAGE_ROOT, realPath } from "../util/paths.ts";
 import { BUILT_IN_EXTENSIONS, isVirtualModel } from "../util/pi-workarounds.ts";
-import type { CallerContext } from "./caller.ts";
+import { joinFirstItems } from "../util/text.ts";
+import { type CallerContext, knownToolsOf } from "./caller.ts";
+import { consentToDropExtensions } from "./consent.ts";
 
 export interface ExtensionPlan {
 	/** The extension flags on the child's command line. */
@@ -30,6 +33,10 @@ export interface ExtensionPlan {
 	unrestrictedFlags: ExtensionFlags;
 	/** The paths of the extensions that the run's agent, or an ancestor's, adds to those that the user loads anyway. */
 	addedPaths: string[];
+	/** The approvals that a project's files lack to leave out the user's extensions, which therefore still load. */
+	consentsToDrop?: ConsentRequest[];
+	/** The tools of the extensions that load for lack of consent. The agent's file does not grant those tools. */
+	withheldTools?: string[];
 	notes: string[];
 }
 
@@ -47,9 +54,12 @@ interface ExtensionInputs {
 interface Extension {
 	path: string;
 	names: string[];
+	/** True unless the extension is built into pi, or comes from the project or an agent's file. */
+	isUsersOwn?: boolean;
 }
 
-export async function planExtensions({ ctx, job }: CallerContext, run: ExtensionInputs): Promise<ExtensionPlan> {
+export async function planExtensions(caller: CallerContext, run: ExtensionInputs): Promise<ExtensionPlan> {
+	const { ctx, job } = caller;
 	const { agent, grant, models, directory, cwd, trust } = run;
 	const inherited = job?.extensionFlags ?? flagsOfHost();
 	const providers = models.filter((model) => isFromExtension(ctx, model)).map(({ provider }) => provider);
@@ -87,14 +97,22 @@ export async function planExtensions({ ctx, job }: CallerContext, run: Extension
 		unlimited.providers?.some(
 			([provider, extension]) => (isRouted || providers.includes(provider)) && extension === path,
 		) ?? false;
-	const dropped = excluded.filter((one) => !isProvider(one));
+	const unwanted = excluded.filter((one) => !isProvider(one));
+	const { kept, ...withoutConsent } = keepUsersExtensions(caller, agent, unwanted, choices);
+	const dropped = unwanted.filter((one) => !kept.includes(one));
 	rejectLostExtension(agent, dropped);
 	const sources = candidates.filter((one) => !dropped.includes(one)).map(({ path }) => path);
 	const unknown = agent.extensionChoices
 		.flatMap(({ only = [], except }) => [...only, ...except])
 		.filter((name) => !candidates.some((one) => isNamed(one, name)));
 	const notes = unknown.map((name) => `Its file names the extension "${name}", which is not loaded here.`);
+	const keptPaths = kept.map(({ path }) => path);
+	if (kept.length > 0)
+		notes.push(
+			`A project's file leaves out extensions only with consent, given in an interactive pi or by --approve. So these still loaded, without their tools: ${joinFirstItems(keptPaths, 3)}.`,
+		);
 	return {
+		...withoutConsent,
 		flags: { ...inherited, sources, noExtensions: true },
 		projectExtensions: [],
 		unrestrictedFlags: unlimited,
@@ -102,6 +120,36 @@ export async function planExtensions({ ctx, job }: CallerContext, run: Extension
 		notes,
 	};
 }
+
+/**
+ * Picks, from the `unwanted` extensions, the user's own that only a project's filters exclude, and that the user has
+ * not agreed to go without. They stay loaded, because one may be a guard that the project must not switch off.
+ */
+function keepUsersExtensions(
+	caller: CallerContext,
+	agent: Agent,
+	unwanted: Extension[],
+	choices: ExtensionFilter[],
+): { kept: Extension[] } & Pick<ExtensionPlan, "consentsToDrop" | "withheldTools"> {
+	const isExcludedBy = (file: string | undefined, one: Extension): boolean =>
+		choices.some((choice) => choice.projectFile === file && !isChosen(one, choice));
+	const atStake = unwanted.filter((one) => one.isUsersOwn && !isExcludedBy(undefined, one));
+	const files = [...new Set(choices.flatMap(({ projectFile }) => projectFile ?? []))];
+	const consentsToDrop = files.flatMap((file) => {
+		const paths = atStake.filter((one) => isExcludedBy(file, one)).map(({ path }) => path);
+		return consentToDropExtensions(caller, agent, file, paths) ?? [];
+	});
+	const approved = files.filter((file) => !consentsToDrop.some(({ path }) => path === file));
+	const kept = atStake.filter((one) => !approved.some((file) => isExcludedBy(file, one)));
+	// A guard may replace one of pi's own tools, such as `bash`, and the agent keeps that tool.
+	const withheldTools = Object.entries(knownToolsOf(caller).extensions)
+		.filter(([tool, names]) => !CORE_TOOLS.includes(tool) && kept.some((one) => isSameExtension(one.names, names)))
+		.map(([tool]) => tool);
+	return { kept, consentsToDrop, withheldTools };
+}
+
+/** Compares two extensions by their file's name and their package's, however the package's source was written. */
+const isSameExtension = (a: string[], b: string[]): boolean => a[0] === b[0] && a.at(-1) === b.at(-1);
 
 function flagsOfHost(): ExtensionFlags {
 	const { extensions = [], noExtensions = false, noMcp = false } = hostArguments();
@@ -147,7 +195,11 @@ async function resolveExtensions(directory: string, isTrusted: boolean, flags: E
 	const named = (await manager.resolveExtensionSources(flags.sources, { temporary: true })).extensions;
 	return [...named.filter(({ enabled }) => enabled), ...(flags.noExtensions ? [] : await discoverExtensions(manager))]
 		.filter(({ path }) => isBuiltIn(path) || !isInside(realPath(path), join(realPath(PACKAGE_ROOT), "src")))
-		.map(({ path, metadata }) => ({ path, names: extensionNamesOf({ ...metadata, path }) }));
+		.map(({ path, metadata }) => ({
+			path,
+			names: extensionNamesOf({ ...metadata, path }),
+			isUsersOwn: metadata.scope !== "project" && !isBuiltIn(path),
+		}));
 }
 
 const isBuiltIn = (path: string): boolean => path.startsWith("builtin:");

@@ -61,6 +61,8 @@ export interface Plan {
 	 */
 	readonly prefersBackground: boolean;
 	readonly consents: ConsentRequest[];
+	/** The approvals that would let a project's files leave out the user's extensions. The run can start without them. */
+	readonly consentsToDropExtensions: ConsentRequest[];
 	/** True if merely starting the child would load an extension that the user may not have approved yet. */
 	readonly runsCodeAtStart: boolean;
 	readonly settings: EnvSettings;
@@ -143,6 +145,7 @@ export async function planRun(caller: CallerContext, given: SubagentCall, newId?
 	const keys = await runApiKeyCommands(ctx, models);
 	const extensions = await planExtensions(caller, { agent, grant, models, keys, directory: target.cwd, cwd, trust });
 	const consents = consentsNeeded(agent, project, extensions.addedPaths);
+	const deniedTools = [...grant.deniedTools, ...(extensions.withheldTools ?? [])];
 	const forkedEntries = call.fork && fork ? copyConversationForFork(ctx, fork.at) : undefined;
 
 	const launch: LaunchSpec = {
@@ -162,7 +165,7 @@ export async function planRun(caller: CallerContext, given: SubagentCall, newId?
 		prompt: fork ? "" : prompt,
 		userPromptFile: findAppendSystemFile(target.cwd, trust),
 		tools: grant.tools,
-		deniedTools: grant.deniedTools,
+		deniedTools,
 		skillFlags: agent.skills ? { paths: skills.map((skill) => skill.filePath), noSkills: true } : inheritedSkills,
 		contextFiles: agent.contextFiles === true,
 		history: stored ? { path: transcriptPath(sessionId) } : forkHistory(ctx, cwd, forkedEntries),
@@ -173,7 +176,7 @@ export async function planRun(caller: CallerContext, given: SubagentCall, newId?
 		agent: agent.name,
 		prompt: launch.prompt,
 		project,
-		grant,
+		grant: { ...grant, deniedTools },
 		family: agentFamilyOf(agent.source),
 		knownTools: known,
 		extensionFlags: extensions.unrestrictedFlags,
@@ -212,6 +215,7 @@ export async function planRun(caller: CallerContext, given: SubagentCall, newId?
 		answerFormat: answerFormatInstruction(call.schema),
 		prefersBackground: agent.background,
 		consents,
+		consentsToDropExtensions: extensions.consentsToDrop ?? [],
 		runsCodeAtStart: consents.length > 0 && extensions.addedPaths.length > 0,
 		settings,
 		timeoutMs: agent.timeoutMs,

@@ -11,6 +11,8 @@ export interface IpcPort {
 
 /** Sends and receives this extension's IPC messages, and matches each reply to its request. */
 export class IpcChannel<Outgoing> {
+	/** True once any of this extension's messages has arrived from the other process. */
+	hasReceived = false;
 	readonly #port: IpcPort;
 	readonly #pending = new Map<unknown, (reply: unknown) => void>();
 	#handler: (message: unknown) => unknown = () => undefined;
@@ -49,6 +51,7 @@ export class IpcChannel<Outgoing> {
 	}
 
 	async #receive(envelope: Record<string, unknown>): Promise<void> {
+		this.hasReceived = true;
 		if ("reply" in envelope) return this.#settle(envelope.reply, envelope.value);
 		let value: unknown;
 		try {

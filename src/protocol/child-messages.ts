@@ -51,7 +51,13 @@ const questionSchema = z.discriminatedUnion("kind", [
 		detail: z.string(),
 		choices: z.array(z.string()).optional(),
 	}),
-	z.object({ kind: z.literal("consent"), agent: z.string(), path: z.string(), commands: z.array(z.string()) }),
+	z.object({
+		kind: z.literal("consent"),
+		agent: z.string(),
+		path: z.string(),
+		commands: z.array(z.string()),
+		dropsExtensions: z.boolean().optional(),
+	}),
 ]);
 
 const messageSchema = z.discriminatedUnion("type", [

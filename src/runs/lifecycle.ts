@@ -43,7 +43,7 @@ export async function executeRunLifecycle(run: Run, setup: RunSetup): Promise<vo
 	let child = setup.earlyChild;
 	if (!child) await unlessAborted(setup.firstInQueue, run.signal);
 	// Reserve the child process now, so that it loads pi while the run waits for its slot and its worktree.
-	const reservation = child || run.signal.aborted ? undefined : setup.launcher.reserve();
+	let reservation = child || run.signal.aborted ? undefined : setup.launcher.reserve();
 	const releaseSlot = await setup.slot;
 	let conversation: ChildConversationStatus | undefined;
 
@@ -54,13 +54,15 @@ export async function executeRunLifecycle(run: Run, setup: RunSetup): Promise<vo
 			enforceRunTimeouts(run, { ...plan.settings, agentTimeoutMs: plan.timeoutMs });
 			briefing = await workspace.prepare();
 		}
-		if (!run.signal.aborted) {
+		for (let attempt = 1; !run.signal.aborted; attempt++) {
 			if (!existsSync(plan.launch.cwd)) throw new Error(`Its working directory, ${plan.launch.cwd}, no longer exists.`);
 			const variables = { ...briefing.variables, ...plan.launch.variables };
 			child ??= (reservation ?? setup.launcher.reserve()).start({ ...plan.launch, variables });
 			conversation = sendTask(run, child, setup, briefing);
 			run.dispatch({ type: "child_assigned", marks: child.marks, keepProcesses: plan.job.keepProcesses });
 			await unlessAborted(child.exited, run.signal);
+			if (attempt > 1 || !(await wasKilledBeforeItsTask(child)) || run.signal.aborted) break;
+			[child, reservation, conversation] = [undefined, undefined, undefined];
 		}
 	} catch (error) {
 		// Stopping a run makes the creation of its worktree throw. That error is expected, and does not fail the run.
@@ -87,6 +89,17 @@ export async function executeRunLifecycle(run: Run, setup: RunSetup): Promise<vo
 	run.dispatch({ type: "ended" });
 	await processesEnded;
 	releaseSlot?.();
+}
+
+/**
+ * Whether a child was killed before it sent its first IPC message. A spare or an early child can die just as a call
+ * takes it, before the host has seen the exit. Such a child has done nothing yet, so another one can take its task.
+ */
+async function wasKilledBeforeItsTask(child: Child): Promise<boolean> {
+	if (!child.hasExited || child.channel.hasReceived) return false;
+	// `kill` resolves once the child's last messages have been read.
+	const exit = await child.kill();
+	return "signal" in exit && exit.signal !== undefined && !child.channel.hasReceived;
 }
 
 function sendTask(

@@ -13,6 +13,7 @@ import {
 } from "../fields/schemas.ts";
 import { readOpenCodePermissions } from "../permissions/opencode-permissions.ts";
 import {
+	addExtensionFilter,
 	addExtensionPaths,
 	limitDelegationTo,
 	lowerNumericLimit,
@@ -133,7 +134,7 @@ export const TINTINWEB_FIELD_TABLE: DialectFieldTable = {
 			{ canDisableAgent: true, reset: PI_FIELD_ROWS.disabled.reset },
 		),
 		honouredField("exclude_extensions", "Extensions that do not load", stringListSchema, (draft, except) =>
-			draft.extensionChoices.push({ except }),
+			addExtensionFilter(draft, { except }),
 		),
 		honouredField(
 			"isolated",
@@ -142,7 +143,7 @@ export const TINTINWEB_FIELD_TABLE: DialectFieldTable = {
 			(draft, isIsolated) => {
 				if (!isIsolated) return;
 				Object.assign(draft, { skills: [], contextFiles: false, extensionPaths: [] });
-				draft.extensionChoices.push({ only: [], except: [] });
+				addExtensionFilter(draft, { only: [], except: [] });
 				draft.deniedTools.push("mcp__*");
 				setDelegationAllowed(draft, false);
 			},

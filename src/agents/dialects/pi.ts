@@ -8,6 +8,7 @@ import { readMcpServersField } from "../fields/mcp-servers.ts";
 import {
 	booleanOrListSchema,
 	booleanSchema,
+	commandSchema,
 	enumSchemaOf,
 	nonNegativeIntegerSchema,
 	positiveNumberSchema,
@@ -19,6 +20,7 @@ import { isExtensionPath } from "../fields/spelling.ts";
 import { readAllowedTools, readDeniedTools } from "../permissions/tool-lists.ts";
 import {
 	type AgentDraft,
+	addExtensionFilter,
 	addExtensionPaths,
 	lowerNumericLimit,
 	setDelegationAllowed,
@@ -63,6 +65,14 @@ export const PI_FIELD_ROWS = {
 		// VS Code appends the vendor to a model's name, as in "GPT-5 (copilot)". The vendor is dropped.
 		draft.models = names.map((name) => name.replace(/ \([^()]*\)$/, ""));
 	}),
+	fallbackModels: honouredField(
+		"fallbackModels | fallbackModel",
+		"More fallbacks, after those of `model`",
+		stringListSchema,
+		({ reading }, names) => {
+			reading.fallbackModels = names;
+		},
+	),
 	thinking: fieldWithReader("thinking", "Its thinking level", readThinking),
 	skills: honouredField(
 		"skills | skill",
@@ -99,8 +109,18 @@ export const PI_FIELD_ROWS = {
 		"`worktree` gives it one",
 		enumSchemaOf(["worktree", "none"], { false: "none", off: "none", no: "none" }),
 		(draft, value) => {
-			draft.worktree = value === "worktree";
+			draft.worktree ||= value === "worktree";
 		},
+		{ reset: resetWorktree },
+	),
+	worktree: honouredField(
+		"worktree",
+		"`true` gives it one too",
+		booleanSchema,
+		(draft, isWanted) => {
+			draft.worktree ||= isWanted;
+		},
+		{ reset: resetWorktree },
 	),
 	keepProcesses: honouredField("keepProcesses", "Spares what it left running", booleanSchema, (draft, value) => {
 		draft.keepProcesses = value;
@@ -135,7 +155,7 @@ export const PI_FIELD_ROWS = {
 	check: honouredField(
 		"check",
 		"A command that must pass",
-		textSchema,
+		commandSchema,
 		(draft, command) => {
 			draft.check = command;
 		},
@@ -159,6 +179,10 @@ export const PROMPT_FIELD_ROW = honouredField("prompt", "Its prompt", textSchema
 	draft.prompt = value;
 });
 
+function resetWorktree(draft: AgentDraft): void {
+	draft.worktree = false;
+}
+
 function readThinking(draft: AgentDraft, field: ParsedField): void {
 	try {
 		draft.thinking = validateField(field, thinkingLevelSchema);
@@ -175,5 +199,5 @@ function chooseExtensions(draft: AgentDraft, value: boolean | string[]): void {
 	const written = value || [];
 	addExtensionPaths(draft, written.filter(isExtensionPath));
 	if (!written.includes("*"))
-		draft.extensionChoices.push({ only: written.filter((name) => !isExtensionPath(name)), except: [] });
+		addExtensionFilter(draft, { only: written.filter((name) => !isExtensionPath(name)), except: [] });
 }

@@ -15,6 +15,9 @@ function scalar(error: string): z.ZodType<string> {
 
 export const textSchema: z.ZodType<string> = scalar("text");
 
+/** Parses a shell command. YAML reads an unquoted one as a list or a map if it starts with a bracket. */
+export const commandSchema: z.ZodType<string> = scalar("one command (quote it if it starts with [ or {)");
+
 export const mapSchema: z.ZodType<Record<string, unknown>> = z.record(
 	z.string(),
 	z.unknown(),

@@ -19,6 +19,11 @@ const MISREAD = [
 	/\n *\n *[^\s#]/, // A blank line inside a value is not meant as a line break.
 	/[，“”‘’]|[^\S \n]/, // Typographic commas, quotes and spaces are meant as their ASCII forms.
 ];
+/**
+ * Matches a shell command that YAML would read as a list or a map: `[ -f out.txt ]`, `[[ $a == b ]]` or `{ a; b; }`. A
+ * test must have an operator, because the list `[ make ]` would, as a command, always pass.
+ */
+const BRACKETED_COMMAND = /^\[\[? +(! +)?(-[a-zA-Z]|.* (==?|!=|=~|-(eq|ne|lt|le|gt|ge|nt|ot|ef))) .* \]|^\{ .*; *\}/;
 
 export const usesYamlAnchors = (fields: RawFrontmatterField[]): boolean =>
 	fields.some((field) => !isDescriptionField(field) && ANCHOR.test(field.lines.join("\n")));
@@ -74,6 +79,8 @@ function intendedDescription(field: RawFrontmatterField): string | undefined {
 function intendedValue(field: RawFrontmatterField): string | string[] | undefined {
 	const written = field.lines.join("\n");
 	if (PLAIN_WORDS.test(written)) return undefined;
+	const command = /^(check|setup)$/i.test(field.key) ? field.lines.map(withoutComment).join(" ").trim() : "";
+	if (BRACKETED_COMMAND.test(command)) return command;
 	const isValid = valueAsWritten(field) !== undefined;
 	if (isValid && !MISREAD.some((pattern) => pattern.test(written))) return undefined;
 

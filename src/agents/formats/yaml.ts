@@ -68,8 +68,10 @@ export function parseYamlFields(fields: YamlField[], body = ""): ParsedFrontmatt
 		return { data, content };
 	} catch (cause) {
 		const { mark, reason = errorMessage(cause) } = cause as { mark?: { position: number }; reason?: string };
-		const line = (fields[0]?.line ?? 1) + (mark ? linesAboveError(yaml, mark.position, lastNode) : 0);
-		throw new AgentFileError(line, `invalid YAML: ${reason}`, { cause });
+		const linesAbove = mark ? linesAboveError(yaml, mark.position, lastNode) : 0;
+		const isBracketedCommand = /\b(check|setup|command)"?: *[[{]/i.test(yaml.split("\n")[linesAbove] ?? "");
+		const advice = isBracketedCommand ? "; if this is a command, quote it" : "";
+		throw new AgentFileError((fields[0]?.line ?? 1) + linesAbove, `invalid YAML: ${reason}${advice}`, { cause });
 	}
 }
 

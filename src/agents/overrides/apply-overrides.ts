@@ -13,6 +13,7 @@ import { splitThinkingSuffix } from "../models.ts";
 import { describeCommandsForConsent } from "../permissions/consent-commands.ts";
 import { narrowAgentPermissions } from "../permissions/narrow.ts";
 import { buildAgent, type MatchedField, matchFieldsToRows, whyAgentIsDisabled } from "../reading/build.ts";
+import { limitFieldMeantBy } from "../reading/misspelt-limits.ts";
 
 export type AgentBuildOutcome =
 	{ kind: "agent"; agent: Agent } | { kind: "disabled"; path: string } | { kind: "primary" };
@@ -93,7 +94,8 @@ function usableOverrideFields(
 		try {
 			// For an unknown key, `buildAgent` throws only if the key looks like a misspelt restriction.
 			buildAgent(defaults, [matched], known);
-			if (!row) ignore(`an entry has no field "${field.key}"`);
+			const meant = row ? undefined : limitFieldMeantBy(field.key);
+			if (!row) ignore(`an entry has no field "${field.key}"${meant ? `. Did you mean "${meant}"?` : ""}`);
 			return row !== undefined;
 		} catch (error) {
 			if (!row) throw error;

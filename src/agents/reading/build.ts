@@ -10,6 +10,7 @@ import { grantMcpServerTools } from "../fields/mcp-servers.ts";
 import { finalizeOpenCodePermissions } from "../permissions/opencode-permissions.ts";
 import { type AgentDraft, type FieldOrigin, mayFieldRunCommands, NO_PLUGIN_COMMANDS_MESSAGE } from "./draft.ts";
 import { rejectMisspeltRestriction } from "./lost-restrictions.ts";
+import { noteOnMisspeltLimit } from "./misspelt-limits.ts";
 
 /** A parsed field, the file that it came from, and the table row that reads it. An unknown field has no row. */
 export interface MatchedField {
@@ -52,6 +53,9 @@ export function buildAgent(defaults: Agent, matchedFields: MatchedField[], known
 	// An extension that the agent loads by path must also pass the agent's allow lists of extensions.
 	for (const { only } of draft.extensionChoices) only?.push(...draft.extensionPaths);
 	finalizeTools(draft);
+	const { fallbackModels = [] } = draft.reading;
+	if (fallbackModels.length > 0)
+		draft.models = [...new Set([...(draft.models.length > 0 ? draft.models : ["inherit"]), ...fallbackModels])];
 	// Only a sandbox can limit network access, so a list of allowed domains implies a sandbox.
 	if (Array.isArray(draft.network) && !draft.sandbox) draft.sandbox = "workspace-write";
 	const { reading: _, ...agent } = draft;
@@ -73,7 +77,9 @@ function readFields(defaults: Agent, matchedFields: MatchedField[], known: Known
 function readField(draft: AgentDraft, { origin, field, row }: MatchedField): void {
 	if (!row) {
 		rejectMisspeltRestriction(field.key, field.line);
-		draft.unhonoured.push(field.key);
+		const note = noteOnMisspeltLimit(field.key, origin.path, draft.source);
+		if (note) draft.notes.push(note);
+		else draft.unhonoured.push(field.key);
 		return;
 	}
 	draft.reading.origin = origin;

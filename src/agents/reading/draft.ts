@@ -3,7 +3,12 @@
  * file a field can only tighten a restriction, so the order of the fields does not matter.
  */
 import { dirname } from "node:path";
-import { PERMISSION_MODES, type PermissionMode, type PermissionRule } from "../../domain/grant.ts";
+import {
+	type ExtensionFilter,
+	PERMISSION_MODES,
+	type PermissionMode,
+	type PermissionRule,
+} from "../../domain/grant.ts";
 import type { KnownTools } from "../../domain/job.ts";
 import { EDIT_TOOLS, SHELL_TOOLS } from "../../domain/tool-kinds.ts";
 import { resolveUserPath } from "../../util/paths.ts";
@@ -28,6 +33,8 @@ export interface AgentDraft extends Agent {
 		origin: FieldOrigin;
 		/** Whether the fields allow delegation. Undefined if no field has mentioned delegation. */
 		delegation?: boolean;
+		/** The models of the `fallbackModels` field, which go after those of `model`. */
+		fallbackModels?: string[];
 		/** The line number of the `tools` field, for error messages. */
 		toolsLine?: number;
 		/** The names of the MCP servers that the agent declares or refers to. */
@@ -86,6 +93,12 @@ export function makeAgentReadOnly(draft: AgentDraft): void {
 /** Resolves a path in a field's value against the directory of the file that contains the field. */
 export const resolveFieldPath = (draft: AgentDraft, written: string): string =>
 	resolveUserPath(written, dirname(draft.reading.origin.path));
+
+/** Narrows the extensions that an agent loads, and records a project's file as the origin, since that needs consent. */
+export function addExtensionFilter(draft: AgentDraft, filter: ExtensionFilter): void {
+	const { scope, path } = draft.reading.origin;
+	draft.extensionChoices.push(scope === "project" ? { ...filter, projectFile: path } : filter);
+}
 
 export function addExtensionPaths(draft: AgentDraft, paths: string[]): void {
 	if (mayFieldRunCommands(draft)) draft.extensionPaths.push(...paths.map((path) => resolveFieldPath(draft, path)));

@@ -4,6 +4,7 @@ import { AGENT_OVERRIDES_FILE, type Agent, type CatalogEntry, NUMERIC_LIMIT_KEYS
 import { type AgentCatalog, whyAgentIsUnusable } from "../../agents/catalog.ts";
 import { chooseModel } from "../../agents/models.ts";
 import { describeOverridesFileError } from "../../agents/overrides/overrides.ts";
+import { isNoteOnMisspeltLimit } from "../../agents/reading/misspelt-limits.ts";
 import { findAgentSkills } from "../../agents/skills/skills.ts";
 import { readEnvVariable } from "../../domain/environment.ts";
 import { qualifiedModelName } from "../../domain/model.ts";
@@ -230,8 +231,8 @@ function describeAgent(host: Host, agent: Agent): string[] {
 }
 
 /**
- * The problems of an agent whose file parses: a model or skill that cannot be resolved, and notes about its overrides.
- * A missing API key is left out, because it is a problem of the machine and not of the agent's file.
+ * The problems of an agent whose file parses: a model or skill that cannot be resolved, and notes about its overrides
+ * or a misspelt limit. A missing API key is left out, because it is a problem of the machine and not of the file.
  */
 function refusalsOf(host: Host, agent: Agent): string[] {
 	const { pi, ctx } = host;
@@ -239,7 +240,7 @@ function refusalsOf(host: Host, agent: Agent): string[] {
 		() => chooseModel(ctx, agent),
 		() => findAgentSkills(pi, agent, hostProjectOf(host), ctx.cwd),
 	].flatMap((find) => linesOrProblem(() => find() && []));
-	const ignored = agent.notes.filter((note) => note.includes(AGENT_OVERRIDES_FILE));
+	const ignored = agent.notes.filter((note) => note.includes(AGENT_OVERRIDES_FILE) || isNoteOnMisspeltLimit(note));
 	return [...causes.filter((cause) => !cause.includes("there is no API key")), ...ignored];
 }
 
