@@ -1,5 +1,6 @@
 // What earlier releases stored. Each folder of `fixtures/store` has an agent dir and its repository: `v1-host` is of a
-// host of version 0.1 that was killed, and `v1-changes` has recorded changes.
+// host of version 0.1 that was killed, and `v1-changes` has recorded changes. `6de35f7-changes` has those of a
+// plain folder, as that release wrote them.
 import { createHash } from "node:crypto";
 import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
@@ -115,16 +116,27 @@ test("an ignored file that its agent edited in a worktree is still named", async
 	expect(host.results("subagent_control")[0].text).toContain("does not hold these ignored files: .env");
 });
 
-test("recorded changes can still be undone and brought back, and a worktree's applied", async ({ box }) => {
-	unpack(box, "v1-changes");
+function unpackArchive(box, fixture) {
 	const key = createHash("sha256").update(box.project).digest("hex").slice(0, 16);
 	const archive = join(box.agentDir, "subagent-changes", `${key}.git`);
-	copyWithPaths(box, join(FIXTURES, "v1-changes/archive"), archive);
-	sh(
-		box,
-		`mkdir -p refs objects/pack; git unpack-objects -q < '${join(FIXTURES, "v1-changes/archive.pack")}'`,
-		archive,
-	);
+	copyWithPaths(box, join(FIXTURES, fixture, "archive"), archive);
+	sh(box, `mkdir -p refs objects/pack; git unpack-objects -q < '${join(FIXTURES, fixture, "archive.pack")}'`, archive);
+}
+
+test("the commands, edits and moved ignored files that release 6de35f7 recorded can still be undone", async ({
+	box,
+}) => {
+	copyWithPaths(box, join(FIXTURES, "6de35f7-changes/agent"), box.agentDir);
+	unpackArchive(box, "6de35f7-changes");
+	sh(box, "mkdir conf; echo KEY=1 > conf/.env; printf 'one\\ntwo\\n' > file.txt; echo x > written");
+	const [applied, undone] = box.sessions();
+	await box.run([control("undo", applied), control("apply", undone)]);
+	expect(contents(box.project)).toEqual({ ".env": "644 KEY=1\n", "file.txt": "644 one\n", regret: "644 undone\n" });
+});
+
+test("recorded changes can still be undone and brought back, and a worktree's applied", async ({ box }) => {
+	unpack(box, "v1-changes");
+	unpackArchive(box, "v1-changes");
 	const [applied, undone, apart] = box.sessions();
 	await box.run([control("undo", applied), control("apply", undone), control("apply", apart)]);
 	expect(contents(box.project)).toEqual({
