@@ -22,9 +22,12 @@ export interface PlaceholderClaim {
  */
 const claimsDirectory = (): string => resolve(getAgentDir(), "subagent-placeholders");
 
-/** Claims a placeholder for each path that is missing or is already a placeholder, and creates the missing ones. */
+/**
+ * Claims a placeholder for each path, and each parent of one, that is missing or is already a placeholder, and creates
+ * the missing ones. The claims are in the order of release, each before its parent's.
+ */
 export function claimSandboxPlaceholders(paths: string[]): PlaceholderClaim[] {
-	return paths.flatMap((placeholder) => {
+	const claims = [...new Set(paths.flatMap((path) => [dirname(path), path]))].flatMap((placeholder) => {
 		const folder = join(claimsDirectory(), createHash("sha256").update(placeholder).digest("hex").slice(0, 32));
 		if (existsSync(placeholder) && !existsSync(folder)) return [];
 		const file = join(folder, `${process.pid}.${ownProcessIdentity().started}`);
@@ -34,6 +37,7 @@ export function claimSandboxPlaceholders(paths: string[]): PlaceholderClaim[] {
 		tryOrLog(`making ${placeholder}`, () => mkdirSync(placeholder, { recursive: true }));
 		return { file, placeholder };
 	});
+	return claims.reverse();
 }
 
 /**
@@ -44,6 +48,7 @@ export function removeStalePlaceholders(): void {
 	const directory = claimsDirectory();
 	if (!existsSync(directory)) return;
 	const names = tryOrLog("listing placeholders", () => readdirSync(directory, { recursive: true, encoding: "utf8" }));
+	const unclaimed: string[] = [];
 	for (const name of names ?? []) {
 		const [, pid, started = ""] = /[/\\](\d+)\.(\w+)$/.exec(name) ?? [];
 		if (!pid || isProcessAlive({ ...ownProcessIdentity(), pid: Number(pid), started }, Date.now())) continue;
@@ -52,7 +57,10 @@ export function removeStalePlaceholders(): void {
 			const placeholder = readFileSync(file, "utf8");
 			rmSync(file);
 			rmdirSync(dirname(file));
-			rmdirSync(placeholder);
+			unclaimed.push(placeholder);
 		});
 	}
+	// In reverse order of their names, each placeholder comes before its parent.
+	for (const placeholder of unclaimed.sort().reverse())
+		tryOrLog("removing a placeholder", () => rmdirSync(placeholder));
 }

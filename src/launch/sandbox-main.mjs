@@ -6,7 +6,22 @@ import { dirname } from "node:path";
 import { SandboxManager } from "@anthropic-ai/sandbox-runtime";
 import { execa } from "execa";
 
-const { config, command, environment, claims, mounts } = JSON.parse(process.env.PI_SUBAGENT_SANDBOX_ORDER);
+const order = JSON.parse(process.env.PI_SUBAGENT_SANDBOX_ORDER);
+const { config, command, environment, claims, firstMounts, lastMounts } = order;
+
+/**
+ * Adds this extension's mounts to the runtime's bubblewrap command. `firstMounts`, a file of arguments, goes right after
+ * the mount of the root, and `lastMounts` before the last ` --dev /dev `, where the runtime's own mounts end. Every path
+ * that an agent could have named lies between the two, so none can be mistaken for either.
+ */
+function withMounts(wrapped) {
+	if (!firstMounts) return wrapped;
+	const root = " --ro-bind / /";
+	const [start, end] = [wrapped.indexOf(`${root} `) + root.length, wrapped.lastIndexOf(" --dev /dev ")];
+	if (start < root.length) throw new Error("It has too many paths to protect. Run the agent in a subdirectory.");
+	const mounts = ` --args 8${wrapped.slice(start, end)}${lastMounts}`;
+	return `${wrapped.slice(0, start)}${mounts}${wrapped.slice(end)} 8<${firstMounts}`;
+}
 
 // The sandbox process releases its placeholder claims itself, because it may be the last process of its run. If it is
 // killed, `removeStalePlaceholders` releases them later.
@@ -26,11 +41,7 @@ const cancellation = new AbortController();
 for (const signal of ["SIGTERM", "SIGHUP"]) process.on(signal, () => cancellation.abort());
 try {
 	await SandboxManager.initialize(config);
-	const wrapped = await SandboxManager.wrapWithSandbox(command);
-	// The extra mounts are inserted before the last ` --dev /dev ` of the bubblewrap command, where the runtime's own
-	// mounts end. Every path that an agent could have named comes earlier, so none can be mistaken for that flag.
-	const mountsEnd = Math.max(0, wrapped.lastIndexOf(" --dev /dev "));
-	const { exitCode = 1 } = await execa(wrapped.slice(0, mountsEnd) + mounts + wrapped.slice(mountsEnd), {
+	const { exitCode = 1 } = await execa(withMounts(await SandboxManager.wrapWithSandbox(command)), {
 		shell: true,
 		stdio: "inherit",
 		env: environment,

@@ -1,19 +1,23 @@
 /** Builds the command line that runs a command in a sandbox, and tests whether a sandbox can start on this machine. */
-import { mkdirSync, statSync } from "node:fs";
+import { mkdirSync, statSync, writeFileSync } from "node:fs";
 import { homedir } from "node:os";
-import { delimiter, join } from "node:path";
+import { delimiter, dirname, join } from "node:path";
 import type { SandboxRuntimeConfig } from "@anthropic-ai/sandbox-runtime";
 import { getAgentDir } from "@earendil-works/pi-coding-agent";
 import { execa } from "execa";
+import { systemPath } from "../domain/confined-writes.ts";
 import { credentialPaths } from "../domain/protected-paths.ts";
-import type { NetworkAccess } from "../domain/sandbox.ts";
+import { type NetworkAccess, outermostPaths } from "../domain/sandbox.ts";
+import type { VariableChanges } from "../domain/worktree.ts";
 import { removeScratchDirectory, scratchDirectory } from "../processes/marks.ts";
 import { tryOrLog } from "../util/debug.ts";
 import { isInside, PACKAGE_ROOT, realPath } from "../util/paths.ts";
 import { pickEnvVariables, quoteForShell } from "../util/posix.ts";
 import { oneLine } from "../util/text.ts";
 import type { PlaceholderClaim } from "./placeholders.ts";
+import { prepareSandboxMounts, type SandboxMounts } from "./sandbox-mounts.ts";
 import { newChildMarks } from "./spawn.ts";
+import { readToolchainSettings, type ToolchainSettings } from "./toolchains.ts";
 
 const PROBE_TIMEOUT_MS = 60_000;
 const LOOPBACK = ["localhost", "127.0.0.1", "::1"];
@@ -32,15 +36,20 @@ const PROXY_VARIABLES = "HTTP_PROXY HTTPS_PROXY NO_PROXY http_proxy https_proxy 
 export interface SandboxOptions {
 	/** An empty directory in which the sandbox keeps its temporary files. */
 	scratch: string;
-	/** The one directory, besides its temporary one, that the sandboxed command may write in. */
-	writable?: string;
+	/** The directory in which the agent works. */
+	cwd: string;
+	/** The paths, besides its temporary directory, that the sandboxed command may write in. */
+	writable: string[];
 	/** The paths that the sandboxed command may read even if they lie inside a hidden credential directory. */
 	readable: string[];
 	/** The paths inside `writable` that the sandboxed command may not write. */
 	readOnly: string[];
 	network: NetworkAccess;
+	unixSockets?: boolean;
 	/** The placeholder claims that the sandbox process releases when it exits. */
 	claims: PlaceholderClaim[];
+	/** For a run in a worktree, returns the changes that point the sandbox's variables at that worktree. */
+	relocate?(variables: NodeJS.ProcessEnv): VariableChanges;
 }
 
 /** The program, arguments and spawn options that start a sandboxed command. */
@@ -52,7 +61,7 @@ export interface SandboxCommand {
 
 /** Creates the sandbox's temporary directories, and returns what to spawn in order to run `command` in the sandbox. */
 export function prepareSandboxCommand(command: string, sandbox: SandboxOptions): SandboxCommand {
-	const { network, claims, writable } = sandbox;
+	const { network, claims, cwd, writable, readable, unixSockets } = sandbox;
 	// The sandbox runtime starts in an empty directory, because it creates placeholder files in its working directory.
 	const [empty, temporary] = ["empty", "own"].map((name) => join(realPath(sandbox.scratch), name)) as [string, string];
 	for (const folder of [empty, temporary]) mkdirSync(folder, { recursive: true, mode: 0o700 });
@@ -60,41 +69,68 @@ export function prepareSandboxCommand(command: string, sandbox: SandboxOptions):
 		paths.map((path) => ({ path, literal: true }));
 	const secrets = credentialPaths();
 	const isLinux = process.platform === "linux";
+	const toolchains = readToolchainSettings();
+	const remounted = [...writable, ...readable];
+	const isOffline = network !== true && network.length === 0;
+	const mounts: SandboxMounts = isLinux
+		? prepareSandboxMounts({ ...toolchains, secrets, scratch: dirname(empty), cwd, remounted, isOffline })
+		: { args: [], listings: [], omitted: [], caches: [] };
 	// The sandbox runtime mounts an `allowRead` directory read-only on top of a writable directory inside it. Adding the
 	// writable directory to `denyRead` makes the runtime mount it again afterwards, so that it stays writable.
-	const isWritableInsideReadable =
-		isLinux && writable && sandbox.readable.some((path) => path !== writable && isInside(writable, path));
+	const writableInReadable = writable.filter(
+		(inner) => isLinux && readable.some((path) => path !== inner && isInside(inner, path)),
+	);
 	// The sandbox runtime hides a credential directory by mounting an empty tmpfs on it, where writes would seem to
 	// succeed. These directories are therefore remounted read-only.
-	const hiddenDirectories = secrets.filter(
-		(path) =>
-			isLinux &&
-			tryOrLog(`looking at ${path}`, () => statSync(path, { throwIfNoEntry: false }))?.isDirectory() &&
-			!secrets.some((other) => other !== path && isInside(path, other)),
+	const hiddenDirectories = outermostPaths(secrets).filter(
+		(path) => isLinux && tryOrLog(`looking at ${path}`, () => statSync(path, { throwIfNoEntry: false }))?.isDirectory(),
 	);
+	// The runtime makes a credential file unreadable, which stops some programs. A file that a listing omits is just absent.
+	const masked = secrets.filter((path) => hiddenDirectories.includes(path) || !mounts.omitted.includes(path));
 	const config = {
-		network: { ...(network !== true && { allowedDomains: network }), deniedDomains: [], allowLocalBinding: true },
+		network: {
+			...(network !== true && { allowedDomains: network }),
+			deniedDomains: [],
+			allowLocalBinding: true,
+			allowAllUnixSockets: unixSockets,
+		},
 		filesystem: {
-			denyRead: literalPaths([...secrets, ...(isWritableInsideReadable ? [writable] : [])]),
-			allowRead: literalPaths([temporary, ...sandbox.readable]),
-			allowWrite: literalPaths([temporary, ...(writable ? [writable] : [])]),
+			denyRead: literalPaths([...masked, ...writableInReadable]),
+			allowRead: literalPaths([temporary, ...readable]),
+			allowWrite: literalPaths([temporary, ...writable]),
 			// By default the sandbox runtime lets every sandbox write in `/tmp/claude` and in npm's log directory.
 			denyWrite: literalPaths(["/tmp/claude", join(homedir(), ".npm", "_logs"), ...sandbox.readOnly]),
 		},
 	} satisfies Partial<Record<keyof SandboxRuntimeConfig, unknown>>;
 	const PATH = [join(getAgentDir(), "bin"), process.env.PATH].join(delimiter);
+	// `bwrap` is looked up outside the sandbox, so the user's own order of PATH is restored only inside.
 	const environment = {
 		...pickEnvVariables(network === true ? `${PASSED_VARIABLES} ${PROXY_VARIABLES}` : PASSED_VARIABLES),
-		PATH,
+		PATH: systemPath(PATH),
 	};
-	const assignments = Object.entries(sandboxVariables(temporary, network)).map(([name, value]) =>
-		quoteForShell(`${name}=${value}`),
+	const inside = { ...toolchainVariables(toolchains, mounts.caches, temporary), ...proxyVariables(network), PATH };
+	const { JAVA_TOOL_OPTIONS, ...variables }: VariableChanges = {
+		...inside,
+		...sandbox.relocate?.({ ...environment, ...inside }),
+	};
+	const assignments = Object.entries(variables).flatMap(([name, value]) =>
+		value === null ? [] : quoteForShell(`${name}=${value}`),
 	);
-	const commandWithVariables = `exec env ${assignments.join(" ")} ${command}`;
-	const mounts = hiddenDirectories.map((path) => ` --remount-ro ${quoteForShell(path)}`).join("");
+	// The runtime's own `JAVA_TOOL_OPTIONS`, which points Java at the proxy, is kept.
+	const java = `JAVA_TOOL_OPTIONS="$JAVA_TOOL_OPTIONS "${quoteForShell(JAVA_TOOL_OPTIONS ?? "")}`;
+	const firstMounts = join(dirname(empty), "mounts");
+	writeFileSync(firstMounts, mounts.args.map((arg) => `${arg}\0`).join(""));
+	const order = {
+		...{ config, environment, claims },
+		command: `${isLinux ? loopbackRelays(network) : ""}exec env ${assignments.join(" ")} ${java} ${command}`,
+		firstMounts: isLinux ? quoteForShell(firstMounts) : undefined,
+		lastMounts: [...hiddenDirectories, ...mounts.listings]
+			.map((path) => ` --remount-ro ${quoteForShell(path)}`)
+			.join(""),
+	};
 	const env = {
-		PATH,
-		PI_SUBAGENT_SANDBOX_ORDER: JSON.stringify({ config, command: commandWithVariables, environment, claims, mounts }),
+		PATH: environment.PATH,
+		PI_SUBAGENT_SANDBOX_ORDER: JSON.stringify(order),
 		CLAUDE_CODE_TMPDIR: temporary,
 		// `BUN_BE_BUN` makes a pi that was compiled with Bun act as plain Bun, and run `sandbox-main.mjs` instead of pi.
 		BUN_BE_BUN: "1",
@@ -104,21 +140,51 @@ export function prepareSandboxCommand(command: string, sandbox: SandboxOptions):
 }
 
 /**
- * The environment variables that are set inside the sandbox, overriding those of the sandbox runtime. The home
- * directory is read-only there, so caches are moved into the temporary directory.
+ * The environment variables that let toolchains work in the sandbox. A cache that is not among the `mounted` ones is
+ * moved into the temporary directory, since the home directory is read-only.
  */
-function sandboxVariables(temporary: string, network: NetworkAccess): Record<string, string> {
-	const folders = {
+function toolchainVariables(
+	{ caches, variables }: ToolchainSettings,
+	mounted: string[],
+	temporary: string,
+): Record<string, string> {
+	const moved = caches.flatMap(({ path, variable }) =>
+		variable && !mounted.some((one) => isInside(path, one)) ? [[variable, join(temporary, variable)]] : [],
+	);
+	// Java ignores `TMPDIR`, and Maven 3.9 ignores Java's proxy unless it is told otherwise.
+	const java = `-Djava.io.tmpdir="${temporary}" -Daether.connector.http.useSystemProperties=true`;
+	return {
+		...variables,
+		...Object.fromEntries(moved),
 		TMPDIR: temporary,
-		XDG_CACHE_HOME: join(temporary, "cache"),
-		npm_config_cache: join(temporary, "npm"),
+		npm_config_logs_dir: join(temporary, "npm-logs"),
+		// uv warns at each install when it cannot make hard links from its cache, which is on another mount.
+		UV_LINK_MODE: "copy",
+		JAVA_TOOL_OPTIONS: `${variables.JAVA_TOOL_OPTIONS ?? ""} ${java}`,
 	};
-	if (network === true || network.length === 0) return folders;
+}
+
+/** The environment variables that override those with which the sandbox runtime points programs at its proxy. */
+function proxyVariables(network: NetworkAccess): Record<string, string> {
+	if (network === true || network.length === 0) return {};
 	// A loopback name in the `network` list goes through the proxy, and so reaches the real machine. The other loopback
 	// names go in `NO_PROXY`, and so reach the sandbox's own loopback interface.
 	const hosts = network.map((entry) => entry.replace(/:\d+$|[[\]]/g, ""));
 	const direct = LOOPBACK.filter((name) => !hosts.includes(name)).join(",");
-	return { ...folders, NO_PROXY: direct, no_proxy: direct, NODE_USE_ENV_PROXY: "1" };
+	return { NO_PROXY: direct, no_proxy: direct, NODE_USE_ENV_PROXY: "1" };
+}
+
+/**
+ * Shell commands that relay each listed port of this machine's loopback through the proxy. Go and Java never use a proxy
+ * for a loopback address, and would otherwise miss a local registry.
+ */
+function loopbackRelays(network: NetworkAccess): string {
+	const entries = network === true ? [] : network.filter((entry) => /^(localhost|127\.0\.0\.1):\d+$/.test(entry));
+	const relays = entries.map(
+		(entry) =>
+			`socat TCP4-LISTEN:${entry.split(":")[1]},bind=127.0.0.1,fork,reuseaddr,backlog=128 "PROXY:localhost:${entry},proxyport=\${proxy##*:},proxyauth=\${proxy%@*}" </dev/null >/dev/null 2>&1 & `,
+	);
+	return `proxy=\${HTTP_PROXY#*//}; ${relays.join("")}`;
 }
 
 let probe: Promise<string | undefined> | undefined;
@@ -138,7 +204,8 @@ async function probeSandbox(): Promise<string | undefined> {
 	if (process.platform === "win32") return "On Windows there is none; run pi in WSL 2.";
 	const marks = newChildMarks();
 	try {
-		const sandbox = { scratch: scratchDirectory(marks), readable: [], readOnly: [], network: [], claims: [] };
+		const scratch = scratchDirectory(marks);
+		const sandbox = { scratch, cwd: scratch, writable: [], readable: [], readOnly: [], network: [], claims: [] };
 		const { program, args, options } = prepareSandboxCommand("true", sandbox);
 		const result = await execa(program, args, {
 			...options,

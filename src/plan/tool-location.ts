@@ -3,10 +3,10 @@
  * unconfined local tools unless its agent's file allows that.
  */
 import { homedir } from "node:os";
-import { dirname, join, relative, sep } from "node:path";
+import { dirname, join } from "node:path";
 import type { Agent } from "../agents/agent.ts";
 import type { Grant } from "../domain/grant.ts";
-import { credentialPaths, WRITE_PROTECTED_NAMES } from "../domain/protected-paths.ts";
+import { credentialPaths, isProtectedPath, WRITE_PROTECTED_NAMES } from "../domain/protected-paths.ts";
 import { effectiveSandboxOf, stricterSandboxMode } from "../domain/sandbox.ts";
 import type { EnvSettings } from "../settings.ts";
 import { worktreesDirectory } from "../store/locations.ts";
@@ -51,6 +51,7 @@ export async function requireToolLocation(
 	const cause =
 		whyNotRemote(agent, confinement !== undefined) ??
 		(confinement?.writable && whyNotWritable(confinement.writable, realPath(projectCwd))) ??
+		confinement?.extraWritable.map((path) => whyNotExtraWritable(path, realPath(projectCwd), grant)).find(Boolean) ??
 		(confinement && !isInSandbox ? await whyNotConfined() : undefined);
 	if (cause) throw new Error(`The agent "${agent.name}" cannot run: ${cause}`);
 }
@@ -82,20 +83,27 @@ async function whyNotConfined(): Promise<string | undefined> {
 function whyNotWritable(writable: string, project: string): string | undefined {
 	const worktrees = realPath(worktreesDirectory());
 	const isInWorktree = isInside(dirname(writable), worktrees);
-	// Look for protected names only below the project, which may itself be in one, as Claude Code's worktrees are.
-	const base = isInWorktree ? worktrees : isInside(writable, project) ? project : sep;
-	const below = `/${relative(base, writable)}/`;
-	const protectedPaths = [
-		...(isInWorktree ? [] : credentialPaths()),
-		...[...WRITE_PROTECTED_NAMES.map((name) => join(project, name)), PACKAGE_ROOT]
-			.map((path) => realPath(path))
-			.filter((path) => !isInside(project, path) && !isInWorktree),
-	];
+	// A protected name may be a symlink to a folder of another name.
+	const targets = [...WRITE_PROTECTED_NAMES.map((name) => join(project, name)), PACKAGE_ROOT]
+		.map((path) => realPath(path))
+		.filter((path) => !isInside(project, path) && !isInWorktree);
 	const isForbidden =
 		isInside(realPath(homedir()), writable) ||
-		WRITE_PROTECTED_NAMES.some((name) => below.includes(`/${name}/`)) ||
-		protectedPaths.some((path) => isInside(writable, path));
+		isProtectedPath(writable, isInWorktree ? worktrees : project) ||
+		[...targets, ...(isInWorktree ? [] : credentialPaths())].some((path) => isInside(writable, path));
 	return isForbidden
 		? `its sandbox would let it write in ${writable}, where your settings or keys are. Run it in a project.`
 		: undefined;
+}
+
+/**
+ * The reason why a sandbox must not get a path from a `writable` field, if any. A credential below the path could not be
+ * kept hidden, and no worktree but the run's own may be written.
+ */
+function whyNotExtraWritable(path: string, project: string, { limits }: Grant): string | undefined {
+	const isInOwnDirectory = limits.some(({ cwd }) => isInside(path, realPath(cwd)));
+	const secret = credentialPaths().find((one) => isInside(one, path) || (!isInOwnDirectory && isInside(path, one)));
+	if (!secret && !whyNotWritable(path, project)) return undefined;
+	const cause = secret && secret !== path && isInside(secret, path) ? `holds the protected ${secret}` : "is protected";
+	return `its \`writable\` has ${path}, which ${cause}. List a folder without settings or keys.`;
 }

@@ -8,9 +8,9 @@ import { processStartTime } from "../../src/processes/table.ts";
 import { ownerTag } from "../../src/workspace/archive/holders.ts";
 import { ChangeTimeline } from "../../src/workspace/recording/timeline.ts";
 import { hasBubblewrap } from "../support/engines.ts";
-import { running } from "../support/faults.ts";
 import { contents, LINES, outcomes, sh } from "../support/files.ts";
 import { bash, call, control, delegate, expect, test, together, until } from "../support/in-process.ts";
+import { running } from "../support/processes.ts";
 import { withProject } from "../support/recording.ts";
 
 const coder = (task, rest) => delegate({ agent: "coder", ...rest, task });

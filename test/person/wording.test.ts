@@ -2,8 +2,9 @@
 import { cpSync } from "node:fs";
 import { describe } from "vitest";
 import { AGENTS_SUBCOMMANDS } from "../../src/ui/commands/subcommands.ts";
+import { hasTmux } from "../support/engines.ts";
 import { bash, control, delegate, expect, test, together } from "../support/index.ts";
-import { hasTmux, startTerminal } from "../support/terminal.ts";
+import { startTerminal } from "../support/terminal.ts";
 
 const MODELS_WORDS = /subagent_control|sessionId|[Tt]he user|`(cwd|worktree|fork|check)`/;
 const inWorktree = (task, more) => delegate({ agent: "coder", worktree: true, task, ...more });
@@ -90,7 +91,7 @@ test("the doctor leads with what is wrong, and gives a healthy agent one line un
 	await host.quit();
 });
 
-describe.skipIf(!hasTmux)("in a terminal (skipped without tmux)", () => {
+describe.skipIf(!hasTmux())("in a terminal (skipped without tmux)", () => {
 	test("a result shows its evidence and the user's commands, and a conflict keeps its row after a restart", async ({
 		box,
 	}) => {

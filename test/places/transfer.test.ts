@@ -5,9 +5,9 @@ import { randomBytes } from "node:crypto";
 import { chmodSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { hasBusyBox } from "../support/engines.ts";
-import { running } from "../support/faults.ts";
 import { contents, outcomes } from "../support/files.ts";
 import { bash, call, control, delegate, expect, test, together } from "../support/index.ts";
+import { running } from "../support/processes.ts";
 
 const which = (name) => execFileSync("which", [name], { encoding: "utf8" }).trim();
 

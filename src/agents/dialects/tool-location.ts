@@ -7,7 +7,7 @@ import { z } from "zod";
 import { type NetworkAccess, SANDBOX_MODES, type SandboxMode, stricterSandboxMode } from "../../domain/sandbox.ts";
 import { requireLazily } from "../../util/lazy.ts";
 import { parseBoolean } from "../../util/text.ts";
-import { booleanOrListSchema, enumSchemaOf, textSchema } from "../fields/schemas.ts";
+import { booleanOrListSchema, booleanSchema, enumSchemaOf, stringListSchema, textSchema } from "../fields/schemas.ts";
 import type { AgentDraft } from "../reading/draft.ts";
 import { honouredField } from "./table.ts";
 
@@ -28,6 +28,13 @@ const network: z.ZodType<NetworkAccess> = booleanOrListSchema
 	.transform((value) => value === true || (value || []).flatMap((item) => item.toLowerCase().split(/\s+/)))
 	.refine((value) => value === true || value.every((item) => DOMAIN.test(item)), EXPECTED_NETWORK);
 
+const writableSchema: z.ZodType<string[]> = stringListSchema
+	.refine(
+		(paths) => paths.every((path) => !/[*?$]|^~[^/\\]/.test(path) && parseBoolean(path) === undefined),
+		"a list of paths, such as ~/.gradle or ../shared, without wildcards or variables",
+	)
+	.transform((paths) => paths.map((path) => path.replace(/^~(?=$|[/\\])/, homedir)));
+
 const runOnSchema: z.ZodType<string[]> = z
 	.union(
 		[z.array(textSchema), textSchema.transform(splitRunOnCommand).pipe(z.array(z.string(), EXPECTED_RUN_ON))],
@@ -44,6 +51,17 @@ export const TOOL_LOCATION_FIELD_ROWS = {
 		{ reset: (draft) => Object.assign(draft, { sandbox: undefined, isSandboxOptional: undefined }) },
 	),
 	network: honouredField("network", "What it can reach from its sandbox", network, setSandboxNetwork),
+	writable: honouredField("writable", "More paths that its sandbox can write", writableSchema, (draft, paths) => {
+		draft.writable = paths;
+	}),
+	unixSockets: honouredField(
+		"unixSockets",
+		"`true` allows Unix sockets in its sandbox",
+		booleanSchema,
+		(draft, value) => {
+			draft.unixSockets = value;
+		},
+	),
 	runOn: honouredField(
 		"runOn | runsOn",
 		"A command that runs its tools on another machine",

@@ -2,7 +2,8 @@
  * Restricts an agent to the limits of another definition: those of a skill, or those that the user set and that a
  * project's override must not loosen.
  */
-import { intersectNetworkAccess, stricterSandboxMode } from "../../domain/sandbox.ts";
+import { isAbsolute } from "node:path";
+import { intersectNetworkAccess, intersectPaths, stricterSandboxMode } from "../../domain/sandbox.ts";
 import { intersectToolLists } from "../../domain/tool-patterns.ts";
 import { type Agent, NUMERIC_LIMIT_KEYS } from "../agent.ts";
 import { normalizeFieldKey } from "../fields/spelling.ts";
@@ -46,11 +47,21 @@ export function narrowAgentPermissions(agent: Agent, ceiling: Agent): Agent {
 		isSandboxOptional: ceiling.sandbox ? ceiling.isSandboxOptional && agent.isSandboxOptional : agent.isSandboxOptional,
 		network:
 			ceiling.sandbox && agent.network ? intersectNetworkAccess(agent.network, ceiling.network ?? []) : agent.network,
+		writable:
+			ceiling.sandbox && agent.writable ? intersectWritable(agent.writable, ceiling.writable ?? []) : agent.writable,
+		unixSockets: ceiling.sandbox ? agent.unixSockets && ceiling.unixSockets === true : agent.unixSockets,
 		runOn: ceiling.runOn ?? agent.runOn,
 		...(ceiling.insistsOnModel && { insistsOnModel: true, models: ceiling.models }),
 	};
 	for (const cap of NUMERIC_LIMIT_KEYS) lowerNumericLimit(narrowed, cap, ceiling[cap]);
 	return narrowed;
+}
+
+/** The paths that both `writable` fields allow. A relative path is compared only with other relative paths. */
+function intersectWritable(a: string[], b: string[]): string[] {
+	return [isAbsolute, (path: string) => !isAbsolute(path)]
+		.flatMap((isOfKind) => intersectPaths(a.filter(isOfKind), b.filter(isOfKind)))
+		.sort((one, other) => a.indexOf(one) - a.indexOf(other));
 }
 
 function union<Item>(first: Item[], second: Item[]): Item[] {

@@ -1,46 +1,67 @@
 /** The sandbox executor, which runs an agent's tools on this machine under the operating system's confinement. */
-import { existsSync, readdirSync } from "node:fs";
+import { existsSync, mkdirSync, statSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { getAgentDir, getShellConfig } from "@earendil-works/pi-coding-agent";
-import { credentialPaths, SANDBOX_RESERVED_NAMES, WRITE_PROTECTED_NAMES } from "../../domain/protected-paths.ts";
+import { recordConfinedWrites } from "../../domain/confined-writes.ts";
+import { isProtectedPath } from "../../domain/protected-paths.ts";
 import type { EffectiveSandbox } from "../../domain/sandbox.ts";
+import { EDIT_TOOLS } from "../../domain/tool-kinds.ts";
 import { claimSandboxPlaceholders } from "../../launch/placeholders.ts";
 import { prepareSandboxCommand } from "../../launch/sandbox.ts";
 import { inheritedProcessMarks, scratchDirectory } from "../../processes/marks.ts";
-import { tryOrLog } from "../../util/debug.ts";
-import { gitRootOrSelf, isInside, PACKAGE_ROOT, realPath } from "../../util/paths.ts";
+import { gitRootOrSelf, isInside, realPath, relativeIfInside } from "../../util/paths.ts";
 import { shellSettingsOf } from "../../util/shell.ts";
+import { joinFirstItems } from "../../util/text.ts";
+import { variableChangesFor } from "../../workspace/worktree/relocation.ts";
+import { refuseToolCall } from "../bridge-context.ts";
+import { resolveToolPath } from "../tool-set/tool-paths.ts";
 import { ExecutorConnection } from "./connection.ts";
+import { explainDenials } from "./denials.ts";
 import type { Executor, ExecutorContext } from "./executor.ts";
 import { createExecutorCommandRunner, type ExecutorShell } from "./executor-shell.ts";
 import { skillPathsOutsideCwd } from "./local-reads.ts";
+import { existingProtectedPathsIn, reservedPathsIn } from "./read-only-paths.ts";
 import { createExecutorTools } from "./tools.ts";
 import { startTransportProcess } from "./transport.ts";
 
-/**
- * How many directory levels below the writable directory are searched for paths to protect, such as a nested `.git`.
- */
-const SEARCH_DEPTH = 3;
-
-/** Starts a shell in a sandbox that allows only the given writable directory and network access. */
-export async function startSandboxExecutor(
-	{ pi, ctx, job }: ExecutorContext,
-	{ writable, network }: EffectiveSandbox,
-): Promise<Executor> {
-	const readOnly = writable ? protectedPathsIn(writable, realPath(job.project.cwd)) : [];
+/** Starts a shell in a sandbox that allows only the given writable paths and network access. */
+export async function startSandboxExecutor(context: ExecutorContext, sandbox: EffectiveSandbox): Promise<Executor> {
+	const { pi, ctx, job, link } = context;
+	const { isolation } = job;
+	const [cwd, project] = [realPath(ctx.cwd), realPath(job.project.cwd)];
+	// The plan has refused protected paths, but it could not follow the symlinks of a worktree that did not exist yet.
+	const extra = sandbox.extraWritable.filter((path) => !isProtectedPath(path, isolation?.path ?? project));
+	for (const path of extra) if (!existsSync(path)) mkdirSync(path, { recursive: true });
+	const writable = [sandbox.writable ?? [], extra].flat();
+	const directories = writable.filter((path) => statSync(path).isDirectory());
+	// A `writable` folder below the working directory, such as `coverage`, is not one where settings are looked for.
+	const roots = directories.filter((path) => path === sandbox.writable || path === cwd || !isInside(path, cwd));
+	const readOnly = [
+		...new Set([
+			...roots.flatMap((directory) => reservedPathsIn(directory, project)),
+			...directories.flatMap(existingProtectedPathsIn),
+		]),
+	];
+	const recordWrites = (): void => {
+		for (const path of writable) recordConfinedWrites(gitRootOrSelf(path));
+	};
+	recordWrites();
+	pi.on("tool_call", recordWrites);
 	// The sandbox hides pi's agent directory, which holds API keys. The worktree, pi's `bin` and skills may lie inside
 	// that directory, so they are made readable explicitly.
-	const readablePaths = [job.isolation?.path ?? [], resolve(getAgentDir(), "bin"), skillPathsOutsideCwd(pi, ctx.cwd)];
+	const readablePaths = [isolation?.path ?? [], resolve(getAgentDir(), "bin"), skillPathsOutsideCwd(pi, ctx.cwd)];
 	const readable = readablePaths.flat().map((path) => realPath(path));
 	const claims = process.platform === "linux" ? claimSandboxPlaceholders(readOnly) : [];
 	const scratch = join(scratchDirectory(inheritedProcessMarks()), "sandbox");
 	const { program, args, options } = prepareSandboxCommand("bash", {
+		...sandbox,
 		scratch,
+		cwd,
 		writable,
 		readable,
 		readOnly,
-		network,
 		claims,
+		relocate: isolation && ((variables) => variableChangesFor(isolation, variables)),
 	});
 	const connection = new ExecutorConnection(startTransportProcess(program, args, options), "Its sandbox", "run");
 	await connection.ready;
@@ -51,53 +72,42 @@ export async function startSandboxExecutor(
 		toExecutorPath: (path) => path,
 		shell: { path: getShellConfig(shellPath).shell, prefix },
 	};
+	const tools = createExecutorTools(pi, ctx.cwd, executorShell);
+	// No mount can keep a name from being created in every subdirectory, so the file tools refuse those names themselves,
+	// and `close` reports the ones that a command has made.
+	pi.on("tool_call", async ({ toolName, input }) => {
+		const { path }: Record<string, unknown> = input;
+		if (!EDIT_TOOLS.includes(toolName) || typeof path !== "string") return undefined;
+		const target = realPath(await resolveToolPath(toolName, path, ctx.cwd, tools.hasEntry));
+		const isRefused = directories.some((root) => isInside(target, root) && isProtectedPath(target, root));
+		return isRefused ? refuseToolCall(`Read-only file system: ${path} is protected in a sandbox.`) : undefined;
+	});
 	return {
-		...createExecutorTools(pi, ctx.cwd, executorShell),
-		exec: createExecutorCommandRunner(executorShell),
-		locationPrompt: locationPromptOf({ writable, network }),
+		...tools,
+		exec: explainDenials(context, sandbox, createExecutorCommandRunner(executorShell)),
+		locationPrompt: locationPromptOf(writable, sandbox),
 		lost: connection.lost,
-		close: () => connection.close(),
+		async close() {
+			await connection.close();
+			recordWrites();
+			const made = directories.flatMap(existingProtectedPathsIn).filter((path) => !readOnly.includes(path));
+			const names = joinFirstItems(
+				made.map((path) => relativeIfInside(path, cwd)),
+				10,
+			);
+			if (made.length > 0)
+				link.note(
+					`Warning: these settings were made during its run. Read them before you use git, an editor or an agent there: ${names}`,
+				);
+		},
 	};
 }
 
-/**
- * The paths inside a sandbox's writable directory that must stay read-only. Names such as `.git` and `.pi` are
- * protected even if they do not exist, at the top of the directory and of the project, where agent files are looked
- * for. In subdirectories, only existing paths are protected.
- */
-function protectedPathsIn(directory: string, project: string): string[] {
-	const roots = isInside(project, directory) ? [directory, project] : [directory];
-	// A missing `.git` is reserved only at a repository's root. In a subdirectory, its empty placeholder would be
-	// mistaken for the root of another repository.
-	const reserved = roots.flatMap((root) =>
-		SANDBOX_RESERVED_NAMES.filter((name) => name !== ".git" || gitRootOrSelf(root) === root).map((name) =>
-			join(root, name),
-		),
-	);
-	const packageRoot = realPath(PACKAGE_ROOT);
-	const extensionCode = isInside(packageRoot, directory) && packageRoot !== directory ? [packageRoot] : [];
-	const secrets = credentialPaths().filter((secret) => isInside(secret, directory) && existsSync(secret));
-	return [...new Set([...reserved, ...existingProtectedPaths(directory, SEARCH_DEPTH), ...extensionCode, ...secrets])];
-}
-
-function existingProtectedPaths(directory: string, depth: number): string[] {
-	const entries = tryOrLog(`listing ${directory}`, () => readdirSync(directory, { withFileTypes: true })) ?? [];
-	const folders = entries.filter(
-		(entry) => entry.isDirectory() && !["node_modules", ...WRITE_PROTECTED_NAMES].includes(entry.name),
-	);
-	const presentNames = WRITE_PROTECTED_NAMES.filter((name) =>
-		entries.some((entry) => entry.name === name.split("/")[0]),
-	);
-	return [
-		...presentNames.map((name) => join(directory, name)).filter(existsSync),
-		...(depth > 0 ? folders.flatMap(({ name }) => existingProtectedPaths(join(directory, name), depth - 1)) : []),
-	];
-}
-
-function locationPromptOf({ writable, network }: EffectiveSandbox): string {
-	const files = writable
-		? `You can write only in ${writable} and in $TMPDIR, and not in .git or in the settings of coding agents, so you cannot commit.`
-		: "You can write only in $TMPDIR, and not in the project.";
+function locationPromptOf(writable: string[], { network, unixSockets }: EffectiveSandbox): string {
+	const files =
+		writable.length > 0
+			? `You can write only in ${writable.join(", ")} and in $TMPDIR, and not in .git or in the settings of editors and coding agents, so you cannot commit. Empty folders hold those names.`
+			: "You can write only in $TMPDIR, and not in the project.";
 	const networkAccess =
 		network === true
 			? ""
@@ -109,7 +119,7 @@ function locationPromptOf({ writable, network }: EffectiveSandbox): string {
 		files,
 		networkAccess,
 		"Keys, credential folders and most environment variables are hidden, and what you leave running ends with you.",
-		'"Read-only file system", "Operation not permitted" for a Unix socket, a refused connection or a 403 from the proxy is the sandbox. Do not try to get around it: do what you can without, and report what was denied.',
+		`"Read-only file system", ${unixSockets ? "" : '"Operation not permitted" for a Unix socket, '}a refused connection or a 403 from the proxy is the sandbox. Do not try to get around it: do what you can without, and report what was denied.`,
 	]
 		.filter(Boolean)
 		.join(" ");

@@ -5,6 +5,7 @@
 import { existsSync } from "node:fs";
 import { execa } from "execa";
 import { reportProgress } from "../../util/progress.ts";
+import { confinementOptionsFor, listUntrustedFilters } from "./filters.ts";
 import { HOOK_DISABLING_VARIABLES, hookDisablingOptions } from "./hooks.ts";
 import { rawToBytes, rawToText } from "./raw-paths.ts";
 import { GIT_REPOSITORY_VARIABLES } from "./variables.ts";
@@ -86,7 +87,13 @@ export class Git {
 	/** Runs git, and resolves with its stdout as a raw string (latin1, one character per byte). */
 	async raw(args: string[], { index, input = "", accept, diesWithHost, output }: GitOptions = {}): Promise<string> {
 		const noHooks = await hookDisablingOptions(args, (query) => this.text(query, { accept: [1] }));
-		const command = [...noHooks, ...GIT_SETTINGS.flatMap((setting) => ["-c", setting]), ...args];
+		const confinement = await confinementOptionsFor(this.#cwd, args, (...query) => this.list(...query));
+		const command = [
+			...noHooks,
+			...confinement.options,
+			...GIT_SETTINGS.flatMap((setting) => ["-c", setting]),
+			...args,
+		];
 		const isWrapped = diesWithHost === true && process.platform !== "win32";
 		const stdin = stdinOf(input);
 		const trace = isWrapped && { GIT_TRACE2: String(TRACE_DESCRIPTOR) };
@@ -95,7 +102,7 @@ export class Git {
 			isWrapped ? ["-c", DIE_WITH_HOST_SCRIPT, "sh", "git", ...command] : command,
 			{
 				cwd: this.#cwd,
-				env: { ...ENVIRONMENT, ...this.#variables, ...trace, GIT_INDEX_FILE: index },
+				env: { ...ENVIRONMENT, ...confinement.variables, ...this.#variables, ...trace, GIT_INDEX_FILE: index },
 				stdio: [stdin, (output as 3 | undefined) ?? "pipe", "pipe", ...(isWrapped ? WRAPPER_STDIO : [])],
 				encoding: "latin1",
 				stripFinalNewline: false,
@@ -135,6 +142,15 @@ export class Git {
 	/** Runs a git command that was given `-z`, and resolves with its NUL-separated output as raw strings. */
 	async list(args: string[], options?: GitOptions): Promise<string[]> {
 		return (await this.raw(args, options)).split("\0").filter(Boolean);
+	}
+
+	/** The raw paths among `paths` that need a filter which must not run here, since a confined agent may have changed it. */
+	async pathsWithUntrustedFilter(paths: string[], index?: string): Promise<Set<string>> {
+		const filters = paths.length > 0 ? await listUntrustedFilters(this.#cwd, (...query) => this.list(...query)) : [];
+		if (filters.length === 0) return new Set();
+		const attributes = await this.raw(["check-attr", "-z", "--stdin", "filter"], { index, input: paths });
+		const rows = [...attributes.matchAll(/([^\0]+)\0filter\0([^\0]*)\0/g)];
+		return new Set(rows.flatMap(([, path = "", filter = ""]) => (filters.includes(rawToText(filter)) ? path : [])));
 	}
 
 	/** Resolves a git revision, such as `HEAD`, to its object ID, or to undefined if it does not exist. */

@@ -1,5 +1,7 @@
 /** Applies a worktree's changes to the user's checkout by a three-way merge. */
+
 import { randomUUID } from "node:crypto";
+import { hasConfinedWrites, recordConfinedWrites } from "../../domain/confined-writes.ts";
 import type { ArchivedWorktree } from "../../domain/worktree.ts";
 import { ChangeArchive } from "../archive/archive.ts";
 import { archiveFiles, lstatWithoutFollowing } from "../archive/archive-files.ts";
@@ -47,6 +49,7 @@ export async function applyWorktreeChanges(
 		const update = await planWorktreeApply(worktree, changes, renameCandidates);
 		const conflict = update.conflicts.length > 0 ? await describeMergeConflict(archive, update) : undefined;
 		if (conflict && !withMarkers) return { worktree, conflict };
+		if (hasConfinedWrites(worktree.path)) recordConfinedWrites(root);
 		const id = await writeAsStep(timeline, update, step);
 		const appliedWorktree = { ...worktree, applied: worktree.tip, copy: { ...copy, applied: copy.tip, appliedBy: id } };
 		return { worktree: appliedWorktree, conflict, followed: update.followed.map(rawToText) };

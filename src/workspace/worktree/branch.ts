@@ -140,14 +140,17 @@ export async function commitWorkToBranch(
 	if (!worktreeGit) warnings.push("It removed or replaced its worktree's .git. Its changes were read from the files.");
 	if (omitted.length > 0) {
 		const names = joinFirstItems(omitted.map(rawToText), 10);
-		warnings.push(`Its branch lacks these changes, which are large or in a submodule. apply brings them: ${names}`);
+		warnings.push(
+			`Its branch lacks these changes, which are large, in a submodule, or need a git filter that a confined agent could have changed. apply brings them: ${names}`,
+		);
 	}
 	return { tip, warnings, hasOmissions: omitted.length > 0 || copy.hasOmissions === true };
 }
 
 /**
  * Stages `paths` in a git index, smallest file first, until `budget` bytes are used, and writes the tree. `omitted` has
- * the files that did not fit, and the files inside submodules, since a submodule must remain a submodule.
+ * the files that did not fit, the files inside submodules, since a submodule must remain a submodule, and the files
+ * whose clean filter must not run, since that filter may be what keeps a secret out of commits.
  */
 async function stageWithinBudget(
 	git: Git,
@@ -162,9 +165,11 @@ async function stageWithinBudget(
 	);
 	const found = paths.map((path) => ({ path, stats: lstatWithoutFollowing(root, path) }));
 	const [added, removed, omitted]: [RawPath[], RawPath[], RawPath[]] = [[], [], []];
+	const unfiltered = await git.pathsWithUntrustedFilter(paths, index);
 	let bytesLeft = budget;
 	for (const { path, stats } of found.sort((one, other) => (one.stats?.size ?? 0) - (other.stats?.size ?? 0))) {
-		if (isAtOrUnderAnyPath(path, submodules) || (stats?.isFile() && stats.size > bytesLeft)) omitted.push(path);
+		if (isAtOrUnderAnyPath(path, submodules) || (stats?.isFile() && (stats.size > bytesLeft || unfiltered.has(path))))
+			omitted.push(path);
 		else if (!isFileOrSymlink(stats)) removed.push(path);
 		else {
 			added.push(path);

@@ -2,7 +2,7 @@
 import { chmodSync, lstatSync, mkdirSync, statSync, symlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { hasBubblewrap } from "../../support/engines.ts";
-import { bash, call, delegate, expect, test } from "../../support/in-process.ts";
+import { bash, call, expect, test } from "../../support/in-process.ts";
 
 const resultsOf = (box, task) =>
 	box.model
