@@ -20,7 +20,7 @@ import { afterAll, beforeAll, expect, test, vi } from "vitest";
 import { ExecutorConnection } from "../src/bridge/executor/connection.ts";
 import { createExecutorTools } from "../src/bridge/executor/tools.ts";
 import { startTransportProcess } from "../src/bridge/executor/transport.ts";
-import { resolveToolPath } from "../src/bridge/tool-set/tool-paths.ts";
+import { resolveToolPath } from "../src/rules/tool-paths.ts";
 
 const top = realpathSync(mkdtempSync(join(tmpdir(), "tool-paths-")));
 // The apostrophe shows whether pi varies the working directory along with the argument.

@@ -49,6 +49,8 @@ interface ExtensionInputs {
 	directory: string;
 	cwd: string;
 	trust: boolean | undefined;
+	/** True if the child must not discover extensions itself, and so gets the path of each one in `directory`. */
+	listsEach: boolean;
 }
 
 interface Extension {
@@ -60,7 +62,7 @@ interface Extension {
 
 export async function planExtensions(caller: CallerContext, run: ExtensionInputs): Promise<ExtensionPlan> {
 	const { ctx, job } = caller;
-	const { agent, grant, models, directory, cwd, trust } = run;
+	const { agent, grant, models, directory, cwd, trust, listsEach } = run;
 	const inherited = job?.extensionFlags ?? flagsOfHost();
 	const providers = models.filter((model) => isFromExtension(ctx, model)).map(({ provider }) => provider);
 	const ofProject = providers.length > 0 && !inherited.noExtensions ? await hostProjectExtensions(ctx, cwd, trust) : [];
@@ -68,7 +70,8 @@ export async function planExtensions(caller: CallerContext, run: ExtensionInputs
 	const unlimited = { ...inherited, sources: [...inherited.sources, ...uncopied] };
 	const choices = grant.limits.flatMap(({ extensionChoices }) => extensionChoices);
 	const paths = [...new Set(grant.limits.flatMap(({ extensionPaths }) => extensionPaths))];
-	if (choices.length === 0 && paths.length === 0)
+	const isDiscovered = choices.length === 0 && !listsEach;
+	if (isDiscovered && paths.length === 0)
 		return { flags: inherited, projectExtensions: ofProject, unrestrictedFlags: unlimited, addedPaths: [], notes: [] };
 
 	const offered = await resolveExtensions(directory, trust ?? wouldPiTrustDirectory(directory), unlimited);
@@ -78,7 +81,7 @@ export async function planExtensions(caller: CallerContext, run: ExtensionInputs
 		throw new Error(
 			`The agent "${agent.name}" needs the extension ${missing}, which is missing. Restore it, or remove it from the agent.`,
 		);
-	if (choices.length === 0)
+	if (isDiscovered)
 		return {
 			flags: { ...inherited, sources: [...inherited.sources, ...brought] },
 			projectExtensions: ofProject,

@@ -3,7 +3,7 @@
  * does not start the run's child.
  */
 import { resolve } from "node:path";
-import { type ExtensionContext, getAgentDir } from "@earendil-works/pi-coding-agent";
+import { CONFIG_DIR_NAME, type ExtensionContext, getAgentDir } from "@earendil-works/pi-coding-agent";
 import { type Agent, agentFamilyOf, type ConsentRequest } from "../agents/agent.ts";
 import { chooseModel } from "../agents/models.ts";
 import { applySkillLimits } from "../agents/skills/skill-limits.ts";
@@ -35,7 +35,12 @@ import { answerFormatInstruction, buildAgentPrompt, buildTaskMessage, findAppend
 import { skillFlagsForSubagents } from "./skill-flags.ts";
 import { type CallTarget, projectTrustOf, resolveCallTarget } from "./target.ts";
 import { requireToolLocation, resolveToolLocation } from "./tool-location.ts";
-import { enclosingWorktreeOf, mapIntoWorktree, planWorktreeLocation } from "./worktree-location.ts";
+import {
+	enclosingWorktreeOf,
+	mapIntoWorktree,
+	originalOfConfinedCopy,
+	planWorktreeLocation,
+} from "./worktree-location.ts";
 
 const MAX_TASK_BYTES = 8 * 1024 * 1024;
 /** How many characters of each task are stored in `run.json` for searching the history. */
@@ -143,7 +148,18 @@ export async function planRun(caller: CallerContext, given: SubagentCall, newId?
 	const trust = projectTrustOf(ctx, target.cwd) ?? (worktreeLocation && wouldPiTrustDirectory(target.cwd));
 	const models = [model, ...fallbacks];
 	const keys = await runApiKeyCommands(ctx, models);
-	const extensions = await planExtensions(caller, { agent, grant, models, keys, directory: target.cwd, cwd, trust });
+	const isolation = enclosingWorktreeOf(worktreeLocation, caller.job?.isolation, cwd);
+	const trustedOriginal = trust === false ? undefined : originalOfConfinedCopy(isolation, cwd);
+	const extensions = await planExtensions(caller, {
+		agent,
+		grant,
+		models,
+		keys,
+		directory: trustedOriginal ?? target.cwd,
+		cwd,
+		trust,
+		listsEach: trustedOriginal !== undefined,
+	});
 	const consents = consentsNeeded(agent, project, extensions.addedPaths);
 	const deniedTools = [...grant.deniedTools, ...(extensions.withheldTools ?? [])];
 	const forkedEntries = call.fork && fork ? copyConversationForFork(ctx, fork.at) : undefined;
@@ -158,7 +174,7 @@ export async function planRun(caller: CallerContext, given: SubagentCall, newId?
 		},
 		model,
 		thinking,
-		trust,
+		trust: trustedOriginal ? false : trust,
 		commandKeys: keys,
 		extensionFlags: extensions.flags,
 		extensions: extensions.projectExtensions,
@@ -181,7 +197,7 @@ export async function planRun(caller: CallerContext, given: SubagentCall, newId?
 		knownTools: known,
 		extensionFlags: extensions.unrestrictedFlags,
 		skillFlags: inheritedSkills,
-		isolation: enclosingWorktreeOf(worktreeLocation, caller.job?.isolation, cwd),
+		isolation,
 		runOn: agent.runOn,
 		setup: worktreeLocation && agent.setup,
 		// A remote run needs no recording: it cannot change local files, and its worktree is read when it ends.
@@ -225,6 +241,11 @@ export async function planRun(caller: CallerContext, given: SubagentCall, newId?
 		recoveredWorktree: target.recoveredWorktree,
 		notes: [
 			...[target.notes, agent.notes, notes, skillNotes, extensions.notes].flat(),
+			...(trustedOriginal
+				? [
+						`A confined agent has written in its worktree, so it loaded the project's extensions from your checkout, and nothing from the worktree's ${CONFIG_DIR_NAME}.`,
+					]
+				: []),
 			...(call.ignored
 				? [`These are no arguments of subagent, and were ignored: ${joinFirstItems(call.ignored, 8)}.`]
 				: []),

@@ -1,7 +1,10 @@
 /** Decides whether a run gets a git worktree, and where that worktree is. */
 
+import { existsSync } from "node:fs";
 import { join, relative } from "node:path";
+import { CONFIG_DIR_NAME } from "@earendil-works/pi-coding-agent";
 import { ErrorWithAdvice } from "../domain/advice.ts";
+import { hasConfinedWrites } from "../domain/confined-writes.ts";
 import type { EnclosingWorktree } from "../domain/worktree.ts";
 import { worktreePath } from "../store/locations.ts";
 import { importSerially } from "../util/lazy.ts";
@@ -58,4 +61,19 @@ export function enclosingWorktreeOf(
 export function mapIntoWorktree(site: WorktreeLocation | undefined, directory: string): string {
 	const real = realPath(directory);
 	return site && isInside(real, site.root) ? join(site.path, relative(site.root, real)) : directory;
+}
+
+/** The entries of a project's `.pi` folder from which pi runs code as it starts. */
+const STARTUP_CODE = ["extensions", "settings.json", "mcp.json"];
+
+/**
+ * The directory of the user's checkout that `cwd` is a copy of, if pi would run code from that copy and a sandboxed or
+ * remote agent has written in it. A child runs unconfined, so it must take the project's extensions from the checkout.
+ */
+export function originalOfConfinedCopy(worktree: EnclosingWorktree | undefined, cwd: string): string | undefined {
+	const [checkout] = worktree?.originals ?? [];
+	const hasStartupCode = STARTUP_CODE.some((name) => existsSync(join(cwd, CONFIG_DIR_NAME, name)));
+	return worktree && checkout && hasStartupCode && hasConfinedWrites(cwd)
+		? join(checkout, relative(worktree.path, realPath(cwd)))
+		: undefined;
 }

@@ -8,9 +8,9 @@ import {
 	type ToolDefinition,
 } from "@earendil-works/pi-coding-agent";
 import type { Job } from "../../domain/job.ts";
+import type { EntryTest } from "../../rules/tool-paths.ts";
 import { shellSettingsOf } from "../../util/shell.ts";
 import type { HostLink } from "../link/host-link.ts";
-import type { EntryTest } from "../tool-set/tool-paths.ts";
 
 /** Runs an agent's tools, checks and setup command on this machine, in a sandbox or on another machine. */
 export interface Executor {

@@ -12,8 +12,8 @@ import {
 	truncateLine,
 } from "@earendil-works/pi-coding-agent";
 import picomatch from "picomatch";
+import { type EntryTest, resolveToolPath } from "../../rules/tool-paths.ts";
 import { quoteForShell } from "../../util/posix.ts";
-import { type EntryTest, resolveToolPath } from "../tool-set/tool-paths.ts";
 import { type ExecutorShell, streamScriptOutput } from "./executor-shell.ts";
 
 const DEFAULT_MATCHES = 100;

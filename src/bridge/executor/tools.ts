@@ -18,8 +18,8 @@ import {
 	type ToolDefinition,
 } from "@earendil-works/pi-coding-agent";
 import { inheritedProcessMarks, scratchDirectory } from "../../processes/marks.ts";
+import { type EntryTest, missingPathError, resolveToolPath } from "../../rules/tool-paths.ts";
 import { quoteForShell } from "../../util/posix.ts";
-import { type EntryTest, missingPathError, resolveToolPath } from "../tool-set/tool-paths.ts";
 import type { Executor } from "./executor.ts";
 import { captureScriptOutput, createExecutorCommandRunner, type ExecutorShell } from "./executor-shell.ts";
 import { mayReadLocally } from "./local-reads.ts";

@@ -13,11 +13,11 @@ import {
 	strictestRuleEffect,
 	type ToolCall,
 } from "../../rules/rules.ts";
+import { resolveToolPath, withTouchedFile } from "../../rules/tool-paths.ts";
 import { importSerially } from "../../util/lazy.ts";
 import { isInside, realPath } from "../../util/paths.ts";
 import { isRecord, joinFirstItems, matchesWildcard, pluralize } from "../../util/text.ts";
 import { addToolCallGuard, type BridgeContext, refuseToolCall } from "../bridge-context.ts";
-import { resolveToolPath, withTouchedFile } from "../tool-set/tool-paths.ts";
 
 type ToolInput = Record<string, unknown>;
 

@@ -2,9 +2,9 @@
 import { join, relative } from "node:path";
 import { EDIT_TOOLS } from "../../domain/tool-kinds.ts";
 import type { EnclosingWorktree } from "../../domain/worktree.ts";
+import { resolveToolPath } from "../../rules/tool-paths.ts";
 import { isInside, realPath } from "../../util/paths.ts";
 import type { BridgeContext } from "../bridge-context.ts";
-import { resolveToolPath } from "../tool-set/tool-paths.ts";
 
 /**
  * Blocks `edit` and `write` calls on the original checkout, and tells the agent the matching path in its worktree.

@@ -3,9 +3,9 @@ import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import { countsAsTurn, spendingOfEntry } from "../../domain/spending.ts";
 import { EDIT_TOOLS } from "../../domain/tool-kinds.ts";
 import { addUsageTallies, EMPTY_USAGE_TALLY } from "../../domain/usage.ts";
+import { resolveToolPath } from "../../rules/tool-paths.ts";
 import { formatDollars, jsonLine } from "../../util/text.ts";
 import { abortIfRunStopped, type BridgeContext } from "../bridge-context.ts";
-import { resolveToolPath } from "../tool-set/tool-paths.ts";
 
 /**
  * Streams new session entries to the host, and holds each tool call and turn until the host has stored all before it.

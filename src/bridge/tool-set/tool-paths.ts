@@ -1,2 +1,0 @@
-/** The bridge shares `rules/tool-paths.ts` with the host. */
-export * from "../../rules/tool-paths.ts";
