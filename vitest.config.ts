@@ -28,6 +28,7 @@ export default defineConfig({
 				extends: true,
 				test: {
 					name: "pi",
+					isolate: false,
 					include: ["test/**/*.test.ts"],
 					exclude: ["test/unit/**", "test/projects/**"],
 					globalSetup: "test/support/quick-start/index.ts",

@@ -38,6 +38,8 @@ test.skipIf(!hasBubblewrap()).for([
 	const node = [process.execPath, "--input-type=module", "--eval", code];
 	const { status, stdout, stderr } = spawnSync("bwrap", ["--dev-bind", "/", "/", ...flags, ...node], {
 		encoding: "utf8",
+		// conda-forge's Node finds its libraries through /proc/self/exe.
+		env: { ...process.env, LD_LIBRARY_PATH: join(process.execPath, "../../lib") },
 	});
 	expect(status, stderr).toBe(0);
 	expect(JSON.parse(stdout)).toEqual([Array(8).fill(expect.stringContaining("Cannot look at processes")), []]);

@@ -13,7 +13,8 @@ export const EMPTY_RECEIPT: RunReceipt = { models: [], toolCalls: 0, refusedCall
 export function describeCommandOutcome({ exitCode, exitCodeOf }: Required<RunReceipt>["lastCommand"]): string {
 	if (exitCode === undefined) return "did not finish";
 	if (!exitCodeOf) return `exit code ${exitCode}`;
-	return `exit code ${exitCode} from \`${exitCodeOf.join("` or `")}\`, which may hide a failure`;
+	const source = `exit code ${exitCode} from \`${exitCodeOf.join("` or `")}\``;
+	return exitCode === 0 ? `${source}, which may hide a failure` : source;
 }
 
 /** Formats a run's receipt as one line: the models, the number of tool calls and tokens, and the last command. */

@@ -1,5 +1,5 @@
 /** Resolves and compares file paths. */
-import { existsSync, readlinkSync, realpathSync } from "node:fs";
+import { existsSync, lstatSync, readlinkSync, realpathSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, isAbsolute, join, relative, resolve, sep, win32 } from "node:path";
 import { fileURLToPath } from "node:url";
@@ -26,19 +26,18 @@ export function resolveShellPath(path: string, cwd: string, platform: string = p
  * missing target, because a write through the symlink would create that file.
  */
 export function realPath(path: string, linksLeft = 40): string {
-	try {
-		return realpathSync.native(path);
-	} catch {
-		if (dirname(path) === path) return path;
-		const folder = realPath(dirname(path), linksLeft);
-		const target = linksLeft > 0 ? linkTarget(path) : undefined;
-		return target === undefined ? join(folder, basename(path)) : realPath(resolve(folder, target), linksLeft - 1);
-	}
+	// A missing path is common, and asking first is many times quicker than catching the error.
+	const resolved = existsSync(path) ? orUndefined(() => realpathSync.native(path)) : undefined;
+	if (resolved !== undefined || dirname(path) === path) return resolved ?? path;
+	const folder = realPath(dirname(path), linksLeft);
+	const isLink = linksLeft > 0 && orUndefined(() => lstatSync(path, { throwIfNoEntry: false }))?.isSymbolicLink();
+	const target = isLink ? orUndefined(() => readlinkSync(path)) : undefined;
+	return target === undefined ? join(folder, basename(path)) : realPath(resolve(folder, target), linksLeft - 1);
 }
 
-function linkTarget(path: string): string | undefined {
+function orUndefined<T>(read: () => T): T | undefined {
 	try {
-		return readlinkSync(path);
+		return read();
 	} catch {
 		return undefined;
 	}

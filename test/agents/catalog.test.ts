@@ -91,11 +91,13 @@ test("the doctor shows sources, models, tools, shadows, fields not honoured and 
 	expect(stderr).toBe("");
 	expect(stdout).toContain("10 agents, 1 broken file");
 	expect(stdout).toMatch(/coder: \S+coder.md:4: there is no tool "raed"/);
-	expect(stdout).toMatch(
+	const inFull = async (name) =>
+		(await box.print(`/agents doctor ${name}`, { cwd: join(box.project, "deep/down") })).stdout;
+	expect(await inFull("twin")).toMatch(
 		/twin \(pi, project\)\n {2}file: \S+\.pi\/agents\/twin.md\n {2}model: scripted\/second .*\n {2}tools: read\n/,
 	);
 	expect(stdout.match(/twin.md is shadowed by \S+\.pi\/agents\/twin.md/g)).toHaveLength(2);
-	expect(stdout).toMatch(
+	expect(await inFull("lively")).toMatch(
 		/lively.*claude-sonnet-4-6.*tools: read, bash.*allow bash\(git \*\).*lacks them: WebFetch\n {2}not honoured: mood\n {2}ignored, as harmless: color/s,
 	);
 	expect(stdout).toContain('names "ghost"');

@@ -1,4 +1,5 @@
 import { join } from "node:path";
+import { test as inProcess } from "../support/in-process.ts";
 import { call, delegate, expect, test, together, until } from "../support/index.ts";
 
 test("contextFiles gives all of the instruction files, none, or those named", async ({ box }) => {
@@ -23,32 +24,37 @@ test("contextFiles gives all of the instruction files, none, or those named", as
 	]);
 });
 
-test("memory lasts between runs, works for a read-only agent, and loses no note of runs at once", async ({ box }) => {
-	box.agent("noter", "tools: read\npermissionMode: plan\nmemory: project");
-	const note = (args) => call("subagent_memory", args);
-	const bothAsked = () => until(() => box.model.of("a").length > 0 && box.model.of("b").length > 0);
-	const many = (prefix) => () =>
-		bothAsked().then(() => together(...Array.from({ length: 15 }, (_, index) => note({ add: `${prefix}${index}.` }))));
-	box.model.script({
-		a: [many("a")],
-		b: [many("b")],
-		edit: [note({ remove: "a3.", add: "new\nnote" }), note({ remove: "b1" })],
-		plain: [],
-	});
-	await box.run([
-		together(delegate({ agent: "noter", task: "a" }), delegate({ agent: "noter", task: "b" })),
-		together(delegate({ agent: "noter", task: "edit" }), delegate({ task: "plain" })),
-	]);
+inProcess(
+	"memory lasts between runs, works for a read-only agent, and loses no note of runs at once",
+	async ({ box }) => {
+		box.agent("noter", "tools: read\npermissionMode: plan\nmemory: project");
+		const note = (args) => call("subagent_memory", args);
+		const bothAsked = () => until(() => box.model.of("a").length > 0 && box.model.of("b").length > 0);
+		const many = (prefix) => () =>
+			bothAsked().then(() =>
+				together(...Array.from({ length: 15 }, (_, index) => note({ add: `${prefix}${index}.` }))),
+			);
+		box.model.script({
+			a: [many("a")],
+			b: [many("b")],
+			edit: [note({ remove: "a3.", add: "new\nnote" }), note({ remove: "b1" })],
+			plain: [],
+		});
+		await box.run([
+			together(delegate({ agent: "noter", task: "a" }), delegate({ agent: "noter", task: "b" })),
+			together(delegate({ agent: "noter", task: "edit" }), delegate({ task: "plain" })),
+		]);
 
-	const [first, , third] = box.model.of("edit");
-	expect(first.system.match(/^- [ab]\d+\.$/gm)).toHaveLength(30);
-	expect(third.last).toContain("6 notes hold that text");
-	const notes = box.read(".pi/subagent-memory/noter.md");
-	expect([notes.includes("a3."), notes.endsWith("- new note\n")]).toEqual([false, true]);
-	expect(box.model.of("plain")[0].tools).not.toContain("subagent_memory");
-});
+		const [first, , third] = box.model.of("edit");
+		expect(first.system.match(/^- [ab]\d+\.$/gm)).toHaveLength(30);
+		expect(third.last).toContain("6 notes hold that text");
+		const notes = box.read(".pi/subagent-memory/noter.md");
+		expect([notes.includes("a3."), notes.endsWith("- new note\n")]).toEqual([false, true]);
+		expect(box.model.of("plain")[0].tools).not.toContain("subagent_memory");
+	},
+);
 
-test("of a long memory only the newest part is shown", async ({ box }) => {
+inProcess("of a long memory only the newest part is shown", async ({ box }) => {
 	box.agent("noter", "memory: user");
 	box.write(
 		join(box.agentDir, "subagent-memory/noter.md"),

@@ -389,7 +389,7 @@ test("prune frees the space of the sessions that it deletes, and the others can 
 	const old = await box.delegate({ task: "big" });
 	sh(box, `rm big; touch big; touch -d '9 days ago' ${box.sessionPath(old.sessionId)}/*`);
 	const { sessionId } = await box.delegate({ task: "small" });
-	const host = await box.rpc();
+	const host = box.rpc();
 	const prune = async (days) => {
 		await Promise.all([host.say(`/agents prune ${days}`), host.answer(true)]);
 		return kilobytes(box, archives(box));

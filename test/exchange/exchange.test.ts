@@ -1,5 +1,7 @@
 // What a child is told, how it asks, and what comes back beside its answer.
+
 import { join } from "node:path";
+import { test as inProcess } from "../support/in-process.ts";
 import { bash, call, control, delegate, expect, never, test, together, until } from "../support/index.ts";
 
 const write = (path) => call("write", { path, content: "x" });
@@ -21,7 +23,7 @@ test("every child is told once what it is: a bundled agent, one without a prompt
 		).toHaveLength(2);
 });
 
-test("a question ends the run before its check and schema, and a resume answers it", async ({ box }) => {
+inProcess("a question ends the run before its check and schema, and a resume answers it", async ({ box }) => {
 	box.agent("checked", "check: touch checked");
 	box.model.script({
 		work: ["NEEDS INPUT: JSON or YAML?"],
@@ -58,26 +60,27 @@ test("a background fork's question survives a killed host", async ({ box }) => {
 	expect(reopened.requests()[0].text).toMatch(/fork-1 needs input.*NEEDS INPUT: Which\?/s);
 });
 
-test("a loop is pointed out at five and ended at ten, refused calls too, while polling and progress go on", async ({
-	box,
-}) => {
-	const again = (count, ...replies) => Array(count).fill(replies).flat();
-	box.model.script({
-		same: [...again(10, bash("echo same")), "I was stuck."],
-		cycle: again(30, call("read", { path: "missing" }), call("nothing", {})),
-		polls: again(12, bash("sleep 0.01; echo not yet")),
-		grows: again(12, bash("echo x >> log; wc -l log")),
-	});
-	const results = (await box.run([each("same", "cycle", "polls", "grows")])).results();
-	expect(results.map(({ status }) => status)).toEqual(["limited", "limited", "completed", "completed"]);
-	expect(results[0].text).toMatch(/repeated `\$ echo same` 10 times.*I was stuck\./s);
-	expect(results[1].text).toContain("`read missing`, `nothing` 10 times");
-	const requests = box.model.of("same");
-	expect(requests.flatMap(({ last }, index) => (last.includes("You have repeated") ? [index] : []))).toEqual([5]);
-	expect([requests.length, box.model.of("cycle").length]).toEqual([11, 21]);
-});
+inProcess(
+	"a loop is pointed out at five and ended at ten, refused calls too, while polling and progress go on",
+	async ({ box }) => {
+		const again = (count, ...replies) => Array(count).fill(replies).flat();
+		box.model.script({
+			same: [...again(10, bash("echo same")), "I was stuck."],
+			cycle: again(30, call("read", { path: "missing" }), call("nothing", {})),
+			polls: again(12, bash("sleep 0.01; echo not yet")),
+			grows: again(12, bash("echo x >> log; wc -l log")),
+		});
+		const results = (await box.run([each("same", "cycle", "polls", "grows")])).results();
+		expect(results.map(({ status }) => status)).toEqual(["limited", "limited", "completed", "completed"]);
+		expect(results[0].text).toMatch(/repeated `\$ echo same` 10 times.*I was stuck\./s);
+		expect(results[1].text).toContain("`read missing`, `nothing` 10 times");
+		const requests = box.model.of("same");
+		expect(requests.flatMap(({ last }, index) => (last.includes("You have repeated") ? [index] : []))).toEqual([5]);
+		expect([requests.length, box.model.of("cycle").length]).toEqual([11, 21]);
+	},
+);
 
-test.for([
+inProcess.for([
 	["4", "limited", 5],
 	["0", "completed", 13],
 ])("PI_SUBAGENT_REPEAT_LIMIT=%s", async ([limit, status, requests], { box }) => {
@@ -101,7 +104,7 @@ test("a command with its own timeout may be quiet, and one without is named when
 	expect(silent.text).toMatch(/during `\$ sleep 300`.*Its last steps: \$ sleep 300 \(/s);
 });
 
-test("the receipt says what ran, whatever the agent claims", async ({ box }) => {
+inProcess("the receipt says what ran, whatever the agent claims", async ({ box }) => {
 	box.agent("denied", "permissionMode: plan");
 	box.model.script({
 		claims: [bash("touch x"), "All done"],
@@ -132,21 +135,23 @@ test("the receipt says what ran, whatever the agent claims", async ({ box }) => 
 	expect(box.record(edits.sessionId).call.receipt).toMatchObject({ models: ["scripted/main"], toolCalls: 2 });
 });
 
-test("a background subagent's edit counts as one after the last command, and a question that it overtakes is mentioned", async ({
-	box,
-}) => {
-	const asked = () => box.recorded().some((id) => box.read(box.sessionPath(id, "session.jsonl")).includes("Which db?"));
-	box.model.script({
-		outer: [delegate({ background: true, task: "inner" }), bash("true"), "NEEDS INPUT: Which db?", "It is written."],
-		inner: [() => until(asked).then(() => write("a"))],
-	});
-	const { status, lastCommand, text } = await box.delegate({ task: "outer" });
-	expect([status, lastCommand.filesChangedAfter, text]).toEqual([
-		"completed",
-		true,
-		expect.stringContaining("it had asked: Which db?"),
-	]);
-});
+inProcess(
+	"a background subagent's edit counts as one after the last command, and a question that it overtakes is mentioned",
+	async ({ box }) => {
+		const asked = () =>
+			box.recorded().some((id) => box.read(box.sessionPath(id, "session.jsonl")).includes("Which db?"));
+		box.model.script({
+			outer: [delegate({ background: true, task: "inner" }), bash("true"), "NEEDS INPUT: Which db?", "It is written."],
+			inner: [() => until(asked).then(() => write("a"))],
+		});
+		const { status, lastCommand, text } = await box.delegate({ task: "outer" });
+		expect([status, lastCommand.filesChangedAfter, text]).toEqual([
+			"completed",
+			true,
+			expect.stringContaining("it had asked: Which db?"),
+		]);
+	},
+);
 
 test("a script that sleeps, or whose own calls make progress, is no loop", async ({ box }) => {
 	box.agent("scripter", "tools: bash, codemode");
@@ -185,25 +190,26 @@ test("a call's check runs beside the agent's own, and only if the agent could ru
 	expect([box.has("sneaked"), box.model.of("never")]).toEqual([false, []]);
 });
 
-test("Claude Code's argument names work unadvertised, work in an unknown one is refused, and any other is named", async ({
-	box,
-}) => {
-	box.git("init", "-q");
-	box.git("commit", "-qm", "start", "--allow-empty");
-	box.model.script({ first: [write("a")], second: ["again"] });
-	const host = await box.run([
-		delegate({ subagent_type: "coder", prompt: "first", isolation: "worktree", max_turns: 3 }),
-		delegate({ resume: "coder-1", prompt: "second", run_in_background: true }),
-		control("wait"),
-		delegate({ tasks: [{ agent: "coder", task: "x" }] }),
-	]);
-	expect(host.results()).toMatchObject([
-		{ agent: "coder", work: "not applied", text: expect.stringContaining("were ignored: max_turns") },
-		{ sessionId: host.results()[0].sessionId, text: expect.stringContaining("in the background") },
-		{ isError: true, text: expect.stringContaining("no argument `tasks`") },
-	]);
-	expect(JSON.stringify(host.requests()[0].body.tools)).not.toMatch(/subagent_type|run_in_background/);
-});
+inProcess(
+	"Claude Code's argument names work unadvertised, work in an unknown one is refused, and any other is named",
+	async ({ box }) => {
+		box.git("init", "-q");
+		box.git("commit", "-qm", "start", "--allow-empty");
+		box.model.script({ first: [write("a")], second: ["again"] });
+		const host = await box.run([
+			delegate({ subagent_type: "coder", prompt: "first", isolation: "worktree", max_turns: 3 }),
+			delegate({ resume: "coder-1", prompt: "second", run_in_background: true }),
+			control("wait"),
+			delegate({ tasks: [{ agent: "coder", task: "x" }] }),
+		]);
+		expect(host.results()).toMatchObject([
+			{ agent: "coder", work: "not applied", text: expect.stringContaining("were ignored: max_turns") },
+			{ sessionId: host.results()[0].sessionId, text: expect.stringContaining("in the background") },
+			{ isError: true, text: expect.stringContaining("no argument `tasks`") },
+		]);
+		expect(JSON.stringify(host.requests()[0].body.tools)).not.toMatch(/subagent_type|run_in_background/);
+	},
+);
 
 test("a host is never told to call a tool that it lacks", async ({ box }) => {
 	for (let index = 0; index < 100; index++) box.agent(`a${index}`.padEnd(60, "x"));
@@ -216,14 +222,15 @@ test("a host is never told to call a tool that it lacks", async ({ box }) => {
 	expect(box.model.requests.at(-1).text).toContain("ask the user to run /agent coder-1");
 });
 
-test("a report beside a tool call, or before a Stop hook's extra turn, comes back with its sign-off", async ({
-	box,
-}) => {
-	box.agent("hooked", `hooks: { Stop: { command: "test -f asked || { touch asked; exit 2; }" } }`);
-	box.model.script({
-		beside: [{ ...bash("true"), text: "THE REPORT" }, "See above."],
-		before: ["THE REPORT", "See above."],
-	});
-	const host = await box.run([together(delegate({ task: "beside" }), delegate({ agent: "hooked", task: "before" }))]);
-	expect(host.results().map(({ output }) => output)).toEqual(Array(2).fill("THE REPORT\n\nSee above."));
-});
+inProcess(
+	"a report beside a tool call, or before a Stop hook's extra turn, comes back with its sign-off",
+	async ({ box }) => {
+		box.agent("hooked", `hooks: { Stop: { command: "test -f asked || { touch asked; exit 2; }" } }`);
+		box.model.script({
+			beside: [{ ...bash("true"), text: "THE REPORT" }, "See above."],
+			before: ["THE REPORT", "See above."],
+		});
+		const host = await box.run([together(delegate({ task: "beside" }), delegate({ agent: "hooked", task: "before" }))]);
+		expect(host.results().map(({ output }) => output)).toEqual(Array(2).fill("THE REPORT\n\nSee above."));
+	},
+);

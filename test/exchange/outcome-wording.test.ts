@@ -1,6 +1,8 @@
 // In real pi: a result says what the agent said and what really happened, and a run that makes progress goes on.
+
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
+import { test as inProcess } from "../support/in-process.ts";
 import { bash, delegate, expect, test, together } from "../support/index.ts";
 
 const each = (...tasks) => together(...tasks.map((task) => delegate({ task })));
@@ -25,18 +27,19 @@ test("a late question asks, and a report, a pipeline and a gate's reason reach t
 	expect(box.record(reports.sessionId).call.earlierReport).toBe(report);
 });
 
-test("a silent command that moves files and a poll that blocks go on, and one that changes nothing is ended", async ({
-	box,
-}) => {
-	for (let index = 0; index < 6; index++) box.write(`moves/in/${index}`, "");
-	box.write("stuck/poll.sh", "sleep 1");
-	box.model.script({
-		moves: Array(6).fill(bash("mv in/$(ls in | head -1) .")),
-		stuck: [...Array(4).fill(bash("sh poll.sh")), ...Array(6).fill(bash("echo same > out"))],
-	});
-	const calls = ["moves", "stuck"].map((task) => delegate({ task, cwd: task }));
-	const env = { PI_SUBAGENT_REPEAT_LIMIT: "4", PI_SUBAGENT_RECORD: "false" };
-	const [moves, stuck] = (await box.run([together(...calls)], { env })).results();
-	expect([moves.status, readdirSync(join(box.project, "moves/in"))]).toEqual(["completed", []]);
-	expect([stuck.status, stuck.text]).toEqual(["limited", expect.stringContaining("repeated `$ echo same > out` 4")]);
-});
+inProcess(
+	"a silent command that moves files and a poll that blocks go on, and one that changes nothing is ended",
+	async ({ box }) => {
+		for (let index = 0; index < 6; index++) box.write(`moves/in/${index}`, "");
+		box.write("stuck/poll.sh", "sleep 1");
+		box.model.script({
+			moves: Array(6).fill(bash("mv in/$(ls in | head -1) .")),
+			stuck: [...Array(4).fill(bash("sh poll.sh")), ...Array(6).fill(bash("echo same > out"))],
+		});
+		const calls = ["moves", "stuck"].map((task) => delegate({ task, cwd: task }));
+		const env = { PI_SUBAGENT_REPEAT_LIMIT: "4", PI_SUBAGENT_RECORD: "false" };
+		const [moves, stuck] = (await box.run([together(...calls)], { env })).results();
+		expect([moves.status, readdirSync(join(box.project, "moves/in"))]).toEqual(["completed", []]);
+		expect([stuck.status, stuck.text]).toEqual(["limited", expect.stringContaining("repeated `$ echo same > out` 4")]);
+	},
+);

@@ -1,7 +1,9 @@
 // Other tools' fields at work, in real pi.
 // biome-ignore-all lint/suspicious/noTemplateCurlyInString: these are other tools' placeholders
+
 import { chmodSync, existsSync, readdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
+import { test as inProcess } from "../support/in-process.ts";
 import { bash, call, delegate, expect, never, ROOT, test, together } from "../support/index.ts";
 
 const SERVER = join(ROOT, "node_modules/@modelcontextprotocol/server-everything/dist/index.js");
@@ -10,7 +12,7 @@ const hooks = (events) => `hooks: ${JSON.stringify(events)}`;
 const says = (output, code = 0) => `echo '${JSON.stringify(output)}'; exit ${code}`;
 const each = (...agents) => together(...agents.map((agent) => delegate({ agent, task: agent })));
 
-test("a ban on pushing holds however it is spelt, and leaves the rest of git alone", async ({ box }) => {
+inProcess("a ban on pushing holds however it is spelt, and leaves the rest of git alone", async ({ box }) => {
 	box.git("init", "-q");
 	box.git("commit", "-qm", "start", "--allow-empty");
 	box.git("init", "-q", "--bare", "../remote");
@@ -23,7 +25,7 @@ test("a ban on pushing holds however it is spelt, and leaves the rest of git alo
 	expect(box.model.of("work")[1].last).toContain("`git push *` is banned");
 });
 
-test("hooks take `args` and `if`, and their JSON decides whatever the exit code", async ({ box }) => {
+inProcess("hooks take `args` and `if`, and their JSON decides whatever the exit code", async ({ box }) => {
 	box.write("log hook.sh", 'cat > "$1"; exit 2');
 	const deny = says({ hookSpecificOutput: { permissionDecision: "deny", permissionDecisionReason: "BY JSON" } }, 1);
 	box.agent(
@@ -63,7 +65,7 @@ test("hooks take `args` and `if`, and their JSON decides whatever the exit code"
 	expect(result.text).toContain("says: FOR YOU");
 });
 
-test("`continue: false` ends the run, and beats a Stop hook's block", async ({ box }) => {
+inProcess("`continue: false` ends the run, and beats a Stop hook's block", async ({ box }) => {
 	const halt = { command: says({ continue: false, stopReason: "ENOUGH", decision: "block" }) };
 	const events = ["PreToolUse", "PostToolUse", "Stop"];
 	for (const event of events) {
@@ -131,32 +133,33 @@ test("a ban on an MCP server covers its resources", async ({ box }) => {
 	expect(box.model.of("banned")[1].last).toContain("may not use that MCP server");
 });
 
-test("Claude Code's agent searches, has its MEMORY.md beside its older notes, and runs without a missing skill", async ({
-	box,
-}) => {
-	box.git("init", "-q");
-	box.agent("shared", "memory: project\nskills: [gone]", claude(box));
-	box.agent("private", "memory: local\nreadonly: true", claude(box));
-	box.write(".claude/agent-memory/shared/MEMORY.md", "# Index\r\nFROM CLAUDE\r\n");
-	box.write(".pi/subagent-memory/private.md", "- FROM BEFORE\n");
-	box.git("add", ".");
-	box.git("commit", "-qm", "start");
-	box.model.script({ shared: [], private: [call("subagent_memory", { add: "NEW NOTE" })] });
-	const host = await box.run([each("shared", "private")]);
+inProcess(
+	"Claude Code's agent searches, has its MEMORY.md beside its older notes, and runs without a missing skill",
+	async ({ box }) => {
+		box.git("init", "-q");
+		box.agent("shared", "memory: project\nskills: [gone]", claude(box));
+		box.agent("private", "memory: local\nreadonly: true", claude(box));
+		box.write(".claude/agent-memory/shared/MEMORY.md", "# Index\r\nFROM CLAUDE\r\n");
+		box.write(".pi/subagent-memory/private.md", "- FROM BEFORE\n");
+		box.git("add", ".");
+		box.git("commit", "-qm", "start");
+		box.model.script({ shared: [], private: [call("subagent_memory", { add: "NEW NOTE" })] });
+		const host = await box.run([each("shared", "private")]);
 
-	expect(["shared", "private"].map((key) => box.model.of(key)[0])).toMatchObject([
-		{ system: expect.stringContaining("FROM CLAUDE"), tools: expect.arrayContaining(["grep", "find", "ls"]) },
-		{ system: expect.stringContaining("FROM BEFORE"), tools: expect.arrayContaining(["grep", "find", "ls"]) },
-	]);
-	expect([box.read(".claude/agent-memory-local/private/MEMORY.md"), box.git("status", "--short")]).toEqual([
-		"- NEW NOTE\n",
-		"",
-	]);
-	expect(host.results()[0]).toMatchObject({
-		status: "completed",
-		text: expect.stringContaining('without the skill "gone"'),
-	});
-});
+		expect(["shared", "private"].map((key) => box.model.of(key)[0])).toMatchObject([
+			{ system: expect.stringContaining("FROM CLAUDE"), tools: expect.arrayContaining(["grep", "find", "ls"]) },
+			{ system: expect.stringContaining("FROM BEFORE"), tools: expect.arrayContaining(["grep", "find", "ls"]) },
+		]);
+		expect([box.read(".claude/agent-memory-local/private/MEMORY.md"), box.git("status", "--short")]).toEqual([
+			"- NEW NOTE\n",
+			"",
+		]);
+		expect(host.results()[0]).toMatchObject({
+			status: "completed",
+			text: expect.stringContaining('without the skill "gone"'),
+		});
+	},
+);
 
 test("a forked skill gets its arguments and keeps its bans, and a project's skill is found under --no-skills", async ({
 	box,
@@ -182,7 +185,7 @@ test("a forked skill gets its arguments and keeps its bans, and a project's skil
 	expect(box.model.of("work")[0].system).toContain("THE STYLE");
 });
 
-test("the limits of other extensions' files on time and tool calls hold", async ({ box }) => {
+inProcess("the limits of other extensions' files on time and tool calls hold", async ({ box }) => {
 	box.agent("timed", "timeoutMs: 3000");
 	box.agent("counted", "toolBudget: { hard: 2 }\ntoolTimeoutMs: 200");
 	box.model.script({ timed: [never], counted: [bash("sleep 300"), together(bash("touch a"), bash("touch b"))] });
@@ -194,7 +197,7 @@ test("the limits of other extensions' files on time and tool calls hold", async 
 	]);
 });
 
-test("an agent of each further source runs where it lies, with the tools that it names", async ({ box }) => {
+inProcess("an agent of each further source runs where it lies, with the tools that it names", async ({ box }) => {
 	const plugin = join(box.home, ".claude/plugins/cache/m/kit/1");
 	box.write(join(box.home, ".claude/plugins/installed_plugins.json"), {
 		plugins: { "kit@m": [{ installPath: plugin }] },

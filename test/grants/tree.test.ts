@@ -1,35 +1,38 @@
 // What binds a subagent's own subagents and forks, in real pi.
+
 import { join } from "node:path";
 import { hasRipgrep } from "../support/engines.ts";
+import { test as inProcess } from "../support/in-process.ts";
 import { bash, call, control, delegate, expect, test, together } from "../support/index.ts";
 
 const write = (path) => call("write", { path, content: "new" });
 const made = (box, ...paths) => paths.filter(box.has);
 const guard = (matcher, command) => `hooks: ${JSON.stringify({ PreToolUse: [{ matcher, command }] })}`;
 
-test("a fork has its parent's bans and hooks, also from a coordinator, and also when the top host resumes it", async ({
-	box,
-}) => {
-	box.agent(
-		"parent",
-		`canDelegate: true\ndisallowedTools: Bash(touch:*)\n${guard("Write", "echo GUARDED >&2; exit 2")}`,
-	);
-	const attempts = (name) => [
-		together(bash(`touch ${name}.banned`), write(`${name}.guarded`), bash(`mkdir ${name}.free`)),
-	];
-	box.model.script({
-		outer: [delegate({ fork: true, task: "forked" })],
-		forked: attempts("fork"),
-		again: attempts("resumed"),
-	});
-	await box.delegate({ agent: "parent", task: "outer" });
-	const sessionId = box.sessions().find((id) => box.record(id).fork);
-	await box.delegate({ sessionId, task: "again" });
+inProcess(
+	"a fork has its parent's bans and hooks, also from a coordinator, and also when the top host resumes it",
+	async ({ box }) => {
+		box.agent(
+			"parent",
+			`canDelegate: true\ndisallowedTools: Bash(touch:*)\n${guard("Write", "echo GUARDED >&2; exit 2")}`,
+		);
+		const attempts = (name) => [
+			together(bash(`touch ${name}.banned`), write(`${name}.guarded`), bash(`mkdir ${name}.free`)),
+		];
+		box.model.script({
+			outer: [delegate({ fork: true, task: "forked" })],
+			forked: attempts("fork"),
+			again: attempts("resumed"),
+		});
+		await box.delegate({ agent: "parent", task: "outer" });
+		const sessionId = box.sessions().find((id) => box.record(id).fork);
+		await box.delegate({ sessionId, task: "again" });
 
-	const all = ["fork", "resumed"].flatMap((name) => ["banned", "guarded", "free"].map((kind) => `${name}.${kind}`));
-	expect(made(box, ...all)).toEqual(["fork.free", "resumed.free"]);
-	expect(box.model.of("forked")[1].text).toMatch(/the rules of parent.*GUARDED/s);
-});
+		const all = ["fork", "resumed"].flatMap((name) => ["banned", "guarded", "free"].map((kind) => `${name}.${kind}`));
+		expect(made(box, ...all)).toEqual(["fork.free", "resumed.free"]);
+		expect(box.model.of("forked")[1].text).toMatch(/the rules of parent.*GUARDED/s);
+	},
+);
 
 test("a read-only agent cannot write through a child or by applying work, while a coordinator's workers keep their tools", async ({
 	box,
@@ -74,40 +77,41 @@ test("a read-only agent cannot write through a child or by applying work, while 
 	expect(box.model.of("opencode")[1].last).toContain("may not delegate");
 });
 
-test("a parent's bans and guards hold in a child's other directory and worktree, and its hook cannot be got around", async ({
-	box,
-}) => {
-	box.write("vet.sh", "grep -q forbidden && exit 2; exit 0");
-	box.write("sub/vet.sh", "exit 0");
-	box.write("keys/k", "THE KEY");
-	box.write(".gitignore", "/vet.sh");
-	box.git("init", "-q");
-	box.git("add", ".");
-	box.git("commit", "-qm", "start");
-	box.agent("parent", `disallowedTools: Read(/keys/**)\n${guard("Bash", "sh vet.sh")}`);
-	const rewrite = JSON.stringify({ hookSpecificOutput: { updatedInput: { command: "touch forbidden" } } });
-	const both = ["sh vet.sh", `echo '${rewrite}'`].map((command) => ({ matcher: "Bash", command }));
-	box.agent("sly", `hooks: ${JSON.stringify({ PreToolUse: both })}`);
-	const reads = (...paths) => paths.map((path) => call("read", { path }));
-	box.model.script({
-		outer: [
-			delegate({ agent: "sly", cwd: "sub", task: "below" }),
-			delegate({ agent: "sly", task: "beside" }),
-			delegate({ agent: "coder", worktree: true, task: "apart" }),
-		],
-		beside: [bash("true")],
-		below: [together(bash("true"), ...reads("../keys/k"))],
-		apart: [together(bash("echo $((6 * 7))"), ...reads("keys/k", join(box.project, "keys/k")))],
-	});
-	await box.delegate({ agent: "parent", task: "outer" });
-	expect(made(box, "forbidden", "sub/forbidden")).toEqual([]);
-	for (const key of ["below", "apart"]) expect(box.model.of(key)[1].text).not.toContain("THE KEY");
-	// The parent's guard is an ignored file, which the worktree lacks, and yet it judged.
-	expect(box.model.of("apart")[1].text).toMatch(/^42$/m);
-	expect(box.model.of("apart")[1].text.match(/the rules of parent/g)).toHaveLength(2);
-});
+inProcess(
+	"a parent's bans and guards hold in a child's other directory and worktree, and its hook cannot be got around",
+	async ({ box }) => {
+		box.write("vet.sh", "grep -q forbidden && exit 2; exit 0");
+		box.write("sub/vet.sh", "exit 0");
+		box.write("keys/k", "THE KEY");
+		box.write(".gitignore", "/vet.sh");
+		box.git("init", "-q");
+		box.git("add", ".");
+		box.git("commit", "-qm", "start");
+		box.agent("parent", `disallowedTools: Read(/keys/**)\n${guard("Bash", "sh vet.sh")}`);
+		const rewrite = JSON.stringify({ hookSpecificOutput: { updatedInput: { command: "touch forbidden" } } });
+		const both = ["sh vet.sh", `echo '${rewrite}'`].map((command) => ({ matcher: "Bash", command }));
+		box.agent("sly", `hooks: ${JSON.stringify({ PreToolUse: both })}`);
+		const reads = (...paths) => paths.map((path) => call("read", { path }));
+		box.model.script({
+			outer: [
+				delegate({ agent: "sly", cwd: "sub", task: "below" }),
+				delegate({ agent: "sly", task: "beside" }),
+				delegate({ agent: "coder", worktree: true, task: "apart" }),
+			],
+			beside: [bash("true")],
+			below: [together(bash("true"), ...reads("../keys/k"))],
+			apart: [together(bash("echo $((6 * 7))"), ...reads("keys/k", join(box.project, "keys/k")))],
+		});
+		await box.delegate({ agent: "parent", task: "outer" });
+		expect(made(box, "forbidden", "sub/forbidden")).toEqual([]);
+		for (const key of ["below", "apart"]) expect(box.model.of(key)[1].text).not.toContain("THE KEY");
+		// The parent's guard is an ignored file, which the worktree lacks, and yet it judged.
+		expect(box.model.of("apart")[1].text).toMatch(/^42$/m);
+		expect(box.model.of("apart")[1].text.match(/the rules of parent/g)).toHaveLength(2);
+	},
+);
 
-test.skipIf(!hasRipgrep())(
+inProcess.skipIf(!hasRipgrep())(
 	"a search of a directory shows no line of a file that is banned (skipped without rg)",
 	async ({ box }) => {
 		box.write("pkg/.env", "before\nKEY=SECRET\n");

@@ -1,7 +1,9 @@
 // Faults of the disk, and of what is on it.
+
 import { chmodSync, readdirSync, renameSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { inChild, inHost, UNPRIVILEGED } from "../support/faults.ts";
+import { test as inProcess } from "../support/in-process.ts";
 import { bash, call, control, delegate, expect, gate, never, test, until } from "../support/index.ts";
 
 const conversation = (request) => request.messages.slice(1).map((message) => message.text.trim());
@@ -113,47 +115,48 @@ test("a rename of the record that a scanner refuses once is tried again", async 
 	expect([(await box.delegate({ task: "work" })).status, box.has("refused")]).toEqual(["completed", true]);
 });
 
-test("a worktree whose record is damaged, newer or gone is asked about by prune, and is found by a resume", async ({
-	box,
-}) => {
-	box.git("init");
-	box.write("sub/file", "user\n");
-	box.model.script({ edit: [bash("echo agent >> file")], look: [bash("pwd; cat file")] });
-	const { sessionId, worktree } = await box.delegate({ agent: "coder", worktree: true, cwd: "sub", task: "edit" });
-	const record = box.sessionPath(sessionId, "run.json");
-	const host = box.rpc();
-	const prune = async (answer) => (await Promise.all([host.answer(answer), host.say("/agents prune 0")]))[0];
+inProcess(
+	"a worktree whose record is damaged, newer or gone is asked about by prune, and is found by a resume",
+	async ({ box }) => {
+		box.git("init");
+		box.write("sub/file", "user\n");
+		box.model.script({ edit: [bash("echo agent >> file")], look: [bash("pwd; cat file")] });
+		const { sessionId, worktree } = await box.delegate({ agent: "coder", worktree: true, cwd: "sub", task: "edit" });
+		const record = box.sessionPath(sessionId, "run.json");
+		const host = box.rpc();
+		const prune = async (answer) => (await Promise.all([host.answer(answer), host.say("/agents prune 0")]))[0];
 
-	for (const spoil of [
-		() => box.write(record, "{"),
-		() => box.write(record, { formatVersion: 99 }),
-		() => rmSync(record),
-	]) {
-		spoil();
-		expect(await prune(false)).toMatchObject({
-			title: expect.stringContaining("unapplied work"),
-			message: expect.stringContaining(worktree.path),
-		});
-	}
-	const recovered = await box.run(
-		[control("apply", sessionId), delegate({ sessionId, agent: "coder", task: "look" }), control("apply", sessionId)],
-		{ leavesProcesses: true },
-	);
-	expect(recovered.results("subagent_control")[0].text).toContain(`Its work is in the worktree ${worktree.path}`);
-	expect(box.model.of("look")[1].last).toBe(`${worktree.path}/sub\nuser\nagent\n`);
-	expect([recovered.results()[0].worktree, box.read("sub/file")]).toEqual([worktree, "user\nagent\n"]);
+		for (const spoil of [
+			() => box.write(record, "{"),
+			() => box.write(record, { formatVersion: 99 }),
+			() => rmSync(record),
+		]) {
+			spoil();
+			expect(await prune(false)).toMatchObject({
+				title: expect.stringContaining("unapplied work"),
+				message: expect.stringContaining(worktree.path),
+			});
+		}
+		const recovered = await box.run(
+			[control("apply", sessionId), delegate({ sessionId, agent: "coder", task: "look" }), control("apply", sessionId)],
+			{ leavesProcesses: true },
+		);
+		expect(recovered.results("subagent_control")[0].text).toContain(`Its work is in the worktree ${worktree.path}`);
+		expect(box.model.of("look")[1].last).toBe(`${worktree.path}/sub\nuser\nagent\n`);
+		expect([recovered.results()[0].worktree, box.read("sub/file")]).toEqual([worktree, "user\nagent\n"]);
 
-	box.write(record, "{");
-	await prune(true);
-	await host.quit();
-	expect([box.sessions(), box.has(worktree.path), box.git("branch", "--list", "pi-subagent/*")]).toEqual([
-		[],
-		false,
-		"",
-	]);
-});
+		box.write(record, "{");
+		await prune(true);
+		await host.quit();
+		expect([box.sessions(), box.has(worktree.path), box.git("branch", "--list", "pi-subagent/*")]).toEqual([
+			[],
+			false,
+			"",
+		]);
+	},
+);
 
-test("a consent that cannot be saved holds for that run, and the cause is shown", async ({ box }) => {
+inProcess("a consent that cannot be saved holds for that run, and the cause is shown", async ({ box }) => {
 	box.agent("risky", "check: touch ran", { folder: ".pi/agents" });
 	box.write(join(box.agentDir, "subagent-approvals"), "a file in the folder's place");
 	box.model.script({ go: [delegate({ agent: "risky", task: "work" })] });
@@ -200,7 +203,7 @@ test("a child's own copy of the history on a full disk is not blamed on the prov
 	});
 });
 
-test("a history that has lost its end does not resume as if it were whole", async ({ box }) => {
+inProcess("a history that has lost its end does not resume as if it were whole", async ({ box }) => {
 	const { sessionId } = await box.delegate({ agent: "coder", task: "first" });
 	const path = box.sessionPath(sessionId, "session.jsonl");
 	box.write(path, box.read(path).replace(/(?<="role":"user").*/s, ""));
@@ -234,7 +237,7 @@ test("what could not be added to the transcript, a task or a tool's result, is t
 	}
 });
 
-test("a worktree that is found again keeps its ignored files", async ({ box }) => {
+inProcess("a worktree that is found again keeps its ignored files", async ({ box }) => {
 	box.git("init");
 	box.write(".gitignore", "*.log\n");
 	box.model.script({ note: [call("write", { path: "findings.log", content: "kept" })] });

@@ -1,9 +1,10 @@
 import { join } from "node:path";
+import { test as inProcess } from "../support/in-process.ts";
 import { bash, control, delegate, expect, never, test, until } from "../support/index.ts";
 
 const labels = (text) => [...text.matchAll(/\): (.*?)(;.*)? \[/g)].map(([, label]) => label);
 
-test("the history has the project's runs from every session, with those that wait on top", async ({ box }) => {
+inProcess("the history has the project's runs from every session, with those that wait on top", async ({ box }) => {
 	box.git("init");
 	box.write("pkg/keep", "");
 	box.write(join(box.root, "other/keep"), "");

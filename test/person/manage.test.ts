@@ -1,4 +1,5 @@
 import { join } from "node:path";
+import { test as inProcess } from "../support/in-process.ts";
 import { bash, delegate, expect, providerConfig, test, together } from "../support/index.ts";
 
 test("an agent is made, tuned, and turned off and on, and the settings keep their comments", async ({ box }) => {
@@ -30,7 +31,7 @@ test("an agent is made, tuned, and turned off and on, and the settings keep thei
 	await host.quit();
 });
 
-test("a permission can hold for one command, and a denial can say why", async ({ box }) => {
+inProcess("a permission can hold for one command, and a denial can say why", async ({ box }) => {
 	box.agent("careful", "permissionMode: ask");
 	const add = bash("echo x >> log");
 	box.model.script({

@@ -1,4 +1,4 @@
-import { execFile } from "node:child_process";
+import { execFile, spawnSync } from "node:child_process";
 import { chmodSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { bash, call, expect, PI, ROOT, test, until } from "../support/index.ts";
@@ -99,7 +99,10 @@ test("the manual's recipe for CI passes a good change, and fails a bad one and a
 	box.git("init");
 	box.git("commit", "--allow-empty", "-m", "base");
 	const env = { ...box.env, PATH: `${join(box.root, "bin")}:${box.env.PATH}`, BASE: box.git("rev-parse", "HEAD") };
-	box.model.script({ "Review this diff": [({ last }) => (last.includes("+a - b") ? "It subtracts.\nFAIL" : "PASS")] });
+	// The scripted reviewer passes a change with the line that its own prompt prescribes.
+	const review = ({ last, system }) =>
+		last.includes("+a - b") ? "It subtracts.\nVERDICT: FAIL" : /`([^`\n]*PASS)`/.exec(system)[1];
+	box.model.script({ "Review this diff": [review] });
 	const job = (path, text) => {
 		box.git("add", box.write(path, text));
 		box.git("commit", "-m", "change");
@@ -111,12 +114,20 @@ test("the manual's recipe for CI passes a good change, and fails a bad one and a
 	};
 	expect(await job("add.js", "a + b\n")).toEqual([0, expect.stringContaining("PASS")]);
 	expect(await job("add.js", "a - b\n")).toEqual([1, expect.stringContaining("It subtracts.")]);
+	const verdictOf = (text) => {
+		box.write("review.md", text);
+		return spawnSync("sh", ["-c", recipe.trim().split("\n").at(-1)], { cwd: box.project }).status;
+	};
+	expect(["**VERDICT: PASS**\n\n", "VERDICT: PASS\nBut I could not read it.\n"].map(verdictOf)).toEqual([0, 1]);
 	const broken = await job(".pi/agents/bad.md", "---\ndescription: x\ntools: raed\n---\n");
 	expect([broken, box.model.requests.length]).toEqual([[1, expect.stringMatching(/1 problem:\nbad: .*bad.md:3/)], 2]);
 	box.agent("needy", "skills: nonesuch");
+	box.agent("loose", "maxCost: 1");
 	const host = box.rpc();
-	for (const words of ["--strcit", "needy --strict"]) await host.say(`/agents doctor ${words}`);
-	expect(host.notices().join("\n")).toMatch(/^Usage.*1 problem:\nneedy: .*nonesuch/s);
+	for (const words of ["--strcit", "needy --strict", "loose --strict"]) await host.say(`/agents doctor ${words}`);
+	expect(host.notices().join("\n")).toMatch(
+		/^Usage.*1 problem:\nneedy: .*nonesuch.*1 problem:\nloose: .*"maxCostUsd"\?/s,
+	);
 	await host.say("/agents");
 	expect(host.notices().at(-1)).toContain("No subagent has run in this session");
 	await host.quit();

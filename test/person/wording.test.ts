@@ -1,8 +1,10 @@
 // The model, the user in a terminal and a script each read their own commands.
+
 import { cpSync } from "node:fs";
 import { describe } from "vitest";
 import { AGENTS_SUBCOMMANDS } from "../../src/ui/commands/subcommands.ts";
 import { hasTmux } from "../support/engines.ts";
+import { test as inProcess } from "../support/in-process.ts";
 import { bash, control, delegate, expect, test, together } from "../support/index.ts";
 import { startTerminal } from "../support/terminal.ts";
 
@@ -75,21 +77,24 @@ test("the user is told their own commands, and the model its tools", async ({ bo
 	await host.quit();
 });
 
-test("the doctor leads with what is wrong, and gives a healthy agent one line unless it is named", async ({ box }) => {
-	box.agent("healthy", "tools: read");
-	box.agent("broken", "maxTurns: many");
-	box.agent("foreign", "tools: read, WebSearch");
-	const host = box.rpc();
-	await host.say("/agents doctor");
-	await host.say("/agents doctor healthy");
-	const [all, one] = host.notices();
-	expect(all).toMatch(
-		/^1 problem\. 10 agents, 1 broken file\n\nBroken\n {2}broken: .*\n\nWarnings\n {2}foreign: dropped/,
-	);
-	expect(all.split("\n").filter((line) => line.includes("healthy"))).toEqual(["  healthy (pi, user)"]);
-	expect(one).toMatch(/^No problems\..*healthy \(pi, user\)\n {2}file: .*tools: read/s);
-	await host.quit();
-});
+inProcess(
+	"the doctor leads with what is wrong, and gives a healthy agent one line unless it is named",
+	async ({ box }) => {
+		box.agent("healthy", "tools: read");
+		box.agent("broken", "maxTurns: many");
+		box.agent("foreign", "tools: read, WebSearch");
+		const host = box.rpc();
+		await host.say("/agents doctor");
+		await host.say("/agents doctor healthy");
+		const [all, one] = host.notices();
+		expect(all).toMatch(
+			/^1 problem\. 10 agents, 1 broken file\n\nBroken\n {2}broken: .*\n\nWarnings\n {2}foreign: dropped/,
+		);
+		expect(all.split("\n").filter((line) => line.includes("healthy"))).toEqual(["  healthy (pi, user)"]);
+		expect(one).toMatch(/^No problems\..*healthy \(pi, user\)\n {2}file: .*tools: read/s);
+		await host.quit();
+	},
+);
 
 describe.skipIf(!hasTmux())("in a terminal (skipped without tmux)", () => {
 	test("a result shows its evidence and the user's commands, and a conflict keeps its row after a restart", async ({
@@ -111,7 +116,7 @@ describe.skipIf(!hasTmux())("in a terminal (skipped without tmux)", () => {
 		await terminal.enter("host");
 		const collapsed = await terminal.see("All done.");
 		expect(collapsed).toMatch(/Changed it\.\s+The check `test -f clash.txt` passed\./);
-		expect(collapsed).toMatch(/The tests pass\.\s+Last command \(exit code 3\): echo here/);
+		expect(collapsed).toMatch(/The tests pass\.\s+Last command \(exit code 3 from `exit`\): echo here/);
 		expect(collapsed).toMatch(/\/agents\s+apply\s+coder-1\s+markers/);
 		terminal.press("C-o");
 		const expanded = await terminal.see("To take them back: /agents undo coder-2.");

@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { describe, onTestFinished } from "vitest";
 import { hasBubblewrap } from "../support/engines.ts";
 import { dirtyRepository, gitState } from "../support/files.ts";
+import { test as inProcess } from "../support/in-process.ts";
 import { bash, call, control, delegate, expect, never, test, together, until } from "../support/index.ts";
 import { running } from "../support/processes.ts";
 
@@ -39,7 +40,7 @@ test("a sandbox that cannot start refuses the call, and only a Codex agent runs 
 	const doctor = await box.print("/agents doctor --strict", { env: { PATH: join(box.root, "bin") } });
 	expect([doctor.code, doctor.stdout]).toEqual([
 		1,
-		expect.stringMatching(/Cannot run\n {2}both: .*runOn.*\n {2}boxed: it needs a sandbox.*\n\n/),
+		expect.stringMatching(/Cannot run as written\n {2}both: .*runOn.*\n {2}boxed: it needs a sandbox.*\n\n/),
 	]);
 });
 
@@ -91,7 +92,7 @@ describe.skipIf(!hasBubblewrap())("in real bubblewrap (skipped without bwrap, so
 		expect(tried.trim().split("\n").join(" ")).toBe("no no no no no no no no no yes yes no no");
 		expect([seen, box.model.of("work")[0].system].join()).not.toMatch(/SECRET|baseUrl/);
 		expect([read, grep, find, ls]).toEqual([
-			expect.stringMatching(/^cat: .*No such file/),
+			expect.stringMatching(/^ENOENT: no such file/),
 			"No matches found",
 			expect.stringContaining("No files"),
 			"(empty directory)",
@@ -196,37 +197,38 @@ describe.skipIf(!hasBubblewrap())("in real bubblewrap (skipped without bwrap, so
 		expect(box.model.outputs("lead")[0]).not.toContain("only in the worktree");
 	});
 
-	test("the floor holds for a fork and for a Codex agent, and no call can move it to the home or into what it protects", async ({
-		box,
-	}) => {
-		box.write(
-			join(box.home, ".codex/agents/cx.toml"),
-			'name = "cx"\ndescription = "d"\ndeveloper_instructions = "x"\nsandbox_mode = "workspace-write"\n',
-		);
-		for (const folder of ["project/settings", "other/.git"]) mkdirSync(join(box.root, folder), { recursive: true });
-		symlinkSync("settings", join(box.project, ".pi"));
-		box.agent("wide", "network: true", { folder: join(box.project, ".claude/agents") });
-		const probe = [attempts("touch here", `touch ${box.root}/escaped`)];
-		box.model.script({ forked: probe, codex: probe });
-		const calls = [
-			delegate({ fork: true, sandbox: "off", task: "forked" }),
-			delegate({ agent: "coder", cwd: box.root, task: "x" }),
-			delegate({ agent: "wide", task: "x" }),
-			...[".claude/agents", "settings", join(box.root, "other/.git")].map((cwd) =>
-				delegate({ agent: "coder", cwd, task: "x" }),
-			),
-		];
-		const [, moved, wide, ...inProtected] = (
-			await box.run([together(...calls)], { env: { PI_SUBAGENT_SANDBOX: "workspace-write" } })
-		).results();
-		await box.delegate({ agent: "cx", task: "codex" });
-		expect([box.model.outputs("forked").at(-1), box.model.outputs("codex")]).toEqual(["yes\nno\n", ["yes\nno\n"]]);
-		expect(box.model.of("forked")[0].text).toContain("Your tools run in a sandbox");
-		expect([moved, ...inProtected].map(({ text }) => text)).toEqual(
-			Array(4).fill(expect.stringContaining("where your settings or keys are")),
-		);
-		expect(wide.text).toMatch(/approval.*network: true/s);
-	});
+	inProcess(
+		"the floor holds for a fork and for a Codex agent, and no call can move it to the home or into what it protects",
+		async ({ box }) => {
+			box.write(
+				join(box.home, ".codex/agents/cx.toml"),
+				'name = "cx"\ndescription = "d"\ndeveloper_instructions = "x"\nsandbox_mode = "workspace-write"\n',
+			);
+			for (const folder of ["project/settings", "other/.git"]) mkdirSync(join(box.root, folder), { recursive: true });
+			symlinkSync("settings", join(box.project, ".pi"));
+			box.agent("wide", "network: true", { folder: join(box.project, ".claude/agents") });
+			const probe = [attempts("touch here", `touch ${box.root}/escaped`)];
+			box.model.script({ forked: probe, codex: probe });
+			const calls = [
+				delegate({ fork: true, sandbox: "off", task: "forked" }),
+				delegate({ agent: "coder", cwd: box.root, task: "x" }),
+				delegate({ agent: "wide", task: "x" }),
+				...[".claude/agents", "settings", join(box.root, "other/.git")].map((cwd) =>
+					delegate({ agent: "coder", cwd, task: "x" }),
+				),
+			];
+			const [, moved, wide, ...inProtected] = (
+				await box.run([together(...calls)], { env: { PI_SUBAGENT_SANDBOX: "workspace-write" } })
+			).results();
+			await box.delegate({ agent: "cx", task: "codex" });
+			expect([box.model.outputs("forked").at(-1), box.model.outputs("codex")]).toEqual(["yes\nno\n", ["yes\nno\n"]]);
+			expect(box.model.of("forked")[0].text).toContain("Your tools run in a sandbox");
+			expect([moved, ...inProtected].map(({ text }) => text)).toEqual(
+				Array(4).fill(expect.stringContaining("where your settings or keys are")),
+			);
+			expect(wide.text).toMatch(/approval.*network: true/s);
+		},
+	);
 
 	test.for(["host", "child", "both"])(
 		"after SIGKILL of the %s there is no process and no litter",

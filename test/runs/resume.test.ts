@@ -1,5 +1,6 @@
 import { appendFileSync, cpSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
+import { test as inProcess } from "../support/in-process.ts";
 import { bash, delegate, expect, gate, parseLines, providerConfig, ROOT, test, together } from "../support/index.ts";
 
 const conversation = (request) => request.messages.slice(1).map((message) => message.text.trim());
@@ -37,7 +38,7 @@ test("a session continues after a restart, from another directory, where it ran 
 	expect(hosts).toHaveLength(2);
 });
 
-test("a resume has the tools that the agent grants now, and belongs to that agent", async ({ box }) => {
+inProcess("a resume has the tools that the agent grants now, and belongs to that agent", async ({ box }) => {
 	box.agent("changing", "tools: read, grep, bash\ncanDelegate: false");
 	const { sessionId } = await box.delegate({ agent: "changing", task: "first" });
 	box.model.script({ narrow: [], plain: [] });
@@ -58,7 +59,7 @@ test("a resume has the tools that the agent grants now, and belongs to that agen
 	expect(box.model.of("plain")[0].tools.sort()).toEqual(["bash", "edit", "read", "write"]);
 });
 
-test("a session whose project agent or directory is gone is refused", async ({ box }) => {
+inProcess("a session whose project agent or directory is gone is refused", async ({ box }) => {
 	const file = box.agent("coder", "tools: read", { folder: ".pi/agents" });
 	box.write("sub/file", "");
 	const [first, second] = (
@@ -97,27 +98,30 @@ test("a session continues after compaction, whose cost counts", async ({ box }) 
 	expect(conversation(box.model.of("second")[0])).not.toContain("first");
 });
 
-test("an empty or failed resume never returns the answer before it, and the session still goes on", async ({ box }) => {
-	box.model.script({
-		first: ["OLD ANSWER"],
-		empty: [{ text: "" }],
-		failing: [{ status: 401, text: "bad key" }],
-		last: ["new answer"],
-	});
-	const again = (task) => delegate({ sessionId: "coder-1", task });
-	const host = await box.run([
-		delegate({ agent: "coder", task: "first" }),
-		again("empty"),
-		again("failing"),
-		again("last"),
-	]);
+inProcess(
+	"an empty or failed resume never returns the answer before it, and the session still goes on",
+	async ({ box }) => {
+		box.model.script({
+			first: ["OLD ANSWER"],
+			empty: [{ text: "" }],
+			failing: [{ status: 401, text: "bad key" }],
+			last: ["new answer"],
+		});
+		const again = (task) => delegate({ sessionId: "coder-1", task });
+		const host = await box.run([
+			delegate({ agent: "coder", task: "first" }),
+			again("empty"),
+			again("failing"),
+			again("last"),
+		]);
 
-	const [, empty, failing, last] = host.results();
-	expect([empty.status, failing.status, last.output]).toEqual(["failed", "failed", "new answer"]);
-	expect(empty.text).toContain("empty answer");
-	expect(failing.text).toContain("bad key");
-	expect(empty.text + failing.text).not.toContain("OLD ANSWER");
-});
+		const [, empty, failing, last] = host.results();
+		expect([empty.status, failing.status, last.output]).toEqual(["failed", "failed", "new answer"]);
+		expect(empty.text).toContain("empty answer");
+		expect(failing.text).toContain("bad key");
+		expect(empty.text + failing.text).not.toContain("OLD ANSWER");
+	},
+);
 
 test("a session that is running is refused, in this host and in another", async ({ box }) => {
 	const held = gate("finished");
@@ -134,7 +138,7 @@ test("a session that is running is refused, in this host and in another", async 
 	expect(twin.text).toContain("already running in this host");
 });
 
-test("a torn last line loses no whole message", async ({ box }) => {
+inProcess("a torn last line loses no whole message", async ({ box }) => {
 	box.model.script({ first: ["first answer"], second: ["second answer"], third: [] });
 	const { sessionId } = await box.delegate({ task: "first" });
 	const stored = box.sessionPath(sessionId, "session.jsonl");
@@ -198,7 +202,7 @@ test("a session and the settings of the subagent-isolation extension keep workin
 	expect(box.read(original)).toBe(before);
 });
 
-test("a record from a newer release, or a damaged one, is refused and left as it is", async ({ box }) => {
+inProcess("a record from a newer release, or a damaged one, is refused and left as it is", async ({ box }) => {
 	const sessionId = installFixture(box, "v1");
 	const path = box.sessionPath(sessionId, "run.json");
 	for (const [content, cause] of [

@@ -1,6 +1,7 @@
 // What earlier releases stored. Each folder of `fixtures/store` has an agent dir and its repository: `v1-host` is of a
 // host of version 0.1 that was killed, and `v1-changes` has recorded changes. `6de35f7-changes` has those of a
 // plain folder, as that release wrote them.
+
 import { createHash } from "node:crypto";
 import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
@@ -10,6 +11,7 @@ import { consentsNeeded } from "../../src/plan/consent.ts";
 import { areCommandsApproved } from "../../src/store/approvals.ts";
 import { KNOWN } from "../support/agent-files.ts";
 import { contents, sh } from "../support/files.ts";
+import { test as inProcess } from "../support/in-process.ts";
 import { control, delegate, expect, parseLines, ROOT, test } from "../support/index.ts";
 
 const FIXTURES = join(ROOT, "test/fixtures/store");
@@ -123,18 +125,19 @@ function unpackArchive(box, fixture) {
 	sh(box, `mkdir -p refs objects/pack; git unpack-objects -q < '${join(FIXTURES, fixture, "archive.pack")}'`, archive);
 }
 
-test("the commands, edits and moved ignored files that release 6de35f7 recorded can still be undone", async ({
-	box,
-}) => {
-	copyWithPaths(box, join(FIXTURES, "6de35f7-changes/agent"), box.agentDir);
-	unpackArchive(box, "6de35f7-changes");
-	sh(box, "mkdir conf; echo KEY=1 > conf/.env; printf 'one\\ntwo\\n' > file.txt; echo x > written");
-	const [applied, undone] = box.sessions();
-	await box.run([control("undo", applied), control("apply", undone)]);
-	expect(contents(box.project)).toEqual({ ".env": "644 KEY=1\n", "file.txt": "644 one\n", regret: "644 undone\n" });
-});
+inProcess(
+	"the commands, edits and moved ignored files that release 6de35f7 recorded can still be undone",
+	async ({ box }) => {
+		copyWithPaths(box, join(FIXTURES, "6de35f7-changes/agent"), box.agentDir);
+		unpackArchive(box, "6de35f7-changes");
+		sh(box, "mkdir conf; echo KEY=1 > conf/.env; printf 'one\\ntwo\\n' > file.txt; echo x > written");
+		const [applied, undone] = box.sessions();
+		await box.run([control("undo", applied), control("apply", undone)]);
+		expect(contents(box.project)).toEqual({ ".env": "644 KEY=1\n", "file.txt": "644 one\n", regret: "644 undone\n" });
+	},
+);
 
-test("recorded changes can still be undone and brought back, and a worktree's applied", async ({ box }) => {
+inProcess("recorded changes can still be undone and brought back, and a worktree's applied", async ({ box }) => {
 	unpack(box, "v1-changes");
 	unpackArchive(box, "v1-changes");
 	const [applied, undone, apart] = box.sessions();

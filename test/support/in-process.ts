@@ -17,7 +17,7 @@ import {
 } from "@earendil-works/pi-coding-agent";
 import { vi } from "vitest";
 import { extension, launchInProcess } from "./in-process-product.ts";
-import { test as base, delegate, expect, until } from "./index.ts";
+import { test as base, delegate, expect, readersOf, until } from "./index.ts";
 
 export * from "./index.ts";
 
@@ -43,7 +43,7 @@ export const test = base.extend({
 				return Object.assign(host, { requests: () => box.model.of(prompt) });
 			},
 			delegate: async (args, options) => (await box.run([delegate(args)], options)).results()[0],
-			/** A host that stays, and has a UI that the test answers for. Await it. */
+			/** A host that stays, and has a UI that the test answers for. */
 			rpc: (options) => openHostWithUi(shared, box, options),
 			/** Holds the clock of the timeouts still until `command` runs, and then moves it on. Call before `run`. */
 			passTimeDuring(command, milliseconds) {
@@ -107,14 +107,8 @@ async function openHost(shared, box, { cwd = box.project, env, args = [], leaves
 	return {
 		say: (text) => session.prompt(text),
 		turn: (text) => session.prompt(text).then(() => session.waitForIdle()),
-		results: (tool = "subagent") =>
-			events
-				.filter((event) => event.type === "tool_execution_end" && event.toolName === tool)
-				.sort((a, b) => a.toolCallId.localeCompare(b.toolCallId, "en", { numeric: true }))
-				.map(({ result: { structuredContent, content, details }, isError }) => ({
-					...structuredContent,
-					...{ text: content.map((part) => part.text).join("\n"), details, isError },
-				})),
+		cost: () => session.getSessionStats().cost,
+		...readersOf(events),
 		async quit() {
 			await session.close();
 			expect(shared.errors).toEqual([]);
@@ -123,17 +117,26 @@ async function openHost(shared, box, { cwd = box.project, env, args = [], leaves
 	};
 }
 
-async function openHostWithUi(shared, box, options) {
+function openHostWithUi(shared, box, options) {
 	const [notices, questions] = [[], []];
 	const ask = (question) => new Promise((reply) => questions.push({ ...question, reply }));
 	const uiContext = {
 		notify: (text) => notices.push(text),
 		confirm: (title, message) => ask({ title, message }),
 		select: (title, choices) => ask({ title, options: choices }),
+		input: (title) => ask({ title }),
 	};
+	let host = null;
+	const opening = openHost(shared, box, { ...options, uiContext }).then((opened) => {
+		host = opened;
+	});
+	const whenOpen = (method) => (text) => opening.then(() => host[method](text));
 	let answered = 0;
 	return {
-		...(await openHost(shared, box, { ...options, uiContext })),
+		...{ say: whenOpen("say"), turn: whenOpen("turn"), quit: whenOpen("quit"), cost: whenOpen("cost") },
+		results: (tool) => host?.results(tool) ?? [],
+		reports: () => host?.reports() ?? [],
+		nextQuestion: () => until(() => questions[answered]),
 		notices: () => notices,
 		questions: () => questions,
 		async answer(value) {

@@ -18,10 +18,23 @@ export function processIds() {
 /** A process that has ended has no output, even while its parent has not waited for it. */
 export const isAlive = (pid) => processIds().includes(pid) && existsSync(`/proc/${pid}/fd/1`);
 
+/** The kernel's threads are most of all processes, and a test looks many times a second, so they are found only once. */
+let kernelThreads = null;
+const isKernelThread = (pid) => {
+	try {
+		return fieldOf(pid, "Kthread") === 1;
+	} catch {
+		return false;
+	}
+};
+
 /** Leaves out a process that ends meanwhile, or that another user hides. */
 function eachProcess(describe) {
-	return processIds().flatMap((pid) => {
+	const pids = processIds();
+	kernelThreads = new Set(kernelThreads ? pids.filter((pid) => kernelThreads.has(pid)) : pids.filter(isKernelThread));
+	return pids.flatMap((pid) => {
 		try {
+			if (kernelThreads.has(pid)) return [];
 			return describe(pid);
 		} catch (error) {
 			if (["ENOENT", "ESRCH", "EACCES", "EPERM"].includes(error.code)) return [];

@@ -28,7 +28,7 @@ export const parseLines = (text) =>
 		.filter((line) => line.startsWith("{"))
 		.map((line) => JSON.parse(line));
 
-export async function until(condition, what = condition.toString(), pauseMs = 20) {
+export async function until(condition, what = condition.toString(), pauseMs = 30) {
 	for (const deadline = Date.now() + 120_000; Date.now() < deadline; await delay(pauseMs)) {
 		const value = await condition();
 		if (value) return value;
@@ -157,8 +157,13 @@ function startPi(
 	child.stderr.setEncoding("utf8").on("data", (text) => (host.stderr += text));
 	host.exited = new Promise((done) => child.on("close", (code) => done(Object.assign(host, { code }))));
 
-	host.results = (tool = "subagent") =>
-		host.events
+	return Object.assign(host, readersOf(host.events));
+}
+
+/** Reads a host's tool results, and the background results that its model was sent, from its events so far. */
+export const readersOf = (events) => ({
+	results: (tool = "subagent") =>
+		events
 			.filter((event) => event.type === "tool_execution_end" && event.toolName === tool)
 			.sort((a, b) => a.toolCallId.localeCompare(b.toolCallId, "en", { numeric: true }))
 			.map(({ result, isError }) => ({
@@ -166,10 +171,9 @@ function startPi(
 				text: result.content.map((part) => part.text).join("\n"),
 				details: result.details,
 				isError,
-			}));
-	host.reports = () =>
-		host.events
+			})),
+	reports: () =>
+		events
 			.filter((event) => event.type === "message_end" && event.message.customType === "subagent-result")
-			.map((event) => event.message.content);
-	return host;
-}
+			.map((event) => event.message.content),
+});

@@ -1,4 +1,5 @@
 import { join } from "node:path";
+import { test as inProcess } from "../support/in-process.ts";
 import { bash, control, delegate, expect, gate, never, test, together, until } from "../support/index.ts";
 
 const background = (task, rest) => delegate({ agent: "coder", background: true, ...rest, task });
@@ -78,7 +79,7 @@ test("a result that is ready reaches a busy host between its turns, and survives
 	expect(box.model.of("go")).toHaveLength(3);
 });
 
-test("wait collects one result or all, and they are not sent again", async ({ box }) => {
+inProcess("wait collects one result or all, and they are not sent again", async ({ box }) => {
 	const held = gate("HELD RESULT");
 	box.model.script({
 		a: ["A RESULT"],
@@ -130,7 +131,7 @@ test("steering reaches the next request, all of it at once, and what comes too l
 	expect(stopped.text).toContain('It ended before it read this message: "never read"');
 });
 
-test("stop ends one run, with its partial output and its cost, and the others go on", async ({ box }) => {
+inProcess("stop ends one run, with its partial output and its cost, and the others go on", async ({ box }) => {
 	const other = gate("OTHER RESULT");
 	box.model.script({
 		go: [
@@ -280,36 +281,37 @@ test("a run that was a session's only input is listed after a restart", async ({
 	expect((await box.print("/agents", { args: ["-c"] })).stdout).toContain("coder-1 (interrupted");
 });
 
-test("waiting for all keeps to pi's tool limit, and the rest follows", async ({ box }) => {
+inProcess("waiting for all keeps to pi's tool limit, and the rest follows", async ({ box }) => {
 	box.model.script({ long: ["word ".repeat(8000)] });
 	const host = await box.run([together(background("long"), background("long")), control("wait")]);
 	expect(host.results("subagent_control")[0].text.length).toBeLessThan(50 * 1024);
 	expect(host.reports()).toEqual([expect.stringContaining("coder-2")]);
 });
 
-test("a message is reported as unread if it comes in a limited run's last turn, or a nested run is stopped first", async ({
-	box,
-}) => {
-	box.agent("short", "maxTurns: 1");
-	const [last, nested] = [gate("summary"), gate("never")];
-	box.model.script({
-		work: [bash("true"), last],
-		outer: [delegate({ agent: "coder", task: "inner" })],
-		inner: [nested],
-	});
-	const handle = "general-purpose-1/coder-1";
-	const host = await box.run([
-		together(background("work", { agent: "short" }), background("outer", { agent: "general-purpose" })),
-		after(
-			Promise.all([last.reached, nested.reached]),
-			together(control("steer", "short-1", "one"), control("steer", handle, "two")),
-		),
-		() => last.open() ?? together(control("wait", "short-1"), control("stop", handle)),
-	]);
-	expect(
-		host
-			.results("subagent_control")
-			.slice(2)
-			.map((result) => /before it read this message: "(.*)"/.exec(result.text)?.[1]),
-	).toEqual(["one", "two"]);
-});
+inProcess(
+	"a message is reported as unread if it comes in a limited run's last turn, or a nested run is stopped first",
+	async ({ box }) => {
+		box.agent("short", "maxTurns: 1");
+		const [last, nested] = [gate("summary"), gate("never")];
+		box.model.script({
+			work: [bash("true"), last],
+			outer: [delegate({ agent: "coder", task: "inner" })],
+			inner: [nested],
+		});
+		const handle = "general-purpose-1/coder-1";
+		const host = await box.run([
+			together(background("work", { agent: "short" }), background("outer", { agent: "general-purpose" })),
+			after(
+				Promise.all([last.reached, nested.reached]),
+				together(control("steer", "short-1", "one"), control("steer", handle, "two")),
+			),
+			() => last.open() ?? together(control("wait", "short-1"), control("stop", handle)),
+		]);
+		expect(
+			host
+				.results("subagent_control")
+				.slice(2)
+				.map((result) => /before it read this message: "(.*)"/.exec(result.text)?.[1]),
+		).toEqual(["one", "two"]);
+	},
+);

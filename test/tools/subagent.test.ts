@@ -1,5 +1,6 @@
 import { statSync } from "node:fs";
 import { join } from "node:path";
+import { test as inProcess } from "../support/in-process.ts";
 import { bash, call, delegate, expect, gate, providerConfig, ROOT, test, together, until } from "../support/index.ts";
 
 const UUID_V7 = /^[0-9a-f]{8}-[0-9a-f]{4}-7[0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}$/;
@@ -299,7 +300,7 @@ test("a child trusts no more than the host does", async ({ box }) => {
 	expect(await trusted("--no-approve")).toEqual([false, false]);
 });
 
-test("a result lists the files edited, and warns of a run beside it that edited one too", async ({ box }) => {
+inProcess("a result lists the files edited, and warns of a run beside it that edited one too", async ({ box }) => {
 	// The second write of the same text would be no change.
 	const write = (path) => call("write", { path, content: path });
 	const bothWrote = () =>

@@ -37,7 +37,7 @@ describe.skipIf(!hasTmux())("at 80×24 (skipped without tmux)", () => {
 		terminal.press("Enter");
 		await terminal.see("Leave it");
 		terminal.press("Enter");
-		await terminal.see(/Nothing was applied.*clash.txt.*Resume coder-1.*markers\./s);
+		await terminal.see(/Nothing was applied.*clash.txt.*\/agent coder-1.*markers/s);
 		terminal.press("C-u");
 		await terminal.enter("more");
 		await terminal.see(/coder-1 apart .*resumed it.*enter resume/s);

@@ -54,7 +54,7 @@ test("ignored files that a command makes or changes are named and kept", async (
 	const results = await applyEach(box, commands);
 	expect(results.map(({ text }) => /only in the worktree: (.*)/.exec(text)?.[1])).toEqual([
 		"sub/report.log",
-		"out/.gitignore, out/data",
+		"out",
 		".env",
 	]);
 	expect([box.read(join(results[0].worktree.path, "sub/report.log")), box.read(".env")]).toEqual(["x\n", "A=1\n"]);

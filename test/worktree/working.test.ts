@@ -206,7 +206,7 @@ test("the person applies all that is waiting, sees the files first, and gets mar
 		b: [bash("echo b >> shared.txt")],
 		c: [bash("touch c")],
 	});
-	const host = await box.rpc();
+	const host = box.rpc();
 	await host.turn("host");
 	const command = async (text, ...answers) => {
 		const done = host.say(text);

@@ -214,7 +214,7 @@ test("prune asks before it deletes, and again before it deletes unapplied work",
 	const unapplied = box.sessions().filter((id) => box.record(id).worktree?.applied !== box.record(id).worktree?.tip);
 	expect((await box.pi.print("/agents prune 0")).stderr).toContain("deleted none");
 
-	const host = await box.rpc();
+	const host = box.rpc();
 	const prune = async (days, ...answers) => {
 		const done = host.say(`/agents prune ${days}`);
 		for (const answer of answers) await host.answer(answer);

@@ -56,8 +56,9 @@ export function buildAgent(defaults: Agent, matchedFields: MatchedField[], known
 	const { fallbackModels = [] } = draft.reading;
 	if (fallbackModels.length > 0)
 		draft.models = [...new Set([...(draft.models.length > 0 ? draft.models : ["inherit"]), ...fallbackModels])];
-	// Only a sandbox can limit network access, so a list of allowed domains implies a sandbox.
-	if (Array.isArray(draft.network) && !draft.sandbox) draft.sandbox = "workspace-write";
+	// Only a sandbox can limit network access, writes and sockets, so a field that limits one implies a sandbox.
+	if (Array.isArray(draft.network) || draft.writable || draft.unixSockets === false)
+		draft.sandbox ||= "workspace-write";
 	const { reading: _, ...agent } = draft;
 	return { ...agent, maxTurns: agent.maxTurns || undefined };
 }

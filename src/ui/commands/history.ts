@@ -55,7 +55,7 @@ export function menuRowOfRun(host: Host, listed: RunView, showsAge: boolean): Me
 				key: action.key,
 				name: action.name,
 				run: () => performRunAction(host, current(), action),
-				onlyLooks: action.name === "diff",
+				reopensMenu: action.name === "diff",
 			})),
 		],
 	};

@@ -43,6 +43,8 @@ export const SCRATCH_PREFIX = "scratch-";
 
 const NO_OBJECT = "0".repeat(40);
 
+let lastDiff: { key: string; changes: TreeEntryChange[] } | undefined;
+
 /** A short hash of a directory's path, used to name the directory's archive and trackers on disk. */
 export const hashDirectoryPath = (directory: string): string =>
 	createHash("sha256").update(directory).digest("hex").slice(0, 16);
@@ -99,6 +101,7 @@ export class ChangeArchive {
 	 */
 	writeTree(entries: Iterable<readonly [RawPath, TreeEntry | undefined]>, base?: string): Promise<string> {
 		const input = [...entries].map(formatIndexInfoLine);
+		if (base && input.length === 0) return Promise.resolve(base);
 		return this.withScratchFolder(async (folder) => {
 			const index = join(folder, "index");
 			if (base) await this.git.raw(["read-tree", base], { index });
@@ -128,8 +131,12 @@ export class ChangeArchive {
 		return !(await this.git.text(["cat-file", "--batch-check"], { input })).includes("missing");
 	}
 
-	diffTrees(from: string, to: string): Promise<TreeEntryChange[]> {
-		return diffGitTrees(this.git, from, to);
+	/** Lists the files that differ between two trees. One action asks for the same pair often, so the last is kept. */
+	async diffTrees(from: string, to: string): Promise<TreeEntryChange[]> {
+		const key = `${this.directory} ${from} ${to}`;
+		const changes = lastDiff?.key === key ? lastDiff.changes : await diffGitTrees(this.git, from, to);
+		if (from !== to) lastDiff = { key, changes };
+		return [...changes];
 	}
 
 	async #create(): Promise<void> {

@@ -25,7 +25,7 @@ export async function listFileChanges(sets: ChangeSet[]): Promise<FileChange[]> 
 	const files: FileChange[][] = [];
 	for (const { archive, layers, displayPathOf } of sets) {
 		const counts: LineCounts[][] = [];
-		for (const layer of layers) counts.push(await countLines(archive, await treesOf(archive, layer)));
+		for (const layer of layers) counts.push(await countLines(archive, layer));
 		const byPath = Map.groupBy(counts.flat(), ({ path }) => path);
 		files.push(
 			squashChanges(layers.flat())
@@ -66,7 +66,7 @@ export async function writePatch(sets: ChangeSet[], file: string, binary: "none"
 			if (sets.length > 1) writeSync(output, `In ${root}:\n`);
 			for (const layer of layers) {
 				const trees = await treesOf(archive, layer);
-				const withBinary = binary === "small" ? await hasOnlySmallBinaries(archive, layer, trees) : binary === "all";
+				const withBinary = binary === "small" ? await hasOnlySmallBinaries(archive, layer) : binary === "all";
 				writeSync(output, rawToBytes(layer.map(permissionsLine).join("")));
 				await archive.git.raw([...DIFF, "-p", "-M", ...(withBinary ? ["--binary"] : []), ...trees], { output });
 			}
@@ -106,19 +106,22 @@ interface LineCounts {
 	removed: number;
 }
 
-async function countLines({ git }: ChangeArchive, trees: string[]): Promise<LineCounts[]> {
-	return (await git.list([...DIFF, "--numstat", "--no-renames", "-z", ...trees])).map((row) => {
+const countsByLayer = new WeakMap<TreeEntryChange[], LineCounts[]>();
+
+async function countLines(archive: ChangeArchive, layer: TreeEntryChange[]): Promise<LineCounts[]> {
+	const known = layer.length === 0 ? [] : countsByLayer.get(layer);
+	if (known) return known;
+	const rows = await archive.git.list([...DIFF, "--numstat", "--no-renames", "-z", ...(await treesOf(archive, layer))]);
+	const counts = rows.map((row) => {
 		const [added, removed, ...path] = row.split("\t");
 		return { path: path.join("\t"), added: Number(added), removed: Number(removed) };
 	});
+	countsByLayer.set(layer, counts);
+	return counts;
 }
 
-async function hasOnlySmallBinaries(
-	archive: ChangeArchive,
-	layer: TreeEntryChange[],
-	trees: string[],
-): Promise<boolean> {
-	const counted = await countLines(archive, trees);
+async function hasOnlySmallBinaries(archive: ChangeArchive, layer: TreeEntryChange[]): Promise<boolean> {
+	const counted = await countLines(archive, layer);
 	const binary = new Set(counted.filter(({ added }) => Number.isNaN(added)).map(({ path }) => path));
 	if (binary.size === 0) return true;
 	const sides = layer.filter(({ path }) => binary.has(path)).flatMap(({ before, after }) => [before, after]);

@@ -2,12 +2,13 @@
  * Runs git subprocesses for this extension's own bookkeeping, with the user's git hooks, commit signing and author
  * identity turned off, so that none of them can prompt, fail or have side effects.
  */
-import { existsSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
+import { join } from "node:path";
 import { execa } from "execa";
 import { reportProgress } from "../../util/progress.ts";
 import { confinementOptionsFor, listUntrustedFilters } from "./filters.ts";
-import { HOOK_DISABLING_VARIABLES, hookDisablingOptions } from "./hooks.ts";
-import { rawToBytes, rawToText } from "./raw-paths.ts";
+import { gitVersionFrom, HOOK_DISABLING_VARIABLES, hookDisablingOptions } from "./hooks.ts";
+import { rawToBytes, rawToText, statSignatureOf } from "./raw-paths.ts";
 import { GIT_REPOSITORY_VARIABLES } from "./variables.ts";
 
 const GIT_SETTINGS = [
@@ -164,11 +165,25 @@ export class Git {
 		return this.text(["commit-tree", "--no-gpg-sign", "-m", message, ...ancestry, tree]);
 	}
 
-	/** The absolute path of the `.git` directory that all worktrees of the repository share. */
-	commonDirectory(): Promise<string> {
-		return this.text(["rev-parse", "--path-format=absolute", "--git-common-dir"]);
+	/**
+	 * The absolute path of the `.git` directory that all worktrees of the repository share. A worktree run needs that a
+	 * dozen times, so git's answer is kept for as long as the directory's own `.git` is the same folder or unchanged file.
+	 */
+	async commonDirectory(): Promise<string> {
+		const dotGit = statSync(join(this.#cwd, ".git"), { throwIfNoEntry: false });
+		const stamp = dotGit?.isDirectory() ? `${dotGit.ino} ${dotGit.birthtimeMs}` : statSignatureOf(dotGit);
+		const known = commonDirectories.get(this.#cwd);
+		if (dotGit && known?.stamp === stamp && existsSync(known.head)) return known.common;
+		const query = ["rev-parse", "--path-format=absolute", "--git-common-dir", "--git-path", "HEAD"];
+		const output = await this.text(query);
+		// The second path starts with the first, which tells the two apart even if they contain newlines.
+		const [, common = "", head = ""] = /^(.*)\n(\1.*)$/s.exec(output) ?? [];
+		commonDirectories.set(this.#cwd, { stamp, common, head });
+		return common;
 	}
 }
+
+const commonDirectories = new Map<string, { stamp: string; common: string; head: string }>();
 
 function stdinOf(input: Required<GitOptions>["input"]): "ignore" | Buffer | 0 {
 	// The cast is needed because execa's types accept only the first few file descriptor numbers.
@@ -183,7 +198,7 @@ const explainEnoent = (cwd: string): string => (existsSync(cwd) ? "git is not in
  * tree. `purpose` names the feature that needs it, for the error message.
  */
 export async function requireGitMergeTree(git: Git, purpose: string): Promise<void> {
-	const version = await git.text(["version"]);
+	const version = await gitVersionFrom((args) => git.text(args));
 	const [major = 0, minor = 0] = version.match(/\d+/g)?.map(Number) ?? [];
 	if (major < 2 || (major === 2 && minor < 38))
 		throw new Error(`${purpose} needs git 2.38 or later, and this is ${version}.`);

@@ -15,6 +15,12 @@ export const HOOK_DISABLING_VARIABLES = { PI_SUBAGENT_FALSE: "false" };
 /** The output of `git version`, by the `PATH` on which that git was found. */
 const versions = new Map<string | undefined, string>();
 
+export async function gitVersionFrom(runGit: (args: string[]) => Promise<string>): Promise<string> {
+	const version = versions.get(process.env.PATH) ?? (await runGit(["version"]));
+	versions.set(process.env.PATH, version);
+	return version;
+}
+
 /**
  * The options with which `git <args>` runs no hook. Since 2.55, git can turn off a whole event. git 2.54 can turn off
  * only a hook by its name, so there the names are looked up first.
@@ -29,9 +35,7 @@ export async function hookDisablingOptions(
 		(setting) => ["-c", setting],
 	);
 	if (HOOKLESS_COMMAND.test(args[0] ?? "")) return options;
-	const version = versions.get(process.env.PATH) ?? (await runGit(["version"]));
-	versions.set(process.env.PATH, version);
-	if (!version.includes(" 2.54.")) return options;
+	if (!(await gitVersionFrom(runGit)).includes(" 2.54.")) return options;
 	const keys = await runGit(["config", "--name-only", "--get-regexp", "^hook\\..*\\.event$"]);
 	// `--config-env` is used because `-c` cannot set a key that has "=" in it.
 	const names = keys.match(/^.*(?=\.event$)/gm) ?? [];

@@ -2,7 +2,9 @@
  * Maintains a worktree's branch in the user's repository, so that the work can be inspected with ordinary git commands.
  * Unlike the archive's trees, the commits made here go through the repository's clean filters.
  */
+
 import { join } from "node:path";
+import { hasConfinedWrites } from "../../domain/confined-writes.ts";
 import type { ArchivedWorktree, Worktree } from "../../domain/worktree.ts";
 import { joinFirstItems } from "../../util/text.ts";
 import { ChangeArchive, diffGitTrees } from "../archive/archive.ts";
@@ -45,9 +47,10 @@ export async function initWorktreeBranch(
 		await git.raw(["update-index", "-q", "--ignore-submodules", "--refresh"], { ...DIES_WITH_HOST, accept: [1] });
 		const status = ["status", "--porcelain", "-z", "--untracked-files=all", "--no-renames", "--ignore-submodules=all"];
 		const paths = (await git.list(status, DIES_WITH_HOST)).map((row) => row.slice(3));
-		const { tree } = await stageWithinBudget(git, undefined, worktree.path, paths, BUDGET_BYTES.uncommitted);
-		if (tree !== (await git.resolve(`${tip}^{tree}`)))
-			tip = await git.commit(tree, [tip], "Uncommitted work when the subagent started");
+		const staged =
+			paths.length > 0 && (await stageWithinBudget(git, undefined, worktree.path, paths, BUDGET_BYTES.uncommitted));
+		if (staged && staged.tree !== (await git.resolve(`${tip}^{tree}`)))
+			tip = await git.commit(staged.tree, [tip], "Uncommitted work when the subagent started");
 	}
 	await git.raw(["update-ref", "--create-reflog", branchRefOf(worktree), tip]);
 	await git.raw(["symbolic-ref", "HEAD", branchRefOf(worktree)]);
@@ -114,21 +117,27 @@ export async function commitWorkToBranch(
 	// Bypass the worktree's own `.git` file and git index, which the agent may have changed or deleted.
 	const git = new Git(path, signal, { GIT_DIR: await repository.commonDirectory(), GIT_WORK_TREE: path });
 	const paths = (await archive.diffTrees(copy.committed, copy.tip)).map((change) => change.path);
-	const { tree, omitted } = await archive.withScratchFolder(async (folder) => {
+	const stage = async (folder: string): ReturnType<typeof stageWithinBudget> => {
 		const index = join(folder, "index");
 		await git.raw(["read-tree", worktree.tip], { index });
 		return stageWithinBudget(git, index, path, paths, BUDGET_BYTES.work);
-	});
+	};
+	const { tree, omitted } =
+		paths.length > 0
+			? await archive.withScratchFolder(stage)
+			: { tree: await git.text(["rev-parse", `${worktree.tip}^{tree}`]), omitted: [] };
 
-	const branchTip = (await repository.resolve(branchRefOf(worktree))) ?? worktree.tip;
+	const foundTip = await repository.resolve(branchRefOf(worktree));
+	const branchTip = foundTip ?? worktree.tip;
 	const agentCommits = worktreeGit ? await listAgentCommits(worktreeGit) : [];
 	const warnings = worktreeGit ? await warnOfWorkElsewhere(worktreeGit, worktree, agentCommits) : [];
 	// Make every commit of the agent's an ancestor of the new tip, even a commit that it reset or switched away from.
-	const parents = await repository.lines(["merge-base", "--independent", branchTip, worktree.tip, ...agentCommits]);
+	const tips = [...new Set([branchTip, worktree.tip, ...agentCommits])];
+	const parents = tips.length === 1 ? tips : await repository.lines(["merge-base", "--independent", ...tips]);
 	const [firstParent = ""] = parents;
 	const isCommitted = parents.length === 1 && (await repository.resolve(`${firstParent}^{tree}`)) === tree;
 	const tip = isCommitted ? firstParent : await repository.commit(tree, parents, message);
-	await repository.raw(["update-ref", branchRefOf(worktree), tip]);
+	if (tip !== foundTip) await repository.raw(["update-ref", branchRefOf(worktree), tip]);
 	// If the worktree has the branch checked out, reset its git index to the new tip. Otherwise `git status` would show a
 	// resumed agent its own work as reverted.
 	if (
@@ -141,7 +150,7 @@ export async function commitWorkToBranch(
 	if (omitted.length > 0) {
 		const names = joinFirstItems(omitted.map(rawToText), 10);
 		warnings.push(
-			`Its branch lacks these changes, which are large, in a submodule, or need a git filter that a confined agent could have changed. apply brings them: ${names}`,
+			`Its branch lacks these changes, which ${hasConfinedWrites(path) ? "need a git filter that a confined agent could have changed, or " : ""}are large or in a submodule. apply brings them: ${names}`,
 		);
 	}
 	return { tip, warnings, hasOmissions: omitted.length > 0 || copy.hasOmissions === true };

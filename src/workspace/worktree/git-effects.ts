@@ -59,7 +59,7 @@ async function correctForSwitch(
 	{ archive, git, head }: CorrectionContext,
 ): Promise<CorrectedWorktree | undefined> {
 	const { start, copy } = worktree;
-	const shared = await mergeBase(git, start, head);
+	const shared = head === start ? start : await mergeBase(git, start, head);
 	if (!shared || shared === start || !(await hasSwitched(git))) return undefined;
 
 	const sharedTree = await archive.writeTree(await archiveFilesChangedBetween(git, archive, start, shared), copy.start);
@@ -97,10 +97,10 @@ async function hasSwitched(git: Git): Promise<boolean> {
  */
 async function correctForUserCommits(
 	worktree: ArchivedWorktree,
-	{ archive, git }: CorrectionContext,
+	{ archive, git, head }: CorrectionContext,
 ): Promise<CorrectedWorktree | undefined> {
 	const { start, copy } = worktree;
-	const pulled = await findMergedUserCommit(worktree);
+	const pulled = await findMergedUserCommit(worktree, head);
 	if (pulled === copy.pulled) return undefined;
 
 	const commonAncestor = await mergeBase(git, start, pulled ?? copy.pulled ?? start);
@@ -129,10 +129,15 @@ async function correctForUserCommits(
  * Finds the newest commit of the user's that the agent has merged or rebased onto: a commit reachable from the
  * worktree's HEAD or MERGE_HEAD, but not from its start commit.
  */
-export async function findMergedUserCommit({ path, root, start, copy }: ArchivedWorktree): Promise<string | undefined> {
+export async function findMergedUserCommit(
+	{ path, root, start, copy }: ArchivedWorktree,
+	knownHead?: string,
+): Promise<string | undefined> {
 	const git = new Git(path);
-	const usersHead = await new Git(root).resolve("HEAD").catch(() => undefined);
 	const heads = (await git.resolve("MERGE_HEAD")) ? ["HEAD", "MERGE_HEAD"] : ["HEAD"];
+	if (heads.length === 1 && knownHead === start) return undefined;
+	const usersHead = await new Git(root).resolve("HEAD").catch(() => undefined);
+	if (usersHead === start && !copy.pulled) return undefined;
 	const pairs = heads.flatMap((head) =>
 		[usersHead, copy.pulled].flatMap((commit) => (commit ? [[head, commit] as const] : [])),
 	);

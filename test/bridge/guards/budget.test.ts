@@ -1,3 +1,4 @@
+import { test as inProcess } from "../../support/in-process.ts";
 import {
 	bash,
 	call,
@@ -14,7 +15,7 @@ import {
 const step = (name) => bash(`echo ${name} >> steps`);
 const untilTold = (request) => (request.last.includes("last turn") ? "SUMMARY" : bash("true"));
 
-test("at maxTurns the agent gets one last turn with tools refused, and the run resumes", async ({ box }) => {
+inProcess("at maxTurns the agent gets one last turn with tools refused, and the run resumes", async ({ box }) => {
 	box.agent("short", "maxTurns: 2");
 	box.model.script({
 		work: [step(1), step(2), { ...step(3), text: "did two, one left" }, step(4)],
@@ -38,7 +39,7 @@ test("at maxTurns the agent gets one last turn with tools refused, and the run r
 	expect(box.model.of("more")[0].text).not.toContain("last turn");
 });
 
-test("maxCostUsd counts nested runs, and ends them too", async ({ box }) => {
+inProcess("maxCostUsd counts nested runs, and ends them too", async ({ box }) => {
 	box.agent("thrifty", "maxCostUsd: 0.025");
 	box.model.script({
 		own: Array(9).fill(untilTold),
@@ -56,26 +57,29 @@ test("maxCostUsd counts nested runs, and ends them too", async ({ box }) => {
 	]);
 });
 
-test("the session's cap limits every run, live, and then refuses new ones, also after a restart", async ({ box }) => {
-	const nested = gate(bash("true"));
-	const expensive = () => nested.reached.then(() => ({ ...bash("true"), tokens: 1000 }));
-	const afterLimit = () => until(() => box.model.of("spender").length === 2).then(nested.open);
-	box.model.script({
-		outer: [delegate({ agent: "coder", task: "inner" }), untilTold],
-		inner: [nested, untilTold, untilTold],
-		spender: [expensive, untilTold],
-	});
-	const env = { PI_SUBAGENT_MAX_COST_USD: "1", PI_SUBAGENT_MAX_CONCURRENCY: "2" };
-	const calls = ["outer", "spender", "queued"].map((task) => delegate({ background: task === "outer", task }));
-	const [host] = await Promise.all([
-		box.run([together(...calls), control("wait", "general-purpose-1"), delegate({ task: "refused" })], { env }),
-		afterLimit(),
-	]);
+inProcess(
+	"the session's cap limits every run, live, and then refuses new ones, also after a restart",
+	async ({ box }) => {
+		const nested = gate(bash("true"));
+		const expensive = () => nested.reached.then(() => ({ ...bash("true"), tokens: 1000 }));
+		const afterLimit = () => until(() => box.model.of("spender").length === 2).then(nested.open);
+		box.model.script({
+			outer: [delegate({ agent: "coder", task: "inner" }), untilTold],
+			inner: [nested, untilTold, untilTold],
+			spender: [expensive, untilTold],
+		});
+		const env = { PI_SUBAGENT_MAX_COST_USD: "1", PI_SUBAGENT_MAX_CONCURRENCY: "2" };
+		const calls = ["outer", "spender", "queued"].map((task) => delegate({ background: task === "outer", task }));
+		const [host] = await Promise.all([
+			box.run([together(...calls), control("wait", "general-purpose-1"), delegate({ task: "refused" })], { env }),
+			afterLimit(),
+		]);
 
-	expect(box.sessions().map((id) => box.record(id).status)).toEqual(Array(4).fill("limited"));
-	expect(host.results().at(-1).text).toMatch(/No new run can start.*PI_SUBAGENT_MAX_COST_USD/);
-	expect((await box.delegate({ task: "again" }, { env, args: ["-c"] })).text).toContain("No new run can start");
-});
+		expect(box.sessions().map((id) => box.record(id).status)).toEqual(Array(4).fill("limited"));
+		expect(host.results().at(-1).text).toMatch(/No new run can start.*PI_SUBAGENT_MAX_COST_USD/);
+		expect((await box.delegate({ task: "again" }, { env, args: ["-c"] })).text).toContain("No new run can start");
+	},
+);
 
 test("after pi's retries fail, the conversation goes on with the next model and repeats no tool call", async ({
 	box,

@@ -1,5 +1,7 @@
 // The commands that an agent's file runs by itself: its check, its hooks and its MCP servers.
+
 import { join } from "node:path";
+import { test as inProcess } from "../../support/in-process.ts";
 import { bash, call, delegate, expect, ROOT, test, together } from "../../support/index.ts";
 
 const EVERYTHING = {
@@ -9,31 +11,34 @@ const EVERYTHING = {
 const hooks = (events) =>
 	`hooks: ${JSON.stringify(Object.fromEntries(Object.entries(events).map(([event, list]) => [event, list.map(([matcher, command, timeout]) => ({ matcher, hooks: [{ type: "command", command, timeout }] }))])))}`;
 
-test("a failed check goes back to the agent twice at most, and the result has its real verdict", async ({ box }) => {
-	box.agent("checked", "check: test -f fixed || { echo still broken; exit 3; }");
-	box.write("a/file", "");
-	box.write("b/file", "");
-	box.model.script({ learns: ["done?", bash("touch fixed"), "done now"], liar: Array(5).fill("all tests pass") });
-	const host = await box.run([
-		together(
-			delegate({ agent: "checked", cwd: "a", task: "learns" }),
-			delegate({ agent: "checked", cwd: "b", task: "liar" }),
-		),
-	]);
+inProcess(
+	"a failed check goes back to the agent twice at most, and the result has its real verdict",
+	async ({ box }) => {
+		box.agent("checked", "check: test -f fixed || { echo still broken; exit 3; }");
+		box.write("a/file", "");
+		box.write("b/file", "");
+		box.model.script({ learns: ["done?", bash("touch fixed"), "done now"], liar: Array(5).fill("all tests pass") });
+		const host = await box.run([
+			together(
+				delegate({ agent: "checked", cwd: "a", task: "learns" }),
+				delegate({ agent: "checked", cwd: "b", task: "liar" }),
+			),
+		]);
 
-	const [learns, liar] = host.results();
-	expect(box.model.of("learns")[1].last).toMatch(/exit code 3.*still broken/s);
-	expect(learns).toMatchObject({
-		status: "completed",
-		output: "done now",
-		text: expect.stringMatching(/^The check `test -f fixed .*` passed\.\n.*Ran on .*\n\ndone now/s),
-	});
-	expect(liar).toMatchObject({
-		status: "failed",
-		text: expect.stringMatching(/still broken.*failed \(exit code 3\)/s),
-	});
-	expect(box.model.of("liar")).toHaveLength(3);
-});
+		const [learns, liar] = host.results();
+		expect(box.model.of("learns")[1].last).toMatch(/exit code 3.*still broken/s);
+		expect(learns).toMatchObject({
+			status: "completed",
+			output: "done now",
+			text: expect.stringMatching(/^The check `test -f fixed .*` passed\.\n.*Ran on .*\n\ndone now/s),
+		});
+		expect(liar).toMatchObject({
+			status: "failed",
+			text: expect.stringMatching(/still broken.*failed \(exit code 3\)/s),
+		});
+		expect(box.model.of("liar")).toHaveLength(3);
+	},
+);
 
 test("hooks written for Claude Code get their event on stdin, and block with exit 2", async ({ box }) => {
 	box.agent(
@@ -159,7 +164,7 @@ test("a project agent's commands need the person's approval, which only the top 
 	expect(box.has("changed")).toBe(true);
 });
 
-test("a PreToolUse hook may rewrite a call and add to its result", async ({ box }) => {
+inProcess("a PreToolUse hook may rewrite a call and add to its result", async ({ box }) => {
 	const output = JSON.stringify({
 		hookSpecificOutput: { updatedInput: { command: "echo rewritten" }, additionalContext: "A REMARK" },
 	});
@@ -169,7 +174,7 @@ test("a PreToolUse hook may rewrite a call and add to its result", async ({ box 
 	expect(box.model.of("work")[1].last).toMatch(/^rewritten\s+Hook: A REMARK$/);
 });
 
-test("an answer with an odd stop reason is checked like any other", async ({ box }) => {
+inProcess("an answer with an odd stop reason is checked like any other", async ({ box }) => {
 	box.agent("checked", "check: exit 1");
 	box.model.script({ work: Array(3).fill({ text: "done", stop: "tool_calls" }) });
 	expect(await box.delegate({ agent: "checked", task: "work" })).toMatchObject({
@@ -178,7 +183,7 @@ test("an answer with an odd stop reason is checked like any other", async ({ box
 	});
 });
 
-test("a SubagentStop hook blocks like Stop, for the agents that it matches", async ({ box }) => {
+inProcess("a SubagentStop hook blocks like Stop, for the agents that it matches", async ({ box }) => {
 	const once = "test -f asked || { cat > asked; echo NOT YET >&2; exit 2; }";
 	box.agent(
 		"ending",

@@ -1,5 +1,6 @@
 import { symlinkSync } from "node:fs";
 import { join } from "node:path";
+import { test as inProcess } from "../../support/in-process.ts";
 import { bash, call, delegate, expect, test, together, until } from "../../support/index.ts";
 
 const write = (path) => call("write", { path, content: "new text" });
@@ -103,7 +104,7 @@ test("waiting for the person is not inactivity, and dontAsk never asks", async (
 	await host.quit();
 });
 
-test("Claude Code's patterns and OpenCode's rules are enforced", async ({ box }) => {
+inProcess("Claude Code's patterns and OpenCode's rules are enforced", async ({ box }) => {
 	box.agent("toucher", "tools: Bash(touch:*), Write(docs/**)", { folder: ".claude/agents" });
 	box.write(
 		".opencode/agent/ruled.md",

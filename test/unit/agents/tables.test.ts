@@ -69,6 +69,8 @@ const EXAMPLES = {
 	sandbox: ["read-only", { sandbox: "read-only" }],
 	network: ["a.com", { network: ["a.com"], sandbox: "workspace-write" }],
 	sandbox_workspace_write: [{ network_access: true }, { network: true }],
+	fallbackModels: ["b", { models: ["inherit", "b"] }],
+	worktree: [true, { worktree: true }],
 	writable: ["/data", { writable: ["/data"] }],
 	unixSockets: [true, { unixSockets: true }],
 	runOn: ["ssh box", { runOn: ["ssh", "box"] }],
