@@ -3,7 +3,8 @@ import { defineConfig } from "vitest/config";
 import { BaseSequencer, type TestSpecification } from "vitest/node";
 
 /** Files that take long for their size, since they wait for a timeout, start many children or install the package. */
-const SLOW = /\/(install|runs\/(faults|workflows)|outcomes\/processes|places\/remote|guards\/permissions)\.test\.ts$/;
+const SLOW =
+	/\/(install|pass|properties|runs\/(faults|workflows)|outcomes\/processes|places\/remote|guards\/permissions)\.test\.ts$/;
 
 /** A slow file that started last would leave the other cores idle. Without earlier results, vitest goes by size alone. */
 class SlowFirst extends BaseSequencer {
@@ -13,27 +14,42 @@ class SlowFirst extends BaseSequencer {
 	}
 }
 
-export default defineConfig({
+/** The tests that drive another program than pi and git: bubblewrap, sshd, Slurm, tmux, FUSE and npm's installer. */
+const SYSTEM = ["test/places/*", "test/ui/{person,terminal}", "test/changes/folding*", "test/install"].map(
+	(files) => `${files}.test.ts`,
+);
+
+// Without isolation, pi's package is imported once a worker and not once a file.
+const project = (name: string, include: string[], more = {}) => ({
+	extends: true as const,
+	test: { name, include, isolate: false, ...more },
+});
+const quickStart = { globalSetup: "test/support/quick-start/index.ts" };
+const unit = project("unit", ["test/unit/**/*.test.ts"]);
+const portable = project("portable", ["test/portable/*.test.ts"]);
+const system = project("system", SYSTEM, quickStart);
+const pi = project("pi", ["test/**/*.test.ts"], {
+	...quickStart,
+	exclude: ["test/{unit,portable,projects}/**", ...SYSTEM],
+});
+
+/** @param mode The part of the suite that an npm script asks for with `--mode`. */
+function projectsOf(mode: string) {
+	if (mode === "unit") return [unit];
+	if (mode === "portable") return [unit, portable];
+	if (process.platform === "linux") return mode === "system" ? [system, portable] : [unit, pi];
+	console.log("Skipped, since they need Linux: all tests outside test/unit and test/portable.");
+	return [unit, portable];
+}
+
+export default defineConfig(({ mode }) => ({
 	test: {
 		// A test starts real pi processes, so these only end one that hangs.
 		testTimeout: 180_000,
 		hookTimeout: 60_000,
-		// One more than the cores, since some worker is usually waiting.
-		maxWorkers: Math.min(availableParallelism() + 1, 8),
+		// More than the cores, since many tests wait for a timeout or a grace period.
+		maxWorkers: Math.min(availableParallelism() + 2, 8),
 		sequence: { sequencer: SlowFirst },
-		projects: [
-			// Without isolation, pi's package is imported once a worker and not once a file.
-			{ extends: true, test: { name: "unit", include: ["test/unit/**/*.test.ts"], isolate: false } },
-			{
-				extends: true,
-				test: {
-					name: "pi",
-					isolate: false,
-					include: ["test/**/*.test.ts"],
-					exclude: ["test/unit/**", "test/projects/**"],
-					globalSetup: "test/support/quick-start/index.ts",
-				},
-			},
-		],
+		projects: projectsOf(mode),
 	},
-});
+}));

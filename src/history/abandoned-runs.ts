@@ -2,10 +2,9 @@
  * Cleans up after a run whose host was killed. The run's child does most of that clean-up as it exits, unless the child
  * was killed too.
  */
-import { setTimeout as delay } from "node:timers/promises";
 import { removeStalePlaceholders } from "../launch/placeholders.ts";
 import { removeScratchDirectory } from "../processes/marks.ts";
-import { sweepRunProcesses } from "../processes/sweep.ts";
+import { endRunProcesses } from "../processes/sweep.ts";
 import { restoreRunState } from "../runs/record.ts";
 import type { SavedRunFacts } from "../runs/state.ts";
 import { changesFileStem } from "../store/locations.ts";
@@ -24,9 +23,8 @@ export async function cleanUpAbandonedRun(sessionId: string): Promise<void> {
 	const stored = tryOrLog(`reading the record of ${sessionId}`, () => readStoredRun(sessionId));
 	if (!stored || stored.holder) return;
 	const { child, changes, places, worktree } = restoreRunState(stored).facts;
-	const mark = child?.marks.at(-1);
-	if (child && mark) {
-		for (const pause of sweepRunProcesses({ mark, root: () => undefined, isFromEarlierHost: true })) await delay(pause);
+	if (child && child.marks.length > 0) {
+		await endRunProcesses({ marks: child.marks, root: () => undefined, isFromEarlierHost: true });
 		removeScratchDirectory(child.marks);
 		removeStalePlaceholders();
 	}

@@ -9,7 +9,8 @@ import type { LaunchSpec } from "./launch.ts";
  * starting.
  */
 export type ChildExit =
-	| { code: number | undefined; signal: string | undefined; stderr: string }
+	/** `survivors` is a warning about the child's processes that could not be ended. */
+	| { code: number | undefined; signal: string | undefined; stderr: string; survivors?: string }
 	/** The child process could not be spawned. The error's message gives the cause and what to do about it. */
 	| { failedToStart: Error };
 
@@ -38,6 +39,8 @@ export interface Child {
 	 * running, unless `keepProcesses` is set.
 	 */
 	reap(keepProcesses: boolean): Promise<ChildExit>;
+	/** Whether it is already known that `reap` may fail to end a process, so that the run's result should wait for it. */
+	mayLeaveProcesses(): boolean;
 }
 
 /** A process that is reserved for a run, and that loads pi while the run waits for its slot and its directory. */

@@ -1,13 +1,15 @@
 /** Manages one pi subprocess: reads its output, and ends it together with every process that it started. */
-import { setTimeout as delay } from "node:timers/promises";
+
 import { readEnvVariable } from "../domain/environment.ts";
+import { hasForbiddenGroup } from "../processes/groups.ts";
 import { killProcessTree } from "../processes/kill-tree.ts";
 import { removeScratchDirectory } from "../processes/marks.ts";
-import { descendantProcessesOf, MAX_EXIT_WAIT_MS, SIGKILL_AFTER_MS, sweepRunProcesses } from "../processes/sweep.ts";
+import { descendantProcessesOf, endRunProcesses, MAX_EXIT_WAIT_MS, SIGKILL_AFTER_MS } from "../processes/sweep.ts";
+import { WindowsJob } from "../processes/windows-job.ts";
 import { IpcChannel } from "../protocol/channel.ts";
 import type { HostMessage } from "../protocol/messages.ts";
 import { adviceForResourceError } from "../util/files.ts";
-import { errorMessage } from "../util/text.ts";
+import { errorMessage, joinFirstItems, oneLine } from "../util/text.ts";
 import { awaitWithTimeout } from "../util/waiting.ts";
 import { createChildEventReader } from "./events.ts";
 import type { Child, ChildExit, StdoutListener } from "./launcher.ts";
@@ -34,6 +36,10 @@ export class PiProcess implements Child {
 	readonly marks: string[];
 	readonly #command: string;
 	readonly #process: MarkedSubprocess["subprocess"];
+	/** On Windows, the job that holds the child's processes, or the error that kept the job from being made. */
+	readonly #job: WindowsJob | Error | undefined;
+	/** Says which of the child's processes may have outlived it, once that is known. */
+	#survivors: string | undefined;
 	#listener: StdoutListener | undefined;
 	#stderr = "";
 	#ended: Promise<ChildExit> | undefined;
@@ -42,7 +48,8 @@ export class PiProcess implements Child {
 		this.#process = subprocess;
 		this.#command = command;
 		this.marks = marks;
-		const { nodeChildProcess, stdout, stderr } = this.#process;
+		const { nodeChildProcess, stdout, stderr, pid } = this.#process;
+		this.#job = process.platform === "win32" && pid !== undefined ? windowsJobFor(pid) : undefined;
 		this.channel = new IpcChannel(nodeChildProcess);
 		// `exited` listens for Node's `exit` event, because execa's promise also waits for the pipes to close, and a
 		// process that the child left behind may hold them open.
@@ -76,17 +83,29 @@ export class PiProcess implements Child {
 		return this.#ended;
 	}
 
+	mayLeaveProcesses(): boolean {
+		return this.#job instanceof Error || hasForbiddenGroup(this.marks);
+	}
+
 	async #endWithAllProcesses(): Promise<void> {
+		if (this.#job instanceof WindowsJob) {
+			if (await this.#job.terminate(MAX_EXIT_WAIT_MS)) return this.#endChildOnly();
+			this.#survivors = "Windows did not end all of its processes. Look for them in Task Manager.";
+		}
 		const root = (): number | undefined => (this.hasExited ? undefined : this.#process.pid);
-		const [pid, mark = ""] = [root(), this.marks.at(-1)];
-		const known = pid === undefined ? [] : descendantProcessesOf(pid, mark);
+		const [pid, { marks }] = [root(), this];
+		const known = pid === undefined ? [] : descendantProcessesOf(pid, marks.at(-1) ?? "");
 		const isTreeSignalled = pid !== undefined && known?.length !== 0 && (await killProcessTree(pid));
 		const childIsGone = isTreeSignalled ? this.#killAfterGrace() : this.#endChildOnly();
-		// Processes that have left the child's process tree, such as daemons, are found by the mark in their environment.
-		for (const pause of sweepRunProcesses({ mark, root, known, alreadySignalled: isTreeSignalled ? known : [] })) {
-			await delay(pause);
-		}
+		// Processes that have left the child's process tree, such as daemons, are found by their mark or their group.
+		const left = await endRunProcesses({ marks, root, known, alreadySignalled: isTreeSignalled ? known : [] });
 		await childIsGone;
+		const ids = left.map((survivor) => String(survivor.pid));
+		if (ids.length > 0)
+			this.#survivors = `these processes of its run could not be ended, and may be another user's: ${joinFirstItems(ids, 10)}`;
+		// Without a job, only `taskkill` is left, which misses each process whose parent has exited.
+		if (this.#job instanceof Error)
+			this.#survivors = `commands that it started may still be running, because its processes could not be followed (${oneLine(this.#job.message, 100)}). Look for them in Task Manager, and reinstall this extension with its optional packages.`;
 	}
 
 	/** Ends the child but not its descendants. execa sends SIGTERM, and SIGKILL later if the child is still alive. */
@@ -109,11 +128,17 @@ export class PiProcess implements Child {
 		stderr.destroy();
 		if (nodeChildProcess.connected) nodeChildProcess.disconnect();
 		nodeChildProcess.unref();
+		if (this.#job instanceof WindowsJob) this.#job.release();
 		removeScratchDirectory(this.marks);
 		removeStalePlaceholders();
 		if (pid === undefined) return { failedToStart: this.#startErrorOf(await this.#process) };
 		const { exitCode, signalCode } = nodeChildProcess;
-		return { code: exitCode ?? undefined, signal: signalCode ?? undefined, stderr: this.#stderr };
+		return {
+			code: exitCode ?? undefined,
+			signal: signalCode ?? undefined,
+			stderr: this.#stderr,
+			survivors: this.#survivors,
+		};
 	}
 
 	#startErrorOf({ cause }: { cause?: unknown }): Error {
@@ -122,5 +147,13 @@ export class PiProcess implements Child {
 		return new Error(`Could not start ${this.#command}: ${errorMessage(cause)}.${advice ? ` ${advice}.` : ""}`, {
 			cause,
 		});
+	}
+}
+
+function windowsJobFor(pid: number): WindowsJob | Error {
+	try {
+		return new WindowsJob(pid);
+	} catch (error) {
+		return new Error(errorMessage(error), { cause: error });
 	}
 }

@@ -91,7 +91,7 @@ export function prepareSandboxCommand(command: string, sandbox: SandboxOptions):
 		network: {
 			...(network !== true && { allowedDomains: network }),
 			deniedDomains: [],
-			allowLocalBinding: true,
+			allowLocalBinding: mayUseLoopback(network),
 			allowAllUnixSockets: unixSockets,
 		},
 		filesystem: {
@@ -164,6 +164,16 @@ function toolchainVariables(
 	};
 }
 
+/**
+ * Whether a sandbox may listen on and connect to any port of localhost. On Linux it has a loopback of its own. On macOS
+ * it shares the machine's, with the user's databases and servers, so there `network` must name localhost without a port.
+ */
+export function mayUseLoopback(network: NetworkAccess, platform: string = process.platform): boolean {
+	return (
+		platform === "linux" || network === true || network.some((entry) => LOOPBACK.includes(entry.replace(/[[\]]/g, "")))
+	);
+}
+
 /** The environment variables that override those with which the sandbox runtime points programs at its proxy. */
 function proxyVariables(network: NetworkAccess): Record<string, string> {
 	if (network === true || network.length === 0) return {};
@@ -219,9 +229,11 @@ async function probeSandbox(): Promise<string | undefined> {
 	}
 }
 
-function explainProbeFailure(stderr: string): string {
+export function explainProbeFailure(stderr: string, platform: string = process.platform): string {
 	if (/Cannot find (package|module) .@anthropic-ai\/sandbox-runtime/.test(stderr))
 		return `The optional package @anthropic-ai/sandbox-runtime is missing. Run \`npm install --omit=dev\` in ${PACKAGE_ROOT}.`;
+	if (platform === "darwin")
+		return `None can start here (${oneLine(stderr, 300)}). macOS needs /usr/bin/sandbox-exec, which does not work inside another sandbox: start pi from a plain terminal.`;
 	const advice = /not (found|installed|available)/.test(stderr)
 		? "Install bubblewrap, socat and ripgrep, as with `apt install bubblewrap socat ripgrep`."
 		: "It needs bubblewrap, socat and ripgrep, and user namespaces, which a container or AppArmor may forbid.";

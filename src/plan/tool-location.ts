@@ -11,7 +11,7 @@ import { effectiveSandboxOf, stricterSandboxMode } from "../domain/sandbox.ts";
 import type { EnvSettings } from "../settings.ts";
 import { worktreesDirectory } from "../store/locations.ts";
 import { importSerially } from "../util/lazy.ts";
-import { isInside, PACKAGE_ROOT, realPath } from "../util/paths.ts";
+import { isInside, PACKAGE_ROOT, realPath, resolveUserPath } from "../util/paths.ts";
 
 const whyNoSandbox = async (): Promise<string | undefined> =>
 	(await importSerially(() => import("../launch/sandbox.ts"))).whyNoSandbox();
@@ -51,7 +51,9 @@ export async function requireToolLocation(
 	const cause =
 		whyNotRemote(agent, confinement !== undefined) ??
 		(confinement?.writable && whyNotWritable(confinement.writable, realPath(projectCwd))) ??
-		confinement?.extraWritable.map((path) => whyNotExtraWritable(path, realPath(projectCwd), grant)).find(Boolean) ??
+		[...(confinement?.extraWritable ?? []), ...protectedEntriesOf(grant)]
+			.map((path) => whyNotExtraWritable(path, realPath(projectCwd), grant))
+			.find(Boolean) ??
 		(confinement && !isInSandbox ? await whyNotConfined() : undefined);
 	if (cause) throw new Error(`The agent "${agent.name}" cannot run: ${cause}`);
 }
@@ -94,6 +96,13 @@ function whyNotWritable(writable: string, project: string): string | undefined {
 	return isForbidden
 		? `its sandbox would let it write in ${writable}, where your settings or keys are. Run it in a project.`
 		: undefined;
+}
+
+/** The agent's `writable` entries that name a protected path. One in its own directory would just have no effect. */
+function protectedEntriesOf({ limits: [own] }: Grant): string[] {
+	const cwd = realPath(own?.cwd ?? ".");
+	const paths = (own?.sandbox?.writable ?? []).map((entry) => resolveUserPath(entry, cwd));
+	return paths.filter((path) => isInside(path, cwd) && isProtectedPath(path, cwd));
 }
 
 /**

@@ -1,6 +1,11 @@
-/** Finds and ends the processes of one run: those with the run's mark in their environment, and their descendants. */
+/**
+ * Finds and ends the processes of one run: those with the run's mark in their environment, those in the process groups
+ * that it started, and their descendants.
+ */
+import { setTimeout as delay } from "node:timers/promises";
 import { logDebugError } from "../util/debug.ts";
 import { errorCode } from "../util/text.ts";
+import { membersOfNotedGroups } from "./groups.ts";
 import { listProcesses, type ProcessInfo } from "./table.ts";
 
 /** How long a process has to exit after SIGTERM before it is sent SIGKILL. */
@@ -23,7 +28,8 @@ export function descendantProcessesOf(root: number, mark: string): ProcessInfo[]
 }
 
 export interface ProcessSweepOptions {
-	mark: string;
+	/** The marks of the run's child, with its own last. */
+	marks: string[];
 	/**
 	 * The child's PID, while the child is alive. The sweep waits for the child to exit, but leaves signalling it to the
 	 * host.
@@ -39,28 +45,31 @@ export interface ProcessSweepOptions {
 
 /**
  * Sends SIGTERM to every process of a run, and SIGKILL to any that is left after five seconds. The generator yields the
- * milliseconds to wait between polls, because a host waits with timers while an exiting child can only block.
+ * milliseconds to wait between polls, because a host waits with timers while an exiting child can only block. It
+ * returns the processes that are still there when the time is up.
  */
 export function* sweepRunProcesses({
-	mark,
+	marks,
 	root,
 	known = [],
 	alreadySignalled: warned = [],
 	isFromEarlierHost: isOlder,
-}: ProcessSweepOptions): Generator<number, void> {
+}: ProcessSweepOptions): Generator<number, ProcessInfo[]> {
 	const began = performance.now();
 	const seen = new Set(known.map(processKey));
 	const terminated = new Set(warned.map(processKey));
+	let members: ProcessInfo[] = [];
 
 	for (let waited = 0; waited < MAX_EXIT_WAIT_MS; waited = performance.now() - began) {
 		const rootPid = root();
-		const table = listProcesses(mark, isOlder) ?? [];
+		const table = listProcesses(marks.at(-1) ?? "", isOlder) ?? [];
+		for (const member of membersOfNotedGroups(table, marks)) seen.add(processKey(member));
 		const spared = selfAndAncestors(table, process.pid);
 		const seeds = table.filter(
 			(info) => info.pid === rootPid || (!spared.has(info.pid) && (info.marked || seen.has(processKey(info)))),
 		);
-		const members = withDescendants(table, seeds).filter((info) => !spared.has(info.pid));
-		if (members.length === 0) return;
+		members = withDescendants(table, seeds).filter((info) => !spared.has(info.pid));
+		if (members.length === 0) break;
 		for (const member of members.filter((info) => info.pid !== rootPid)) {
 			if (waited >= SIGKILL_AFTER_MS) sendSignal(member.pid, "SIGKILL");
 			else if (!terminated.has(processKey(member))) sendSignal(member.pid, "SIGTERM");
@@ -69,6 +78,15 @@ export function* sweepRunProcesses({
 		}
 		yield POLL_MS;
 	}
+	return members;
+}
+
+/** Sweeps a run's processes from its host, and resolves with those that could not be ended. */
+export async function endRunProcesses(options: ProcessSweepOptions): Promise<ProcessInfo[]> {
+	const sweep = sweepRunProcesses(options);
+	let step = sweep.next();
+	for (; !step.done; step = sweep.next()) await delay(step.value);
+	return step.value;
 }
 
 function withDescendants(table: ProcessInfo[], seeds: ProcessInfo[]): ProcessInfo[] {

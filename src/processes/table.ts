@@ -1,6 +1,6 @@
 /** Reads the operating system's process table, from `/proc` on Linux and from `ps` on other POSIX systems. */
 import { readdirSync, readFileSync, readlinkSync } from "node:fs";
-import { hostname } from "node:os";
+import { hostname, uptime } from "node:os";
 import { tryOrLog } from "../util/debug.ts";
 import { requireLazily } from "../util/lazy.ts";
 import { errorCode } from "../util/text.ts";
@@ -15,6 +15,10 @@ export interface ProcessInfo {
 	parent: number;
 	/** The start time of the process, which distinguishes it from a later process that reuses the PID. */
 	started: string;
+	/** The start time in epoch milliseconds, to within a second. */
+	startedAt: number;
+	/** The ID of the process's group. */
+	group: number;
 }
 
 /**
@@ -29,8 +33,9 @@ export function listProcesses(mark: string, isOlder = false): (ProcessInfo & { m
 		// Skip reading the environment of processes older than this one, which cannot belong to a run that it started or is
 		// in.
 		const since = isOlder ? 0 : Number(linuxProcess(process.pid)?.started);
+		const bootedAt = Date.now() - uptime() * 1000;
 		return tryOrLog("listing processes", () => readdirSync("/proc"))?.flatMap((name) => {
-			const info = /^\d+$/.test(name) ? linuxProcess(Number(name)) : undefined;
+			const info = /^\d+$/.test(name) ? linuxProcess(Number(name), bootedAt) : undefined;
 			return info
 				? [{ ...info, marked: Number(info.started) >= since && markPattern.test(readProc(info.pid, "environ")) }]
 				: [];
@@ -38,15 +43,17 @@ export function listProcesses(mark: string, isOlder = false): (ProcessInfo & { m
 	}
 	if (process.platform === "win32") return undefined;
 	const withEnvironment = process.platform === "darwin" ? "-E" : "-e";
-	const table = ps(["-axww", withEnvironment, "-o", "pid=,ppid=,stat=,lstart=,command="]);
+	const table = ps(["-axww", withEnvironment, "-o", "pid=,ppid=,pgid=,stat=,lstart=,command="]);
 	if (table === undefined) return undefined;
-	return [...table.matchAll(/^ *(\d+) +(\d+) +[^Z ]\S* +(.{24})(.*)$/gm)]
-		.filter((row) => !(Number(row[2]) === process.pid && row[4]?.trim().startsWith(PS)))
-		.map((row) => ({
-			pid: Number(row[1]),
-			parent: Number(row[2]),
-			started: compactStartTime(row[3]),
-			marked: markPattern.test(row[4] ?? ""),
+	return [...table.matchAll(/^ *(\d+) +(\d+) +(\d+) +[^Z ]\S* +(.{24})(.*)$/gm)]
+		.filter(([, , parent, , , command]) => !(Number(parent) === process.pid && command?.trim().startsWith(PS)))
+		.map(([, pid, parent, group, lstart, command = ""]) => ({
+			pid: Number(pid),
+			parent: Number(parent),
+			group: Number(group),
+			started: compactStartTime(lstart),
+			startedAt: Date.parse(`${lstart} UTC`),
+			marked: markPattern.test(command),
 		}));
 }
 
@@ -86,12 +93,14 @@ function ps(args: string[]): string | undefined {
 	return tryOrLog("listing processes", () => execaSync(PS, args, options).stdout);
 }
 
-function linuxProcess(pid: number): ProcessInfo | undefined {
+function linuxProcess(pid: number, bootedAt = 0): ProcessInfo | undefined {
 	const stat = readProc(pid, "stat");
 	// The command name in `/proc/<pid>/stat` is in parentheses, and may itself contain spaces and parentheses.
 	const fields = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
-	const [state, parent, started] = [fields[0], fields[1], fields[19]];
-	return started === undefined || state === "Z" ? undefined : { pid, parent: Number(parent), started };
+	const [state, parent, group, started] = [fields[0], fields[1], fields[2], fields[19]];
+	if (started === undefined || state === "Z") return undefined;
+	// Linux counts the start time in hundredths of a second since it booted.
+	return { pid, parent: Number(parent), group: Number(group), started, startedAt: bootedAt + Number(started) * 10 };
 }
 
 function readProc(pid: number, file: string): string {

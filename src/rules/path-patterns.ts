@@ -21,7 +21,8 @@ export function matchesPathPattern(pattern: string, effect: RuleEffect, path: st
 	const root = roots.find((one) => isInside(path, one));
 	const relativePath = relative(root ?? roots[0] ?? "", path);
 	const isAbsolute = ABSOLUTE.test(pattern);
-	const glob = isAbsolute ? resolveShellPath(pattern.replace(/^\$HOME/, "~"), "/") : pattern.replace(/^\.\//, "");
+	// On Windows, a pattern that starts at `/` holds on the drive of whichever path it is compared with.
+	const glob = isAbsolute ? resolveShellPath(pattern.replace(/^\$HOME/, "~"), path) : pattern.replace(/^\.[/\\]/, "");
 	const copies = root === undefined ? [path] : roots.map((one) => join(one, relativePath));
 	const subjects = isAbsolute ? copies : [relativePath];
 	// A relative `allow` pattern never matches a path outside the project, although the glob `**/x` would match `../x`.

@@ -2,7 +2,9 @@
  * Takes one run through its lifecycle: wait for a concurrency slot, prepare the workspace, start the child, exchange
  * messages with it, save its changes, and end its processes.
  */
+
 import { existsSync } from "node:fs";
+import { resultNoteOf } from "../domain/note.ts";
 import type { WorkspaceBriefing } from "../domain/worktree.ts";
 import type { Child, Launcher } from "../launch/launcher.ts";
 import type { Plan } from "../plan/plan.ts";
@@ -76,7 +78,10 @@ export async function executeRunLifecycle(run: Run, setup: RunSetup): Promise<vo
 	const processesEnded = hasSettled ? child?.reap(plan.job.keepProcesses) : child?.kill();
 	if (!child) await reservation?.cancel();
 	// A child's exit can be noticed before its last messages arrive, so the exit is judged only after they are read.
-	const exit = !hasSettled || workspace.concludesAfterExit ? await processesEnded : undefined;
+	const waitsForExit = !hasSettled || workspace.concludesAfterExit || child?.mayLeaveProcesses();
+	const exit = waitsForExit ? await processesEnded : undefined;
+	if (exit && "survivors" in exit && exit.survivors)
+		run.dispatch({ type: "note", note: resultNoteOf(`Warning: ${exit.survivors}`) });
 	if (!hasSettled && conversation?.isStored)
 		tryOrLog("reading what a child left", () => importUnconfirmedMessages(run, session));
 	if (exit) run.stop(endingForEarlyExit(exit));

@@ -1,8 +1,10 @@
 /** Resolves and compares file paths. */
+
 import { existsSync, lstatSync, readlinkSync, realpathSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, isAbsolute, join, relative, resolve, sep, win32 } from "node:path";
 import { fileURLToPath } from "node:url";
+import { pathAsSpeltOnDisk } from "./spelling.ts";
 
 export const PACKAGE_ROOT: string = resolve(dirname(fileURLToPath(import.meta.url)), "..", "..");
 
@@ -22,13 +24,14 @@ export function resolveShellPath(path: string, cwd: string, platform: string = p
 }
 
 /**
- * Resolves the symlinks in a path, even if the end of the path does not exist. A dangling symlink resolves to its
+ * Resolves the symlinks in a path, even if the end of the path does not exist, and spells it as it is on disk. A dangling symlink resolves to its
  * missing target, because a write through the symlink would create that file.
  */
 export function realPath(path: string, linksLeft = 40): string {
 	// A missing path is common, and asking first is many times quicker than catching the error.
 	const resolved = existsSync(path) ? orUndefined(() => realpathSync.native(path)) : undefined;
-	if (resolved !== undefined || dirname(path) === path) return resolved ?? path;
+	if (resolved !== undefined) return process.platform === "linux" ? pathAsSpeltOnDisk(resolved) : resolved;
+	if (dirname(path) === path) return path;
 	const folder = realPath(dirname(path), linksLeft);
 	const isLink = linksLeft > 0 && orUndefined(() => lstatSync(path, { throwIfNoEntry: false }))?.isSymbolicLink();
 	const target = isLink ? orUndefined(() => readlinkSync(path)) : undefined;
@@ -49,9 +52,12 @@ export function isInside(path: string, directory: string): boolean {
 	return relativePath !== ".." && !relativePath.startsWith(`..${sep}`) && !isAbsolute(relativePath);
 }
 
-/** Returns a path relative to `cwd` if the path is inside `cwd`, and unchanged otherwise. */
+/** Writes a path with `/` on every system, as git does, so that the paths in a result are all of one kind. */
+export const withSlashes = (path: string): string => path.replaceAll(sep, "/");
+
+/** Formats a path for a result: relative to `cwd` if the path is inside `cwd`, and otherwise in full. */
 export function relativeIfInside(path: string, cwd: string): string {
-	return isInside(path, cwd) ? relative(cwd, path) : path;
+	return withSlashes(isInside(path, cwd) ? relative(cwd, path) : path);
 }
 
 /** Lists a directory and all its parent directories, from the directory itself up to the file system's root. */

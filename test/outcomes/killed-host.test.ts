@@ -2,11 +2,8 @@
 
 import { readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { beforeEach } from "vitest";
 import { inChild, killHost } from "../support/faults.ts";
 import { bash, call, control, delegate, expect, gate, never, test, together, until } from "../support/index.ts";
-
-beforeEach(({ box }) => box.useWarmStart());
 
 const background = (task) => delegate({ agent: "coder", background: true, task });
 const texts = (request) => request.messages.slice(1).map((message) => message.text.trim());
@@ -87,6 +84,7 @@ for (const [how, block] of Object.entries({
 }
 
 test("a nested fork that is still starting leaves no temporary folder", async ({ box }) => {
+	box.useWarmStart();
 	const temporary = box.useOwnTemporaryFolder();
 	// The fork stops short of loading the bridge, as one does that is still starting.
 	box.preload('if (process.env.PI_SUBAGENT_MARKS?.includes(",")) require("node:child_process").execSync("sleep 300");');

@@ -10,7 +10,6 @@ const conversation = (request) => request.messages.slice(1).map((message) => mes
 const resume = (task) => delegate({ sessionId: "coder-1", task });
 
 test("a line cut in the middle of the history is repaired, and the result says so", async ({ box }) => {
-	box.useWarmStart();
 	box.model.script({ first: [bash("echo lost"), "first answer"], second: ["second answer"], third: [] });
 	const { sessionId } = await box.delegate({ agent: "coder", task: "first" });
 	const path = box.sessionPath(sessionId, "session.jsonl");

@@ -233,7 +233,6 @@ describe.skipIf(!hasBubblewrap())("in real bubblewrap (skipped without bwrap, so
 	test.for(["host", "child", "both"])(
 		"after SIGKILL of the %s there is no process and no litter",
 		async (victim, { box }) => {
-			box.useWarmStart();
 			box.agent("boxed", "sandbox: workspace-write");
 			box.model.script({ work: [bash("setsid env -i sleep 7302 >/dev/null 2>&1 &"), never] });
 			const host = box.begin([delegate({ agent: "boxed", task: "work" })]);

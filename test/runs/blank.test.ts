@@ -3,10 +3,8 @@ import { join } from "node:path";
 import { onTestFinished, vi } from "vitest";
 import { warmUpModelRequest } from "../../src/bridge/warm-up/rehearsals.ts";
 import { discardSpareProcess, ensureSpareProcess, takeBlankProcess } from "../../src/launch/blank.ts";
-import { piCommand } from "../../src/launch/host-command.ts";
+import * as hostCommand from "../../src/launch/host-command.ts";
 import { expect, PI, ROOT, test, until } from "../support/index.ts";
-
-vi.mock("../../src/launch/host-command.ts");
 
 /** Prints all that the process had touched when it had nothing more to do, and the files of pi that it loads later. */
 const SPY = `
@@ -59,7 +57,8 @@ test("the spare is given up when pi's files change and after three idle minutes,
 	box,
 }) => {
 	// pi's own files are shared with the other tests, and cannot be changed.
-	piCommand.mockReturnValue([process.execPath, box.write("pi/cli.js", "")]);
+	const spy = vi.spyOn(hostCommand, "piCommand").mockReturnValue([process.execPath, box.write("pi/cli.js", "")]);
+	onTestFinished(() => spy.mockRestore());
 	vi.stubEnv("PI_CODING_AGENT_DIR", box.agentDir);
 	onTestFinished(() => discardSpareProcess().finally(() => vi.unstubAllEnvs()));
 	expect(takeBlankProcess()).toBeUndefined();

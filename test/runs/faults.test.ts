@@ -20,7 +20,7 @@ function expectResumedWithWork(box) {
 
 for (const signal of ["SIGKILL", "SIGTERM", "SIGHUP", "SIGINT"]) {
 	test(`the host gets ${signal} in the middle of a nested command`, async ({ box }) => {
-		box.useWarmStart();
+		if (signal === "SIGKILL") box.useWarmStart();
 		box.model.script({ outer: [delegate({ agent: "coder", task: "work" })], work: WORK, resume: [] });
 		const host = box.begin([delegate({ task: "outer" })]);
 		await isSleeping(box);

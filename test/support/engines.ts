@@ -22,6 +22,8 @@ export const hasRipgrep = () => available("ripgrep", has("rg"));
 export const hasBubblewrap = () =>
 	available("bubblewrap", has("socat", "rg") && works("bwrap --unshare-all --ro-bind / / true"));
 export const hasBusyBox = () => available("BusyBox", has("busybox"));
+export const hasFuse = () =>
+	available("FUSE", has("fusermount") && works("test -w /dev/fuse && /usr/bin/python3 -c 'import fusepy'"));
 export const hasSshd = () => available("sshd", has("ssh", "ssh-keygen") && existsSync("/usr/sbin/sshd"));
 export const hasSlurm = () =>
 	available("Slurm", has("slurmctld", "slurmd", "srun", "munged", "ip", "nsenter") && works("unshare --net true"));
@@ -43,6 +45,17 @@ function engineFolder() {
 			rmSync(folder, { recursive: true, force: true });
 		},
 	};
+}
+
+/** Mounts a folder that folds case and Unicode form, as macOS does. */
+export async function mountFoldingFolder() {
+	const engine = engineFolder();
+	const path = join(engine.folder, "mount");
+	mkdirSync(path);
+	engine.start("/usr/bin/python3", join(import.meta.dirname, "folding-folder.py"), engine.temporary, path);
+	writeFileSync(join(engine.temporary, "mounted"), "");
+	await until(() => existsSync(join(path, "MOUNTED")));
+	return { path, stop: engine.stop };
 }
 
 export async function startSshd() {

@@ -72,7 +72,7 @@ function startChild(openSession, launch) {
 	};
 
 	return {
-		...{ channel: new IpcChannel(hostPort), marks: [], exited, reap },
+		...{ channel: new IpcChannel(hostPort), marks: [], exited, reap, mayLeaveProcesses: () => false },
 		watch(given) {
 			listener = given;
 		},

@@ -11,9 +11,11 @@ import { SessionWork } from "../../src/workspace/session-work.ts";
 import { createWorktree, planWorktree, snapshotCheckout } from "../../src/workspace/worktree/create.ts";
 import { sh } from "./files.ts";
 
-export async function withProject(use, limits) {
+/** `folders` can put the `project` and its `worktree` on another file system. */
+export async function withProject(use, limits, folders = {}) {
 	const top = realpathSync(mkdtempSync(join(tmpdir(), "pi-subagent-recording-")));
-	const root = join(top, "project");
+	const parentOf = (name) => (folders[name] ? mkdtempSync(join(folders[name], name)) : top);
+	const root = join(parentOf("project"), "project");
 	mkdirSync(root);
 	for (const name of ["HOME", "XDG_CONFIG_HOME", "PI_CODING_AGENT_DIR"]) vi.stubEnv(name, join(top, "home"));
 	const place = { root, home: root };
@@ -45,7 +47,7 @@ export async function withProject(use, limits) {
 		apply: async (withMarkers = false) =>
 			(await (await project.work()).apply({ name: "coder-1", withMarkers })).conflict?.files ?? [],
 		async addWorktree() {
-			const site = { ...place, path: join(top, "worktree") };
+			const site = { ...place, path: join(parentOf("worktree"), "worktree") };
 			const source = await snapshotCheckout(site);
 			const planned = await planWorktree(site, source, { handle: "coder-1", sessionId: "session" });
 			facts.worktree = (await createWorktree(planned, source, true, new AbortController().signal)).worktree;

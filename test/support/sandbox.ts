@@ -20,7 +20,7 @@ export const ROOT = resolve(import.meta.dirname, "..", "..");
 export const PI_PACKAGE = join(ROOT, "node_modules", "@earendil-works", "pi-coding-agent");
 export const PI = join(PI_PACKAGE, "dist", "bundle", "cli.js");
 /** Shared, because Node and pi keep their compile caches there. */
-const TEMPORARY = join(realpathSync(tmpdir()), `pi-subagent-sandboxes-${userInfo().uid}`);
+const TEMPORARY = join(realpathSync.native(tmpdir()), `pi-subagent-sandboxes-${userInfo().uid}`);
 
 export const parseLines = (text) =>
 	text
@@ -50,6 +50,14 @@ export function providerConfig(url, ids, rest = {}) {
 	return { baseUrl: `${url}/v1`, api: "openai-completions", apiKey: "scripted", models, ...rest };
 }
 
+/** Windows programs need these to start, and pi finds Git Bash by `ProgramFiles`. `NODE_OPTIONS` is for Wine. */
+const windowsVariables = (home) => ({
+	...Object.fromEntries(
+		["SystemRoot", "ComSpec", "PATHEXT", "ProgramFiles", "NODE_OPTIONS"].map((name) => [name, process.env[name]]),
+	),
+	...{ USERPROFILE: home, TEMP: TEMPORARY, TMP: TEMPORARY },
+});
+
 /** @param mustSeeProcesses False for the demo and the benchmark, which check nothing by them and run without /proc too. */
 export async function createSandbox({ packages = [ROOT], mustSeeProcesses = false } = {}) {
 	mkdirSync(TEMPORARY, { recursive: true });
@@ -64,6 +72,7 @@ export async function createSandbox({ packages = [ROOT], mustSeeProcesses = fals
 		PI_CODING_AGENT_DIR: agentDir,
 		PI_OFFLINE: "1",
 		LANG: "C.UTF-8",
+		...(process.platform === "win32" && windowsVariables(home)),
 	};
 	mkdirSync(project);
 

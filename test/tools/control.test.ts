@@ -183,7 +183,6 @@ test("a subagent stays for its background children, and the top host sees, steer
 });
 
 test("a JSON host that is held open still ends on SIGTERM", async ({ box }) => {
-	box.useWarmStart();
 	box.model.script({ work: [bash("sleep 300")] });
 	const host = box.begin([background("work")]);
 	await until(() => box.running("sleep 300").length > 0);
@@ -196,7 +195,6 @@ test("a JSON host that is held open still ends on SIGTERM", async ({ box }) => {
 test("a new session interrupts the runs, gets none of their results, and they resume from the old one", async ({
 	box,
 }) => {
-	box.useWarmStart();
 	box.model.script({
 		go: [together(background("work"), delegate({ agent: "writer", task: "front" }))],
 		work: [bash("sleep 300")],

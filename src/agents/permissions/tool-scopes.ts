@@ -20,10 +20,18 @@ export function patternsOfToolScope(tool: string, scope: string): string[] | und
 	}
 	if (tool !== "read" && !EDIT_TOOLS.includes(tool)) return undefined;
 	// In a path scope, `//x` is absolute, `/x` and `./x` are relative to the project, and `x` matches at any depth.
-	const path = scope.startsWith("//") ? scope.slice(1) : scope.replace(/^\.?\//, "");
-	const pattern = scope.replace(/\/$/, "").includes("/") ? path : `**/${path}`;
+	const written = withForwardSlashes(scope);
+	const path = written.startsWith("//") ? written.slice(1) : written.replace(/^\.?\//, "");
+	const pattern = written.replace(/\/$/, "").includes("/") ? path : `**/${path}`;
 	return [pattern.replace(/\/$/, "/**")];
 }
+
+/** Rewrites a path scope that is written as on Windows. A share, `\\server\x`, becomes the absolute `///server/x`. */
+const withForwardSlashes = (scope: string): string =>
+	scope
+		.replace(/^(%USERPROFILE%|\$env:USERPROFILE)/i, "~")
+		.replace(/^\\\\/, "///")
+		.replace(/\\+/g, "/");
 
 /**
  * Converts one scoped item of `disallowedTools`, such as `Read(.env)`, to rules. The rules also cover the other tools
@@ -34,7 +42,7 @@ export function rulesOfScopedToolBan(tool: string, scope: string): PermissionRul
 	const isException = isPath && scope.startsWith("!");
 	// In a ban, a single-folder pattern such as `secrets/**` matches a folder of that name at any depth.
 	const meant = isPath
-		? scope.replace(/^!/, "").replace(/^(?:\.\/)?([^/~]+)\/\*\*$/, isException ? "$&" : "$1/")
+		? withForwardSlashes(scope.replace(/^!/, "")).replace(/^(?:\.\/)?([^/~:]+)\/\*\*$/, isException ? "$&" : "$1/")
 		: scope;
 	const covered = {
 		read: [...READ_TOOLS, ...EDIT_TOOLS],

@@ -2,10 +2,12 @@
  * Makes a child exit when its host is gone, for whatever reason. No other process is then left to do the clean-up, so
  * at exit the child saves its unstored messages, ends its subprocesses and removes its temporary files.
  */
+
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { Worker } from "node:worker_threads";
 import { piCommand } from "../../launch/host-command.ts";
+import { noteProcessGroups } from "../../processes/groups.ts";
 import { inheritedProcessMarks, removeScratchDirectory } from "../../processes/marks.ts";
 import { sweepRunProcesses } from "../../processes/sweep.ts";
 import type { UnconfirmedMessages } from "../../store/unconfirmed.ts";
@@ -45,6 +47,7 @@ const WATCHDOG_SOURCE = `
 /** Installs the child's exit clean-up, and makes the child exit when the IPC channel closes or the host dies. */
 export function exitWhenHostIsGone(link: HostLink): void {
 	const marks = inheritedProcessMarks();
+	if (marks.length > 0) noteProcessGroups(marks);
 	const host = process.ppid;
 	const isExiting = new Int32Array(new SharedArrayBuffer(4));
 	// The clean-up runs on `exit` and not on `disconnect`, because pi may notice its broken stdout first, and then exits
@@ -52,10 +55,9 @@ export function exitWhenHostIsGone(link: HostLink): void {
 	process.once("exit", () => {
 		Atomics.store(isExiting, 0, 1);
 		tryOrLog("saving what the host has not read", () => saveUnread(link));
-		const mark = marks.at(-1);
-		if (!mark) return;
+		if (marks.length === 0) return;
 		if (!(link.job?.keepProcesses && link.hasSettled)) {
-			for (const pause of sweepRunProcesses({ mark, root: () => process.pid })) sleepSync(pause);
+			for (const pause of sweepRunProcesses({ marks, root: () => process.pid })) sleepSync(pause);
 		}
 		const { job } = link;
 		const isHostGone = process.ppid !== host || !process.connected;

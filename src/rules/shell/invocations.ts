@@ -3,8 +3,9 @@
  * from. Only what the text shows is found: nothing is expanded or run.
  */
 import { homedir } from "node:os";
-import { isAbsolute, join } from "node:path";
+import { posix, win32 } from "node:path";
 import { forEachChild, parse, type SyntaxNode } from "unbash";
+import { isWindowsShell, otherSpellingsOf, rewritePowerShellAsBash } from "./windows.ts";
 import { commandsWrappedBy, type ProgramInvocation, readsScriptFromStdin } from "./wrappers.ts";
 
 /**
@@ -18,6 +19,7 @@ export interface ParsedCommandLine {
 
 /** Matches the syntax nodes that run in a subshell, where a `cd` has no effect on the commands after the node. */
 const SUBSHELL = /^(Subshell|CommandExpansion|ProcessSubstitution)$/;
+const DIRECTORY_COMMAND = /^(cd|pushd|popd)$/;
 
 /** A shell's working directory, the one that `cd -` returns to, and those that `popd` returns to, latest first. */
 interface ShellDirectories {
@@ -28,10 +30,13 @@ interface ShellDirectories {
 
 /** Expands a leading `~`, `$HOME` or `$PWD` in a shell word. `$PWD` becomes `.`, the command's working directory. */
 export const expandDirectoryVariable = (word: string): string =>
-	word.replace(/^(~|\$HOME|\$\{HOME\})(?=$|\/)/, homedir).replace(/^(\$PWD|\$\{PWD\}|\$\(pwd\))(?=$|\/)/, ".");
+	word
+		.replace(/^(~|\$HOME|\$\{HOME\}|\$(env:)?USERPROFILE|%USERPROFILE%)(?=$|[/\\])/, homedir)
+		.replace(/^(\$PWD|\$\{PWD\}|\$\(pwd\))(?=$|\/)/, ".");
 
 export function parseCommandLine(text: string, shell: string): ParsedCommandLine {
 	const reader = new CommandLineReader();
+	reader.hasWindowsShell = shell === "powershell";
 	reader.readScript(shell === "powershell" ? rewritePowerShellAsBash(text) : text);
 	return reader;
 }
@@ -39,6 +44,8 @@ export function parseCommandLine(text: string, shell: string): ParsedCommandLine
 class CommandLineReader implements ParsedCommandLine {
 	readonly invocations: ParsedCommandLine["invocations"] = [];
 	readonly redirections: ParsedCommandLine["redirections"] = [];
+	/** Whether the line is PowerShell's or has started a Windows shell, so that words such as `del` are file commands. */
+	hasWindowsShell = false;
 	#directories: ShellDirectories = { current: ".", previous: ".", stack: [] };
 	/** The text that here-documents, `echo` and `printf` have produced so far, which may be piped into a shell. */
 	readonly #pipedText: string[] = [];
@@ -77,15 +84,23 @@ class CommandLineReader implements ParsedCommandLine {
 	#addInvocation(command: ProgramInvocation): void {
 		// `commands` grows during the loop, because a wrapper such as `sudo` appends the command that it runs.
 		const commands = [command];
+		const respelt = new Set<ProgramInvocation>();
 		for (const words of commands) {
 			const [program, ...args] = words;
+			this.hasWindowsShell ||= isWindowsShell(program);
+			for (const other of this.hasWindowsShell && !respelt.has(words) ? otherSpellingsOf(words) : []) {
+				// A second `cd` to the same relative path would lead elsewhere.
+				if (other[0] !== program || !DIRECTORY_COMMAND.test(program)) commands.push(other);
+				respelt.add(other);
+			}
 			if (/^(echo|printf)$/.test(program)) this.#pipedText.push(args.join(" ").replaceAll("\\n", "\n"));
 			if (readsScriptFromStdin(words)) for (const text of this.#pipedText.splice(0)) this.readScript(text);
-			if (/^(cd|pushd|popd)$/.test(program)) this.#directories = directoriesAfter(words, this.#directories);
+			if (DIRECTORY_COMMAND.test(program)) this.#directories = directoriesAfter(words, this.#directories);
 			if (!this.#isNew(words)) continue;
 			this.invocations.push({ words, directory: this.#directories.current });
 			for (const inner of commandsWrappedBy(words)) {
-				if (/[\s;]/.test(inner[0]) || program === "eval") this.readScript(inner.join(" "));
+				const script = isWindowsShell(program) ? rewritePowerShellAsBash(inner.join(" ")) : inner.join(" ");
+				if (/[\s;]/.test(inner[0]) || program === "eval") this.readScript(script);
 				else commands.push(inner);
 			}
 		}
@@ -112,17 +127,11 @@ function directoriesAfter([program, ...args]: ProgramInvocation, before: ShellDi
 		return { current: top, previous: current, stack: program === "popd" ? rest : [current, ...rest] };
 	}
 	const target = expandDirectoryVariable(operand ?? "~");
-	const known = target === "-" ? previous : isAbsolute(target) ? target : join(current, target);
+	// The directory keeps the shell's own spelling, such as Git Bash's `/c/x`, until a file is resolved against it.
+	const known = target === "-" ? previous : win32.isAbsolute(target) ? target : posix.join(current, target);
 	return {
 		current: /[$`]/.test(target) ? "." : known,
 		previous: current,
 		stack: program === "pushd" ? [current, ...stack] : stack,
 	};
 }
-
-/** Rewrites a PowerShell command line just enough for a bash parser to find the commands in it. */
-const rewritePowerShellAsBash = (text: string): string =>
-	text
-		.replace(/`\r?\n/g, " ")
-		.replaceAll("\\", "/")
-		.replace(/\$\(|[{}()]|(?<=^|[;\s])&(?=\s)|(?<=\$\w+\s*)=/g, "\n");

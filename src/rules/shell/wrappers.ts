@@ -17,7 +17,7 @@ const COMMAND_AFTER: [program: RegExp, argument: RegExp][] = [
 	[/^find$/, /^-(exec|ok)(dir)?$/],
 	[/^git$/, /^(foreach|--exec)$/],
 	[/^(python|py)$/, /^-m$/],
-	[/^(su|cmd|pwsh|powershell)$/, /^(-c|\/c|-command)$/i],
+	[/^(su|cmd|pwsh|powershell)$/, /^(-c|\/\/?c|-command)$/i],
 	[/^(flock|chroot|ssh)$/, /./],
 ];
 /** Matches a word that cannot be a program's name: an option, a `NAME=value` assignment or a duration. */

@@ -7,7 +7,7 @@ import { appendFileSync, existsSync, mkdirSync, renameSync, rmSync, writeFileSyn
 import { mkdtemp, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { withFileLock } from "../../util/file-lock.ts";
-import { Git } from "../git/git.ts";
+import { EXACT_NAMES, Git } from "../git/git.ts";
 import type { RawPath } from "../git/raw-paths.ts";
 import { gitModeOf, parseTreeEntry, type TreeEntry, type TreeEntryChange } from "./change.ts";
 import { asOnlyHolder, ownerTag } from "./holders.ts";
@@ -58,7 +58,7 @@ export class ChangeArchive {
 	constructor(directory: string, signal?: AbortSignal) {
 		this.directory = directory;
 		this.signal = signal;
-		this.git = new Git(directory, signal, { GIT_DIR: directory });
+		this.git = new Git(directory, signal, { GIT_DIR: directory }, EXACT_NAMES);
 	}
 
 	/** The archive of the user's checkout at `home`. The archive's directory is created by the first `withLock` call. */
@@ -68,7 +68,7 @@ export class ChangeArchive {
 
 	/** A git runner that uses the archive as its repository and `root` as its working tree. */
 	gitWithWorkTree(root: string): Git {
-		return new Git(root, this.signal, { GIT_DIR: this.directory, GIT_WORK_TREE: root });
+		return new Git(root, this.signal, { GIT_DIR: this.directory, GIT_WORK_TREE: root }, EXACT_NAMES);
 	}
 
 	/**

@@ -2,12 +2,14 @@
  * Computes how a directory's current files would change if some changes were merged into them, without writing to the
  * directory.
  */
+
 import { readdirSync } from "node:fs";
-import { absolutePathBytes, ancestorFoldersOf, joinRawPath, type RawPath } from "../git/raw-paths.ts";
+import { absolutePathBytes, ancestorFoldersOf, joinRawPath, lstatAnySpelling, type RawPath } from "../git/raw-paths.ts";
 import type { ChangeArchive } from "./archive.ts";
 import { archiveFiles, lstatWithoutFollowing } from "./archive-files.ts";
 import { type FolderChange, isRealChange, squashChanges, type TreeEntry, type TreeEntryChange } from "./change.ts";
 import { mergeChanges, THEIRS_MERGE_LABEL } from "./merge.ts";
+import { respellChanges } from "./respell.ts";
 import type { FileUpdate } from "./write.ts";
 
 export interface RequestedChanges {
@@ -42,7 +44,8 @@ export async function planFileUpdate(
 	root: string,
 	requested: RequestedChanges,
 ): Promise<PlannedFileUpdate> {
-	const { layers, folders, renameCandidates = [], doNotRead, label = THEIRS_MERGE_LABEL } = requested;
+	const { renameCandidates = [], doNotRead, label = THEIRS_MERGE_LABEL } = requested;
+	const { layers, folders } = respellChanges(root, requested.layers, requested.folders);
 	const byPath = Map.groupBy(layers.flat(), ({ path }) => path);
 	const archived = await archiveFiles(
 		archive,
@@ -111,7 +114,7 @@ function avoidObstacles(
 		if (obstacle === undefined) return change;
 		blocked.add(obstacle);
 		let sidePath = `${obstacle}~${label}`;
-		while (lstatWithoutFollowing(root, sidePath)) sidePath += `~${label}`;
+		while (lstatAnySpelling(root, sidePath)) sidePath += `~${label}`;
 		return { ...change, path: sidePath + change.path.slice(obstacle.length) };
 	});
 	return { changes: redirected, blocked: [...blocked] };

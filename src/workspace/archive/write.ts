@@ -1,16 +1,20 @@
 /** Writes a set of file changes to a directory on disk, and rolls all of them back if one fails. */
+
 import { readdirSync } from "node:fs";
 import * as fs from "node:fs/promises";
 import { join } from "node:path";
 import { logDebugError } from "../../util/debug.ts";
+import { foldName } from "../../util/spelling.ts";
 import { errorCode, errorMessage, joinFirstItems } from "../../util/text.ts";
 import {
 	absolutePathBytes,
 	ancestorFoldersOf,
 	joinRawPath,
+	lstatAnySpelling,
 	parentFolderOf,
 	type RawPath,
 	rawToText,
+	withNameOnDisk,
 } from "../git/raw-paths.ts";
 import type { ChangeArchive } from "./archive.ts";
 import { type ArchivedFiles, archiveFiles, lstatWithoutFollowing } from "./archive-files.ts";
@@ -118,7 +122,8 @@ export async function moveIgnoredPaths({ root, folders }: FileUpdate, moves: Pat
 	if (moves.length === 0) return blocked;
 	for (const { from, to } of moves) {
 		if (!lstatWithoutFollowing(root, from)) continue;
-		if (!canBeFolder(root, parentFolderOf(to)) || lstatWithoutFollowing(root, to)) {
+		const isOccupied = lstatAnySpelling(root, to) !== undefined && withNameOnDisk(root, to) !== from;
+		if (!canBeFolder(root, parentFolderOf(to)) || isOccupied) {
 			blocked.push({ from, to });
 			continue;
 		}
@@ -179,8 +184,18 @@ async function writeChanges(
 	for (const { path, after, found } of deepestFirst) {
 		if (after === undefined && found !== undefined) await removeIfEmpty(absolutePathBytes(root, path));
 	}
+	// A folder that still holds unrecorded files cannot be made anew under another spelling of its name, so it is renamed.
+	const removed = new Set(folders.filter(({ after }) => after === undefined).map(({ path }) => path));
+	const created = folders.filter(({ after }) => after !== undefined).map(({ path }) => path);
+	const needed = [...changes.filter(({ after }) => after).flatMap(({ path }) => ancestorFoldersOf(path)), ...created];
+	for (const path of [...new Set(needed)].sort()) {
+		const onDisk = withNameOnDisk(root, path);
+		if (onDisk !== path && [...removed].some((old) => foldName(old) === foldName(onDisk)))
+			await fs.rename(absolutePathBytes(root, onDisk), absolutePathBytes(root, path));
+	}
 	for (const change of changes) {
 		if (!change.after) continue;
+		rejectOtherSpelling(root, change.path);
 		await writeEntry(root, change.path, change.after, join(stage, change.after.oid));
 		done.push(change);
 	}
@@ -193,6 +208,15 @@ async function writeChanges(
 		const now = folderMode(root, path);
 		if (now !== undefined && wanted !== undefined && now !== wanted)
 			await fs.chmod(absolutePathBytes(root, path), wanted);
+	}
+}
+
+/** Throws if writing at `path` would reach a file or folder whose name the file system merely takes for the same. */
+function rejectOtherSpelling(root: string, path: RawPath): void {
+	for (const asked of [...ancestorFoldersOf(path), path]) {
+		const onDisk = withNameOnDisk(root, asked);
+		if (onDisk !== asked)
+			throw new Error(`${rawToText(asked)} (this file system takes it for the same name as ${rawToText(onDisk)})`);
 	}
 }
 
@@ -221,7 +245,7 @@ async function writeEntry(root: string, path: RawPath, { mode }: TreeEntry, blob
 
 /** Whether a folder can exist at `path`: neither the path nor any of its ancestors is a file or symlink. */
 const canBeFolder = (root: string, path: RawPath): boolean =>
-	[...ancestorFoldersOf(path), path].every((part) => lstatWithoutFollowing(root, part)?.isDirectory() ?? true);
+	[...ancestorFoldersOf(path), path].every((part) => lstatAnySpelling(root, part)?.isDirectory() ?? true);
 
 function folderMode(root: string, path: RawPath): number | undefined {
 	const stats = lstatWithoutFollowing(root, path);

@@ -3,7 +3,7 @@
  * identity turned off, so that none of them can prompt, fail or have side effects.
  */
 import { existsSync, statSync } from "node:fs";
-import { join } from "node:path";
+import { delimiter, join } from "node:path";
 import { execa } from "execa";
 import { reportProgress } from "../../util/progress.ts";
 import { confinementOptionsFor, listUntrustedFilters } from "./filters.ts";
@@ -17,8 +17,13 @@ const GIT_SETTINGS = [
 	"core.sparseCheckout=false",
 	"core.safecrlf=false",
 	"core.quotePath=false",
+	// A worktree's path is long, and git for Windows otherwise stops at 260 characters.
+	"core.longpaths=true",
 	"submodule.recurse=false",
 ];
+
+/** The settings with which git keeps names byte for byte. `git init` turns both on where the file system folds names. */
+export const EXACT_NAMES: string[] = ["core.ignoreCase=false", "core.precomposeUnicode=false"];
 
 const IDENTITY = { NAME: "pi subagent", EMAIL: "subagent@localhost" };
 
@@ -77,9 +82,11 @@ export interface GitOptions {
 export class Git {
 	readonly #cwd: string;
 	readonly #variables: Record<string, string>;
+	readonly #settings: string[];
 	readonly #signal: AbortSignal | undefined;
 
-	constructor(cwd: string, signal?: AbortSignal, variables: Record<string, string> = {}) {
+	constructor(cwd: string, signal?: AbortSignal, variables: Record<string, string> = {}, settings: string[] = []) {
+		this.#settings = [...GIT_SETTINGS, ...settings];
 		this.#cwd = cwd;
 		this.#signal = signal;
 		this.#variables = variables;
@@ -92,7 +99,7 @@ export class Git {
 		const command = [
 			...noHooks,
 			...confinement.options,
-			...GIT_SETTINGS.flatMap((setting) => ["-c", setting]),
+			...this.#settings.flatMap((setting) => ["-c", setting]),
 			...args,
 		];
 		const isWrapped = diesWithHost === true && process.platform !== "win32";
@@ -125,7 +132,7 @@ export class Git {
 			.replace(/^Updating files: .*[\r\n]/gm, "")
 			.trim()
 			.slice(-1000);
-		const reason = result.code === "ENOENT" ? explainEnoent(this.#cwd) : stderrTail || originalMessage || shortMessage;
+		const reason = whyGitCannotStart(this.#cwd) ?? (stderrTail || originalMessage || shortMessage);
 		throw new Error(`git ${args.find((arg) => /^[a-z-]{3,}$/.test(arg))} failed in ${this.#cwd}: ${reason}`, {
 			cause: result.cause,
 		});
@@ -191,7 +198,15 @@ function stdinOf(input: Required<GitOptions>["input"]): "ignore" | Buffer | 0 {
 	return input.length === 0 ? "ignore" : rawToBytes(typeof input === "string" ? input : `${input.join("\0")}\0`);
 }
 
-const explainEnoent = (cwd: string): string => (existsSync(cwd) ? "git is not installed" : "that directory is gone");
+/** Looks for git itself, because a shell that starts it, as cmd.exe does, reports a missing program in its own words. */
+function whyGitCannotStart(cwd: string): string | undefined {
+	if (!existsSync(cwd)) return "that directory is gone";
+	const folders = (process.env.PATH ?? "").replaceAll('"', "").split(delimiter);
+	const isInstalled = folders.some((folder) =>
+		["git", "git.exe", "git.cmd"].some((name) => existsSync(join(folder, name))),
+	);
+	return isInstalled ? undefined : "git is not installed";
+}
 
 /**
  * Throws unless git is 2.38 or later. That version added `git merge-tree --write-tree`, which merges without a working

@@ -2,15 +2,24 @@
  * The first half of a directory scan: finds the paths that may have changed since the previous scan, from stat data and
  * folder listings, without reading the contents of any file.
  */
+
 import { createHash } from "node:crypto";
 import { readdirSync, type Stats } from "node:fs";
 import { tryOrLog } from "../../util/debug.ts";
+import { foldName } from "../../util/spelling.ts";
 import { lstatWithoutFollowing } from "../archive/archive-files.ts";
-import { isFileOrSymlink, type PathMove, PERMISSION_BITS, type TreeEntry } from "../archive/change.ts";
+import {
+	isFileOrSymlink,
+	type PathMove,
+	PERMISSION_BITS,
+	type TreeEntry,
+	type TreeEntryChange,
+} from "../archive/change.ts";
 import {
 	absolutePathBytes,
 	isAtOrUnderAnyPath,
 	lstatRawPath,
+	mayBeRespelt,
 	parentFolderOf,
 	type RawPath,
 	statSignatureOf,
@@ -74,10 +83,10 @@ export async function findChangeCandidates(
 	// as deleted, so they are looked up in the index.
 	const isLinkNow = (path: RawPath): boolean =>
 		!folders.has(path) && lstatWithoutFollowing(root, path)?.isSymbolicLink() === true;
-	const stale = [
-		...noticed,
-		...(await index.entriesUnder(new Set(last.folders.map(([path]) => path).filter(isLinkNow)))),
-	];
+	const links = new Set(last.folders.map(([path]) => path).filter(isLinkNow));
+	const behindLinks = links.size > 0 ? await index.entriesWhere((path) => isAtOrUnderAnyPath(path, links)) : [];
+	const respelt = await findRespeltEntries(last, index, untracked ?? []);
+	const stale = [...new Map([...noticed, ...behindLinks, ...respelt].map((entry) => [entry.path, entry])).values()];
 
 	const files = new Map<RawPath, Stats>();
 	const gone = new Set<RawPath>();
@@ -132,6 +141,25 @@ export async function findChangeCandidates(
 		excess,
 		gitDirectories,
 	};
+}
+
+/**
+ * Finds the index entries whose file, or a folder above it, has been renamed to one of the `untracked` paths, where the
+ * file system takes both names for the same. git still finds such a file under its old name, and so reports no deletion.
+ */
+async function findRespeltEntries(
+	{ root, ignored }: TrackerState,
+	index: TrackerGitIndex,
+	untracked: RawPath[],
+): Promise<TreeEntryChange[]> {
+	const known = new Set(ignored);
+	const isSuspect = (path: RawPath): boolean =>
+		!known.has(path) && tryOrLog("looking at a file", () => mayBeRespelt(root, path)) === true;
+	const newNames = new Set(untracked.filter(isSuspect).map(foldName));
+	if (newNames.size === 0) return [];
+	return index.entriesWhere(
+		(path) => isAtOrUnderAnyPath(foldName(path), newNames) && !lstatWithoutFollowing(root, path),
+	);
 }
 
 /**

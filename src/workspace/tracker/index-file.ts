@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { type ChangeArchive, formatIndexInfoLine, parseRawDiff } from "../archive/archive.ts";
 import { parseTreeEntry, type TreeEntry, type TreeEntryChange } from "../archive/change.ts";
 import type { Git } from "../git/git.ts";
-import { isAtOrUnderAnyPath, type RawPath } from "../git/raw-paths.ts";
+import type { RawPath } from "../git/raw-paths.ts";
 
 /**
  * The amount of data above which `git update-index` runs long enough to justify the extra shell process that kills git
@@ -49,12 +49,11 @@ export class TrackerGitIndex {
 		return parseRawDiff(await this.#query(["diff-files", "-z", "--no-abbrev"]));
 	}
 
-	/** Lists the index entries under `folders`, each expressed as a deletion. */
-	async entriesUnder(folders: Set<RawPath>): Promise<TreeEntryChange[]> {
-		const rows = folders.size > 0 ? await this.#query(["ls-files", "--stage", "-z"]) : "";
-		return [...rows.matchAll(/(\d+) (\w+) 0\t([^\0]+)\0/g)]
-			.map(([, mode = "", oid = "", path = ""]) => ({ path, before: parseTreeEntry(mode, oid) }))
-			.filter(({ path }) => isAtOrUnderAnyPath(path, folders));
+	/** Lists the index entries whose paths `isWanted` selects, each expressed as a deletion. */
+	async entriesWhere(isWanted: (path: RawPath) => boolean): Promise<TreeEntryChange[]> {
+		return [...(await this.#query(["ls-files", "--stage", "-z"])).matchAll(/(\d+) (\w+) 0\t([^\0]+)\0/g)]
+			.filter(([, , , path = ""]) => isWanted(path))
+			.map(([, mode = "", oid = "", path = ""]) => ({ path, before: parseTreeEntry(mode, oid) }));
 	}
 
 	/** The inode numbers that the index has cached for `paths`. */

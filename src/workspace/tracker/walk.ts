@@ -5,7 +5,7 @@
 import { readdirSync, type Stats } from "node:fs";
 import { tryOrLog } from "../../util/debug.ts";
 import { isFileOrSymlink } from "../archive/change.ts";
-import { absolutePathBytes, joinRawPath, lstatRawPath, type RawPath } from "../git/raw-paths.ts";
+import { absolutePathBytes, joinRawPath, lstatAnySpelling, type RawPath } from "../git/raw-paths.ts";
 
 /** The largest file count and total size of new files that one directory scan takes on, and the largest single file. */
 export interface ScanLimits {
@@ -60,7 +60,7 @@ export async function walkUntrackedPaths(
 				walked.ignored.push(path);
 				continue;
 			}
-			const stats = tryOrLog("looking at a file", () => lstatRawPath(root, path));
+			const stats = tryOrLog("looking at a file", () => lstatAnySpelling(root, path));
 			if (stats?.isDirectory()) {
 				walked.folders.set(path, stats);
 				const names = tryOrLog("listing a folder", () => readdirSync(absolutePathBytes(root, path), "latin1"));

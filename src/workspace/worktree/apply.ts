@@ -8,6 +8,7 @@ import { archiveFiles, lstatWithoutFollowing } from "../archive/archive-files.ts
 import { fileModeOf, isFileOrSymlink, type TreeEntryChange } from "../archive/change.ts";
 import { describeMergeConflict, findUnresolvedConflicts } from "../archive/conflicts.ts";
 import { type PlannedFileUpdate, planFileUpdate } from "../archive/plan-update.ts";
+import { respellChanges } from "../archive/respell.ts";
 import { NothingWrittenError, writeFileUpdate } from "../archive/write.ts";
 import { ancestorFoldersOf, type RawPath, rawToText } from "../git/raw-paths.ts";
 import { findRepositoryAt } from "../git/repository.ts";
@@ -111,7 +112,7 @@ export async function planWorktreeApply(
 		layers: [layer],
 		folders,
 		renameCandidates,
-		doNotRead: await findIgnoredCollisions(archive, root, changes),
+		doNotRead: await findIgnoredCollisions(archive, root, respellChanges(root, [changes], folders).layers.flat()),
 	});
 }
 

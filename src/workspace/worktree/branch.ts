@@ -3,6 +3,7 @@
  * Unlike the archive's trees, the commits made here go through the repository's clean filters.
  */
 
+import type { Stats } from "node:fs";
 import { join } from "node:path";
 import { hasConfinedWrites } from "../../domain/confined-writes.ts";
 import type { ArchivedWorktree, Worktree } from "../../domain/worktree.ts";
@@ -11,7 +12,14 @@ import { ChangeArchive, diffGitTrees } from "../archive/archive.ts";
 import { lstatWithoutFollowing } from "../archive/archive-files.ts";
 import { isFileOrSymlink } from "../archive/change.ts";
 import { Git } from "../git/git.ts";
-import { isAtOrUnderAnyPath, type RawPath, rawToText } from "../git/raw-paths.ts";
+import {
+	composeAccents,
+	isAtOrUnderAnyPath,
+	joinRawPath,
+	type RawPath,
+	rawToText,
+	withNameOnDisk,
+} from "../git/raw-paths.ts";
 import { branchRefOf, gitInUserCheckout, isLinkedWorktree } from "./registration.ts";
 
 /**
@@ -172,7 +180,14 @@ async function stageWithinBudget(
 	const submodules = new Set(
 		rows.filter((row) => row.startsWith("160000")).map((row) => row.slice(row.indexOf("\t") + 1)),
 	);
-	const found = paths.map((path) => ({ path, stats: lstatWithoutFollowing(root, path) }));
+	// On macOS, git's index spells accents composed, and git does not convert the names that it reads from its stdin.
+	const hasAccents = paths.some((path) => /[^\0-\x7f]/.test(path));
+	const composes =
+		hasAccents && (await git.text(["config", "--type=bool", "core.precomposeUnicode"], { accept: [1] })) === "true";
+	const nameInIndex = (path: RawPath): RawPath => (composes ? composeAccents(path) : path);
+	const statsOf = (path: RawPath): Stats | undefined =>
+		lstatWithoutFollowing(root, composes ? decomposedOnDisk(root, path) : path);
+	const found = paths.map((path) => ({ path: nameInIndex(path), stats: statsOf(path) }));
 	const [added, removed, omitted]: [RawPath[], RawPath[], RawPath[]] = [[], [], []];
 	const unfiltered = await git.pathsWithUntrustedFilter(paths, index);
 	let bytesLeft = budget;
@@ -193,6 +208,13 @@ async function stageWithinBudget(
 	await update(["--add", "--replace"], added.sort());
 	return { tree: await git.text(["write-tree", "--missing-ok"], { ...DIES_WITH_HOST, index }), omitted };
 }
+
+/** `path` with its accents encoded as they are on disk. A name that differs on disk in more than that stays as it is. */
+const decomposedOnDisk = (root: string, path: RawPath): RawPath =>
+	path.split("/").reduce((folder, name) => {
+		const asked = joinRawPath(folder, name);
+		return [withNameOnDisk(root, asked)].find((found) => composeAccents(found) === composeAccents(asked)) ?? asked;
+	}, "");
 
 /** Lists the commits that were created in the worktree, according to the reflog of its HEAD. */
 async function listAgentCommits(git: Git): Promise<string[]> {

@@ -2,15 +2,17 @@
  * Copies git-ignored files from the user's checkout into a worktree. They are copied and not linked, so that the
  * agent's changes to them cannot reach the user's files.
  */
-import { constants, lstatSync, mkdirSync, readlinkSync, realpathSync, symlinkSync } from "node:fs";
-import { copyFile, readdir } from "node:fs/promises";
+
+import { constants, lstatSync, mkdirSync, readlinkSync, realpathSync, statSync } from "node:fs";
+import { copyFile, readdir, symlink } from "node:fs/promises";
 import { basename, dirname, isAbsolute, join, relative, resolve } from "node:path";
 import pLimit from "p-limit";
 import { credentialPaths } from "../../domain/protected-paths.ts";
 import { logDebugError, tryOrLog } from "../../util/debug.ts";
 import { isInside } from "../../util/paths.ts";
 import { reportProgress } from "../../util/progress.ts";
-import { rawToBytes, textToRaw } from "../git/raw-paths.ts";
+import { errorCode } from "../../util/text.ts";
+import { rawToBytes, rawToText, textToRaw } from "../git/raw-paths.ts";
 import { type Relocation, relocatePath } from "./relocation.ts";
 
 /**
@@ -110,20 +112,39 @@ export async function planFileCopy(paths: string[], options: FileCopyOptions): P
 	return plan.bytes > maxBytes ? undefined : plan;
 }
 
-/** Creates the planned folders, symlinks and files. Resolves with the paths of the files that could be copied. */
-export async function executeFileCopy({ folders, files, links }: FileCopyPlan, signal: AbortSignal): Promise<string[]> {
+/** Creates the planned folders, files and symlinks. Resolves with the files that were copied, and the paths that failed. */
+export async function executeFileCopy(
+	{ folders, files, links }: FileCopyPlan,
+	signal: AbortSignal,
+): Promise<{ copies: string[]; failed: string[] }> {
 	for (const folder of new Set(folders)) mkdirSync(rawToBytes(folder), { recursive: true });
-	for (const { target, at } of links) tryOrLog("copying a link", () => symlinkSync(rawToBytes(target), rawToBytes(at)));
 	const flags = constants.COPYFILE_FICLONE | constants.COPYFILE_EXCL;
-	const copies: string[] = [];
+	const [copies, failed]: [string[], string[]] = [[], []];
+	const noteFailure = (path: string, error: unknown): void => {
+		logDebugError(`making ${path}`, error);
+		// A path that two listed folders both hold is not missing from the copy.
+		if (errorCode(error) !== "EEXIST") failed.push(path);
+	};
 	await pLimit(16).map(files, async ({ from, to }) => {
 		if (signal.aborted) return;
 		await copyFile(rawToBytes(from), rawToBytes(to), flags).then(
 			() => copies.push(to),
-			(error: unknown) => logDebugError(`copying ${from}`, error),
+			(error: unknown) => noteFailure(to, error),
 		);
 		reportProgress(signal);
 	});
 	signal.throwIfAborted();
-	return copies;
+	for (const { target, at } of links) await createLink(target, at).catch((error: unknown) => noteFailure(at, error));
+	return { copies, failed };
+}
+
+/**
+ * Creates a symlink. Windows lets an ordinary user make none, so there a link to a folder is a junction, which needs no
+ * privilege and an absolute target, and a link to a file falls back to a copy.
+ */
+async function createLink(target: string, at: string): Promise<void> {
+	if (process.platform !== "win32") return symlink(rawToBytes(target), rawToBytes(at));
+	const [from, to] = [rawToText(resolve(dirname(at), target)), rawToText(at)];
+	if (!statSync(from, { throwIfNoEntry: false })?.isFile()) return symlink(from, to, "junction");
+	return symlink(rawToText(target), to, "file").catch(() => copyFile(from, to, constants.COPYFILE_EXCL));
 }

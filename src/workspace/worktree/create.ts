@@ -1,13 +1,23 @@
 /** Creates a worktree on disk, with byte-for-byte copies of the files in the user's checkout. */
+
 import { chmodSync, mkdirSync } from "node:fs";
+import { dirname } from "node:path";
 import type { ArchivedWorktree } from "../../domain/worktree.ts";
 import { tryOrLog } from "../../util/debug.ts";
+import { foldName } from "../../util/spelling.ts";
 import { joinFirstItems } from "../../util/text.ts";
 import { ChangeArchive } from "../archive/archive.ts";
 import { lstatWithoutFollowing } from "../archive/archive-files.ts";
 import { PERMISSION_BITS } from "../archive/change.ts";
 import { Git } from "../git/git.ts";
-import { absolutePathBytes, isAtOrUnderAnyPath, type RawPath, rawToText } from "../git/raw-paths.ts";
+import {
+	absolutePathBytes,
+	ancestorFoldersOf,
+	isAtOrUnderAnyPath,
+	lstatAnySpelling,
+	type RawPath,
+	rawToText,
+} from "../git/raw-paths.ts";
 import type { TrackerState } from "../tracker/state.ts";
 import { type DirectorySnapshot, DirectoryTracker } from "../tracker/tracker.ts";
 import { initWorktreeBranch } from "./branch.ts";
@@ -73,6 +83,7 @@ export async function createWorktree(
 	const { root, path, copy } = planned;
 	await registerWorktree(planned, signal);
 	await new DirectoryTracker(ChangeArchive.forCheckout(copy.home, signal), path, "work").populate(copy.tip);
+	await rejectMergedNames(planned);
 	// A folder that ignores itself must not be made empty. pytest, for one, writes its `.gitignore` only in a new folder.
 	const ignoredPaths = outermostIgnoredPaths(
 		source.ignored,
@@ -98,6 +109,24 @@ export async function createWorktree(
 				: []),
 		],
 	};
+}
+
+/**
+ * Throws if the checkout has two names, such as `Makefile` and `makefile`, that the worktree's file system takes for
+ * one. The worktree would lack a file, and its work would seem to delete that file.
+ */
+async function rejectMergedNames({ path, copy }: ArchivedWorktree): Promise<void> {
+	// Only a file system that folds case finds the worktree's `.git` under this name.
+	if (!lstatAnySpelling(path, ".GIT")) return;
+	const files = [...(await ChangeArchive.forCheckout(copy.home).listTree(copy.tip)).keys()];
+	const names = new Set(files.flatMap((file) => [...ancestorFoldersOf(file), file]));
+	const same = [...Map.groupBy(names, foldName).values()].find(
+		(group) => group.length > 1 && group.some((name) => !lstatWithoutFollowing(path, name)),
+	);
+	if (same)
+		throw new Error(
+			`A worktree cannot be made in ${dirname(path)}, whose file system takes ${same.map(rawToText).join(" and ")} for the same name. Rename one, or run without a worktree.`,
+		);
 }
 
 /**

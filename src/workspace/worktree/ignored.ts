@@ -78,9 +78,9 @@ export async function copyIgnoredPaths(
 			const plan = await planFileCopy(sources, { root, relocations, signal, maxBytes, followsLinksOut: arePackages });
 			if (!plan) throw new Error(`it is over ${maxBytes / 1e9} GB`);
 			for (const path of paths) copied.add(path);
-			const copies = await executeFileCopy(plan, signal);
-			const failures = plan.files.length - copies.length;
-			if (failures > 0) problems.push(`${pluralize(failures, "file")} of ${what} could not be copied to the worktree.`);
+			const { copies, failed } = await executeFileCopy(plan, signal);
+			if (failed.length > 0)
+				problems.push(`${pluralize(failed.length, "file")} of ${what} could not be copied to the worktree.`);
 			if (arePackages) relocateInstalledFiles(copies, relocations);
 		} catch (error) {
 			signal.throwIfAborted();

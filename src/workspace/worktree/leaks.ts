@@ -8,7 +8,7 @@ import { homedir } from "node:os";
 import { basename, dirname, join, relative } from "node:path";
 import type { EnclosingWorktree } from "../../domain/worktree.ts";
 import { tryOrLog } from "../../util/debug.ts";
-import { directoryAndAncestors, isInside, realPath } from "../../util/paths.ts";
+import { directoryAndAncestors, realPath, relativeIfInside } from "../../util/paths.ts";
 import { textToRaw } from "../git/raw-paths.ts";
 import {
 	absolutePathsIn,
@@ -95,7 +95,7 @@ export function findLeaks(worktree: EnclosingWorktree, environment: NodeJS.Proce
 		...leaksUnder(worktree.path),
 	];
 	return [
-		...new Set(files.map((file) => (isInside(file, worktree.path) ? relative(worktree.path, file) : file))),
+		...new Set(files.map((file) => relativeIfInside(file, worktree.path))),
 		...commands.filter((_, index) => namesCheckout(expanded[index] ?? "", worktree)).map((command) => `\`${command}\``),
 	];
 }

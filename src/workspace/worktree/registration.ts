@@ -8,7 +8,7 @@ import { forgetConfinedWrites, hasConfinedWrites, recordConfinedWrites } from ".
 import type { Worktree } from "../../domain/worktree.ts";
 import { withFileLock } from "../../util/file-lock.ts";
 import { realPath } from "../../util/paths.ts";
-import { errorMessage } from "../../util/text.ts";
+import { errorCode, errorMessage } from "../../util/text.ts";
 import { Git, requireGitMergeTree } from "../git/git.ts";
 
 export const WORKTREE_BRANCH_PREFIX = "pi-subagent";
@@ -114,7 +114,12 @@ export async function removeWorktreeFolder(path: string): Promise<void> {
 	const renamed = `${path}.removed`;
 	await removeAll(renamed);
 	if (!existsSync(path)) return;
-	await rename(path, renamed);
+	await rename(path, renamed).catch((error: unknown) => {
+		// Windows cannot move a folder in which a program has a file open, or has its working directory.
+		if (!["EBUSY", "EPERM", "EACCES"].includes(errorCode(error) ?? "")) throw error;
+		const advice = "Close any terminal, editor or server that is using it, and try again";
+		throw new Error(`The worktree ${path} could not be removed (${errorCode(error)}). ${advice}.`, { cause: error });
+	});
 	await removeAll(renamed);
 }
 

@@ -138,7 +138,6 @@ test("a child has the user's MCP servers, but a tools list shuts out those that 
 test("a project agent's commands need the person's approval, which only the top host gives and lasts until they change", async ({
 	box,
 }) => {
-	box.useWarmStart();
 	const define = (file) => box.agent("risky", `check: touch ${file}`, { folder: ".pi/agents" });
 	const direct = { agent: "risky", task: "work" };
 	box.model.script({ outer: [delegate(direct)], go: [delegate({ task: "outer" })] });
