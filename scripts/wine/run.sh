@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs the portable pass and the demo on Windows Node under Wine. It needs Debian 12 on x86-64, micromamba, and root for
+# Runs the portable tests and the demo on Windows Node under Wine. It needs Debian 12 on x86-64, micromamba, and root for
 # apt. What it installs and builds is kept in $WINE_WORK, so only the first run takes long.
 set -euo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
@@ -48,6 +48,7 @@ build_git() (
 
 build_stand_ins() {
   $mingw-gcc -municode -o "$work/bin/bash.exe" "$here/bash.c"
+  $mingw-gcc -shared -o "$work/node/bcryptprimitives.dll" "$here/bcryptprimitives.c"
   printf '@del %%*\r\n' >"$work/bin/rm.cmd"
   cp "$here/no-keep-alive.cjs" "$work/bin"
 }
@@ -66,8 +67,8 @@ create_prefix() {
 copy_project() (
   mkdir -p "$drive/my extension"
   cd "$drive/my extension"
-  rm -rf agents docs scripts src test
-  cp -r "$checkout"/{agents,docs,scripts,src,test,master.md,package.json,vitest.config.ts,.npmrc} .
+  rm -rf agents docs eval scripts src test
+  cp -r "$checkout"/{agents,docs,eval,scripts,src,test,master.md,package.json,vitest.config.ts,.npmrc} .
   cmp -s "$checkout/package-lock.json" node_modules/.installed-lock && return
   cp "$checkout/package-lock.json" .
   npm ci --os=win32 --cpu=x64 --include=dev --ignore-scripts --no-audit --no-fund
@@ -92,6 +93,6 @@ step=
 if [ $# -gt 0 ]; then
   run_node "$@"
 else
-  run_node scripts/wine/pass.ts
+  run_node node_modules/vitest/vitest.mjs run --mode portable --maxWorkers 2
   run_node scripts/demo.ts | tail -n 8
 fi

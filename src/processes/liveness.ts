@@ -21,7 +21,7 @@ export const ownProcessIdentity = once(
 /**
  * Whether a process is still running. The operating system decides wherever it can, so a killed process is dead at once
  * and a suspended process stays alive. The heartbeat decides only for a process in another PID namespace, and for a
- * live PID whose start time is unknown, as on Windows, since that PID may have been reused.
+ * live PID whose start time is unknown, since that PID may have been reused.
  *
  * @param lastHeartbeatAt When the process last touched its file, in epoch milliseconds.
  */

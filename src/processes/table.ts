@@ -1,12 +1,14 @@
 /** Reads the operating system's process table, from `/proc` on Linux and from `ps` on other POSIX systems. */
+
 import { readdirSync, readFileSync, readlinkSync } from "node:fs";
 import { hostname, uptime } from "node:os";
 import { tryOrLog } from "../util/debug.ts";
 import { requireLazily } from "../util/lazy.ts";
 import { errorCode } from "../util/text.ts";
+import { windowsStartTimeOf } from "./kernel32.ts";
 import { PROCESS_MARKS_VARIABLE } from "./marks.ts";
 
-/** Stands for the start time of a process when the operating system does not report one, as on Windows. */
+/** Stands for the start time of a process when the operating system does not report one. */
 export const UNKNOWN_START_TIME = "0";
 const PS = "/bin/ps";
 
@@ -68,7 +70,8 @@ export function processStartTime(pid: number): string | undefined {
 	} catch (error) {
 		if (errorCode(error) !== "EPERM") return undefined;
 	}
-	if (process.platform === "win32") return UNKNOWN_START_TIME;
+	if (process.platform === "win32")
+		return tryOrLog("reading a start time", () => windowsStartTimeOf(pid)) ?? UNKNOWN_START_TIME;
 	return compactStartTime(ps(["-o", "lstart=", "-p", String(pid)]));
 }
 

@@ -4,12 +4,7 @@
  * also ends the job's processes if the host is killed.
  */
 import { setTimeout as delay } from "node:timers/promises";
-import { once, requireLazily } from "../util/lazy.ts";
-
-/** The part of koffi, a library for calling C functions, that is used here. */
-interface Koffi {
-	load(library: string): { func(prototype: string): (...args: unknown[]) => number };
-}
+import { kernel32 } from "./kernel32.ts";
 
 /** The constants and struct layouts of `winnt.h`, on 64-bit Windows. */
 const EXTENDED_LIMITS = { infoClass: 9, size: 144, flagsOffset: 16 };
@@ -18,20 +13,6 @@ const KILL_ON_JOB_CLOSE = 0x2000;
 const PROCESS_TERMINATE_AND_SET_QUOTA = 0x0101;
 
 const POLL_MS = 25;
-
-const kernel32 = once(() => {
-	// This is koffi's binary for Windows. Unlike the `koffi` package, it is installed on no other system.
-	const library = requireLazily<Koffi>(`@koromix/koffi-win32-${process.arch}`).load("kernel32.dll");
-	return {
-		createJob: library.func("intptr_t CreateJobObjectW(void *, void *)"),
-		setInformation: library.func("int SetInformationJobObject(intptr_t, int, void *, uint32_t)"),
-		queryInformation: library.func("int QueryInformationJobObject(intptr_t, int, void *, uint32_t, void *)"),
-		openProcess: library.func("intptr_t OpenProcess(uint32_t, int, uint32_t)"),
-		assignProcess: library.func("int AssignProcessToJobObject(intptr_t, intptr_t)"),
-		terminateJob: library.func("int TerminateJobObject(intptr_t, uint32_t)"),
-		closeHandle: library.func("int CloseHandle(intptr_t)"),
-	};
-});
 
 export class WindowsJob {
 	readonly #handle: number;

@@ -5,6 +5,7 @@
  */
 import {
 	closeSync,
+	existsSync,
 	fstatSync,
 	futimesSync,
 	openSync,
@@ -95,7 +96,7 @@ function createLockFile(path: string): SessionLock {
 	return {
 		release,
 		verify() {
-			if (state !== "held" || fstatSync(descriptor).nlink === 0)
+			if (state !== "held" || fstatSync(descriptor).nlink === 0 || !existsSync(path))
 				throw new Error(`The session's lock, ${path}, is gone. Its folder was deleted, or another pi took it over.`);
 		},
 	};

@@ -1,12 +1,14 @@
-// How a run's processes are ended on macOS and Windows, as far as Linux can show it. `test/portable` runs on those systems.
+// What differs on macOS and Windows, as far as Linux can show it. `test/portable` runs on those systems.
+
 import { spawn } from "node:child_process";
-import { mkdirSync, utimesSync, writeFileSync } from "node:fs";
+import { mkdirSync, readlinkSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { onTestFinished, vi } from "vitest";
 import { PiProcess } from "../../src/launch/pi-process.ts";
 import { newChildMarks, spawnWithMarks } from "../../src/launch/spawn.ts";
 import { removeScratchDirectory, scratchDirectory } from "../../src/processes/marks.ts";
 import { endRunProcesses } from "../../src/processes/sweep.ts";
+import { executeFileCopy } from "../../src/workspace/worktree/copy-files.ts";
 import { bash, control, delegate, expect, test, until } from "../support/index.ts";
 import { isAlive } from "../support/processes.ts";
 
@@ -80,4 +82,16 @@ test("as on Windows without its optional package, a child ends and its exit says
 		signal: "SIGTERM",
 		survivors: expect.stringMatching(/may still be running.*koffi/),
 	});
+});
+
+test("as on Windows, a worktree's link to a folder gets a junction's absolute target, and a failed link is reported", async ({
+	box,
+}) => {
+	box.write("packages/own/index.js", "");
+	const at = (name) => join(box.project, "node_modules", name);
+	const links = ["own", "missing/own"].map((name) => ({ target: "../packages/own", at: at(name) }));
+	const platform = vi.spyOn(process, "platform", "get").mockReturnValue("win32");
+	onTestFinished(() => platform.mockRestore());
+	const { failed } = await executeFileCopy({ folders: [at("")], files: [], links }, new AbortController().signal);
+	expect([readlinkSync(at("own")), failed]).toEqual([join(box.project, "packages/own"), [at("missing/own")]]);
 });

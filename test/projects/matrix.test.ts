@@ -103,9 +103,10 @@ for (const name of Object.keys(TOOLCHAINS)) {
 			check([undone.source, undone.git]).toEqual([before.source, before.git]);
 			const ownFiles = ({ files }) => files.filter((line) => isCopy || !BUILD_OUTPUT.test(line));
 			check(differences(ownFiles(before), ownFiles(undone))).toEqual({ gone: [], added: [] });
-			// Only an agent that runs as the user, on this machine, may add packages to the user's caches.
+			// Only an agent that runs as the user, on this machine, may add to the user's caches or renew an entry.
+			const entries = ({ caches }) => caches.map((line) => (sharesCaches ? line.split(" ")[0] : line));
 			const added = sharesCaches ? expect.any(Array) : [];
-			check(differences(before.caches, undone.caches)).toEqual({ gone: [], added });
+			check(differences(entries(before), entries(undone))).toEqual({ gone: [], added });
 		}
 		expect(host.results("subagent_control").filter(({ isError }) => isError)).toEqual([]);
 	});

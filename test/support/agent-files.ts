@@ -1,6 +1,6 @@
 import { mkdtempSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { join, sep } from "node:path";
 import { expect } from "vitest";
 import { possibleAgentNamesOf, readAgentFile } from "../../src/agents/reading/read.ts";
 import { judgeToolCallByRules, strictestRuleEffect } from "../../src/rules/rules.ts";
@@ -19,7 +19,7 @@ export function readPath(path, dialect, stem) {
 	return entry;
 }
 function withoutFolder(value, folder) {
-	if (typeof value === "string") return value.replaceAll(`${folder}/`, "");
+	if (typeof value === "string") return value.replaceAll(folder + sep, "");
 	if (Array.isArray(value)) return value.map((item) => withoutFolder(item, folder));
 	if (typeof value !== "object" || value === null) return value;
 	return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, withoutFolder(item, folder)]));

@@ -30,11 +30,11 @@ export function useDisk() {
 		roster: () => formatAgentRoster(disk.catalog()),
 	};
 	beforeEach(() => {
-		disk.root = realpathSync(mkdtempSync(join(tmpdir(), "disk-")));
+		disk.root = realpathSync.native(mkdtempSync(join(tmpdir(), "disk-")));
 		disk.project = { cwd: join(disk.root, "project"), trusted: true, approved: true };
 		disk.write("project/.git/HEAD", "");
 		for (const name of MOVING_FOLDERS) vi.stubEnv(name, undefined);
-		vi.stubEnv("HOME", join(disk.root, "home"));
+		for (const name of ["HOME", "USERPROFILE"]) vi.stubEnv(name, join(disk.root, "home"));
 		vi.stubEnv("PI_CODING_AGENT_DIR", join(disk.root, "home/agent"));
 	});
 	afterEach(() => {

@@ -1,14 +1,16 @@
 // What a ban in `disallowedTools` catches, and what it leaves alone.
+
 import { createHash } from "node:crypto";
 import { mkdirSync, mkdtempSync, realpathSync, rmSync, symlinkSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { hookMatcherAccepts, patternAllowsTool, patternBansTool } from "../../src/domain/tool-patterns.ts";
 import { judgeToolCallByRules } from "../../src/rules/rules.ts";
 import { resolveShellPath } from "../../src/util/paths.ts";
 import { agent, judge } from "../support/agent-files.ts";
+import { hasSymlinks } from "../support/platform.ts";
 
 const banning = (ban) => agent(`disallowedTools: ${JSON.stringify([ban])}`, "claude");
 
@@ -111,7 +113,7 @@ describe.each([
 			"ls | tee src/a",
 			"cp a src/a",
 			"cd src && echo > a",
-			"(cd x); sh -c 'cd /p/src; perl -pi -e 1 a'",
+			`(cd x); sh -c 'cd ${resolve("/p/src").replaceAll("\\", "/")}; perl -pi -e 1 a'`,
 		],
 		allowed: ["cat src/a", "cp src/a a", "cd sub && echo > src/a", "(cd src); echo > a"],
 	},
@@ -196,22 +198,25 @@ test("a permission for one folder holds only at the top, and an exception to a b
 	]);
 });
 
-test("links lead around no rule, and a rule holds in a worktree and its original alike", ({ onTestFinished }) => {
-	const root = realpathSync(mkdtempSync(join(tmpdir(), "bans-")));
-	onTestFinished(() => rmSync(root, { recursive: true }));
-	for (const folder of ["p/src", "vault"]) mkdirSync(join(root, folder), { recursive: true });
-	symlinkSync("../../missing", join(root, "p/src/dangling"));
-	symlinkSync("../vault", join(root, "p/keys"));
-	const [project, copy] = [join(root, "p"), join(root, "copy")];
-	const verdict = (fields, tool, path, roots = [project]) =>
-		judgeToolCallByRules(agent(fields, "claude").ruleSets[0], { tool, input: { path }, cwd: roots[0] }, roots);
-	expect([
-		verdict("tools: Write(src/**)", "write", "src/dangling"),
-		verdict("disallowedTools: Read(/keys/**)", "read", "../vault/k"),
-		verdict("disallowedTools: Read(/a/b)", "read", join(project, "a/b"), [copy, project]),
-		verdict(`disallowedTools: Read(/${project}/a/b)`, "read", "a/b", [copy, project]),
-	]).toEqual(Array(4).fill("deny"));
-});
+test.skipIf(!hasSymlinks)(
+	"links lead around no rule, and a rule holds in a worktree and its original alike (skipped without symlinks)",
+	({ onTestFinished }) => {
+		const root = realpathSync(mkdtempSync(join(tmpdir(), "bans-")));
+		onTestFinished(() => rmSync(root, { recursive: true }));
+		for (const folder of ["p/src", "vault"]) mkdirSync(join(root, folder), { recursive: true });
+		symlinkSync("../../missing", join(root, "p/src/dangling"));
+		symlinkSync("../vault", join(root, "p/keys"));
+		const [project, copy] = [join(root, "p"), join(root, "copy")];
+		const verdict = (fields, tool, path, roots = [project]) =>
+			judgeToolCallByRules(agent(fields, "claude").ruleSets[0], { tool, input: { path }, cwd: roots[0] }, roots);
+		expect([
+			verdict("tools: Write(src/**)", "write", "src/dangling"),
+			verdict("disallowedTools: Read(/keys/**)", "read", "../vault/k"),
+			verdict("disallowedTools: Read(/a/b)", "read", join(project, "a/b"), [copy, project]),
+			verdict(`disallowedTools: Read(/${project}/a/b)`, "read", "a/b", [copy, project]),
+		]).toEqual(Array(4).fill("deny"));
+	},
+);
 
 test.each(["/c/proj/x", "/mnt/c/proj/x", "/cygdrive/C/proj/x", "c:/proj/x"])(
 	"on Windows, %s in a rule or a command is a path on drive C",

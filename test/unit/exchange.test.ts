@@ -127,7 +127,7 @@ test.each([
 	["win32", { defaultTools: ["read", "powershell"] }, "powershell"],
 	["win32", { defaultTools: ["-bash", "+powershell"] }, "powershell"],
 	["win32", { shellPath: "/no/such/bash" }, "powershell"],
-	["win32", { defaultTools: ["+powershell"], shellPath: "/bin/sh" }, "bash"],
+	["win32", { defaultTools: ["+powershell"], shellPath: process.execPath }, "bash"],
 	["linux", { defaultTools: ["read", "powershell"] }, "bash"],
 ])("on %s with %j, the shell is %s", (platform, settings, tool) => {
 	expect(shellSettingsOf({ getSettings: () => settings }, platform).tool).toBe(tool);

@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { effectiveSandboxOf, intersectNetworkAccess } from "../../src/domain/sandbox.ts";
 import { agent, markdown, read } from "../support/agent-files.ts";
+import { isWindows } from "../support/platform.ts";
 
 test.for([
 	["runOn: ssh -o 'A b' box", { runOn: ["ssh", "-o", "A b", "box"] }],
@@ -35,15 +36,18 @@ test("two networks leave what both allow", () => {
 	).toEqual(["b.com:443", "x.a.com:80"]);
 });
 
-test("a run writes only where it and every confined run above it may", () => {
-	const boxed = (cwd, mode = "workspace-write") => ({ cwd, sandbox: { mode, network: true } });
-	const writable = (...limits) => effectiveSandboxOf(limits)?.writable;
-	expect(effectiveSandboxOf([{ cwd: "/p" }])).toBeUndefined();
-	expect(writable({ cwd: "/p/sub" }, boxed("/p"))).toBe("/p/sub");
-	expect(writable({ cwd: "/" }, boxed("/p"))).toBe("/p");
-	expect(writable(boxed("/q"), { cwd: "/p" })).toBe("/q");
-	expect([writable(boxed("/p2"), boxed("/p")), writable(boxed("/p"), boxed("/p", "read-only"))]).toEqual([
-		undefined,
-		undefined,
-	]);
-});
+test.skipIf(isWindows)(
+	"a run writes only where it and every confined run above it may (skipped on Windows, which has no sandbox)",
+	() => {
+		const boxed = (cwd, mode = "workspace-write") => ({ cwd, sandbox: { mode, network: true } });
+		const writable = (...limits) => effectiveSandboxOf(limits)?.writable;
+		expect(effectiveSandboxOf([{ cwd: "/p" }])).toBeUndefined();
+		expect(writable({ cwd: "/p/sub" }, boxed("/p"))).toBe("/p/sub");
+		expect(writable({ cwd: "/" }, boxed("/p"))).toBe("/p");
+		expect(writable(boxed("/q"), { cwd: "/p" })).toBe("/q");
+		expect([writable(boxed("/p2"), boxed("/p")), writable(boxed("/p"), boxed("/p", "read-only"))]).toEqual([
+			undefined,
+			undefined,
+		]);
+	},
+);

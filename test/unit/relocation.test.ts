@@ -1,13 +1,15 @@
 import { mkdirSync, mkdtempSync, realpathSync, rmSync, symlinkSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { delimiter, join } from "node:path";
+import { pathToFileURL } from "node:url";
 import { afterAll, afterEach, expect, test, vi } from "vitest";
 import { relocateText, variableChangesFor } from "../../src/workspace/worktree/relocation.ts";
+import { hasSymlinks } from "../support/platform.ts";
 
-const top = realpathSync(mkdtempSync(join(tmpdir(), "relocation-")));
+const top = realpathSync.native(mkdtempSync(join(tmpdir(), "relocation-")));
 for (const folder of ["my app/src", "my app/tools", "my app copy", "tree/src"])
 	mkdirSync(join(top, folder), { recursive: true });
-symlinkSync(join(top, "my app"), join(top, "alias"));
+if (hasSymlinks) symlinkSync(join(top, "my app"), join(top, "alias"));
 afterAll(() => rmSync(top, { recursive: true }));
 afterEach(() => vi.unstubAllEnvs());
 const [app, tree] = [join(top, "my app"), join(top, "tree")];
@@ -23,15 +25,18 @@ test.for([
 	expect(relocateText(text, [["/app", "/tree"]])).toBe(expected);
 });
 
-test("a checkout is found as a URL and through a symlink, and a sibling is not mistaken for it", () => {
-	const text = [`file://${top}/my%20app`, `${top}/alias/src`, `${app} copy/src`, `${app} -O2`];
-	expect(text.map((one) => relocateText(one, [[app, tree]]))).toEqual([
-		`file://${tree}`,
-		`${tree}/src`,
-		`${app} copy/src`,
-		`${tree} -O2`,
-	]);
-});
+test.skipIf(!hasSymlinks)(
+	"a checkout is found as a URL and through a symlink, and a sibling is not mistaken for it (skipped without symlinks)",
+	() => {
+		const text = [pathToFileURL(app).href, `${top}/alias/src`, `${app} copy/src`, `${app} -O2`];
+		expect(text.map((one) => relocateText(one, [[app, tree]]))).toEqual([
+			pathToFileURL(tree).href,
+			`${tree}/src`,
+			`${app} copy/src`,
+			`${tree} -O2`,
+		]);
+	},
+);
 
 test("any variable follows, but not those of credentials and pi, and a shared build folder is dropped", () => {
 	const variables = {
@@ -40,8 +45,8 @@ test("any variable follows, but not those of credentials and pi, and a shared bu
 		UV_PROJECT_ENVIRONMENT: `${app}/env`,
 		GIT_INDEX_FILE: ".git/index",
 		GOOGLE_APPLICATION_CREDENTIALS: `${app}/key.json`,
-		PI_CODING_AGENT_DIR: `${app}/agent`,
-		IN_AGENT_DIR: `${app}/agent/bin`,
+		PI_CODING_AGENT_DIR: join(app, "agent"),
+		IN_AGENT_DIR: join(app, "agent", "bin"),
 	};
 	for (const [name, value] of Object.entries(variables)) vi.stubEnv(name, value);
 	expect(variableChangesFor({ path: tree, originals: [app] }, variables)).toEqual({
@@ -53,7 +58,7 @@ test("any variable follows, but not those of credentials and pi, and a shared bu
 });
 
 test("a checkout that is the home directory keeps its installed tools on PATH", () => {
-	vi.stubEnv("HOME", app);
-	const { PATH } = variableChangesFor({ path: tree, originals: [app] }, { PATH: `${app}/tools:${app}/src` });
-	expect(PATH).toBe(`${app}/tools:${tree}/src`);
+	for (const name of ["HOME", "USERPROFILE"]) vi.stubEnv(name, app);
+	const { PATH } = variableChangesFor({ path: tree, originals: [app] }, { PATH: `${app}/tools${delimiter}${app}/src` });
+	expect(PATH).toBe(`${app}/tools${delimiter}${tree}/src`);
 });

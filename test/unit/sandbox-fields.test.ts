@@ -7,6 +7,7 @@ import { effectiveSandboxOf } from "../../src/domain/sandbox.ts";
 import { sandboxPolicySchema } from "../../src/domain/schemas.ts";
 import { withoutSecrets } from "../../src/launch/toolchains.ts";
 import { agent, markdown, read } from "../support/agent-files.ts";
+import { isWindows } from "../support/platform.ts";
 
 test.for([
 	["writable: ~/a, ../b c", { sandbox: "workspace-write", writable: [`${homedir()}/a`, "../b c"] }],
@@ -22,27 +23,30 @@ test.for(["writable: true", "writable: [$HOME/x]", "writable: [/data/*]", "unixS
 	(fields) => expect(read(markdown(fields)).cause).toMatch(/list of paths|true or false/),
 );
 
-test("the fields narrow down the tree, and a limit that was stored without them grants neither", () => {
-	const boxed = (cwd, more) => ({ cwd, sandbox: { mode: "workspace-write", network: [], ...more } });
-	const wide = boxed("/p", { writable: ["/data", "/cache/a"], unixSockets: true });
-	const stored = {
-		cwd: "/p",
-		sandbox: sandboxPolicySchema.parse({ mode: "workspace-write", network: [], namedTools: [] }),
-	};
-	const granted = (...limits) => {
-		const { writable, extraWritable, unixSockets } = effectiveSandboxOf(limits);
-		return [writable, extraWritable.sort(), unixSockets];
-	};
-	expect(granted({ cwd: "/p/sub" }, wide)).toEqual(["/p/sub", ["/cache/a", "/data"], true]);
-	expect(granted(boxed("/p", { writable: ["/data/x", "/cache", "/database"], unixSockets: true }), wide)).toEqual([
-		"/p",
-		["/cache/a", "/data/x"],
-		true,
-	]);
-	expect([granted(wide, stored), granted(boxed("/p"), wide)]).toEqual(Array(2).fill(["/p", [], false]));
-	const reader = boxed("/p", { mode: "read-only", writable: ["out", "../q"] });
-	expect([granted(reader, wide), granted(wide, reader)]).toEqual(Array(2).fill([undefined, ["/p/out"], false]));
-});
+test.skipIf(isWindows)(
+	"the fields narrow down the tree, and a limit that was stored without them grants neither (skipped on Windows, which has no sandbox)",
+	() => {
+		const boxed = (cwd, more) => ({ cwd, sandbox: { mode: "workspace-write", network: [], ...more } });
+		const wide = boxed("/p", { writable: ["/data", "/cache/a"], unixSockets: true });
+		const stored = {
+			cwd: "/p",
+			sandbox: sandboxPolicySchema.parse({ mode: "workspace-write", network: [], namedTools: [] }),
+		};
+		const granted = (...limits) => {
+			const { writable, extraWritable, unixSockets } = effectiveSandboxOf(limits);
+			return [writable, extraWritable.sort(), unixSockets];
+		};
+		expect(granted({ cwd: "/p/sub" }, wide)).toEqual(["/p/sub", ["/cache/a", "/data"], true]);
+		expect(granted(boxed("/p", { writable: ["/data/x", "/cache", "/database"], unixSockets: true }), wide)).toEqual([
+			"/p",
+			["/cache/a", "/data/x"],
+			true,
+		]);
+		expect([granted(wide, stored), granted(boxed("/p"), wide)]).toEqual(Array(2).fill(["/p", [], false]));
+		const reader = boxed("/p", { mode: "read-only", writable: ["out", "../q"] });
+		expect([granted(reader, wide), granted(wide, reader)]).toEqual(Array(2).fill([undefined, ["/p/out"], false]));
+	},
+);
 
 test("a project's fields stay within the user's, and only they are added to what needs consent", () => {
 	const project = agent("writable: [/data/x, /etc, out]\nunixSockets: true\ncheck: make");

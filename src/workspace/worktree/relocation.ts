@@ -10,7 +10,7 @@ import { pathToFileURL } from "node:url";
 import { getAgentDir } from "@earendil-works/pi-coding-agent";
 import { credentialPaths } from "../../domain/protected-paths.ts";
 import type { EnclosingWorktree, VariableChanges } from "../../domain/worktree.ts";
-import { directoryAndAncestors, isInside, realPath } from "../../util/paths.ts";
+import { directoryAndAncestors, isInside, realPath, withSlashes } from "../../util/paths.ts";
 import { GIT_REPOSITORY_VARIABLES } from "../git/variables.ts";
 
 /** A folder, and the folder that takes its place for the agent. Where several `from` hold a path, the deepest counts. */
@@ -69,6 +69,7 @@ export function relocateText(text: string, relocations: Relocation[]): string {
 	const add = (from: string, to: string): void => void (spellings.has(from) || spellings.set(from, to));
 	for (const [from, to] of relocations) {
 		add(from, to);
+		add(withSlashes(from), withSlashes(to));
 		add(pathToFileURL(from).href, pathToFileURL(to).href);
 		add(from.replaceAll("\\", "\\\\"), to.replaceAll("\\", "\\\\"));
 	}

@@ -27,9 +27,10 @@ const readIn = (root: string, folder: RawPath, name: string): string =>
 export const isVenv = (root: string, folder: RawPath): boolean =>
 	has(root, folder, "pyvenv.cfg") || has(root, folder, "conda-meta/history");
 
-/** Whether `folder` is a tool's cache. uv tags its venvs as caches, and those do not count. */
+/** Whether `folder` is a tool's cache. uv tags its venvs as caches, and those do not count. Maven does not tag its own. */
 export const isCache = (root: string, folder: RawPath): boolean =>
 	CACHE_NAME.test(posix.basename(folder)) ||
+	(posix.basename(folder) === "target" && has(root, folder, "../pom.xml")) ||
 	(readIn(root, folder, "CACHEDIR.TAG").startsWith(CACHE_TAG_SIGNATURE) && !isVenv(root, folder));
 
 /** Whether `folder` has a `.gitignore` that ignores all of its contents, itself included. */

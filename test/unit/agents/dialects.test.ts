@@ -1,13 +1,15 @@
 // What other tools' files mean, beyond the one example of each field in tables.test.ts.
 // biome-ignore-all lint/suspicious/noTemplateCurlyInString: these are other tools' placeholders
+
 import { existsSync, readdirSync, readFileSync } from "node:fs";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import matter from "gray-matter";
 import { expect, test, vi } from "vitest";
 import { substituteSkillArguments } from "../../../src/agents/skills/placeholders.ts";
 import { parseHookResult } from "../../../src/bridge/guards/hook-output.ts";
 import { expandMcpVariables } from "../../../src/bridge/tool-set/mcp-config.ts";
 import { agent, judge, markdown, read, readPath } from "../../support/agent-files.ts";
+import { isWindows } from "../../support/platform.ts";
 import { ROOT } from "../../support/sandbox.ts";
 
 const SEARCH = ["grep", "find", "ls"];
@@ -39,7 +41,11 @@ test.each([
 		{ hooks: [{ command: "vet", args: ["-n", "3"] }], unhonoured: [] },
 	],
 	["claude", guard('if: "Bash(git *)"'), { hooks: [{ condition: [{ tool: "bash", pattern: "git *" }, {}] }] }],
-	["claude", guard("shell: powershell"), { hooks: [], deniedTools: ["bash", "powershell"] }],
+	[
+		"claude",
+		guard("shell: powershell"),
+		isWindows ? { deniedTools: [] } : { hooks: [], deniedTools: ["bash", "powershell"] },
+	],
 	["claude", guard("cwd: scripts"), { hooks: [], deniedTools: ["bash", "powershell"] }],
 	["claude", 'hooks: { Stop: { command: x, if: "Bash" } }', { hooks: [] }],
 	["claude", "hooks: { Stop: { command: x, async: true } }", { hooks: [{ onlyAdvises: true }] }],
@@ -67,7 +73,7 @@ test.each([
 	["pi", "skills: false\nextensions:", { skills: [], extensionChoices: [{ only: [] }] }],
 	["pi", "skills: none\nallowedAgents:", { skills: [], canDelegate: false }],
 	["pi", "canDelegate: true\nallowSubagents: false", { canDelegate: false }],
-	["pi", 'extensions: ["*", /x.ts]', { extensionChoices: [], extensionPaths: ["/x.ts"] }],
+	["pi", 'extensions: ["*", /x.ts]', { extensionChoices: [], extensionPaths: [resolve("/x.ts")] }],
 	["pi", "extensions: [guard.ts, '@me/kit']", { extensionChoices: [{ only: ["guard.ts", "@me/kit"] }] }],
 	["pi", "memory: { scope: project, path: sec }", { memory: { scope: "project", name: "sec" } }],
 	["opencode", "permission: { edit: deny }", { canDelegate: false }],

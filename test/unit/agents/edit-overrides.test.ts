@@ -3,6 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { editOverridesFile, editOverridesText } from "../../../src/agents/overrides/edit-overrides.ts";
+import { isWindows } from "../../support/platform.ts";
 
 const OFF = { key: "disabled", value: true };
 const ON = { key: "disabled", value: false };
@@ -35,20 +36,23 @@ test.each([
 	expect(editOverridesText(before, ["coder"], change)).toBe(after);
 });
 
-test("a linked file keeps its link, its mode and its line ends, and a broken one is left alone", async () => {
-	const folder = mkdtempSync(join(tmpdir(), "overrides-"));
-	onTestFinished(() => rmSync(folder, { recursive: true }));
-	const [real, link] = [join(folder, "real.json"), join(folder, "link.json")];
-	writeFileSync(real, Buffer.from('\ufeff{\r\n  // é\r\n  "plan": "x"\r\n}\r\n', "utf16le"));
-	chmodSync(real, 0o644);
-	symlinkSync(real, link);
-	await Promise.all([editOverridesFile(link, ["coder"], OFF), editOverridesFile(link, ["plan"], MODEL)]);
-	expect(readFileSync(real, "utf8")).toBe(
-		'{\r\n  "coder": { "disabled": true },\r\n  // é\r\n  "plan": "a/b"\r\n}\r\n',
-	);
-	expect([lstatSync(link).isSymbolicLink(), statSync(real).mode & 0o777]).toEqual([true, 0o644]);
+test.skipIf(isWindows)(
+	"a linked file keeps its link, its mode and its line ends, and a broken one is left alone (skipped on Windows, which has no modes)",
+	async () => {
+		const folder = mkdtempSync(join(tmpdir(), "overrides-"));
+		onTestFinished(() => rmSync(folder, { recursive: true }));
+		const [real, link] = [join(folder, "real.json"), join(folder, "link.json")];
+		writeFileSync(real, Buffer.from('\ufeff{\r\n  // é\r\n  "plan": "x"\r\n}\r\n', "utf16le"));
+		chmodSync(real, 0o644);
+		symlinkSync(real, link);
+		await Promise.all([editOverridesFile(link, ["coder"], OFF), editOverridesFile(link, ["plan"], MODEL)]);
+		expect(readFileSync(real, "utf8")).toBe(
+			'{\r\n  "coder": { "disabled": true },\r\n  // é\r\n  "plan": "a/b"\r\n}\r\n',
+		);
+		expect([lstatSync(link).isSymbolicLink(), statSync(real).mode & 0o777]).toEqual([true, 0o644]);
 
-	writeFileSync(real, '{ "plan": ');
-	await expect(editOverridesFile(link, ["coder"], OFF)).rejects.toThrow(/link.json was not changed: .*1:11/);
-	expect(readFileSync(real, "utf8")).toBe('{ "plan": ');
-});
+		writeFileSync(real, '{ "plan": ');
+		await expect(editOverridesFile(link, ["coder"], OFF)).rejects.toThrow(/link.json was not changed: .*1:11/);
+		expect(readFileSync(real, "utf8")).toBe('{ "plan": ');
+	},
+);

@@ -1,10 +1,12 @@
 // Where agents are found, and which gets a name.
+
 import { symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test, vi } from "vitest";
 import { areDiscoveryInputsUnchanged } from "../../../src/agents/sources/inputs.ts";
 import { judge } from "../../support/agent-files.ts";
 import { useDisk } from "../../support/disk.ts";
+import { hasSymlinks } from "../../support/platform.ts";
 
 const disk = useDisk();
 const promptOf = (name) => disk.agent(name).prompt;
@@ -144,10 +146,13 @@ test("a second name reaches an agent, and never displaces another's first", () =
 	]);
 });
 
-test("a link to a missing file does not let a lower agent run in its place", () => {
-	symlinkSync("gone.md", disk.markdown("home/agent/agents/x.md").replace("x.md", "coder.md"));
-	expect(() => disk.agent("coder")).toThrow("a link to a file that is missing");
-});
+test.skipIf(!hasSymlinks)(
+	"a link to a missing file does not let a lower agent run in its place (skipped without symlinks)",
+	() => {
+		symlinkSync("gone.md", disk.markdown("home/agent/agents/x.md").replace("x.md", "coder.md"));
+		expect(() => disk.agent("coder")).toThrow("a link to a file that is missing");
+	},
+);
 
 test("opencode.json declares agents, limits all of them, and turns them off", () => {
 	disk.write(

@@ -1,5 +1,5 @@
 // Each row of each dialect's table does what it says, and `docs/fields.md` is those tables.
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { describe, expect, test } from "vitest";
 import { agentWithDefaults } from "../../../src/agents/agent.ts";
 import { FIELD_TABLES_BY_DIALECT, fieldRowsOfDialect } from "../../../src/agents/dialects/dialects.ts";
@@ -36,10 +36,10 @@ const EXAMPLES = {
 	skills: ["s", { skills: ["s"] }],
 	"codex:skills": [{ config: [{ name: "s", enabled: false }] }, { skills: [] }],
 	inheritSkills: [false, { skills: [] }],
-	skillPath: ["./s", { skillPaths: ["/agents/s"] }],
+	skillPath: ["./s", { skillPaths: [resolve("/agents/s")] }],
 	extensions: [false, { extensionChoices: [{ only: [] }] }],
 	exclude_extensions: ["ops", { extensionChoices: [{ except: ["ops"] }] }],
-	subagentOnlyExtensions: ["./x.ts", { extensionPaths: ["/agents/x.ts"], extensionChoices: [] }],
+	subagentOnlyExtensions: ["./x.ts", { extensionPaths: [resolve("/agents/x.ts")], extensionChoices: [] }],
 	isolated: [true, { extensionChoices: [{ only: [] }], skills: [], deniedTools: ["mcp__*"], ...NO_DELEGATION }],
 	"canDelegate allowNestedSubagents": [true, { isCoordinator: true }],
 	maxSubagentDepth: [0, NO_DELEGATION],
