@@ -14,10 +14,14 @@ class SlowFirst extends BaseSequencer {
 	}
 }
 
-/** The tests that drive another program than pi and git: bubblewrap, sshd, Slurm, tmux, FUSE and npm's installer. */
-const SYSTEM = ["test/places/*", "test/ui/{person,terminal}", "test/changes/folding*", "test/install"].map(
-	(files) => `${files}.test.ts`,
-);
+/**
+ * The tests of the operating system's side: those that drive bubblewrap, sshd, Slurm, tmux, FUSE or npm's installer, and
+ * those that kill or suspend processes and wait out real time limits.
+ */
+const SYSTEM = [
+	...["places/*", "ui/{person,terminal}", "changes/folding*", "install"],
+	...["runs/faults", "outcomes/{killed-host,platforms,processes}"],
+].map((files) => `test/${files}.test.ts`);
 
 // Without isolation, pi's package is imported once a worker and not once a file.
 const project = (name: string, include: string[], more = {}) => ({
@@ -47,8 +51,8 @@ export default defineConfig(({ mode }) => ({
 		// A test starts real pi processes, so these only end one that hangs.
 		testTimeout: 180_000,
 		hookTimeout: 60_000,
-		// More than the cores, since many tests wait for a timeout or a grace period.
-		maxWorkers: Math.min(availableParallelism() + 2, 8),
+		// One more than the cores, since some worker is usually waiting.
+		maxWorkers: Math.min(availableParallelism() + 1, 8),
 		sequence: { sequencer: SlowFirst },
 		projects: projectsOf(mode),
 	},

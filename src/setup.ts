@@ -1,7 +1,7 @@
 /** Registers the tools, commands and session event handlers of a pi that may delegate to subagents. */
 import type { ExtensionAPI, ExtensionContext, ToolCallEvent } from "@earendil-works/pi-coding-agent";
 import type { GetOrCreateHost, Host } from "./host/host.ts";
-import type { HostWrites } from "./host/host-writes.ts";
+import type { HostFileChangeRecorder } from "./host/host-writes.ts";
 import type { Uplink } from "./protocol/messages.ts";
 import { registerControlTool } from "./tools/control.ts";
 import { registerSubagentTool } from "./tools/subagent.ts";
@@ -9,11 +9,15 @@ import { importSerially } from "./util/lazy.ts";
 
 export async function setUpHost(pi: ExtensionAPI, uplink: Uplink | undefined): Promise<void> {
 	let opened: Promise<Host> | undefined;
-	let writes: HostWrites | undefined;
+	let writes: HostFileChangeRecorder | undefined;
 	const toolCalls = new Map<unknown, ToolCallEvent>();
 	// A child's own tool calls are recorded as its run's work, so only the top host keeps its writes apart.
 	const withWrites = async (host: Host): Promise<Host> => {
-		if (!uplink) writes = new (await importSerially(() => import("./host/host-writes.ts"))).HostWrites(host, toolCalls);
+		if (!uplink)
+			writes = new (await importSerially(() => import("./host/host-writes.ts"))).HostFileChangeRecorder(
+				host,
+				toolCalls,
+			);
 		return host.on("recording", () => void writes?.update());
 	};
 	const openHost: GetOrCreateHost = (ctx) => (opened ??= createHost(pi, ctx, uplink).then(withWrites));

@@ -38,7 +38,7 @@ export const isCopilotAgentFile = ({ dialect, path }: AgentSource): boolean =>
 export const AGENT_OVERRIDES_FILE = "subagent-isolation.json";
 
 /** Agent fields that come from a settings file, such as `opencode.json`, rather than from the agent's own file. */
-export interface SettingsLayer {
+export interface AgentFieldsFromSettings {
 	path: string;
 	scope: AgentSource["scope"];
 	values: Record<string, unknown>;
@@ -61,7 +61,7 @@ export interface AgentFile {
 	/** The name under which a settings file declares the agent, such as a role's name in Codex's `config.toml`. */
 	declaredName?: string;
 	/** Fields that another tool's settings files add to the agent. The agent file's own fields are read after them. */
-	layers?: SettingsLayer[];
+	layers?: AgentFieldsFromSettings[];
 	/** An error that makes the agent unusable whatever its file says, such as a dangling symlink or broken settings. */
 	fault?: { path: string; cause: string };
 }
@@ -144,7 +144,7 @@ export interface Agent extends AgentRestrictions, Partial<Record<(typeof NUMERIC
  * The outcome of reading an `AgentFile`: a usable agent, or the reason why the file gives none. The kind `primary` is
  * OpenCode's term for a main agent, which cannot be a subagent.
  */
-export type CatalogEntry = {
+export type AgentCatalogEntry = {
 	name: string;
 	/** Every name by which the agent can be called, starting with `name`. */
 	names: string[];

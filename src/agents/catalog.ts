@@ -5,11 +5,11 @@
 
 import type { KnownTools } from "../domain/job.ts";
 import { joinFirstItems, normalizeAgentName } from "../util/text.ts";
-import { type Agent, type AgentFile, agentFamilyOf, type CatalogEntry } from "./agent.ts";
+import { type Agent, type AgentCatalogEntry, type AgentFile, agentFamilyOf } from "./agent.ts";
 import { findClosestSpelling } from "./fields/nearest.ts";
 import { isAgentOverridden, overridesOfAgent } from "./overrides/overrides.ts";
 import { possibleAgentNamesOf, readAgentFile } from "./reading/read.ts";
-import type { AgentListing } from "./sources/listing.ts";
+import type { AgentDiscoveryResult } from "./sources/listing.ts";
 
 interface CachedFile {
 	version: string;
@@ -19,7 +19,7 @@ interface CachedFile {
 	 * The file's catalog entry without and with overrides. Each is stored with a cache key for the known tools and
 	 * overrides that it was read with.
 	 */
-	entries: Partial<Record<"withoutOverrides" | "withOverrides", { cacheKey: string; entry: CatalogEntry }>>;
+	entries: Partial<Record<"withoutOverrides" | "withOverrides", { cacheKey: string; entry: AgentCatalogEntry }>>;
 }
 
 /** Parsed agent files, keyed by source and stem. The cache is module-wide because each call builds a new catalog. */
@@ -27,14 +27,14 @@ const cache = new Map<string, CachedFile>();
 
 /** Looks up agents by name among the discovered agent files, applying precedence and the user's overrides. */
 export class AgentCatalog {
-	readonly listing: AgentListing;
+	readonly listing: AgentDiscoveryResult;
 	readonly #known: KnownTools;
 	/** The known tools as JSON, used as a cache key because they affect how a file's tool names are read. */
 	readonly #knownToolsKey: string;
 	/** For each normalized agent name, the files that may define an agent of that name, in order of precedence. */
 	readonly #candidates = new Map<string, AgentFile[]>();
 
-	constructor(listing: AgentListing, known: KnownTools) {
+	constructor(listing: AgentDiscoveryResult, known: KnownTools) {
 		this.listing = listing;
 		this.#known = known;
 		this.#knownToolsKey = JSON.stringify(known);
@@ -48,7 +48,7 @@ export class AgentCatalog {
 	 * Reads an agent file and applies its overrides. An override in `subagent-isolation.json` applies only to the agent
 	 * that its name resolves to, and not to shadowed agents of the same name.
 	 */
-	entryOf(file: AgentFile): CatalogEntry {
+	entryOf(file: AgentFile): AgentCatalogEntry {
 		const withoutOverrides = this.#read(file);
 		const { overrides } = this.listing;
 		const names = withoutOverrides.names.filter(
@@ -64,24 +64,24 @@ export class AgentCatalog {
 	 * Returns the highest-ranking catalog entry with the given name, even if that agent is broken or disabled.
 	 * @param family The calling agent's family (its package, plugin or tool), whose agents are preferred.
 	 */
-	entryNamed(name: string, family?: string): CatalogEntry | undefined {
+	entryNamed(name: string, family?: string): AgentCatalogEntry | undefined {
 		const file = this.#fileNamed(name, family);
 		return file && this.entryOf(file);
 	}
 
 	/** Returns the names of `entry` that resolve to it, leaving out names that a higher-ranking agent has taken. */
-	namesResolvingTo(entry: CatalogEntry, family?: string): string[] {
+	namesResolvingTo(entry: AgentCatalogEntry, family?: string): string[] {
 		return entry.names.filter((name) => this.entryNamed(name, family) === entry);
 	}
 
 	/** Returns the name under which an agent is listed, or undefined if a higher-ranking agent shadows it. */
-	listedName(entry: CatalogEntry): string | undefined {
+	listedName(entry: AgentCatalogEntry): string | undefined {
 		return [entry.name, entry.priorityName].find((name) => name !== undefined && this.entryNamed(name) === entry);
 	}
 
 	/** Yields the usable agents that `files` define. Each file is parsed only when the iteration reaches it. */
 	*agents(files: AgentFile[] = this.listing.files): Generator<Agent> {
-		const seen = new Set<CatalogEntry>();
+		const seen = new Set<AgentCatalogEntry>();
 		for (const file of files) {
 			const entry = this.entryOf(file);
 			const name = entry.kind === "agent" && !seen.has(entry) && this.listedName(entry);
@@ -105,7 +105,7 @@ export class AgentCatalog {
 		);
 	}
 
-	#read(file: AgentFile): CatalogEntry {
+	#read(file: AgentFile): AgentCatalogEntry {
 		return this.#memoize(file, "withoutOverrides", this.#knownToolsKey, () => readAgentFile(file, this.#known));
 	}
 
@@ -113,8 +113,8 @@ export class AgentCatalog {
 		file: AgentFile,
 		kind: keyof CachedFile["entries"],
 		cacheKey: string,
-		read: () => CatalogEntry,
-	): CatalogEntry {
+		read: () => AgentCatalogEntry,
+	): AgentCatalogEntry {
 		const { entries } = this.#cached(file);
 		const cachedEntry = entries[kind]?.cacheKey === cacheKey ? entries[kind] : { cacheKey, entry: read() };
 		entries[kind] = cachedEntry;
@@ -149,7 +149,7 @@ export function findAgent(catalog: AgentCatalog, name: string, family?: string):
 }
 
 /** Returns the catalog entry with the given name, even a disabled or broken one. Throws if no file has the name. */
-export function findCatalogEntry(catalog: AgentCatalog, name: string, family?: string): CatalogEntry {
+export function findCatalogEntry(catalog: AgentCatalog, name: string, family?: string): AgentCatalogEntry {
 	const entry = catalog.entryNamed(name, family);
 	rejectIfBelowUnreadable(catalog.listing, name, entry);
 	if (entry) return entry;
@@ -171,9 +171,9 @@ export function findCatalogEntry(catalog: AgentCatalog, name: string, family?: s
  * really meant, and the lower-ranking agent of the same name may have more permissions.
  */
 function rejectIfBelowUnreadable(
-	{ files, unreadable: [highest] }: AgentListing,
+	{ files, unreadable: [highest] }: AgentDiscoveryResult,
 	name: string,
-	winner: CatalogEntry | undefined,
+	winner: AgentCatalogEntry | undefined,
 ): void {
 	if (!highest) return;
 	const { path, cause, source: kind, filesAbove } = highest;
@@ -186,7 +186,7 @@ function rejectIfBelowUnreadable(
 	);
 }
 
-export function whyAgentIsUnusable(entry: Exclude<CatalogEntry, { kind: "agent" }>): string {
+export function whyAgentIsUnusable(entry: Exclude<AgentCatalogEntry, { kind: "agent" }>): string {
 	if (entry.kind === "broken") return `${entry.path}${entry.line > 0 ? `:${entry.line}` : ""}: ${entry.cause}`;
 	if (entry.kind === "disabled") return `${entry.path} disables it.`;
 	const why = entry.kind === "skipped" ? `is no agent: ${entry.cause}` : 'has "mode: primary", so it is not a subagent';

@@ -5,13 +5,13 @@ import type { Job } from "../domain/job.ts";
 import type { RunEnding } from "../domain/status.ts";
 import type { Executor } from "./executor/executor.ts";
 import type { HostLink } from "./link/host-link.ts";
-import type { StepReporter } from "./recording/steps.ts";
+import type { RecordingStepReporter } from "./recording/steps.ts";
 
 /**
  * A finish guard's decision on the agent's final answer: `undefined` accepts the answer, `retry` sends the agent
  * feedback and lets it continue, and `fail` ends the run as failed with that cause.
  */
-export type FinishVerdict = undefined | { retry: string } | { fail: string };
+export type FinalAnswerVerdict = undefined | { retry: string } | { fail: string };
 
 /** Judges a tool call before it runs. Resolves with a result that blocks the call, or with undefined to allow it. */
 export type ToolCallGuard = (
@@ -26,7 +26,7 @@ export interface BridgeContext {
 	link: HostLink;
 	job: Job;
 	executor: Executor;
-	steps: StepReporter;
+	steps: RecordingStepReporter;
 	/**
 	 * The guards that judge a tool call by its arguments (hooks and permissions), in the order in which they run. They
 	 * are listed so that a check command chosen by a model can be put through them too.
@@ -35,7 +35,7 @@ export interface BridgeContext {
 	/**
 	 * The guards that judge the agent's final answer (Stop hooks, the schema and checks), in the order in which they run.
 	 */
-	finishGuards: ((answer: string) => Promise<FinishVerdict>)[];
+	finishGuards: ((answer: string) => Promise<FinalAnswerVerdict>)[];
 	/** The run's final status and cause, once a guard has decided them. `ending` overrides the agent's last message. */
 	ending?: RunEnding;
 	/** True once the executor was asked to close, so that its disconnecting is not reported as a failure. */

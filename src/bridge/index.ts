@@ -3,5 +3,5 @@ import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { preloadedOrImport } from "../util/lazy.ts";
 
 export default async function (pi: ExtensionAPI): Promise<void> {
-	(await preloadedOrImport("bridge", () => import("./serve.ts"))).serveOneJob(pi);
+	(await preloadedOrImport("bridge", () => import("./serve.ts"))).connectToHostAndAwaitJob(pi);
 }

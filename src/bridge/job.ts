@@ -9,7 +9,7 @@ import { runTaskAndReportEnding } from "./conversation/conversation.ts";
 import { trackReceipt } from "./conversation/receipt.ts";
 import { deliverSteeringMessages } from "./conversation/steering.ts";
 import { installExecutor } from "./executor/choose-executor.ts";
-import { enforceBudget } from "./guards/budget.ts";
+import { enforceTurnAndToolLimits } from "./guards/budget.ts";
 import { installFinishGuards } from "./guards/finish.ts";
 import { stopRepeatedToolCalls } from "./guards/repeats.ts";
 import { declareCommandTimeouts } from "./link/declared-waits.ts";
@@ -26,7 +26,7 @@ export async function runJob(bridge: BridgeContext, assignment: RunAssignment): 
 	for (const [provider, key] of Object.entries(job.apiKeys)) await setRuntimeApiKey(ctx, provider, key);
 	await selectModel(bridge);
 	reportSessionEntries(bridge, lastEntryId);
-	enforceBudget(bridge);
+	enforceTurnAndToolLimits(bridge);
 	if (job.repeatLimit > 0) stopRepeatedToolCalls(bridge, job.repeatLimit);
 	installExecutor(bridge);
 	if (job.setup && needsSetup)
@@ -39,7 +39,7 @@ export async function runJob(bridge: BridgeContext, assignment: RunAssignment): 
 	declareCommandTimeouts(bridge);
 	await activateGrantedTools(bridge, lastEntryId !== undefined);
 	if (bridge.executor.tools.length > 0)
-		(await importSerially(() => import("./guards/local-tools.ts"))).restrictLocalTools(bridge);
+		(await importSerially(() => import("./guards/local-tools.ts"))).restrictToolsOutsideExecutor(bridge);
 	await installChecks(bridge);
 	installFinishGuards(bridge);
 	deliverSteeringMessages(bridge);
@@ -86,7 +86,7 @@ async function installFeatures(bridge: BridgeContext, surroundings: string | und
 	if (limits.some(({ hooks }) => hooks.length > 0))
 		await (await importSerially(() => import("./guards/hooks.ts"))).installAgentHooks(bridge);
 	if (job.isolation) {
-		const leaks = await (await importSerially(() => import("./guards/leaks.ts"))).reportLeaks(bridge);
+		const leaks = await (await importSerially(() => import("./guards/leaks.ts"))).reportWorktreeLinksToCheckout(bridge);
 		(await importSerially(() => import("./guards/worktree.ts"))).confineEditsToWorktree(
 			bridge,
 			job.isolation,

@@ -12,10 +12,10 @@ import { runJob } from "./job.ts";
 import { relayExtensionDialogs } from "./link/dialogs.ts";
 import { HostLink } from "./link/host-link.ts";
 import { exitWhenHostIsGone } from "./link/host-loss.ts";
-import { StepReporter } from "./recording/steps.ts";
+import { RecordingStepReporter } from "./recording/steps.ts";
 
 /** Connects the child to its host over IPC, and registers the pi command that waits for the job and runs it. */
-export function serveOneJob(pi: ExtensionAPI): void {
+export function connectToHostAndAwaitJob(pi: ExtensionAPI): void {
 	if (!process.send) {
 		// An extension that fails to load makes pi exit. Otherwise pi would send the bridge's slash command, which is the
 		// child's only prompt, to the model as text.
@@ -32,7 +32,7 @@ export function serveOneJob(pi: ExtensionAPI): void {
 		uplink = null;
 	});
 
-	let steps: StepReporter | undefined;
+	let steps: RecordingStepReporter | undefined;
 	relayExtensionDialogs(pi, link, (wait) => steps?.pauseRecording(wait) ?? wait());
 
 	pi.registerCommand(BRIDGE_RUN_COMMAND, {
@@ -48,7 +48,7 @@ export function serveOneJob(pi: ExtensionAPI): void {
 			try {
 				const context = { pi, ctx, link, job: assignment.job };
 				const executor = await startExecutor(context, assignment);
-				steps = new StepReporter(link, context.job.isRecorded);
+				steps = new RecordingStepReporter(link, context.job.isRecorded);
 				const bridge = {
 					...context,
 					job: jobWithRemoteRoot(context.job, executor),

@@ -1,7 +1,7 @@
 /** Types for the file changes that a run made, and for whether those changes are in the user's checkout. */
 
 import type { z } from "zod";
-import type { changeListSchema, recordedDirectorySchema, workStateSchema } from "./schemas.ts";
+import type { changedFileListSchema, recordedDirectorySchema, workStateSchema } from "./schemas.ts";
 
 export { WORK_STATES } from "./enums.ts";
 
@@ -13,7 +13,7 @@ export const isAwaitingApply = (work: WorkState | undefined): boolean =>
 	work === "not applied" || work === "in conflict";
 
 /** The topic prefix of every result note about file changes that were not recorded, which `diff` and `undo` miss. */
-export const UNRECORDED_NOTE_TOPIC = "unrecorded";
+export const UNRECORDED_CHANGES_NOTE_TOPIC = "unrecorded";
 
 /** A directory in which the file changes of runs are recorded: the user's checkout, or a worktree of it. */
 export type RecordedDirectory = z.infer<typeof recordedDirectorySchema>;
@@ -26,7 +26,7 @@ export interface ShellCommand {
 }
 
 /** What is known, when a recording step begins, about the files that the step may change. */
-export interface StepIntent {
+export interface ExpectedStepWrites {
 	/** The only file that the step changes, if the step is an edit. */
 	file?: string;
 	command?: ShellCommand;
@@ -35,5 +35,5 @@ export interface StepIntent {
 }
 
 /** The files that a call changed, as its result lists them. */
-export type ChangeList = z.infer<typeof changeListSchema>;
-export type FileChange = ChangeList["files"][number];
+export type ChangedFileList = z.infer<typeof changedFileListSchema>;
+export type FileChange = ChangedFileList["files"][number];

@@ -13,18 +13,19 @@ const recordsDirectory = (): string => resolve(getAgentDir(), "subagent-confined
 const recordOf = (directory: string): string =>
 	join(recordsDirectory(), createHash("sha256").update(directory).digest("hex").slice(0, 32));
 
-export function recordConfinedWrites(directory: string): void {
+export function markDirectoryAsUntrusted(directory: string): void {
 	mkdirSync(recordsDirectory(), { recursive: true, mode: 0o700 });
 	writeFileSync(recordOf(realPath(directory)), "");
 }
 
-export const forgetConfinedWrites = (directory: string): void => rmSync(recordOf(realPath(directory)), { force: true });
+export const clearUntrustedDirectoryMark = (directory: string): void =>
+	rmSync(recordOf(realPath(directory)), { force: true });
 
 /**
  * Whether `path` lies in a recorded directory. The record of a checkout lapses with the user's next `git commit`, by which
  * the user's own git has run on the files. No agent can write `COMMIT_EDITMSG`, and a linked worktree has no `.git` folder.
  */
-export function hasConfinedWrites(path: string): boolean {
+export function isInDirectoryMarkedUntrusted(path: string): boolean {
 	const modifiedAt = (file: string): number => (existsSync(file) ? statSync(file).mtimeMs : 0);
 	return (
 		existsSync(recordsDirectory()) &&
@@ -39,8 +40,8 @@ export function hasConfinedWrites(path: string): boolean {
  * The PATH for the programs that this extension starts. An entry in which a confined agent could have put a `git` or a
  * `bwrap`, such as a project's `.venv/bin`, is moved to the end.
  */
-export function systemPath(path: string = process.env.PATH ?? ""): string {
+export function pathVariableWithUntrustedLast(path: string = process.env.PATH ?? ""): string {
 	const entries = path.split(delimiter);
-	const doubtful = entries.filter((entry) => !isAbsolute(entry) || hasConfinedWrites(entry));
+	const doubtful = entries.filter((entry) => !isAbsolute(entry) || isInDirectoryMarkedUntrusted(entry));
 	return [...entries.filter((entry) => !doubtful.includes(entry)), ...doubtful].join(delimiter);
 }

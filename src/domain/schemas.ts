@@ -84,7 +84,7 @@ export const recordedDirectorySchema = z.object({
 	home: z.string(),
 });
 
-export const changeListSchema = z.object({
+export const changedFileListSchema = z.object({
 	files: z.array(
 		z.object({
 			path: z.string(),

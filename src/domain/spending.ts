@@ -20,7 +20,7 @@ export const isSubagentUsageEntry = (entry: SessionEntry): entry is Extract<Sess
  *
  * @param model The model to charge for an entry that names no model, such as a compaction.
  */
-export function spendingOfEntry(entry: SessionEntry, { provider, id }: ModelRef): ModelSpending | undefined {
+export function spendingOfSessionEntry(entry: SessionEntry, { provider, id }: ModelRef): ModelSpending | undefined {
 	const holder = entry.type === "message" ? entry.message : entry;
 	const usage = normalizeUsage("usage" in holder ? holder.usage : undefined);
 	if (usage.totalTokens === 0 && usage.cost.total === 0) return undefined;

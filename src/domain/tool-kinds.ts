@@ -13,7 +13,7 @@ export const CORE_TOOLS: readonly string[] = [...READ_TOOLS, ...EDIT_TOOLS, ...S
 /** The tools that pi enables when it is given no tool list. */
 export const DEFAULT_TOOLS: readonly string[] = ["read", "bash", "edit", "write"];
 /** Tools that only find or call other tools. Each tool call made through them is checked separately. */
-export const META_TOOLS: readonly string[] = ["codemode", "tool_search"];
+export const TOOL_SEARCH_AND_CODEMODE_TOOLS: readonly string[] = ["codemode", "tool_search"];
 export const MCP_RESOURCE_TOOLS: readonly string[] = [
 	"list_mcp_resources",
 	"list_mcp_resource_templates",
@@ -22,7 +22,7 @@ export const MCP_RESOURCE_TOOLS: readonly string[] = [
 
 const READ_ONLY_TOOLS = new Set([
 	...READ_TOOLS,
-	...META_TOOLS,
+	...TOOL_SEARCH_AND_CODEMODE_TOOLS,
 	...DELEGATION_TOOLS,
 	...MCP_RESOURCE_TOOLS,
 	MEMORY_TOOL,

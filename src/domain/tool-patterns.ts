@@ -4,7 +4,7 @@
 import { createHash } from "node:crypto";
 import { matchesWildcard } from "../util/text.ts";
 import { CLAUDE_TOOL_NAMES, isMcpTool } from "./tool-kinds.ts";
-import { bansKindOfWebTool, webKindsOfTool } from "./web-tools.ts";
+import { bansWebToolCategory, webToolCategoriesOf } from "./web-tools.ts";
 
 /**
  * pi truncates an MCP tool name that is longer than this. To a truncated name, or one that collides with another, pi
@@ -22,7 +22,7 @@ const MOST_UNDERSCORES = 14;
 export const patternAllowsTool = (pattern: string, tool: string): boolean => matchesToolName(pattern, tool) === true;
 /** Whether a deny-list pattern may match a tool. If pi's truncation of the name leaves a doubt, the tool is banned. */
 export const patternBansTool = (pattern: string, tool: string): boolean =>
-	matchesToolName(pattern, tool) !== false || bansKindOfWebTool(pattern, tool);
+	matchesToolName(pattern, tool) !== false || bansWebToolCategory(pattern, tool);
 
 /**
  * Shortens a long MCP tool pattern for pi's `--tools` flag, so that it still matches after pi truncates the tool's
@@ -47,7 +47,7 @@ export function intersectToolLists(first: string[] | undefined, second: string[]
  */
 export function hookMatcherAccepts(matcher: string, name: string): boolean {
 	if (matcher === "" || matcher === "*") return true;
-	const names = [name, ...(CLAUDE_TOOL_NAMES[name] ?? []), ...webKindsOfTool(name)];
+	const names = [name, ...(CLAUDE_TOOL_NAMES[name] ?? []), ...webToolCategoriesOf(name)];
 	// pi replaces the hyphens in an MCP tool's name with underscores, so the matcher has to do the same.
 	const source = matcher.replace(/mcp__[\w-]+/g, (tool) => tool.replaceAll("-", "_"));
 	const isList = /^[\w|,\s-]+$/.test(source);

@@ -20,11 +20,11 @@ const withoutSeparators = (name: string): string => name.toLowerCase().replace(/
  * The kinds of web tool that a tool belongs to, by Claude Code's names. An MCP tool belongs to none, because people ban
  * `WebSearch` in order to have an agent use their MCP server's search instead.
  */
-export const webKindsOfTool = (tool: string): string[] =>
+export const webToolCategoriesOf = (tool: string): string[] =>
 	isMcpTool(tool)
 		? []
 		: Object.keys(WEB_TOOL_NAMES).filter((kind) => WEB_TOOL_NAMES[kind]?.test(withoutSeparators(tool)));
 
 /** Whether `ban` names a kind of web tool, as `WebFetch` and `web_fetch` do, and `tool` is of that kind. */
-export const bansKindOfWebTool = (ban: string, tool: string): boolean =>
-	webKindsOfTool(tool).some((kind) => withoutSeparators(kind) === withoutSeparators(ban));
+export const bansWebToolCategory = (ban: string, tool: string): boolean =>
+	webToolCategoriesOf(tool).some((kind) => withoutSeparators(kind) === withoutSeparators(ban));

@@ -38,13 +38,13 @@ export function worktreePromptOf({ path, originals }: EnclosingWorktree): string
 /**
  * A worktree's files, ready to send to another machine: a git tree ID, and the git object directory that has the tree.
  */
-export interface TreeForRemote {
+export interface GitTreeForRemoteMachine {
 	tree: string;
 	objects: string;
 }
 
 /** Changes to a process's environment variables, by name. Null removes a variable. */
-export type VariableChanges = Record<string, string | null>;
+export type EnvVariableChanges = Record<string, string | null>;
 
 /** What a prepared workspace has to tell the agent and the bridge about the files that the run will work on. */
 export interface WorkspaceBriefing {
@@ -54,7 +54,7 @@ export interface WorkspaceBriefing {
 	news?: string;
 	/** True if the agent's `setup` command has not yet succeeded in the directory where the agent will work. */
 	needsSetup?: boolean;
-	shipment?: TreeForRemote;
+	shipment?: GitTreeForRemoteMachine;
 	/** How the environment of the run's child differs from the host's, because the child works in a worktree. */
-	variables?: VariableChanges;
+	variables?: EnvVariableChanges;
 }

@@ -2,7 +2,7 @@
  * Cleans up after a run whose host was killed. The run's child does most of that clean-up as it exits, unless the child
  * was killed too.
  */
-import { removeStalePlaceholders } from "../launch/placeholders.ts";
+import { removeStaleSandboxPlaceholders } from "../launch/placeholders.ts";
 import { removeScratchDirectory } from "../processes/marks.ts";
 import { endRunProcesses } from "../processes/sweep.ts";
 import { restoreRunState } from "../runs/record.ts";
@@ -26,7 +26,7 @@ export async function cleanUpAbandonedRun(sessionId: string): Promise<void> {
 	if (child && child.marks.length > 0) {
 		await endRunProcesses({ marks: child.marks, root: () => undefined, isFromEarlierHost: true });
 		removeScratchDirectory(child.marks);
-		removeStalePlaceholders();
+		removeStaleSandboxPlaceholders();
 	}
 	if (changes || !(places || worktree)) return;
 	await updateStoredRun(sessionId, async (facts, dispatch) => {

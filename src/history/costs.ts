@@ -3,7 +3,7 @@
  */
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import { qualifiedModelName } from "../domain/model.ts";
-import { isSubagentUsageEntry, spendingOfEntry } from "../domain/spending.ts";
+import { isSubagentUsageEntry, spendingOfSessionEntry } from "../domain/spending.ts";
 import { findStoredSession, readStoredRun } from "../store/sessions.ts";
 import { type SessionSummary, summarizeProjectSessions } from "../store/summaries.ts";
 import { parseTranscriptLine, readTranscriptEntries } from "../store/transcript.ts";
@@ -51,7 +51,7 @@ function responseCostsOf({ sessionId, agent }: SessionSummary): ModelResponseCos
 	let model = { provider: "unknown", id: "unknown" };
 	return [...new Map(entries.map((entry) => [entry.id, entry])).values()].flatMap((entry) => {
 		const at = Date.parse(entry.timestamp);
-		const spending = spendingOfEntry(entry, model);
+		const spending = spendingOfSessionEntry(entry, model);
 		if (!spending || isSubagentUsageEntry(entry) || at <= (record?.fork?.at ?? 0)) return [];
 		model = { provider: spending.provider, id: spending.model };
 		const { cost, totalTokens: tokens } = spending.usage;

@@ -3,7 +3,7 @@
 import { existsSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import type { NextStepAdvice, RunHandleAndId } from "../domain/advice.ts";
-import { type FileChange, UNRECORDED_NOTE_TOPIC } from "../domain/changes.ts";
+import { type FileChange, UNRECORDED_CHANGES_NOTE_TOPIC } from "../domain/changes.ts";
 import type { Uplink } from "../protocol/messages.ts";
 import type { RunEvent } from "../runs/events.ts";
 import { restoreRunState } from "../runs/record.ts";
@@ -195,7 +195,7 @@ function outcomeLines(
 }
 
 const unrecordedChangeWarnings = ({ notes }: SavedRunFacts): string[] =>
-	notes.filter(({ topic }) => topic.startsWith(UNRECORDED_NOTE_TOPIC)).map(({ text }) => text);
+	notes.filter(({ topic }) => topic.startsWith(UNRECORDED_CHANGES_NOTE_TOPIC)).map(({ text }) => text);
 
 function whyNoChanges(facts: SavedRunFacts): string {
 	const { work, files, places, session, endedAt } = facts;

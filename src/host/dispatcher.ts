@@ -16,7 +16,7 @@ import type { HostComponents } from "./components.ts";
 import { startAdmittedRun } from "./run-wiring.ts";
 
 /** Where a subagent call came from: the tool call, its abort signal, and whether a codemode script made it. */
-export interface CallOrigin {
+export interface SubagentCallOrigin {
 	/** The ID of the tool call, used to find a child process that was started early for that call. */
 	callId?: string;
 	signal?: AbortSignal;
@@ -51,7 +51,7 @@ export class CallDispatcher {
 	/**
 	 * Starts a run for a call. Throws if the call is refused, in which case no model was called and nothing was stored.
 	 */
-	async start(call: SubagentCall, { callId = "", signal, isScripted }: CallOrigin = {}): Promise<Run> {
+	async start(call: SubagentCall, { callId = "", signal, isScripted }: SubagentCallOrigin = {}): Promise<Run> {
 		const { ctx, runs, supervisor, questions, budget } = this.#parts;
 		try {
 			const planCall = async (mayDropExtensions?: string[]) => {

@@ -6,7 +6,7 @@ import type { ChildProcess } from "node:child_process";
 import { subscribe, unsubscribe } from "node:diagnostics_channel";
 import { getShellConfig, type ToolCallEvent, type UserBashEvent } from "@earendil-works/pi-coding-agent";
 import pLimit from "p-limit";
-import type { RecordedDirectory, StepIntent } from "../domain/changes.ts";
+import type { ExpectedStepWrites, RecordedDirectory } from "../domain/changes.ts";
 import { EDIT_TOOLS, SHELL_TOOLS } from "../domain/tool-kinds.ts";
 import { logDebugError } from "../util/debug.ts";
 import { importSerially } from "../util/lazy.ts";
@@ -19,7 +19,7 @@ const SHELL_START_MS = 2000;
 
 type HostCall = ToolCallEvent | UserBashEvent;
 
-export class HostWrites {
+export class HostFileChangeRecorder {
 	readonly #host: HostComponents;
 	readonly #calls: Map<unknown, HostCall>;
 	/** The open steps of each call, keyed by the recorded directory's root. */
@@ -89,7 +89,7 @@ export class HostWrites {
 		}
 	}
 
-	async #intentOf(call: HostCall): Promise<StepIntent | undefined> {
+	async #intentOf(call: HostCall): Promise<ExpectedStepWrites | undefined> {
 		if (call.type === "user_bash") return { command: { text: call.command, shell: "bash", cwd: call.cwd } };
 		const { cwd } = this.#host.ctx;
 		const { path, command }: Record<string, unknown> = call.input;

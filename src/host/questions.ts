@@ -13,7 +13,7 @@ import { SHELL_TOOLS } from "../domain/tool-kinds.ts";
 import type { QuestionForUser } from "../protocol/child-messages.ts";
 import type { Uplink, UserAnswer } from "../protocol/messages.ts";
 import type { RunRegistry } from "../runs/registry.ts";
-import { areCommandsApproved, rememberApproval } from "../store/approvals.ts";
+import { areCommandsApproved, saveCommandApproval } from "../store/approvals.ts";
 import { logDebugError } from "../util/debug.ts";
 import { errorMessage, oneLine, sanitizeForTerminal } from "../util/text.ts";
 
@@ -122,7 +122,7 @@ export class UserQuestionQueue {
 		if (!isApproved && dropsExtensions && !signal?.aborted) this.#declined.add(key);
 		if (!isApproved) return { choice: "deny" };
 		try {
-			rememberApproval(path, commands);
+			saveCommandApproval(path, commands);
 			return { choice: "always" };
 		} catch (error) {
 			const problem = `The approval of "${agent}" holds for this run only, as it could not be saved: ${errorMessage(error)}`;

@@ -7,12 +7,12 @@ import { existsSync, statSync } from "node:fs";
 import type { Socket } from "node:net";
 import { dirname, join } from "node:path";
 import { readEnvVariable } from "../domain/environment.ts";
-import type { VariableChanges } from "../domain/worktree.ts";
+import type { EnvVariableChanges } from "../domain/worktree.ts";
 import { tryOrLog } from "../util/debug.ts";
 import { PACKAGE_ROOT, realPath } from "../util/paths.ts";
 import { parseBoolean } from "../util/text.ts";
 import { piCommand } from "./host-command.ts";
-import { type MarkedSubprocess, newChildMarks, spawnWithMarks } from "./spawn.ts";
+import { type MarkedSubprocess, newChildProcessMarks, spawnWithProcessMarks } from "./spawn.ts";
 
 const SPARE_IDLE_MS = 3 * 60_000;
 
@@ -22,7 +22,7 @@ const SPARE_IDLE_MS = 3 * 60_000;
 export interface ChildInvocation {
 	cwd: string;
 	args: string[];
-	variables: VariableChanges;
+	variables: EnvVariableChanges;
 }
 
 /** A process that has preloaded pi's code, and waits for the arguments with which to run pi as a child. */
@@ -48,9 +48,9 @@ export class BlankProcess {
 	private constructor(piFiles: string[]) {
 		this.#piFiles = piFiles;
 		this.#startFingerprint = startFingerprintOf(piFiles);
-		this.#spawned = spawnWithMarks(
+		this.#spawned = spawnWithProcessMarks(
 			[process.execPath, join(PACKAGE_ROOT, "src", "launch", "load-pi.mjs"), ...piFiles],
-			newChildMarks(),
+			newChildProcessMarks(),
 		);
 		this.#setRef("unref");
 	}

@@ -23,14 +23,16 @@ const piEntry = once((): string | undefined => {
  * The host pi's parsed command-line flags. They are empty when another program embeds pi, because that program's
  * arguments are not pi's.
  */
-export const hostArguments: () => Args = once(() => parseArgs(isCompiled() || piEntry() ? process.argv.slice(2) : []));
+export const hostCommandLineFlags: () => Args = once(() =>
+	parseArgs(isCompiled() || piEntry() ? process.argv.slice(2) : []),
+);
 
 /**
  * Whether pi was started with `--subagent` and without a UI, as from a script. Its prompt is then a task for the
  * subagent, even if the prompt starts like a slash command.
  */
 export function isScriptMode(): boolean {
-	const { unknownFlags, print, mode } = hostArguments();
+	const { unknownFlags, print, mode } = hostCommandLineFlags();
 	const hasTerminal = !print && mode !== "json" && process.stdin.isTTY && process.stdout.isTTY;
 	return unknownFlags.has("subagent") && mode !== "rpc" && !hasTerminal;
 }

@@ -10,9 +10,9 @@ import { BRIDGE_RUN_COMMAND, type ExtensionFlags, type SkillFlags } from "../dom
 import type { ModelRef } from "../domain/model.ts";
 import { isMcpTool, MCP_RESOURCE_TOOLS } from "../domain/tool-kinds.ts";
 import { toPiToolPattern } from "../domain/tool-patterns.ts";
-import type { VariableChanges } from "../domain/worktree.ts";
+import type { EnvVariableChanges } from "../domain/worktree.ts";
 import { directoryAndAncestors, PACKAGE_ROOT } from "../util/paths.ts";
-import { hostArguments } from "./host-command.ts";
+import { hostCommandLineFlags } from "./host-command.ts";
 
 /**
  * Everything that is fixed when a child process starts: its directory, its environment and the values of pi's flags.
@@ -20,7 +20,7 @@ import { hostArguments } from "./host-command.ts";
 export interface LaunchSpec {
 	readonly sessionId: string;
 	readonly cwd: string;
-	readonly variables: VariableChanges;
+	readonly variables: EnvVariableChanges;
 	/** The API keys that the host got by running key commands such as `!pass show x`, indexed by command. */
 	readonly commandKeys: Record<string, string>;
 	readonly model: ModelRef;
@@ -135,7 +135,7 @@ function toolArguments({ tools, deniedTools }: LaunchSpec): string[] {
 
 /** The host's flags about extensions, MCP and context files, repeated because a child does not inherit any flag. */
 function inheritedArguments(launch: LaunchSpec): string[] {
-	const host = hostArguments();
+	const host = hostCommandLineFlags();
 	const { sources, noExtensions, noMcp } = launch.extensionFlags;
 	return [
 		...repeatFlag("-e", sources),

@@ -10,7 +10,7 @@ import { piCommandWithCachedKeys } from "./host-command.ts";
 import { filesPiReadsAtStart, type LaunchSpec, prepareChildArguments } from "./launch.ts";
 import type { Launcher, ProcessReservation } from "./launcher.ts";
 import { PiProcess } from "./pi-process.ts";
-import { type MarkedSubprocess, newChildMarks, spawnWithMarks } from "./spawn.ts";
+import { type MarkedSubprocess, newChildProcessMarks, spawnWithProcessMarks } from "./spawn.ts";
 
 /**
  * The delays after a child's start and after its exit before the next spare process starts, so that loading the spare
@@ -73,14 +73,16 @@ export class PiLauncher implements Launcher {
 
 function spawnPi(launch: LaunchSpec, reserved: BlankProcess | undefined): MarkedSubprocess {
 	const blank = reserved?.isUsable ? reserved : void reserved?.discard();
-	const marks = blank?.marks ?? newChildMarks();
+	const marks = blank?.marks ?? newChildProcessMarks();
 	try {
 		const args = explainWriteErrors("its temporary files", () =>
 			prepareChildArguments(launch, scratchDirectory(marks)),
 		);
 		const { command, variables: keyVariables } = piCommandWithCachedKeys(launch.commandKeys);
 		const spawnOptions = { cwd: launch.cwd, variables: { ...launch.variables, ...keyVariables } };
-		return blank?.becomeChild({ args, ...spawnOptions }) ?? spawnWithMarks([...command, ...args], marks, spawnOptions);
+		return (
+			blank?.becomeChild({ args, ...spawnOptions }) ?? spawnWithProcessMarks([...command, ...args], marks, spawnOptions)
+		);
 	} catch (error) {
 		void blank?.discard();
 		removeScratchDirectory(marks);

@@ -1,7 +1,7 @@
 /** Manages one pi subprocess: reads its output, and ends it together with every process that it started. */
 
 import { readEnvVariable } from "../domain/environment.ts";
-import { hasForbiddenGroup } from "../processes/groups.ts";
+import { hasUnkillableProcessGroup } from "../processes/groups.ts";
 import { killProcessTree } from "../processes/kill-tree.ts";
 import { removeScratchDirectory } from "../processes/marks.ts";
 import { descendantProcessesOf, endRunProcesses, MAX_EXIT_WAIT_MS, SIGKILL_AFTER_MS } from "../processes/sweep.ts";
@@ -13,7 +13,7 @@ import { errorMessage, joinFirstItems, oneLine } from "../util/text.ts";
 import { awaitWithTimeout } from "../util/waiting.ts";
 import { createChildEventReader } from "./events.ts";
 import type { Child, ChildExit, StdoutListener } from "./launcher.ts";
-import { removeStalePlaceholders } from "./placeholders.ts";
+import { removeStaleSandboxPlaceholders } from "./placeholders.ts";
 import type { MarkedSubprocess } from "./spawn.ts";
 
 /**
@@ -84,7 +84,7 @@ export class PiProcess implements Child {
 	}
 
 	mayLeaveProcesses(): boolean {
-		return this.#job instanceof Error || hasForbiddenGroup(this.marks);
+		return this.#job instanceof Error || hasUnkillableProcessGroup(this.marks);
 	}
 
 	async #endWithAllProcesses(): Promise<void> {
@@ -130,7 +130,7 @@ export class PiProcess implements Child {
 		nodeChildProcess.unref();
 		if (this.#job instanceof WindowsJob) this.#job.release();
 		removeScratchDirectory(this.marks);
-		removeStalePlaceholders();
+		removeStaleSandboxPlaceholders();
 		if (pid === undefined) return { failedToStart: this.#startErrorOf(await this.#process) };
 		const { exitCode, signalCode } = nodeChildProcess;
 		return {

@@ -11,7 +11,7 @@ import { isProcessAlive, ownProcessIdentity } from "../processes/liveness.ts";
 import { tryOrLog } from "../util/debug.ts";
 
 /** One process's claim on a sandbox placeholder: `file` records the claim, and `placeholder` is the empty directory. */
-export interface PlaceholderClaim {
+export interface SandboxPlaceholderClaim {
 	file: string;
 	placeholder: string;
 }
@@ -26,7 +26,7 @@ const claimsDirectory = (): string => resolve(getAgentDir(), "subagent-placehold
  * Claims a placeholder for each path, and each parent of one, that is missing or is already a placeholder, and creates
  * the missing ones. The claims are in the order of release, each before its parent's.
  */
-export function claimSandboxPlaceholders(paths: string[]): PlaceholderClaim[] {
+export function claimSandboxPlaceholders(paths: string[]): SandboxPlaceholderClaim[] {
 	const claims = [...new Set(paths.flatMap((path) => [dirname(path), path]))].flatMap((placeholder) => {
 		const folder = join(claimsDirectory(), createHash("sha256").update(placeholder).digest("hex").slice(0, 32));
 		if (existsSync(placeholder) && !existsSync(folder)) return [];
@@ -44,7 +44,7 @@ export function claimSandboxPlaceholders(paths: string[]): PlaceholderClaim[] {
  * Removes the placeholder claims of dead processes, and each placeholder that then has no claim left. A placeholder
  * directory that is not empty is kept.
  */
-export function removeStalePlaceholders(): void {
+export function removeStaleSandboxPlaceholders(): void {
 	const directory = claimsDirectory();
 	if (!existsSync(directory)) return;
 	const names = tryOrLog("listing placeholders", () => readdirSync(directory, { recursive: true, encoding: "utf8" }));

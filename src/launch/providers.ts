@@ -10,7 +10,7 @@ import { PACKAGE_ROOT } from "../util/paths.ts";
 import { awaitWithTimeout } from "../util/waiting.ts";
 import { piCommandWithCachedKeys } from "./host-command.ts";
 import { PiProcess } from "./pi-process.ts";
-import { newChildMarks, spawnWithMarks } from "./spawn.ts";
+import { newChildProcessMarks, spawnWithProcessMarks } from "./spawn.ts";
 
 const PROBE_TIMEOUT_MS = 60_000;
 const replySchema = z.array(z.tuple([z.string(), z.string()]));
@@ -45,7 +45,7 @@ async function runProbe(
 	const probe = join(PACKAGE_ROOT, "src", "launch", "provider-probe.ts");
 	const args = ["--mode", "json", "--no-session", "--no-approve", "--no-extensions", "-e", probe];
 	const { command, variables } = piCommandWithCachedKeys(keys);
-	const spawned = spawnWithMarks([...command, ...args], newChildMarks(), {
+	const spawned = spawnWithProcessMarks([...command, ...args], newChildProcessMarks(), {
 		cwd,
 		variables: { ...variables, PI_SUBAGENT_PROBE: extensionsJson },
 	});

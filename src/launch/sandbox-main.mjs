@@ -24,7 +24,7 @@ function withMounts(wrapped) {
 }
 
 // The sandbox process releases its placeholder claims itself, because it may be the last process of its run. If it is
-// killed, `removeStalePlaceholders` releases them later.
+// killed, `removeStaleSandboxPlaceholders` releases them later.
 process.on("exit", () => {
 	for (const { file, placeholder } of claims) {
 		try {

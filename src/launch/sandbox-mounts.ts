@@ -11,7 +11,7 @@ import { spawnSync } from "node:child_process";
 import { existsSync, lstatSync, readdirSync, readlinkSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
-import { systemPath } from "../domain/confined-writes.ts";
+import { pathVariableWithUntrustedLast } from "../domain/confined-writes.ts";
 import { outermostPaths } from "../domain/sandbox.ts";
 import { tryOrLog } from "../util/debug.ts";
 import { directoryAndAncestors, isInside, realPath } from "../util/paths.ts";
@@ -97,5 +97,6 @@ const mountOfEntry = (path: string): string[] =>
 
 /** Whether bubblewrap can make a mount. An overlay needs bubblewrap 0.11, Linux 5.11 and a file system that allows it. */
 const canMount = (args: string[]): boolean =>
-	spawnSync("bwrap", ["--unshare-user", "--ro-bind", "/", "/", ...args, "true"], { env: { PATH: systemPath() } })
-		.status === 0;
+	spawnSync("bwrap", ["--unshare-user", "--ro-bind", "/", "/", ...args, "true"], {
+		env: { PATH: pathVariableWithUntrustedLast() },
+	}).status === 0;

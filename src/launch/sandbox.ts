@@ -5,18 +5,18 @@ import { delimiter, dirname, join } from "node:path";
 import type { SandboxRuntimeConfig } from "@anthropic-ai/sandbox-runtime";
 import { getAgentDir } from "@earendil-works/pi-coding-agent";
 import { execa } from "execa";
-import { systemPath } from "../domain/confined-writes.ts";
+import { pathVariableWithUntrustedLast } from "../domain/confined-writes.ts";
 import { credentialPaths } from "../domain/protected-paths.ts";
 import { type NetworkAccess, outermostPaths } from "../domain/sandbox.ts";
-import type { VariableChanges } from "../domain/worktree.ts";
+import type { EnvVariableChanges } from "../domain/worktree.ts";
 import { removeScratchDirectory, scratchDirectory } from "../processes/marks.ts";
 import { tryOrLog } from "../util/debug.ts";
 import { isInside, PACKAGE_ROOT, realPath } from "../util/paths.ts";
 import { pickEnvVariables, quoteForShell } from "../util/posix.ts";
 import { oneLine } from "../util/text.ts";
-import type { PlaceholderClaim } from "./placeholders.ts";
+import type { SandboxPlaceholderClaim } from "./placeholders.ts";
 import { prepareSandboxMounts, type SandboxMounts } from "./sandbox-mounts.ts";
-import { newChildMarks } from "./spawn.ts";
+import { newChildProcessMarks } from "./spawn.ts";
 import { readToolchainSettings, type ToolchainSettings } from "./toolchains.ts";
 
 const PROBE_TIMEOUT_MS = 60_000;
@@ -47,9 +47,9 @@ export interface SandboxOptions {
 	network: NetworkAccess;
 	unixSockets?: boolean;
 	/** The placeholder claims that the sandbox process releases when it exits. */
-	claims: PlaceholderClaim[];
+	claims: SandboxPlaceholderClaim[];
 	/** For a run in a worktree, returns the changes that point the sandbox's variables at that worktree. */
-	relocate?(variables: NodeJS.ProcessEnv): VariableChanges;
+	relocate?(variables: NodeJS.ProcessEnv): EnvVariableChanges;
 }
 
 /** The program, arguments and spawn options that start a sandboxed command. */
@@ -106,10 +106,10 @@ export function prepareSandboxCommand(command: string, sandbox: SandboxOptions):
 	// `bwrap` is looked up outside the sandbox, so the user's own order of PATH is restored only inside.
 	const environment = {
 		...pickEnvVariables(network === true ? `${PASSED_VARIABLES} ${PROXY_VARIABLES}` : PASSED_VARIABLES),
-		PATH: systemPath(PATH),
+		PATH: pathVariableWithUntrustedLast(PATH),
 	};
 	const inside = { ...toolchainVariables(toolchains, mounts.caches, temporary), ...proxyVariables(network), PATH };
-	const { JAVA_TOOL_OPTIONS, ...variables }: VariableChanges = {
+	const { JAVA_TOOL_OPTIONS, ...variables }: EnvVariableChanges = {
 		...inside,
 		...sandbox.relocate?.({ ...environment, ...inside }),
 	};
@@ -212,7 +212,7 @@ export async function whyNoSandbox(): Promise<string | undefined> {
 
 async function probeSandbox(): Promise<string | undefined> {
 	if (process.platform === "win32") return "On Windows there is none; run pi in WSL 2.";
-	const marks = newChildMarks();
+	const marks = newChildProcessMarks();
 	try {
 		const scratch = scratchDirectory(marks);
 		const sandbox = { scratch, cwd: scratch, writable: [], readable: [], readOnly: [], network: [], claims: [] };
@@ -223,13 +223,13 @@ async function probeSandbox(): Promise<string | undefined> {
 			reject: false,
 			timeout: PROBE_TIMEOUT_MS,
 		});
-		return result.failed ? explainProbeFailure(result.stderr || (result.shortMessage ?? "")) : undefined;
+		return result.failed ? explainSandboxProbeFailure(result.stderr || (result.shortMessage ?? "")) : undefined;
 	} finally {
 		removeScratchDirectory(marks);
 	}
 }
 
-export function explainProbeFailure(stderr: string, platform: string = process.platform): string {
+export function explainSandboxProbeFailure(stderr: string, platform: string = process.platform): string {
 	if (/Cannot find (package|module) .@anthropic-ai\/sandbox-runtime/.test(stderr))
 		return `The optional package @anthropic-ai/sandbox-runtime is missing. Run \`npm install --omit=dev\` in ${PACKAGE_ROOT}.`;
 	if (platform === "darwin")

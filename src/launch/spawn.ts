@@ -4,7 +4,7 @@
  */
 import { randomUUID } from "node:crypto";
 import { execa, type Options, type ResultPromise } from "execa";
-import type { VariableChanges } from "../domain/worktree.ts";
+import type { EnvVariableChanges } from "../domain/worktree.ts";
 import { inheritedProcessMarks, PROCESS_MARKS_VARIABLE } from "../processes/marks.ts";
 import { SIGKILL_AFTER_MS } from "../processes/sweep.ts";
 
@@ -32,12 +32,12 @@ export interface MarkedSubprocess {
 }
 
 /** The marks for a new child: those that this process inherited, followed by a new random one. */
-export const newChildMarks = (): string[] => [...inheritedProcessMarks(), randomUUID()];
+export const newChildProcessMarks = (): string[] => [...inheritedProcessMarks(), randomUUID()];
 
-export function spawnWithMarks(
+export function spawnWithProcessMarks(
 	[command, ...args]: [string, ...string[]],
 	marks: string[],
-	{ cwd, variables }: { cwd?: string; variables?: VariableChanges } = {},
+	{ cwd, variables }: { cwd?: string; variables?: EnvVariableChanges } = {},
 ): MarkedSubprocess {
 	const changes = Object.entries(variables ?? {}).map(([name, value]) => [name, value ?? undefined]);
 	const env = { ...Object.fromEntries(changes), [PROCESS_MARKS_VARIABLE]: marks.join(",") };

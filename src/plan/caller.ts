@@ -3,7 +3,7 @@ import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-a
 import { extensionNamesOf } from "../agents/fields/extension-names.ts";
 import type { HostProject, Job, JsonObject, KnownTools } from "../domain/job.ts";
 import { DELEGATION_TOOLS, isMcpTool, MEMORY_TOOL } from "../domain/tool-kinds.ts";
-import { hostArguments } from "../launch/host-command.ts";
+import { hostCommandLineFlags } from "../launch/host-command.ts";
 
 /** A request for a run, made by a model through the `subagent` tool or by the user through a command. */
 export interface SubagentCall {
@@ -41,7 +41,7 @@ export interface CallerContext {
  * bring in the agents of another directory.
  */
 export function hostProjectOf({ ctx, job }: CallerContext): HostProject {
-	const approved = hostArguments().projectTrustOverride === true;
+	const approved = hostCommandLineFlags().projectTrustOverride === true;
 	return job?.project ?? { cwd: ctx.cwd, trusted: ctx.isProjectTrusted(), approved };
 }
 
@@ -50,7 +50,7 @@ export function hostProjectOf({ ctx, job }: CallerContext): HostProject {
  * grant hides some tools from it.
  */
 export function knownToolsOf({ pi, job }: CallerContext): KnownTools {
-	const { tools, excludeTools, noTools } = hostArguments();
+	const { tools, excludeTools, noTools } = hostCommandLineFlags();
 	const isAllowList = tools?.some((name) => !/^[+-]/.test(name));
 	const own = pi.getAllTools().filter(({ name }) => !isMcpTool(name) && name !== MEMORY_TOOL);
 	const fromExtensions = own

@@ -8,7 +8,13 @@ import { patternBansTool } from "../domain/tool-patterns.ts";
 import { judgeToolCallByRules } from "../rules/rules.ts";
 import { oneLine } from "../util/text.ts";
 
-export function rejectForbiddenCheck(command: string, agent: string, grant: Grant, cwd: string, shell: string): void {
+export function rejectForbiddenCheckCommand(
+	command: string,
+	agent: string,
+	grant: Grant,
+	cwd: string,
+	shell: string,
+): void {
 	const cause = whyForbidden(command, grant, cwd, shell);
 	if (cause === undefined) return;
 	throw new ErrorWithAdvice(

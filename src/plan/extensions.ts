@@ -15,7 +15,7 @@ import type { ExtensionFilter, Grant } from "../domain/grant.ts";
 import type { ExtensionFlags, ProviderRegistration } from "../domain/job.ts";
 import type { ModelRef } from "../domain/model.ts";
 import { CORE_TOOLS } from "../domain/tool-kinds.ts";
-import { hostArguments, resolvePathOrPackageSource } from "../launch/host-command.ts";
+import { hostCommandLineFlags, resolvePathOrPackageSource } from "../launch/host-command.ts";
 import type { LaunchSpec, ProjectExtension } from "../launch/launch.ts";
 import { importSerially } from "../util/lazy.ts";
 import { isInside, PACKAGE_ROOT, realPath } from "../util/paths.ts";
@@ -155,7 +155,7 @@ function keepUsersExtensions(
 const isSameExtension = (a: string[], b: string[]): boolean => a[0] === b[0] && a.at(-1) === b.at(-1);
 
 function flagsOfHost(): ExtensionFlags {
-	const { extensions = [], noExtensions = false, noMcp = false } = hostArguments();
+	const { extensions = [], noExtensions = false, noMcp = false } = hostCommandLineFlags();
 	return { sources: extensions.map(resolvePathOrPackageSource), noExtensions, noMcp };
 }
 

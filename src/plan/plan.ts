@@ -36,9 +36,9 @@ import { skillFlagsForSubagents } from "./skill-flags.ts";
 import { type CallTarget, projectTrustOf, resolveCallTarget } from "./target.ts";
 import { requireToolLocation, resolveToolLocation } from "./tool-location.ts";
 import {
+	checkoutDirOfUntrustedCopy,
 	enclosingWorktreeOf,
 	mapIntoWorktree,
-	originalOfConfinedCopy,
 	planWorktreeLocation,
 } from "./worktree-location.ts";
 
@@ -137,7 +137,13 @@ export async function planRun(caller: CallerContext, given: SubagentCall, newId?
 		effectiveSandboxOf(caller.job?.grant.limits ?? []) !== undefined,
 	);
 	if (call.check)
-		(await importSerially(() => import("./check.ts"))).rejectForbiddenCheck(call.check, agent.name, grant, cwd, shell);
+		(await importSerially(() => import("./check.ts"))).rejectForbiddenCheckCommand(
+			call.check,
+			agent.name,
+			grant,
+			cwd,
+			shell,
+		);
 	// A fork uses the host's model, to hit the same prompt cache, unless the call or the agent insists on another.
 	const modelPreferences = fork && !agent.insistsOnModel ? { ...agent, models: [], thinking: undefined } : agent;
 	const { model, fallbacks, thinking, notes } = chooseModel(ctx, modelPreferences, call.model, call.isByPerson);
@@ -149,7 +155,7 @@ export async function planRun(caller: CallerContext, given: SubagentCall, newId?
 	const models = [model, ...fallbacks];
 	const keys = await runApiKeyCommands(ctx, models);
 	const isolation = enclosingWorktreeOf(worktreeLocation, caller.job?.isolation, cwd);
-	const trustedOriginal = trust === false ? undefined : originalOfConfinedCopy(isolation, cwd);
+	const trustedOriginal = trust === false ? undefined : checkoutDirOfUntrustedCopy(isolation, cwd);
 	const extensions = await planExtensions(caller, {
 		agent,
 		grant,

@@ -2,7 +2,7 @@
 
 import type { SkillFlags } from "../domain/job.ts";
 import { DEFAULT_TOOLS, EDIT_TOOLS, SHELL_TOOLS } from "../domain/tool-kinds.ts";
-import { hostArguments, resolvePathOrPackageSource } from "../launch/host-command.ts";
+import { hostCommandLineFlags, resolvePathOrPackageSource } from "../launch/host-command.ts";
 import { matchesWildcard } from "../util/text.ts";
 import type { CallerContext } from "./caller.ts";
 
@@ -11,7 +11,7 @@ import type { CallerContext } from "./caller.ts";
  * skills are meant for that, so its subagents other than forks get the flags that the host itself inherited.
  */
 export function skillFlagsForSubagents({ job }: CallerContext, isFork: boolean): SkillFlags {
-	const { tools, skills = [], noSkills = false } = hostArguments();
+	const { tools, skills = [], noSkills = false } = hostCommandLineFlags();
 	if (isFork || !onlyReads(tools)) return { paths: skills.map(resolvePathOrPackageSource), noSkills };
 	return job?.skillFlags ?? { paths: [], noSkills: false };
 }

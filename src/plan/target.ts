@@ -13,7 +13,7 @@ import { wouldPiTrustDirectory } from "../agents/sources/trust.ts";
 import { ErrorWithAdvice } from "../domain/advice.ts";
 import type { HostProject } from "../domain/job.ts";
 import type { Worktree } from "../domain/worktree.ts";
-import { hostArguments } from "../launch/host-command.ts";
+import { hostCommandLineFlags } from "../launch/host-command.ts";
 import { worktreePath, worktreesDirectory } from "../store/locations.ts";
 import type { AnyVersionRunRecord } from "../store/record.ts";
 import { requireStoredSession, type StoredSession } from "../store/sessions.ts";
@@ -190,7 +190,7 @@ async function cwdFromTranscript(
  * passed on only for the host's own directory, because a child started with `--approve` would trust any directory.
  */
 export function projectTrustOf(ctx: ExtensionContext, directory: string): boolean | undefined {
-	if (hostArguments().projectTrustOverride === false) return false;
+	if (hostCommandLineFlags().projectTrustOverride === false) return false;
 	const [path, own] = [realPath(directory), realPath(ctx.cwd)];
 	if (path === own) return ctx.isProjectTrusted();
 	return isInside(path, own) && !ctx.isProjectTrusted() ? false : undefined;

@@ -4,7 +4,7 @@ import { existsSync } from "node:fs";
 import { join, relative } from "node:path";
 import { CONFIG_DIR_NAME } from "@earendil-works/pi-coding-agent";
 import { ErrorWithAdvice } from "../domain/advice.ts";
-import { hasConfinedWrites } from "../domain/confined-writes.ts";
+import { isInDirectoryMarkedUntrusted } from "../domain/confined-writes.ts";
 import type { EnclosingWorktree } from "../domain/worktree.ts";
 import { worktreePath } from "../store/locations.ts";
 import { importSerially } from "../util/lazy.ts";
@@ -70,10 +70,10 @@ const STARTUP_CODE = ["extensions", "settings.json", "mcp.json"];
  * The directory of the user's checkout that `cwd` is a copy of, if pi would run code from that copy and a sandboxed or
  * remote agent has written in it. A child runs unconfined, so it must take the project's extensions from the checkout.
  */
-export function originalOfConfinedCopy(worktree: EnclosingWorktree | undefined, cwd: string): string | undefined {
+export function checkoutDirOfUntrustedCopy(worktree: EnclosingWorktree | undefined, cwd: string): string | undefined {
 	const [checkout] = worktree?.originals ?? [];
 	const hasStartupCode = STARTUP_CODE.some((name) => existsSync(join(cwd, CONFIG_DIR_NAME, name)));
-	return worktree && checkout && hasStartupCode && hasConfinedWrites(cwd)
+	return worktree && checkout && hasStartupCode && isInDirectoryMarkedUntrusted(cwd)
 		? join(checkout, relative(worktree.path, realPath(cwd)))
 		: undefined;
 }

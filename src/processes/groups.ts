@@ -29,7 +29,7 @@ function stateOfGroup(group: number): "ours" | "forbidden" | "empty" {
 }
 
 /** Makes the current process note each group that it starts, for its own run and for every run above it. */
-export function noteProcessGroups(marks: string[]): void {
+export function recordStartedProcessGroups(marks: string[]): void {
 	// Windows has no process groups. A job object holds a run's processes there.
 	if (process.platform === "win32") return;
 	const directories = marks.map((_mark, index) => scratchDirectory(marks.slice(0, index + 1)));
@@ -72,7 +72,7 @@ function readNotedGroups(marks: string[]): Map<number, number> {
  * The processes in a run's noted groups. The ID of a group that has emptied can go to a stranger, so a group counts
  * only if one of its members is old enough to have been in it when the note was last renewed.
  */
-export function membersOfNotedGroups(table: ProcessInfo[], marks: string[]): ProcessInfo[] {
+export function processesInRecordedGroups(table: ProcessInfo[], marks: string[]): ProcessInfo[] {
 	const noted = readNotedGroups(marks);
 	const witnesses = table.filter(({ group, startedAt }) => startedAt <= (noted.get(group) ?? 0) + 2 * RENEW_EVERY_MS);
 	const groups = new Set(witnesses.map(({ group }) => group).filter((group) => noted.has(group)));
@@ -80,5 +80,5 @@ export function membersOfNotedGroups(table: ProcessInfo[], marks: string[]): Pro
 }
 
 /** Whether a run has left a process group that only another user can end, as after `sudo server &`. */
-export const hasForbiddenGroup = (marks: string[]): boolean =>
+export const hasUnkillableProcessGroup = (marks: string[]): boolean =>
 	[...readNotedGroups(marks).keys()].some((group) => stateOfGroup(group) === "forbidden");

@@ -5,7 +5,7 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { logDebugError } from "../util/debug.ts";
 import { errorCode } from "../util/text.ts";
-import { membersOfNotedGroups } from "./groups.ts";
+import { processesInRecordedGroups } from "./groups.ts";
 import { listProcesses, type ProcessInfo } from "./table.ts";
 
 /** How long a process has to exit after SIGTERM before it is sent SIGKILL. */
@@ -63,7 +63,7 @@ export function* sweepRunProcesses({
 	for (let waited = 0; waited < MAX_EXIT_WAIT_MS; waited = performance.now() - began) {
 		const rootPid = root();
 		const table = listProcesses(marks.at(-1) ?? "", isOlder) ?? [];
-		for (const member of membersOfNotedGroups(table, marks)) seen.add(processKey(member));
+		for (const member of processesInRecordedGroups(table, marks)) seen.add(processKey(member));
 		const spared = selfAndAncestors(table, process.pid);
 		const seeds = table.filter(
 			(info) => info.pid === rootPid || (!spared.has(info.pid) && (info.marked || seen.has(processKey(info)))),

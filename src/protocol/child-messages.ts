@@ -71,7 +71,7 @@ const messageSchema = z.discriminatedUnion("type", [
 	z.object({ type: z.literal("sync") }),
 	/**
 	 * `begin_step` and `end_step` are requests that the host answers once it has taken its snapshot of the files. A step
-	 * with a `file` changes only that file. `StepIntent` describes the other fields.
+	 * with a `file` changes only that file. `ExpectedStepWrites` describes the other fields.
 	 */
 	z.object({
 		type: z.literal("begin_step"),

@@ -19,7 +19,7 @@ export interface ToolCall {
 	tool: string;
 	input: Record<string, unknown>;
 	cwd: string;
-	/** The absolute path that the call will touch, from `withTouchedFile`. Without it, `input.path` is taken as written. */
+	/** The absolute path that the call will touch, from `toolCallWithResolvedPath`. Without it, `input.path` is taken as written. */
 	file?: string;
 	/** For a call of the `subagent` tool, every name of the requested agent, so that an alias cannot bypass a rule. */
 	agentNames?: string[];

@@ -20,10 +20,10 @@ import { errorCode } from "../util/text.ts";
 import type { ToolCall } from "./rules.ts";
 
 /** Whether a file, directory or symlink exists at an absolute path, in the location where the agent's tools run. */
-export type EntryTest = (path: string) => Promise<boolean>;
+export type PathExistsCheck = (path: string) => Promise<boolean>;
 
-/** The `EntryTest` for this machine. As in pi, a dangling symlink or a path that cannot be examined is an entry. */
-export const hasLocalEntry: EntryTest = (path) =>
+/** The `PathExistsCheck` for this machine. As in pi, a dangling symlink or a path that cannot be examined is an entry. */
+export const pathExistsLocally: PathExistsCheck = (path) =>
 	lstat(path).then(
 		() => true,
 		(error: unknown) => errorCode(error) !== "ENOENT",
@@ -41,7 +41,7 @@ export async function resolveToolPath(
 	tool: string,
 	path: string,
 	cwd: string,
-	hasEntry: EntryTest = hasLocalEntry,
+	hasEntry: PathExistsCheck = pathExistsLocally,
 ): Promise<string> {
 	const candidates = await pathsTriedByPi(tool, path, cwd);
 	if (candidates.length > 1) for (const candidate of candidates) if (await hasEntry(candidate)) return candidate;
@@ -50,7 +50,7 @@ export async function resolveToolPath(
 }
 
 /** Returns a tool call with its `file` set to the path that the call will touch, if the call takes a path. */
-export async function withTouchedFile(call: ToolCall, hasEntry?: EntryTest): Promise<ToolCall> {
+export async function toolCallWithResolvedPath(call: ToolCall, hasEntry?: PathExistsCheck): Promise<ToolCall> {
 	const { tool, input, cwd } = call;
 	const hasPath = typeof input.path === "string" || READ_TOOLS.includes(tool) || EDIT_TOOLS.includes(tool);
 	return hasPath ? { ...call, file: await resolveToolPath(tool, String(input.path || "."), cwd, hasEntry) } : call;

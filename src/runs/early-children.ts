@@ -5,12 +5,12 @@
 import type { Child, Launcher } from "../launch/launcher.ts";
 import type { Plan } from "../plan/plan.ts";
 import { logDebugError } from "../util/debug.ts";
-import type { ConcurrencyQueue, ReleaseSlot } from "./queue.ts";
+import type { ConcurrencyQueue, ReleaseConcurrencySlot } from "./queue.ts";
 
 /** A child process that was started before its tool call was complete, with the concurrency slot that it holds. */
 export interface EarlyStartedChild {
 	child: Child;
-	releaseSlot: ReleaseSlot;
+	releaseSlot: ReleaseConcurrencySlot;
 }
 
 interface UnclaimedChild extends EarlyStartedChild {

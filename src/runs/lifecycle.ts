@@ -14,7 +14,7 @@ import { awaitWithTimeout, unlessAborted } from "../util/waiting.ts";
 import type { Workspace } from "../workspace/workspace.ts";
 import { type ChildConversationStatus, type ChildMessageListener, startChildConversation } from "./conversation.ts";
 import { endingForEarlyExit } from "./endings.ts";
-import type { ReleaseSlot } from "./queue.ts";
+import type { ReleaseConcurrencySlot } from "./queue.ts";
 import type { Run } from "./run.ts";
 import { enforceRunTimeouts } from "./timeouts.ts";
 
@@ -31,7 +31,7 @@ export interface RunSetup {
 	/** Resolves when this run is first in the queue, that is, when no earlier call is waiting for a concurrency slot. */
 	firstInQueue: Promise<unknown>;
 	/** Resolves when the run gets a concurrency slot, or with undefined if the run is stopped while it waits for one. */
-	slot: Promise<ReleaseSlot | undefined>;
+	slot: Promise<ReleaseConcurrencySlot | undefined>;
 	/** A child process that was already started for this plan, while the tool call was still streaming. */
 	earlyChild?: Child;
 }

@@ -3,7 +3,7 @@ import pLimit, { type LimitFunction } from "p-limit";
 import { unlessAborted } from "../util/waiting.ts";
 
 /** Returns a concurrency slot to the queue. Calling the function a second time does nothing. */
-export type ReleaseSlot = () => void;
+export type ReleaseConcurrencySlot = () => void;
 
 /** Limits the number of child processes that run at once. Other runs wait for a slot in the order of their calls. */
 export class ConcurrencyQueue {
@@ -24,8 +24,8 @@ export class ConcurrencyQueue {
 	/**
 	 * Waits for a free slot, and resolves with the function that releases it, or with undefined if `signal` aborts first.
 	 */
-	async take(signal?: AbortSignal): Promise<ReleaseSlot | undefined> {
-		const granted = Promise.withResolvers<ReleaseSlot>();
+	async take(signal?: AbortSignal): Promise<ReleaseConcurrencySlot | undefined> {
+		const granted = Promise.withResolvers<ReleaseConcurrencySlot>();
 		void this.#limit(() => new Promise<void>((release) => granted.resolve(release)));
 		const release = await unlessAborted(granted.promise, signal);
 		if (!release) void granted.promise.then((late) => late());

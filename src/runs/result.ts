@@ -1,6 +1,6 @@
 /** Derives the result of an ended run from its state. */
 import type { JsonValue } from "@earendil-works/pi-ai";
-import type { ChangeList } from "../domain/changes.ts";
+import type { ChangedFileList } from "../domain/changes.ts";
 import { type ResultNote, resultNoteOf } from "../domain/note.ts";
 import type { RunReceipt } from "../domain/receipt.ts";
 import type { RunEnding } from "../domain/status.ts";
@@ -33,7 +33,7 @@ export interface RunResult extends RunEnding {
 	 * The run's file changes. Absent if none were recorded, if they were discarded, or if the run ended before they were
 	 * read.
 	 */
-	changes?: ChangeList;
+	changes?: ChangedFileList;
 	worktree?: { path: string; branch: string };
 }
 

@@ -3,7 +3,7 @@ import type { Launcher } from "../launch/launcher.ts";
 import { EarlyStartedChildren } from "./early-children.ts";
 import { ENDING_HOST_LEFT } from "./endings.ts";
 import { executeRunLifecycle, type RunSetup } from "./lifecycle.ts";
-import { ConcurrencyQueue, type ReleaseSlot } from "./queue.ts";
+import { ConcurrencyQueue, type ReleaseConcurrencySlot } from "./queue.ts";
 import type { Run } from "./run.ts";
 
 export class RunSupervisor {
@@ -74,7 +74,7 @@ export class RunSupervisor {
 	 * Waits for a concurrency slot, and kills an early-started child if the queue is full. That child's tool call may not
 	 * execute until this run returns, so letting it keep its slot could deadlock.
 	 */
-	#takeSlot(signal: AbortSignal): Promise<ReleaseSlot | undefined> {
+	#takeSlot(signal: AbortSignal): Promise<ReleaseConcurrencySlot | undefined> {
 		if (this.#queue.isFull) this.earlyChildren.dropLatest();
 		return this.#queue.take(signal);
 	}

@@ -18,7 +18,7 @@ export function areCommandsApproved(agentFile: string, commands: string[]): bool
 	return existsSync(approvalPath(agentFile, commands));
 }
 
-export function rememberApproval(agentFile: string, commands: string[]): void {
+export function saveCommandApproval(agentFile: string, commands: string[]): void {
 	const path = approvalPath(agentFile, commands);
 	mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
 	writeFileSync(path, "", { mode: 0o600 });

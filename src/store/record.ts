@@ -6,7 +6,7 @@ import { z } from "zod";
 import type { JsonObject } from "../domain/job.ts";
 import {
 	agentLimitsSchema,
-	changeListSchema,
+	changedFileListSchema,
 	describeZodError,
 	recordedDirectorySchema,
 	resultNoteSchema,
@@ -89,7 +89,7 @@ const callSchema = z.object({
 	 * The files that this call changed or, for a worktree, all the changes that were unapplied when the call ended.
 	 * Absent until the changes have been read.
 	 */
-	changes: changeListSchema.optional(),
+	changes: changedFileListSchema.optional(),
 	/** The recorded directories in which any of the session's calls has recorded steps. */
 	places: z.array(recordedDirectorySchema).optional(),
 	/** The state of the file changes of all the session's calls, such as applied or undone. */

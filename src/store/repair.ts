@@ -12,7 +12,7 @@ import { nonBlankLinesOf, parseTranscriptLine } from "./transcript.ts";
  * What `run.json` says the transcript must contain, for detecting a lost end: the entry `entryId` or, if the record
  * names no entry, at least `turns` assistant messages.
  */
-export interface TranscriptExpectation {
+export interface ExpectedTranscriptEnd {
 	entryId?: string;
 	turns: number;
 }
@@ -26,7 +26,7 @@ export interface TranscriptExpectation {
 export function repairTranscript(
 	path: string,
 	header: string,
-	expected: TranscriptExpectation = { turns: 0 },
+	expected: ExpectedTranscriptEnd = { turns: 0 },
 ): string | undefined {
 	const bytes = readFileSync(path);
 	const gaps = countGaps(bytes, expected);
@@ -51,7 +51,7 @@ export function repairTranscript(
  * Counts the points in a transcript at which lines are unreadable or missing. A last line that a crash cut short is not
  * counted, unless the record shows that the line was once complete.
  */
-function countGaps(bytes: Buffer, expected: TranscriptExpectation): number {
+function countGaps(bytes: Buffer, expected: ExpectedTranscriptEnd): number {
 	const ids = new Set<string>();
 	let [gaps, isInGap, turns] = [0, false, 0];
 	for (const line of nonBlankLinesOf(bytes)) {

@@ -7,7 +7,7 @@ import { jsonLine } from "../util/text.ts";
 import { longAnswerPath, sessionDirectory, transcriptPath } from "./locations.ts";
 import { lockSession, type SessionLock } from "./lock.ts";
 import { type RunRecord, writeRunRecord } from "./record.ts";
-import { repairTranscript, type TranscriptExpectation } from "./repair.ts";
+import { type ExpectedTranscriptEnd, repairTranscript } from "./repair.ts";
 import {
 	appendMissingEntries,
 	readTranscriptTail,
@@ -48,7 +48,7 @@ export class SessionWriter {
 	 * Prepares an existing transcript for appending, and returns a warning for the run's result if it needed repair. A
 	 * transcript from the `subagent-isolation` extension is migrated into a copy, and the original is left unchanged.
 	 */
-	reopen(stored: string, cwd: string, expected?: TranscriptExpectation): string | undefined {
+	reopen(stored: string, cwd: string, expected?: ExpectedTranscriptEnd): string | undefined {
 		const own = this.#transcript;
 		return this.#write(() => {
 			if (stored !== own) {

@@ -2,7 +2,7 @@
 import type { AgentToolResult, AgentToolUpdateCallback } from "@earendil-works/pi-agent-core";
 import { adviceForModel } from "../domain/advice.ts";
 import { currentActivityOf, type RunView } from "../domain/view.ts";
-import type { CallOrigin } from "../host/dispatcher.ts";
+import type { SubagentCallOrigin } from "../host/dispatcher.ts";
 import type { Host } from "../host/host.ts";
 import {
 	type RunResultDetails,
@@ -21,7 +21,7 @@ import { onAbort } from "../util/waiting.ts";
 export async function executeSubagentCall(
 	host: Host,
 	call: SubagentCall,
-	origin: CallOrigin,
+	origin: SubagentCallOrigin,
 	onUpdate?: AgentToolUpdateCallback<RunResultDetails>,
 ): Promise<AgentToolResult<RunResultDetails>> {
 	const run = await host.dispatcher.start(call, origin);

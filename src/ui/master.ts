@@ -7,7 +7,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { isReadOnlyTool, SEARCH_TOOLS } from "../domain/tool-kinds.ts";
-import { hostArguments, isScriptMode } from "../launch/host-command.ts";
+import { hostCommandLineFlags, isScriptMode } from "../launch/host-command.ts";
 import { importSerially } from "../util/lazy.ts";
 import { PACKAGE_ROOT } from "../util/paths.ts";
 import { isRecord, parseBoolean } from "../util/text.ts";
@@ -88,7 +88,7 @@ export function registerMasterMode(pi: ExtensionAPI): void {
  * first prompt of its own (piped input, files or more arguments), the dropped prompt is prepended to that one.
  */
 function recoverDroppedPrompt(pi: ExtensionAPI): void {
-	const { unknownFlags, messages, fileArgs } = hostArguments();
+	const { unknownFlags, messages, fileArgs } = hostCommandLineFlags();
 	const prompt = unknownFlags.get("master");
 	if (typeof prompt !== "string" || prompt === "true") return;
 

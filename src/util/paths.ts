@@ -53,11 +53,11 @@ export function isInside(path: string, directory: string): boolean {
 }
 
 /** Writes a path with `/` on every system, as git does, so that the paths in a result are all of one kind. */
-export const withSlashes = (path: string): string => path.replaceAll(sep, "/");
+export const toForwardSlashPath = (path: string): string => path.replaceAll(sep, "/");
 
 /** Formats a path for a result: relative to `cwd` if the path is inside `cwd`, and otherwise in full. */
 export function relativeIfInside(path: string, cwd: string): string {
-	return withSlashes(isInside(path, cwd) ? relative(cwd, path) : path);
+	return toForwardSlashPath(isInside(path, cwd) ? relative(cwd, path) : path);
 }
 
 /** Lists a directory and all its parent directories, from the directory itself up to the file system's root. */

@@ -3,8 +3,8 @@
  * which already reaches every step that can take long.
  */
 
-export const reportProgress = (signal: AbortSignal | undefined): void =>
+export const reportProgressOnSignal = (signal: AbortSignal | undefined): void =>
 	void signal?.dispatchEvent(new Event("progress"));
 
-export const onProgress = (signal: AbortSignal, listener: () => void): void =>
+export const onSignalProgress = (signal: AbortSignal, listener: () => void): void =>
 	signal.addEventListener("progress", listener);

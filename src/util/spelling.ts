@@ -10,21 +10,21 @@ import { existsSync, lstatSync, readdirSync } from "node:fs";
 const bytesOf = (raw: string): Buffer => Buffer.from(raw, "latin1");
 
 /** A key that is equal for any two spellings that some file system takes for the same name. */
-export const foldName = (raw: string): string =>
+export const foldFileNameCaseAndUnicode = (raw: string): string =>
 	bytesOf(raw).toString().normalize("NFD").toLowerCase().toUpperCase().normalize("NFD");
 
 /** The listings of folders, which are kept only until the current synchronous code ends, since folders change. */
 const listings = new Map<string, Set<string>>();
 
 function listFolder(folder: string): Set<string> {
-	if (listings.size === 0) process.nextTick(() => listings.clear());
+	if (listings.size === 0) queueMicrotask(() => listings.clear());
 	const names = new Set(readdirSync(bytesOf(`${folder}/`), "latin1"));
 	listings.set(folder, names);
 	return names;
 }
 
 /** Whether an existing name may also be found under another spelling. If not, the folder need not be listed. */
-export function mayHaveOtherSpelling(folder: string, name: string): boolean {
+export function mayHaveCaseOrUnicodeVariant(folder: string, name: string): boolean {
 	if (/[^\0-\x7f]/.test(name)) return true;
 	const other = name === name.toUpperCase() ? name.toLowerCase() : name.toUpperCase();
 	return other !== name && lstatSync(bytesOf(`${folder}/${other}`), { throwIfNoEntry: false }) !== undefined;
@@ -33,9 +33,9 @@ export function mayHaveOtherSpelling(folder: string, name: string): boolean {
 /** The name under which `folder` lists the entry that `name` leads to. That entry must exist. */
 export function spellingOnDisk(folder: string, name: string): string {
 	try {
-		if (!mayHaveOtherSpelling(folder, name) || listings.get(folder)?.has(name)) return name;
-		const [names, key] = [listFolder(folder), foldName(name)];
-		return names.has(name) ? name : ([...names].find((listed) => foldName(listed) === key) ?? name);
+		if (!mayHaveCaseOrUnicodeVariant(folder, name) || listings.get(folder)?.has(name)) return name;
+		const [names, key] = [listFolder(folder), foldFileNameCaseAndUnicode(name)];
+		return names.has(name) ? name : ([...names].find((listed) => foldFileNameCaseAndUnicode(listed) === key) ?? name);
 	} catch {
 		// A folder can be entered without being readable, and then there is no way to tell.
 		return name;

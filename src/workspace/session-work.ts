@@ -9,7 +9,7 @@ import { resultNoteOf } from "../domain/note.ts";
 import type { ArchivedWorktree } from "../domain/worktree.ts";
 import { joinFirstItems } from "../util/text.ts";
 import { ChangeArchive } from "./archive/archive.ts";
-import { isRealChange, squashChanges } from "./archive/change.ts";
+import { changesContentOrMode, squashChanges } from "./archive/change.ts";
 import type { ChangeSet } from "./archive/patch.ts";
 import { rawToText } from "./git/raw-paths.ts";
 import {
@@ -154,7 +154,7 @@ export class SessionWork {
 			action === "undo" ? [this.changesToUndo(), this.#undoScopes] : [await this.changesToApply(), this.#stepsToRedo()];
 		const changed = sets.flatMap(({ root, layers }) =>
 			squashChanges(layers.flat())
-				.filter(isRealChange)
+				.filter(changesContentOrMode)
 				.map(({ path }) => join(root, rawToText(path))),
 		);
 		const moved = histories.flatMap(({ timeline: { root }, steps }) =>

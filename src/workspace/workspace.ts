@@ -2,7 +2,7 @@
  * The interfaces between a run and its workspace: the files that the run works on, in the user's checkout or in a
  * worktree.
  */
-import type { ChangeList, RecordedDirectory, StepIntent, WorkState } from "../domain/changes.ts";
+import type { ChangedFileList, ExpectedStepWrites, RecordedDirectory, WorkState } from "../domain/changes.ts";
 import type { ResultNote } from "../domain/note.ts";
 import type { WorkspaceBriefing, Worktree } from "../domain/worktree.ts";
 
@@ -19,7 +19,7 @@ export interface WorkspaceFacts {
 	/** The directory that the relative paths in `files` start from. */
 	filesBase: string;
 	/** The summary of the call's file changes. Absent until the workspace is concluded at the end of the call. */
-	changes?: ChangeList;
+	changes?: ChangedFileList;
 	/** The directories in which file changes of the session have been recorded. */
 	places?: RecordedDirectory[];
 	work?: WorkState;
@@ -30,7 +30,7 @@ export interface WorkspaceFacts {
 export interface WorkspaceOutcome {
 	files: string[];
 	notes: ResultNote[];
-	changes?: ChangeList;
+	changes?: ChangedFileList;
 	work?: WorkState;
 	/** The session's git worktree. Absent if the run had no worktree, or if the worktree was removed. */
 	worktree?: Worktree;
@@ -68,7 +68,7 @@ export interface LiveRunRef extends RunRef {
  * hook, or an edit of one `file`. `name` pairs each `begin` with its `end`. No method ever rejects.
  */
 export interface StepRecorder {
-	begin(name: string, intent?: StepIntent): Promise<void>;
+	begin(name: string, intent?: ExpectedStepWrites): Promise<void>;
 	end(name: string): Promise<void>;
 	/** Waits for pending `begin` and `end` calls, then resolves with the files whose edits could not be recorded. */
 	close(): Promise<string[]>;

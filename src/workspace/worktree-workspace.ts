@@ -6,15 +6,15 @@ import { effectiveSandboxOf } from "../domain/sandbox.ts";
 import {
 	type ArchivedWorktree,
 	type EnclosingWorktree,
-	type TreeForRemote,
-	type VariableChanges,
+	type EnvVariableChanges,
+	type GitTreeForRemoteMachine,
 	type WorkspaceBriefing,
 	type Worktree,
 	worktreePromptOf,
 } from "../domain/worktree.ts";
 import { once } from "../util/lazy.ts";
 import { isInside } from "../util/paths.ts";
-import { onProgress } from "../util/progress.ts";
+import { onSignalProgress } from "../util/progress.ts";
 import { joinFirstItems } from "../util/text.ts";
 import { ChangeArchive } from "./archive/archive.ts";
 import { OURS_MERGE_LABEL, THEIRS_MERGE_LABEL } from "./archive/merge.ts";
@@ -28,7 +28,7 @@ import { createWorktree, planWorktree, snapshotCheckout, type WorktreeLocation }
 import { findEditableInstalls } from "./worktree/leaks.ts";
 import { mergeCheckoutFiles } from "./worktree/merge-checkout.ts";
 import { ensureArchivedTrees } from "./worktree/rebuild-trees.ts";
-import { environmentWith, variableChangesFor, withoutGitVariables } from "./worktree/relocation.ts";
+import { envChangesForWorktree, processEnvWithChanges, withoutGitVariables } from "./worktree/relocation.ts";
 import { isWorktreeReady, pinWorktreeTrees, readWorktreeWork, saveWorktreeWork } from "./worktree/work.ts";
 
 export function createWorktreeWorkspace(request: WorkspaceRequest, location: WorktreeLocation): Workspace {
@@ -38,7 +38,7 @@ export function createWorktreeWorkspace(request: WorkspaceRequest, location: Wor
 	return {
 		concludesAfterExit: true,
 		async prepare() {
-			onProgress(run.signal, () => run.report({ type: "activity" }));
+			onSignalProgress(run.signal, () => run.report({ type: "activity" }));
 			const earlier = run.facts.worktree && (await reopenWorktree(run.facts.worktree, job.project.cwd));
 			// A nested run's worktree first targets its parent's worktree. When the top host resumes that session, the target
 			// of the work becomes the user's own checkout.
@@ -87,9 +87,9 @@ export function createWorktreeWorkspace(request: WorkspaceRequest, location: Wor
  * The variables of an unconfined agent. A conda environment or a system's Python is not copied, so pip is told to refuse
  * to change one that is in use for the project: `pip install -e .` would point the user's imports at the worktree.
  */
-function localVariablesOf(worktree: EnclosingWorktree): VariableChanges {
-	const changes = variableChangesFor(worktree);
-	const environment = environmentWith(changes);
+function localVariablesOf(worktree: EnclosingWorktree): EnvVariableChanges {
+	const changes = envChangesForWorktree(worktree);
+	const environment = processEnvWithChanges(changes);
 	const conda = environment.CONDA_PREFIX;
 	const isShared = (conda && !isInside(conda, worktree.path)) || findEditableInstalls(worktree, environment).length > 0;
 	return isShared ? { ...changes, PIP_REQUIRE_VIRTUALENV: "true" } : changes;
@@ -107,7 +107,9 @@ export async function concludeWorktreeRun(run: RunRef, endedAt?: number): Promis
 }
 
 /** The git tree of the worktree's files and the folder that holds its objects, for sending to a remote machine. */
-async function remoteFilesOf({ facts: { worktree, session } }: LiveRunRef): Promise<TreeForRemote | undefined> {
+async function remoteFilesOf({
+	facts: { worktree, session },
+}: LiveRunRef): Promise<GitTreeForRemoteMachine | undefined> {
 	if (!worktree) return undefined;
 	const { worktree: now, treeOnDisk = now.copy.tip } = await readWorktreeWork(
 		await ensureArchivedTrees(worktree, session.project.cwd),

@@ -5,7 +5,7 @@ import { existsSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { vi } from "vitest";
 import { processStartTime } from "../../src/processes/table.ts";
-import { ownerTag } from "../../src/workspace/archive/holders.ts";
+import { ownerProcessFileNameTag } from "../../src/workspace/archive/holders.ts";
 import { ChangeTimeline } from "../../src/workspace/recording/timeline.ts";
 import { hasBubblewrap } from "../support/engines.ts";
 import { contents, LINES, outcomes, sh } from "../support/files.ts";
@@ -18,7 +18,7 @@ const write = (path, content = "written\n") => call("write", { path, content });
 const PROJECT = `printf '/data/\\n/.env\\n/build/\\n*.log\\n' > .gitignore; mkdir data conf build
 	echo rows > data/results.csv; echo KEY=1 > .env; echo built > build/out; echo logged > a.log; echo old > tracked
 	echo far > ../outside; head -c 200 /dev/zero | tr '\\0' z > huge; git init -q lib; echo code > lib/main; echo hook > lib/.git/hook`;
-const tagOf = (pid) => ownerTag().replace(/\d+-\w+/, `${pid}-${processStartTime(pid)}`);
+const tagOf = (pid) => ownerProcessFileNameTag().replace(/\d+-\w+/, `${pid}-${processStartTime(pid)}`);
 const LIMITS = { files: 100, totalBytes: 1e6, fileBytes: 150 };
 
 /** The files that differ between two `contents`, with their later text, or null if they are gone. */
@@ -213,7 +213,7 @@ test("the next run removes what a killed one left in the archive, and a pruned s
 		`scratch-${tagOf(2 ** 30)}x/index`,
 		"scratch-x/index",
 	];
-	const inUse = `scratch-${ownerTag()}x/index`;
+	const inUse = `scratch-${ownerProcessFileNameTag()}x/index`;
 	for (const name of await archive.withLock(() => [...leftovers, inUse])) box.write(join(archive.directory, name), "x");
 	box.agent("lead", "");
 	box.model.script({ lead: [coder("work")], work: [write("made")] });

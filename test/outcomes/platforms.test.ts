@@ -5,7 +5,7 @@ import { mkdirSync, readlinkSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { onTestFinished, vi } from "vitest";
 import { PiProcess } from "../../src/launch/pi-process.ts";
-import { newChildMarks, spawnWithMarks } from "../../src/launch/spawn.ts";
+import { newChildProcessMarks, spawnWithProcessMarks } from "../../src/launch/spawn.ts";
 import { removeScratchDirectory, scratchDirectory } from "../../src/processes/marks.ts";
 import { endRunProcesses } from "../../src/processes/sweep.ts";
 import { executeFileCopy } from "../../src/workspace/worktree/copy-files.ts";
@@ -44,7 +44,7 @@ test("as on macOS, an orphan without a visible mark ends with a finished run, a 
 });
 
 test("a stranger's process group that has the ID of a noted one is left alone", async () => {
-	const marks = newChildMarks();
+	const marks = newChildProcessMarks();
 	const { pid } = spawn("sleep", ["7241"], { detached: true, stdio: "ignore" });
 	const note = join(scratchDirectory(marks), `group-${pid}`);
 	mkdirSync(scratchDirectory(marks));
@@ -73,7 +73,10 @@ test("a finished run's result names a process that may not be signalled", async 
 });
 
 test("as on Windows without its optional package, a child ends and its exit says what may be left", async () => {
-	const spawned = spawnWithMarks([process.execPath, "-e", "setInterval(() => {}, 1000)"], newChildMarks());
+	const spawned = spawnWithProcessMarks(
+		[process.execPath, "-e", "setInterval(() => {}, 1000)"],
+		newChildProcessMarks(),
+	);
 	const platform = vi.spyOn(process, "platform", "get").mockReturnValue("win32");
 	const child = new PiProcess(spawned);
 	platform.mockRestore();

@@ -2,5 +2,11 @@
 import { defineConfig } from "vitest/config";
 
 export default defineConfig({
-	test: { include: ["test/projects/*.test.ts"], testTimeout: 600_000, hookTimeout: 60_000, maxWorkers: 2 },
+	test: {
+		include: ["test/projects/*.test.ts"],
+		testTimeout: 600_000,
+		hookTimeout: 60_000,
+		globalSetup: "test/support/quick-start/index.ts",
+		maxWorkers: 3,
+	},
 });

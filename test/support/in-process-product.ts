@@ -6,7 +6,7 @@ import { vi } from "vitest";
 import { startExecutor } from "../../src/bridge/executor/choose-executor.ts";
 import { runJob } from "../../src/bridge/job.ts";
 import { HostLink } from "../../src/bridge/link/host-link.ts";
-import { StepReporter } from "../../src/bridge/recording/steps.ts";
+import { RecordingStepReporter } from "../../src/bridge/recording/steps.ts";
 import { createChildEventReader } from "../../src/launch/events.ts";
 import { PiLauncher } from "../../src/launch/pi-launcher.ts";
 import { IpcChannel } from "../../src/protocol/channel.ts";
@@ -49,7 +49,10 @@ function startChild(openSession, launch) {
 			async handler(_text, ctx) {
 				const assignment = await link.assigned;
 				const site = { pi, ctx, link, job: assignment.job };
-				const [executor, steps] = [await startExecutor(site, assignment), new StepReporter(link, site.job.isRecorded)];
+				const [executor, steps] = [
+					await startExecutor(site, assignment),
+					new RecordingStepReporter(link, site.job.isRecorded),
+				];
 				await runJob({ ...site, executor, steps, toolCallGuards: [], finishGuards: [] }, assignment);
 			},
 		});

@@ -5,7 +5,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { vi } from "vitest";
 import { ownProcessIdentity } from "../../src/processes/liveness.ts";
-import { findPathsAtRisk } from "../../src/workspace/recording/command-text.ts";
+import { findPathsCommandMayDestroy } from "../../src/workspace/recording/command-text.ts";
 import { ChangeTimeline, endOpenSteps } from "../../src/workspace/recording/timeline.ts";
 import { SessionWork } from "../../src/workspace/session-work.ts";
 import { createWorktree, planWorktree, snapshotCheckout } from "../../src/workspace/worktree/create.ts";
@@ -39,7 +39,11 @@ export async function withProject(use, limits, folders = {}) {
 		},
 		/** Records a shell command, of which the recorder also reads the text. */
 		command: async (text) =>
-			project.step(() => sh(project, text), undefined, await findPathsAtRisk({ text, shell: "bash", cwd: root }, root)),
+			project.step(
+				() => sh(project, text),
+				undefined,
+				await findPathsCommandMayDestroy({ text, shell: "bash", cwd: root }, root),
+			),
 		changed: () => timeline.journal.read("session").flatMap(({ changes }) => changes.map(({ path }) => path)),
 		work: () => endOpenSteps("session").then(() => SessionWork.openForUpdate(facts, [], tell)),
 		/** These resolve with the files in conflict. */

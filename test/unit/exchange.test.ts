@@ -1,6 +1,6 @@
 // What is made of a model's arguments, its last words and its repetitions.
 import { expect, test } from "vitest";
-import { needsInputQuestionOf, prependEarlierReport } from "../../src/bridge/conversation/answer.ts";
+import { needsInputQuestionOf, prependEarlierLongAnswer } from "../../src/bridge/conversation/answer.ts";
 import { findLongestRepetition, toolCallRoundOf } from "../../src/bridge/guards/repeats.ts";
 import { hookMatcherAccepts } from "../../src/domain/tool-patterns.ts";
 import { replaceBashWithPowerShell } from "../../src/plan/powershell.ts";
@@ -73,11 +73,11 @@ test.each([
 	["The limit is above 5.", REPORT, false],
 	["See above.", "", false],
 ])("the last words %j after %j", (answer, earlier, isJoined) => {
-	expect(prependEarlierReport(answer, [earlier])).toBe(isJoined ? `${earlier}\n\n${answer}` : answer);
+	expect(prependEarlierLongAnswer(answer, [earlier])).toBe(isJoined ? `${earlier}\n\n${answer}` : answer);
 });
 
 test("what an agent said after its report comes back with it", () => {
-	expect(prependEarlierReport("Done.", ["Looking.", REPORT, "Wrong: it fails."])).toBe(
+	expect(prependEarlierLongAnswer("Done.", ["Looking.", REPORT, "Wrong: it fails."])).toBe(
 		`${REPORT}\n\nWrong: it fails.\n\nDone.`,
 	);
 });

@@ -2,9 +2,9 @@
 import { mkdirSync, readdirSync, readFileSync, renameSync } from "node:fs";
 import { dirname, join, relative, sep } from "node:path";
 import { expect, test } from "vitest";
-import { earlierReportOf, needsInputQuestionOf } from "../../src/bridge/conversation/answer.ts";
-import { exitCodeSourcesOf } from "../../src/bridge/conversation/exit-code.ts";
-import { fingerprintFiles, isWaitingCommand } from "../../src/bridge/guards/command-progress.ts";
+import { findEarlierLongAnswer, needsInputQuestionOf } from "../../src/bridge/conversation/answer.ts";
+import { programsDecidingExitCode } from "../../src/bridge/conversation/exit-code.ts";
+import { fingerprintFiles, isPollingCommand } from "../../src/bridge/guards/command-progress.ts";
 import { ADVICE_FOR_TERMINAL_USER } from "../../src/domain/advice.ts";
 import { resultNoteOf } from "../../src/domain/note.ts";
 import { formatResultWithoutAnswer, toolResultOfEndedRun } from "../../src/host/result-text.ts";
@@ -58,7 +58,7 @@ test.each([
 	["42", [], undefined],
 	[`In short: ${REPORT}`, [REPORT], undefined],
 ])("the report before %j", (answer, earlier, report) => {
-	expect(earlierReportOf(answer, earlier)).toBe(report);
+	expect(findEarlierLongAnswer(answer, earlier)).toBe(report);
 });
 
 test("a report that is cut leaves room for the final message", () => {
@@ -84,11 +84,11 @@ test.each([
 	["grep 'a|b;c' $(ls | head -1)", undefined],
 	["cat <<E\na | b\nE", undefined],
 ])("the exit code of %j comes from %j", (command, sources) => {
-	expect(exitCodeSourcesOf(command)).toEqual(sources);
+	expect(programsDecidingExitCode(command)).toEqual(sources);
 });
 
 test("pipefail in pi's shell prefix counts", () => {
-	expect(exitCodeSourcesOf("vitest run | tail", "set -o pipefail")).toBeUndefined();
+	expect(programsDecidingExitCode("vitest run | tail", "set -o pipefail")).toBeUndefined();
 });
 
 test.each([
@@ -103,7 +103,7 @@ test.each([
 	["timeout 60 npm test", 20, false],
 	["python -m pytest tests/a.py", 20, false],
 ])("%j, after %d s, was waiting: %s", (command, seconds, isWaiting) => {
-	expect(isWaitingCommand(command, seconds)).toBe(isWaiting);
+	expect(isPollingCommand(command, seconds)).toBe(isWaiting);
 });
 
 test("the fingerprint of the files follows moves, edits and named outside folders, but not a rewrite", () => {

@@ -1,7 +1,7 @@
 // Rules and messages that differ on macOS and Windows.
 import { describe, expect, test } from "vitest";
 import { patternsOfToolScope } from "../../src/agents/permissions/tool-scopes.ts";
-import { explainProbeFailure, mayUseLoopback } from "../../src/launch/sandbox.ts";
+import { explainSandboxProbeFailure, mayUseLoopback } from "../../src/launch/sandbox.ts";
 import { agent, judge } from "../support/agent-files.ts";
 
 test.for([
@@ -55,7 +55,9 @@ test("on macOS a sandbox reaches the machine's localhost only if its file names 
 });
 
 test("a sandbox that cannot start gets the advice for its system", () => {
-	const [onMac, onLinux] = ["darwin", "linux"].map((platform) => explainProbeFailure("it was not found", platform));
+	const [onMac, onLinux] = ["darwin", "linux"].map((platform) =>
+		explainSandboxProbeFailure("it was not found", platform),
+	);
 	expect([onMac.includes("apt"), onMac.includes("sandbox-exec"), onLinux.includes("apt install")]).toEqual([
 		false,
 		true,

@@ -3,7 +3,7 @@ import { tmpdir } from "node:os";
 import { delimiter, join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { afterAll, afterEach, expect, test, vi } from "vitest";
-import { relocateText, variableChangesFor } from "../../src/workspace/worktree/relocation.ts";
+import { envChangesForWorktree, relocatePathsInText } from "../../src/workspace/worktree/relocation.ts";
 import { hasSymlinks } from "../support/platform.ts";
 
 const top = realpathSync.native(mkdtempSync(join(tmpdir(), "relocation-")));
@@ -22,14 +22,14 @@ test.for([
 	["#!/app/.venv/bin/python\nMAPPING = {'a': '/app/a'}", "#!/tree/.venv/bin/python\nMAPPING = {'a': '/tree/a'}"],
 	...["/apple", "/app-2/x", "/app.git", "/mnt/app", "./app", "http://app/x", "https://host/app"].map((x) => [x, x]),
 ])("the checkout /app in %j", ([text, expected]) => {
-	expect(relocateText(text, [["/app", "/tree"]])).toBe(expected);
+	expect(relocatePathsInText(text, [["/app", "/tree"]])).toBe(expected);
 });
 
 test.skipIf(!hasSymlinks)(
 	"a checkout is found as a URL and through a symlink, and a sibling is not mistaken for it (skipped without symlinks)",
 	() => {
 		const text = [pathToFileURL(app).href, `${top}/alias/src`, `${app} copy/src`, `${app} -O2`];
-		expect(text.map((one) => relocateText(one, [[app, tree]]))).toEqual([
+		expect(text.map((one) => relocatePathsInText(one, [[app, tree]]))).toEqual([
 			pathToFileURL(tree).href,
 			`${tree}/src`,
 			`${app} copy/src`,
@@ -49,7 +49,7 @@ test("any variable follows, but not those of credentials and pi, and a shared bu
 		IN_AGENT_DIR: join(app, "agent", "bin"),
 	};
 	for (const [name, value] of Object.entries(variables)) vi.stubEnv(name, value);
-	expect(variableChangesFor({ path: tree, originals: [app] }, variables)).toEqual({
+	expect(envChangesForWorktree({ path: tree, originals: [app] }, variables)).toEqual({
 		ANY_NAME: `${tree}/src`,
 		CARGO_TARGET_DIR: null,
 		UV_PROJECT_ENVIRONMENT: `${tree}/env`,
@@ -59,6 +59,9 @@ test("any variable follows, but not those of credentials and pi, and a shared bu
 
 test("a checkout that is the home directory keeps its installed tools on PATH", () => {
 	for (const name of ["HOME", "USERPROFILE"]) vi.stubEnv(name, app);
-	const { PATH } = variableChangesFor({ path: tree, originals: [app] }, { PATH: `${app}/tools${delimiter}${app}/src` });
+	const { PATH } = envChangesForWorktree(
+		{ path: tree, originals: [app] },
+		{ PATH: `${app}/tools${delimiter}${app}/src` },
+	);
 	expect(PATH).toBe(`${app}/tools${delimiter}${tree}/src`);
 });

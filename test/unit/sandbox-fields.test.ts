@@ -2,7 +2,7 @@ import { homedir } from "node:os";
 import { expect, test } from "vitest";
 import { describeCommandsForConsent } from "../../src/agents/permissions/consent-commands.ts";
 import { narrowAgentPermissions } from "../../src/agents/permissions/narrow.ts";
-import { findLiftableDenials } from "../../src/bridge/executor/denials.ts";
+import { findFixableSandboxDenials } from "../../src/bridge/executor/denials.ts";
 import { effectiveSandboxOf } from "../../src/domain/sandbox.ts";
 import { sandboxPolicySchema } from "../../src/domain/schemas.ts";
 import { withoutSecrets } from "../../src/launch/toolchains.ts";
@@ -72,7 +72,7 @@ test.for([
 	["chown: changing ownership of 'a': Operation not permitted", []],
 	["ping: socket: Operation not permitted", []],
 ])("%s names the fields %j", ([output, fields]) => {
-	const denials = findLiftableDenials(output, { writable: "/p", unixSockets: false }, "/p");
+	const denials = findFixableSandboxDenials(output, { writable: "/p", unixSockets: false }, "/p");
 	expect(denials.map(({ field }) => field)).toEqual(fields);
 });
 

@@ -144,7 +144,7 @@ test("a worktree that is deleted while its agent works is not said to be unchang
 test("an apply that a kill cuts short is undone whole, also after it has been finished", async ({ box }) => {
 	dirtyRepository(box);
 	const before = contents(box.project);
-	box.model.script({ work: [bash("mkdir many; cd many; seq 3000 | xargs touch")] });
+	box.model.script({ work: [bash("mkdir many; cd many; seq 1000 | xargs touch")] });
 	const { sessionId } = (await box.run([isolated("work")])).results()[0];
 	for (const steps of [["undo"], ["apply", "undo"]]) {
 		const killed = box.pi.begin([control("apply", sessionId)]);

@@ -5,17 +5,23 @@ import { denyToolsGuardedByHooks } from "../fields/hooks.ts";
 import { booleanOrListSchema, booleanSchema, enumSchemaOf } from "../fields/schemas.ts";
 import { limitDelegationTo } from "../reading/draft.ts";
 import { PI_FIELD_ROWS } from "./pi.ts";
-import { type DialectFieldTable, harmlessField, honouredField, renamedField, unenforceableField } from "./table.ts";
+import {
+	type DialectFieldTable,
+	ignoredFieldRow,
+	renamedFieldRow,
+	supportedFieldRow,
+	unenforceableFieldRow,
+} from "./table.ts";
 
 export const COPILOT_FIELD_TABLE: DialectFieldTable = {
 	title: "GitHub Copilot",
 	rows: [
-		renamedField(PI_FIELD_ROWS.name, "name", "A second name. The first is the file's"),
+		renamedFieldRow(PI_FIELD_ROWS.name, "name", "A second name. The first is the file's"),
 		PI_FIELD_ROWS.description,
 		PI_FIELD_ROWS.tools,
 		PI_FIELD_ROWS.model,
-		{ ...renamedField(PI_FIELD_ROWS.model, "models"), isLenient: true },
-		honouredField(
+		{ ...renamedFieldRow(PI_FIELD_ROWS.model, "models"), isLenient: true },
+		supportedFieldRow(
 			"model-policy",
 			"With `required`, it runs on no other model",
 			enumSchemaOf(["preferred", "required"]),
@@ -23,15 +29,15 @@ export const COPILOT_FIELD_TABLE: DialectFieldTable = {
 				draft.insistsOnModel = policy === "required";
 			},
 		),
-		{ ...renamedField(PI_FIELD_ROWS.thinking, "reasoning-effort"), isLenient: true },
-		honouredField(
+		{ ...renamedFieldRow(PI_FIELD_ROWS.thinking, "reasoning-effort"), isLenient: true },
+		supportedFieldRow(
 			"agents",
 			"The only agents that it may call",
 			// A map under `agents` is another tool's description of a team, so it does not limit delegation.
 			z.preprocess((value) => (isRecord(value) ? true : value), booleanOrListSchema),
 			(draft, agents) => agents === true || limitDelegationTo(draft, agents || []),
 		),
-		honouredField(
+		supportedFieldRow(
 			"disable-model-invocation",
 			"Only you, and an agent that names it, can start it",
 			booleanSchema,
@@ -40,12 +46,12 @@ export const COPILOT_FIELD_TABLE: DialectFieldTable = {
 			},
 			{ reset: (draft) => delete draft.isForPersonOnly },
 		),
-		honouredField("infer", "`false` means the same", booleanSchema, (draft, infers) => {
+		supportedFieldRow("infer", "`false` means the same", booleanSchema, (draft, infers) => {
 			draft.isForPersonOnly ||= !infers;
 		}),
-		renamedField(PI_FIELD_ROWS.mcpServers, "mcp-servers", "MCP servers of its own, within its `tools` and theirs"),
+		renamedFieldRow(PI_FIELD_ROWS.mcpServers, "mcp-servers", "MCP servers of its own, within its `tools` and theirs"),
 		PI_FIELD_ROWS.skills,
-		honouredField(
+		supportedFieldRow(
 			"include-custom-instructions",
 			"With `false`, no context files load",
 			booleanSchema,
@@ -54,7 +60,7 @@ export const COPILOT_FIELD_TABLE: DialectFieldTable = {
 			},
 		),
 		{
-			...renamedField(
+			...renamedFieldRow(
 				PI_FIELD_ROWS.hooks,
 				"hooks",
 				"They expect other input, so none runs, and the tools that they guard are withheld",
@@ -62,14 +68,14 @@ export const COPILOT_FIELD_TABLE: DialectFieldTable = {
 			treatment: "unenforceable",
 			read: denyToolsGuardedByHooks,
 		},
-		unenforceableField(
+		unenforceableFieldRow(
 			"github",
 			"The tools of GitHub's MCP server are withheld",
 			(draft) => draft.deniedTools.push("mcp__github__*", "mcp__github_mcp_server__*"),
 			isRecord,
 		),
-		harmlessField("user-invocable argument-hint handoffs", "They shape the editor's chat"),
-		harmlessField("target metadata advancedOptions sidekick", "No effect on what it may do"),
-		harmlessField("strict-tools-list deferred-tool-loading", "A list of tools is always strict"),
+		ignoredFieldRow("user-invocable argument-hint handoffs", "They shape the editor's chat"),
+		ignoredFieldRow("target metadata advancedOptions sidekick", "No effect on what it may do"),
+		ignoredFieldRow("strict-tools-list deferred-tool-loading", "A list of tools is always strict"),
 	],
 };

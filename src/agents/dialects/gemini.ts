@@ -3,7 +3,13 @@
 import { positiveNumberSchema } from "../fields/schemas.ts";
 import { type AgentDraft, lowerNumericLimit } from "../reading/draft.ts";
 import { PI_FIELD_ROWS } from "./pi.ts";
-import { type DialectFieldTable, harmlessField, honouredField, renamedField, unenforceableField } from "./table.ts";
+import {
+	type DialectFieldTable,
+	ignoredFieldRow,
+	renamedFieldRow,
+	supportedFieldRow,
+	unenforceableFieldRow,
+} from "./table.ts";
 
 const MINUTE_MS = 60_000;
 
@@ -18,31 +24,31 @@ export const GEMINI_FIELD_TABLE: DialectFieldTable = {
 		PI_FIELD_ROWS.description,
 		PI_FIELD_ROWS.tools,
 		PI_FIELD_ROWS.model,
-		renamedField(PI_FIELD_ROWS.maxTurns, "max_turns", "Its budget of turns, 30 by default"),
-		honouredField(
+		renamedFieldRow(PI_FIELD_ROWS.maxTurns, "max_turns", "Its budget of turns, 30 by default"),
+		supportedFieldRow(
 			"timeout_mins",
 			"The longest that a run may take, 10 by default",
 			positiveNumberSchema,
 			(draft, minutes) => lowerNumericLimit(draft, "timeoutMs", Math.ceil(minutes * MINUTE_MS)),
 		),
-		renamedField(
+		renamedFieldRow(
 			PI_FIELD_ROWS.mcpServers,
 			"mcp_servers",
 			"MCP servers of its own, with `include_tools` and `exclude_tools`",
 		),
 		{
-			...unenforceableField("kind", "A `remote` agent is turned off", turnOff, (kind) =>
+			...unenforceableFieldRow("kind", "A `remote` agent is turned off", turnOff, (kind) =>
 				/^remote$/i.test(String(kind)),
 			),
 			canDisableAgent: true,
 		},
 		{
-			...unenforceableField("agent_card_url agent_card_json", "It is remote, and turned off", turnOff),
+			...unenforceableFieldRow("agent_card_url agent_card_json", "It is remote, and turned off", turnOff),
 			canDisableAgent: true,
 		},
-		harmlessField("display_name", "Appearance"),
-		harmlessField("temperature", "pi does not set it"),
-		harmlessField("auth", "Only for a remote agent"),
+		ignoredFieldRow("display_name", "Appearance"),
+		ignoredFieldRow("temperature", "pi does not set it"),
+		ignoredFieldRow("auth", "Only for a remote agent"),
 	],
 	applyDefaults(draft) {
 		draft.maxTurns ??= 30;

@@ -5,10 +5,16 @@
 import { z } from "zod";
 import type { PermissionRule } from "../../domain/grant.ts";
 import { isRecord } from "../../util/text.ts";
-import { stringListSchema, textSchema } from "../fields/schemas.ts";
+import { stringListSchema, textFieldSchema } from "../fields/schemas.ts";
 import { readOpenCodePermissions, readOpenCodeToolSwitches } from "../permissions/opencode-permissions.ts";
 import { PI_FIELD_ROWS, PROMPT_FIELD_ROW } from "./pi.ts";
-import { type DialectFieldTable, fieldWithReader, harmlessField, honouredField, renamedField } from "./table.ts";
+import {
+	type DialectFieldTable,
+	fieldRowWithCustomReader,
+	ignoredFieldRow,
+	renamedFieldRow,
+	supportedFieldRow,
+} from "./table.ts";
 
 /** OpenCode's default rules: reading a `.env` file needs the user's approval, unless a later rule allows it. */
 const DOTENV_RULES: PermissionRule[] = [
@@ -21,7 +27,7 @@ const model = z.union(
 	[
 		stringListSchema,
 		z
-			.object({ providerID: textSchema, model: textSchema })
+			.object({ providerID: textFieldSchema, model: textFieldSchema })
 			.transform((parts) => [`${parts.providerID}/${parts.model}`]),
 	],
 	"text",
@@ -30,35 +36,37 @@ const model = z.union(
 export const OPENCODE_FIELD_TABLE: DialectFieldTable = {
 	title: "OpenCode",
 	rows: [
-		renamedField(PI_FIELD_ROWS.name, "name", "A name for it, as its path under the folder is"),
+		renamedFieldRow(PI_FIELD_ROWS.name, "name", "A name for it, as its path under the folder is"),
 		PI_FIELD_ROWS.description,
-		renamedField(PI_FIELD_ROWS.disabled, "disable disabled"),
-		honouredField(
+		renamedFieldRow(PI_FIELD_ROWS.disabled, "disable disabled"),
+		supportedFieldRow(
 			"mode",
 			"A `primary` agent is no subagent",
-			textSchema,
+			textFieldSchema,
 			({ reading }, mode) => {
 				reading.isPrimary = mode.toLowerCase() === "primary";
 			},
 			{ canDisableAgent: true },
 		),
-		renamedField(PROMPT_FIELD_ROW, "prompt system", "Its prompt in JSON, with `{file:…}` and `{env:…}` filled in"),
-		honouredField("model", "Its model", model, (draft, names) => {
+		renamedFieldRow(PROMPT_FIELD_ROW, "prompt system", "Its prompt in JSON, with `{file:…}` and `{env:…}` filled in"),
+		supportedFieldRow("model", "Its model", model, (draft, names) => {
 			draft.models = names.map((name) => name.replace(/#\w+$/, ""));
 		}),
-		renamedField(PI_FIELD_ROWS.thinking, "variant"),
-		renamedField(PI_FIELD_ROWS.thinking, "reasoningEffort | thinking"),
-		renamedField(PI_FIELD_ROWS.maxTurns, "steps maxSteps", "Its budget of turns"),
-		fieldWithReader(
+		renamedFieldRow(PI_FIELD_ROWS.thinking, "variant"),
+		renamedFieldRow(PI_FIELD_ROWS.thinking, "reasoningEffort | thinking"),
+		renamedFieldRow(PI_FIELD_ROWS.maxTurns, "steps maxSteps", "Its budget of turns"),
+		fieldRowWithCustomReader(
 			"tools",
 			"Turns tools on and off",
 			(draft, field) => (isRecord(field.value) ? readOpenCodeToolSwitches : PI_FIELD_ROWS.tools.read)(draft, field),
 			{ readsBlank: true },
 		),
-		fieldWithReader("permission", "Rules, of which the last match wins", readOpenCodePermissions, { isAdditive: true }),
-		fieldWithReader("permissions", "The same, as a list", readOpenCodePermissions, { isAdditive: true }),
-		harmlessField("hidden color", "Appearance"),
-		harmlessField("temperature top_p options request", "pi does not set them"),
+		fieldRowWithCustomReader("permission", "Rules, of which the last match wins", readOpenCodePermissions, {
+			isAdditive: true,
+		}),
+		fieldRowWithCustomReader("permissions", "The same, as a list", readOpenCodePermissions, { isAdditive: true }),
+		ignoredFieldRow("hidden color", "Appearance"),
+		ignoredFieldRow("temperature top_p options request", "pi does not set them"),
 	],
 	applyDefaults(draft) {
 		const { reading } = draft;

@@ -24,11 +24,11 @@ import {
 import { PI_FIELD_ROWS } from "./pi.ts";
 import {
 	type DialectFieldTable,
-	fieldWithReader,
-	harmlessField,
-	honouredField,
-	renamedField,
-	unenforceableField,
+	fieldRowWithCustomReader,
+	ignoredFieldRow,
+	renamedFieldRow,
+	supportedFieldRow,
+	unenforceableFieldRow,
 } from "./table.ts";
 
 const SHARED = [
@@ -47,33 +47,50 @@ export const PI_SUBAGENTS_FIELD_TABLE: DialectFieldTable = {
 	title: "pi-subagents",
 	rows: [
 		...SHARED,
-		renamedField(PI_FIELD_ROWS.disallowedTools, "excludeTools"),
-		fieldWithReader("aliases | alias", "More names for it", () => undefined, { isName: true }),
-		fieldWithReader("package", "`package.name` is a name for it too", () => undefined, { isName: true }),
-		honouredField("allowNestedSubagents | allowSubagents", "As `canDelegate`", booleanSchema, setDelegationAllowed, {
-			reset: PI_FIELD_ROWS.canDelegate.reset,
-		}),
-		honouredField(
+		renamedFieldRow(PI_FIELD_ROWS.disallowedTools, "excludeTools"),
+		fieldRowWithCustomReader("aliases | alias", "More names for it", () => undefined, { isName: true }),
+		fieldRowWithCustomReader("package", "`package.name` is a name for it too", () => undefined, { isName: true }),
+		supportedFieldRow(
+			"allowNestedSubagents | allowSubagents",
+			"As `canDelegate`",
+			booleanSchema,
+			setDelegationAllowed,
+			{
+				reset: PI_FIELD_ROWS.canDelegate.reset,
+			},
+		),
+		supportedFieldRow(
 			"allowedAgents",
 			"The only agents that it may call",
 			booleanOrListSchema,
 			(draft, agents) => agents === true || limitDelegationTo(draft, agents || []),
 			{ readsBlank: true },
 		),
-		honouredField("maxSubagentDepth", "Below 2, it may not delegate", nonNegativeIntegerSchema, (draft, depth) => {
+		supportedFieldRow("maxSubagentDepth", "Below 2, it may not delegate", nonNegativeIntegerSchema, (draft, depth) => {
 			if (depth < 2) setDelegationAllowed(draft, false);
 		}),
-		fieldWithReader("permission", "Rules, as OpenCode's. `ask` asks the person", readOpenCodePermissions, {
+		fieldRowWithCustomReader("permission", "Rules, as OpenCode's. `ask` asks the person", readOpenCodePermissions, {
 			isAdditive: true,
 		}),
-		fieldWithReader("permissions", "The same", readOpenCodePermissions, { isAdditive: true }),
-		honouredField("subagentOnlyExtensions", "Extensions that load for it alone", stringListSchema, addExtensionPaths, {
-			loadsExtensions: true,
-		}),
-		honouredField("inheritProjectContext", "With `false`, no context files load", booleanSchema, (draft, inherits) => {
-			if (!inherits) draft.contextFiles = false;
-		}),
-		honouredField(
+		fieldRowWithCustomReader("permissions", "The same", readOpenCodePermissions, { isAdditive: true }),
+		supportedFieldRow(
+			"subagentOnlyExtensions",
+			"Extensions that load for it alone",
+			stringListSchema,
+			addExtensionPaths,
+			{
+				loadsExtensions: true,
+			},
+		),
+		supportedFieldRow(
+			"inheritProjectContext",
+			"With `false`, no context files load",
+			booleanSchema,
+			(draft, inherits) => {
+				if (!inherits) draft.contextFiles = false;
+			},
+		),
+		supportedFieldRow(
 			"inheritSkills",
 			"With `false`, only the skills that it names load",
 			booleanSchema,
@@ -81,17 +98,17 @@ export const PI_SUBAGENTS_FIELD_TABLE: DialectFieldTable = {
 				if (!inherits) draft.skills ??= [];
 			},
 		),
-		honouredField("skillPath", "Where its skills are looked for first", stringListSchema, (draft, paths) =>
+		supportedFieldRow("skillPath", "Where its skills are looked for first", stringListSchema, (draft, paths) =>
 			draft.skillPaths.push(...paths.map((path) => resolveFieldPath(draft, path))),
 		),
-		renamedField(BACKGROUND, "async"),
-		honouredField("timeoutMs", "The longest that a run may take", nonNegativeIntegerSchema, (draft, ms) =>
+		renamedFieldRow(BACKGROUND, "async"),
+		supportedFieldRow("timeoutMs", "The longest that a run may take", nonNegativeIntegerSchema, (draft, ms) =>
 			lowerNumericLimit(draft, "timeoutMs", ms),
 		),
-		honouredField("toolTimeoutMs", "The longest that a command may take", nonNegativeIntegerSchema, (draft, ms) =>
+		supportedFieldRow("toolTimeoutMs", "The longest that a command may take", nonNegativeIntegerSchema, (draft, ms) =>
 			lowerNumericLimit(draft, "commandTimeoutMs", ms),
 		),
-		honouredField(
+		supportedFieldRow(
 			"toolBudget",
 			"After `hard` calls of any tool, it gets its last turn",
 			z.union(
@@ -100,20 +117,20 @@ export const PI_SUBAGENTS_FIELD_TABLE: DialectFieldTable = {
 			),
 			(draft, { hard }) => lowerNumericLimit(draft, "maxToolCalls", hard),
 		),
-		unenforceableField("launcher", "It runs without that wrapper, and can only read", makeAgentReadOnly),
-		unenforceableField("machine", "It runs here, and can only read", makeAgentReadOnly, (name) => name !== "local"),
-		unenforceableField(
+		unenforceableFieldRow("launcher", "It runs without that wrapper, and can only read", makeAgentReadOnly),
+		unenforceableFieldRow("machine", "It runs here, and can only read", makeAgentReadOnly, (name) => name !== "local"),
+		unenforceableFieldRow(
 			"runner",
 			"It runs in pi, and can only read",
 			makeAgentReadOnly,
 			(runner) => isRecord(runner) && runner.type !== "pi",
 		),
-		harmlessField("advertise", "Every agent is in the roster"),
-		harmlessField("systemPromptMode", "Its prompt is always appended to pi's"),
-		harmlessField("inheritGlobalContext defaultContext defaultReads", "They choose context, and grant nothing"),
-		harmlessField("output outputMode outputSchema defaultProgress", "The answer comes back in the result"),
-		harmlessField("acceptance acceptanceRole mutationTools", "They judge a result; use `check`"),
-		harmlessField("interactive fast", "No effect on what it may do"),
+		ignoredFieldRow("advertise", "Every agent is in the roster"),
+		ignoredFieldRow("systemPromptMode", "Its prompt is always appended to pi's"),
+		ignoredFieldRow("inheritGlobalContext defaultContext defaultReads", "They choose context, and grant nothing"),
+		ignoredFieldRow("output outputMode outputSchema defaultProgress", "The answer comes back in the result"),
+		ignoredFieldRow("acceptance acceptanceRole mutationTools", "They judge a result; use `check`"),
+		ignoredFieldRow("interactive fast", "No effect on what it may do"),
 	],
 };
 
@@ -121,10 +138,10 @@ export const TINTINWEB_FIELD_TABLE: DialectFieldTable = {
 	title: "@tintinweb/pi-subagents",
 	rows: [
 		...SHARED,
-		renamedField(PI_FIELD_ROWS.disallowedTools, "disallowed_tools"),
-		renamedField(PI_FIELD_ROWS.maxTurns, "max_turns"),
+		renamedFieldRow(PI_FIELD_ROWS.disallowedTools, "disallowed_tools"),
+		renamedFieldRow(PI_FIELD_ROWS.maxTurns, "max_turns"),
 		PI_FIELD_ROWS.isolation,
-		honouredField(
+		supportedFieldRow(
 			"enabled",
 			"`false` turns it off",
 			booleanSchema,
@@ -133,10 +150,10 @@ export const TINTINWEB_FIELD_TABLE: DialectFieldTable = {
 			},
 			{ canDisableAgent: true, reset: PI_FIELD_ROWS.disabled.reset },
 		),
-		honouredField("exclude_extensions", "Extensions that do not load", stringListSchema, (draft, except) =>
+		supportedFieldRow("exclude_extensions", "Extensions that do not load", stringListSchema, (draft, except) =>
 			addExtensionFilter(draft, { except }),
 		),
-		honouredField(
+		supportedFieldRow(
 			"isolated",
 			"No extensions, MCP tools, skills, context files or delegation",
 			booleanSchema,
@@ -148,7 +165,7 @@ export const TINTINWEB_FIELD_TABLE: DialectFieldTable = {
 				setDelegationAllowed(draft, false);
 			},
 		),
-		honouredField(
+		supportedFieldRow(
 			"allowed_subagents",
 			"It is a coordinator of these agents",
 			booleanOrListSchema,
@@ -158,10 +175,10 @@ export const TINTINWEB_FIELD_TABLE: DialectFieldTable = {
 			},
 			{ readsBlank: true, reset: PI_FIELD_ROWS.canDelegate.reset },
 		),
-		renamedField(BACKGROUND, "run_in_background"),
-		harmlessField("display_name color", "Appearance"),
-		harmlessField("prompt_mode", "Its prompt is always appended to pi's"),
-		harmlessField("inherit_context", "Only a call forks"),
-		harmlessField("persist_session output_transcript session_dir", "Every session is stored, in one place"),
+		renamedFieldRow(BACKGROUND, "run_in_background"),
+		ignoredFieldRow("display_name color", "Appearance"),
+		ignoredFieldRow("prompt_mode", "Its prompt is always appended to pi's"),
+		ignoredFieldRow("inherit_context", "Only a call forks"),
+		ignoredFieldRow("persist_session output_transcript session_dir", "Every session is stored, in one place"),
 	],
 };

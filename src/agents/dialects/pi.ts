@@ -8,12 +8,12 @@ import { readMcpServersField } from "../fields/mcp-servers.ts";
 import {
 	booleanOrListSchema,
 	booleanSchema,
-	commandSchema,
 	enumSchemaOf,
 	nonNegativeIntegerSchema,
 	positiveNumberSchema,
+	shellCommandFieldSchema,
 	stringListSchema,
-	textSchema,
+	textFieldSchema,
 	thinkingLevelSchema,
 } from "../fields/schemas.ts";
 import { isExtensionPath } from "../fields/spelling.ts";
@@ -26,24 +26,24 @@ import {
 	setDelegationAllowed,
 	tightenPermissionMode,
 } from "../reading/draft.ts";
-import { type DialectFieldTable, fieldWithReader, honouredField } from "./table.ts";
+import { type DialectFieldTable, fieldRowWithCustomReader, supportedFieldRow } from "./table.ts";
 import { TOOL_LOCATION_FIELD_ROWS } from "./tool-location.ts";
 
 const memoryScope = enumSchemaOf(["user", "project", "local", "none"], { true: "project", false: "none" });
 const memory = z.union(
 	[
 		memoryScope.transform((scope) => ({ scope, path: undefined })),
-		z.object({ scope: memoryScope, path: textSchema.optional() }),
+		z.object({ scope: memoryScope, path: textFieldSchema.optional() }),
 	],
 	"one of user, project, local, none",
 );
 
 export const PI_FIELD_ROWS = {
-	name: fieldWithReader("name", "What it is called by", () => undefined, { isName: true }),
-	description: honouredField("description", "What the host's model chooses by", textSchema, (draft, value) => {
+	name: fieldRowWithCustomReader("name", "What it is called by", () => undefined, { isName: true }),
+	description: supportedFieldRow("description", "What the host's model chooses by", textFieldSchema, (draft, value) => {
 		draft.description = value;
 	}),
-	disabled: honouredField(
+	disabled: supportedFieldRow(
 		"disabled | disable",
 		"Turns it off",
 		booleanSchema,
@@ -52,20 +52,20 @@ export const PI_FIELD_ROWS = {
 		},
 		{ canDisableAgent: true, reset: ({ reading }) => delete reading.offIn },
 	),
-	tools: fieldWithReader("tools | tool allowedTools", "The only tools that it has", readAllowedTools, {
+	tools: fieldRowWithCustomReader("tools | tool allowedTools", "The only tools that it has", readAllowedTools, {
 		readsBlank: true,
 	}),
-	disallowedTools: fieldWithReader(
+	disallowedTools: fieldRowWithCustomReader(
 		"disallowedTools | excludeTools deniedTools blockedTools",
 		"Bans on tools, commands and paths",
 		readDeniedTools,
 		{ isAdditive: true },
 	),
-	model: honouredField("model", "Its model, and fallbacks", stringListSchema, (draft, names) => {
+	model: supportedFieldRow("model", "Its model, and fallbacks", stringListSchema, (draft, names) => {
 		// VS Code appends the vendor to a model's name, as in "GPT-5 (copilot)". The vendor is dropped.
 		draft.models = names.map((name) => name.replace(/ \([^()]*\)$/, ""));
 	}),
-	fallbackModels: honouredField(
+	fallbackModels: supportedFieldRow(
 		"fallbackModels | fallbackModel",
 		"More fallbacks, after those of `model`",
 		stringListSchema,
@@ -73,8 +73,8 @@ export const PI_FIELD_ROWS = {
 			reading.fallbackModels = names;
 		},
 	),
-	thinking: fieldWithReader("thinking", "Its thinking level", readThinking),
-	skills: honouredField(
+	thinking: fieldRowWithCustomReader("thinking", "Its thinking level", readThinking),
+	skills: supportedFieldRow(
 		"skills | skill",
 		"The only skills that load; `false` or `none` for none",
 		booleanOrListSchema,
@@ -82,18 +82,18 @@ export const PI_FIELD_ROWS = {
 			draft.skills = value === true ? undefined : value || [];
 		},
 	),
-	extensions: honouredField("extensions", "Which of your extensions load", booleanOrListSchema, chooseExtensions, {
+	extensions: supportedFieldRow("extensions", "Which of your extensions load", booleanOrListSchema, chooseExtensions, {
 		readsBlank: true,
 		loadsExtensions: true,
 	}),
-	canDelegate: honouredField("canDelegate", "Whether it may delegate", booleanSchema, setDelegationAllowed, {
+	canDelegate: supportedFieldRow("canDelegate", "Whether it may delegate", booleanSchema, setDelegationAllowed, {
 		reset: ({ reading }) => delete reading.delegation,
 	}),
-	contextFiles: honouredField(
+	contextFiles: supportedFieldRow(
 		"contextFiles",
 		"Which context files load",
 		z.union(
-			[textSchema.transform(parseBoolean).pipe(z.boolean()), stringListSchema],
+			[textFieldSchema.transform(parseBoolean).pipe(z.boolean()), stringListSchema],
 			"true, false or a list of file names",
 		),
 		(draft, value) => {
@@ -101,10 +101,10 @@ export const PI_FIELD_ROWS = {
 		},
 		{ reset: (draft) => Object.assign(draft, { contextFiles: true }) },
 	),
-	background: honouredField("background", "It runs in the background by default", booleanSchema, (draft, value) => {
+	background: supportedFieldRow("background", "It runs in the background by default", booleanSchema, (draft, value) => {
 		draft.background = value;
 	}),
-	isolation: honouredField(
+	isolation: supportedFieldRow(
 		"isolation",
 		"`worktree` gives it one",
 		enumSchemaOf(["worktree", "none"], { false: "none", off: "none", no: "none" }),
@@ -113,7 +113,7 @@ export const PI_FIELD_ROWS = {
 		},
 		{ reset: resetWorktree },
 	),
-	worktree: honouredField(
+	worktree: supportedFieldRow(
 		"worktree",
 		"`true` gives it one too",
 		booleanSchema,
@@ -122,10 +122,10 @@ export const PI_FIELD_ROWS = {
 		},
 		{ reset: resetWorktree },
 	),
-	keepProcesses: honouredField("keepProcesses", "Spares what it left running", booleanSchema, (draft, value) => {
+	keepProcesses: supportedFieldRow("keepProcesses", "Spares what it left running", booleanSchema, (draft, value) => {
 		draft.keepProcesses = value;
 	}),
-	maxTurns: honouredField(
+	maxTurns: supportedFieldRow(
 		"maxTurns",
 		"Its budget of turns; `0` is none",
 		nonNegativeIntegerSchema,
@@ -135,10 +135,10 @@ export const PI_FIELD_ROWS = {
 		},
 		{ reset: (draft) => delete draft.maxTurns },
 	),
-	maxCostUsd: honouredField("maxCostUsd", "Its budget of money", positiveNumberSchema, (draft, cost) =>
+	maxCostUsd: supportedFieldRow("maxCostUsd", "Its budget of money", positiveNumberSchema, (draft, cost) =>
 		lowerNumericLimit(draft, "maxCostUsd", cost),
 	),
-	permissionMode: honouredField(
+	permissionMode: supportedFieldRow(
 		"permissionMode",
 		"Its mode. `manual` is `ask`, and `auto` is `acceptEdits`",
 		enumSchemaOf(["default", "plan", "ask", "acceptEdits", "dontAsk", "auto"], {
@@ -152,22 +152,24 @@ export const PI_FIELD_ROWS = {
 		},
 		{ reset: (draft) => Object.assign(draft, { permissionMode: "default" }) },
 	),
-	check: honouredField(
+	check: supportedFieldRow(
 		"check",
 		"A command that must pass",
-		commandSchema,
+		shellCommandFieldSchema,
 		(draft, command) => {
 			draft.check = command;
 		},
 		{ runsCommands: true },
 	),
 	...TOOL_LOCATION_FIELD_ROWS,
-	hooks: fieldWithReader("hooks", "Commands that run at its events", readHooksField, {
+	hooks: fieldRowWithCustomReader("hooks", "Commands that run at its events", readHooksField, {
 		isAdditive: true,
 		runsCommands: true,
 	}),
-	mcpServers: fieldWithReader("mcpServers", "MCP servers of its own", readMcpServersField, { runsCommands: true }),
-	memory: honouredField("memory", "Notes that last between runs", memory, (draft, { scope, path }) => {
+	mcpServers: fieldRowWithCustomReader("mcpServers", "MCP servers of its own", readMcpServersField, {
+		runsCommands: true,
+	}),
+	memory: supportedFieldRow("memory", "Notes that last between runs", memory, (draft, { scope, path }) => {
 		draft.memory = scope === "none" ? undefined : { scope, name: path };
 	}),
 };
@@ -175,7 +177,7 @@ export const PI_FIELD_ROWS = {
 export const PI_FIELD_TABLE: DialectFieldTable = { title: "pi", rows: Object.values(PI_FIELD_ROWS) };
 
 /** The table row for an agent's prompt: the body of a Markdown agent file, or a field in JSON or TOML. */
-export const PROMPT_FIELD_ROW = honouredField("prompt", "Its prompt", textSchema, (draft, value) => {
+export const PROMPT_FIELD_ROW = supportedFieldRow("prompt", "Its prompt", textFieldSchema, (draft, value) => {
 	draft.prompt = value;
 });
 

@@ -1,27 +1,27 @@
 /** The table of frontmatter fields in a Claude Code skill that runs in a subagent (`context: fork`). */
 import { denyToolsGuardedByHooks } from "../fields/hooks.ts";
 import { PI_FIELD_ROWS } from "./pi.ts";
-import { type DialectFieldTable, fieldWithReader, harmlessField, renamedField } from "./table.ts";
+import { type DialectFieldTable, fieldRowWithCustomReader, ignoredFieldRow, renamedFieldRow } from "./table.ts";
 
 export const SKILL_FIELD_TABLE: DialectFieldTable = {
 	title: "Claude Code's forked skills",
 	rows: [
-		fieldWithReader("context", "`fork` runs it in a subagent", () => undefined),
-		fieldWithReader("agent", "The agent that runs it", () => undefined),
-		fieldWithReader("model", "The call's model", () => undefined),
-		fieldWithReader("arguments", "Names for its arguments", () => undefined),
-		renamedField(PI_FIELD_ROWS.thinking, "effort"),
-		renamedField(PI_FIELD_ROWS.tools, "allowed-tools", "Narrows the agent's tools"),
-		renamedField(PI_FIELD_ROWS.disallowedTools, "disallowed-tools", "Adds to the agent's bans"),
+		fieldRowWithCustomReader("context", "`fork` runs it in a subagent", () => undefined),
+		fieldRowWithCustomReader("agent", "The agent that runs it", () => undefined),
+		fieldRowWithCustomReader("model", "The call's model", () => undefined),
+		fieldRowWithCustomReader("arguments", "Names for its arguments", () => undefined),
+		renamedFieldRow(PI_FIELD_ROWS.thinking, "effort"),
+		renamedFieldRow(PI_FIELD_ROWS.tools, "allowed-tools", "Narrows the agent's tools"),
+		renamedFieldRow(PI_FIELD_ROWS.disallowedTools, "disallowed-tools", "Adds to the agent's bans"),
 		{
-			...renamedField(PI_FIELD_ROWS.hooks, "hooks", "None runs, and the tools that they guard are withheld"),
+			...renamedFieldRow(PI_FIELD_ROWS.hooks, "hooks", "None runs, and the tools that they guard are withheld"),
 			treatment: "unenforceable",
 			read: denyToolsGuardedByHooks,
 		},
-		harmlessField("name description disable-model-invocation", "pi reads them itself"),
-		harmlessField("when_to_use argument-hint user-invocable paths", "They say when to offer it"),
-		harmlessField("background", "It always runs in the background"),
-		harmlessField("shell", "Commands in its text are not run for it"),
-		harmlessField("metadata license compatibility", "No effect on what it may do"),
+		ignoredFieldRow("name description disable-model-invocation", "pi reads them itself"),
+		ignoredFieldRow("when_to_use argument-hint user-invocable paths", "They say when to offer it"),
+		ignoredFieldRow("background", "It always runs in the background"),
+		ignoredFieldRow("shell", "Commands in its text are not run for it"),
+		ignoredFieldRow("metadata license compatibility", "No effect on what it may do"),
 	],
 };

@@ -51,7 +51,7 @@ function parseKeys(names: string): Pick<FieldTableRow, "keys" | "synonyms"> {
 }
 
 /** Creates the table row for a supported field, whose value is validated with `schema` and then passed to `apply`. */
-export function honouredField<Value>(
+export function supportedFieldRow<Value>(
 	names: string,
 	effect: string,
 	schema: z.ZodType<Value>,
@@ -63,7 +63,7 @@ export function honouredField<Value>(
 }
 
 /** Creates the table row for a supported field whose `read` function does its own validation. */
-export function fieldWithReader(
+export function fieldRowWithCustomReader(
 	names: string,
 	effect: string,
 	read: FieldTableRow["read"],
@@ -73,7 +73,7 @@ export function fieldWithReader(
 }
 
 /** Creates the table row for a field that pi can ignore without giving the agent more than its file intends. */
-export function harmlessField(names: string, effect: string): FieldTableRow {
+export function ignoredFieldRow(names: string, effect: string): FieldTableRow {
 	return { ...parseKeys(names), treatment: "harmless", effect, read: (draft, { key }) => void draft.ignored.push(key) };
 }
 
@@ -82,7 +82,7 @@ export function harmlessField(names: string, effect: string): FieldTableRow {
  * @param takeAway Removes the abilities that the field would have restricted.
  * @param restricts Whether a given value of the field restricts anything. A value that does not is ignored.
  */
-export function unenforceableField(
+export function unenforceableFieldRow(
 	names: string,
 	effect: string,
 	takeAway: (draft: AgentDraft) => unknown,
@@ -100,7 +100,7 @@ export function unenforceableField(
 }
 
 /** Copies a row from another dialect's field table, giving it different keys and optionally different documentation. */
-export const renamedField = (row: FieldTableRow, names: string, effect: string = row.effect): FieldTableRow => ({
+export const renamedFieldRow = (row: FieldTableRow, names: string, effect: string = row.effect): FieldTableRow => ({
 	...row,
 	...parseKeys(names),
 	effect,

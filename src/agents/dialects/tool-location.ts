@@ -7,9 +7,15 @@ import { z } from "zod";
 import { type NetworkAccess, SANDBOX_MODES, type SandboxMode, stricterSandboxMode } from "../../domain/sandbox.ts";
 import { requireLazily } from "../../util/lazy.ts";
 import { parseBoolean } from "../../util/text.ts";
-import { booleanOrListSchema, booleanSchema, enumSchemaOf, stringListSchema, textSchema } from "../fields/schemas.ts";
+import {
+	booleanOrListSchema,
+	booleanSchema,
+	enumSchemaOf,
+	stringListSchema,
+	textFieldSchema,
+} from "../fields/schemas.ts";
 import type { AgentDraft } from "../reading/draft.ts";
-import { honouredField } from "./table.ts";
+import { supportedFieldRow } from "./table.ts";
 
 const DOMAIN = /^((\*\.(?=.*\.))?[a-z0-9_-]+(\.[a-z0-9_-]+)*|\[[0-9a-f:]+\])(:\d{1,5})?$/;
 const EXPECTED_NETWORK =
@@ -37,24 +43,24 @@ const writableSchema: z.ZodType<string[]> = stringListSchema
 
 const runOnSchema: z.ZodType<string[]> = z
 	.union(
-		[z.array(textSchema), textSchema.transform(splitRunOnCommand).pipe(z.array(z.string(), EXPECTED_RUN_ON))],
+		[z.array(textFieldSchema), textFieldSchema.transform(splitRunOnCommand).pipe(z.array(z.string(), EXPECTED_RUN_ON))],
 		EXPECTED_RUN_ON,
 	)
 	.transform((words) => words.map((word) => word.replace(/^~(?=\/)/, homedir)));
 
 export const TOOL_LOCATION_FIELD_ROWS = {
-	sandbox: honouredField(
+	sandbox: supportedFieldRow(
 		"sandbox",
 		"`read-only` or `workspace-write` confines its tools",
 		sandboxSchema,
 		(draft, value) => value !== "off" && tightenSandboxMode(draft, value),
 		{ reset: (draft) => Object.assign(draft, { sandbox: undefined, isSandboxOptional: undefined }) },
 	),
-	network: honouredField("network", "What it can reach from its sandbox", network, setSandboxNetwork),
-	writable: honouredField("writable", "More paths that its sandbox can write", writableSchema, (draft, paths) => {
+	network: supportedFieldRow("network", "What it can reach from its sandbox", network, setSandboxNetwork),
+	writable: supportedFieldRow("writable", "More paths that its sandbox can write", writableSchema, (draft, paths) => {
 		draft.writable = paths;
 	}),
-	unixSockets: honouredField(
+	unixSockets: supportedFieldRow(
 		"unixSockets",
 		"`true` allows Unix sockets in its sandbox",
 		booleanSchema,
@@ -62,7 +68,7 @@ export const TOOL_LOCATION_FIELD_ROWS = {
 			draft.unixSockets = value;
 		},
 	),
-	runOn: honouredField(
+	runOn: supportedFieldRow(
 		"runOn | runsOn",
 		"A command that runs its tools on another machine",
 		runOnSchema,
@@ -71,10 +77,10 @@ export const TOOL_LOCATION_FIELD_ROWS = {
 		},
 		{ runsCommands: true },
 	),
-	setup: honouredField(
+	setup: supportedFieldRow(
 		"setup",
 		"A command that runs once in a new worktree",
-		textSchema,
+		textFieldSchema,
 		(draft, command) => {
 			draft.setup = command;
 		},

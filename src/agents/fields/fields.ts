@@ -5,7 +5,7 @@
 import type { z } from "zod";
 import { matchesWildcard, truncateText } from "../../util/text.ts";
 import { AgentFileError } from "../agent.ts";
-import { mapSchema } from "./schemas.ts";
+import { keyValueFieldSchema } from "./schemas.ts";
 import { normalizeFieldKey } from "./spelling.ts";
 
 /** One key and its value from an agent file or a settings file, with the key's line number. */
@@ -17,12 +17,12 @@ export interface ParsedField {
 
 /** An agent file of any dialect, or a skill file, that has been parsed but not yet validated. */
 export interface ParsedAgentFile {
-	fields: FieldReader;
+	fields: AgentFieldReader;
 	body: string;
 }
 
 /** Looks up fields by key, ignoring case and separators, and tracks which fields have not been read. */
-export class FieldReader {
+export class AgentFieldReader {
 	readonly #all: ParsedField[];
 	readonly #lookedUp = new Set<ParsedField>();
 	readonly #taken = new Set<ParsedField>();
@@ -32,16 +32,16 @@ export class FieldReader {
 	}
 
 	/** Wraps the properties of a plain object, such as parsed JSON. They have no line numbers, so each `line` is 0. */
-	static of(values: Record<string, unknown>): FieldReader {
-		return FieldReader.within({ key: "", value: values, line: 0 });
+	static of(values: Record<string, unknown>): AgentFieldReader {
+		return AgentFieldReader.within({ key: "", value: values, line: 0 });
 	}
 
 	/**
 	 * Wraps the entries of a map that is nested in the field `parent`. Errors in them are reported at `parent`'s line.
 	 */
-	static within(parent: ParsedField, value: unknown = parent.value): FieldReader {
-		const entries = Object.entries(validateField({ ...parent, value }, mapSchema));
-		return new FieldReader(entries.map(([key, inner]) => ({ key, value: inner, line: parent.line })));
+	static within(parent: ParsedField, value: unknown = parent.value): AgentFieldReader {
+		const entries = Object.entries(validateField({ ...parent, value }, keyValueFieldSchema));
+		return new AgentFieldReader(entries.map(([key, inner]) => ({ key, value: inner, line: parent.line })));
 	}
 
 	/**
@@ -101,7 +101,7 @@ export class FieldReader {
 			patterns.some((pattern) => pattern === key || (pattern.includes("*") && matchesWildcard(pattern, key)));
 		const found = this.untaken().filter((field) => fits(normalizeFieldKey(field.key)));
 		for (const field of found) this.#taken.add(field);
-		return asOne && found.length > 1 ? [new FieldReader(found).find(...keys) ?? []].flat() : found;
+		return asOne && found.length > 1 ? [new AgentFieldReader(found).find(...keys) ?? []].flat() : found;
 	}
 
 	untaken(): ParsedField[] {

@@ -11,9 +11,9 @@ import { AgentFileError, isCopilotAgentFile } from "../agent.ts";
 import { PI_TOOL_NAMES, translateToolName } from "../permissions/tool-names.ts";
 import { rulesOfScopedToolBan, splitToolScope } from "../permissions/tool-scopes.ts";
 import type { AgentDraft } from "../reading/draft.ts";
-import { FieldReader, type ParsedField } from "./fields.ts";
+import { AgentFieldReader, type ParsedField } from "./fields.ts";
 import { findClosestSpelling } from "./nearest.ts";
-import { booleanSchema, enumSchemaOf, positiveNumberSchema, textSchema } from "./schemas.ts";
+import { booleanSchema, enumSchemaOf, positiveNumberSchema, textFieldSchema } from "./schemas.ts";
 
 const DEFAULT_TIMEOUT_SECONDS = 600;
 const LONGEST_TIMEOUT_SECONDS = 86_400;
@@ -21,9 +21,9 @@ const LONGEST_TIMEOUT_SECONDS = 86_400;
 const HARMLESS_KEYS = ["statusMessage", "once", "name", "description", "matcher"];
 
 const commandHook = z.object({
-	command: textSchema.optional(),
+	command: textFieldSchema.optional(),
 	args: z.array(z.coerce.string(), "a list").optional(),
-	if: textSchema.optional(),
+	if: textFieldSchema.optional(),
 	shell: enumSchemaOf(["bash", "powershell"], { sh: "bash", pwsh: "powershell" }).default("bash"),
 	async: booleanSchema.default(false),
 	asyncRewake: booleanSchema.default(false),
@@ -36,12 +36,12 @@ const commandHook = z.object({
 interface Handler {
 	event: AgentHook["event"];
 	matcher: string;
-	fields: FieldReader;
+	fields: AgentFieldReader;
 }
 
 export function readHooksField(draft: AgentDraft, field: ParsedField): void {
 	for (const handler of handlersIn(draft, field)) {
-		const type = handler.fields.read("type", textSchema) ?? "command";
+		const type = handler.fields.read("type", textFieldSchema) ?? "command";
 		if (type === "command") readCommandHook(draft, handler, field.line);
 		else skipHookAndDenyTools(draft, handler, `only hooks of type "command" run, not "${type}"`);
 	}
@@ -65,11 +65,11 @@ export function denyToolsGuardedByHooks(draft: AgentDraft, field: ParsedField): 
 
 function handlersIn(draft: AgentDraft, field: ParsedField): Handler[] {
 	if (Array.isArray(field.value) && field.value.length === 0) return [];
-	const events = FieldReader.within(field);
+	const events = AgentFieldReader.within(field);
 	const handlers = HOOK_EVENTS.flatMap((event) =>
 		// Each group under an event has a matcher, and either a `hooks` list or the fields of a single hook.
 		(mapsIn(events.findNonBlank(event)) ?? []).flatMap((group) => {
-			const matcher = validMatcher(group.read("matcher", textSchema) ?? "", event, field.line);
+			const matcher = validMatcher(group.read("matcher", textFieldSchema) ?? "", event, field.line);
 			reportMisspeltTools(draft, event, matcher);
 			return (mapsIn(group.findNonBlank("hooks")) ?? [group]).map((fields) => ({ event, matcher, fields }));
 		}),
@@ -82,9 +82,9 @@ function handlersIn(draft: AgentDraft, field: ParsedField): Handler[] {
 	return handlers;
 }
 
-/** Returns a `FieldReader` for each map in a list-valued field. A single map is treated as a list of one. */
-function mapsIn(field: ParsedField | undefined): FieldReader[] | undefined {
-	return field && [field.value].flat().map((item) => FieldReader.within(field, item));
+/** Returns a `AgentFieldReader` for each map in a list-valued field. A single map is treated as a list of one. */
+function mapsIn(field: ParsedField | undefined): AgentFieldReader[] | undefined {
+	return field && [field.value].flat().map((item) => AgentFieldReader.within(field, item));
 }
 
 function validMatcher(matcher: string, event: string, line: number): string {

@@ -9,15 +9,15 @@ import { mcpToolName, mcpToolPrefix } from "../../domain/tool-kinds.ts";
 import { isRecord } from "../../util/text.ts";
 import { AgentFileError, isCopilotAgentFile } from "../agent.ts";
 import type { AgentDraft } from "../reading/draft.ts";
-import { FieldReader, type ParsedField, validateField } from "./fields.ts";
-import { mapSchema, stringListSchema } from "./schemas.ts";
+import { AgentFieldReader, type ParsedField, validateField } from "./fields.ts";
+import { keyValueFieldSchema, stringListSchema } from "./schemas.ts";
 
 /** Normalizes the MCP servers field to a list of maps. A bare name maps to `null`, meaning the user's own server. */
 const serverMaps = z.preprocess(
 	(value) => (typeof value === "string" ? stringListSchema.parse(value) : [value].flat()),
 	z.array(
 		z.union(
-			[z.string().transform((name) => ({ [name]: null })), mapSchema],
+			[z.string().transform((name) => ({ [name]: null })), keyValueFieldSchema],
 			"a list of names or of { name: configuration }",
 		),
 	),
@@ -49,7 +49,7 @@ export function readMcpServersField(draft: AgentDraft, field: ParsedField): void
 			continue;
 		}
 		draft.reading.servers.push(name);
-		if (isRecord(config)) applyToolFilters(draft, name, FieldReader.within(field, config));
+		if (isRecord(config)) applyToolFilters(draft, name, AgentFieldReader.within(field, config));
 		if (config === null) continue;
 		const own = isRecord(config) ? toPiServerConfig(draft, config) : config;
 		const { error } = ownServer.safeParse({ name, config: own });
@@ -61,7 +61,7 @@ export function readMcpServersField(draft: AgentDraft, field: ParsedField): void
 }
 
 /** Applies an MCP server's tool filters: Copilot's `tools`, and Gemini CLI's `include_tools` and `exclude_tools`. */
-function applyToolFilters(draft: AgentDraft, server: string, config: FieldReader): void {
+function applyToolFilters(draft: AgentDraft, server: string, config: AgentFieldReader): void {
 	const only = config.read(["tools", "include_tools"], stringListSchema);
 	if (only) limitMcpServerTools(draft, server, only);
 	draft.deniedTools.push(

@@ -13,12 +13,12 @@ function scalar(error: string): z.ZodType<string> {
 	return z.union([z.string(), z.number(), z.boolean()], error).transform((value) => String(value).trim());
 }
 
-export const textSchema: z.ZodType<string> = scalar("text");
+export const textFieldSchema: z.ZodType<string> = scalar("text");
 
 /** Parses a shell command. YAML reads an unquoted one as a list or a map if it starts with a bracket. */
-export const commandSchema: z.ZodType<string> = scalar("one command (quote it if it starts with [ or {)");
+export const shellCommandFieldSchema: z.ZodType<string> = scalar("one command (quote it if it starts with [ or {)");
 
-export const mapSchema: z.ZodType<Record<string, unknown>> = z.record(
+export const keyValueFieldSchema: z.ZodType<Record<string, unknown>> = z.record(
 	z.string(),
 	z.unknown(),
 	"a map of keys to values",
@@ -50,7 +50,7 @@ export const positiveNumberSchema: z.ZodType<number> = scalar(AMOUNT)
 export const stringListSchema: z.ZodType<string[]> = z
 	.preprocess(
 		(value) => (typeof value === "string" ? value.split(/[,，、;\n]/) : [value].flat()),
-		z.array(textSchema.nullish()),
+		z.array(textFieldSchema.nullish()),
 	)
 	.transform((items) => items.map((item) => unquote(item ?? "")).filter(Boolean));
 
@@ -72,7 +72,7 @@ export function enumSchemaOf<const Word extends string>(
 	const spellings = [...words.map((word) => [word, word] as const), ...Object.entries(synonyms)];
 	const byKey = new Map(spellings.map(([spelling, word]) => [normalizeFieldKey(spelling), word]));
 	return z.preprocess(
-		(value) => byKey.get(normalizeFieldKey(textSchema.safeParse(value).data ?? "")),
+		(value) => byKey.get(normalizeFieldKey(textFieldSchema.safeParse(value).data ?? "")),
 		z.literal(words, error),
 	);
 }

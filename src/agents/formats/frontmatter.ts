@@ -4,7 +4,7 @@
  */
 import { logDebugError } from "../../util/debug.ts";
 import { once } from "../../util/lazy.ts";
-import { FieldReader, type ParsedAgentFile, type ParsedField } from "../fields/fields.ts";
+import { AgentFieldReader, type ParsedAgentFile, type ParsedField } from "../fields/fields.ts";
 import { outlineFrontmatter } from "./frontmatter-outline.ts";
 import { repairFrontmatterFields, usesYamlAnchors } from "./frontmatter-repair.ts";
 import { parseYamlFields, type YamlField } from "./yaml.ts";
@@ -17,14 +17,14 @@ export function parseFrontmatterFile(text: string): ParsedAgentFile | undefined 
 	try {
 		const { data, content } = parseYamlFields(fields, outline.body);
 		return {
-			fields: new FieldReader(fields.map(({ key, line }) => ({ key, line, value: data[key] }))),
+			fields: new AgentFieldReader(fields.map(({ key, line }) => ({ key, line, value: data[key] }))),
 			body: content.trim(),
 		};
 	} catch (error) {
 		// Fields cannot be parsed one by one if they use YAML anchors, because an alias needs the field with its anchor.
 		if (usesYamlAnchors(outline.fields)) throw error;
 		logDebugError("parsing frontmatter as a whole", error);
-		return { fields: new FieldReader(fields.map(parseOnDemand)), body: outline.body.trim() };
+		return { fields: new AgentFieldReader(fields.map(parseOnDemand)), body: outline.body.trim() };
 	}
 }
 

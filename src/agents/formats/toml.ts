@@ -2,7 +2,7 @@
 import { requireLazily } from "../../util/lazy.ts";
 import { errorMessage, escapeRegExp, isRecord } from "../../util/text.ts";
 import { AgentFileError } from "../agent.ts";
-import { FieldReader, type ParsedAgentFile } from "../fields/fields.ts";
+import { AgentFieldReader, type ParsedAgentFile } from "../fields/fields.ts";
 
 export function parseTomlAgentFile(toml: string): ParsedAgentFile {
 	const fields = Object.entries(parseTomlTable(toml)).map(([key, value]) => ({
@@ -13,7 +13,7 @@ export function parseTomlAgentFile(toml: string): ParsedAgentFile {
 			return toml.slice(0, Math.max(at, 0)).split("\n").length;
 		},
 	}));
-	return { fields: new FieldReader(fields), body: "" };
+	return { fields: new AgentFieldReader(fields), body: "" };
 }
 
 export function parseTomlTable(toml: string): Record<string, unknown> {

@@ -4,16 +4,16 @@
  */
 import type { KnownTools } from "../../domain/job.ts";
 import { errorMessage, isRecord } from "../../util/text.ts";
-import { type Agent, agentWithDefaults, type ConsentRequest, type SettingsLayer } from "../agent.ts";
+import { type Agent, type AgentFieldsFromSettings, agentWithDefaults, type ConsentRequest } from "../agent.ts";
 import { OVERRIDE_FIELD_ROWS } from "../dialects/dialects.ts";
 import { PI_FIELD_ROWS } from "../dialects/pi.ts";
-import { FieldReader, isBlankValue } from "../fields/fields.ts";
+import { AgentFieldReader, isBlankValue } from "../fields/fields.ts";
 import { normalizeFieldKey } from "../fields/spelling.ts";
 import { splitThinkingSuffix } from "../models.ts";
 import { describeCommandsForConsent } from "../permissions/consent-commands.ts";
 import { narrowAgentPermissions } from "../permissions/narrow.ts";
-import { buildAgent, type MatchedField, matchFieldsToRows, whyAgentIsDisabled } from "../reading/build.ts";
-import { limitFieldMeantBy } from "../reading/misspelt-limits.ts";
+import { buildAgent, type FieldWithTableRow, matchFieldsToRows, whyAgentIsDisabled } from "../reading/build.ts";
+import { findSimilarLimitField } from "../reading/misspelt-limits.ts";
 
 export type AgentBuildOutcome =
 	{ kind: "agent"; agent: Agent } | { kind: "disabled"; path: string } | { kind: "primary" };
@@ -34,12 +34,12 @@ const FIELD_NAME_BY_PROPERTY: Partial<Record<keyof Agent, string>> = {
 /** Builds an agent from its file's fields, then the user's overrides, then the project's overrides. */
 export function buildAgentWithOverrides(
 	defaults: Agent,
-	ofFile: MatchedField[],
-	entries: SettingsLayer[],
+	ofFile: FieldWithTableRow[],
+	entries: AgentFieldsFromSettings[],
 	known: KnownTools,
 ): AgentBuildOutcome {
 	const notes: string[] = [];
-	const fieldsOf = (scope: SettingsLayer["scope"]): MatchedField[] =>
+	const fieldsOf = (scope: AgentFieldsFromSettings["scope"]): FieldWithTableRow[] =>
 		entries
 			.filter((entry) => entry.scope === scope)
 			.flatMap((entry) => usableOverrideFields(defaults, entry, known, notes));
@@ -76,11 +76,11 @@ export function buildAgentWithOverrides(
  */
 function usableOverrideFields(
 	defaults: Agent,
-	{ path, scope, values }: SettingsLayer,
+	{ path, scope, values }: AgentFieldsFromSettings,
 	known: KnownTools,
 	notes: string[],
-): MatchedField[] {
-	const matchedFields = matchFieldsToRows(FieldReader.of(values), OVERRIDE_FIELD_ROWS, {
+): FieldWithTableRow[] {
+	const matchedFields = matchFieldsToRows(AgentFieldReader.of(values), OVERRIDE_FIELD_ROWS, {
 		path,
 		scope,
 		isOverride: true,
@@ -94,7 +94,7 @@ function usableOverrideFields(
 		try {
 			// For an unknown key, `buildAgent` throws only if the key looks like a misspelt restriction.
 			buildAgent(defaults, [matched], known);
-			const meant = row ? undefined : limitFieldMeantBy(field.key);
+			const meant = row ? undefined : findSimilarLimitField(field.key);
 			if (!row) ignore(`an entry has no field "${field.key}"${meant ? `. Did you mean "${meant}"?` : ""}`);
 			return row !== undefined;
 		} catch (error) {
@@ -112,8 +112,8 @@ function usableOverrideFields(
 }
 
 /** Appends the fields `above` to the fields `below`, dropping each lower field that an upper one replaces. */
-function overlay(below: MatchedField[], above: MatchedField[]): MatchedField[] {
-	const keysOf = ({ row }: MatchedField): string[] =>
+function overlay(below: FieldWithTableRow[], above: FieldWithTableRow[]): FieldWithTableRow[] {
+	const keysOf = ({ row }: FieldWithTableRow): string[] =>
 		[...(row?.keys ?? []), ...(row?.synonyms ?? [])].map(normalizeFieldKey);
 	const isEmpty = (value: unknown): boolean =>
 		(Array.isArray(value) || isRecord(value)) && Object.keys(value).length === 0;
@@ -122,7 +122,7 @@ function overlay(below: MatchedField[], above: MatchedField[]): MatchedField[] {
 }
 
 /** Returns the restrictions that the user's override sets by itself, for an agent whose file is not the user's. */
-function limitsOfUserOverride(base: Agent, ofUser: MatchedField[], known: KnownTools): Agent {
+function limitsOfUserOverride(base: Agent, ofUser: FieldWithTableRow[], known: KnownTools): Agent {
 	const entry = buildAgent(emptyPiAgentLike(base), ofUser, {
 		...known,
 		names: [...known.names, ...(base.tools ?? [])],
@@ -163,7 +163,7 @@ function enforceUserLimits(agent: Agent, ceiling: Agent, path: string): Agent {
 }
 
 /** Returns one consent request for each project file that makes the agent run a command. */
-function consentRequestsOf(agent: Agent, matchedFields: MatchedField[], known: KnownTools): ConsentRequest[] {
+function consentRequestsOf(agent: Agent, matchedFields: FieldWithTableRow[], known: KnownTools): ConsentRequest[] {
 	const inEffect = describeCommandsForConsent(agent);
 	if (inEffect.length === 0) return [];
 	const ofProject = matchedFields.filter(({ origin }) => origin.scope === "project");

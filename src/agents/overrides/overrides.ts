@@ -8,7 +8,7 @@ import { CONFIG_DIR_NAME, getAgentDir } from "@earendil-works/pi-coding-agent";
 import { tryOrLog } from "../../util/debug.ts";
 import { directoryAndAncestors } from "../../util/paths.ts";
 import { errorCode, isRecord, normalizeAgentName, parseBoolean } from "../../util/text.ts";
-import { AGENT_OVERRIDES_FILE, type AgentFile, type SettingsLayer } from "../agent.ts";
+import { AGENT_OVERRIDES_FILE, type AgentFieldsFromSettings, type AgentFile } from "../agent.ts";
 import { OVERRIDE_FIELD_ROWS } from "../dialects/dialects.ts";
 import { PI_FIELD_ROWS } from "../dialects/pi.ts";
 import { isBlankValue } from "../fields/fields.ts";
@@ -21,7 +21,7 @@ const KEY = /(?:^|[{,])\s*["']?([^"'{},:\n]+)["']?\s*:\s*(\w*)/gm;
 
 export interface AgentOverrides {
 	/** The overrides for each normalized agent name, with the user's before the project's. */
-	entries: Map<string, SettingsLayer[]>;
+	entries: Map<string, AgentFieldsFromSettings[]>;
 	/**
 	 * Overrides files that cannot be read or parsed. `keys` holds a file's normalized keys if the file may restrict an
 	 * agent, is `"unknown"` if the file is unreadable, and is absent if the file only chooses models.
@@ -54,7 +54,7 @@ export const isAgentOverridden = ({ entries, faults }: AgentOverrides, name: str
 export function overridesOfAgent(
 	{ entries, faults }: AgentOverrides,
 	names: string[],
-): { layers: SettingsLayer[]; fault?: AgentFile["fault"] } {
+): { layers: AgentFieldsFromSettings[]; fault?: AgentFile["fault"] } {
 	const broken = faults.find((fault) => names.some((name) => mayRestrict(fault, name)));
 	return {
 		layers: [...new Set(names.map(normalizeAgentName))].flatMap((key) => entries.get(key) ?? []),
@@ -75,7 +75,7 @@ export const parseOnOffOverride = (entry: unknown): boolean | undefined =>
 function readOverrides(
 	inputs: AgentDiscoveryInputs,
 	path: string,
-	scope: SettingsLayer["scope"],
+	scope: AgentFieldsFromSettings["scope"],
 	overrides: AgentOverrides,
 ): void {
 	if (!inputs.mayExist(path)) return;

@@ -6,11 +6,11 @@ import { z } from "zod";
 import { ANY_TOOL_OUTSIDE_CWD, type PermissionRule, RULE_EFFECTS, type RuleEffect } from "../../domain/grant.ts";
 import type { KnownTools } from "../../domain/job.ts";
 import { CORE_TOOLS, EDIT_TOOLS, MCP_RESOURCE_TOOLS, mcpToolPrefix, SHELL_TOOLS } from "../../domain/tool-kinds.ts";
-import { bansKindOfWebTool, GENERIC_WEB_TOOLS } from "../../domain/web-tools.ts";
+import { bansWebToolCategory, GENERIC_WEB_TOOLS } from "../../domain/web-tools.ts";
 import { isRecord, matchesWildcard } from "../../util/text.ts";
 import { AgentFileError } from "../agent.ts";
-import { FieldReader, type ParsedField, validateField } from "../fields/fields.ts";
-import { booleanSchema, enumSchemaOf, textSchema } from "../fields/schemas.ts";
+import { AgentFieldReader, type ParsedField, validateField } from "../fields/fields.ts";
+import { booleanSchema, enumSchemaOf, textFieldSchema } from "../fields/schemas.ts";
 import type { AgentDraft } from "../reading/draft.ts";
 import { translateToolName } from "./tool-names.ts";
 
@@ -21,13 +21,13 @@ const WITHOUT_PI_EQUIVALENT =
 
 const effectSchema: z.ZodType<RuleEffect> = enumSchemaOf(RULE_EFFECTS, { true: "allow", false: "deny" });
 const listedRuleSchema = z.object({
-	action: textSchema.optional(),
+	action: textFieldSchema.optional(),
 	effect: effectSchema.optional(),
-	resource: textSchema.optional(),
+	resource: textFieldSchema.optional(),
 });
 
 export function readOpenCodeToolSwitches(draft: AgentDraft, field: ParsedField): void {
-	for (const tool of FieldReader.within(field).unread()) {
+	for (const tool of AgentFieldReader.within(field).unread()) {
 		const isOn = validateField(tool, booleanSchema);
 		// A tool that is switched off by its exact name stays off, even if a later, broader rule in the file allows it.
 		addRule(draft, tool.key, isOn ? "allow" : "deny", "*", isOn || tool.key.includes("*") ? "rules" : "last");
@@ -37,14 +37,14 @@ export function readOpenCodeToolSwitches(draft: AgentDraft, field: ParsedField):
 export function readOpenCodePermissions(draft: AgentDraft, field: ParsedField): void {
 	if (Array.isArray(field.value)) {
 		for (const item of field.value) {
-			const { action, effect, resource } = FieldReader.within(field, item).parse(listedRuleSchema);
+			const { action, effect, resource } = AgentFieldReader.within(field, item).parse(listedRuleSchema);
 			if (!action || !effect)
 				throw new AgentFileError(field.line, `each of "${field.key}" needs an "action" and an "effect"`);
 			addRule(draft, action, effect, resource);
 		}
 	} else if (isRecord(field.value)) {
-		for (const tool of FieldReader.within(field).unread()) {
-			const resources = isRecord(tool.value) ? FieldReader.within(tool).unread() : [{ ...tool, key: "*" }];
+		for (const tool of AgentFieldReader.within(field).unread()) {
+			const resources = isRecord(tool.value) ? AgentFieldReader.within(tool).unread() : [{ ...tool, key: "*" }];
 			for (const { key, ...rest } of resources)
 				addRule(draft, tool.key, validateField({ ...rest, key: key === "*" ? tool.key : key }, effectSchema), key);
 		}
@@ -72,7 +72,7 @@ function addRule(
 	// names too. An `allow` for the missing tool is kept only to lift an earlier limit.
 	const earlier = [...permissions.values()].flatMap(({ rules }) => rules.map(({ tool }) => tool));
 	const webTools = GENERIC_WEB_TOOLS.filter(
-		(tool) => bansKindOfWebTool(key, tool) && (effect !== "allow" || earlier.includes(tool)),
+		(tool) => bansWebToolCategory(key, tool) && (effect !== "allow" || earlier.includes(tool)),
 	);
 	ofOrigin[group].push(
 		...(tools.length > 0 ? tools : webTools).flatMap((tool) => toRule(tool, effect, resource) ?? []),

@@ -9,7 +9,7 @@ import { matchesWildcard } from "../../util/text.ts";
 import { AgentFileError, isCopilotAgentFile } from "../agent.ts";
 import { isBlankValue, type ParsedField, validateField } from "../fields/fields.ts";
 import { findClosestSpelling } from "../fields/nearest.ts";
-import { stringListSchema, textSchema } from "../fields/schemas.ts";
+import { stringListSchema, textFieldSchema } from "../fields/schemas.ts";
 import { isExtensionPath, unquote } from "../fields/spelling.ts";
 import { type AgentDraft, addExtensionPaths, rulesAllowingOnly } from "../reading/draft.ts";
 import { isToolOfOtherExtension, translateForeignToolName } from "./foreign-tools.ts";
@@ -159,7 +159,7 @@ function checkUnknownTool(draft: AgentDraft, name: string, line: number, listKin
 function splitNames(field: ParsedField): string[] {
 	const written = Array.isArray(field.value)
 		? validateField(field, stringListSchema).join(",")
-		: validateField(field, textSchema);
+		: validateField(field, textFieldSchema);
 	const plain = written.replaceAll("（", "(").replaceAll("）", ")").replace(/\s+/g, " ").replaceAll(" (", "(");
 	return (plain.match(/(?:\((?:[^()]|\([^()]*\))*\)|[^\s,，、;|])+/g) ?? []).map(unquote);
 }

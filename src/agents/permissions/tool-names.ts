@@ -6,14 +6,14 @@ import {
 	CORE_TOOLS,
 	DELEGATION_TOOLS,
 	MCP_RESOURCE_TOOLS,
-	META_TOOLS,
 	mcpToolName,
+	TOOL_SEARCH_AND_CODEMODE_TOOLS,
 } from "../../domain/tool-kinds.ts";
 import { normalizeFieldKey } from "../fields/spelling.ts";
 
 export const PI_TOOL_NAMES: readonly string[] = [
 	...CORE_TOOLS,
-	...META_TOOLS,
+	...TOOL_SEARCH_AND_CODEMODE_TOOLS,
 	...DELEGATION_TOOLS,
 	...MCP_RESOURCE_TOOLS,
 ];

@@ -5,7 +5,7 @@ import { patternBansTool } from "../../domain/tool-patterns.ts";
 import { type Agent, AgentFileError } from "../agent.ts";
 import { FIELD_TABLES_BY_DIALECT } from "../dialects/dialects.ts";
 import type { FieldTableRow } from "../dialects/table.ts";
-import { type FieldReader, isBlankValue, type ParsedField } from "../fields/fields.ts";
+import { type AgentFieldReader, isBlankValue, type ParsedField } from "../fields/fields.ts";
 import { grantMcpServerTools } from "../fields/mcp-servers.ts";
 import { finalizeOpenCodePermissions } from "../permissions/opencode-permissions.ts";
 import { type AgentDraft, type FieldOrigin, mayFieldRunCommands, NO_PLUGIN_COMMANDS_MESSAGE } from "./draft.ts";
@@ -13,17 +13,21 @@ import { rejectMisspeltRestriction } from "./lost-restrictions.ts";
 import { noteOnMisspeltLimit } from "./misspelt-limits.ts";
 
 /** A parsed field, the file that it came from, and the table row that reads it. An unknown field has no row. */
-export interface MatchedField {
+export interface FieldWithTableRow {
 	origin: FieldOrigin;
 	field: ParsedField;
 	row?: FieldTableRow;
 }
 
 /** Pairs each field with the table row that has its key. The result is in row order, with unknown fields last. */
-export function matchFieldsToRows(fields: FieldReader, rows: FieldTableRow[], origin: FieldOrigin): MatchedField[] {
+export function matchFieldsToRows(
+	fields: AgentFieldReader,
+	rows: FieldTableRow[],
+	origin: FieldOrigin,
+): FieldWithTableRow[] {
 	const known = rows.flatMap((row) =>
 		withPathInErrors(origin, () => fields.take([...row.keys, ...row.synonyms], row.treatment === "honoured")).map(
-			(field): MatchedField => ({ origin, field, row }),
+			(field): FieldWithTableRow => ({ origin, field, row }),
 		),
 	);
 	return [...known, ...fields.untaken().map((field) => ({ origin, field }))];
@@ -35,14 +39,14 @@ export function matchFieldsToRows(fields: FieldReader, rows: FieldTableRow[], or
  */
 export function whyAgentIsDisabled(
 	defaults: Agent,
-	matchedFields: MatchedField[],
+	matchedFields: FieldWithTableRow[],
 ): Pick<AgentDraft["reading"], "offIn" | "isPrimary"> {
 	const disablingFields = matchedFields.filter(({ row }) => row?.canDisableAgent);
 	const { offIn, isPrimary } = readFields(defaults, disablingFields, NO_KNOWN_TOOLS).reading;
 	return { offIn, isPrimary };
 }
 
-export function buildAgent(defaults: Agent, matchedFields: MatchedField[], known: KnownTools): Agent {
+export function buildAgent(defaults: Agent, matchedFields: FieldWithTableRow[], known: KnownTools): Agent {
 	const draft = readFields(defaults, matchedFields, known);
 	const { dialect } = draft.source;
 	FIELD_TABLES_BY_DIALECT[dialect].applyDefaults?.(draft);
@@ -63,7 +67,7 @@ export function buildAgent(defaults: Agent, matchedFields: MatchedField[], known
 	return { ...agent, maxTurns: agent.maxTurns || undefined };
 }
 
-function readFields(defaults: Agent, matchedFields: MatchedField[], known: KnownTools): AgentDraft {
+function readFields(defaults: Agent, matchedFields: FieldWithTableRow[], known: KnownTools): AgentDraft {
 	const draft: AgentDraft = {
 		...structuredClone(defaults),
 		source: defaults.source,
@@ -75,7 +79,7 @@ function readFields(defaults: Agent, matchedFields: MatchedField[], known: Known
 	return draft;
 }
 
-function readField(draft: AgentDraft, { origin, field, row }: MatchedField): void {
+function readField(draft: AgentDraft, { origin, field, row }: FieldWithTableRow): void {
 	if (!row) {
 		rejectMisspeltRestriction(field.key, field.line);
 		const note = noteOnMisspeltLimit(field.key, origin.path, draft.source);

@@ -28,7 +28,7 @@ const SETS_NO_LIMIT = "is not known, and sets no limit";
 export const isNoteOnMisspeltLimit = (note: string): boolean => note.includes(SETS_NO_LIMIT);
 
 /** The limiting field that an unknown key resembles, if any. */
-export function limitFieldMeantBy(written: string): string | undefined {
+export function findSimilarLimitField(written: string): string | undefined {
 	const key = normalizeFieldKey(written);
 	const sortedLetters = (text: string): string => [...text].sort().join("");
 	return Object.entries(LIMIT_FIELDS).find(([field, otherNames]) => {
@@ -42,7 +42,7 @@ export function limitFieldMeantBy(written: string): string | undefined {
 
 /** The note for the results of an agent whose unknown key resembles a limit. Undefined for any other key. */
 export function noteOnMisspeltLimit(written: string, path: string, { dialect }: AgentSource): string | undefined {
-	const meant = limitFieldMeantBy(written);
+	const meant = findSimilarLimitField(written);
 	if (!meant) return undefined;
 	const keys = fieldRowsOfDialect(dialect).flatMap((row) => row.keys);
 	const own = [meant, ...(meant === "maxTurns" ? ["steps"] : [])].find((key) => keys.includes(key));

@@ -2,9 +2,9 @@
 import { posix } from "node:path";
 import { tryOrLog } from "../../util/debug.ts";
 import { oneLine } from "../../util/text.ts";
-import { type AgentFile, type CatalogEntry, isCopilotAgentFile } from "../agent.ts";
-import type { FieldReader } from "../fields/fields.ts";
-import { stringListSchema, textSchema } from "../fields/schemas.ts";
+import { type AgentCatalogEntry, type AgentFile, isCopilotAgentFile } from "../agent.ts";
+import type { AgentFieldReader } from "../fields/fields.ts";
+import { stringListSchema, textFieldSchema } from "../fields/schemas.ts";
 
 /**
  * Matches a `name:` line, capturing its value and the start of an indented continuation line, if there is one. The
@@ -13,14 +13,18 @@ import { stringListSchema, textSchema } from "../fields/schemas.ts";
 const NAME_LINE = /name(?<=^[^\S\n]*["']?name)["']?[^\S\n]*[:：=](.*)(?:(?=(\n\s*[ \t]\S))|)/gim;
 const ALIAS_LINE = /^[^\S\n]*["']?(alias(es)?|package)["']?[^\S\n]*[:：]/im;
 
-export type AgentNames = Pick<CatalogEntry, "name" | "names" | "priorityName">;
+export type AgentNameAndAliases = Pick<AgentCatalogEntry, "name" | "names" | "priorityName">;
 
 /**
  * Returns all names of the agent that a file defines, except the aliases that its fields list.
  * @param written The value of the file's `name` field.
  * @param isOnlyPart True if the file has no description, and is an agent only because a settings file declares it.
  */
-export function agentNamesOf(file: AgentFile, written: string | undefined, isRoleFragment = false): AgentNames {
+export function agentNameAndAliasesOf(
+	file: AgentFile,
+	written: string | undefined,
+	isRoleFragment = false,
+): AgentNameAndAliases {
 	const { source, stem, declaredName, ranksBelowBundled } = file;
 	const { dialect, bundle } = source;
 	const base = posix.basename(stem);
@@ -50,9 +54,9 @@ export function agentNamesOf(file: AgentFile, written: string | undefined, isRol
 }
 
 /** Returns the extra names that a file gives its agent with the `aliases` and `package` fields of `pi-subagents`. */
-export function readAgentAliases(fields: FieldReader, name: string): string[] {
+export function readAgentAliases(fields: AgentFieldReader, name: string): string[] {
 	const read = (): string[] => {
-		const group = fields.read("package", textSchema);
+		const group = fields.read("package", textFieldSchema);
 		return [...(group ? [`${group}.${name}`] : []), ...(fields.read(["aliases", "alias"], stringListSchema) ?? [])];
 	};
 	return tryOrLog(`reading the aliases of ${name}`, read)?.map((alias) => oneLine(alias, 100)) ?? [];

@@ -1,21 +1,27 @@
-/** Reads one agent file into a `CatalogEntry`. An error in the file is never thrown: it gives a `broken` entry. */
+/** Reads one agent file into a `AgentCatalogEntry`. An error in the file is never thrown: it gives a `broken` entry. */
 import { closeSync, openSync, readSync } from "node:fs";
 import { posix } from "node:path";
 import { type KnownTools, NO_KNOWN_TOOLS } from "../../domain/job.ts";
 import { logDebugError, tryOrLog } from "../../util/debug.ts";
 import { errorMessage } from "../../util/text.ts";
-import { type AgentFile, AgentFileError, agentWithDefaults, type CatalogEntry, type SettingsLayer } from "../agent.ts";
+import {
+	type AgentCatalogEntry,
+	type AgentFieldsFromSettings,
+	type AgentFile,
+	AgentFileError,
+	agentWithDefaults,
+} from "../agent.ts";
 import { fieldRowsOfDialect } from "../dialects/dialects.ts";
 import { PROMPT_FIELD_ROW } from "../dialects/pi.ts";
-import { FieldReader, type ParsedAgentFile } from "../fields/fields.ts";
-import { textSchema } from "../fields/schemas.ts";
+import { AgentFieldReader, type ParsedAgentFile } from "../fields/fields.ts";
+import { textFieldSchema } from "../fields/schemas.ts";
 import { unquote } from "../fields/spelling.ts";
 import { decodeConfigFile, stripCodeFence } from "../formats/decode.ts";
 import { parseFrontmatterFile } from "../formats/frontmatter.ts";
 import { parseTomlAgentFile } from "../formats/toml.ts";
 import { buildAgentWithOverrides } from "../overrides/apply-overrides.ts";
 import { matchFieldsToRows } from "./build.ts";
-import { type AgentNames, agentNamesOf, readAgentAliases, scanForAgentNames } from "./names.ts";
+import { type AgentNameAndAliases, agentNameAndAliasesOf, readAgentAliases, scanForAgentNames } from "./names.ts";
 
 const MAX_BYTES = 1024 * 1024;
 
@@ -23,22 +29,26 @@ const MAX_BYTES = 1024 * 1024;
  * Reads and parses an agent file, and returns the agent or the reason why the file gives none.
  * @param overrides The agent's overrides from `subagent-isolation.json`.
  */
-export function readAgentFile(file: AgentFile, known: KnownTools, overrides: SettingsLayer[] = []): CatalogEntry {
+export function readAgentFile(
+	file: AgentFile,
+	known: KnownTools,
+	overrides: AgentFieldsFromSettings[] = [],
+): AgentCatalogEntry {
 	const { source } = file;
 	let bytes: Buffer = Buffer.alloc(0);
-	let agentNames: AgentNames | undefined;
+	let agentNames: AgentNameAndAliases | undefined;
 	try {
 		if (!file.isInline) bytes = readBytes(file);
 		const content = stripCodeFence(decodeConfigFile(bytes));
 		if (file.size > MAX_BYTES) throw new AgentFileError(1, "the file is larger than 1 MB");
-		const document = file.isInline ? { fields: FieldReader.of({}), body: "" } : parse(file, content);
+		const document = file.isInline ? { fields: AgentFieldReader.of({}), body: "" } : parse(file, content);
 		const cause = whyFileIsSkipped(file, content, document);
 		if (cause) return { kind: "skipped", name: posix.basename(file.stem), names: [], source, cause };
 		if (!document) throw new AgentFileError(1, "the frontmatter must be at the top, between two lines of ---");
 		const { fields } = document;
-		agentNames = agentNamesOf(
+		agentNames = agentNameAndAliasesOf(
 			file,
-			fields.read("name", textSchema),
+			fields.read("name", textFieldSchema),
 			!!file.declaredName && !fields.find("description"),
 		);
 		agentNames.names = [...new Set([...agentNames.names, ...readAgentAliases(fields, agentNames.name)])];
@@ -63,17 +73,21 @@ const parse = ({ source }: AgentFile, content: string): ParsedAgentFile | undefi
 function readEntry(
 	file: AgentFile,
 	document: ParsedAgentFile,
-	agentNames: AgentNames,
+	agentNames: AgentNameAndAliases,
 	known: KnownTools,
-	overrides: SettingsLayer[],
-): CatalogEntry {
+	overrides: AgentFieldsFromSettings[],
+): AgentCatalogEntry {
 	const { source, layers = [], fault } = file;
 	if (fault) throw new AgentFileError(1, fault.cause);
 	const rows = fieldRowsOfDialect(source.dialect);
 	const matchedFields = [
-		...layers.flatMap(({ values, ...origin }) => matchFieldsToRows(FieldReader.of(values), rows, origin)),
+		...layers.flatMap(({ values, ...origin }) => matchFieldsToRows(AgentFieldReader.of(values), rows, origin)),
 		...matchFieldsToRows(document.fields, rows, source),
-		...matchFieldsToRows(FieldReader.of(document.body ? { prompt: document.body } : {}), [PROMPT_FIELD_ROW], source),
+		...matchFieldsToRows(
+			AgentFieldReader.of(document.body ? { prompt: document.body } : {}),
+			[PROMPT_FIELD_ROW],
+			source,
+		),
 	];
 	const outcome = buildAgentWithOverrides(agentWithDefaults(agentNames.name, source), matchedFields, overrides, known);
 	if (outcome.kind !== "agent") return { ...agentNames, source, ...outcome };
@@ -94,13 +108,13 @@ function readEntry(
  * Guesses the names of an agent file that cannot be parsed. A broken file must keep its name, or a call would fall
  * through to a lower-ranking agent of the same name.
  */
-function guessNamesOfBrokenFile(file: AgentFile, bytes: Buffer): AgentNames {
+function guessNamesOfBrokenFile(file: AgentFile, bytes: Buffer): AgentNameAndAliases {
 	// If decoding fails, dropping the NUL bytes makes a Latin name readable even in UTF-16 without a byte-order mark.
 	const content =
 		tryOrLog(`decoding ${file.source.path}`, () => decodeConfigFile(bytes)) ??
 		bytes.toString("latin1").replaceAll("\0", "");
 	const written = /^\s*["']?name["']?\s*[:：=](.+?)(?:\s#.*)?$/im.exec(content.slice(0, 4096))?.[1];
-	return agentNamesOf(file, written && unquote(written.trim()));
+	return agentNameAndAliasesOf(file, written && unquote(written.trim()));
 }
 
 /**
@@ -110,7 +124,7 @@ function guessNamesOfBrokenFile(file: AgentFile, bytes: Buffer): AgentNames {
 export function possibleAgentNamesOf(file: AgentFile): string[] {
 	const scan = (): string[] | undefined => (file.isInline ? [] : scanForAgentNames(decodeConfigFile(readBytes(file))));
 	const written = tryOrLog(`scanning ${file.source.path}`, scan);
-	if (written) return [undefined, ...written].flatMap((name) => agentNamesOf(file, name).names);
+	if (written) return [undefined, ...written].flatMap((name) => agentNameAndAliasesOf(file, name).names);
 	return readAgentFile(file, NO_KNOWN_TOOLS).names;
 }
 

@@ -3,7 +3,7 @@ import type { KnownTools } from "../../domain/job.ts";
 import { errorMessage } from "../../util/text.ts";
 import { type Agent, agentWithDefaults } from "../agent.ts";
 import { SKILL_FIELD_TABLE } from "../dialects/skill.ts";
-import { FieldReader } from "../fields/fields.ts";
+import { AgentFieldReader } from "../fields/fields.ts";
 import { hasToolRestrictions, narrowAgentPermissions } from "../permissions/narrow.ts";
 import { buildAgent, matchFieldsToRows } from "../reading/build.ts";
 
@@ -16,7 +16,7 @@ export function applySkillLimits(agent: Agent, values: Record<string, unknown>, 
 	try {
 		const skill = buildAgent(
 			agentWithDefaults(agent.name, source),
-			matchFieldsToRows(FieldReader.of(values), SKILL_FIELD_TABLE.rows, source),
+			matchFieldsToRows(AgentFieldReader.of(values), SKILL_FIELD_TABLE.rows, source),
 			known,
 		);
 		const narrowed = narrowAgentPermissions(

@@ -4,32 +4,32 @@ import { z } from "zod";
 import { NO_KNOWN_TOOLS } from "../../domain/job.ts";
 import { realPath, resolveUserPath } from "../../util/paths.ts";
 import { isRecord, normalizeAgentName } from "../../util/text.ts";
-import type { AgentFile, SettingsLayer } from "../agent.ts";
-import { FieldReader } from "../fields/fields.ts";
-import { mapSchema, textSchema } from "../fields/schemas.ts";
+import type { AgentFieldsFromSettings, AgentFile } from "../agent.ts";
+import { AgentFieldReader } from "../fields/fields.ts";
+import { keyValueFieldSchema, textFieldSchema } from "../fields/schemas.ts";
 import { readSettingsText, validateSettings } from "../formats/settings-file.ts";
 import { parseTomlTable } from "../formats/toml.ts";
 import { readAgentFile } from "../reading/read.ts";
-import { agentFileAtPath, type DiscoveredAgentFiles, readOrRecordProblem } from "./folder.ts";
+import { agentFileAtPath, type DiscoveredAgentFiles, readOrRecordDiscoveryProblem } from "./folder.ts";
 import { createInlineAgentFile, type ForeignSettingsFile, findForeignSettingsFiles } from "./foreign-settings.ts";
 import { userConfigDirectoryOf } from "./locations.ts";
 
-const codexSettings = z.object({ agents: mapSchema.default({}) });
+const codexSettings = z.object({ agents: keyValueFieldSchema.default({}) });
 
 export function addCodexRoles(found: DiscoveredAgentFiles): void {
 	const { inputs } = found;
-	const roles = new Map<string, { layers: SettingsLayer[]; file?: ForeignSettingsFile }>();
+	const roles = new Map<string, { layers: AgentFieldsFromSettings[]; file?: ForeignSettingsFile }>();
 	for (const settings of findForeignSettingsFiles(
 		found,
 		[join(userConfigDirectoryOf("codex", inputs), "config.toml")],
 		[join(".codex", "config.toml")],
 	)) {
-		readOrRecordProblem(found, settings.path, () => {
+		readOrRecordDiscoveryProblem(found, settings.path, () => {
 			const { agents } = validateSettings(parseTomlTable(readSettingsText(inputs, settings.path)), codexSettings);
 			// Only the tables under `[agents]` are roles. The other keys there are numbers and booleans that configure Codex.
 			for (const [name, table] of Object.entries(agents).filter(([, value]) => isRecord(value))) {
-				const fields = FieldReader.of(validateSettings(table, mapSchema));
-				const path = fields.read("config_file", textSchema);
+				const fields = AgentFieldReader.of(validateSettings(table, keyValueFieldSchema));
+				const path = fields.read("config_file", textFieldSchema);
 				const values = Object.fromEntries(fields.unread().map(({ key, value }) => [key, value]));
 				const { layers = [], file } = roles.get(name) ?? {};
 				roles.set(name, {

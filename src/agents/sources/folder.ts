@@ -91,7 +91,11 @@ export function agentFileAtPath({ inputs }: DiscoveredAgentFiles, source: AgentS
  * Runs `read` on a settings file or manifest. An error is added to `problems` instead of being thrown, so that only the
  * agents which that file declares are lost.
  */
-export function readOrRecordProblem<T>({ problems }: DiscoveredAgentFiles, path: string, read: () => T): T | undefined {
+export function readOrRecordDiscoveryProblem<T>(
+	{ problems }: DiscoveredAgentFiles,
+	path: string,
+	read: () => T,
+): T | undefined {
 	try {
 		return read();
 	} catch (error) {

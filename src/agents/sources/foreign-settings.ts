@@ -2,11 +2,11 @@
 import { join } from "node:path";
 import type { AgentDialect } from "../../domain/environment.ts";
 import { realPath } from "../../util/paths.ts";
-import type { AgentFile, AgentSource, SettingsLayer } from "../agent.ts";
+import type { AgentFieldsFromSettings, AgentFile, AgentSource } from "../agent.ts";
 import type { DiscoveredAgentFiles } from "./folder.ts";
 import { findAncestorsContaining } from "./locations.ts";
 
-export type ForeignSettingsFile = Pick<SettingsLayer, "path" | "scope">;
+export type ForeignSettingsFile = Pick<AgentFieldsFromSettings, "path" | "scope">;
 
 /**
  * Returns another tool's settings files that exist and are trusted, lowest precedence first: the user's, then the
@@ -35,7 +35,11 @@ export function findForeignSettingsFiles(
 }
 
 /** Creates the `AgentFile` for an agent that is defined only inside settings files and has no file of its own. */
-export function createInlineAgentFile(dialect: AgentDialect, name: string, [first]: SettingsLayer[]): AgentFile {
+export function createInlineAgentFile(
+	dialect: AgentDialect,
+	name: string,
+	[first]: AgentFieldsFromSettings[],
+): AgentFile {
 	const source: AgentSource = { path: first?.path ?? "", dialect, scope: first?.scope ?? "user" };
 	return { source, stem: name, size: 0, version: "", ranksBelowBundled: true, isInline: true };
 }

@@ -20,12 +20,12 @@ const OBSERVERS = {
 
 type Kind = keyof typeof OBSERVERS;
 /** The result of each check that agent discovery made, by kind of check. The roster cache stores this as JSON. */
-export type DiscoveryObservations = Record<Kind, Record<string, string | boolean>>;
+export type AgentDiscoveryCheckResults = Record<Kind, Record<string, string | boolean>>;
 
 /** Gives agent discovery its view of files, environment variables and project trust, and records each answer. */
 export class AgentDiscoveryInputs {
 	readonly project: HostProject;
-	readonly seen: DiscoveryObservations = { version: {}, exists: {}, variable: {}, trust: {} };
+	readonly seen: AgentDiscoveryCheckResults = { version: {}, exists: {}, variable: {}, trust: {} };
 
 	constructor(project: HostProject) {
 		this.project = project;
@@ -57,7 +57,7 @@ export class AgentDiscoveryInputs {
 }
 
 /** Whether every check that agent discovery recorded still gives the same result. */
-export function areDiscoveryInputsUnchanged(seen: DiscoveryObservations, project: HostProject): boolean {
+export function areDiscoveryInputsUnchanged(seen: AgentDiscoveryCheckResults, project: HostProject): boolean {
 	return (Object.keys(OBSERVERS) as Kind[]).every((kind) =>
 		Object.entries(seen[kind]).every(([subject, value]) => OBSERVERS[kind](subject, project) === value),
 	);

@@ -19,7 +19,7 @@ import { addPackageAgents } from "./packages.ts";
 import { addPluginAgents } from "./plugins.ts";
 
 /** The complete result of agent discovery: the agent files, the problems met, and the overrides. */
-export interface AgentListing extends DiscoveredAgentFiles {
+export interface AgentDiscoveryResult extends DiscoveredAgentFiles {
 	overrides: AgentOverrides;
 }
 
@@ -29,7 +29,7 @@ interface Folder {
 	distance: number;
 }
 
-export function findAgentFiles(project: HostProject): AgentListing {
+export function findAgentFiles(project: HostProject): AgentDiscoveryResult {
 	const inputs = new AgentDiscoveryInputs(project);
 	const sources = parseAgentSources(inputs.variable("PI_SUBAGENT_SOURCES"));
 	const dialects = AGENT_DIALECTS.filter((dialect) => sources.includes(dialect));

@@ -5,8 +5,8 @@ import { z } from "zod";
 import { NO_KNOWN_TOOLS } from "../../domain/job.ts";
 import { resolveUserPath } from "../../util/paths.ts";
 import { mapStringsDeep, normalizeAgentName } from "../../util/text.ts";
-import type { AgentFile, SettingsLayer } from "../agent.ts";
-import { mapSchema } from "../fields/schemas.ts";
+import type { AgentFieldsFromSettings, AgentFile } from "../agent.ts";
+import { keyValueFieldSchema } from "../fields/schemas.ts";
 import { decodeConfigFile } from "../formats/decode.ts";
 import { parseJsonSettings, readSettingsText, validateSettings } from "../formats/settings-file.ts";
 import { possibleAgentNamesOf, readAgentFile } from "../reading/read.ts";
@@ -22,7 +22,7 @@ const OPENCODE_FILES = ["opencode.json", "opencode.jsonc"];
  */
 const OPENCODE_BUILT_IN = /^(build|plan|general|explore|compaction|title|summary)$/;
 
-const entries = z.record(z.string(), mapSchema, "a map of names to agents").optional();
+const entries = z.record(z.string(), keyValueFieldSchema, "a map of names to agents").optional();
 const openCodeSettings = z.looseObject({ agent: entries, agents: entries });
 
 export function addOpenCodeSettingsAgents(found: DiscoveredAgentFiles): void {
@@ -33,8 +33,8 @@ export function addOpenCodeSettingsAgents(found: DiscoveredAgentFiles): void {
 		inputs.variable("OPENCODE_CONFIG"),
 	];
 	const inProject = [...OPENCODE_FILES, ...OPENCODE_FILES.map((name) => join(".opencode", name))];
-	const shared: SettingsLayer[] = [];
-	const byName = new Map<string, SettingsLayer[]>();
+	const shared: AgentFieldsFromSettings[] = [];
+	const byName = new Map<string, AgentFieldsFromSettings[]>();
 	let broken: Partial<AgentFile> | undefined;
 	for (const file of findForeignSettingsFiles(found, ofUser, inProject)) {
 		try {
@@ -50,7 +50,7 @@ export function addOpenCodeSettingsAgents(found: DiscoveredAgentFiles): void {
 	}
 	if (shared.length === 0 && !broken) return;
 
-	const declare = (file: AgentFile, own: SettingsLayer[]): AgentFile =>
+	const declare = (file: AgentFile, own: AgentFieldsFromSettings[]): AgentFile =>
 		Object.assign(file, broken ?? withLayers(file, [...shared, ...own], inputs));
 	const unclaimed = new Map(byName);
 	for (const file of found.files.filter(({ source }) => source.dialect === "opencode")) {
@@ -89,10 +89,10 @@ function readOpenCodeSettings(inputs: AgentDiscoveryInputs, path: string): z.out
 
 function withLayers(
 	{ version }: AgentFile,
-	written: SettingsLayer[],
+	written: AgentFieldsFromSettings[],
 	inputs: AgentDiscoveryInputs,
 ): Partial<AgentFile> {
-	const layers: SettingsLayer[] = [];
+	const layers: AgentFieldsFromSettings[] = [];
 	for (const layer of written) {
 		try {
 			layers.push({

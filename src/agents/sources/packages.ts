@@ -5,7 +5,7 @@ import { z } from "zod";
 import { PACKAGE_ROOT, realPath } from "../../util/paths.ts";
 import type { AgentSource } from "../agent.ts";
 import { readJsonSettings } from "../formats/settings-file.ts";
-import { type DiscoveredAgentFiles, readOrRecordProblem } from "./folder.ts";
+import { type DiscoveredAgentFiles, readOrRecordDiscoveryProblem } from "./folder.ts";
 import type { AgentDiscoveryInputs } from "./inputs.ts";
 import { addManifestAgents, manifestAgentsSchema } from "./manifests.ts";
 
@@ -22,11 +22,12 @@ let installed: { key: string; packages: { root: string; scope: AgentSource["scop
 
 export function addPackageAgents(found: DiscoveredAgentFiles): void {
 	const { inputs } = found;
-	for (const { root, scope } of readOrRecordProblem(found, "pi's list of packages", () => installedPackages(inputs)) ??
-		[]) {
+	for (const { root, scope } of readOrRecordDiscoveryProblem(found, "pi's list of packages", () =>
+		installedPackages(inputs),
+	) ?? []) {
 		if (realPath(root) === realPath(PACKAGE_ROOT)) continue;
 		const path = join(root, "package.json");
-		const manifest = readOrRecordProblem(found, path, () => readJsonSettings(inputs, path, packageManifest));
+		const manifest = readOrRecordDiscoveryProblem(found, path, () => readJsonSettings(inputs, path, packageManifest));
 		// A second installation of this extension is skipped, because it would only duplicate the bundled agents.
 		if (!manifest || manifest.name === "pi-subagent-isolation") continue;
 		const declared = [manifest.pi, manifest.pi?.subagents, manifest["pi-subagents"]].flatMap((part) =>

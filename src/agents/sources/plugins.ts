@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { z } from "zod";
 import { isInside, realPath } from "../../util/paths.ts";
 import { readJsonSettings } from "../formats/settings-file.ts";
-import { type DiscoveredAgentFiles, readOrRecordProblem } from "./folder.ts";
+import { type DiscoveredAgentFiles, readOrRecordDiscoveryProblem } from "./folder.ts";
 import { findAncestorsContaining, userConfigDirectoryOf } from "./locations.ts";
 import { addManifestAgents, manifestAgentsSchema } from "./manifests.ts";
 
@@ -22,7 +22,7 @@ export function addPluginAgents(found: DiscoveredAgentFiles): void {
 	const path = join(inputs.variable("CLAUDE_CODE_PLUGIN_CACHE_DIR") ?? join(home, "plugins"), "installed_plugins.json");
 	if (!inputs.mayExist(path)) return;
 	const plugins =
-		readOrRecordProblem(found, path, () => readJsonSettings(inputs, path, installedPlugins).plugins) ?? {};
+		readOrRecordDiscoveryProblem(found, path, () => readJsonSettings(inputs, path, installedPlugins).plugins) ?? {};
 	const enabled = enabledPlugins(found, home);
 	for (const [id, installs] of Object.entries(enabled ? plugins : {})) {
 		const isForHere = ({ projectPath }: z.infer<typeof install>): boolean =>
@@ -31,7 +31,7 @@ export function addPluginAgents(found: DiscoveredAgentFiles): void {
 		const root = (all.find(isForHere) ?? all.find(({ projectPath }) => projectPath === undefined))?.installPath;
 		if (root === undefined) continue;
 		const manifestPath = join(root, ".claude-plugin", "plugin.json");
-		const manifest = readOrRecordProblem(found, manifestPath, () =>
+		const manifest = readOrRecordDiscoveryProblem(found, manifestPath, () =>
 			readJsonSettings(inputs, manifestPath, pluginManifest),
 		);
 		if (!manifest || !(enabled?.[id] ?? manifest.defaultEnabled)) continue;
@@ -52,7 +52,7 @@ function enabledPlugins(found: DiscoveredAgentFiles, home: string): Record<strin
 		.reverse()
 		.flatMap((root) => names.map((name) => join(root, name)));
 	const layers = [join(home, "settings.json"), ...ofProject].map((path) =>
-		readOrRecordProblem(found, path, () => readJsonSettings(inputs, path, claudeSettings).enabledPlugins),
+		readOrRecordDiscoveryProblem(found, path, () => readJsonSettings(inputs, path, claudeSettings).enabledPlugins),
 	);
 	return layers.includes(undefined) ? undefined : Object.assign({}, ...layers);
 }

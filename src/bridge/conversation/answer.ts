@@ -49,7 +49,7 @@ export function needsInputQuestionOf(answer: string): string | undefined {
  * Returns the earlier messages that are much longer than the agent's final answer, and so may be its real report, with
  * the remarks that follow them. Only length is judged, so that a sign-off in any language loses nothing.
  */
-export function earlierReportOf(answer: string, earlierTexts: string[]): string | undefined {
+export function findEarlierLongAnswer(answer: string, earlierTexts: string[]): string | undefined {
 	const [answerSize = 0, ...sizes] = [answer, ...earlierTexts].map((text) => Buffer.byteLength(text));
 	const reportSize = Math.max(SHORTEST_REPORT, 2 * answerSize, Math.max(...sizes) / 4);
 	const last = sizes.findLastIndex((size) => size >= reportSize);
@@ -62,7 +62,7 @@ export function earlierReportOf(answer: string, earlierTexts: string[]): string 
  * above". An agent may write its report beside a tool call or before a hook's extra turn, but the caller sees only the
  * final answer.
  */
-export function prependEarlierReport(answer: string, earlierTexts: string[]): string {
+export function prependEarlierLongAnswer(answer: string, earlierTexts: string[]): string {
 	const trimmed = answer.trim();
 	const report = earlierTexts.reduce((longest, text) => (text.length >= longest.length ? text : longest), "");
 	if (trimmed.length > LONGEST_SIGN_OFF || report === "" || report.includes(trimmed)) return answer;

@@ -7,7 +7,7 @@ import { errorMessage, oneLine, truncateText } from "../../util/text.ts";
 import type { BridgeContext } from "../bridge-context.ts";
 import { closeExecutor } from "../executor/choose-executor.ts";
 import { assistantTextOf, whyNotAnAnswer } from "../guards/finish.ts";
-import { earlierReportOf, needsInputQuestionOf, prependEarlierReport } from "./answer.ts";
+import { findEarlierLongAnswer, needsInputQuestionOf, prependEarlierLongAnswer } from "./answer.ts";
 
 const START_TIMEOUT_MS = 30_000;
 const LONGEST_QUESTION = 4000;
@@ -50,9 +50,9 @@ export async function runTaskAndReportEnding(bridge: BridgeContext, task: string
 		const isCompleted = ending.status === "completed";
 		const earlierQuestion = isCompleted ? earlierTexts.map(needsInputQuestionOf).findLast(Boolean) : undefined;
 		if (earlierQuestion) link.note(`Before it ended, it had asked: ${oneLine(earlierQuestion, 500)}`);
-		const output = isCompleted && !job.schema ? prependEarlierReport(lastText, earlierTexts) : lastText;
+		const output = isCompleted && !job.schema ? prependEarlierLongAnswer(lastText, earlierTexts) : lastText;
 		const mayHideReport = output === lastText && (isCompleted ? !job.schema : ending.status === "needs_input");
-		const earlierReport = mayHideReport ? earlierReportOf(output, earlierTexts) : undefined;
+		const earlierReport = mayHideReport ? findEarlierLongAnswer(output, earlierTexts) : undefined;
 		await link.settle({
 			ending,
 			earlierReport: earlierReport && truncateToToolResult(earlierReport, answerFile, output),

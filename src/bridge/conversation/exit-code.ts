@@ -11,7 +11,7 @@ const SHELL_SET_UP = /^((cd|export|set|source|\.)\s|\w+=\S*$)[^&|]*$/;
  * command, as in `a | b`, `a; b` and `a || b`. Returns undefined if every failure would show in the exit code.
  * @param shellPrefix pi's `shellCommandPrefix` setting, which may turn on `pipefail` or `errexit`.
  */
-export function exitCodeSourcesOf(commandLine: string, shellPrefix = ""): string[] | undefined {
+export function programsDecidingExitCode(commandLine: string, shellPrefix = ""): string[] | undefined {
 	if (!/[|;&\n]/.test(commandLine)) return undefined;
 	const hasPipefail = /-\w*o\s+pipefail\b/.test(`${shellPrefix}\n${commandLine}`);
 	const hasErrexit = /\bset\s+-(\w*e|o\s+errexit)/.test(`${shellPrefix}\n${commandLine}`);
@@ -25,7 +25,7 @@ export function exitCodeSourcesOf(commandLine: string, shellPrefix = ""): string
 		if (node.type === "Subshell" || node.type === "BraceGroup") return sourcesOf(node.body);
 		if (node.type === "Command") {
 			const [flag, script] = /(^|\/)(ba|z|da)?sh$/.test(programOf(node)) ? node.args : [];
-			return script?.type === "Word" && flag?.text.endsWith("c") ? exitCodeSourcesOf(script.value) : undefined;
+			return script?.type === "Word" && flag?.text.endsWith("c") ? programsDecidingExitCode(script.value) : undefined;
 		}
 		if (!("commands" in node)) return undefined;
 		const parts = node.commands

@@ -11,7 +11,7 @@ import { isVirtualModel } from "../../util/pi-workarounds.ts";
 import { shellSettingsOf } from "../../util/shell.ts";
 import { isRecord, oneLine } from "../../util/text.ts";
 import type { BridgeContext } from "../bridge-context.ts";
-import { exitCodeSourcesOf } from "./exit-code.ts";
+import { programsDecidingExitCode } from "./exit-code.ts";
 
 const TOOL_CALLS_KEPT = 5;
 /** How many different reasons for which other extensions blocked tool calls are noted in a result. */
@@ -93,7 +93,7 @@ export function trackReceipt({ pi, link, job }: BridgeContext): void {
 		// A `bash` tool from another extension may report no exit code, so success counts as exit code 0.
 		else if (command && !isError) command.exitCode = 0;
 		if (command && toolName === "bash")
-			command.exitCodeOf = exitCodeSourcesOf(String(input.command), shellSettingsOf(pi).prefix);
+			command.exitCodeOf = programsDecidingExitCode(String(input.command), shellSettingsOf(pi).prefix);
 		if (summary)
 			Object.assign(summary, { hasRun: true, outcome: exitCode ? `exit code ${exitCode}` : isError ? "failed" : "" });
 

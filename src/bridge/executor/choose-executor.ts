@@ -1,5 +1,5 @@
 /** Starts, installs and closes the executor for the job's tool location: local, sandbox or remote. */
-import { recordConfinedWrites } from "../../domain/confined-writes.ts";
+import { markDirectoryAsUntrusted } from "../../domain/confined-writes.ts";
 import type { Job } from "../../domain/job.ts";
 import { effectiveSandboxOf } from "../../domain/sandbox.ts";
 import type { RunAssignment } from "../../protocol/messages.ts";
@@ -16,7 +16,7 @@ export async function startExecutor(context: ExecutorContext, { shipment }: RunA
 	let executor: Executor;
 	if (runOn) {
 		if (!isolation || !shipment) throw new Error("It has runOn, and no worktree to send.");
-		recordConfinedWrites(isolation.path);
+		markDirectoryAsUntrusted(isolation.path);
 		executor = await (await importSerially(() => import("./remote.ts"))).startRemoteExecutor(
 			context,
 			runOn,

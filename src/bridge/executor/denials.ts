@@ -16,12 +16,16 @@ const DENIED_SOCKET =
 const PATH_IN_MESSAGE = /['‘"`]([^'’"`]+)['’"`]|(\/[^\s:'’"`]+)|(?:^|: )([^\s:]+)(?=: read-only)/gi;
 
 /** A denial: the field that would lift it, and a sentence for the agent and for the run's result. */
-export interface LiftableDenial {
+export interface FixableSandboxDenial {
 	field: "writable" | "unixSockets";
 	text: string;
 }
 
-export function findLiftableDenials(output: string, sandbox: EffectiveSandbox, cwd: string): LiftableDenial[] {
+export function findFixableSandboxDenials(
+	output: string,
+	sandbox: EffectiveSandbox,
+	cwd: string,
+): FixableSandboxDenial[] {
 	const namesProtectedPath = (line: string): boolean =>
 		[...line.matchAll(PATH_IN_MESSAGE)].some(([, quoted, absolute, bare]) =>
 			isProtectedPath(
@@ -30,7 +34,7 @@ export function findLiftableDenials(output: string, sandbox: EffectiveSandbox, c
 			),
 		);
 	const write = output.split("\n").find((line) => DENIED_WRITE.test(line) && !namesProtectedPath(line));
-	const denials: LiftableDenial[] = [];
+	const denials: FixableSandboxDenial[] = [];
 	if (write)
 		denials.push({
 			field: "writable",
@@ -48,13 +52,13 @@ export function findLiftableDenials(output: string, sandbox: EffectiveSandbox, c
  * Tells the agent, after a tool's output, which field would lift a denial, and notes that in the run's result. Returns
  * `exec` with the same explanations, for checks and setup commands.
  */
-export function explainDenials(
+export function explainSandboxDenials(
 	{ pi, ctx, link }: ExecutorContext,
 	sandbox: EffectiveSandbox,
 	exec: Executor["exec"],
 ): Executor["exec"] {
 	const explain = (output: string): string => {
-		const denials = findLiftableDenials(output.slice(-SEARCHED_CHARS), sandbox, ctx.cwd);
+		const denials = findFixableSandboxDenials(output.slice(-SEARCHED_CHARS), sandbox, ctx.cwd);
 		for (const { field, text } of denials) link.note(text, `denied ${field}`);
 		return denials.map(({ text }) => `\n${text}`).join("");
 	};

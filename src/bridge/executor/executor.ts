@@ -8,7 +8,7 @@ import {
 	type ToolDefinition,
 } from "@earendil-works/pi-coding-agent";
 import type { Job } from "../../domain/job.ts";
-import type { EntryTest } from "../../rules/tool-paths.ts";
+import type { PathExistsCheck } from "../../rules/tool-paths.ts";
 import { shellSettingsOf } from "../../util/shell.ts";
 import type { HostLink } from "../link/host-link.ts";
 
@@ -17,7 +17,7 @@ export interface Executor {
 	/** The tools that replace pi's built-in tools of the same names. Empty for the local executor. */
 	tools: ToolDefinition[];
 	/** Tests whether a path exists in the tool location. Undefined for the local executor. */
-	hasEntry?: EntryTest;
+	hasEntry?: PathExistsCheck;
 	/** Runs a shell command in the tool location. The bridge uses `exec` for the agent's check and setup commands. */
 	exec: BashOperations["exec"];
 	/** The system prompt section that tells the agent about its sandbox or remote machine. */

@@ -28,7 +28,7 @@ export function skillPathsOutsideCwd(pi: ExtensionAPI, cwd: string): string[] {
  * log, a run's patch or long answer, a skill, and pi's documentation. Symlinks in the path are not resolved, because
  * one that the agent made could point elsewhere by the time that the file is read.
  */
-export function mayReadLocally(pi: ExtensionAPI, path: string, cwd: string): boolean {
+export function mayReadOutsideExecutor(pi: ExtensionAPI, path: string, cwd: string): boolean {
 	if (isInside(path, cwd) || !existsSync(path)) return false;
 	const [name, folder] = [basename(path), dirname(path)];
 	if (/^pi-bash-\w+\.log$/.test(name) && folder === tmpdir()) return true;

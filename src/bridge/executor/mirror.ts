@@ -8,7 +8,7 @@ import { appendFileSync, closeSync, createReadStream, mkdirSync, openSync, rmSyn
 import { devNull } from "node:os";
 import { join, posix } from "node:path";
 import pLimit from "p-limit";
-import type { TreeForRemote } from "../../domain/worktree.ts";
+import type { GitTreeForRemoteMachine } from "../../domain/worktree.ts";
 import { inheritedProcessMarks, scratchDirectory } from "../../processes/marks.ts";
 import { once } from "../../util/lazy.ts";
 import { errorMessage, joinFirstItems } from "../../util/text.ts";
@@ -43,7 +43,7 @@ export class RemoteWorktreeMirror {
 	readonly #connection: ExecutorConnection;
 	readonly #root: string;
 	readonly #worktree: string;
-	readonly #shipment: TreeForRemote;
+	readonly #shipment: GitTreeForRemoteMachine;
 	readonly #directory = join(scratchDirectory(inheritedProcessMarks()), "mirror.git");
 	readonly #archive = new ChangeArchive(this.#directory);
 	readonly #git: Git;
@@ -53,7 +53,7 @@ export class RemoteWorktreeMirror {
 	#ignoredBaseline = new Set<string>();
 
 	/** @param root The executor shell's temporary directory. The remote copy is its `work` subdirectory. */
-	constructor(connection: ExecutorConnection, root: string, worktree: string, shipment: TreeForRemote) {
+	constructor(connection: ExecutorConnection, root: string, worktree: string, shipment: GitTreeForRemoteMachine) {
 		this.#connection = connection;
 		this.#root = root;
 		this.#worktree = worktree;

@@ -14,7 +14,7 @@ const SEARCH_DEPTH = 3;
  * The protected paths, whether or not they exist, at the top of `directory` and from there down to `project`, which is
  * where agent files and settings are looked for.
  */
-export function reservedPathsIn(directory: string, project: string): string[] {
+export function possibleProtectedPathsIn(directory: string, project: string): string[] {
 	const roots = [directory, ...directoryAndAncestors(project).filter((above) => isInside(above, directory))];
 	// A missing `.git` is reserved only at a repository's root. In a subdirectory, its empty placeholder would be
 	// mistaken for the root of another repository.

@@ -3,7 +3,7 @@ import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { delimiter, join, posix, relative } from "node:path";
 import { CORE_TOOLS, EDIT_TOOLS, READ_TOOLS } from "../../domain/tool-kinds.ts";
-import type { EnclosingWorktree, TreeForRemote } from "../../domain/worktree.ts";
+import type { EnclosingWorktree, GitTreeForRemoteMachine } from "../../domain/worktree.ts";
 import { withoutIgnoredAtSign } from "../../rules/tool-paths.ts";
 import { logDebugError } from "../../util/debug.ts";
 import { once } from "../../util/lazy.ts";
@@ -11,7 +11,7 @@ import { isInside } from "../../util/paths.ts";
 import { pickEnvVariables, quoteForShell } from "../../util/posix.ts";
 import { errorMessage, joinFirstItems, oneLine } from "../../util/text.ts";
 import { onAbort } from "../../util/waiting.ts";
-import { variableChangesFor } from "../../workspace/worktree/relocation.ts";
+import { envChangesForWorktree } from "../../workspace/worktree/relocation.ts";
 import { ExecutorConnection, executorScriptPath } from "./connection.ts";
 import type { Executor, ExecutorContext } from "./executor.ts";
 import { createExecutorCommandRunner, type ExecutorShell } from "./executor-shell.ts";
@@ -36,7 +36,7 @@ export async function startRemoteExecutor(
 	context: ExecutorContext,
 	runOn: string[],
 	isolation: EnclosingWorktree,
-	shipment: TreeForRemote,
+	shipment: GitTreeForRemoteMachine,
 ): Promise<Executor> {
 	const { pi, ctx, link, job } = context;
 	const runOnLabel = oneLine(runOn.join(" "), 60);
@@ -184,7 +184,7 @@ function locationPromptOf(remoteRoot: string, { originals }: EnclosingWorktree):
 function pathRelocationScript(isolation: EnclosingWorktree, remoteRoot: string): string | undefined {
 	const toRemotePath = createPathTranslator([isolation.path], remoteRoot);
 	const replacements = (process.env.PATH ?? "").split(delimiter).flatMap((entry) => {
-		const { PATH: local } = variableChangesFor(isolation, { PATH: entry });
+		const { PATH: local } = envChangesForWorktree(isolation, { PATH: entry });
 		if (!local) return [];
 		return `set -- ${[entry, toRemotePath(local)].map(quoteForShell).join(" ")}; PATH=\${PATH/":$1:"/:"$2":}`;
 	});

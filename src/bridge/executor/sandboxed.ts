@@ -2,7 +2,7 @@
 import { existsSync, mkdirSync, statSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { getAgentDir, getShellConfig } from "@earendil-works/pi-coding-agent";
-import { recordConfinedWrites } from "../../domain/confined-writes.ts";
+import { markDirectoryAsUntrusted } from "../../domain/confined-writes.ts";
 import { isProtectedPath } from "../../domain/protected-paths.ts";
 import type { EffectiveSandbox } from "../../domain/sandbox.ts";
 import { EDIT_TOOLS } from "../../domain/tool-kinds.ts";
@@ -13,14 +13,14 @@ import { resolveToolPath } from "../../rules/tool-paths.ts";
 import { gitRootOrSelf, isInside, realPath, relativeIfInside } from "../../util/paths.ts";
 import { shellSettingsOf } from "../../util/shell.ts";
 import { joinFirstItems } from "../../util/text.ts";
-import { variableChangesFor } from "../../workspace/worktree/relocation.ts";
+import { envChangesForWorktree } from "../../workspace/worktree/relocation.ts";
 import { refuseToolCall } from "../bridge-context.ts";
 import { ExecutorConnection } from "./connection.ts";
-import { explainDenials } from "./denials.ts";
+import { explainSandboxDenials } from "./denials.ts";
 import type { Executor, ExecutorContext } from "./executor.ts";
 import { createExecutorCommandRunner, type ExecutorShell } from "./executor-shell.ts";
 import { skillPathsOutsideCwd } from "./local-reads.ts";
-import { existingProtectedPathsIn, reservedPathsIn } from "./read-only-paths.ts";
+import { existingProtectedPathsIn, possibleProtectedPathsIn } from "./read-only-paths.ts";
 import { createExecutorTools } from "./tools.ts";
 import { startTransportProcess } from "./transport.ts";
 
@@ -38,12 +38,12 @@ export async function startSandboxExecutor(context: ExecutorContext, sandbox: Ef
 	const roots = directories.filter((path) => path === sandbox.writable || path === cwd || !isInside(path, cwd));
 	const readOnly = [
 		...new Set([
-			...roots.flatMap((directory) => reservedPathsIn(directory, project)),
+			...roots.flatMap((directory) => possibleProtectedPathsIn(directory, project)),
 			...directories.flatMap(existingProtectedPathsIn),
 		]),
 	];
 	const recordWrites = (): void => {
-		for (const path of writable) recordConfinedWrites(gitRootOrSelf(path));
+		for (const path of writable) markDirectoryAsUntrusted(gitRootOrSelf(path));
 	};
 	recordWrites();
 	pi.on("tool_call", recordWrites);
@@ -61,7 +61,7 @@ export async function startSandboxExecutor(context: ExecutorContext, sandbox: Ef
 		readable,
 		readOnly,
 		claims,
-		relocate: isolation && ((variables) => variableChangesFor(isolation, variables)),
+		relocate: isolation && ((variables) => envChangesForWorktree(isolation, variables)),
 	});
 	const connection = new ExecutorConnection(startTransportProcess(program, args, options), "Its sandbox", "run");
 	await connection.ready;
@@ -84,7 +84,7 @@ export async function startSandboxExecutor(context: ExecutorContext, sandbox: Ef
 	});
 	return {
 		...tools,
-		exec: explainDenials(context, sandbox, createExecutorCommandRunner(executorShell)),
+		exec: explainSandboxDenials(context, sandbox, createExecutorCommandRunner(executorShell)),
 		locationPrompt: locationPromptOf(writable, sandbox),
 		lost: connection.lost,
 		async close() {

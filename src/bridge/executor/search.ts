@@ -12,7 +12,7 @@ import {
 	truncateLine,
 } from "@earendil-works/pi-coding-agent";
 import picomatch from "picomatch";
-import { type EntryTest, resolveToolPath } from "../../rules/tool-paths.ts";
+import { type PathExistsCheck, resolveToolPath } from "../../rules/tool-paths.ts";
 import { quoteForShell } from "../../util/posix.ts";
 import { type ExecutorShell, streamScriptOutput } from "./executor-shell.ts";
 
@@ -32,7 +32,7 @@ const LIST_FILES = `if ${HAS_RG}; then ${RG} --files --null || :
 export function createExecutorFindTool(
 	cwd: string,
 	executorShell: ExecutorShell,
-	hasEntry: EntryTest,
+	hasEntry: PathExistsCheck,
 ): ReturnType<typeof createFindToolDefinition> {
 	return {
 		...createFindToolDefinition(cwd),
@@ -65,7 +65,7 @@ export function createExecutorFindTool(
 export function createExecutorGrepTool(
 	cwd: string,
 	executorShell: ExecutorShell,
-	hasEntry: EntryTest,
+	hasEntry: PathExistsCheck,
 ): ReturnType<typeof createGrepToolDefinition> {
 	return {
 		...createGrepToolDefinition(cwd),

@@ -18,11 +18,11 @@ import {
 	type ToolDefinition,
 } from "@earendil-works/pi-coding-agent";
 import { inheritedProcessMarks, scratchDirectory } from "../../processes/marks.ts";
-import { type EntryTest, missingPathError, resolveToolPath } from "../../rules/tool-paths.ts";
+import { missingPathError, type PathExistsCheck, resolveToolPath } from "../../rules/tool-paths.ts";
 import { quoteForShell } from "../../util/posix.ts";
 import type { Executor } from "./executor.ts";
 import { captureScriptOutput, createExecutorCommandRunner, type ExecutorShell } from "./executor-shell.ts";
-import { mayReadLocally } from "./local-reads.ts";
+import { mayReadOutsideExecutor } from "./local-reads.ts";
 import { createExecutorFindTool, createExecutorGrepTool } from "./search.ts";
 
 /** How many bytes from the start of a file pi needs in order to detect an image's type. */
@@ -41,13 +41,13 @@ export function createExecutorTools(
 	executorShell: ExecutorShell,
 ): Pick<Executor, "tools" | "hasEntry"> {
 	const files = new ExecutorFiles(executorShell);
-	const hasEntry: EntryTest = (path) => files.hasEntry(path);
+	const hasEntry: PathExistsCheck = (path) => files.hasEntry(path);
 	const options = { autoResizeImages: SettingsManager.inMemory(pi.getSettings()).getImageAutoResize() };
 	const localRead = createReadToolDefinition(cwd, options);
 	const read: typeof localRead = {
 		...localRead,
 		async execute(callId, input, signal, ...rest) {
-			if (mayReadLocally(pi, await resolveToolPath("read", input.path, cwd), cwd))
+			if (mayReadOutsideExecutor(pi, await resolveToolPath("read", input.path, cwd), cwd))
 				return localRead.execute(callId, input, signal, ...rest);
 			const reader = files.createReader(signal);
 			const operations = { ...reader, detectImageMimeType: (path: string) => reader.readFile(path).then(imageTypeOf) };

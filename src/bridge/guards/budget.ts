@@ -7,7 +7,7 @@ import { SHELL_TOOLS } from "../../domain/tool-kinds.ts";
 import { pluralize } from "../../util/text.ts";
 import type { BridgeContext } from "../bridge-context.ts";
 
-export function enforceBudget(bridge: BridgeContext): void {
+export function enforceTurnAndToolLimits(bridge: BridgeContext): void {
 	const { pi, ctx, link, job } = bridge;
 	let turns = 0;
 	let toolCalls = 0;

@@ -45,7 +45,7 @@ export function requireCheckToPass(bridge: BridgeContext, command: string, timeo
 		const leaks =
 			!failure &&
 			bridge.job.isolation &&
-			(await (await importSerially(() => import("./leaks.ts"))).reportLeaks(bridge));
+			(await (await importSerially(() => import("./leaks.ts"))).reportWorktreeLinksToCheckout(bridge));
 		const success = leaks ? "exited with 0, which proves nothing: it may have tested the checkout" : "passed";
 		link.note(`The check \`${command}\` ${failure ? `failed (${failure})` : success}.`, topic);
 		if (!failure) return undefined;

@@ -27,7 +27,7 @@ export const mayCommandChangeFiles = (command: string): boolean =>
 		.every((part) => READ_ONLY_COMMAND.test(part.trim()));
 
 /** Whether a command that ran for `seconds` was waiting for something, which makes repeating it polling. */
-export function isWaitingCommand(command: string, seconds = 0): boolean {
+export function isPollingCommand(command: string, seconds = 0): boolean {
 	if (SLEEP_COMMAND.test(command)) return true;
 	if (TEST_OR_BUILD_COMMAND.test(command.replace(/\btest -|\S*\/\S*|\S+\.\w+/g, ""))) return /\bwait\b/.test(command);
 	return seconds >= BLOCKING_SECONDS || (WAITING_COMMAND.test(command) && mayCommandChangeFiles(command));

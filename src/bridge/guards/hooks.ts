@@ -7,7 +7,7 @@ import type { AgentHook, AgentLimits } from "../../domain/grant.ts";
 import { SHELL_TOOLS } from "../../domain/tool-kinds.ts";
 import { hookMatcherAccepts } from "../../domain/tool-patterns.ts";
 import { judgeToolCallByRules, type ToolCall } from "../../rules/rules.ts";
-import { withTouchedFile } from "../../rules/tool-paths.ts";
+import { toolCallWithResolvedPath } from "../../rules/tool-paths.ts";
 import { abortIfRunStopped, addToolCallGuard, type BridgeContext } from "../bridge-context.ts";
 import { runHookCommand } from "./hook-command.ts";
 import { applyHookUpdatedInput, hookToolFieldsOf } from "./hook-input.ts";
@@ -113,7 +113,7 @@ async function runMatchingHooks(
 	for (const limits of bridge.job.grant.limits) {
 		for (const hook of limits.hooks) {
 			if (!events.includes(hook.event)) continue;
-			const call = toolCall && (await withTouchedFile(toolCall, bridge.executor.hasEntry));
+			const call = toolCall && (await toolCallWithResolvedPath(toolCall, bridge.executor.hasEntry));
 			if (!hookApplies(hook, limits, call)) continue;
 			const cwd = hook.event === "PreToolUse" ? limits.guardCwd : limits.cwd;
 			// A run can have the same hook twice, as when an agent delegates to another instance of itself. The hook runs

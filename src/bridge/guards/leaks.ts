@@ -2,21 +2,27 @@
 import { quoteForShell } from "../../util/posix.ts";
 import { shellSettingsOf } from "../../util/shell.ts";
 import { joinFirstItems } from "../../util/text.ts";
-import { findLeaks } from "../../workspace/worktree/leaks.ts";
-import { environmentWith, variableChangesFor } from "../../workspace/worktree/relocation.ts";
+import { findWorktreeLinksToCheckout } from "../../workspace/worktree/leaks.ts";
+import { envChangesForWorktree, processEnvWithChanges } from "../../workspace/worktree/relocation.ts";
 import type { BridgeContext } from "../bridge-context.ts";
 
 /**
  * Looks for the worktree's leaks as they are at this moment, and puts a warning in the result or withdraws it. Resolves
  * with the text for the agent's system prompt, or with undefined if nothing leads to the checkout.
  */
-export async function reportLeaks({ pi, ctx, job, link, executor }: BridgeContext): Promise<string | undefined> {
+export async function reportWorktreeLinksToCheckout({
+	pi,
+	ctx,
+	job,
+	link,
+	executor,
+}: BridgeContext): Promise<string | undefined> {
 	const { isolation, check, checkOfCall, setup, runOn } = job;
 	if (!isolation) return undefined;
 	// The child of a sandboxed or remote run has the host's variables, so the changes that its commands get are applied here too.
-	const environment = environmentWith(variableChangesFor(isolation));
+	const environment = processEnvWithChanges(envChangesForWorktree(isolation));
 	const commands = [check, checkOfCall, setup, !runOn && shellSettingsOf(pi).prefix].flatMap((text) => text || []);
-	let leaks = findLeaks(isolation, environment, commands);
+	let leaks = findWorktreeLinksToCheckout(isolation, environment, commands);
 	if (runOn && leaks.length > 0) {
 		// Another machine is affected only if it can see the checkout, as on a cluster's shared file system.
 		const probe = `test -e ${quoteForShell(isolation.originals[0] ?? "")}`;

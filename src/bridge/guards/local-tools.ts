@@ -10,9 +10,9 @@ import { type BridgeContext, refuseToolCall } from "../bridge-context.ts";
 
 /**
  * Hides and blocks tools that would run outside the executor, unless they are read-only or every sandboxed agent in the
- * grant names them. Call `restrictLocalTools` after the tools are activated.
+ * grant names them. Call `restrictToolsOutsideExecutor` after the tools are activated.
  */
-export function restrictLocalTools({ pi, ctx, job, executor }: BridgeContext): void {
+export function restrictToolsOutsideExecutor({ pi, ctx, job, executor }: BridgeContext): void {
 	const sandboxes = job.grant.limits.flatMap(({ sandbox }) => sandbox ?? []);
 	const isExecutorTool = (name: string): boolean =>
 		executor.tools.some((tool) => tool.name === name) &&

@@ -13,7 +13,7 @@ import {
 	strictestRuleEffect,
 	type ToolCall,
 } from "../../rules/rules.ts";
-import { resolveToolPath, withTouchedFile } from "../../rules/tool-paths.ts";
+import { resolveToolPath, toolCallWithResolvedPath } from "../../rules/tool-paths.ts";
 import { importSerially } from "../../util/lazy.ts";
 import { isInside, realPath } from "../../util/paths.ts";
 import { isRecord, joinFirstItems, matchesWildcard, pluralize } from "../../util/text.ts";
@@ -36,7 +36,7 @@ export function enforcePermissions(bridge: BridgeContext): void {
 	const { limits } = job.grant;
 	addToolCallGuard(bridge, async ({ toolName: tool, input }, ctx) => {
 		const agentNames = await namesOfAgent(job, tool, input);
-		const call = await withTouchedFile({ tool, input, cwd: ctx.cwd, agentNames }, bridge.executor.hasEntry);
+		const call = await toolCallWithResolvedPath({ tool, input, cwd: ctx.cwd, agentNames }, bridge.executor.hasEntry);
 		const exempt = tool === MEMORY_TOOL || tool === "subagent_control";
 		const byRules = limits.flatMap((agentLimits) =>
 			agentLimits.ruleSets.map((rules) => ({

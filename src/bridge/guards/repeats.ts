@@ -4,7 +4,7 @@ import { contentText, type ToolCall, type ToolResultMessage } from "@earendil-wo
 import { describeToolCall, SHELL_TOOLS } from "../../domain/tool-kinds.ts";
 import { isRecord, joinFirstItems } from "../../util/text.ts";
 import type { BridgeContext } from "../bridge-context.ts";
-import { fingerprintFiles, isWaitingCommand, mayCommandChangeFiles } from "./command-progress.ts";
+import { fingerprintFiles, isPollingCommand, mayCommandChangeFiles } from "./command-progress.ts";
 
 /** The most rounds of tool calls that a detected loop can consist of. */
 const LONGEST_CYCLE = 3;
@@ -147,7 +147,7 @@ export function toolCallRoundOf(
 		waits:
 			scriptRounds.some((round) => round.waits) ||
 			calls.some(({ id, name, arguments: { command } }) =>
-				SHELL_TOOLS.includes(name) ? isWaitingCommand(String(command), resultOf(id)?.seconds) : WAITING_TOOL.test(name),
+				SHELL_TOOLS.includes(name) ? isPollingCommand(String(command), resultOf(id)?.seconds) : WAITING_TOOL.test(name),
 			),
 		writingCommands: calls
 			.filter(({ id, name }) => SHELL_TOOLS.includes(name) && !resultOf(id)?.isError)

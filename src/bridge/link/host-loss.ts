@@ -7,7 +7,7 @@ import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { Worker } from "node:worker_threads";
 import { piCommand } from "../../launch/host-command.ts";
-import { noteProcessGroups } from "../../processes/groups.ts";
+import { recordStartedProcessGroups } from "../../processes/groups.ts";
 import { inheritedProcessMarks, removeScratchDirectory } from "../../processes/marks.ts";
 import { sweepRunProcesses } from "../../processes/sweep.ts";
 import type { UnconfirmedMessages } from "../../store/unconfirmed.ts";
@@ -47,7 +47,7 @@ const WATCHDOG_SOURCE = `
 /** Installs the child's exit clean-up, and makes the child exit when the IPC channel closes or the host dies. */
 export function exitWhenHostIsGone(link: HostLink): void {
 	const marks = inheritedProcessMarks();
-	if (marks.length > 0) noteProcessGroups(marks);
+	if (marks.length > 0) recordStartedProcessGroups(marks);
 	const host = process.ppid;
 	const isExiting = new Int32Array(new SharedArrayBuffer(4));
 	// The clean-up runs on `exit` and not on `disconnect`, because pi may notice its broken stdout first, and then exits

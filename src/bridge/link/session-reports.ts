@@ -1,6 +1,6 @@
 /** Sends the host each session entry as soon as it exists, along with the run's cost and the files that it edited. */
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
-import { countsAsTurn, spendingOfEntry } from "../../domain/spending.ts";
+import { countsAsTurn, spendingOfSessionEntry } from "../../domain/spending.ts";
 import { EDIT_TOOLS } from "../../domain/tool-kinds.ts";
 import { addUsageTallies, EMPTY_USAGE_TALLY } from "../../domain/usage.ts";
 import { resolveToolPath } from "../../rules/tool-paths.ts";
@@ -29,7 +29,7 @@ export function reportSessionEntries(
 		hasTask ||= message?.role === "user";
 
 		const turns = Number(message?.role === "assistant" && countsAsTurn(message));
-		const spending = spendingOfEntry(entry, job.model);
+		const spending = spendingOfSessionEntry(entry, job.model);
 		if (turns === 0 && !spending) return;
 		tally = addUsageTallies(tally, { turns, usage: spending?.usage ?? EMPTY_USAGE_TALLY.usage });
 		link.report({ type: "tally", tally, entryId: entry.id });

@@ -3,11 +3,11 @@
  * attributes to the run only the file changes made during its steps.
  */
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
-import type { StepIntent } from "../../domain/changes.ts";
+import type { ExpectedStepWrites } from "../../domain/changes.ts";
 import type { Job } from "../../domain/job.ts";
 import { effectiveSandboxOf } from "../../domain/sandbox.ts";
 import { EDIT_TOOLS, isReadOnlyTool, SHELL_TOOLS } from "../../domain/tool-kinds.ts";
-import { hasLocalEntry, resolveToolPath } from "../../rules/tool-paths.ts";
+import { pathExistsLocally, resolveToolPath } from "../../rules/tool-paths.ts";
 import type { HostLink } from "../link/host-link.ts";
 
 /** The name of the step that all concurrent commands share, so that they cost two project scans in total. */
@@ -22,11 +22,11 @@ export function sandboxWritablePathsOf({ grant }: Job): string[] | undefined {
 }
 
 /** Asks the host to begin a recording step before each tool call, hook or check that may write, and to end it after. */
-export class StepReporter {
+export class RecordingStepReporter {
 	readonly #link: HostLink;
 	readonly #isEnabled: boolean;
 	/** The open steps by name. A step with a `file` is an edit, and any other is a command. */
-	readonly #openSteps = new Map<string | symbol, StepIntent>();
+	readonly #openSteps = new Map<string | symbol, ExpectedStepWrites>();
 	/**
 	 * The IDs of tool calls that passed the guards and may not have started: pi runs none of an assistant message's tool
 	 * calls until the guards have judged them all.
@@ -79,7 +79,7 @@ export class StepReporter {
 		};
 		// An earlier `write` of the same assistant message has not run yet, but an `edit` will find the file that it makes.
 		const willExist = async (file: string): Promise<boolean> =>
-			[...this.#openSteps.values()].some((step) => step.file === file) || hasLocalEntry(file);
+			[...this.#openSteps.values()].some((step) => step.file === file) || pathExistsLocally(file);
 		pi.on("tool_execution_start", ({ parentToolCallId }) => {
 			// A tool call from inside a codemode script shows that pi has started to run the message's tool calls.
 			if (parentToolCallId) this.#unstartedToolCalls.clear();
@@ -106,7 +106,7 @@ export class StepReporter {
 		return [...this.#openSteps.values()].some(({ file }) => file === undefined);
 	}
 
-	async #begin(name: string | symbol, intent: StepIntent = {}): Promise<void> {
+	async #begin(name: string | symbol, intent: ExpectedStepWrites = {}): Promise<void> {
 		// Whatever changes while a command runs in a read-only sandbox is someone else's doing.
 		if (!this.#isEnabled || intent.within?.length === 0) return;
 		this.#openSteps.set(name, intent);

@@ -7,11 +7,11 @@ import {
 	isApplyUndoOrDiscard,
 	isMcpTool,
 	MCP_RESOURCE_TOOLS,
-	META_TOOLS,
 	mcpToolPrefix,
+	TOOL_SEARCH_AND_CODEMODE_TOOLS,
 } from "../../domain/tool-kinds.ts";
 import { patternAllowsTool, patternBansTool } from "../../domain/tool-patterns.ts";
-import { bansKindOfWebTool } from "../../domain/web-tools.ts";
+import { bansWebToolCategory } from "../../domain/web-tools.ts";
 import { nextEventLoopTurn } from "../../util/pi-workarounds.ts";
 import { errorMessage } from "../../util/text.ts";
 import { awaitWithTimeout } from "../../util/waiting.ts";
@@ -55,7 +55,7 @@ export function refuseUngrantedTools({ pi, job: { grant, forkedAt } }: BridgeCon
 
 /** Whether the grant allows an MCP tool or a web tool. True for other tools, which pi's flags have already filtered. */
 function isGranted({ tools, deniedTools, limits }: Grant, name: string): boolean {
-	if (!isMcpTool(name)) return !deniedTools.some((ban) => bansKindOfWebTool(ban, name));
+	if (!isMcpTool(name)) return !deniedTools.some((ban) => bansWebToolCategory(ban, name));
 	const isDeniedByRule = limits
 		.flatMap(({ ruleSets }) => ruleSets)
 		.some(
@@ -89,7 +89,7 @@ export async function activateGrantedTools(bridge: BridgeContext, hasHistory: bo
 		// today, so the built-in tools are reset to the user's defaults.
 		const defaults = defaultTools(pi.getSettings().defaultTools);
 		for (const name of CORE_TOOLS) if (!defaults.has(name)) active.delete(name);
-		for (const name of [...CORE_TOOLS, ...META_TOOLS]) if (defaults.has(name)) active.add(name);
+		for (const name of [...CORE_TOOLS, ...TOOL_SEARCH_AND_CODEMODE_TOOLS]) if (defaults.has(name)) active.add(name);
 	}
 	// By default pi offers MCP tools only through codemode scripts. An agent that names an MCP tool expects to call it
 	// directly, so the tool is activated.

@@ -5,7 +5,7 @@
 import { homedir } from "node:os";
 import { posix, win32 } from "node:path";
 import { forEachChild, parse, type SyntaxNode } from "unbash";
-import { isWindowsShell, otherSpellingsOf, rewritePowerShellAsBash } from "./windows.ts";
+import { isWindowsShell, posixAndCmdletFormsOf, rewritePowerShellAsBash } from "./windows.ts";
 import { commandsWrappedBy, type ProgramInvocation, readsScriptFromStdin } from "./wrappers.ts";
 
 /**
@@ -88,7 +88,7 @@ class CommandLineReader implements ParsedCommandLine {
 		for (const words of commands) {
 			const [program, ...args] = words;
 			this.hasWindowsShell ||= isWindowsShell(program);
-			for (const other of this.hasWindowsShell && !respelt.has(words) ? otherSpellingsOf(words) : []) {
+			for (const other of this.hasWindowsShell && !respelt.has(words) ? posixAndCmdletFormsOf(words) : []) {
 				// A second `cd` to the same relative path would lead elsewhere.
 				if (other[0] !== program || !DIRECTORY_COMMAND.test(program)) commands.push(other);
 				respelt.add(other);

@@ -29,7 +29,7 @@ const HAS_OTHER_VALUE = /^-(value|encoding|itemtype|totalcount|tail|head|first|l
 export const isWindowsShell = (program: string): boolean => /^(cmd|pwsh|powershell)$/.test(programNameOf(program));
 
 /** The same command under its POSIX name and under its cmdlet's name. Empty if the command has no other names. */
-export function otherSpellingsOf([program, ...args]: ProgramInvocation): ProgramInvocation[] {
+export function posixAndCmdletFormsOf([program, ...args]: ProgramInvocation): ProgramInvocation[] {
 	const [posix, cmdlet] = SAME_COMMANDS.find((names) => names.includes(programNameOf(program))) ?? [];
 	if (!posix || !cmdlet) return [];
 	// `-Path:a,b` is the option `-Path` with the two values `a` and `b`.

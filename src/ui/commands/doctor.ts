@@ -1,6 +1,6 @@
 /** The `/agents doctor` command, which reports problems in agent files and shows how each file was interpreted. */
 
-import { AGENT_OVERRIDES_FILE, type Agent, type CatalogEntry, NUMERIC_LIMIT_KEYS } from "../../agents/agent.ts";
+import { AGENT_OVERRIDES_FILE, type Agent, type AgentCatalogEntry, NUMERIC_LIMIT_KEYS } from "../../agents/agent.ts";
 import { type AgentCatalog, whyAgentIsUnusable } from "../../agents/catalog.ts";
 import { chooseModel } from "../../agents/models.ts";
 import { describeOverridesFileError } from "../../agents/overrides/overrides.ts";
@@ -46,7 +46,7 @@ async function examineAgentFiles(host: Host, filter: string): Promise<{ report: 
 		);
 	const agents = entries.filter((entry) => entry.kind === "agent");
 	const listed = agents.filter((entry) => catalog.listedName(entry) !== undefined);
-	const unusable = (...kinds: CatalogEntry["kind"][]): string[] =>
+	const unusable = (...kinds: AgentCatalogEntry["kind"][]): string[] =>
 		entries.flatMap((entry) =>
 			entry.kind !== "agent" && kinds.includes(entry.kind) ? [`${entry.name}: ${whyAgentIsUnusable(entry)}`] : [],
 		);
@@ -115,15 +115,19 @@ async function examineAgentFiles(host: Host, filter: string): Promise<{ report: 
 	return { report, faults };
 }
 
-function titleOf(catalog: AgentCatalog, entry: CatalogEntry): string {
+function titleOf(catalog: AgentCatalog, entry: AgentCatalogEntry): string {
 	const { dialect, scope, bundle } = entry.source;
 	return `${callableName(catalog, entry)} (${dialect}, ${bundle ? `${bundle.kind} ${bundle.name}` : scope})`;
 }
 
-const callableName = (catalog: AgentCatalog, entry: CatalogEntry): string =>
+const callableName = (catalog: AgentCatalog, entry: AgentCatalogEntry): string =>
 	catalog.listedName(entry) ?? catalog.namesResolvingTo(entry).at(-1) ?? "";
 
-function describeInFull(host: Host, catalog: AgentCatalog, entry: Extract<CatalogEntry, { kind: "agent" }>): string {
+function describeInFull(
+	host: Host,
+	catalog: AgentCatalog,
+	entry: Extract<AgentCatalogEntry, { kind: "agent" }>,
+): string {
 	const otherNames = catalog
 		.namesResolvingTo(entry)
 		.filter((other) => normalizeAgentName(other) !== normalizeAgentName(callableName(catalog, entry)));
@@ -164,7 +168,7 @@ function labelledLine(label: string, values: (string | number | boolean | undefi
 	return given.length > 0 ? [`${label}: ${given.join(", ")}`] : [];
 }
 
-function describeShadow(catalog: AgentCatalog, entry: CatalogEntry): string {
+function describeShadow(catalog: AgentCatalog, entry: AgentCatalogEntry): string {
 	const other = catalog.namesResolvingTo(entry).at(-1);
 	const way = other === undefined ? "" : `; call it as "${other}"`;
 	return `${entry.name}: ${entry.source.path} is shadowed by ${catalog.entryNamed(entry.name)?.source.path}${way}`;

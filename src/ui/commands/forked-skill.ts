@@ -8,7 +8,7 @@ import { dirname } from "node:path";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { AgentFileError } from "../../agents/agent.ts";
 import type { ParsedAgentFile } from "../../agents/fields/fields.ts";
-import { stringListSchema, textSchema } from "../../agents/fields/schemas.ts";
+import { stringListSchema, textFieldSchema } from "../../agents/fields/schemas.ts";
 import { decodeConfigFile } from "../../agents/formats/decode.ts";
 import { parseFrontmatterFile } from "../../agents/formats/frontmatter.ts";
 import { substituteClaudeVariables, substituteSkillArguments } from "../../agents/skills/placeholders.ts";
@@ -54,7 +54,7 @@ function callOfSkill(
 		CLAUDE_SKILL_DIR: dirname(skill.filePath),
 		CLAUDE_PROJECT_DIR: ctx.cwd,
 		CLAUDE_SESSION_ID: ctx.sessionManager.getSessionId(),
-		CLAUDE_EFFORT: fields.read("effort", textSchema) ?? ctx.thinkingLevel,
+		CLAUDE_EFFORT: fields.read("effort", textFieldSchema) ?? ctx.thinkingLevel,
 	};
 	const names = fields.read("arguments", stringListSchema)?.flatMap((name) => name.split(/\s+/)) ?? [];
 	const filled = substituteSkillArguments(body, request, names);
@@ -64,8 +64,8 @@ function callOfSkill(
 		value,
 	]);
 	return {
-		agent: fields.read("agent", textSchema),
-		model: fields.read("model", textSchema),
+		agent: fields.read("agent", textFieldSchema),
+		model: fields.read("model", textFieldSchema),
 		skillFields: mapStringsDeep(Object.fromEntries(sessionFields), (value) =>
 			substituteClaudeVariables(value, variables),
 		),

@@ -5,7 +5,7 @@
 
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { GetOrCreateHost, Host } from "../../host/host.ts";
-import { hostArguments, isScriptMode } from "../../launch/host-command.ts";
+import { hostCommandLineFlags, isScriptMode } from "../../launch/host-command.ts";
 import { importSerially } from "../../util/lazy.ts";
 
 /** Runs a command with the `Host`, and shows the user any error that the command throws. */
@@ -64,7 +64,7 @@ export function registerSlashCommands(pi: ExtensionAPI, openHost: GetOrCreateHos
 		if (source === "extension") return undefined;
 		// pi prepends piped stdin to the first prompt, and then does not recognize a `/agent` command in that prompt. So
 		// detect the command in pi's command-line arguments and run it here.
-		const [command = ""] = hostArguments().messages;
+		const [command = ""] = hostCommandLineFlags().messages;
 		if (!ctx.hasUI && command.startsWith("/agent ") && text.endsWith(command)) {
 			await agent(ctx, command.slice("/agent ".length), splitFirstPrompt(text).attachments);
 			return HANDLED;
@@ -126,7 +126,7 @@ interface FirstPrompt {
  * prompt argument, with no separator.
  */
 function splitFirstPrompt(text: string): FirstPrompt {
-	const { messages, fileArgs } = hostArguments();
+	const { messages, fileArgs } = hostCommandLineFlags();
 	const [first = "", ...rest] = messages;
 	// If the prompt does not end with the first argument, another extension has rewritten it, so it cannot be split.
 	if (!text.endsWith(first)) return { words: [text, ...rest], attachments: "" };
@@ -142,6 +142,6 @@ function splitFirstPrompt(text: string): FirstPrompt {
  * when pi has a UI.
  */
 function hasFirstPrompt(): boolean {
-	const { messages, fileArgs, mode } = hostArguments();
+	const { messages, fileArgs, mode } = hostCommandLineFlags();
 	return mode !== "rpc" && (messages.some(Boolean) || fileArgs.length > 0);
 }

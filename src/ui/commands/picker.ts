@@ -3,7 +3,7 @@
  * need the user, and then the agents.
  */
 
-import type { CatalogEntry } from "../../agents/agent.ts";
+import type { AgentCatalogEntry } from "../../agents/agent.ts";
 import { listUsableAgents, whyAgentIsUnusable } from "../../agents/catalog.ts";
 import { type RunView, sessionCostUsd } from "../../domain/view.ts";
 import type { Host } from "../../host/host.ts";
@@ -56,7 +56,7 @@ function agentRow(host: Host, name: string, description: string): MenuRow {
 	return { label: `+ ${oneLine(name, 60)}`, description, detail: description, actions: () => actions };
 }
 
-function unusableRow(host: Host, name: string, entry: Exclude<CatalogEntry, { kind: "agent" }>): MenuRow {
+function unusableRow(host: Host, name: string, entry: Exclude<AgentCatalogEntry, { kind: "agent" }>): MenuRow {
 	const isOff = entry.kind === "disabled";
 	const actions: MenuAction[] = [
 		{ key: "e", name: "edit", run: () => editAgentFile(host, name) },

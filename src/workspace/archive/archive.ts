@@ -7,10 +7,10 @@ import { appendFileSync, existsSync, mkdirSync, renameSync, rmSync, writeFileSyn
 import { mkdtemp, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { withFileLock } from "../../util/file-lock.ts";
-import { EXACT_NAMES, Git } from "../git/git.ts";
+import { GIT_EXACT_FILE_NAME_CONFIG, Git } from "../git/git.ts";
 import type { RawPath } from "../git/raw-paths.ts";
 import { gitModeOf, parseTreeEntry, type TreeEntry, type TreeEntryChange } from "./change.ts";
-import { asOnlyHolder, ownerTag } from "./holders.ts";
+import { ownerProcessFileNameTag, withExclusiveArchiveAccess } from "./holders.ts";
 import { archivesDirectory } from "./locations.ts";
 
 /**
@@ -39,7 +39,7 @@ const CONFIGURATION = `[core]
 `;
 
 /** The start of the name of each temporary folder in an archive. */
-export const SCRATCH_PREFIX = "scratch-";
+export const ARCHIVE_TEMP_FOLDER_PREFIX = "scratch-";
 
 const NO_OBJECT = "0".repeat(40);
 
@@ -58,7 +58,7 @@ export class ChangeArchive {
 	constructor(directory: string, signal?: AbortSignal) {
 		this.directory = directory;
 		this.signal = signal;
-		this.git = new Git(directory, signal, { GIT_DIR: directory }, EXACT_NAMES);
+		this.git = new Git(directory, signal, { GIT_DIR: directory }, GIT_EXACT_FILE_NAME_CONFIG);
 	}
 
 	/** The archive of the user's checkout at `home`. The archive's directory is created by the first `withLock` call. */
@@ -68,7 +68,7 @@ export class ChangeArchive {
 
 	/** A git runner that uses the archive as its repository and `root` as its working tree. */
 	gitWithWorkTree(root: string): Git {
-		return new Git(root, this.signal, { GIT_DIR: this.directory, GIT_WORK_TREE: root }, EXACT_NAMES);
+		return new Git(root, this.signal, { GIT_DIR: this.directory, GIT_WORK_TREE: root }, GIT_EXACT_FILE_NAME_CONFIG);
 	}
 
 	/**
@@ -78,7 +78,7 @@ export class ChangeArchive {
 	withLock<T>(work: () => Promise<T> | T): Promise<T> {
 		mkdirSync(archivesDirectory(), { recursive: true, mode: 0o700 });
 		return withFileLock(this.directory, () =>
-			asOnlyHolder(this.directory, this.signal, async () => {
+			withExclusiveArchiveAccess(this.directory, this.signal, async () => {
 				if (!existsSync(this.directory)) await this.#create();
 				return work();
 			}),
@@ -87,7 +87,7 @@ export class ChangeArchive {
 
 	/** Calls `use` with an empty temporary folder inside the archive, and deletes the folder afterwards. */
 	async withScratchFolder<T>(use: (folder: string) => Promise<T>): Promise<T> {
-		const folder = await mkdtemp(join(this.directory, SCRATCH_PREFIX + ownerTag()));
+		const folder = await mkdtemp(join(this.directory, ARCHIVE_TEMP_FOLDER_PREFIX + ownerProcessFileNameTag()));
 		try {
 			return await use(folder);
 		} finally {

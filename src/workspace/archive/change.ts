@@ -59,7 +59,7 @@ export const parseTreeEntry = (mode: string, oid: string): TreeEntry => ({ mode:
 
 export const isSameTreeEntry = (one?: TreeEntry, other?: TreeEntry): boolean =>
 	one?.oid === other?.oid && one?.mode === other?.mode;
-export const isRealChange = ({ before, after }: TreeEntryChange): boolean => !isSameTreeEntry(before, after);
+export const changesContentOrMode = ({ before, after }: TreeEntryChange): boolean => !isSameTreeEntry(before, after);
 
 export const invertChange = <Side>({ path, before, after }: PathBeforeAfter<Side>): PathBeforeAfter<Side> => ({
 	path,

@@ -12,14 +12,14 @@ import { openStepsDirectory } from "./locations.ts";
 
 const [HEARTBEAT_MS, RETRY_MS, PATIENCE_MS] = [5000, 100, 5 * 60_000];
 
-/** This process's identity as part of a file name, from which `findLiveOwner` reads it back. */
-export function ownerTag(): string {
+/** This process's identity as part of a file name, from which `findLiveOwnerPid` reads it back. */
+export function ownerProcessFileNameTag(): string {
 	const { pid, started, space } = ownProcessIdentity();
 	return `by-${pid}-${started}-${crc32(space)}-`;
 }
 
-/** The PID of the process whose `ownerTag` is in the name of the file or folder at `path`, if that process is alive. */
-export function findLiveOwner(path: string): number | undefined {
+/** The PID of the process whose `ownerProcessFileNameTag` is in the name of the file or folder at `path`, if that process is alive. */
+export function findLiveOwnerPid(path: string): number | undefined {
 	const [, pid, started = "", spaceHash = ""] = /by-(\d+)-(\w*)-(\d+)-/.exec(basename(path)) ?? [];
 	const own = ownProcessIdentity().space;
 	const space = Number(spaceHash) === crc32(own) ? own : spaceHash;
@@ -28,13 +28,13 @@ export function findLiveOwner(path: string): number | undefined {
 }
 
 /** Runs `work` once no other live process holds the archive at `directory`. Call with the archive's lock file held. */
-export async function asOnlyHolder<T>(
+export async function withExclusiveArchiveAccess<T>(
 	directory: string,
 	signal: AbortSignal | undefined,
 	work: () => Promise<T>,
 ): Promise<T> {
 	const [folder, prefix] = [openStepsDirectory(), `${basename(directory)}.held-`];
-	const own = join(folder, prefix + ownerTag());
+	const own = join(folder, prefix + ownerProcessFileNameTag());
 	mkdirSync(folder, { recursive: true, mode: 0o700 });
 	for (const deadline = Date.now() + PATIENCE_MS; ; await delay(RETRY_MS * Math.random(), undefined, { signal })) {
 		// Claim first and look second: of two processes that race, at least one sees the other.
@@ -43,7 +43,7 @@ export async function asOnlyHolder<T>(
 			.filter((name) => name.startsWith(prefix))
 			.map((name) => join(folder, name))
 			.filter((file) => file !== own);
-		const holder = others.map(findLiveOwner).find(Boolean);
+		const holder = others.map(findLiveOwnerPid).find(Boolean);
 		for (const file of holder ? [own] : others) rmSync(file, { force: true });
 		if (!holder) break;
 		if (Date.now() > deadline)

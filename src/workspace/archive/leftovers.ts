@@ -4,8 +4,8 @@ import { readdir } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { statSignatureOf } from "../git/raw-paths.ts";
-import { type ChangeArchive, SCRATCH_PREFIX } from "./archive.ts";
-import { findLiveOwner } from "./holders.ts";
+import { ARCHIVE_TEMP_FOLDER_PREFIX, type ChangeArchive } from "./archive.ts";
+import { findLiveOwnerPid } from "./holders.ts";
 
 /** How long a temporary file must stay unchanged to count as abandoned. */
 const QUIET_MS = 300;
@@ -22,10 +22,10 @@ export function removeArchiveLeftovers(archive: ChangeArchive): Promise<void> {
 		const unfinished = (await readdir(objects, { recursive: true })).filter((name) =>
 			basename(name).startsWith("tmp_"),
 		);
-		const scratch = readdirSync(directory).filter((name) => name.startsWith(SCRATCH_PREFIX));
+		const scratch = readdirSync(directory).filter((name) => name.startsWith(ARCHIVE_TEMP_FOLDER_PREFIX));
 		const paths = [
 			...unfinished.map((name) => join(objects, name)),
-			...scratch.map((name) => join(directory, name)).filter((path) => !findLiveOwner(path)),
+			...scratch.map((name) => join(directory, name)).filter((path) => !findLiveOwnerPid(path)),
 		];
 		const signatures = paths.map(signatureOf);
 		if (paths.length > 0) await delay(QUIET_MS);

@@ -1,6 +1,6 @@
 /** Formats recorded changes for users and models: as a list of files with line counts, and as a patch file. */
 import { closeSync, openSync, renameSync, writeSync } from "node:fs";
-import type { ChangeList, FileChange } from "../../domain/changes.ts";
+import type { ChangedFileList, FileChange } from "../../domain/changes.ts";
 import { type RawPath, rawToBytes } from "../git/raw-paths.ts";
 import type { ChangeArchive } from "./archive.ts";
 import { gitModeOf, isSymlinkMode, PERMISSION_BITS, squashChanges, type TreeEntryChange } from "./change.ts";
@@ -45,7 +45,7 @@ export async function listFileChanges(sets: ChangeSet[]): Promise<FileChange[]> 
 }
 
 /** Lists the changed files for a call's result. If there are any, also writes their patch to `<fileStem>.patch`. */
-export async function listChangesWithPatch(sets: ChangeSet[], fileStem: string): Promise<ChangeList> {
+export async function listChangesWithPatch(sets: ChangeSet[], fileStem: string): Promise<ChangedFileList> {
 	const files = await listFileChanges(sets);
 	const patch = files.length > 0 ? `${fileStem}.patch` : undefined;
 	if (patch) await writePatch(sets, patch, "small");

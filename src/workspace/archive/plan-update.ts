@@ -7,12 +7,18 @@ import { readdirSync } from "node:fs";
 import { absolutePathBytes, ancestorFoldersOf, joinRawPath, lstatAnySpelling, type RawPath } from "../git/raw-paths.ts";
 import type { ChangeArchive } from "./archive.ts";
 import { archiveFiles, lstatWithoutFollowing } from "./archive-files.ts";
-import { type FolderChange, isRealChange, squashChanges, type TreeEntry, type TreeEntryChange } from "./change.ts";
+import {
+	changesContentOrMode,
+	type FolderChange,
+	squashChanges,
+	type TreeEntry,
+	type TreeEntryChange,
+} from "./change.ts";
 import { mergeChanges, THEIRS_MERGE_LABEL } from "./merge.ts";
-import { respellChanges } from "./respell.ts";
+import { matchChangePathsToDiskSpelling } from "./respell.ts";
 import type { FileUpdate } from "./write.ts";
 
-export interface RequestedChanges {
+export interface FileChangesToMerge {
 	/** The file changes to merge, as lists that are merged one after another. */
 	layers: TreeEntryChange[][];
 	folders: FolderChange[];
@@ -42,10 +48,10 @@ export interface PlannedFileUpdate extends FileUpdate {
 export async function planFileUpdate(
 	archive: ChangeArchive,
 	root: string,
-	requested: RequestedChanges,
+	requested: FileChangesToMerge,
 ): Promise<PlannedFileUpdate> {
 	const { renameCandidates = [], doNotRead, label = THEIRS_MERGE_LABEL } = requested;
-	const { layers, folders } = respellChanges(root, requested.layers, requested.folders);
+	const { layers, folders } = matchChangePathsToDiskSpelling(root, requested.layers, requested.folders);
 	const byPath = Map.groupBy(layers.flat(), ({ path }) => path);
 	const archived = await archiveFiles(
 		archive,
@@ -63,7 +69,7 @@ export async function planFileUpdate(
 		steps.push(merged.changes);
 		conflicts.push(merged.conflicts);
 	}
-	const redirected = avoidObstacles(root, squashChanges(steps.flat()).filter(isRealChange), label);
+	const redirected = avoidObstacles(root, squashChanges(steps.flat()).filter(changesContentOrMode), label);
 	// The merge followed a rename if it modifies a file that the requested changes do not mention, or if it creates a
 	// requested new file with other contents than were requested.
 	const isFollowed = ({ path, before, after }: TreeEntryChange): boolean => {

@@ -1,12 +1,12 @@
 /** Fits the paths of changes to a directory whose file system takes several spellings for one name. */
-import { joinRawPath, lastNameOf, type RawPath, withNameOnDisk } from "../git/raw-paths.ts";
+import { joinRawPath, type RawPath, rawPathBasename, withNameOnDisk } from "../git/raw-paths.ts";
 import type { FolderChange, PathBeforeAfter, TreeEntryChange } from "./change.ts";
 
 /**
  * Gives each changed path the spelling that it has on disk. A change to `readme.md` then merges or conflicts with an
  * existing `README.md`, instead of overwriting it. A name that the changes themselves rename keeps both spellings.
  */
-export function respellChanges(
+export function matchChangePathsToDiskSpelling(
 	root: string,
 	layers: TreeEntryChange[][],
 	folders: FolderChange[],
@@ -16,7 +16,7 @@ export function respellChanges(
 		let [onDisk, respelt] = ["", ""];
 		for (const name of path.split("/")) {
 			onDisk = withNameOnDisk(root, joinRawPath(onDisk, name));
-			respelt = joinRawPath(respelt, named.has(onDisk) ? name : lastNameOf(onDisk));
+			respelt = joinRawPath(respelt, named.has(onDisk) ? name : rawPathBasename(onDisk));
 		}
 		return respelt;
 	};

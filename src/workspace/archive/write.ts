@@ -4,7 +4,7 @@ import { readdirSync } from "node:fs";
 import * as fs from "node:fs/promises";
 import { join } from "node:path";
 import { logDebugError } from "../../util/debug.ts";
-import { foldName } from "../../util/spelling.ts";
+import { foldFileNameCaseAndUnicode } from "../../util/spelling.ts";
 import { errorCode, errorMessage, joinFirstItems } from "../../util/text.ts";
 import {
 	absolutePathBytes,
@@ -190,7 +190,10 @@ async function writeChanges(
 	const needed = [...changes.filter(({ after }) => after).flatMap(({ path }) => ancestorFoldersOf(path)), ...created];
 	for (const path of [...new Set(needed)].sort()) {
 		const onDisk = withNameOnDisk(root, path);
-		if (onDisk !== path && [...removed].some((old) => foldName(old) === foldName(onDisk)))
+		if (
+			onDisk !== path &&
+			[...removed].some((old) => foldFileNameCaseAndUnicode(old) === foldFileNameCaseAndUnicode(onDisk))
+		)
 			await fs.rename(absolutePathBytes(root, onDisk), absolutePathBytes(root, path));
 	}
 	for (const change of changes) {

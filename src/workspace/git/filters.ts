@@ -3,7 +3,7 @@
  * tree, so a filter such as `sh tools/strip.sh` runs the agent's copy of the script. In a repository that the agent made,
  * the whole configuration is the agent's.
  */
-import { hasConfinedWrites, systemPath } from "../../domain/confined-writes.ts";
+import { isInDirectoryMarkedUntrusted, pathVariableWithUntrustedLast } from "../../domain/confined-writes.ts";
 import { rawToText } from "./raw-paths.ts";
 
 /** The git commands that may convert a file's content, if only to check an index entry with a doubtful timestamp. */
@@ -16,8 +16,8 @@ const SELF_CONTAINED_FILTER = /^"?(git-lfs|git lfs|git-crypt)"? (clean|smudge|fi
 type ListCommand = (args: string[], options: { accept: number[] }) => Promise<string[]>;
 
 /** The names of the configured filters that must not run in `cwd`. */
-export async function listUntrustedFilters(cwd: string, list: ListCommand): Promise<string[]> {
-	if (!hasConfinedWrites(cwd)) return [];
+export async function listUntrustedGitFilters(cwd: string, list: ListCommand): Promise<string[]> {
+	if (!isInDirectoryMarkedUntrusted(cwd)) return [];
 	const rows = await list(["config", "-z", "--get-regexp", "^(filter|lfs)\\."], { accept: [1] });
 	const hasLfsPrograms = rows.some((row) => /^lfs\.(extension|customtransfer)\./.test(row));
 	const names = rows.flatMap((row) => {
@@ -30,14 +30,14 @@ export async function listUntrustedFilters(cwd: string, list: ListCommand): Prom
 }
 
 /** The options and variables with which git must run `args` in `cwd`. */
-export async function confinementOptionsFor(
+export async function gitSafetyOptionsFor(
 	cwd: string,
 	args: string[],
 	list: ListCommand,
 ): Promise<{ options: string[]; variables: Record<string, string> }> {
-	const variables = process.platform === "win32" ? undefined : { PATH: systemPath() };
-	if (!hasConfinedWrites(cwd)) return { options: [], variables: { ...variables } };
-	const filters = args.some((arg) => CONVERTING_COMMANDS.includes(arg)) ? await listUntrustedFilters(cwd, list) : [];
+	const variables = process.platform === "win32" ? undefined : { PATH: pathVariableWithUntrustedLast() };
+	if (!isInDirectoryMarkedUntrusted(cwd)) return { options: [], variables: { ...variables } };
+	const filters = args.some((arg) => CONVERTING_COMMANDS.includes(arg)) ? await listUntrustedGitFilters(cwd, list) : [];
 	// `--config-env` is used because `-c` cannot set a key that has "=" in it.
 	const emptied = filters.flatMap((name) =>
 		["clean", "smudge", "process", "required"].map((key) => `--config-env=filter.${name}.${key}=PI_SUBAGENT_EMPTY`),

@@ -5,8 +5,8 @@
 import { existsSync, statSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { execa } from "execa";
-import { reportProgress } from "../../util/progress.ts";
-import { confinementOptionsFor, listUntrustedFilters } from "./filters.ts";
+import { reportProgressOnSignal } from "../../util/progress.ts";
+import { gitSafetyOptionsFor, listUntrustedGitFilters } from "./filters.ts";
 import { gitVersionFrom, HOOK_DISABLING_VARIABLES, hookDisablingOptions } from "./hooks.ts";
 import { rawToBytes, rawToText, statSignatureOf } from "./raw-paths.ts";
 import { GIT_REPOSITORY_VARIABLES } from "./variables.ts";
@@ -23,7 +23,7 @@ const GIT_SETTINGS = [
 ];
 
 /** The settings with which git keeps names byte for byte. `git init` turns both on where the file system folds names. */
-export const EXACT_NAMES: string[] = ["core.ignoreCase=false", "core.precomposeUnicode=false"];
+export const GIT_EXACT_FILE_NAME_CONFIG: string[] = ["core.ignoreCase=false", "core.precomposeUnicode=false"];
 
 const IDENTITY = { NAME: "pi subagent", EMAIL: "subagent@localhost" };
 
@@ -95,7 +95,7 @@ export class Git {
 	/** Runs git, and resolves with its stdout as a raw string (latin1, one character per byte). */
 	async raw(args: string[], { index, input = "", accept, diesWithHost, output }: GitOptions = {}): Promise<string> {
 		const noHooks = await hookDisablingOptions(args, (query) => this.text(query, { accept: [1] }));
-		const confinement = await confinementOptionsFor(this.#cwd, args, (...query) => this.list(...query));
+		const confinement = await gitSafetyOptionsFor(this.#cwd, args, (...query) => this.list(...query));
 		const command = [
 			...noHooks,
 			...confinement.options,
@@ -123,9 +123,9 @@ export class Git {
 			},
 		);
 		for (const descriptor of [1, 2, TRACE_DESCRIPTOR])
-			subprocess.stdio[descriptor]?.on("data", () => reportProgress(this.#signal));
+			subprocess.stdio[descriptor]?.on("data", () => reportProgressOnSignal(this.#signal));
 		const result = await subprocess;
-		reportProgress(this.#signal);
+		reportProgressOnSignal(this.#signal);
 		const { exitCode, stdout, stderr, originalMessage, shortMessage } = result;
 		if (exitCode === 0 || (exitCode !== undefined && accept?.includes(exitCode))) return String(stdout ?? "");
 		const stderrTail = rawToText(String(stderr ?? ""))
@@ -154,7 +154,7 @@ export class Git {
 
 	/** The raw paths among `paths` that need a filter which must not run here, since a confined agent may have changed it. */
 	async pathsWithUntrustedFilter(paths: string[], index?: string): Promise<Set<string>> {
-		const filters = paths.length > 0 ? await listUntrustedFilters(this.#cwd, (...query) => this.list(...query)) : [];
+		const filters = paths.length > 0 ? await listUntrustedGitFilters(this.#cwd, (...query) => this.list(...query)) : [];
 		if (filters.length === 0) return new Set();
 		const attributes = await this.raw(["check-attr", "-z", "--stdin", "filter"], { index, input: paths });
 		const rows = [...attributes.matchAll(/([^\0]+)\0filter\0([^\0]*)\0/g)];

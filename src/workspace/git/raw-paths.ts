@@ -5,7 +5,7 @@
 
 import { lstatSync, type Stats } from "node:fs";
 import { relative, sep } from "node:path";
-import { mayHaveOtherSpelling, spellingOnDisk } from "../../util/spelling.ts";
+import { mayHaveCaseOrUnicodeVariant, spellingOnDisk } from "../../util/spelling.ts";
 import { errorCode } from "../../util/text.ts";
 
 /** A file path relative to a directory's root, with `/` separators, as a latin1 string (one character per byte). */
@@ -16,7 +16,7 @@ export const textToRaw = (text: string): string => Buffer.from(text).toString("l
 export const rawToText = (raw: string): string => rawToBytes(raw).toString();
 
 /** A path in Unicode's composed form (NFC), as git spells it under `core.precomposeUnicode`. */
-export function composeAccents(path: RawPath): RawPath {
+export function normalizePathToNfc(path: RawPath): RawPath {
 	const text = rawToText(path);
 	return text === text.normalize("NFC") ? path : textToRaw(text.normalize("NFC"));
 }
@@ -41,7 +41,7 @@ export function ancestorFoldersOf(path: RawPath): RawPath[] {
 export const isAtOrUnderAnyPath = (path: RawPath, ancestors: ReadonlySet<RawPath>): boolean =>
 	path !== "" && (ancestors.has(path) || isAtOrUnderAnyPath(parentFolderOf(path), ancestors));
 
-export const lastNameOf = (path: RawPath): string => path.slice(path.lastIndexOf("/") + 1);
+export const rawPathBasename = (path: RawPath): string => path.slice(path.lastIndexOf("/") + 1);
 const folderOnDisk = (root: string, path: RawPath): string => joinRawPath(textToRaw(root), parentFolderOf(path));
 
 /**
@@ -51,7 +51,9 @@ const folderOnDisk = (root: string, path: RawPath): string => joinRawPath(textTo
  */
 export function lstatRawPath(root: string, path: RawPath): Stats | undefined {
 	const stats = lstatAnySpelling(root, path);
-	return stats && spellingOnDisk(folderOnDisk(root, path), lastNameOf(path)) === lastNameOf(path) ? stats : undefined;
+	return stats && spellingOnDisk(folderOnDisk(root, path), rawPathBasename(path)) === rawPathBasename(path)
+		? stats
+		: undefined;
 }
 
 /** Like `lstatRawPath`, but also finds a file whose name only the file system takes for the same. */
@@ -67,12 +69,12 @@ export function lstatAnySpelling(root: string, path: RawPath): Stats | undefined
 /** `path` with its last name spelt as on disk. A path that does not exist is returned as it is. */
 export function withNameOnDisk(root: string, path: RawPath): RawPath {
 	if (!lstatAnySpelling(root, path)) return path;
-	return joinRawPath(parentFolderOf(path), spellingOnDisk(folderOnDisk(root, path), lastNameOf(path)));
+	return joinRawPath(parentFolderOf(path), spellingOnDisk(folderOnDisk(root, path), rawPathBasename(path)));
 }
 
 /** Whether the existing file at `path` may have been renamed from a name that the file system takes for the same. */
-export const mayBeRespelt = (root: string, path: RawPath): boolean =>
-	mayHaveOtherSpelling(folderOnDisk(root, path), lastNameOf(path));
+export const mayHaveCaseOrUnicodeRename = (root: string, path: RawPath): boolean =>
+	mayHaveCaseOrUnicodeVariant(folderOnDisk(root, path), rawPathBasename(path));
 
 /**
  * A string made of a file's inode, size, mtime and ctime, for detecting a change without reading the file. The string

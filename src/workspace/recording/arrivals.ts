@@ -12,9 +12,9 @@ const INDEX_INODE_RANGE = 2 ** 32;
 
 /**
  * Lists the changed paths whose file was created before the time `since`, and was not a recorded file at the previous
- * scan. Call `findArrivedFiles` before the current scan is committed, while the tracker still has the earlier inodes.
+ * scan. Call `findPreexistingUnrecordedFiles` before the current scan is committed, while the tracker still has the earlier inodes.
  */
-export async function findArrivedFiles(
+export async function findPreexistingUnrecordedFiles(
 	tracker: DirectoryTracker,
 	root: string,
 	changes: TreeEntryChange[],

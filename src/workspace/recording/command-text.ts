@@ -19,7 +19,7 @@ const overwritten = ({ redirections }: ParsedCommandLine): ParsedCommandLine["re
 	redirections.filter(({ path, writes }) => writes && !/^\/(dev|proc|sys)\//.test(path));
 
 /** The paths that a command visibly deletes, moves away or overwrites, relative to `root`. They may start with `..`. */
-export async function findPathsAtRisk(command: ShellCommand, root: string): Promise<RawPath[]> {
+export async function findPathsCommandMayDestroy(command: ShellCommand, root: string): Promise<RawPath[]> {
 	if (!REMOVERS.test(command.text) && !command.text.includes(">")) return [];
 	const line = await parse(command);
 	const removed = line.invocations.flatMap(({ words: [program, ...args], directory }) => {

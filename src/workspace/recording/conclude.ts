@@ -1,6 +1,6 @@
 /** Summarizes what one call changed in the user's checkout: the list of files, the patch, and the warnings. */
 import { resolve } from "node:path";
-import { UNRECORDED_NOTE_TOPIC } from "../../domain/changes.ts";
+import { UNRECORDED_CHANGES_NOTE_TOPIC } from "../../domain/changes.ts";
 import { resultNoteOf } from "../../domain/note.ts";
 import { logDebugError } from "../../util/debug.ts";
 import { isInside, realPath } from "../../util/paths.ts";
@@ -89,7 +89,7 @@ export async function summarizeRecordedChanges(run: RunRef, endedAt?: number): P
 		],
 		notes: [
 			...notes.map((text) => resultNoteOf(text)),
-			...gaps.map((text) => resultNoteOf(text, `${UNRECORDED_NOTE_TOPIC} ${text}`)),
+			...gaps.map((text) => resultNoteOf(text, `${UNRECORDED_CHANGES_NOTE_TOPIC} ${text}`)),
 		],
 		changes: { files, patch },
 		work: workStateOfSteps(all),

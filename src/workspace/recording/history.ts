@@ -3,7 +3,7 @@ import { join } from "node:path";
 import type { RecordedDirectory, WorkState } from "../../domain/changes.ts";
 import { isInside, realPath, relativeIfInside } from "../../util/paths.ts";
 import {
-	isRealChange,
+	changesContentOrMode,
 	isSameTreeEntry,
 	squashChanges,
 	type TreeEntry,
@@ -42,7 +42,7 @@ function withoutPaths(step: JournalStep, paths: RawPath[] = []): JournalStep {
 }
 
 /** Removes from each step the changes that `isLeftOut` selects by path and step index, and adds them to `leftOut`. */
-export function withoutChanges(
+export function stepHistoryWithoutChanges(
 	history: StepHistory,
 	isLeftOut: (path: RawPath, index: number) => boolean,
 ): StepHistory {
@@ -109,7 +109,9 @@ export function changeLayersOf(steps: JournalStep[]): TreeEntryChange[][] {
 			for (const folder of ancestorFoldersOf(path)) folders.add(folder);
 		}
 	}
-	return layers.map((layer) => squashChanges(layer.flat()).filter(isRealChange)).filter((layer) => layer.length > 0);
+	return layers
+		.map((layer) => squashChanges(layer.flat()).filter(changesContentOrMode))
+		.filter((layer) => layer.length > 0);
 }
 
 /**

@@ -1,6 +1,6 @@
 /** Opens recording steps for what the top host and the user write while a run is going, so that no run is credited. */
 import { randomUUID } from "node:crypto";
-import type { RecordedDirectory, StepIntent } from "../../domain/changes.ts";
+import type { ExpectedStepWrites, RecordedDirectory } from "../../domain/changes.ts";
 import { ownProcessIdentity } from "../../processes/liveness.ts";
 import { isInside, realPath } from "../../util/paths.ts";
 import { isReadOnlyCommand } from "./command-text.ts";
@@ -14,7 +14,7 @@ export type EndHostStep = (endedAt: number) => Promise<void>;
 /** Begins a step in `place` for an edit or a command of the host. Resolves with undefined if it writes nothing there. */
 export async function beginHostStep(
 	place: RecordedDirectory,
-	{ file, command }: StepIntent,
+	{ file, command }: ExpectedStepWrites,
 ): Promise<EndHostStep | undefined> {
 	const timeline = new ChangeTimeline(place);
 	const claimant = { lineage: [], name: "the host" };

@@ -4,12 +4,12 @@
  */
 import { existsSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { ChangeArchive, SCRATCH_PREFIX } from "../archive/archive.ts";
+import { ARCHIVE_TEMP_FOLDER_PREFIX, ChangeArchive } from "../archive/archive.ts";
 import { archivesDirectory } from "../archive/locations.ts";
 import { TRACKERS_FOLDER } from "../tracker/tracker.ts";
 import { ChangeJournal } from "./journal.ts";
 import { findOpenSteps, removeOpenStep } from "./open-steps.ts";
-import { findInventoryFiles } from "./unarchived.ts";
+import { findUnarchivedFileInventories } from "./unarchived.ts";
 
 /**
  * The git ref namespace, in an archive, where one ref per session protects that session's worktree trees from garbage
@@ -38,7 +38,7 @@ export async function pruneArchives(remaining: RemainingSessions): Promise<numbe
 	for (const { id, claimant, aliveUntil } of findOpenSteps()) {
 		if (aliveUntil && !claimant.lineage.some((sessionId) => alive.has(sessionId))) removeOpenStep(id);
 	}
-	for (const file of findInventoryFiles((lineage) => !lineage.some((id) => alive.has(id))))
+	for (const file of findUnarchivedFileInventories((lineage) => !lineage.some((id) => alive.has(id))))
 		rmSync(file, { force: true });
 	let skipped = 0;
 	for (const archive of names.map((name) => new ChangeArchive(join(directory, name)))) {
@@ -63,7 +63,9 @@ async function pruneArchive(archive: ChangeArchive, sessionIds: string[]): Promi
 
 	// The trackers' indexes are only a cache, which the next run rebuilds, and scratch folders are leftovers. Delete
 	// both.
-	for (const name of readdirSync(directory).filter((one) => one === TRACKERS_FOLDER || one.startsWith(SCRATCH_PREFIX)))
+	for (const name of readdirSync(directory).filter(
+		(one) => one === TRACKERS_FOLDER || one.startsWith(ARCHIVE_TEMP_FOLDER_PREFIX),
+	))
 		rmSync(join(directory, name), { recursive: true, force: true });
 	await git.raw(["update-ref", "--stdin"], {
 		input: gone.map((id) => `delete ${SESSION_REFS_PREFIX}/${id}\n`).join(""),

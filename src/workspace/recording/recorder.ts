@@ -6,7 +6,11 @@
 import { randomUUID } from "node:crypto";
 import { homedir } from "node:os";
 import pLimit from "p-limit";
-import { type RecordedDirectory, type StepIntent, UNRECORDED_NOTE_TOPIC } from "../../domain/changes.ts";
+import {
+	type ExpectedStepWrites,
+	type RecordedDirectory,
+	UNRECORDED_CHANGES_NOTE_TOPIC,
+} from "../../domain/changes.ts";
 import type { Job } from "../../domain/job.ts";
 import { resultNoteOf } from "../../domain/note.ts";
 import type { EnclosingWorktree } from "../../domain/worktree.ts";
@@ -19,7 +23,7 @@ import { Git } from "../git/git.ts";
 import { type RawPath, rawToText, relativeRawPath } from "../git/raw-paths.ts";
 import { ScanLimitError } from "../tracker/walk.ts";
 import type { LiveRunRef, StepRecorder } from "../workspace.ts";
-import { findPathsAtRisk } from "./command-text.ts";
+import { findPathsCommandMayDestroy } from "./command-text.ts";
 import type { StepClaimant } from "./journal.ts";
 import { OPEN_STEP_HEARTBEAT_MS, removeOpenStep, touchOpenStep } from "./open-steps.ts";
 import { ChangeTimeline } from "./timeline.ts";
@@ -64,7 +68,7 @@ export class ChangeRecorder implements StepRecorder {
 		});
 	}
 
-	begin(name: string, { file, command, within }: StepIntent = {}): Promise<void> {
+	begin(name: string, { file, command, within }: ExpectedStepWrites = {}): Promise<void> {
 		const { place, claimant, watches, run } = this.#options;
 		return this.#enqueue(file, async () => {
 			// A command that starts while another is running joins the other's step.
@@ -73,7 +77,7 @@ export class ChangeRecorder implements StepRecorder {
 			const isConfined = within !== undefined && joined?.isConfined !== false;
 			const reach = { since: run.facts.calledAt, within: isConfined ? within : undefined };
 			const step = { id, place, claimant, watches, ...reach, host: ownProcessIdentity() };
-			const atRisk = command && !watches ? await findPathsAtRisk(command, place.root) : [];
+			const atRisk = command && !watches ? await findPathsCommandMayDestroy(command, place.root) : [];
 			if (joined?.isConfined === isConfined && atRisk.length === 0) return;
 			if (run.signal.aborted || (file === undefined ? this.#isOverLimit : watches)) return;
 			run.report({ type: "recording", place });
@@ -139,14 +143,14 @@ export class ChangeRecorder implements StepRecorder {
 			const text = watches
 				? `It was not checked whether its commands changed the original checkout: ${cause}.`
 				: `${whatWasMissed} was not recorded, and cannot be undone: ${cause}.`;
-			run.report({ type: "note", note: resultNoteOf(text, `${UNRECORDED_NOTE_TOPIC} ${file ?? ""}`) });
+			run.report({ type: "note", note: resultNoteOf(text, `${UNRECORDED_CHANGES_NOTE_TOPIC} ${file ?? ""}`) });
 		});
 	}
 
 	#reportSkippedFolders(folders: RawPath[]): void {
 		if (folders.length === 0) return;
 		const text = `These new folders were not recorded, because together they are too large: ${joinFirstItems(folders.map(rawToText), 10)}`;
-		this.#options.run.report({ type: "note", note: resultNoteOf(text, `${UNRECORDED_NOTE_TOPIC} excess`) });
+		this.#options.run.report({ type: "note", note: resultNoteOf(text, `${UNRECORDED_CHANGES_NOTE_TOPIC} excess`) });
 	}
 }
 

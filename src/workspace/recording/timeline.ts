@@ -11,23 +11,23 @@ import { logDebugError, tryOrLog } from "../../util/debug.ts";
 import { isInside } from "../../util/paths.ts";
 import { ChangeArchive } from "../archive/archive.ts";
 import { archiveFiles } from "../archive/archive-files.ts";
-import { type FolderChange, isRealChange, PERMISSION_BITS, type TreeEntry } from "../archive/change.ts";
+import { changesContentOrMode, type FolderChange, PERMISSION_BITS, type TreeEntry } from "../archive/change.ts";
 import { ancestorFoldersOf, isAtOrUnderAnyPath, lstatRawPath, type RawPath, rawToText } from "../git/raw-paths.ts";
 import { agentDirPathsUnder } from "../tracker/ignore-rules.ts";
 import { type DirectoryScan, type DirectoryScanOptions, DirectoryTracker } from "../tracker/tracker.ts";
 import type { ScanLimits } from "../tracker/walk.ts";
-import { findArrivedFiles } from "./arrivals.ts";
+import { findPreexistingUnrecordedFiles } from "./arrivals.ts";
 import { attributeChangesToRuns, distinctClaimantsOf } from "./attribution.ts";
 import { ChangeJournal, isClaimantInSession, isUndoableStep } from "./journal.ts";
 import { findOpenSteps, type OpenStep, type OpenStepWithLiveness, removeOpenStep, saveOpenStep } from "./open-steps.ts";
 import { detectMovedRefs } from "./refs.ts";
 import {
-	addToInventory,
-	findInventoryFiles,
+	addToUnarchivedFileInventory,
 	findLostContent,
-	hasInventory,
+	findUnarchivedFileInventories,
+	hasUnarchivedFileInventory,
 	type Inventory,
-	takeInventory,
+	readAndDeleteFileInventory,
 } from "./unarchived.ts";
 
 export const DEFAULT_SCAN_LIMITS: ScanLimits = { files: 200_000, totalBytes: 2e9, fileBytes: 100e6 };
@@ -164,10 +164,10 @@ export class ChangeTimeline {
 		const unarchived = new Set([...skipped.map(([path]) => path), ...gitDirectories, ...ignored, ...excess]);
 		const named = atRisk.filter((path) => path.startsWith("../") || isAtOrUnderAnyPath(path, unarchived));
 		const agentDir = agentDirPathsUnder(this.root);
-		const starts = (hasInventory(step) ? named : [...named, ...unarchived]).filter(
+		const starts = (hasUnarchivedFileInventory(step) ? named : [...named, ...unarchived]).filter(
 			(path) => !isAtOrUnderAnyPath(path, agentDir),
 		);
-		if (starts.length > 0) tryOrLog("listing unarchived files", () => addToInventory(step, starts));
+		if (starts.length > 0) tryOrLog("listing unarchived files", () => addToUnarchivedFileInventory(step, starts));
 	}
 
 	#openSteps(): OpenStepWithLiveness[] {
@@ -213,7 +213,7 @@ export class ChangeTimeline {
 		const isOfCommands = (path: RawPath): boolean => !excluded.has(path) && isWritable(path);
 		const since = Math.max(...ofRuns.map((step) => step.since ?? 0));
 		const interval = {
-			arrived: await findArrivedFiles(this.#tracker, this.root, scan.changes, since),
+			arrived: await findPreexistingUnrecordedFiles(this.#tracker, this.root, scan.changes, since),
 			changes: scan.changes.filter(({ path }) => isOfCommands(path)),
 			folders: scan.folders.filter(({ path }) => isOfCommands(path)),
 			carried: scan.carried.filter(({ to }) => isOfCommands(to)),
@@ -245,7 +245,7 @@ export class ChangeTimeline {
 			const stats = lstatRawPath(this.root, folder);
 			return stats?.isDirectory() ? [{ path: folder, after: stats.mode & PERMISSION_BITS }] : [];
 		};
-		const hasChanged = editSteps.length > 0 && (isTooLarge || isRealChange({ path, before, after }));
+		const hasChanged = editSteps.length > 0 && (isTooLarge || changesContentOrMode({ path, before, after }));
 		if (hasChanged) {
 			this.journal.append({
 				id: randomUUID(),
@@ -287,7 +287,9 @@ export async function endOpenSteps(sessionId: string, aliveUntil?: number): Prom
 			await new ChangeTimeline(place).end(isOwn, aliveUntil);
 	} finally {
 		for (const { id } of steps) removeOpenStep(id);
-		for (const inventory of findInventoryFiles((lineage) => lineage.includes(sessionId)).map(takeInventory))
+		for (const inventory of findUnarchivedFileInventories((lineage) => lineage.includes(sessionId)).map(
+			readAndDeleteFileInventory,
+		))
 			if (inventory) await new ChangeTimeline(inventory.step.place).recordLostContent(inventory);
 	}
 }

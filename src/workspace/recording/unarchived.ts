@@ -13,7 +13,7 @@ import { jsonLine } from "../../util/text.ts";
 import { pathAfterMove, squashChanges } from "../archive/change.ts";
 import { openStepsDirectory } from "../archive/locations.ts";
 import { absolutePathBytes, lstatRawPath, type RawPath, statSignatureOf } from "../git/raw-paths.ts";
-import { identityOf } from "../tracker/candidates.ts";
+import { inodeIdentityOf } from "../tracker/candidates.ts";
 import { type JournalStep, type LostContent, movesOfStep } from "./journal.ts";
 import type { OpenStep } from "./open-steps.ts";
 
@@ -45,7 +45,7 @@ export interface Inventory {
 }
 
 const fileOf = ({ claimant }: OpenStep): string => join(openStepsDirectory(), claimant.lineage.join("_") + SUFFIX);
-export const hasInventory = (step: OpenStep): boolean => existsSync(fileOf(step));
+export const hasUnarchivedFileInventory = (step: OpenStep): boolean => existsSync(fileOf(step));
 
 /** The hashes of the non-blank lines of a latin1 string, longest line first. */
 export function hashLines(text: string): number[] {
@@ -70,7 +70,7 @@ function hashFirstLines(root: string, path: RawPath): number[] {
 }
 
 /** Adds the files at or under `starts` to the inventory of the step's run, except those that the run itself created. */
-export function addToInventory(step: OpenStep, starts: RawPath[]): void {
+export function addToUnarchivedFileInventory(step: OpenStep, starts: RawPath[]): void {
 	const {
 		place: { root },
 		since = Date.now(),
@@ -90,7 +90,7 @@ export function addToInventory(step: OpenStep, starts: RawPath[]): void {
 			continue;
 		}
 		const lines = isFolder || entries.length >= MAX.sampledFiles ? [] : hashFirstLines(root, path);
-		const [signature, identity] = [statSignatureOf(stats), identityOf(root, path)];
+		const [signature, identity] = [statSignatureOf(stats), inodeIdentityOf(root, path)];
 		entries.push({ path, signature, identity, isFolder, lines: lines.slice(0, MAX.sampledLines) });
 	}
 	appendFileSync(fileOf(step), jsonLine({ step, entries }), { mode: 0o600 });
@@ -99,7 +99,7 @@ export function addToInventory(step: OpenStep, starts: RawPath[]): void {
 const isGitDirectory = (path: RawPath): boolean => /(^|\/)\.git$/i.test(path);
 
 /** The files of the stored inventories whose run, or a run above it, is in a session that `isSelected` accepts. */
-export function findInventoryFiles(isSelected: (lineage: string[]) => boolean): string[] {
+export function findUnarchivedFileInventories(isSelected: (lineage: string[]) => boolean): string[] {
 	const directory = openStepsDirectory();
 	return (existsSync(directory) ? readdirSync(directory) : [])
 		.filter((name) => name.endsWith(SUFFIX) && isSelected(name.slice(0, -SUFFIX.length).split("_")))
@@ -107,7 +107,7 @@ export function findInventoryFiles(isSelected: (lineage: string[]) => boolean): 
 }
 
 /** Reads and deletes an inventory. A path that was listed more than once keeps its earliest entry. */
-export function takeInventory(file: string): Inventory | undefined {
+export function readAndDeleteFileInventory(file: string): Inventory | undefined {
 	const lines = readFileSync(file, "utf8").split("\n").filter(Boolean);
 	const listings = lines.flatMap((line) => tryOrLog(`reading ${file}`, (): Inventory => JSON.parse(line)) ?? []);
 	const entries = new Map(
@@ -126,9 +126,9 @@ export function findLostContent({ step, entries }: Inventory, steps: JournalStep
 	const moves = steps.flatMap(movesOfStep);
 	const changes = squashChanges(steps.flatMap((one) => one.changes));
 	const restorable = new Set(changes.filter(({ before }) => before).map(({ path }) => path));
-	// A file that was moved to one of these paths outlasts an undo: see `findArrivedFiles`.
+	// A file that was moved to one of these paths outlasts an undo: see `findPreexistingUnrecordedFiles`.
 	const destinations = [...changes.map(({ path }) => path), ...steps.flatMap(({ unrecorded = [] }) => unrecorded)];
-	const survivors = new Set(destinations.flatMap((path) => identityOf(root, path) ?? []));
+	const survivors = new Set(destinations.flatMap((path) => inodeIdentityOf(root, path) ?? []));
 	return entries.flatMap((entry) => {
 		const path = moves.reduce(pathAfterMove, entry.path);
 		const stats = tryOrLog("looking at a file", () => lstatRawPath(root, path));
@@ -136,7 +136,7 @@ export function findLostContent({ step, entries }: Inventory, steps: JournalStep
 		const remaining = new Set(stats?.isFile() ? hashFirstLines(root, path) : []);
 		const lines = entry.lines.filter((line) => !remaining.has(line));
 		const isThere = entry.isFolder
-			? stats && identityOf(root, path) === entry.identity
+			? stats && inodeIdentityOf(root, path) === entry.identity
 			: stats?.isFile() && stats.size > 0;
 		const isGone = !isThere && !restorable.has(path) && !survivors.has(entry.identity ?? "") && !isBuildOutput(path);
 		return isGone || lines.length > 0 ? { path: entry.path, isGone, lines } : [];

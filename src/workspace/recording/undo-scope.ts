@@ -6,7 +6,7 @@ import { existsSync } from "node:fs";
 import { logDebugError } from "../../util/debug.ts";
 import { archiveFiles } from "../archive/archive-files.ts";
 import {
-	isRealChange,
+	changesContentOrMode,
 	isSameTreeEntry,
 	isSymlinkMode,
 	squashChanges,
@@ -15,7 +15,7 @@ import {
 } from "../archive/change.ts";
 import { UNDO_MERGE_LABEL } from "../archive/merge.ts";
 import { isAtOrUnderAnyPath, parentFolderOf, type RawPath } from "../git/raw-paths.ts";
-import { type StepHistory, withoutChanges } from "./history.ts";
+import { type StepHistory, stepHistoryWithoutChanges } from "./history.ts";
 import type { JournalStep } from "./journal.ts";
 import { hashLines, isBuildOutput } from "./unarchived.ts";
 
@@ -35,7 +35,7 @@ export interface UndoScope extends StepHistory {
 
 export async function undoScopeOf(history: StepHistory): Promise<UndoScope> {
 	const reverted = new Set(await findRevertedFiles(history));
-	const present = withoutChanges(history, (path) => reverted.has(path));
+	const present = stepHistoryWithoutChanges(history, (path) => reverted.has(path));
 	const originals = originalVersionsOf(present.steps);
 	// For each kept path, the index of the last step whose change of that path stays. A file that was moved in is rolled
 	// back only to the version that arrived.
@@ -52,7 +52,7 @@ export async function undoScopeOf(history: StepHistory): Promise<UndoScope> {
 				after: version,
 			})),
 	);
-	const undoable = withoutChanges(present, (path, index) => index <= (keptThrough.get(path) ?? -1));
+	const undoable = stepHistoryWithoutChanges(present, (path, index) => index <= (keptThrough.get(path) ?? -1));
 	return { ...undoable, present, reverted: [...reverted], kept: [...keptThrough.keys()], copies };
 }
 
@@ -66,7 +66,7 @@ async function findRevertedFiles({ timeline: { archive, root }, steps, leftOut }
 		),
 	);
 	const net = squashChanges(steps.flatMap(({ changes }) => changes)).filter(
-		(change) => isRealChange(change) && !restoredByUndo.has(change.path),
+		(change) => changesContentOrMode(change) && !restoredByUndo.has(change.path),
 	);
 	const now = await archiveFiles(
 		archive,

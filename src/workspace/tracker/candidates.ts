@@ -6,7 +6,7 @@
 import { createHash } from "node:crypto";
 import { readdirSync, type Stats } from "node:fs";
 import { tryOrLog } from "../../util/debug.ts";
-import { foldName } from "../../util/spelling.ts";
+import { foldFileNameCaseAndUnicode } from "../../util/spelling.ts";
 import { lstatWithoutFollowing } from "../archive/archive-files.ts";
 import {
 	isFileOrSymlink,
@@ -19,20 +19,20 @@ import {
 	absolutePathBytes,
 	isAtOrUnderAnyPath,
 	lstatRawPath,
-	mayBeRespelt,
+	mayHaveCaseOrUnicodeRename,
 	parentFolderOf,
 	type RawPath,
 	statSignatureOf,
 } from "../git/raw-paths.ts";
 import type { GitIgnoreRules } from "./ignore-rules.ts";
 import type { TrackerGitIndex } from "./index-file.ts";
-import type { TrackerState } from "./state.ts";
+import type { DirectoryTrackerState } from "./state.ts";
 import { type DirectoryWalkResult, ScanLimitError, type ScanLimits, walkUntrackedPaths } from "./walk.ts";
 
 /** The prefix of a folder signature that is a hash of the folder's listing, as opposed to one made of stat data. */
 const LISTING_PREFIX = "names ";
 
-type Folder = TrackerState["folders"][number];
+type Folder = DirectoryTrackerState["folders"][number];
 
 export interface ChangeCandidateOptions {
 	index: TrackerGitIndex;
@@ -56,7 +56,7 @@ export interface ChangeCandidateOptions {
  * paths.
  */
 export interface ChangeCandidates
-	extends Pick<TrackerState, "folders" | "ignored" | "excess" | "gitDirectories" | "identities"> {
+	extends Pick<DirectoryTrackerState, "folders" | "ignored" | "excess" | "gitDirectories" | "identities"> {
 	/** The files and symlinks that are new or may have been modified, with their stat data. */
 	files: Map<RawPath, Stats>;
 	/**
@@ -73,7 +73,7 @@ export interface ChangeCandidates
 }
 
 export async function findChangeCandidates(
-	last: TrackerState,
+	last: DirectoryTrackerState,
 	options: ChangeCandidateOptions,
 ): Promise<ChangeCandidates> {
 	const { root } = last;
@@ -148,17 +148,17 @@ export async function findChangeCandidates(
  * file system takes both names for the same. git still finds such a file under its old name, and so reports no deletion.
  */
 async function findRespeltEntries(
-	{ root, ignored }: TrackerState,
+	{ root, ignored }: DirectoryTrackerState,
 	index: TrackerGitIndex,
 	untracked: RawPath[],
 ): Promise<TreeEntryChange[]> {
 	const known = new Set(ignored);
 	const isSuspect = (path: RawPath): boolean =>
-		!known.has(path) && tryOrLog("looking at a file", () => mayBeRespelt(root, path)) === true;
-	const newNames = new Set(untracked.filter(isSuspect).map(foldName));
+		!known.has(path) && tryOrLog("looking at a file", () => mayHaveCaseOrUnicodeRename(root, path)) === true;
+	const newNames = new Set(untracked.filter(isSuspect).map(foldFileNameCaseAndUnicode));
 	if (newNames.size === 0) return [];
 	return index.entriesWhere(
-		(path) => isAtOrUnderAnyPath(foldName(path), newNames) && !lstatWithoutFollowing(root, path),
+		(path) => isAtOrUnderAnyPath(foldFileNameCaseAndUnicode(path), newNames) && !lstatWithoutFollowing(root, path),
 	);
 }
 
@@ -167,7 +167,7 @@ async function findRespeltEntries(
  * timestamps. If no folder has changed, git's slow search for untracked paths is skipped, and `untracked` is absent.
  */
 async function checkKnownFolders(
-	{ root, folders: known }: TrackerState,
+	{ root, folders: known }: DirectoryTrackerState,
 	{ index, rechecksIgnored }: ChangeCandidateOptions,
 ): Promise<{ folders: Map<RawPath, Folder>; untracked?: RawPath[] }> {
 	const scannedAt = Date.now();
@@ -209,7 +209,7 @@ function listingSignatureOf(root: string, folder: RawPath): string | undefined {
  * folders are skipped and returned as `excess`, so that the rest of the project stays tracked.
  */
 async function walkWithinLimits(
-	last: TrackerState,
+	last: DirectoryTrackerState,
 	starts: RawPath[],
 	moves: IgnoredMoves,
 	{ rules, limits, isExcluded, rechecksIgnored, dropsIgnored }: ChangeCandidateOptions,
@@ -242,14 +242,14 @@ async function walkWithinLimits(
  * Identifies a file or folder across renames by its inode and birth time. The inode alone is not enough, because the
  * file system reuses the inodes of deleted files. Returns undefined if the file system reports no birth time.
  */
-export function identityOf(root: string, path: RawPath): string | undefined {
+export function inodeIdentityOf(root: string, path: RawPath): string | undefined {
 	const stats = tryOrLog("looking at an ignored path", () => lstatRawPath(root, path));
 	return stats?.birthtimeMs ? `${stats.ino} ${stats.birthtimeMs}` : undefined;
 }
 
-function identitiesOf(root: string, paths: RawPath[]): TrackerState["identities"] {
+function identitiesOf(root: string, paths: RawPath[]): DirectoryTrackerState["identities"] {
 	return paths.flatMap((path) => {
-		const identity = identityOf(root, path);
+		const identity = inodeIdentityOf(root, path);
 		return identity ? [[identity, path]] : [];
 	});
 }
@@ -264,16 +264,16 @@ class IgnoredMoves {
 	/** The ignored paths that are missing from where the previous scan saw them, keyed by inode and birth time. */
 	readonly #missing: Map<string, RawPath>;
 
-	constructor({ root, identities }: TrackerState, isEnabled: boolean) {
+	constructor({ root, identities }: DirectoryTrackerState, isEnabled: boolean) {
 		this.#root = root;
 		this.#missing = new Map(
-			isEnabled ? identities.filter(([identity, path]) => identityOf(root, path) !== identity) : [],
+			isEnabled ? identities.filter(([identity, path]) => inodeIdentityOf(root, path) !== identity) : [],
 		);
 	}
 
 	/** Whether the path `to` is an ignored file or folder that was moved there. If so, the move is added to `found`. */
 	detectMoveTo(to: RawPath): boolean {
-		const from = this.#missing.size > 0 ? this.#missing.get(identityOf(this.#root, to) ?? "") : undefined;
+		const from = this.#missing.size > 0 ? this.#missing.get(inodeIdentityOf(this.#root, to) ?? "") : undefined;
 		if (from !== undefined) this.found.push({ from, to });
 		return from !== undefined;
 	}

@@ -5,16 +5,16 @@
 import { accessSync, constants, existsSync, type Stats } from "node:fs";
 import { tryOrLog } from "../../util/debug.ts";
 import {
+	changesContentOrMode,
 	type FolderChange,
 	isFileOrSymlink,
-	isRealChange,
 	isSymlinkMode,
 	type TreeEntry,
 	type TreeEntryChange,
 } from "../archive/change.ts";
 import { absolutePathBytes, lstatRawPath, type RawPath, statSignatureOf } from "../git/raw-paths.ts";
 import type { ChangeCandidates } from "./candidates.ts";
-import type { TrackerState } from "./state.ts";
+import type { DirectoryTrackerState } from "./state.ts";
 import type { ScanLimits } from "./walk.ts";
 
 /**
@@ -33,10 +33,10 @@ const withStats = (root: string, path: RawPath): [RawPath, Stats | undefined] =>
  * `unrecorded` lists the skipped files that have appeared, changed or gone since the previous scan.
  */
 export function partitionArchivableFiles(
-	last: TrackerState,
+	last: DirectoryTrackerState,
 	files: Map<RawPath, Stats>,
 	limits: ScanLimits | undefined,
-): { kept: Map<RawPath, Stats>; skipped: TrackerState["skipped"]; unrecorded: RawPath[] } {
+): { kept: Map<RawPath, Stats>; skipped: DirectoryTrackerState["skipped"]; unrecorded: RawPath[] } {
 	const [kept, before, after] = [new Map<RawPath, Stats>(), new Map(last.skipped), new Map<RawPath, string>()];
 	for (const [path, stats] of [...last.skipped.map(([path]) => withStats(last.root, path)), ...files]) {
 		if (!isFileOrSymlink(stats)) continue;
@@ -65,11 +65,11 @@ function isReadable(file: Buffer): boolean {
  * permissions changed without git noticing.
  */
 export function computeFileModes(
-	last: TrackerState,
+	last: DirectoryTrackerState,
 	kept: Map<RawPath, Stats>,
 	gone: RawPath[],
 	scannedAt: number,
-): Pick<TrackerState, "usual" | "modes" | "recent"> & { chmodded: RawPath[] } {
+): Pick<DirectoryTrackerState, "usual" | "modes" | "recent"> & { chmodded: RawPath[] } {
 	const usual = last.usual || (kept.size > 0 ? commonestPermissions(kept.values()) : 0);
 	const [before, modes] = [new Map(last.modes), new Map(last.modes)];
 	const examined = new Set([...kept.keys(), ...gone]);
@@ -94,7 +94,7 @@ export function computeFileModes(
  * during the scan.
  */
 export function fileChangesSinceScan(
-	last: TrackerState,
+	last: DirectoryTrackerState,
 	{ indexed, gone }: ChangeCandidates,
 	{ kept, chmodded, now }: { kept: RawPath[]; chmodded: RawPath[]; now: Map<RawPath, TreeEntry> },
 ): TreeEntryChange[] {
@@ -107,10 +107,10 @@ export function fileChangesSinceScan(
 	// Leave out files that the previous scan skipped as too large or unreadable. Their earlier contents are unknown, so
 	// they would look newly created, and undo would delete them.
 	const paths = [...new Set([...gone, ...kept, ...chmodded])].filter((path) => !wasSkipped.has(path));
-	return paths.sort().map(change).filter(isRealChange);
+	return paths.sort().map(change).filter(changesContentOrMode);
 }
 
-export function folderChangesBetween(last: TrackerState, now: TrackerState): FolderChange[] {
+export function folderChangesBetween(last: DirectoryTrackerState, now: DirectoryTrackerState): FolderChange[] {
 	const [before, after] = [last, now].map(({ folders }) => new Map(folders.map(([path, mode]) => [path, mode])));
 	return [...new Set([...last.folders, ...now.folders].map(([path]) => path))]
 		.map((path) => ({ path, before: before?.get(path), after: after?.get(path) }))

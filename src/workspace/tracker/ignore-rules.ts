@@ -6,7 +6,13 @@ import { getAgentDir } from "@earendil-works/pi-coding-agent";
 import { isInside, realPath } from "../../util/paths.ts";
 import type { ChangeArchive } from "../archive/archive.ts";
 import type { Git } from "../git/git.ts";
-import { composeAccents, isAtOrUnderAnyPath, parentFolderOf, type RawPath, relativeRawPath } from "../git/raw-paths.ts";
+import {
+	isAtOrUnderAnyPath,
+	normalizePathToNfc,
+	parentFolderOf,
+	type RawPath,
+	relativeRawPath,
+} from "../git/raw-paths.ts";
 import { gitForRepository, type RepositoryPaths } from "../git/repository.ts";
 
 /** The entries of pi's agent directory that pi and this extension write to while a run is in progress. */
@@ -70,7 +76,7 @@ export class GitIgnoreRules {
 		this.#tracked ??= this.#listTracked();
 		const tracked = await this.#tracked;
 		// On macOS, git's index has a name with its accents composed, however they are stored on disk.
-		return new Set(matched.filter((path) => !tracked.has(path) && !tracked.has(composeAccents(path))));
+		return new Set(matched.filter((path) => !tracked.has(path) && !tracked.has(normalizePathToNfc(path))));
 	}
 
 	async #listTracked(): Promise<Set<RawPath>> {

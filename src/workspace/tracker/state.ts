@@ -9,13 +9,13 @@ import type { RepositoryPaths } from "../git/repository.ts";
 
 const VERSION = 1;
 /**
- * A value for `TrackerState.stamps` that matches no real stat signature, and so makes the next scan check the ignore
+ * A value for `DirectoryTrackerState.stamps` that matches no real stat signature, and so makes the next scan check the ignore
  * rules again.
  */
 export const STALE_IGNORE_STAMP = "?";
 
 /** What a tracker knows about its directory after a scan. Stored as JSON, so the field names must not change. */
-export interface TrackerState {
+export interface DirectoryTrackerState {
 	version: number;
 	/** A random ID of the scan that produced this state. */
 	id: string;
@@ -57,7 +57,7 @@ export interface TrackerState {
 	recent: RawPath[];
 }
 
-export function emptyTrackerState(root: string): TrackerState {
+export function emptyTrackerState(root: string): DirectoryTrackerState {
 	const lists = {
 		modes: [],
 		folders: [],
@@ -79,8 +79,8 @@ export function emptyTrackerState(root: string): TrackerState {
 	};
 }
 
-export function readTrackerState(path: string): TrackerState | undefined {
+export function readTrackerState(path: string): DirectoryTrackerState | undefined {
 	if (!existsSync(path)) return undefined;
-	const state = tryOrLog(`reading ${path}`, (): TrackerState => JSON.parse(readFileSync(path, "utf8")));
+	const state = tryOrLog(`reading ${path}`, (): DirectoryTrackerState => JSON.parse(readFileSync(path, "utf8")));
 	return state?.version === VERSION ? state : undefined;
 }

@@ -21,7 +21,7 @@ import {
 } from "./differences.ts";
 import { GitIgnoreRules } from "./ignore-rules.ts";
 import { TrackerGitIndex } from "./index-file.ts";
-import { emptyTrackerState, readTrackerState, STALE_IGNORE_STAMP, type TrackerState } from "./state.ts";
+import { type DirectoryTrackerState, emptyTrackerState, readTrackerState, STALE_IGNORE_STAMP } from "./state.ts";
 import { ScanLimitError, type ScanLimits } from "./walk.ts";
 
 /** The name of the folder, inside an archive, that holds the git index and state file of each tracker. */
@@ -51,7 +51,7 @@ export interface DirectoryScanOptions {
 
 export interface DirectoryScan {
 	/** The tracker's state as of this scan: the directory's folders, permissions and ignored paths. */
-	state: TrackerState;
+	state: DirectoryTrackerState;
 	/** The ID of the previous scan, which the changes are relative to. */
 	since: string;
 	changes: TreeEntryChange[];
@@ -73,7 +73,7 @@ export interface DirectoryScan {
 }
 
 /** A directory at one moment: the ID of a git tree with its files, plus the folders and permissions that git omits. */
-export type DirectorySnapshot = TrackerState & { tree: string };
+export type DirectorySnapshot = DirectoryTrackerState & { tree: string };
 
 export class DirectoryTracker {
 	/** The folder that holds the tracker's git index and state file. `forget` deletes the folder. */
@@ -187,7 +187,7 @@ export class DirectoryTracker {
 		await draft.resetEntries(archived.changedSince().map((path) => [path, archived.files.get(path)]));
 
 		const hasRuleChange = saved && [...kept.keys(), ...found.gone].some((path) => /(^|\/)\.gitignore$/.test(path));
-		const state: TrackerState = {
+		const state: DirectoryTrackerState = {
 			...last,
 			...modes,
 			id: randomUUID(),
@@ -227,7 +227,7 @@ function addedOrRemoved(before: RawPath[], after: RawPath[]): RawPath[] {
 	return [...before.filter((path) => !after.includes(path)), ...after.filter((path) => !before.includes(path))];
 }
 
-function stampsOf(repository: RepositoryPaths | undefined): TrackerState["stamps"] {
+function stampsOf(repository: RepositoryPaths | undefined): DirectoryTrackerState["stamps"] {
 	return {
 		rules: statSignatureOfFiles(repository?.ruleFiles ?? []),
 		tracked: statSignatureOfFiles(repository ? [repository.index] : []),

@@ -1,14 +1,14 @@
 /** Applies a worktree's changes to the user's checkout by a three-way merge. */
 
 import { randomUUID } from "node:crypto";
-import { hasConfinedWrites, recordConfinedWrites } from "../../domain/confined-writes.ts";
+import { isInDirectoryMarkedUntrusted, markDirectoryAsUntrusted } from "../../domain/confined-writes.ts";
 import type { ArchivedWorktree } from "../../domain/worktree.ts";
 import { ChangeArchive } from "../archive/archive.ts";
 import { archiveFiles, lstatWithoutFollowing } from "../archive/archive-files.ts";
 import { fileModeOf, isFileOrSymlink, type TreeEntryChange } from "../archive/change.ts";
 import { describeMergeConflict, findUnresolvedConflicts } from "../archive/conflicts.ts";
 import { type PlannedFileUpdate, planFileUpdate } from "../archive/plan-update.ts";
-import { respellChanges } from "../archive/respell.ts";
+import { matchChangePathsToDiskSpelling } from "../archive/respell.ts";
 import { NothingWrittenError, writeFileUpdate } from "../archive/write.ts";
 import { ancestorFoldersOf, type RawPath, rawToText } from "../git/raw-paths.ts";
 import { findRepositoryAt } from "../git/repository.ts";
@@ -50,7 +50,7 @@ export async function applyWorktreeChanges(
 		const update = await planWorktreeApply(worktree, changes, renameCandidates);
 		const conflict = update.conflicts.length > 0 ? await describeMergeConflict(archive, update) : undefined;
 		if (conflict && !withMarkers) return { worktree, conflict };
-		if (hasConfinedWrites(worktree.path)) recordConfinedWrites(root);
+		if (isInDirectoryMarkedUntrusted(worktree.path)) markDirectoryAsUntrusted(root);
 		const id = await writeAsStep(timeline, update, step);
 		const appliedWorktree = { ...worktree, applied: worktree.tip, copy: { ...copy, applied: copy.tip, appliedBy: id } };
 		return { worktree: appliedWorktree, conflict, followed: update.followed.map(rawToText) };
@@ -112,7 +112,11 @@ export async function planWorktreeApply(
 		layers: [layer],
 		folders,
 		renameCandidates,
-		doNotRead: await findIgnoredCollisions(archive, root, respellChanges(root, [changes], folders).layers.flat()),
+		doNotRead: await findIgnoredCollisions(
+			archive,
+			root,
+			matchChangePathsToDiskSpelling(root, [changes], folders).layers.flat(),
+		),
 	});
 }
 

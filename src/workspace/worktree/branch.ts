@@ -5,7 +5,7 @@
 
 import type { Stats } from "node:fs";
 import { join } from "node:path";
-import { hasConfinedWrites } from "../../domain/confined-writes.ts";
+import { isInDirectoryMarkedUntrusted } from "../../domain/confined-writes.ts";
 import type { ArchivedWorktree, Worktree } from "../../domain/worktree.ts";
 import { joinFirstItems } from "../../util/text.ts";
 import { ChangeArchive, diffGitTrees } from "../archive/archive.ts";
@@ -13,9 +13,9 @@ import { lstatWithoutFollowing } from "../archive/archive-files.ts";
 import { isFileOrSymlink } from "../archive/change.ts";
 import { Git } from "../git/git.ts";
 import {
-	composeAccents,
 	isAtOrUnderAnyPath,
 	joinRawPath,
+	normalizePathToNfc,
 	type RawPath,
 	rawToText,
 	withNameOnDisk,
@@ -158,7 +158,7 @@ export async function commitWorkToBranch(
 	if (omitted.length > 0) {
 		const names = joinFirstItems(omitted.map(rawToText), 10);
 		warnings.push(
-			`Its branch lacks these changes, which ${hasConfinedWrites(path) ? "need a git filter that a confined agent could have changed, or " : ""}are large or in a submodule. apply brings them: ${names}`,
+			`Its branch lacks these changes, which ${isInDirectoryMarkedUntrusted(path) ? "need a git filter that a confined agent could have changed, or " : ""}are large or in a submodule. apply brings them: ${names}`,
 		);
 	}
 	return { tip, warnings, hasOmissions: omitted.length > 0 || copy.hasOmissions === true };
@@ -184,7 +184,7 @@ async function stageWithinBudget(
 	const hasAccents = paths.some((path) => /[^\0-\x7f]/.test(path));
 	const composes =
 		hasAccents && (await git.text(["config", "--type=bool", "core.precomposeUnicode"], { accept: [1] })) === "true";
-	const nameInIndex = (path: RawPath): RawPath => (composes ? composeAccents(path) : path);
+	const nameInIndex = (path: RawPath): RawPath => (composes ? normalizePathToNfc(path) : path);
 	const statsOf = (path: RawPath): Stats | undefined =>
 		lstatWithoutFollowing(root, composes ? decomposedOnDisk(root, path) : path);
 	const found = paths.map((path) => ({ path: nameInIndex(path), stats: statsOf(path) }));
@@ -213,7 +213,9 @@ async function stageWithinBudget(
 const decomposedOnDisk = (root: string, path: RawPath): RawPath =>
 	path.split("/").reduce((folder, name) => {
 		const asked = joinRawPath(folder, name);
-		return [withNameOnDisk(root, asked)].find((found) => composeAccents(found) === composeAccents(asked)) ?? asked;
+		return (
+			[withNameOnDisk(root, asked)].find((found) => normalizePathToNfc(found) === normalizePathToNfc(asked)) ?? asked
+		);
 	}, "");
 
 /** Lists the commits that were created in the worktree, according to the reflog of its HEAD. */

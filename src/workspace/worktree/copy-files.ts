@@ -10,7 +10,7 @@ import pLimit from "p-limit";
 import { credentialPaths } from "../../domain/protected-paths.ts";
 import { logDebugError, tryOrLog } from "../../util/debug.ts";
 import { isInside } from "../../util/paths.ts";
-import { reportProgress } from "../../util/progress.ts";
+import { reportProgressOnSignal } from "../../util/progress.ts";
 import { errorCode } from "../../util/text.ts";
 import { rawToBytes, rawToText, textToRaw } from "../git/raw-paths.ts";
 import { type Relocation, relocatePath } from "./relocation.ts";
@@ -71,7 +71,7 @@ export async function planFileCopy(paths: string[], options: FileCopyOptions): P
 		}
 		if (!stats?.isDirectory() || plan.bytes > maxBytes) return;
 		signal.throwIfAborted();
-		reportProgress(signal);
+		reportProgressOnSignal(signal);
 		plan.folders.push(to);
 		for (const name of await readdir(rawToBytes(from), "latin1")) {
 			// Python would discard copied bytecode, which records the modification time of its source file.
@@ -131,7 +131,7 @@ export async function executeFileCopy(
 			() => copies.push(to),
 			(error: unknown) => noteFailure(to, error),
 		);
-		reportProgress(signal);
+		reportProgressOnSignal(signal);
 	});
 	signal.throwIfAborted();
 	for (const { target, at } of links) await createLink(target, at).catch((error: unknown) => noteFailure(at, error));

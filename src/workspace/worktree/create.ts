@@ -4,7 +4,7 @@ import { chmodSync, mkdirSync } from "node:fs";
 import { dirname } from "node:path";
 import type { ArchivedWorktree } from "../../domain/worktree.ts";
 import { tryOrLog } from "../../util/debug.ts";
-import { foldName } from "../../util/spelling.ts";
+import { foldFileNameCaseAndUnicode } from "../../util/spelling.ts";
 import { joinFirstItems } from "../../util/text.ts";
 import { ChangeArchive } from "../archive/archive.ts";
 import { lstatWithoutFollowing } from "../archive/archive-files.ts";
@@ -18,12 +18,12 @@ import {
 	type RawPath,
 	rawToText,
 } from "../git/raw-paths.ts";
-import type { TrackerState } from "../tracker/state.ts";
+import type { DirectoryTrackerState } from "../tracker/state.ts";
 import { type DirectorySnapshot, DirectoryTracker } from "../tracker/tracker.ts";
 import { initWorktreeBranch } from "./branch.ts";
-import { copyIgnoredPaths, isPackagesSymlink, outermostIgnoredPaths } from "./ignored.ts";
+import { copyIgnoredPaths, isNodeModulesOrVenvSymlink, outermostIgnoredPaths } from "./ignored.ts";
 import { chooseBranchName, registerWorktree } from "./registration.ts";
-import { ignoresItself, isCache, isVenv, toolFileFilterOf } from "./tool-folders.ts";
+import { createCacheOrVenvPathFilter, isFolderSelfGitignored, isToolCacheFolder, isVenv } from "./tool-folders.ts";
 
 /** Where a run's worktree is created, and which checkout it copies. */
 export interface WorktreeLocation {
@@ -42,8 +42,8 @@ export function snapshotCheckout(
 ): Promise<DirectorySnapshot> {
 	const archive = ChangeArchive.forCheckout(home, signal);
 	return archive.withLock(async () => {
-		const isToolFile = toolFileFilterOf(root);
-		const isAlsoIgnored = (path: RawPath): boolean => isToolFile(path) || isPackagesSymlink(root, path);
+		const isToolFile = createCacheOrVenvPathFilter(root);
+		const isAlsoIgnored = (path: RawPath): boolean => isToolFile(path) || isNodeModulesOrVenvSymlink(root, path);
 		const snapshot = await new DirectoryTracker(archive, root, "source").snapshot({ rules: "strict", isAlsoIgnored });
 		const unreadable = snapshot.skipped.map(([path]) => [path, undefined] as const);
 		return unreadable.length === 0
@@ -75,7 +75,7 @@ export async function planWorktree(
  */
 export async function createWorktree(
 	planned: ArchivedWorktree,
-	source: TrackerState,
+	source: DirectoryTrackerState,
 	isNew: boolean,
 	signal: AbortSignal,
 	copiesIgnored = true,
@@ -87,7 +87,9 @@ export async function createWorktree(
 	// A folder that ignores itself must not be made empty. pytest, for one, writes its `.gitignore` only in a new folder.
 	const ignoredPaths = outermostIgnoredPaths(
 		source.ignored,
-		(folder) => !lstatWithoutFollowing(path, folder) && [isCache, isVenv, ignoresItself].some((is) => is(root, folder)),
+		(folder) =>
+			!lstatWithoutFollowing(path, folder) &&
+			[isToolCacheFolder, isVenv, isFolderSelfGitignored].some((is) => is(root, folder)),
 	);
 	if (isNew) copyFoldersAndModes({ ...source, ignored: ignoredPaths }, path);
 	const tip = await initWorktreeBranch(planned, isNew, signal);
@@ -120,7 +122,7 @@ async function rejectMergedNames({ path, copy }: ArchivedWorktree): Promise<void
 	if (!lstatAnySpelling(path, ".GIT")) return;
 	const files = [...(await ChangeArchive.forCheckout(copy.home).listTree(copy.tip)).keys()];
 	const names = new Set(files.flatMap((file) => [...ancestorFoldersOf(file), file]));
-	const same = [...Map.groupBy(names, foldName).values()].find(
+	const same = [...Map.groupBy(names, foldFileNameCaseAndUnicode).values()].find(
 		(group) => group.length > 1 && group.some((name) => !lstatWithoutFollowing(path, name)),
 	);
 	if (same)
@@ -133,7 +135,7 @@ async function rejectMergedNames({ path, copy }: ArchivedWorktree): Promise<void
  * Reproduces in the worktree what git does not store: empty folders, and unusual permissions such as a private key's
  * 0600.
  */
-function copyFoldersAndModes({ folders, modes, ignored }: TrackerState, worktree: string): void {
+function copyFoldersAndModes({ folders, modes, ignored }: DirectoryTrackerState, worktree: string): void {
 	const hidden = new Set(ignored);
 	for (const [folder] of folders) {
 		if (!isAtOrUnderAnyPath(folder, hidden))

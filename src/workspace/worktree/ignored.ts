@@ -27,11 +27,11 @@ import { executeFileCopy, planFileCopy } from "./copy-files.ts";
 import {
 	absolutePathsIn,
 	checkoutRelocationsOf,
-	outsideVenvsOf,
+	externalVenvRelocationsOf,
 	type Relocation,
-	relocatableVariables,
+	relocatableEnvVariables,
 } from "./relocation.ts";
-import { findVenvs, ignoresItself, isCache, isVenv } from "./tool-folders.ts";
+import { findVenvs, isFolderSelfGitignored, isToolCacheFolder, isVenv } from "./tool-folders.ts";
 import { hasPythonCode, relocateInstalledFiles } from "./venvs.ts";
 
 /** The size limit for all `node_modules` folders together, and for each venv that `.worktreeinclude` does not list. */
@@ -45,7 +45,7 @@ const isInstalledPackage = (path: RawPath): boolean => /(^|\/)(node_modules|[^/]
  * Whether `path` is a symlink that stands for `node_modules` or a venv. Such a symlink must be treated as ignored
  * explicitly, because the usual ignore rules `node_modules/` and `.venv/` match only real folders.
  */
-export function isPackagesSymlink(root: string, path: RawPath): boolean {
+export function isNodeModulesOrVenvSymlink(root: string, path: RawPath): boolean {
 	const name = posix.basename(path);
 	const holdsPackages = name === "node_modules" || (/env/i.test(name) && isVenv(root, path));
 	return holdsPackages && lstatRawPath(root, path)?.isSymbolicLink() === true;
@@ -104,7 +104,7 @@ export async function copyIgnoredPaths(
 		const isLinkWithin = relocation[0] !== join(root, name) && isInside(relocation[0], root);
 		await copy([venv], name, isListed ? Infinity : MAX_PACKAGES_BYTES, true, isLinkWithin ? undefined : relocation);
 	}
-	const outside = outsideVenvsOf(enclosing).filter(([, to]) => !existsSync(to));
+	const outside = externalVenvRelocationsOf(enclosing).filter(([, to]) => !existsSync(to));
 	for (const [from, to] of outside.length > 0 && (await hasPythonCode(root, signal)) ? outside : []) {
 		const path = relativeRawPath(to, worktree);
 		await copy([path], `The venv ${from}`, MAX_PACKAGES_BYTES, true, [from, to]);
@@ -123,7 +123,7 @@ export async function copyIgnoredPaths(
 			...[...copied].filter((path) => !isCandidate(path)),
 		],
 		absent: [...candidates]
-			.filter((path) => isWorthReporting(path) && !isCache(root, path))
+			.filter((path) => isWorthReporting(path) && !isToolCacheFolder(root, path))
 			.sort((one, other) => one.split("/").length - other.split("/").length)
 			.slice(0, MAX_ABSENT),
 		problems,
@@ -132,7 +132,7 @@ export async function copyIgnoredPaths(
 
 /** Lists the paths in the checkout that environment variables name, such as the `go.work` of `GOWORK`. */
 function listPathsInVariables(root: string): RawPath[] {
-	return relocatableVariables(process.env)
+	return relocatableEnvVariables(process.env)
 		.flatMap(([, value]) => [...value.split(delimiter).filter(isAbsolute), ...absolutePathsIn(value)])
 		.map((path) => realPath(path))
 		.filter((path) => isInside(path, root))
@@ -170,7 +170,7 @@ export function excludedPathFilterOf({ path: worktree, copy }: ArchivedWorktree)
 	const [carried, absent] = [new Set(copy.carried), new Set(copy.absent)];
 	return (path) =>
 		isAtOrUnderAnyPath(path, carried) ||
-		isPackagesSymlink(worktree, path) ||
+		isNodeModulesOrVenvSymlink(worktree, path) ||
 		(absent.has(path) && lstatRawPath(worktree, path)?.isSymbolicLink() === true);
 }
 
@@ -178,14 +178,14 @@ export function excludedPathFilterOf({ path: worktree, copy }: ArchivedWorktree)
  * Lists the worktree's git-ignored paths in which the agent created or changed a file. Tools write in caches, and in a
  * copied `node_modules` or venv, all the time, so there only the files in `edited` count.
  */
-export function listAgentIgnoredPaths(
+export function listIgnoredPathsChangedByAgent(
 	{ path: root, copy }: ArchivedWorktree,
 	ignored: RawPath[],
 	edited: RawPath[],
 ): string[] {
 	const carried = new Set(copy.carried);
 	const isGenerated = (path: RawPath): boolean =>
-		isCache(root, path) ||
+		isToolCacheFolder(root, path) ||
 		path.endsWith(".egg-info") ||
 		(isAtOrUnderAnyPath(path, carried) && (isVenv(root, path) || (carried.has(path) && isInstalledPackage(path))));
 	const holdsNewFile = (path: RawPath, since: number): boolean => {
@@ -199,7 +199,10 @@ export function listAgentIgnoredPaths(
 		(since: number) =>
 		(path: RawPath): boolean =>
 			tryOrLog("looking at ignored files", () => holdsNewFile(path, since)) ?? true;
-	const folders = outermostIgnoredPaths(ignored, (folder) => isCache(root, folder) || ignoresItself(root, folder));
+	const folders = outermostIgnoredPaths(
+		ignored,
+		(folder) => isToolCacheFolder(root, folder) || isFolderSelfGitignored(root, folder),
+	);
 	const unwatched = new Set([...carried, ...folders.filter((path) => !isTouched(0)(path))]);
 	return [
 		...folders.filter((path) => !unwatched.has(path)),

@@ -13,11 +13,11 @@ import { textToRaw } from "../git/raw-paths.ts";
 import {
 	absolutePathsIn,
 	checkoutRelocationsOf,
-	IMPORT_PATH_FILE,
+	PYTHON_IMPORT_PATH_FILE_PATTERN,
 	pythonPrefixesOnPath,
-	relocateText,
+	relocatePathsInText,
 } from "./relocation.ts";
-import { isCache, isVenv } from "./tool-folders.ts";
+import { isToolCacheFolder, isVenv } from "./tool-folders.ts";
 
 /** The files from which build tools take the location of code, as a `replace` in `go.mod` gives it. */
 const BUILD_SETTINGS =
@@ -36,14 +36,14 @@ function importPathFilesUnder(folder: string): string[] {
 	const holdsPackages = folder.endsWith("-packages");
 	return entriesOf(folder).flatMap((entry) => {
 		const path = join(folder, entry.name);
-		if (holdsPackages) return IMPORT_PATH_FILE.test(entry.name) ? [path] : [];
+		if (holdsPackages) return PYTHON_IMPORT_PATH_FILE_PATTERN.test(entry.name) ? [path] : [];
 		return entry.isDirectory() && PACKAGES_PATH_SEGMENT.test(entry.name) ? importPathFilesUnder(path) : [];
 	});
 }
 
 /** Whether `text` has an absolute path into one of the checkouts that the worktree is a copy of. */
 const namesCheckout = (text: string, worktree: EnclosingWorktree): boolean =>
-	relocateText(text, checkoutRelocationsOf(worktree)) !== text;
+	relocatePathsInText(text, checkoutRelocationsOf(worktree)) !== text;
 
 /**
  * Lists the editable installs of the checkout that a `python` on `PATH` would import. A venv that is first on `PATH`
@@ -70,11 +70,15 @@ export function findEditableInstalls(worktree: EnclosingWorktree, environment: N
  * @param environment The variables that the agent's commands get.
  * @param commands The shell commands that run besides the agent's own, such as its check.
  */
-export function findLeaks(worktree: EnclosingWorktree, environment: NodeJS.ProcessEnv, commands: string[]): string[] {
+export function findWorktreeLinksToCheckout(
+	worktree: EnclosingWorktree,
+	environment: NodeJS.ProcessEnv,
+	commands: string[],
+): string[] {
 	const leadsBack = (file: string): boolean => namesCheckout(textOf(file), worktree);
 	const leaksUnder = (path: string): string[] => {
 		const raw = textToRaw(relative(worktree.path, path));
-		if (isCache(worktree.path, raw) || [".git", "node_modules"].includes(basename(path))) return [];
+		if (isToolCacheFolder(worktree.path, raw) || [".git", "node_modules"].includes(basename(path))) return [];
 		return entriesOf(path).flatMap((entry) => {
 			const child = join(path, entry.name);
 			const isEnvironment = !entry.isFile() && isVenv(path, textToRaw(entry.name));

@@ -4,7 +4,11 @@ import { existsSync, statSync } from "node:fs";
 import { chmod, mkdir, readdir, rename, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { ErrorWithAdvice } from "../../domain/advice.ts";
-import { forgetConfinedWrites, hasConfinedWrites, recordConfinedWrites } from "../../domain/confined-writes.ts";
+import {
+	clearUntrustedDirectoryMark,
+	isInDirectoryMarkedUntrusted,
+	markDirectoryAsUntrusted,
+} from "../../domain/confined-writes.ts";
 import type { Worktree } from "../../domain/worktree.ts";
 import { withFileLock } from "../../util/file-lock.ts";
 import { realPath } from "../../util/paths.ts";
@@ -77,7 +81,7 @@ export async function registerWorktree(worktree: Worktree, signal: AbortSignal):
 	const git = gitInUserCheckout(worktree, signal);
 	await mkdir(dirname(path), { recursive: true, mode: 0o700 });
 	await removeWorktreeFolder(path);
-	if (hasConfinedWrites(worktree.root)) recordConfinedWrites(path);
+	if (isInDirectoryMarkedUntrusted(worktree.root)) markDirectoryAsUntrusted(path);
 	// `--force` is given twice so that git takes over the registration, even a locked one, of a folder deleted by hand.
 	await withWorktreesLock(git, () =>
 		git.raw(["worktree", "add", "--quiet", "--force", "--force", "--no-checkout", "--detach", path, tip]),
@@ -95,7 +99,7 @@ export async function registerWorktree(worktree: Worktree, signal: AbortSignal):
 export async function removeWorktree(worktree: Worktree): Promise<void> {
 	const { path, branch, copy, root } = worktree;
 	await removeWorktreeFolder(path);
-	forgetConfinedWrites(path);
+	clearUntrustedDirectoryMark(path);
 	if (!existsSync(copy?.home ?? root)) return;
 	const git = gitInUserCheckout(worktree);
 	await withWorktreesLock(git, async () => {

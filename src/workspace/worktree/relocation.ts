@@ -9,8 +9,8 @@ import { delimiter, dirname, isAbsolute, join, relative } from "node:path";
 import { pathToFileURL } from "node:url";
 import { getAgentDir } from "@earendil-works/pi-coding-agent";
 import { credentialPaths } from "../../domain/protected-paths.ts";
-import type { EnclosingWorktree, VariableChanges } from "../../domain/worktree.ts";
-import { directoryAndAncestors, isInside, realPath, withSlashes } from "../../util/paths.ts";
+import type { EnclosingWorktree, EnvVariableChanges } from "../../domain/worktree.ts";
+import { directoryAndAncestors, isInside, realPath, toForwardSlashPath } from "../../util/paths.ts";
 import { GIT_REPOSITORY_VARIABLES } from "../git/variables.ts";
 
 /** A folder, and the folder that takes its place for the agent. Where several `from` hold a path, the deepest counts. */
@@ -31,7 +31,7 @@ const OUTPUT_VARIABLES = [
 ];
 
 /** The files in `site-packages` with which an editable install tells Python where a project's code is. */
-export const IMPORT_PATH_FILE = /(\.pth|\.egg-link|(^|\/)_[^/]*editable[^/]*\.py)$/;
+export const PYTHON_IMPORT_PATH_FILE_PATTERN = /(\.pth|\.egg-link|(^|\/)_[^/]*editable[^/]*\.py)$/;
 
 export const absolutePathsIn = (text: string): string[] => text.match(ABSOLUTE_PATH) ?? [];
 
@@ -43,7 +43,7 @@ export const pythonPrefixesOnPath = ({ PATH = "" }: NodeJS.ProcessEnv): string[]
 		.map((folder) => realPath(dirname(folder)));
 
 /** The active Python venvs that lie outside the checkout, as Poetry's do, each with the path of its worktree copy. */
-export function outsideVenvsOf({ path, originals }: EnclosingWorktree): Relocation[] {
+export function externalVenvRelocationsOf({ path, originals }: EnclosingWorktree): Relocation[] {
 	const { VIRTUAL_ENV, UV_PROJECT_ENVIRONMENT } = process.env;
 	const named = [VIRTUAL_ENV, UV_PROJECT_ENVIRONMENT, pythonPrefixesOnPath(process.env)[0]];
 	return [...new Set(named.flatMap((venv) => (venv && isAbsolute(venv) ? [realPath(venv)] : [])))]
@@ -64,12 +64,12 @@ export function relocatePath(path: string, relocations: Relocation[]): string | 
 }
 
 /** Relocates each absolute path in `text`, also one that is written as a URL, in a string, or through a symlink. */
-export function relocateText(text: string, relocations: Relocation[]): string {
+export function relocatePathsInText(text: string, relocations: Relocation[]): string {
 	const spellings = new Map<string, string>();
 	const add = (from: string, to: string): void => void (spellings.has(from) || spellings.set(from, to));
 	for (const [from, to] of relocations) {
 		add(from, to);
-		add(withSlashes(from), withSlashes(to));
+		add(toForwardSlashPath(from), toForwardSlashPath(to));
 		add(pathToFileURL(from).href, pathToFileURL(to).href);
 		add(from.replaceAll("\\", "\\\\"), to.replaceAll("\\", "\\\\"));
 	}
@@ -88,23 +88,23 @@ export function relocateText(text: string, relocations: Relocation[]): string {
 }
 
 /** Returns the changes that keep the variables in `environment` from leading a command out of the filled worktree. */
-export function variableChangesFor(
+export function envChangesForWorktree(
 	worktree: EnclosingWorktree,
 	environment: NodeJS.ProcessEnv = process.env,
-): VariableChanges {
-	const copiedVenvs = outsideVenvsOf(worktree).filter(([, copy]) => existsSync(copy));
+): EnvVariableChanges {
+	const copiedVenvs = externalVenvRelocationsOf(worktree).filter(([, copy]) => existsSync(copy));
 	const relocations = [...checkoutRelocationsOf(worktree), ...copiedVenvs];
 	// In a checkout that holds the home directory, what the worktree lacks is the user's installed tools.
 	const holdsHome = worktree.originals.some((root) => isInside(realPath(homedir()), root));
-	const changes: VariableChanges = {};
-	for (const [name, value] of relocatableVariables(environment)) {
+	const changes: EnvVariableChanges = {};
+	for (const [name, value] of relocatableEnvVariables(environment)) {
 		const isSocket = isAbsolute(value) && existsSync(value) && statSync(value).isSocket();
 		const relocateIfCopied = (entry: string): string =>
-			[relocateText(entry, relocations)].find((copy) => existsSync(copy)) ?? entry;
+			[relocatePathsInText(entry, relocations)].find((copy) => existsSync(copy)) ?? entry;
 		const relocated =
 			holdsHome || isSocket
 				? value.split(delimiter).map(relocateIfCopied).join(delimiter)
-				: relocateText(value, relocations);
+				: relocatePathsInText(value, relocations);
 		if (relocated !== value) changes[name] = relocated;
 		else if (OUTPUT_VARIABLES.includes(name) && isAbsolute(value) && !isInside(value, worktree.path))
 			changes[name] = null;
@@ -113,7 +113,7 @@ export function variableChangesFor(
 }
 
 /** The variables whose paths follow the agent into a worktree: all but those for credentials and for pi's own files. */
-export function relocatableVariables(environment: NodeJS.ProcessEnv): [name: string, value: string][] {
+export function relocatableEnvVariables(environment: NodeJS.ProcessEnv): [name: string, value: string][] {
 	const secrets = credentialPaths();
 	return Object.entries(environment).flatMap(([name, value]) =>
 		!value || KEPT_VARIABLES.test(name) || (isAbsolute(value) && secrets.includes(realPath(value)))
@@ -123,10 +123,10 @@ export function relocatableVariables(environment: NodeJS.ProcessEnv): [name: str
 }
 
 /** This process's variables with `changes` applied. */
-export const environmentWith = (changes: VariableChanges): NodeJS.ProcessEnv => ({
+export const processEnvWithChanges = (changes: EnvVariableChanges): NodeJS.ProcessEnv => ({
 	...process.env,
 	...Object.fromEntries(Object.entries(changes).map(([name, value]) => [name, value ?? undefined])),
 });
 
-export const withoutGitVariables = (): VariableChanges =>
+export const withoutGitVariables = (): EnvVariableChanges =>
 	Object.fromEntries(GIT_REPOSITORY_VARIABLES.filter((name) => name in process.env).map((name) => [name, null]));

@@ -28,13 +28,13 @@ export const isVenv = (root: string, folder: RawPath): boolean =>
 	has(root, folder, "pyvenv.cfg") || has(root, folder, "conda-meta/history");
 
 /** Whether `folder` is a tool's cache. uv tags its venvs as caches, and those do not count. Maven does not tag its own. */
-export const isCache = (root: string, folder: RawPath): boolean =>
+export const isToolCacheFolder = (root: string, folder: RawPath): boolean =>
 	CACHE_NAME.test(posix.basename(folder)) ||
 	(posix.basename(folder) === "target" && has(root, folder, "../pom.xml")) ||
 	(readIn(root, folder, "CACHEDIR.TAG").startsWith(CACHE_TAG_SIGNATURE) && !isVenv(root, folder));
 
 /** Whether `folder` has a `.gitignore` that ignores all of its contents, itself included. */
-export const ignoresItself = (root: string, folder: RawPath): boolean => {
+export const isFolderSelfGitignored = (root: string, folder: RawPath): boolean => {
 	const rules = readIn(root, folder, ".gitignore");
 	return /^\*\r?$/m.test(rules) && !/^!/m.test(rules);
 };
@@ -43,14 +43,14 @@ export const ignoresItself = (root: string, folder: RawPath): boolean => {
  * Returns a predicate for the paths that lie inside a cache or a venv under `root`. The predicate remembers what it
  * has seen of each folder, so create a new one for each scan.
  */
-export function toolFileFilterOf(root: string): (path: RawPath) => boolean {
+export function createCacheOrVenvPathFilter(root: string): (path: RawPath) => boolean {
 	const kinds = new Map<RawPath, "generated" | "venv" | "source">([["", "source"]]);
 	const isToolFile = (path: RawPath): boolean => {
 		const folder = parentFolderOf(path);
 		if (!kinds.has(folder))
 			kinds.set(
 				folder,
-				isToolFile(folder) || isCache(root, folder) ? "generated" : isVenv(root, folder) ? "venv" : "source",
+				isToolFile(folder) || isToolCacheFolder(root, folder) ? "generated" : isVenv(root, folder) ? "venv" : "source",
 			);
 		return kinds.get(folder) === "generated" || (kinds.get(folder) === "venv" && VENV_ENTRY.test(posix.basename(path)));
 	};
@@ -60,7 +60,7 @@ export function toolFileFilterOf(root: string): (path: RawPath) => boolean {
 /** Lists the venvs at `folder` or up to `depth` levels below it, as direnv's `.direnv/python-3.13` is. */
 export function findVenvs(root: string, folder: RawPath, depth = 3): RawPath[] {
 	if (isVenv(root, folder)) return [folder];
-	if (depth === 0 || UNSEARCHED_NAMES.includes(posix.basename(folder)) || isCache(root, folder)) return [];
+	if (depth === 0 || UNSEARCHED_NAMES.includes(posix.basename(folder)) || isToolCacheFolder(root, folder)) return [];
 	const list = () => readdirSync(absolutePathBytes(root, folder), { encoding: "latin1", withFileTypes: true });
 	return (tryOrLog("looking for a venv", list) ?? [])
 		.filter((entry) => entry.isDirectory())

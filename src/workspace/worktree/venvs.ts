@@ -8,7 +8,7 @@ import { sep } from "node:path";
 import { quoteForShell } from "../../util/posix.ts";
 import { Git } from "../git/git.ts";
 import { rawToBytes } from "../git/raw-paths.ts";
-import { IMPORT_PATH_FILE, type Relocation, relocateText } from "./relocation.ts";
+import { PYTHON_IMPORT_PATH_FILE_PATTERN, type Relocation, relocatePathsInText } from "./relocation.ts";
 
 /** The scripts and settings in which installers write absolute paths. pnpm does so in `node_modules/.bin`. */
 const SCRIPT_OR_SETTINGS = /\/(\.?bin|Scripts)\/[^/]+$|\/(pyvenv\.cfg|direct_url\.json)$/;
@@ -19,12 +19,13 @@ const MAX_SHEBANG_LENGTH = 127;
 /** Rewrites the absolute paths in the scripts and editable installs among `copies`, which are raw strings. */
 export function relocateInstalledFiles(copies: string[], relocations: Relocation[]): void {
 	for (const to of copies) {
-		if (![SCRIPT_OR_SETTINGS, IMPORT_PATH_FILE].some((pattern) => pattern.test(to.replaceAll(sep, "/")))) continue;
+		if (![SCRIPT_OR_SETTINGS, PYTHON_IMPORT_PATH_FILE_PATTERN].some((pattern) => pattern.test(to.replaceAll(sep, "/"))))
+			continue;
 		const file = rawToBytes(to);
 		const stats = statSync(file, { throwIfNoEntry: false });
 		const bytes = stats && stats.size <= MAX_SCRIPT_BYTES ? readFileSync(file) : undefined;
 		if (!bytes || bytes.includes(0) || !isUtf8(bytes)) continue;
-		const relocated = relocateText(bytes.toString(), relocations);
+		const relocated = relocatePathsInText(bytes.toString(), relocations);
 		if (relocated === bytes.toString()) continue;
 		// The file is replaced and not written into, because it may be read-only.
 		rmSync(file);

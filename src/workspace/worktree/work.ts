@@ -17,10 +17,10 @@ import { SESSION_REFS_PREFIX } from "../recording/prune-archives.ts";
 import { DirectoryTracker } from "../tracker/tracker.ts";
 import { commitWorkToBranch } from "./branch.ts";
 import { correctForGitSideEffects, findMergedUserCommit, GIT_FILTER_TIMEOUT_MS } from "./git-effects.ts";
-import { excludedPathFilterOf, listAgentIgnoredPaths } from "./ignored.ts";
+import { excludedPathFilterOf, listIgnoredPathsChangedByAgent } from "./ignored.ts";
 import { archiveFilesChangedBetween } from "./rebuild-trees.ts";
 import { branchRefOf, gitInUserCheckout, isLinkedWorktree } from "./registration.ts";
-import { toolFileFilterOf } from "./tool-folders.ts";
+import { createCacheOrVenvPathFilter } from "./tool-folders.ts";
 
 /** Whether the worktree's folder was completely created and still exists. */
 export const isWorktreeReady = ({ path, copy }: ArchivedWorktree): boolean =>
@@ -78,7 +78,7 @@ export async function readWorktreeWork(
 	const found = await archive.withLock(async () => {
 		const tracker = new DirectoryTracker(archive, path, "work");
 		await tracker.startFrom(copy.tip);
-		const filters = { isExcluded: excludedPathFilterOf(worktree), isAlsoIgnored: toolFileFilterOf(path) };
+		const filters = { isExcluded: excludedPathFilterOf(worktree), isAlsoIgnored: createCacheOrVenvPathFilter(path) };
 		return tracker.snapshot({ rules: "strict", keepsTracked: true, ...filters });
 	});
 	if (isIdle && (await isHalfDeleted(archive, copy.tip, found.tree))) {
@@ -87,7 +87,7 @@ export async function readWorktreeWork(
 	}
 	const unreadable = found.skipped.map(([file]) => rawToText(file));
 	const known = [...(worktree.ignored ?? []), ...edited].filter((file) => !isAbsolute(file));
-	const made = listAgentIgnoredPaths(
+	const made = listIgnoredPathsChangedByAgent(
 		worktree,
 		found.ignored,
 		known.map((file) => relativeRawPath(join(path, file), path)),

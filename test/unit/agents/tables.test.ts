@@ -5,7 +5,7 @@ import { agentWithDefaults } from "../../../src/agents/agent.ts";
 import { FIELD_TABLES_BY_DIALECT, fieldRowsOfDialect } from "../../../src/agents/dialects/dialects.ts";
 import { PI_SUBAGENTS_FIELD_TABLE, TINTINWEB_FIELD_TABLE } from "../../../src/agents/dialects/pi-extensions.ts";
 import { SKILL_FIELD_TABLE } from "../../../src/agents/dialects/skill.ts";
-import { FieldReader } from "../../../src/agents/fields/fields.ts";
+import { AgentFieldReader } from "../../../src/agents/fields/fields.ts";
 import { normalizeFieldKey } from "../../../src/agents/fields/spelling.ts";
 import { buildAgent, matchFieldsToRows, whyAgentIsDisabled } from "../../../src/agents/reading/build.ts";
 import { KNOWN } from "../../support/agent-files.ts";
@@ -100,7 +100,7 @@ const ALL = [
 function build(dialect, values) {
 	const source = { path: "/agents/a.md", dialect: dialect === "skill" ? "claude" : dialect, scope: "user" };
 	const settings = matchFieldsToRows(
-		FieldReader.of(values),
+		AgentFieldReader.of(values),
 		dialect === "skill" ? SKILL_FIELD_TABLE.rows : fieldRowsOfDialect(dialect),
 		source,
 	);

@@ -1,5 +1,6 @@
 // Real pi on a real project of each toolchain, in each tool location. The agent breaks the code, which its check must
 // notice, and then makes a good change. That change is applied and undone, and the user's environment must be as before.
+
 import { join } from "node:path";
 import { onTestFinished } from "vitest";
 import { hasBubblewrap, hasSshd, startSshd } from "../support/engines.ts";
@@ -7,7 +8,7 @@ import { gitState } from "../support/files.ts";
 import { bash, control, delegate, expect, test } from "../support/index.ts";
 import { writeFiles } from "./mirror.ts";
 import { createProject, hasToolchain } from "./project.ts";
-import { TOOLCHAINS } from "./toolchains.ts";
+import { expectSandboxToUseCaches } from "./sandbox-caches.ts";
 
 /** What a check writes when it runs in the checkout itself, as it does when the user runs it. */
 const BUILD_OUTPUT = /(^|\/)(target|__pycache__|\.pytest_cache)\//;
@@ -60,7 +61,8 @@ const differences = (before, after) => ({
 	added: [...new Set(after).difference(new Set(before))],
 });
 
-for (const name of Object.keys(TOOLCHAINS)) {
+/** Defines the test of one toolchain. */
+export function testToolchain(name) {
 	const title = `${name}: a breaking change fails its check, and a good one passes, applies and undoes`;
 	test.skipIf(!hasToolchain(name))(title, async ({ box }) => {
 		const project = await createProject(box, name);
@@ -109,5 +111,6 @@ for (const name of Object.keys(TOOLCHAINS)) {
 			check(differences(entries(before), entries(undone))).toEqual({ gone: [], added });
 		}
 		expect(host.results("subagent_control").filter(({ isError }) => isError)).toEqual([]);
+		if (hasBubblewrap()) await expectSandboxToUseCaches(box, name, project);
 	});
 }

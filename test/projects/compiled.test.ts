@@ -1,0 +1,3 @@
+import { testToolchain } from "./matrix.ts";
+
+for (const name of ["maven", "go", "cargo"]) testToolchain(name);
