@@ -64,7 +64,7 @@ test("a hook's rewrite is applied or blocks the call, a web ban holds, and a mem
 	]);
 });
 
-test.skipIf(!hasBubblewrap)(
+test.skipIf(!hasBubblewrap())(
 	"an agent in a sandbox writes its memory's target, and cannot point that elsewhere",
 	async ({ box }) => {
 		box.agent("boxed", "sandbox: workspace-write\nmemory: project");
