@@ -24,6 +24,7 @@ import { repairTranscript } from "../../src/store/repair.ts";
 import { appendMissingEntries, readTranscriptEntries, transcriptHeaderLine } from "../../src/store/transcript.ts";
 import { tryOrLog } from "../../src/util/debug.ts";
 import { writeFileAtomically } from "../../src/util/files.ts";
+import { isWindows } from "../support/platform.ts";
 import { newState } from "../support/states.ts";
 
 let folder = "";
@@ -86,7 +87,9 @@ describe("a lock", () => {
 		const claim = join(folder, readdirSync(folder)[0]);
 		vi.advanceTimersByTime(60_000);
 		expect(Date.now() - fs.statSync(claim).mtimeMs).toBeLessThan(6000);
-		rmSync(claim);
+		// Older versions of Windows, and Wine, keep a deleted file's name for as long as the file is open.
+		if (isWindows) fs.renameSync(claim, `${claim}.taken`);
+		else rmSync(claim);
 		expect(lock.verify).toThrow("another pi took it over");
 		lock.release();
 		vi.useRealTimers();

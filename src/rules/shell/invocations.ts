@@ -2,9 +2,11 @@
  * Parses a shell command line with unbash, to find the programs that it starts and the files that it redirects to or
  * from. Only what the text shows is found: nothing is expanded or run.
  */
+
 import { homedir } from "node:os";
 import { posix, win32 } from "node:path";
 import { forEachChild, parse, type SyntaxNode } from "unbash";
+import { toForwardSlashPath } from "../../util/paths.ts";
 import { isWindowsShell, posixAndCmdletFormsOf, rewritePowerShellAsBash } from "./windows.ts";
 import { commandsWrappedBy, type ProgramInvocation, readsScriptFromStdin } from "./wrappers.ts";
 
@@ -126,7 +128,7 @@ function directoriesAfter([program, ...args]: ProgramInvocation, before: ShellDi
 		const [top = current, ...rest] = stack;
 		return { current: top, previous: current, stack: program === "popd" ? rest : [current, ...rest] };
 	}
-	const target = expandDirectoryVariable(operand ?? "~");
+	const target = toForwardSlashPath(expandDirectoryVariable(operand ?? "~"));
 	// The directory keeps the shell's own spelling, such as Git Bash's `/c/x`, until a file is resolved against it.
 	const known = target === "-" ? previous : win32.isAbsolute(target) ? target : posix.join(current, target);
 	return {
