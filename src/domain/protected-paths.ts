@@ -31,8 +31,9 @@ export function isProtectedPath(path: string, project: string): boolean {
 const SECRETS_IN_HOME = `${CONFIG_DIR_NAME} .ssh .gnupg .aws .azure .kube .docker .netrc .npmrc .pypirc .pgpass .git-credentials .vault-token
 	.password-store .terraform.d .cargo/credentials .cargo/credentials.toml .gem/credentials .cache/huggingface/token
 	.claude .claude.json .codex .gemini .copilot .cursor .local/share/opencode .local/share/keyrings Library/Keychains
-	.local/share/uv/credentials .m2/settings-security.xml`;
-const SECRETS_IN_XDG_CONFIG = "gcloud gh glab-cli git/credentials opencode github-copilot op rclone pnpm/auth.ini";
+	.local/share/uv/credentials .m2/settings-security.xml .composer/auth.json .bundle/config .huggingface`;
+const SECRETS_IN_XDG_CONFIG = `gcloud gh glab-cli git/credentials opencode github-copilot op rclone pnpm/auth.ini
+	pypoetry/auth.toml pdm/config.toml composer/auth.json containers/auth.json helm/registry`;
 const SECRET_PATH_VARIABLES = `GOOGLE_APPLICATION_CREDENTIALS AWS_SHARED_CREDENTIALS_FILE AWS_WEB_IDENTITY_TOKEN_FILE KUBECONFIG
 	GNUPGHOME CLAUDE_CONFIG_DIR CODEX_HOME`;
 

@@ -84,7 +84,8 @@ export async function previewWorkAction(
 	reference: string,
 ): Promise<WorkActionPreview> {
 	const request = await requestFor(requester, action, reference);
-	const work = await SessionWork.openReadOnly(storedFacts(request), request.lineage);
+	const facts = storedFacts(request);
+	const work = await SessionWork.openReadOnly(facts, request.lineage);
 	if (action === "undo")
 		return {
 			files: await listFileChanges(work.changesToUndo()),
@@ -92,7 +93,8 @@ export async function previewWorkAction(
 			hasEffect: work.hasAnythingToUndo(),
 		};
 	const files = await listFileChanges(await work.changesToApply());
-	return { files, warnings: [], hasEffect: files.length > 0 || action === "discard" };
+	const warnings = action === "apply" ? warnOfUnfinishedWork(facts) : [];
+	return { files, warnings, hasEffect: files.length > 0 || action === "discard" };
 }
 
 async function diff(request: WorkRequest): Promise<string> {
@@ -113,7 +115,7 @@ async function diff(request: WorkRequest): Promise<string> {
 
 function apply(request: WorkRequest, { withMarkers = false }: WorkActionOptions): Promise<string> {
 	const { handle: name } = request;
-	return withLockedWork(request, async (work) => {
+	return withLockedWork(request, async (work, facts) => {
 		const files = await listFileChanges(await work.changesToApply());
 		if (files.length === 0 && !work.hasUndoneFolders())
 			return `${name} has nothing new to apply${work.state ? `: its work is ${work.state}` : ""}.`;
@@ -134,6 +136,7 @@ function apply(request: WorkRequest, { withMarkers = false }: WorkActionOptions)
 		return [
 			`Applied the changes of ${name}${where}. Nothing was staged.`,
 			...outcomeLines(files, outcome, unresolved),
+			...warnOfUnfinishedWork(facts),
 		].join("\n");
 	});
 }
@@ -171,9 +174,14 @@ function discard(request: WorkRequest, { advice }: WorkActionOptions): Promise<s
 		);
 	}
 	return withLockedWork(request, async (work) => {
+		const unapplied = await work.changesToApply();
 		const { ignored = [], tip, isWhole } = await work.discard();
+		const patch = join(sessionDirectory(facts.session.sessionId), `discarded-${Date.now()}.patch`);
+		const needsPatch = !isWhole && unapplied.length > 0;
+		if (needsPatch) await writePatch(unapplied, patch, "all");
+		const rest = needsPatch ? ` All that was not applied is in ${patch}.` : "";
 		const lost = ignored.length > 0 ? ` It does not hold these ignored files: ${joinFirstItems(ignored, 10)}` : "";
-		return `Removed the worktree and branch of ${name}. Commit ${tip} still holds ${isWhole ? "the work" : "only part of the work"}.${lost}`;
+		return `Removed the worktree and branch of ${name}. Commit ${tip} still holds ${isWhole ? "the work" : "only part of the work"}.${rest}${lost}`;
 	});
 }
 
@@ -192,6 +200,11 @@ function outcomeLines(
 		...(unmoved.length > 0 ? [`Not moved, since something else is in the way: ${joinFirstItems(unmoved, 20)}`] : []),
 		...(marked.length > 0 ? [warning] : []),
 	];
+}
+
+function warnOfUnfinishedWork({ ending }: SavedRunFacts): string[] {
+	if (!ending || ending.status === "completed") return [];
+	return [`Warning: its last run ended as ${ending.status}, so these changes may be unfinished or fail its check.`];
 }
 
 const unrecordedChangeWarnings = ({ notes }: SavedRunFacts): string[] =>

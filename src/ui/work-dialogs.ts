@@ -72,8 +72,15 @@ export async function applyAllWaitingWork(host: Host): Promise<string | undefine
 	if (host.ctx.hasUI) {
 		const lists: string[] = [];
 		for (const { handle } of waiting) {
-			const { files } = await previewWorkAction(host, "apply", handle).catch(() => ({ files: [] }));
-			lists.push(`${handle}, ${formatChangeTotals(files)}:`, ...formatChangedFileLines(files, files.length));
+			const { files, warnings } = await previewWorkAction(host, "apply", handle).catch(() => ({
+				files: [],
+				warnings: [],
+			}));
+			lists.push(
+				`${handle}, ${formatChangeTotals(files)}:`,
+				...warnings,
+				...formatChangedFileLines(files, files.length),
+			);
 		}
 		if (!(await askYesOrNo(host.ctx, `Apply the changes of ${pluralize(waiting.length, "run")}?`, lists)))
 			return undefined;

@@ -38,6 +38,7 @@ test.for([
 	["mv .env tracked; echo x > made", { ".env": null, tracked: "KEY=1", ...BESIDE }],
 	["cat .env >> tracked | then | rm .env", { ".env": null, tracked: "old\nKEY=1", ...BESIDE }],
 	["base64 .env > packed; rm .env; mv tracked renamed", { ".env": null, packed: "S0VZPTEK" }],
+	["base64 .env > packed; echo > .env", { ".env": "", packed: "S0VZPTEK" }],
 	["cp .env backup; echo OTHER=22 > .env; echo x > made", { ".env": "OTHER=22", backup: "KEY=1" }],
 	["mv ../outside a | then | mv a b; echo more >> b", { a: "far", b: "far\nmore" }],
 	["mv ../outside tracked; echo more >> tracked", { tracked: "far\nmore", ...BESIDE }],
@@ -113,7 +114,7 @@ test("the confirmation and the answer name what stays; a model's own copy of a d
 	box.model.script({
 		host: [coder("work")],
 		work: [
-			...[write("settings", "KEY=1\n"), write("made")],
+			...[write("settings", "KEY=1\n"), write("made", 'KEY = "1"'), write("tracked")],
 			together(bash("mv data/results.csv conf/; mv lib lib2"), bash("cp ../outside copy; rm .env ../outside")),
 		],
 	});
@@ -124,13 +125,13 @@ test("the confirmation and the answer name what stays; a model's own copy of a d
 	);
 	const [, question] = await Promise.all([host.say("/agents undo coder-1"), host.answer(true)]);
 	await host.quit();
-	const stays = /Left in place, since they may hold the only copy.*: conf\/results.csv, settings, copy\n/;
+	const stays = /Left in place, since they may hold the only copy.*: conf\/results.csv, settings, made, copy\n/;
 	expect([question.message, host.notices().at(-1)]).toEqual([
 		expect.stringMatching(stays),
 		expect.stringMatching(stays),
 	]);
 	expect(sh(box, "cat conf/results.csv settings copy lib/main lib/.git/hook")).toBe("rows\nKEY=1\nfar\ncode\nhook\n");
-	expect([box.has("made"), box.has("lib2")]).toEqual([false, false]);
+	expect([box.read("made"), box.read("tracked"), box.has("lib2")]).toEqual(['KEY = "1"', "old\n", false]);
 });
 
 test("what the host's tools and the user's ! write during a run's command is not the run's", async ({ box }) => {

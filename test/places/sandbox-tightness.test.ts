@@ -101,7 +101,13 @@ describe.skipIf(!hasBubblewrap())("in real bubblewrap (skipped without bwrap, so
 		inHome(".npmrc", "registry=http://registry.test/\n//registry.test/:_authToken=DUMMY\n");
 		inHome(".cache/tool/kept", "cached\n");
 		inHome(".config/plain", "plain\n");
-		const later = [".aws/credentials", ".config/gh/hosts.yml", ".cache/huggingface/token", ".cargo/credentials.toml"];
+		const later = [
+			".config/pypoetry/auth.toml",
+			".aws/credentials",
+			".config/gh/hosts.yml",
+			".cache/huggingface/token",
+			".cargo/credentials.toml",
+		];
 		const renamed = [".git-credentials", "dotfiles/netrc", ".npmrc"];
 		const refused =
 			`.mcp.json .vscode/tasks.json .gitmodules .idea/a .bashrc opencode.json .github/agents/a.md .gemini/agents/a.md

@@ -260,3 +260,18 @@ test("a worktree's work outlasts the deletion of the recorded changes", async ({
 	await box.run([control("apply", sessionId)]);
 	expect(box.read("unstaged.txt")).toBe(`unstaged.txt\n${LINES}unstaged\nx\n`);
 });
+
+test("a failed run's apply warns, and discarded work that its branch lacks is kept as a patch", async ({ box }) => {
+	dirtyRepository(box);
+	sh(
+		box,
+		`git init -q module; cd module; echo 1 > file; git add .; ${AS_AGENT} commit -qm 1; cd ..; git add module; ${AS_AGENT} commit -qm 2`,
+	);
+	box.agent("coder", "check: exit 1");
+	box.model.script({ work: [bash("echo agent >> module/file")] });
+	const actions = ["apply", "undo", "discard"].map((action) => control(action, "coder-1"));
+	const host = await box.run([delegate({ agent: "coder", worktree: true, task: "work" }), ...actions]);
+	const [applied, , discarded] = host.results("subagent_control");
+	expect(applied.text).toContain("its last run ended as failed");
+	expect(box.read(/is in (\S+\.patch)/.exec(discarded.text)[1])).toContain("+agent");
+});

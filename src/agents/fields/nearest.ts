@@ -15,3 +15,7 @@ export function findClosestSpelling(
 	const best = plausible.reduce((a, b) => (edits(b) < edits(a) ? b : a));
 	return edits(best) <= maxDistance ? best : undefined;
 }
+
+/** Whether `name` is `other` with two neighbouring letters swapped. That is one slip, but two edits by Levenshtein. */
+export const hasSwappedLetters = (name: string, other: string): boolean =>
+	[...name].some((letter, at) => name.slice(0, at) + name[at + 1] + letter + name.slice(at + 2) === other);

@@ -3,12 +3,14 @@
  * than its author meant. Each check throws an `AgentFileError`.
  */
 import { AgentFileError } from "../agent.ts";
-import { findClosestSpelling } from "../fields/nearest.ts";
+import { findClosestSpelling, hasSwappedLetters } from "../fields/nearest.ts";
 import { normalizeFieldKey } from "../fields/spelling.ts";
 
 export const RESTRICTING_FIELD_PATTERN: RegExp =
 	/^[ \t]*(tools|disallowed[_-]?tools|permission[_-]?mode|permissions?|sandbox|run[_-]?on):/im;
 const RESTRICTING_KEYS = ["disallowedTools", "permissionMode", "canDelegate", "sandbox_mode", "permission"];
+/** Matches the normalized keys that people guess for `disallowedTools`. */
+const OTHER_NAME_FOR_BANS = /^(deny|denied|ban(ned)?|block(ed)?|forbid(den)?|excluded?|disallow|disabled?|no)tools?$/;
 
 /** Rejects a restriction without its colon, such as `tools read`, which could pass for more text of a description. */
 export function rejectMissingColon(text: string, line: number): void {
@@ -37,8 +39,11 @@ export function rejectIndentedRestriction(key: string, line: number, valueLines:
 /** Rejects an unknown key that resembles a restricting field. Ignoring `tols: read` would give the agent every tool. */
 export function rejectMisspeltRestriction(written: string, line: number): void {
 	const key = normalizeFieldKey(written);
+	const shortKeys = key === "readonly" ? [] : ["tools", "readonly", "sandbox", "network", "writable", "runOn"];
 	const meant =
-		findClosestSpelling(key, key === "readonly" ? [] : ["tools", "readonly", "sandbox", "network", "runOn"], 1) ??
+		findClosestSpelling(key, shortKeys, 1) ??
+		shortKeys.find((other) => hasSwappedLetters(key, normalizeFieldKey(other))) ??
+		(OTHER_NAME_FOR_BANS.test(key) ? "disallowedTools" : undefined) ??
 		RESTRICTING_KEYS.find((other) => key.length > 7 && findClosestSpelling(key, [normalizeFieldKey(other)], 2));
 	if (!meant) return;
 	if (normalizeFieldKey(meant) !== key && key !== "permissions")

@@ -4,7 +4,7 @@
  */
 import { AGENT_OVERRIDES_FILE, type AgentSource } from "../agent.ts";
 import { fieldRowsOfDialect } from "../dialects/dialects.ts";
-import { findClosestSpelling } from "../fields/nearest.ts";
+import { findClosestSpelling, hasSwappedLetters } from "../fields/nearest.ts";
 import { normalizeFieldKey } from "../fields/spelling.ts";
 
 /** The fields that limit a run, each with a pattern for the other names that people guess for it, once normalized. */
@@ -18,6 +18,7 @@ const LIMIT_FIELDS: Record<string, RegExp | undefined> = {
 	isolation: /^isolate$/,
 	worktree: /^(use|git)worktree$/,
 	maxSubagentDepth: /^maxdepth$/,
+	unixSockets: undefined,
 	allowedAgents: undefined,
 	extensions: undefined,
 	hooks: undefined,
@@ -30,12 +31,9 @@ export const isNoteOnMisspeltLimit = (note: string): boolean => note.includes(SE
 /** The limiting field that an unknown key resembles, if any. */
 export function findSimilarLimitField(written: string): string | undefined {
 	const key = normalizeFieldKey(written);
-	const sortedLetters = (text: string): string => [...text].sort().join("");
 	return Object.entries(LIMIT_FIELDS).find(([field, otherNames]) => {
 		const name = normalizeFieldKey(field);
-		// Two swapped letters count as two edits, which would be too many to allow in a short name.
-		const isTypo =
-			sortedLetters(key) === sortedLetters(name) || findClosestSpelling(key, [name], name.length > 7 ? 2 : 1);
+		const isTypo = hasSwappedLetters(key, name) || findClosestSpelling(key, [name], name.length > 7 ? 2 : 1);
 		return otherNames?.test(key) || (isTypo && key[0] === name[0]);
 	})?.[0];
 }

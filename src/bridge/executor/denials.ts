@@ -38,12 +38,12 @@ export function findFixableSandboxDenials(
 	if (write)
 		denials.push({
 			field: "writable",
-			text: `The sandbox denied a write (${oneLine(write, 200)}). The user can allow it by listing the path under \`writable\` in the agent's file.`,
+			text: `The sandbox denied a write (${oneLine(write, 200)}). If that write is wanted, the agent's file has to list the path under \`writable\`.`,
 		});
 	if (!sandbox.unixSockets && DENIED_SOCKET.test(output))
 		denials.push({
 			field: "unixSockets",
-			text: "The sandbox denied a Unix socket. The user can allow them with `unixSockets: true` in the agent's file.",
+			text: "The sandbox denied a Unix socket. If sockets are wanted, the agent's file has to say `unixSockets: true`.",
 		});
 	return denials;
 }

@@ -1,4 +1,5 @@
 /** The remote executor, which runs an agent's tools on another machine, in a copy of its worktree. */
+
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { delimiter, join, posix, relative } from "node:path";
@@ -12,6 +13,7 @@ import { pickEnvVariables, quoteForShell } from "../../util/posix.ts";
 import { errorMessage, joinFirstItems, oneLine } from "../../util/text.ts";
 import { onAbort } from "../../util/waiting.ts";
 import { envChangesForWorktree } from "../../workspace/worktree/relocation.ts";
+import { CACHE_FOLDER_NAME } from "../../workspace/worktree/tool-folders.ts";
 import { ExecutorConnection, executorScriptPath } from "./connection.ts";
 import type { Executor, ExecutorContext } from "./executor.ts";
 import { createExecutorCommandRunner, type ExecutorShell } from "./executor-shell.ts";
@@ -141,7 +143,9 @@ export async function startRemoteExecutor(
 			try {
 				if (lost.signal.aborted) return;
 				await pullChanges();
-				const ignored = await mirror.listNewlyIgnored();
+				const ignored = (await mirror.listNewlyIgnored()).filter(
+					(path) => !CACHE_FOLDER_NAME.test(posix.basename(path)),
+				);
 				if (ignored.length > 0)
 					link.note(`These ignored files stayed on the other machine, and are gone: ${joinFirstItems(ignored, 10)}`);
 				const edited = await mirror.listLocalEdits();

@@ -24,8 +24,8 @@ const gitPath = z
 	.refine((text) => /\/\.git$/i.test(text) && path.safeParse(text.slice(0, -5), ZOD_NO_JIT).success);
 
 /**
- * Content that the archive does not hold, and that a run removed. `isGone` is set if the whole file was deleted or
- * emptied. `lines` has the hashes of some of the removed lines. `path` is only displayed, and may start with `..`.
+ * Content that the archive does not hold, and that a run removed. `isGone` is set if the file was deleted or lost
+ * most of its bytes. `lines` has the hashes of some of the removed lines. `path` is only displayed, and may start with `..`.
  */
 const lostContentSchema = z.object({ path: z.string(), isGone: z.boolean(), lines: z.array(z.number()) });
 

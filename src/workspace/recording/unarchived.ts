@@ -135,9 +135,11 @@ export function findLostContent({ step, entries }: Inventory, steps: JournalStep
 		if (statSignatureOf(stats) === entry.signature) return [];
 		const remaining = new Set(stats?.isFile() ? hashFirstLines(root, path) : []);
 		const lines = entry.lines.filter((line) => !remaining.has(line));
+		// A file that has lost over half of its bytes counts as gone. A server's rewrite of its own state rarely does that.
+		const [, sizeBefore = 0] = entry.signature.split(" ").map(Number);
 		const isThere = entry.isFolder
 			? stats && inodeIdentityOf(root, path) === entry.identity
-			: stats?.isFile() && stats.size > 0;
+			: stats?.isFile() && stats.size * 2 >= sizeBefore;
 		const isGone = !isThere && !restorable.has(path) && !survivors.has(entry.identity ?? "") && !isBuildOutput(path);
 		return isGone || lines.length > 0 ? { path: entry.path, isGone, lines } : [];
 	});

@@ -100,8 +100,8 @@ function originalVersionsOf(steps: JournalStep[]): OriginalVersions {
 
 /**
  * Finds the files into which the run may have copied unarchived content before destroying it. A command can compress or
- * convert what it copies, so once such a file is gone, all that commands wrote is in doubt. Otherwise a file is in
- * doubt only if it has gained lines that an unarchived file has lost.
+ * convert what it copies, and so can a model. Once such a file is gone, all that commands wrote is therefore in doubt,
+ * and so is every new file. Otherwise a file is in doubt only if it has gained lines that an unarchived file has lost.
  */
 async function findHoldersOfLostContent(
 	{ timeline, steps }: StepHistory,
@@ -109,9 +109,8 @@ async function findHoldersOfLostContent(
 ): Promise<RawPath[]> {
 	const lost = steps.flatMap((step) => step.lost ?? []);
 	if (lost.length === 0) return [];
-	const commands = lost.some(({ isGone }) => isGone)
-		? steps.filter(({ kind, isEdit }) => kind === "own" && !isEdit)
-		: [];
+	const isAnyGone = lost.some(({ isGone }) => isGone);
+	const commands = isAnyGone ? steps.filter(({ kind, isEdit }) => kind === "own" && !isEdit) : [];
 	const byCommands = new Set(commands.flatMap(({ changes }) => changes.map(({ path }) => path)));
 	// A repository that was copied and then deleted has its only `.git` in the copy, so the copy stays whole.
 	const repositories = new Set(
@@ -124,7 +123,7 @@ async function findHoldersOfLostContent(
 		if (!after || after.oid === before?.oid) return false;
 		if (!before && isAtOrUnderAnyPath(path, repositories)) return true;
 		if (safe.has(after.oid) || isSymlinkMode(after.mode)) return false;
-		if (byCommands.has(path)) return true;
+		if (byCommands.has(path) || (isAnyGone && !before)) return true;
 		const gained = new Set(await linesOf(after));
 		// Build output repeats lines of the source, so only a whole copy of it counts.
 		const hasLostLines = (): boolean =>

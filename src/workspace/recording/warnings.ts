@@ -55,7 +55,7 @@ function warnOfDestroyedFiles(histories: StepHistory[], base: string): string[] 
 	const gone = displayPathsOfSteps(histories, base, ({ lost = [] }) =>
 		lost.filter(({ isGone }) => isGone).map(({ path }) => path),
 	);
-	const text = `These unrecorded files went away during the run, and undo cannot restore them: ${joinFirstItems(gone, NAMES_SHOWN)}`;
+	const text = `These unrecorded files went away during the run, or most of their content did, and undo cannot restore them: ${joinFirstItems(gone, NAMES_SHOWN)}`;
 	return gone.length > 0 ? [text] : [];
 }
 

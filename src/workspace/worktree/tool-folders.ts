@@ -7,7 +7,7 @@ import { posix } from "node:path";
 import { tryOrLog } from "../../util/debug.ts";
 import { absolutePathBytes, joinRawPath, parentFolderOf, type RawPath } from "../git/raw-paths.ts";
 
-const CACHE_NAME = /^(__pycache__|\.(pytest|ruff|mypy)_cache)$/;
+export const CACHE_FOLDER_NAME: RegExp = /^(__pycache__|\.(pytest|ruff|mypy)_cache)$/;
 /** The first bytes of a `CACHEDIR.TAG` file, by which cargo and other tools mark a folder as a cache. */
 const CACHE_TAG_SIGNATURE = "Signature: 8a477f597d28d172789f06886806bc55";
 /** What a venv's folder holds. Anything else there is source code, of a project that ran `python -m venv .`. */
@@ -29,7 +29,7 @@ export const isVenv = (root: string, folder: RawPath): boolean =>
 
 /** Whether `folder` is a tool's cache. uv tags its venvs as caches, and those do not count. Maven does not tag its own. */
 export const isToolCacheFolder = (root: string, folder: RawPath): boolean =>
-	CACHE_NAME.test(posix.basename(folder)) ||
+	CACHE_FOLDER_NAME.test(posix.basename(folder)) ||
 	(posix.basename(folder) === "target" && has(root, folder, "../pom.xml")) ||
 	(readIn(root, folder, "CACHEDIR.TAG").startsWith(CACHE_TAG_SIGNATURE) && !isVenv(root, folder));
 

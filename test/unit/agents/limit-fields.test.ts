@@ -63,6 +63,17 @@ test.each([
 	expect(agent(`${key}: 1`, dialect).notes).toEqual([expect.stringMatching(`"${key}" .* sets no limit. ${advice}`)]);
 });
 
+test.each([
+	["netwrok", "network"],
+	["sandobx", "sandbox"],
+	["writeable", "writable"],
+	["writabel", "writable"],
+	["denyTools", "disallowedTools"],
+	["forbidden_tools", "disallowedTools"],
+])("%s would lose a restriction, so its file is refused", (key, meant) => {
+	expect(read(markdown(`${key}: x`)).cause).toContain(`did you mean "${meant}"?`);
+});
+
 test.each(["books", "checklist", "maxTokens", "cost", "version", "workflow"])("%s is no misspelt limit", (key) => {
 	expect(agent(`${key}: 1`)).toMatchObject({ notes: [], unhonoured: [key] });
 });
