@@ -63,9 +63,10 @@ describe.skipIf(!hasFuse())("in a folder that folds case and Unicode form (skipp
 
 	test("an undo follows a file that the user has respelt since", () =>
 		inRepository(async (project) => {
-			await project.command("echo 2 >> src/a.ts");
-			sh(project, respell("src", "SRC"));
-			expect([await project.undo(), contents(project.root)["SRC/a.ts"]]).toEqual([[], "644 1\n"]);
+			await project.command(`echo 2 | tee new.ts >> src/a.ts; ${respell(".env", ".ENV")}`);
+			sh(project, `${respell("src", "SRC")}; ${respell("new.ts", "New.ts")}`);
+			expect((await project.work()).undoWarnings()).toEqual([]);
+			expect([await project.undo(), sh(project, "ls; cat SRC/a.ts")]).toEqual([[], "SRC\nbutton.ts\n1\n"]);
 		}));
 
 	test("a worktree's change of case is applied, and its branch has each name once", () =>
@@ -98,6 +99,16 @@ describe.skipIf(!hasFuse())("in a folder that folds case and Unicode form (skipp
 			["project"],
 		),
 	);
+
+	test("a tracked file with a decomposed name reaches a worktree that does not fold", () =>
+		inRepository(
+			async (project) => {
+				sh(project, `echo 1 > ${DECOMPOSED}; git add ${COMPOSED}; ${AS_AGENT} commit -qm accent`);
+				sh(project, `echo 2 >> ${DECOMPOSED}`, await project.addWorktree());
+				expect([await project.apply(), sh(project, "cat r*.txt")]).toEqual([[], "1\n2\n"]);
+			},
+			["project"],
+		));
 
 	test("a checkout with two names that its worktree would merge is refused", () =>
 		inRepository(

@@ -1,6 +1,6 @@
 // Rules and messages that differ on macOS and Windows.
 import { describe, expect, test } from "vitest";
-import { patternsOfToolScope } from "../../src/agents/permissions/tool-scopes.ts";
+import { patternsOfToolScope, rulesOfScopedToolBan } from "../../src/agents/permissions/tool-scopes.ts";
 import { explainSandboxProbeFailure, mayUseLoopback } from "../../src/launch/sandbox.ts";
 import { agent, judge } from "../support/agent-files.ts";
 
@@ -12,6 +12,13 @@ test.for([
 	["\\\\server\\share\\**", "//server/share/**"],
 ])("the path %s in a rule is %s", ([scope, pattern]) => {
 	expect(patternsOfToolScope("read", scope)).toEqual([pattern]);
+});
+
+test("on Windows, a ban on a Git Bash path holds on that drive and in the project", () => {
+	const patternsOn = (platform) => [
+		...new Set(rulesOfScopedToolBan("edit", "/c/keys/**", platform).map(({ pattern }) => pattern)),
+	];
+	expect(["win32", "linux"].map(patternsOn)).toEqual([["c/keys/**", "/c/keys/**"], ["c/keys/**"]]);
 });
 
 describe.for([

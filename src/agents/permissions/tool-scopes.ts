@@ -37,7 +37,11 @@ const withForwardSlashes = (scope: string): string =>
  * Converts one scoped item of `disallowedTools`, such as `Read(.env)`, to rules. The rules also cover the other tools
  * that could do the same thing. Returns undefined if pi cannot enforce the scope.
  */
-export function rulesOfScopedToolBan(tool: string, scope: string): PermissionRule[] | undefined {
+export function rulesOfScopedToolBan(
+	tool: string,
+	scope: string,
+	platform: string = process.platform,
+): PermissionRule[] | undefined {
 	const isPath = tool === "read" || EDIT_TOOLS.includes(tool);
 	const isException = isPath && scope.startsWith("!");
 	// In a ban, a single-folder pattern such as `secrets/**` matches a folder of that name at any depth.
@@ -50,9 +54,13 @@ export function rulesOfScopedToolBan(tool: string, scope: string): PermissionRul
 		bash: SHELL_TOOLS,
 		powershell: SHELL_TOOLS,
 	}[tool];
-	return patternsOfToolScope(tool, meant)?.flatMap((pattern) =>
-		(isException && tool === "read" ? READ_TOOLS : (covered ?? [tool])).map(
-			(name): PermissionRule => ({ tool: name, pattern, effect: isException ? "allow" : "deny" }),
-		),
-	);
+	// `/c/x` is a path in the project by the rules' syntax, but a drive's to a user of Git Bash. A ban covers both.
+	const onDrive = platform === "win32" && isPath && !isException && /^\/[a-z]\//i.test(meant) ? [meant] : [];
+	return patternsOfToolScope(tool, meant)
+		?.concat(onDrive)
+		.flatMap((pattern) =>
+			(isException && tool === "read" ? READ_TOOLS : (covered ?? [tool])).map(
+				(name): PermissionRule => ({ tool: name, pattern, effect: isException ? "allow" : "deny" }),
+			),
+		);
 }

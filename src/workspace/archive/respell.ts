@@ -1,4 +1,5 @@
 /** Fits the paths of changes to a directory whose file system takes several spellings for one name. */
+import { tryOrLog } from "../../util/debug.ts";
 import { joinRawPath, type RawPath, rawPathBasename, withNameOnDisk } from "../git/raw-paths.ts";
 import type { FolderChange, PathBeforeAfter, TreeEntryChange } from "./change.ts";
 
@@ -15,7 +16,8 @@ export function matchChangePathsToDiskSpelling(
 	const respellPath = (path: RawPath): RawPath => {
 		let [onDisk, respelt] = ["", ""];
 		for (const name of path.split("/")) {
-			onDisk = withNameOnDisk(root, joinRawPath(onDisk, name));
+			const asked = joinRawPath(onDisk, name);
+			onDisk = tryOrLog("looking at a file", () => withNameOnDisk(root, asked)) ?? asked;
 			respelt = joinRawPath(respelt, named.has(onDisk) ? name : rawPathBasename(onDisk));
 		}
 		return respelt;

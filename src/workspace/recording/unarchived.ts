@@ -12,7 +12,7 @@ import { tryOrLog } from "../../util/debug.ts";
 import { jsonLine } from "../../util/text.ts";
 import { pathAfterMove, squashChanges } from "../archive/change.ts";
 import { openStepsDirectory } from "../archive/locations.ts";
-import { absolutePathBytes, lstatRawPath, type RawPath, statSignatureOf } from "../git/raw-paths.ts";
+import { absolutePathBytes, lstatAnySpelling, lstatRawPath, type RawPath, statSignatureOf } from "../git/raw-paths.ts";
 import { inodeIdentityOf } from "../tracker/candidates.ts";
 import { type JournalStep, type LostContent, movesOfStep } from "./journal.ts";
 import type { OpenStep } from "./open-steps.ts";
@@ -131,7 +131,7 @@ export function findLostContent({ step, entries }: Inventory, steps: JournalStep
 	const survivors = new Set(destinations.flatMap((path) => inodeIdentityOf(root, path) ?? []));
 	return entries.flatMap((entry) => {
 		const path = moves.reduce(pathAfterMove, entry.path);
-		const stats = tryOrLog("looking at a file", () => lstatRawPath(root, path));
+		const stats = tryOrLog("looking at a file", () => lstatAnySpelling(root, path));
 		if (statSignatureOf(stats) === entry.signature) return [];
 		const remaining = new Set(stats?.isFile() ? hashFirstLines(root, path) : []);
 		const lines = entry.lines.filter((line) => !remaining.has(line));

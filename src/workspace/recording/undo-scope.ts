@@ -2,6 +2,7 @@
  * Decides which recorded changes an undo takes back. It leaves out the files that the user has already reverted, and
  * the files that may hold the only copy of something that the run did not make.
  */
+
 import { existsSync } from "node:fs";
 import { logDebugError } from "../../util/debug.ts";
 import { archiveFiles } from "../archive/archive-files.ts";
@@ -14,6 +15,7 @@ import {
 	type TreeEntryChange,
 } from "../archive/change.ts";
 import { UNDO_MERGE_LABEL } from "../archive/merge.ts";
+import { matchChangePathsToDiskSpelling } from "../archive/respell.ts";
 import { isAtOrUnderAnyPath, parentFolderOf, type RawPath } from "../git/raw-paths.ts";
 import { type StepHistory, stepHistoryWithoutChanges } from "./history.ts";
 import type { JournalStep } from "./journal.ts";
@@ -68,10 +70,12 @@ async function findRevertedFiles({ timeline: { archive, root }, steps, leftOut }
 	const net = squashChanges(steps.flatMap(({ changes }) => changes)).filter(
 		(change) => changesContentOrMode(change) && !restoredByUndo.has(change.path),
 	);
+	const folders = steps.flatMap((step) => step.folders);
+	const [onDisk = []] = matchChangePathsToDiskSpelling(root, [net], folders).layers;
 	const now = await archiveFiles(
 		archive,
 		root,
-		net.map(({ path }) => path),
+		onDisk.map(({ path }) => path),
 	).catch((error: unknown) => logDebugError(`reading the files of ${root}`, error));
 	if (!now || !existsSync(root)) return [];
 	// `git checkout` restores a file with default permissions, so those count only if the run changed them.
@@ -79,7 +83,7 @@ async function findRevertedFiles({ timeline: { archive, root }, steps, leftOut }
 		before && (!after || before.mode === after.mode)
 			? now.files.get(path)?.oid === before.oid
 			: isSameTreeEntry(now.files.get(path), before);
-	return net.filter(isReverted).map(({ path }) => path);
+	return net.filter((change, index) => isReverted(onDisk[index] ?? change)).map(({ path }) => path);
 }
 
 type OriginalVersions = Map<RawPath, { version: TreeEntry; index: number }[]>;

@@ -3,7 +3,6 @@
  * Unlike the archive's trees, the commits made here go through the repository's clean filters.
  */
 
-import type { Stats } from "node:fs";
 import { join } from "node:path";
 import { isInDirectoryMarkedUntrusted } from "../../domain/confined-writes.ts";
 import type { ArchivedWorktree, Worktree } from "../../domain/worktree.ts";
@@ -15,6 +14,7 @@ import { Git } from "../git/git.ts";
 import {
 	isAtOrUnderAnyPath,
 	joinRawPath,
+	lstatAnySpelling,
 	normalizePathToNfc,
 	type RawPath,
 	rawToText,
@@ -184,10 +184,12 @@ async function stageWithinBudget(
 	const hasAccents = paths.some((path) => /[^\0-\x7f]/.test(path));
 	const composes =
 		hasAccents && (await git.text(["config", "--type=bool", "core.precomposeUnicode"], { accept: [1] })) === "true";
-	const nameInIndex = (path: RawPath): RawPath => (composes ? normalizePathToNfc(path) : path);
-	const statsOf = (path: RawPath): Stats | undefined =>
-		lstatWithoutFollowing(root, composes ? decomposedOnDisk(root, path) : path);
-	const found = paths.map((path) => ({ path: nameInIndex(path), stats: statsOf(path) }));
+	const found = paths.map((path) => {
+		const stats = lstatWithoutFollowing(root, composes ? decomposedOnDisk(root, path) : path);
+		const composed = composes ? normalizePathToNfc(path) : path;
+		// git can add a file under its composed name only where the file system finds the file by that name.
+		return { path: stats && composed !== path && !lstatAnySpelling(root, composed) ? path : composed, stats };
+	});
 	const [added, removed, omitted]: [RawPath[], RawPath[], RawPath[]] = [[], [], []];
 	const unfiltered = await git.pathsWithUntrustedFilter(paths, index);
 	let bytesLeft = budget;
