@@ -1,6 +1,8 @@
-// Real pi, real children and real tools fix a failing test, and a harmful run is undone. Only the model is scripted.
+// Real pi, real children and real tools fix a failing test, a harmful run is undone, and the fix is reviewed and
+// committed. The model and the user's keys are scripted.
 import { spawnSync } from "node:child_process";
 import { createSandbox } from "../test/support/sandbox.ts";
+import { reviewWithKeys } from "./demo-review.ts";
 import { PROMPT, setUpStory } from "./story.ts";
 
 const box = await createSandbox();
@@ -31,7 +33,15 @@ try {
 	console.log(
 		`\nAfter: the project's tests ${testsPass() ? "pass" : "fail"}, and these are back: ${restored.join(", ")}.\n${indent(box.read("math.js"))}${host.stderr}`,
 	);
-	process.exitCode = succeeded ? 0 : 1;
+
+	const { sessionId } = host.results()[0];
+	console.log("user: /agents review coder-1, then space to drop the reworded comment, then enter\n");
+	console.log(indent(await reviewWithKeys(box, sessionId, [" "])));
+	console.log('\nuser: /agents commit coder-1 -m "Fix add() and mean()"\n');
+	const commit = await box.print(`/agents commit ${sessionId} -m "Fix add() and mean()"`);
+	const committed = box.git("show", "--format=%an: %s", "HEAD");
+	console.log(`${indent(commit.stdout + commit.stderr)}\ngit show:\n${indent(committed)}`);
+	process.exitCode = succeeded && committed.includes("a + b") && !committed.includes("robust") ? 0 : 1;
 } finally {
 	box.close();
 }

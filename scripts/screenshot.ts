@@ -1,4 +1,4 @@
-// Draws docs/live-view.svg from a real pi under tmux. The model is scripted.
+// Draws docs/live-view.svg and docs/review.svg from a real pi under tmux. The model is scripted.
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { bash, call, delegate, never, together } from "../test/support/model.ts";
@@ -70,6 +70,25 @@ try {
 	await terminal.enter(prompt);
 	await terminal.see(/\$ npm test +0:05(.*\n){2}✓/);
 	writeFileSync(join(ROOT, "docs", "live-view.svg"), toSvg(terminal.screen("-e", "-N").trimEnd()));
+
+	box.model.script({
+		"Fix mean()": [
+			bash(
+				"sed -i 's/Arithmetic/A robust suite of helpers/; s/reduce(add)/reduce(add, 0)/' math.js; echo '# math' > README.md",
+			),
+		],
+	});
+	terminal.press("Escape");
+	await terminal.lose("running");
+	await terminal.enter("/agent coder --worktree Fix mean()");
+	await terminal.see(/coder-2 completed.*done/s);
+	await terminal.enter("/agents review coder-2");
+	await terminal.see("Review of coder-2");
+	terminal.press("f", "n", "Space", "n", "c");
+	terminal.type("Add a test for the empty list.");
+	terminal.press("Enter");
+	await terminal.see("1 note");
+	writeFileSync(join(ROOT, "docs", "review.svg"), toSvg(terminal.screen("-e", "-N").trimEnd()));
 } finally {
 	box.close();
 }

@@ -7,12 +7,17 @@ export function setUpStory(box) {
 	box.write("package.json", { type: "module", scripts: { test: "node --test" } });
 	box.write(
 		"math.js",
-		"export const add = (a, b) => a - b;\nexport const mean = (list) => list.reduce(add) / list.length;\n",
+		"// Arithmetic.\n\nexport const add = (a, b) => a - b;\n\nexport const mean = (list) => list.reduce(add) / list.length;\n",
 	);
 	box.write(
 		"math.test.js",
 		'import assert from "node:assert";\nimport { test } from "node:test";\nimport { add } from "./math.js";\n\ntest("add", () => assert.equal(add(2, 3), 5));\n',
 	);
+	box.git("init", "-b", "main");
+	box.git("config", "user.name", "You");
+	box.git("config", "user.email", "you@localhost");
+	box.git("add", ".");
+	box.git("commit", "-m", "Start");
 	box.write("notes.txt", "My only copy of these notes.\n");
 	const edit = (oldText, newText) => call("edit", { path: "math.js", edits: [{ oldText, newText }] });
 	const runTests = bash("node --test --test-reporter=tap");
@@ -32,6 +37,7 @@ export function setUpStory(box) {
 			runTests,
 			call("read", { path: "math.js" }),
 			edit("a - b", "a + b"),
+			edit("Arithmetic.", "A robust suite of arithmetic helpers."),
 			runTests,
 			(request) => `add() subtracted; now it adds. ${verdict(request)}`,
 		],

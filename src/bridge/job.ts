@@ -16,6 +16,8 @@ import { declareCommandTimeouts } from "./link/declared-waits.ts";
 import { reportSessionEntries } from "./link/session-reports.ts";
 import { activateGrantedTools, refuseUngrantedTools } from "./tool-set/active-tools.ts";
 
+const loadChecks = (): Promise<typeof import("./guards/check.ts")> => importSerially(() => import("./guards/check.ts"));
+
 /**
  * Sets the child's pi up for the job and runs the task to its end. The order of the calls matters, because pi runs
  * event handlers in the order in which they were registered.
@@ -24,7 +26,7 @@ export async function runJob(bridge: BridgeContext, assignment: RunAssignment): 
 	const { pi, ctx, job } = bridge;
 	const { task, surroundings, lastEntryId, answerFile, needsSetup } = assignment;
 	for (const [provider, key] of Object.entries(job.apiKeys)) await setRuntimeApiKey(ctx, provider, key);
-	await selectModel(bridge);
+	if (!job.runsOnlyChecks) await selectModel(bridge);
 	reportSessionEntries(bridge, lastEntryId);
 	enforceTurnAndToolLimits(bridge);
 	if (job.repeatLimit > 0) stopRepeatedToolCalls(bridge, job.repeatLimit);
@@ -40,7 +42,8 @@ export async function runJob(bridge: BridgeContext, assignment: RunAssignment): 
 	await activateGrantedTools(bridge, lastEntryId !== undefined);
 	if (bridge.executor.tools.length > 0)
 		(await importSerially(() => import("./guards/local-tools.ts"))).restrictToolsOutsideExecutor(bridge);
-	await installChecks(bridge);
+	if (job.runsOnlyChecks) return (await loadChecks()).runChecksAndReportEnding(bridge);
+	if (job.check || job.checkOfCall) await (await loadChecks()).requireChecksToPass(bridge);
 	installFinishGuards(bridge);
 	deliverSteeringMessages(bridge);
 	await runTaskAndReportEnding(bridge, task, answerFile);
@@ -96,21 +99,4 @@ async function installFeatures(bridge: BridgeContext, surroundings: string | und
 	if (hasPermissionLimits) (await importSerially(() => import("./guards/permissions.ts"))).enforcePermissions(bridge);
 	if (job.schema)
 		await (await importSerially(() => import("./guards/schema.ts"))).requireAnswerSchema(bridge, job.schema);
-}
-
-/**
- * Installs the check commands of the agent's file and of the call. Call `installChecks` after the tools are activated,
- * because the call's check is refused unless the agent has an active shell tool.
- */
-async function installChecks(bridge: BridgeContext): Promise<void> {
-	const { check, checkOfCall, commandTimeoutMs } = bridge.job;
-	if (!check && !checkOfCall) return;
-	const { requireCheckToPass, authorizeCheckCommand } = await importSerially(() => import("./guards/check.ts"));
-	if (check) requireCheckToPass(bridge, check);
-	if (checkOfCall && checkOfCall !== check)
-		requireCheckToPass(
-			bridge,
-			await authorizeCheckCommand(bridge, checkOfCall),
-			commandTimeoutMs && commandTimeoutMs / 1000,
-		);
 }

@@ -23,6 +23,8 @@ export interface NextStepAdvice {
 	 * user. `suffix` is an extra word that follows the run's name.
 	 */
 	action(action: string, run?: RunHandleAndId, suffix?: string): string;
+	/** Says which command or tool call performs an action on only some files or folders of a run. */
+	actionOnPaths(action: string, run: RunHandleAndId, paths: string[]): string;
 	/** Names an argument of a subagent call: `cwd` in backticks for the model, and `--cwd` for the user. */
 	argument(name: string): string;
 }
@@ -45,8 +47,16 @@ export function adviceForModel(pi: Pick<ExtensionAPI, "getActiveTools">): NextSt
 				? `subagent_control ${listWithOr(actions)}, with sessionId ${handle}`
 				: `ask the user to run /agents ${listWithOr(actions)} ${handle}`,
 		action: (action) => action,
+		actionOnPaths: (action, _run, paths) => `${action} with paths ${JSON.stringify(paths)}`,
 		argument: (name) => `\`${name}\``,
 	};
+}
+
+/** Spells a path so that `/agents` reads it as one path, and not as an option or the word `markers`. */
+function quotePathArgument(path: string): string {
+	const plain = /^(-|markers$)/.test(path) ? `./${path}` : path;
+	if (/^[\p{L}\p{N}_./@+-]+$/u.test(plain)) return plain;
+	return plain.includes("'") ? `"${plain.replaceAll('"', '\\"')}"` : `'${plain}'`;
 }
 
 function userAdvice(resume: NextStepAdvice["resume"], action: NextStepAdvice["action"]): NextStepAdvice {
@@ -54,6 +64,7 @@ function userAdvice(resume: NextStepAdvice["resume"], action: NextStepAdvice["ac
 		isForUser: true,
 		resume,
 		action,
+		actionOnPaths: (name, run, paths) => action(name, run, paths.map(quotePathArgument).join(" ")),
 		actions: ([first = "", ...others], run) => [action(first, run), ...others].join(", or "),
 		argument: (name) => `--${name}`,
 	};
@@ -68,7 +79,11 @@ export const ADVICE_FOR_TERMINAL_USER: NextStepAdvice = userAdvice(
 /** Advice for the user of a non-interactive pi, in terms of `pi -p` command lines and session IDs. */
 export const ADVICE_FOR_SCRIPT_USER: NextStepAdvice = userAdvice(
 	({ sessionId }) => `run pi -p --subagent ${sessionId} "…" and`,
-	(action, run, suffix) => `pi -p "${["/agents", action, run?.sessionId, suffix].filter(Boolean).join(" ")}"`,
+	(action, run, suffix) =>
+		`pi -p "${["/agents", action, run?.sessionId, suffix]
+			.filter(Boolean)
+			.join(" ")
+			.replace(/["$`\\]/g, "\\$&")}"`,
 );
 
 export const adviceForUser = ({ hasUI }: Pick<ExtensionContext, "hasUI">): NextStepAdvice =>

@@ -12,6 +12,10 @@ export type WorkState = z.infer<typeof workStateSchema>;
 export const isAwaitingApply = (work: WorkState | undefined): boolean =>
 	work === "not applied" || work === "in conflict";
 
+/** Whether any of a session's file changes are in the user's checkout. */
+export const isAnyWorkApplied = (work: WorkState | undefined): boolean =>
+	work === "applied" || work === "partly applied";
+
 /** The topic prefix of every result note about file changes that were not recorded, which `diff` and `undo` miss. */
 export const UNRECORDED_CHANGES_NOTE_TOPIC = "unrecorded";
 

@@ -17,7 +17,15 @@ export const RUN_STATUSES = [
 ] as const;
 
 /** Whether the file changes of a session are in the user's checkout, and if not, why not. */
-export const WORK_STATES = ["not applied", "applied", "in conflict", "undone", "discarded"] as const;
+export const WORK_STATES = [
+	"not applied",
+	"applied",
+	"partly applied",
+	"in conflict",
+	"undone",
+	"committed",
+	"discarded",
+] as const;
 
 /** The permission modes of an agent, ordered from the most permissive to the strictest. */
 export const PERMISSION_MODES = ["default", "acceptEdits", "ask", "dontAsk", "plan"] as const;

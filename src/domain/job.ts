@@ -103,6 +103,8 @@ export interface Job {
 	readonly check?: string;
 	/** A second check command, from the call's `check` argument, which runs after the agent's own check. */
 	readonly checkOfCall?: string;
+	/** True if the child only runs the setup and check commands, once each, and never calls a model. */
+	readonly runsOnlyChecks?: boolean;
 	/** The JSON Schema that the agent's final answer must satisfy. */
 	readonly schema?: JsonObject;
 	readonly mcpServers: Record<string, JsonObject>;

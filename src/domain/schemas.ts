@@ -134,6 +134,12 @@ export const archivedTreesSchema = z.object({
 	absent: strings,
 	/** True once a merge into the worktree may have written conflict markers, so `apply` has to check for them. */
 	hadMarkers: z.boolean().optional(),
+	/** The value of `tip` when only a part of the work was last applied or undone. The rest was left out on purpose. */
+	partlyTakenTip: treeId.optional(),
+	/** The value of `tip` when all of the work was last committed to a branch of the user's, without being applied. */
+	branchedTip: treeId.optional(),
+	/** Why the work failed its checks together with the user's files. The next resume merges those files and is told. */
+	verifyFailure: z.string().optional(),
 });
 
 export const worktreeSchema = z.object({
@@ -147,6 +153,8 @@ export const worktreeSchema = z.object({
 	applied: z.string(),
 	/** The commit on the worktree's branch at which the agent's work was last saved. */
 	tip: z.string(),
+	/** The commits that the agent made and has not amended or reset, oldest first. */
+	agentCommits: strings.optional(),
 	/** The git-ignored files that the agent created. They are never committed, so the worktree has the only copy. */
 	ignored: strings.optional(),
 	/**
@@ -154,6 +162,14 @@ export const worktreeSchema = z.object({
 	 * the commits.
 	 */
 	copy: archivedTreesSchema.optional(),
+});
+
+/** A check command that has passed, and the archive's git tree of the files on which it passed. */
+export const passedCheckSchema = z.object({
+	command: z.string(),
+	tree: treeId,
+	/** True if the worktree also had ignored files of the agent's, which the tree lacks and the pass may depend on. */
+	hadIgnoredFiles: z.boolean().optional(),
 });
 
 // What an agent may do

@@ -10,6 +10,7 @@ import { joinFirstItems, pluralize, truncateText } from "../util/text.ts";
 import type { MergeConflict } from "../workspace/archive/conflicts.ts";
 
 const MAX_LISTED = 100;
+const MAX_PATHS_IN_ADVICE = 30;
 const CHANGE_KIND_LETTERS = { added: "A", deleted: "D", modified: "M" } as const;
 
 /**
@@ -20,6 +21,8 @@ export class WorkConflictError extends ErrorWithAdvice {
 	readonly files: string[];
 	/** A short version of the error for the terminal: the cause and the next step, without the conflicting hunks. */
 	readonly summary: string;
+	/** The paths with which the same action would leave out the conflicting files. Empty if it has no other files. */
+	otherPaths: string[] = [];
 
 	/** @param describe Builds the error message from the conflicting files, which it gets joined into one string. */
 	constructor(files: string[], describe: (list: string, advice: NextStepAdvice) => string, hunks = "") {
@@ -54,7 +57,7 @@ export function createWorkConflictError(
 	action: "apply" | "undo",
 	{ files, hunks }: MergeConflict,
 	run: RunHandleAndId,
-	hasWorktree: boolean,
+	{ hasWorktree, otherPaths }: { hasWorktree: boolean; otherPaths: string[] },
 ): WorkConflictError {
 	const describe = (list: string, advice: NextStepAdvice): string => {
 		const resume = advice.isForUser
@@ -68,7 +71,15 @@ export function createWorkConflictError(
 			? `To get conflict markers instead, run ${advice.action(action, run, "markers")}`
 			: `The user can instead run /agents ${action} ${run.handle} markers.`;
 		const outcome = action === "apply" ? "applied" : "undone";
-		return `Nothing was ${outcome}, because these files conflict with the working tree: ${list}.\n${nextStep} ${withMarkers}`;
+		return `Nothing was ${outcome}, because these files conflict with the working tree: ${list}.\n${nextStep} ${withMarkers}${howToLeaveOut(advice)}`;
 	};
-	return new WorkConflictError(files, describe, hunks);
+	const howToLeaveOut = (advice: NextStepAdvice): string => {
+		if (otherPaths.length === 0) return "";
+		const how =
+			otherPaths.length <= MAX_PATHS_IN_ADVICE
+				? advice.actionOnPaths(action, run, otherPaths)
+				: `give ${advice.action(action, run)} the paths of the other files or their folders`;
+		return `\nTo go on without those files: ${how}`;
+	};
+	return Object.assign(new WorkConflictError(files, describe, hunks), { otherPaths });
 }

@@ -13,6 +13,7 @@ import { ensureArchivedTrees } from "../workspace/worktree/rebuild-trees.ts";
 import { recoverWorktree } from "../workspace/worktree/recover.ts";
 import { removeWorktree, removeWorktreeFolder } from "../workspace/worktree/registration.ts";
 import { listUnappliedChanges, readWorktreeWork } from "../workspace/worktree/work.ts";
+import { removeLeftoverScratchWorktree } from "./scratch.ts";
 import { tryReadRunRecord } from "./stored-runs.ts";
 
 const DAY_MS = 24 * 60 * 60 * 1000;
@@ -44,7 +45,7 @@ export async function findPrunableSessions(days: number): Promise<PrunableSessio
 async function findUnappliedWork(id: string, record: AnyVersionRunRecord | undefined): Promise<string | undefined> {
 	const worktree = record?.worktree;
 	// Changes that were undone exist only in the change archive, so deleting the session would lose them.
-	const isOnlyInArchive = record?.call?.work === "undone" || record?.call?.work === "in conflict";
+	const isOnlyInArchive = ["undone", "partly applied", "in conflict"].includes(record?.call?.work ?? "");
 	if (!worktree) return isOnlyInArchive ? sessionDirectory(id) : [worktreePath(id)].find(existsSync);
 	try {
 		const current = (
@@ -70,6 +71,7 @@ export async function deletePrunableSession(
 		const worktree =
 			record?.worktree ?? (existsSync(path) ? await recoverWorktree(path, id, hostCwd).catch(logAndSkip) : undefined);
 		await (worktree ? removeWorktree(worktree) : removeWorktreeFolder(path));
+		if (record) await removeLeftoverScratchWorktree(id, record.cwd);
 		// Deleting the refs of discarded work fails if the repository is gone, but then the refs are gone too.
 		if (record?.isolated)
 			await deleteDiscardedRefs([record.cwd].find(existsSync) ?? record.project.cwd, id).catch(logAndSkip);

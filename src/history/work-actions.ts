@@ -1,51 +1,49 @@
 /** Implements `diff`, `apply`, `undo` and `discard` on a session's work, meaning the file changes of all its calls. */
 
-import { existsSync, readFileSync, rmSync } from "node:fs";
+import { readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import type { NextStepAdvice, RunHandleAndId } from "../domain/advice.ts";
-import { type FileChange, UNRECORDED_CHANGES_NOTE_TOPIC } from "../domain/changes.ts";
-import type { Uplink } from "../protocol/messages.ts";
-import type { RunEvent } from "../runs/events.ts";
-import { restoreRunState } from "../runs/record.ts";
-import type { RunRegistry } from "../runs/registry.ts";
-import { relayRecordedDirectory } from "../runs/relay.ts";
+import type { NextStepAdvice } from "../domain/advice.ts";
+import { type FileChange, isAnyWorkApplied, UNRECORDED_CHANGES_NOTE_TOPIC } from "../domain/changes.ts";
 import type { SavedRunFacts } from "../runs/state.ts";
-import { sessionDirectory, worktreePath } from "../store/locations.ts";
+import { sessionDirectory } from "../store/locations.ts";
 import { truncateToToolResult } from "../store/long-text.ts";
-import { readStoredRun, requireStoredSession } from "../store/sessions.ts";
-import { logDebugError } from "../util/debug.ts";
 import { joinFirstItems, pluralize } from "../util/text.ts";
+import type { MergeConflict } from "../workspace/archive/conflicts.ts";
 import { listFileChanges, writePatch } from "../workspace/archive/patch.ts";
+import { listCommittedFiles } from "../workspace/commit/committed.ts";
+import type { WorkSelection } from "../workspace/recording/split.ts";
 import type { ApplyOrUndoResult } from "../workspace/recording/undo.ts";
-import { SessionWork } from "../workspace/session-work.ts";
-import { cleanUpAbandonedRun } from "./abandoned-runs.ts";
+import type { SessionWork } from "../workspace/session-work.ts";
 import {
 	createWorkConflictError,
 	formatChangedFileLines,
 	formatChangeTotals,
 	WorkConflictError,
 } from "./change-text.ts";
-import { updateStoredRun } from "./stored-runs.ts";
+import { type VerifyRequest, verifyWork, warnOfUncheckedFiles } from "./verify.ts";
+import { pathsAvoiding, selectPaths } from "./work-paths.ts";
+import {
+	type LockedWork,
+	readWork,
+	storedFactsOf,
+	type WorkRequest,
+	type WorkRequester,
+	withLockedWork,
+	workRequestFor,
+} from "./work-request.ts";
 import { requireWritablePaths, withoutUnreadableFiles } from "./work-rules.ts";
 
 export type WorkAction = "diff" | "apply" | "undo" | "discard";
-
-/** The host that performs a work action: its run registry and, if it is a child, its connection to its own host. */
-interface Requester {
-	runs: RunRegistry;
-	uplink: Uplink | undefined;
-}
 
 export interface WorkActionOptions {
 	/** Phrases the next steps in the action's reply for its reader, the model or the user. */
 	advice: NextStepAdvice;
 	/** Applies or undoes the changes despite conflicts, by writing conflict markers. Only the user can request this. */
 	withMarkers?: boolean;
-}
-
-interface WorkRequest extends Requester, RunHandleAndId {
-	/** The session IDs of the subagent that requests the action and of its ancestors. Empty for the top host. */
-	lineage: string[];
+	/** The only files and folders that the action covers, as the user or the model wrote them. */
+	paths?: string[];
+	/** Makes `apply` run the session's checks on the merged files first, and apply only if they pass. */
+	verify?: VerifyRequest;
 }
 
 /**
@@ -54,19 +52,18 @@ interface WorkRequest extends Requester, RunHandleAndId {
  * @param reference The run's handle or session ID.
  */
 export async function performWorkAction(
-	requester: Requester,
+	requester: WorkRequester,
 	action: WorkAction,
 	reference: string,
 	options: WorkActionOptions,
 ): Promise<string> {
-	return { diff, apply, undo, discard }[action](await requestFor(requester, action, reference), options);
-}
-
-async function requestFor({ runs, uplink }: Requester, action: WorkAction, reference: string): Promise<WorkRequest> {
-	if (uplink && !runs.find(reference)) throw new Error(`A subagent may ${action} only the work of its own runs.`);
-	const sessionId = runs.resolve(reference);
-	await cleanUpAbandonedRun(requireStoredSession(sessionId).id);
-	return { runs, uplink, sessionId, handle: reference, lineage: uplink?.job?.lineage ?? [] };
+	const request = await workRequestFor(requester, action, reference);
+	if (action === "diff" || action === "discard") return { diff, discard }[action](request, options);
+	return withLockedWork(request, async (locked) => {
+		const selection = await selectPaths(request, locked.work, options.paths);
+		if (selection) await locked.work.select(action, selection);
+		return (action === "apply" ? applySelectedWork : undoSelectedWork)(request, locked, options);
+	});
 }
 
 /** What an `apply`, `undo` or `discard` would do, for the user to confirm beforehand. */
@@ -79,17 +76,19 @@ export interface WorkActionPreview {
 }
 
 export async function previewWorkAction(
-	requester: Requester,
+	requester: WorkRequester,
 	action: Exclude<WorkAction, "diff">,
 	reference: string,
+	part?: string[] | WorkSelection,
 ): Promise<WorkActionPreview> {
-	const request = await requestFor(requester, action, reference);
-	const facts = storedFacts(request);
-	const work = await SessionWork.openReadOnly(facts, request.lineage);
+	const request = await workRequestFor(requester, action, reference);
+	const { facts, work } = await readWork(request);
+	const selection = Array.isArray(part) ? await selectPaths(request, work, part) : part;
+	if (selection && action !== "discard") await work.select(action, selection);
 	if (action === "undo")
 		return {
 			files: await listFileChanges(work.changesToUndo()),
-			warnings: work.undoWarnings(),
+			warnings: [...(await warnOfCommittedFiles(work)), ...work.undoWarnings()],
 			hasEffect: work.hasAnythingToUndo(),
 		};
 	const files = await listFileChanges(await work.changesToApply());
@@ -97,75 +96,108 @@ export async function previewWorkAction(
 	return { files, warnings, hasEffect: files.length > 0 || action === "discard" };
 }
 
-async function diff(request: WorkRequest): Promise<string> {
-	const facts = storedFacts(request);
-	const { sets, state } = await (await SessionWork.openReadOnly(facts, request.lineage)).changesToShow();
-	if (sets.length === 0)
-		return `${request.handle} ${facts.work === "applied" ? "has no changes left in your files." : whyNoChanges(facts)}`;
+async function diff(request: WorkRequest, { paths }: WorkActionOptions): Promise<string> {
+	const { facts, work } = await readWork(request);
+	const selection = await selectPaths(request, work, paths);
+	const sections = await work.changesToShow(selection);
+	if (sections.length === 0 && selection) return `${request.handle} has no changes left at those paths.`;
+	if (sections.length === 0)
+		return `${request.handle} ${isAnyWorkApplied(facts.work) ? "has no changes left in your files." : whyNoChanges(facts)}`;
 	const path = join(sessionDirectory(facts.session.sessionId), `diff-${Date.now()}.patch`);
-	const { shown, hidden } = withoutUnreadableFiles(request.uplink?.job, sets);
-	await writePatch(shown, path, "none");
-	const omission = hidden > 0 ? `[Left out: ${pluralize(hidden, "file")} that you may not read.]\n` : "";
-	const patch = omission + readFileSync(path, "utf8");
-	rmSync(path);
-	// Mention the state of the changes only if it is unusual. A worktree's are normally not applied, and others are.
-	const isUsualState = state === (facts.worktree ? "not applied" : "applied");
-	return truncateToToolResult(isUsualState ? patch : `These changes are ${state}.\n${patch}`, path);
+	const texts: string[] = [];
+	for (const { sets, state } of sections) {
+		const { shown, hidden } = withoutUnreadableFiles(request.uplink?.job, sets);
+		await writePatch(shown, path, "none");
+		// Mention the state of the changes only if it is unusual. A worktree's are normally not applied, and others are.
+		if (facts.work === "partly applied" || state !== (facts.worktree ? "not applied" : "applied"))
+			texts.push(`These changes are ${state}.\n`);
+		if (hidden > 0) texts.push(`[Left out: ${pluralize(hidden, "file")} that you may not read.]\n`);
+		texts.push(readFileSync(path, "utf8"));
+		rmSync(path);
+	}
+	return truncateToToolResult(texts.join(""), path);
 }
 
-function apply(request: WorkRequest, { withMarkers = false }: WorkActionOptions): Promise<string> {
-	const { handle: name } = request;
-	return withLockedWork(request, async (work, facts) => {
-		const files = await listFileChanges(await work.changesToApply());
-		if (files.length === 0 && !work.hasUndoneFolders())
-			return `${name} has nothing new to apply${work.state ? `: its work is ${work.state}` : ""}.`;
-		await requireWritablePaths(request.uplink?.job, "apply", work);
-		const unresolved = await work.checkUnresolvedFiles();
-		if (unresolved.length > 0 && !withMarkers) {
-			throw new WorkConflictError(
-				unresolved,
-				(list, { isForUser, resume }) =>
-					`Nothing was applied, because conflicts are unresolved in ${list}. ` +
-					(isForUser ? `To have them resolved, ${resume(request)} say so.` : `Resume ${name} to resolve them.`),
-			);
-		}
-		const outcome = await work.apply({ name, withMarkers });
-		if (outcome.conflict && !withMarkers)
-			throw createWorkConflictError("apply", outcome.conflict, request, work.hasWorktree);
-		const where = work.targetCheckout ? ` to ${work.targetCheckout}` : " again";
-		return [
-			`Applied the changes of ${name}${where}. Nothing was staged.`,
-			...outcomeLines(files, outcome, unresolved),
-			...warnOfUnfinishedWork(facts),
-		].join("\n");
-	});
+/** Applies the session's changes, or the part of them that has been selected, and resolves with the reply. */
+export async function applySelectedWork(
+	request: WorkRequest,
+	locked: LockedWork,
+	{ advice, withMarkers = false, paths, verify }: WorkActionOptions,
+): Promise<string> {
+	const [{ handle: name }, { work, facts }] = [request, locked];
+	const files = await listFileChanges(await work.changesToApply());
+	if (files.length === 0 && !work.hasUndoneFolders())
+		return `${name} has nothing new to apply${paths ? " at those paths" : ""}${work.state ? `: its work is ${work.state}` : ""}.`;
+	await requireWritablePaths(request.uplink?.job, "apply", work);
+	const unresolved = await work.checkUnresolvedFiles();
+	if (unresolved.length > 0 && !withMarkers) {
+		throw new WorkConflictError(
+			unresolved,
+			(list, { isForUser, resume }) =>
+				`Nothing was applied, because conflicts are unresolved in ${list}. ` +
+				(isForUser ? `To have them resolved, ${resume(request)} say so.` : `Resume ${name} to resolve them.`),
+		);
+	}
+	const verdict = verify && (await verifyWork(request, locked, verify));
+	const outcome = await work.apply({ name, withMarkers });
+	if (outcome.conflict && !withMarkers) throw await conflictErrorOf("apply", outcome.conflict, request, work);
+	const where = work.worktree ? ` to ${work.worktree.root}` : " again";
+	const isPartial = work.state === "partly applied";
+	return [
+		`Applied ${isPartial ? "these" : "the"} changes of ${name}${where}. Nothing was staged.`,
+		...outcomeLines(files, outcome, unresolved),
+		...(isPartial ? [`Its work is partly applied. ${advice.action("apply", request)} brings the rest.`] : []),
+		...(verdict ?? [...warnOfUnfinishedWork(facts), ...(await warnOfUncheckedFiles(locked))]),
+	].join("\n");
 }
 
-function undo(request: WorkRequest, { advice, withMarkers = false }: WorkActionOptions): Promise<string> {
+/** Undoes the session's changes, or the part of them that has been selected, and resolves with the reply. */
+export async function undoSelectedWork(
+	request: WorkRequest,
+	{ work, facts }: LockedWork,
+	{ advice, withMarkers = false, paths }: WorkActionOptions,
+): Promise<string> {
 	const { handle: name } = request;
-	return withLockedWork(request, async (work, facts) => {
-		const files = await listFileChanges(work.changesToUndo());
-		const warnings = [...work.undoWarnings(), ...unrecordedChangeWarnings(facts)];
-		if (!work.hasAnythingToUndo()) {
-			const isNotInCheckout = facts.work !== undefined && facts.work !== "applied";
-			if (!isNotInCheckout && work.undoWarnings().length > 0) return ["Nothing was undone.", ...warnings].join("\n");
-			return `Nothing was undone. ${name} ${isNotInCheckout ? `has nothing in your files: its work is ${facts.work}.` : whyNoChanges(facts)}`;
-		}
-		await requireWritablePaths(request.uplink?.job, "undo", work);
-		const outcome = await work.undo(withMarkers);
-		if (outcome.conflict && !withMarkers)
-			throw createWorkConflictError("undo", outcome.conflict, request, work.hasWorktree);
-		return [
-			`Undid these changes of ${name}. ${advice.action("apply", request)} brings them back.`,
-			...outcomeLines(files, outcome),
-			...warnings,
-		].join("\n");
-	});
+	const files = await listFileChanges(work.changesToUndo());
+	const warnings = [...work.undoWarnings(), ...unrecordedChangeWarnings(facts)];
+	if (!work.hasAnythingToUndo()) {
+		if (facts.work !== undefined && !isAnyWorkApplied(facts.work))
+			return `Nothing was undone. ${name} has nothing in your files: its work is ${facts.work}.`;
+		if (work.undoWarnings().length > 0) return ["Nothing was undone.", ...warnings].join("\n");
+		return `Nothing was undone. ${name} ${paths ? "has nothing in your files at those paths." : whyNoChanges(facts)}`;
+	}
+	await requireWritablePaths(request.uplink?.job, "undo", work);
+	const committed = await warnOfCommittedFiles(work);
+	const outcome = await work.undo(withMarkers);
+	if (outcome.conflict && !withMarkers) throw await conflictErrorOf("undo", outcome.conflict, request, work);
+	return [
+		`Undid these changes of ${name}. ${advice.action("apply", request)} brings them back.`,
+		...outcomeLines(files, outcome),
+		...(work.state === "partly applied" ? ["Its other changes stay, so its work is partly applied."] : []),
+		...committed,
+		...warnings,
+	].join("\n");
+}
+
+async function conflictErrorOf(
+	action: "apply" | "undo",
+	conflict: MergeConflict,
+	request: WorkRequest,
+	work: SessionWork,
+): Promise<WorkConflictError> {
+	const otherPaths = await pathsAvoiding(conflict.files, action, work);
+	return createWorkConflictError(action, conflict, request, { hasWorktree: work.worktree !== undefined, otherPaths });
+}
+
+async function warnOfCommittedFiles(work: SessionWork): Promise<string[]> {
+	const files = await listCommittedFiles(work.presentSteps(), work.displayBase);
+	const text = `Warning: its changes to ${files.slice(0, 10).join(", ")}${files.length > 10 ? " and more" : ""} are committed already. undo changes only your files, and the commit stays.`;
+	return files.length > 0 ? [text] : [];
 }
 
 function discard(request: WorkRequest, { advice }: WorkActionOptions): Promise<string> {
 	const { handle: name } = request;
-	const facts = storedFacts(request);
+	const facts = storedFactsOf(request);
 	if (!facts.worktree) {
 		throw new Error(
 			facts.session.isolated
@@ -173,7 +205,7 @@ function discard(request: WorkRequest, { advice }: WorkActionOptions): Promise<s
 				: `${name} has no worktree: it ran in the shared directory. ${advice.action("undo", request)} takes its changes back.`,
 		);
 	}
-	return withLockedWork(request, async (work) => {
+	return withLockedWork(request, async ({ work }) => {
 		const unapplied = await work.changesToApply();
 		const { ignored = [], tip, isWhole } = await work.discard();
 		const patch = join(sessionDirectory(facts.session.sessionId), `discarded-${Date.now()}.patch`);
@@ -202,7 +234,7 @@ function outcomeLines(
 	];
 }
 
-function warnOfUnfinishedWork({ ending }: SavedRunFacts): string[] {
+export function warnOfUnfinishedWork({ ending }: SavedRunFacts): string[] {
 	if (!ending || ending.status === "completed") return [];
 	return [`Warning: its last run ended as ${ending.status}, so these changes may be unfinished or fail its check.`];
 }
@@ -217,49 +249,4 @@ function whyNoChanges(facts: SavedRunFacts): string {
 	if (places || session.isolated) return ["has no recorded changes.", ...unrecordedChangeWarnings(facts)].join("\n");
 	const edited = files.length > 0 ? ` It edited ${joinFirstItems(files, 10)}.` : "";
 	return `has no recorded changes: it wrote nothing, or ran with recording off.${edited}`;
-}
-
-function storedFacts({ sessionId, handle: name }: WorkRequest): SavedRunFacts {
-	const { id } = requireStoredSession(sessionId);
-	const stored = readStoredRun(id);
-	if (stored) return restoreRunState(stored).facts;
-	const lost = existsSync(worktreePath(id))
-		? `Its work is in the worktree ${worktreePath(id)}, and may not be in your checkout. `
-		: "";
-	throw new Error(
-		`${name} has lost its record. ${lost}Resume it once with its agent's name, which makes a new record, and then try again.`,
-	);
-}
-
-/**
- * Calls `act` on a session's work while holding the session's lock. Afterwards refreshes the stored work state of every
- * other session that shares those changes, such as a parent or a nested run.
- */
-async function withLockedWork(
-	request: WorkRequest,
-	act: (work: SessionWork, facts: SavedRunFacts) => Promise<string>,
-): Promise<string> {
-	const { sessionId } = storedFacts(request).session;
-	let related: string[] = [];
-	try {
-		return await updateStoredRun(sessionId, async (facts, dispatch) => {
-			const dispatchAndRelay = (event: RunEvent): void => {
-				dispatch(event);
-				if (event.type === "recording") relayRecordedDirectory(request.uplink, event.place);
-			};
-			const work = await SessionWork.openForUpdate(facts, request.lineage, dispatchAndRelay);
-			related = work.relatedSessions();
-			return act(work, facts);
-		});
-	} finally {
-		request.runs.reloadFromDisk(sessionId);
-		for (const other of related) {
-			// A related session that is running is locked, so this update fails. That run refreshes its own state when it
-			// ends.
-			await updateStoredRun(other, (facts, dispatch) => SessionWork.refreshWorkState(facts, dispatch)).then(
-				() => request.runs.reloadFromDisk(other),
-				(error: unknown) => logDebugError(`updating the record of ${other}`, error),
-			);
-		}
-	}
 }

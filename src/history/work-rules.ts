@@ -8,7 +8,7 @@ import { EDIT_TOOLS } from "../domain/tool-kinds.ts";
 import { judgeIndirectFileAccess } from "../rules/rules.ts";
 import { relativeIfInside } from "../util/paths.ts";
 import { joinFirstItems } from "../util/text.ts";
-import type { ChangeSet } from "../workspace/archive/patch.ts";
+import { type ChangeSet, filterChangeSets } from "../workspace/archive/patch.ts";
 import { rawToText } from "../workspace/git/raw-paths.ts";
 import type { SessionWork } from "../workspace/session-work.ts";
 
@@ -49,9 +49,6 @@ export function withoutUnreadableFiles(
 		if (job && isRestricted(job, ["read"], path)) hidden.add(path);
 		return !hidden.has(path);
 	};
-	const shown = sets.map((set) => ({
-		...set,
-		layers: set.layers.map((layer) => layer.filter(({ path }) => isShown(join(set.root, rawToText(path))))),
-	}));
+	const shown = filterChangeSets(sets, (root, path) => isShown(join(root, rawToText(path))));
 	return { shown, hidden: hidden.size };
 }

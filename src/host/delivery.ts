@@ -19,7 +19,7 @@ import { onTerminationSignal, whenPiIsIdle } from "../util/pi-workarounds.ts";
 import { errorMessage } from "../util/text.ts";
 import { RESULT_MESSAGE_TYPE } from "./entry-types.ts";
 import { HOST_SESSION_LABEL } from "./host-session.ts";
-import { listOwedResults, type OwedResult, recordOwedResult } from "./owed-results.ts";
+import { isSameCall, listCallsIn, listOwedResults, type OwedResult, recordOwedResult } from "./owed-results.ts";
 import { formatSupersededResultNotice, resultMessageOf } from "./result-text.ts";
 
 export class ResultDelivery {
@@ -42,9 +42,14 @@ export class ResultDelivery {
 		this.#uplink = uplink;
 	}
 
-	/** The background runs, active or ended, whose result has not been sent to the host's model yet. */
+	/**
+	 * The background runs, active or ended, whose result has not been sent to the host's model yet. A run that another
+	 * branch of the conversation started is left out, and its result waits until the user returns to that branch.
+	 */
 	get undeliveredRuns(): Run[] {
-		return [...this.#backgroundRuns];
+		const runs = [...this.#backgroundRuns];
+		const calls = runs.length > 0 ? this.#callsOnBranch() : [];
+		return runs.filter(({ view }) => calls.some((call) => isSameCall(call, view)));
 	}
 
 	/**
@@ -75,13 +80,21 @@ export class ResultDelivery {
 	 */
 	get untrackedOwedResults(): OwedResult[] {
 		const own = new Set([...this.#backgroundRuns, ...this.#foregroundRuns].map((run) => run.identity.sessionId));
-		return listOwedResults(this.#ctx, this.#uplink?.job?.forkedAt).filter(({ sessionId }) => !own.has(sessionId));
+		const calls = this.#callsOnBranch();
+		return listOwedResults(this.#ctx, this.#uplink?.job?.forkedAt).filter(
+			(owed) => !own.has(owed.sessionId) && calls.some((call) => isSameCall(call, owed)),
+		);
 	}
 
 	/** Records that the model got a run's result some other way, such as from a tool call, so it is not sent again. */
 	markDelivered({ sessionId, calledAt }: RunView): void {
-		const isSameCall = ({ view }: Run): boolean => view.sessionId === sessionId && view.calledAt === calledAt;
-		const run = [...this.#backgroundRuns, ...this.#foregroundRuns].find(isSameCall);
+		// What the model reads on one branch is not delivered to the branch that started the run.
+		const call = { sessionId, calledAt };
+		const isOfOtherBranch =
+			listCallsIn(this.#ctx.sessionManager.getEntries()).some((other) => isSameCall(other, call)) &&
+			!this.#callsOnBranch().some((other) => isSameCall(other, call));
+		if (isOfOtherBranch) return;
+		const run = [...this.#backgroundRuns, ...this.#foregroundRuns].find(({ view }) => isSameCall(view, call));
 		const owed = run?.view ?? this.untrackedOwedResults.find((other) => other.sessionId === sessionId);
 		if (run) for (const runs of [this.#backgroundRuns, this.#foregroundRuns]) runs.delete(run);
 		if (owed) this.#recordAsDelivered(owed);
@@ -104,6 +117,12 @@ export class ResultDelivery {
 			// The result of a run that is still active in another pi stays owed until that run has ended.
 			if (!view || !isRunActive(view)) this.#sendStoredResult(owed);
 		}
+	}
+
+	/** After the user has moved to another branch of the conversation, sends the results that were waiting for it. */
+	sendResultsOfBranch(): void {
+		this.#sendEndedResults(false);
+		this.sendStoredResults();
 	}
 
 	/** Ends the wait for background runs that keeps a non-interactive host from finishing its turn. */
@@ -145,6 +164,10 @@ export class ResultDelivery {
 	readonly #retryAtEachPrompt = once((): void => {
 		this.#pi.on("input", () => void (this.#ctx.isIdle() && this.sendStoredResults()));
 	});
+
+	#callsOnBranch(): OwedResult[] {
+		return listCallsIn(this.#ctx.sessionManager.getBranch());
+	}
 
 	#sendWhenIdle(): void {
 		this.#stopWaitingForIdle?.();

@@ -11,3 +11,5 @@ export const OWED_RESULT_ENTRY_TYPE = "subagent-owed";
 export const RESULT_MESSAGE_TYPE = "subagent-result";
 /** The type of the message that tells the host's model what the user did, such as undoing a run's changes. */
 export const USER_ACTION_MESSAGE_TYPE = "subagent-note";
+/** The type of the session entry that says what was undone because the user left a call's branch with `/tree`. */
+export const REWOUND_CALL_ENTRY_TYPE = "subagent-rewound";

@@ -39,6 +39,21 @@ export function listOwedResults(ctx: ExtensionContext, forkedAt = 0): OwedResult
 	return [...owedBySession.values()];
 }
 
+/** The calls that were started among `entries`, such as those of one branch of the conversation, oldest first. */
+export function listCallsIn(entries: SessionEntry[]): OwedResult[] {
+	const calls = entries
+		.map(owedResultDataOf)
+		.flatMap((data) =>
+			isRecord(data) && data.isOwed && typeof data.sessionId === "string"
+				? { sessionId: data.sessionId, calledAt: typeof data.calledAt === "number" ? data.calledAt : undefined }
+				: [],
+		);
+	return [...new Map(calls.map((call) => [`${call.sessionId} ${call.calledAt}`, call])).values()];
+}
+
+export const isSameCall = (one: OwedResult, other: OwedResult): boolean =>
+	one.sessionId === other.sessionId && one.calledAt === other.calledAt;
+
 function owedResultDataOf(entry: SessionEntry): unknown {
 	if (entry.type === "custom" && entry.customType === OWED_RESULT_ENTRY_TYPE) return entry.data;
 	return entry.type === "custom_message" && entry.customType === RESULT_MESSAGE_TYPE ? entry.details : undefined;

@@ -2,7 +2,8 @@
 
 import type { AgentToolResult } from "@earendil-works/pi-agent-core";
 import type { NextStepAdvice } from "../domain/advice.ts";
-import { isAwaitingApply } from "../domain/changes.ts";
+import { isAnyWorkApplied, isAwaitingApply } from "../domain/changes.ts";
+import { isCheckNote, isPassedCheckNote } from "../domain/checks.ts";
 import type { JsonObject } from "../domain/job.ts";
 import { type ResultNote, resultNoteOf } from "../domain/note.ts";
 import { describeCommandOutcome } from "../domain/receipt.ts";
@@ -69,9 +70,9 @@ export function runResultDetailsOf(view: RunView): RunResultDetails {
 }
 
 function evidenceOf({ notes, receipt }: RunResult): RunResultDetails["evidence"] {
-	const verdicts = notes.filter(({ topic }) => topic.startsWith("check ")).map(({ text }) => text);
-	const notPassed = verdicts.find((text) => !text.endsWith("` passed."));
-	const verdict = notPassed ?? verdicts[0];
+	const verdicts = notes.filter(isCheckNote);
+	const notPassed = verdicts.find((note) => !isPassedCheckNote(note));
+	const verdict = (notPassed ?? verdicts[0])?.text;
 	if (verdict)
 		return { text: verdict.replace(/`(.*)`/s, (_, command) => `\`${oneLine(command, 40)}\``), isGood: !notPassed };
 	if (!receipt?.lastCommand) return undefined;
@@ -241,12 +242,13 @@ function changeSummaryLines({ view, worktree, changes }: RunResult, advice: Next
 	}
 	const { work = "applied" } = view;
 	const state = work === "not applied" ? "not applied yet" : work;
-	const next = work === "applied" ? ["undo"] : worktree ? WORKTREE_ACTIONS : ["apply"];
+	const isApplied = worktree ? work === "applied" : isAnyWorkApplied(work);
+	const next = isApplied ? ["undo"] : worktree ? WORKTREE_ACTIONS : ["apply"];
 	return [
 		`Its changes are ${state}${inWorktree ? `, in ${inWorktree}` : ""}. ${formatChangeTotals(changes.files)}:`,
 		...formatChangedFileLines(changes.files),
 		...(changes.patch ? [`Patch: ${changes.patch}`] : []),
-		`${work === "applied" ? "To take them back" : "Next"}: ${advice.actions(next, view)}.`,
+		`${isApplied ? "To take them back" : "Next"}: ${advice.actions(next, view)}.`,
 	];
 }
 

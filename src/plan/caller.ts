@@ -4,6 +4,7 @@ import { extensionNamesOf } from "../agents/fields/extension-names.ts";
 import type { HostProject, Job, JsonObject, KnownTools } from "../domain/job.ts";
 import { DELEGATION_TOOLS, isMcpTool, MEMORY_TOOL } from "../domain/tool-kinds.ts";
 import { hostCommandLineFlags } from "../launch/host-command.ts";
+import type { WorktreeLocation } from "../workspace/worktree/create.ts";
 
 /** A request for a run, made by a model through the `subagent` tool or by the user through a command. */
 export interface SubagentCall {
@@ -34,6 +35,8 @@ export interface CallerContext {
 	job?: Job;
 	/** The project's files that the user has just allowed to leave out the user's extensions. */
 	mayDropExtensions?: string[];
+	/** An existing worktree to plan the run in, in place of the directory or worktree that its session has. */
+	scratchWorktree?: WorktreeLocation;
 }
 
 /**

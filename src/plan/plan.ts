@@ -103,7 +103,7 @@ export async function planRun(caller: CallerContext, given: SubagentCall, newId?
 	const { sessionId, stored, project } = target;
 	const call = stored?.record?.status === "needs_input" ? { ...stored.record.terms, ...given } : given;
 	if (call.schema) await checkSchema(call.schema);
-	const worktreeLocation = await planWorktreeLocation(target, call, caller.job?.isolation);
+	const worktreeLocation = caller.scratchWorktree ?? (await planWorktreeLocation(target, call, caller.job?.isolation));
 	const session = sessionFacts(caller, call, target, worktreeLocation !== undefined);
 	const { fork, allowedTools } = session;
 	const known = knownToolsOf(caller);

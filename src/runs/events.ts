@@ -1,4 +1,5 @@
 /** Defines the events that change a run's state. */
+import type { PassedCheck } from "../domain/checks.ts";
 import type { RunEnding } from "../domain/status.ts";
 import type { ChildEvent } from "../launch/events.ts";
 import type { ChildReport } from "../protocol/child-messages.ts";
@@ -24,6 +25,8 @@ export type RunEvent =
 	/** The events of the run's workspace. They can also arrive after the run has ended, as when its work is undone. */
 	| WorkspaceEvent
 	| { type: "workspace_concluded"; outcome: WorkspaceOutcome }
+	/** `verified` says that checks have passed on the work together with the user's files. */
+	| { type: "verified"; passed: PassedCheck[] }
 	| { type: "ended" }
 	/** `host_lost` ends a stored run whose record says that it is active, although no process holds its lock. */
 	| { type: "host_lost" }

@@ -48,6 +48,8 @@ export function initialRunState(
 		worktree: earlier?.worktree ?? plan.recoveredWorktree,
 		places: earlier?.places,
 		work: earlier?.work,
+		lastCheck: plan.job.checkOfCall ?? earlier?.lastCheck ?? earlier?.session.terms?.check,
+		passedChecks: earlier?.passedChecks,
 	};
 	return { facts, progress: initialRunProgress(now, background) };
 }

@@ -24,7 +24,7 @@ const WIND_DOWN_MS = 15_000;
 /** Everything that `executeRunLifecycle` needs to take one run from the queue to its end. */
 export interface RunSetup {
 	plan: Plan;
-	session: SessionWriter;
+	session: Pick<SessionWriter, "append" | "lastEntryId" | "childFilePaths" | "importUnconfirmed" | "deleteUnconfirmed">;
 	workspace: Workspace;
 	launcher: Launcher;
 	listener: ChildMessageListener;
@@ -130,7 +130,7 @@ function sendTask(
  * Imports the messages that a child saved to a file as it exited. An exiting process cannot wait for IPC, so the
  * child's last transcript entries and reports may exist only in that file.
  */
-function importUnconfirmedMessages(run: Run, session: SessionWriter): void {
+function importUnconfirmedMessages(run: Run, session: RunSetup["session"]): void {
 	const { calledAt } = run.state.facts;
 	for (const report of session.importUnconfirmed(calledAt)) run.dispatch(report);
 	session.deleteUnconfirmed(calledAt);

@@ -2,6 +2,7 @@
  * Defines a run's state, and the pure reducer that applies events to it. The run's view, stored record and result are
  * all derived from this state.
  */
+import { type PassedCheck, passedCommandsOf } from "../domain/checks.ts";
 import { type ResultNote, resultNoteOf } from "../domain/note.ts";
 import type { RunStatus } from "../domain/status.ts";
 import type { Worktree } from "../domain/worktree.ts";
@@ -10,6 +11,8 @@ import { relativeIfInside } from "../util/paths.ts";
 import { ENDING_HOST_LEFT, ENDING_UNKNOWN_CAUSE } from "./endings.ts";
 import type { RunEvent } from "./events.ts";
 import { type RunProgress, reduceRunProgress } from "./progress.ts";
+
+const PASSED_CHECKS_KEPT = 10;
 
 /** The part of a run's state that is saved to `run.json` whenever it changes. The run's result is built from it. */
 export interface SavedRunFacts extends CallFacts {
@@ -136,11 +139,27 @@ function changeFromWorkspaceEvent(facts: SavedRunFacts, event: RunEvent): Partia
 		case "workspace_concluded": {
 			const { notes, files, changes, work, worktree } = event.outcome;
 			const isUnchanged = notes.length === 0 && !changes && files.join() === facts.files.join();
-			return isUnchanged ? undefined : { ...withNotes(facts, notes), files, changes, work, worktree };
+			const passed = withPassedChecks(facts, checksPassedIn(facts.notes, worktree));
+			return isUnchanged ? undefined : { ...withNotes(facts, notes), ...passed, files, changes, work, worktree };
 		}
+		case "verified":
+			return withPassedChecks(facts, event.passed);
 		default:
 			return undefined;
 	}
+}
+
+/** The passes that a call's notes report, with the tree of the worktree's files at the end of that call. */
+function checksPassedIn(notes: ResultNote[], { copy, ignored = [] }: Partial<Worktree> = {}): PassedCheck[] {
+	if (!copy) return [];
+	return passedCommandsOf(notes).map((command) => ({ command, tree: copy.tip, hadIgnoredFiles: ignored.length > 0 }));
+}
+
+function withPassedChecks(
+	{ passedChecks = [] }: SavedRunFacts,
+	added: PassedCheck[],
+): Partial<SavedRunFacts> | undefined {
+	return added.length > 0 ? { passedChecks: [...passedChecks, ...added].slice(-PASSED_CHECKS_KEPT) } : undefined;
 }
 
 /**

@@ -21,6 +21,8 @@ export const longAnswerPath = (id: string, calledAt: number): string =>
 export const worktreesDirectory = (): string => join(realPath(getAgentDir()), "subagent-worktrees");
 /** The path of a session's worktree. It depends only on the ID, so the worktree is found even if `run.json` is lost. */
 export const worktreePath = (id: string): string => join(worktreesDirectory(), id);
+/** The path of the short-lived worktree in which a session's work is verified, or committed to a new branch. */
+export const scratchWorktreePath = (id: string): string => `${worktreePath(id)}.scratch`;
 export const isSessionId = (text: string): boolean => SESSION_ID.test(text);
 
 export const listSessions = (): string[] => sessionsIn(sessionStoreDirectory());

@@ -8,6 +8,7 @@ import {
 	agentLimitsSchema,
 	changedFileListSchema,
 	describeZodError,
+	passedCheckSchema,
 	recordedDirectorySchema,
 	resultNoteSchema,
 	runEndingSchema,
@@ -94,6 +95,10 @@ const callSchema = z.object({
 	places: z.array(recordedDirectorySchema).optional(),
 	/** The state of the file changes of all the session's calls, such as applied or undone. */
 	work: workStateSchema.optional(),
+	/** The `check` argument of the latest call that had one. `apply` runs it when it is asked to verify. */
+	lastCheck: z.string().optional(),
+	/** The latest passes of the session's checks, from any of its calls or from a verification, oldest first. */
+	passedChecks: z.array(passedCheckSchema).optional(),
 });
 
 const recordSchema = z.object({

@@ -35,7 +35,7 @@ const ADVICE_BY_UNSUPPORTED_ARGUMENT: Record<string, string> = {
  * Trims a tool call's string arguments and removes the blank arguments. Some models fill in every field of a schema, so
  * "", null, false, [] and {} all mean "not given".
  */
-export function withoutBlankArguments(input: unknown): Record<string, unknown> {
+function withoutBlankArguments(input: unknown): Record<string, unknown> {
 	const isBlank = (value: unknown): boolean =>
 		typeof value === "object" && value !== null ? Object.keys(value).length === 0 : !value && value !== 0;
 	const given = Object.entries(isRecord(input) ? input : {})
@@ -77,6 +77,33 @@ export function parseSubagentCall(input: unknown): SubagentCall {
 		task,
 		...(unknown.length > 0 && { ignored: unknown.map((key) => oneLine(key, 40)) }),
 	} as SubagentCall;
+}
+
+/** The arguments, besides `action`, `sessionId` and `message`, of each `subagent_control` action that changes files. */
+const ARGUMENTS_OF_WRITING_ACTIONS = new Map([
+	["apply", ["paths", "verify"]],
+	["undo", ["paths"]],
+	["discard", []],
+]);
+
+/**
+ * Normalizes the raw arguments of a `subagent_control` call. Throws if an action that changes files gets an argument that
+ * it does not have, because the model may have meant that argument to narrow the action.
+ */
+export function parseControlCall(input: unknown): Record<string, unknown> {
+	const written = isRecord(input) ? input : {};
+	const list = parseIfJsonString(written.paths);
+	const given = withoutBlankArguments({ ...written, paths: Array.isArray(list) ? list : written.paths });
+	if (given.verify === "false") delete given.verify;
+	if (typeof given.paths === "string") given.paths = [given.paths];
+	const own = ARGUMENTS_OF_WRITING_ACTIONS.get(String(given.action));
+	const unknown = Object.keys(given).filter((key) => own && !["action", "sessionId", "message", ...own].includes(key));
+	if (own && unknown.length > 0) {
+		const names = unknown.map((key) => `\`${oneLine(key, 40)}\``).join(", ");
+		const takes = ["sessionId", ...own].map((key) => `\`${key}\``).join(", ");
+		throw new Error(`${given.action} has no argument ${names}, and nothing was changed. It takes ${takes}.`);
+	}
+	return given;
 }
 
 /**

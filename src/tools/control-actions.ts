@@ -24,6 +24,8 @@ export interface ControlToolInput {
 	action: "list" | "wait" | "steer" | "stop" | "agents" | WorkAction;
 	sessionId?: string;
 	message?: string;
+	paths?: string[];
+	verify?: boolean;
 }
 
 interface ControlOutcome {
@@ -49,7 +51,7 @@ export function runControlToolAction(
 
 async function dispatchAction(
 	host: Host,
-	{ action, sessionId, message }: ControlToolInput,
+	{ action, sessionId, message, paths, verify }: ControlToolInput,
 	signal?: AbortSignal,
 ): Promise<ControlOutcome> {
 	if (action === "list") return { text: await listRunsOrHistory(host, message) };
@@ -59,7 +61,9 @@ async function dispatchAction(
 	if (action === "steer") return { text: await steer(host, sessionId, message) };
 	if (action !== "stop" && action !== "wait") {
 		const { performWorkAction } = await importSerially(() => import("../history/work-actions.ts"));
-		return { text: await performWorkAction(host, action, sessionId, { advice: adviceForModel(host.pi) }) };
+		const runner = verify && (await importSerially(() => import("../host/check-runner.ts"))).createCheckRunner(host);
+		const options = { advice: adviceForModel(host.pi), paths, verify: runner ? { runner, signal } : undefined };
+		return { text: await performWorkAction(host, action, sessionId, options) };
 	}
 
 	if (action === "stop")

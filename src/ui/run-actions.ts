@@ -1,20 +1,16 @@
 /**
- * The actions that the user can take on a run from the live view, the run viewer or a command, such as stop, steer,
- * diff and undo.
+ * The actions that the user can take on a run from the live view, the run viewer or a command, such as stop, review
+ * and undo.
  */
 
 import type { KeyId } from "@earendil-works/pi-tui";
-import { isAwaitingApply } from "../domain/changes.ts";
+import { isAnyWorkApplied, isAwaitingApply } from "../domain/changes.ts";
 import { isRunActive } from "../domain/status.ts";
 import { hasOpenQuestion, type RunView } from "../domain/view.ts";
 import type { Host } from "../host/host.ts";
-import { startTurnAndWaitIfHeadless } from "../host/turn.ts";
-import type { SubagentCall } from "../plan/caller.ts";
 import { ENDING_STOPPED_BY_USER } from "../runs/endings.ts";
 import { importSerially } from "../util/lazy.ts";
-import { truncateText } from "../util/text.ts";
-import { notifyUser, notifyUserOfError, reportUserActionToModel } from "./notify.ts";
-import { SCRIPT_EXIT_CODES, setExitCode } from "./stdio.ts";
+import { notifyUser, notifyUserOfError } from "./notify.ts";
 import type { ApplyUndoOrDiscard } from "./work-dialogs.ts";
 
 /**
@@ -27,7 +23,8 @@ const loadWorkDialogs = (): Promise<typeof import("./work-dialogs.ts")> =>
 /** An action that the user can take on a run, by pressing `key` in a list or typing `/name` in the run viewer. */
 export interface RunAction {
 	name: string;
-	key: KeyId;
+	/** Absent for an action that the lists do not offer. */
+	key?: KeyId;
 	isPossible(host: Host, view: RunView): boolean;
 	/** Performs the action on a run. Resolves with a message to show the user, if there is one. */
 	run(host: Host, view: RunView): Promise<string | undefined>;
@@ -65,18 +62,40 @@ const ACTIONS: RunAction[] = [
 		},
 	},
 	{
-		name: "diff",
+		name: "review",
 		key: "d",
-		isPossible: (_host, view) => view.hasWorktree || isRunActive(view) || (view.work ?? "discarded") !== "discarded",
+		isPossible: mayHaveChanges,
+		async run(host, view) {
+			await (await importSerially(() => import("./review/review.ts"))).reviewRun(host, view.handle);
+			return undefined;
+		},
+	},
+	{
+		name: "diff",
+		isPossible: mayHaveChanges,
 		async run(host, view) {
 			await (await loadWorkDialogs()).showRunDiff(host, view.handle);
 			return undefined;
 		},
 	},
-	workAction("apply", "a", ({ work, hasWorktree }) => isAwaitingApply(work) || work === "undone" || hasWorktree),
-	workAction("undo", "u", ({ work }) => work === "applied"),
+	workAction(
+		"apply",
+		"a",
+		({ work, hasWorktree }) => isAwaitingApply(work) || work === "undone" || work === "partly applied" || hasWorktree,
+	),
+	workAction("undo", "u", ({ work }) => isAnyWorkApplied(work)),
+	{
+		name: "commit",
+		isPossible: (_host, view) => !isRunActive(view) && (isAnyWorkApplied(view.work) || isAwaitingApply(view.work)),
+		run: async (host, view) =>
+			(await importSerially(() => import("./commands/commit.ts"))).commitRun(host, view.handle, {}),
+	},
 	workAction("discard", "r", ({ hasWorktree }) => hasWorktree),
 ];
+
+function mayHaveChanges(_host: Host, view: RunView): boolean {
+	return view.hasWorktree || isRunActive(view) || (view.work ?? "discarded") !== "discarded";
+}
 
 function workAction(name: ApplyUndoOrDiscard, key: KeyId, isPossible: (view: RunView) => boolean): RunAction {
 	return {
@@ -89,6 +108,11 @@ function workAction(name: ApplyUndoOrDiscard, key: KeyId, isPossible: (view: Run
 
 export function availableRunActionsOf(host: Host, view: RunView): RunAction[] {
 	return ACTIONS.filter((action) => action.isPossible(host, view));
+}
+
+/** The available actions that have a key in the lists of runs. */
+export function runActionsWithKeysOf(host: Host, view: RunView): Required<RunAction>[] {
+	return availableRunActionsOf(host, view).flatMap(({ key, ...action }) => (key ? { ...action, key } : []));
 }
 
 /**
@@ -110,43 +134,4 @@ export async function stopRunForUser(host: Host, view: RunView): Promise<string>
 	const wasActive = await host.stopOrSteer(view.sessionId, { action: "stop", ending: ENDING_STOPPED_BY_USER });
 	await host.runs.whenEnded(view.sessionId);
 	return wasActive ? `Stopped ${view.handle}.` : `${view.handle} had already ended.`;
-}
-
-/**
- * Sends the user's message to a run. An active run is steered, and an ended run is resumed, so the message arrives even
- * if the run has just ended. Resolves with the run's session ID.
- */
-export async function steerOrResumeRun(host: Host, reference: string, text: string): Promise<string> {
-	const view = host.runs.find(reference);
-	if (view && (await host.stopOrSteer(view.sessionId, { action: "steer", text }))) {
-		reportUserActionToModel(host, `steered subagent ${view.handle}: ${truncateText(text, 2000)}`);
-		return view.sessionId;
-	}
-	if (view) await host.runs.whenEnded(view.sessionId);
-	return startBackgroundRunForUser(
-		host,
-		{ sessionId: reference, task: text },
-		(handle) => `resumed subagent ${handle} in the background: ${truncateText(text, 2000)}`,
-	);
-}
-
-/**
- * Starts a background run for the user. The host's model receives the result as it does for any background run.
- * Resolves with the run's session ID.
- * @param announce Given the run's handle, returns the description of the user's action that the model is told.
- */
-export async function startBackgroundRunForUser(
-	host: Host,
-	call: SubagentCall,
-	announce?: (handle: string) => string,
-): Promise<string> {
-	const run = await host.dispatcher.start({ ...call, background: true, isByPerson: true });
-	if (announce) reportUserActionToModel(host, announce(run.view.handle));
-	if (!host.ctx.hasUI) {
-		// In print or JSON mode pi would exit when the command returns, so wait for the run and then for the model's reply.
-		// The callback below is empty because the delivery of the run's result starts that turn.
-		if ((await run.ended).status !== "completed") setExitCode(SCRIPT_EXIT_CODES.notCompleted);
-		await startTurnAndWaitIfHeadless(host.pi, host.ctx, () => {});
-	}
-	return run.identity.sessionId;
 }

@@ -1,6 +1,6 @@
 /**
- * Handles pi's session events for the UI: reminds the user of unapplied work when a session starts, and asks for
- * confirmation before a session switch or fork interrupts running subagents.
+ * Handles pi's session events for the UI: reminds the user of unapplied work when a session starts, asks for
+ * confirmation before a session switch or fork interrupts running subagents, and follows a move with `/tree`.
  */
 
 import { existsSync } from "node:fs";
@@ -12,7 +12,7 @@ import { importSerially } from "../util/lazy.ts";
 import { isRecord } from "../util/text.ts";
 
 /**
- * Registers the UI's handlers for the start, switch and fork of a pi session.
+ * Registers the UI's handlers for the start, switch and fork of a pi session, and for a move within it.
  * @param openedHost Returns the `Host` without creating it. If there is no `Host` yet, no subagent is running.
  */
 export function registerSessionUiHandlers(
@@ -38,6 +38,13 @@ export function registerSessionUiHandlers(
 	};
 	pi.on("session_before_switch", confirmLeaving);
 	pi.on("session_before_fork", confirmLeaving);
+	pi.on("session_tree", async (event, ctx) => {
+		if (subagentSessionIds(ctx).length > 0)
+			await (await importSerially(() => import("./tree-navigation.ts"))).followTreeNavigation(
+				await openHost(ctx),
+				event,
+			);
+	});
 }
 
 /**

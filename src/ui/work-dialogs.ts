@@ -1,16 +1,21 @@
 /**
  * Dialogs for a run's file changes: showing the diff, confirming an apply, undo or discard, and choosing what to do
- * about a merge conflict.
+ * about a merge conflict or a failed check.
  */
 import { adviceForUser, errorMessageWithAdvice } from "../domain/advice.ts";
 import { isAwaitingApply } from "../domain/changes.ts";
 import { formatChangedFileLines, formatChangeTotals, WorkConflictError } from "../history/change-text.ts";
+import { checkCommandsOf, formatCommands, VerifyFailedError, VerifyStoppedError } from "../history/verify.ts";
 import { performWorkAction, previewWorkAction } from "../history/work-actions.ts";
+import { storedFactsOf, workRequestFor } from "../history/work-request.ts";
+import { createCheckRunner } from "../host/check-runner.ts";
 import type { Host } from "../host/host.ts";
 import { joinFirstItems, pluralize, sanitizeForTerminal } from "../util/text.ts";
-import { askYesOrNo } from "./confirm.ts";
+import { askToChoose, askYesOrNo } from "./confirm.ts";
+import { steerOrResumeRun } from "./messages.ts";
 import { addNoteForHostModel, notifyUser } from "./notify.ts";
 import { showInPager } from "./pager.ts";
+import { withSpinner } from "./panel.ts";
 
 /**
  * What the user can do with a run's file changes: merge them into the checkout, revert them, or delete the worktree.
@@ -23,8 +28,16 @@ const WORDING: Record<ApplyUndoOrDiscard, { verb: string; effect: string }> = {
 	discard: { verb: "Discard", effect: "Its worktree and branch are removed." },
 };
 
-export async function showRunDiff(host: Host, name: string): Promise<void> {
-	const patch = await performWorkAction(host, "diff", name, { advice: adviceForUser(host.ctx) });
+/** The options that the user can type after an `apply` or `undo`. */
+export interface UserWorkOptions {
+	paths?: string[];
+	withMarkers?: boolean;
+	verify?: boolean;
+	check?: string;
+}
+
+export async function showRunDiff(host: Host, name: string, paths?: string[]): Promise<void> {
+	const patch = await performWorkAction(host, "diff", name, { advice: adviceForUser(host.ctx), paths });
 	return host.ctx.mode === "tui" ? showInPager(host.ctx, `Changes of ${name}`, patch, "diff") : notifyUser(host, patch);
 }
 
@@ -36,31 +49,60 @@ export async function applyUndoOrDiscardWork(
 	host: Host,
 	action: ApplyUndoOrDiscard,
 	name: string,
-	withMarkers = false,
+	given: UserWorkOptions = {},
 ): Promise<string | undefined> {
 	const { ctx } = host;
-	const preview = ctx.hasUI ? await previewWorkAction(host, action, name) : undefined;
+	let options: UserWorkOptions | undefined = given;
+	const preview = ctx.hasUI ? await previewWorkAction(host, action, name, given.paths) : undefined;
 	if (preview?.hasEffect) {
 		const { files, warnings } = preview;
 		const { verb, effect } = WORDING[action];
 		const list =
 			files.length > 0 ? [`${formatChangeTotals(files)}:`, ...formatChangedFileLines(files, files.length)] : [];
-		const title = `${verb} the changes of ${name}${withMarkers ? ", with conflict markers" : ""}?`;
-		if (!(await askYesOrNo(ctx, title, [effect, ...warnings, ...list]))) return undefined;
+		const title = `${verb} ${given.paths ? "these" : "the"} changes of ${name}${given.withMarkers ? ", with conflict markers" : ""}?`;
+		options = await confirm(host, title, [effect, ...warnings, ...list], given, action === "apply" ? [name] : []);
 	}
+	if (!options) return undefined;
 	try {
-		return await runAndTellModel(host, action, name, withMarkers);
+		return await runAndTellModel(host, action, name, options);
 	} catch (error) {
+		if (error instanceof VerifyFailedError && ctx.hasUI) return offerResume(host, name, error);
 		if (!(error instanceof WorkConflictError) || !ctx.hasUI) throw error;
-		return offerConflictChoices(host, action, name, error);
+		return offerConflictChoices(host, action, name, options, error);
 	}
 }
 
 /**
- * Applies the unapplied changes of all of this session's runs, oldest run first. A run that conflicts is left
- * unapplied, and the later runs are still applied.
+ * Asks the user to confirm an action, and resolves with its options, or with undefined if the user declines. If each of
+ * the runs to apply has a check, the first choice is to verify.
  */
-export async function applyAllWaitingWork(host: Host): Promise<string | undefined> {
+async function confirm(
+	host: Host,
+	title: string,
+	lines: string[],
+	options: UserWorkOptions,
+	runsToApply: string[],
+): Promise<UserWorkOptions | undefined> {
+	const checks =
+		options.verify || options.withMarkers ? [] : await Promise.all(runsToApply.map((name) => checksOf(host, name)));
+	if (checks.length === 0 || checks.some((commands) => commands.length === 0))
+		return (await askYesOrNo(host.ctx, title, lines)) ? options : undefined;
+	const verifyFirst = `Verify with ${formatCommands([...new Set(checks.flat())], 40)}, then apply`;
+	const choice = await askToChoose(host.ctx, title, lines, [verifyFirst, "Apply without verifying", "No"]);
+	return choice === undefined || choice === "No" ? undefined : { ...options, verify: choice === verifyFirst };
+}
+
+/** The checks that would verify a run's work. Empty too if its agent's file is gone, which need not stop a plain `apply`. */
+async function checksOf(host: Host, name: string): Promise<string[]> {
+	const facts = storedFactsOf(await workRequestFor(host, "apply", name));
+	return checkCommandsOf(facts, { runner: createCheckRunner(host) }).catch(() => []);
+}
+
+/**
+ * Applies the unapplied changes of all of this session's runs, oldest run first. A run that conflicts, or
+ * fails its check together with the runs before it, is left unapplied, and the later runs are still applied.
+ */
+export async function applyAllWaitingWork(host: Host, given: UserWorkOptions): Promise<string | undefined> {
 	const others = (await host.history.adoptOrphansAndListWaiting()).filter((view) => isAwaitingApply(view.work));
 	const waiting = host.runs.all().filter((view) => isAwaitingApply(view.work));
 	const rest =
@@ -69,6 +111,7 @@ export async function applyAllWaitingWork(host: Host): Promise<string | undefine
 			: [];
 	if (waiting.length === 0)
 		return [`No work ${others.length > 0 ? "of this session " : ""}is waiting to be applied.`, ...rest].join(" ");
+	let options: UserWorkOptions | undefined = given;
 	if (host.ctx.hasUI) {
 		const lists: string[] = [];
 		for (const { handle } of waiting) {
@@ -82,19 +125,22 @@ export async function applyAllWaitingWork(host: Host): Promise<string | undefine
 				...formatChangedFileLines(files, files.length),
 			);
 		}
-		if (!(await askYesOrNo(host.ctx, `Apply the changes of ${pluralize(waiting.length, "run")}?`, lists)))
-			return undefined;
+		const handles = waiting.map(({ handle }) => handle);
+		options = await confirm(host, `Apply the changes of ${pluralize(waiting.length, "run")}?`, lists, given, handles);
 	}
+	if (!options) return undefined;
 	const [applied, refused]: [string[], string[]] = [[], []];
 	for (const { handle } of waiting) {
-		await runAndTellModel(host, "apply", handle, false).then(
-			(outcome) => applied.push(outcome),
-			(error: unknown) => refused.push(`${handle}: ${errorMessageWithAdvice(error, adviceForUser(host.ctx))}`),
-		);
+		try {
+			applied.push(await runAndTellModel(host, "apply", handle, options));
+		} catch (error) {
+			refused.push(`${handle}: ${errorMessageWithAdvice(error, adviceForUser(host.ctx))}`);
+			if (error instanceof VerifyStoppedError) break;
+		}
 	}
 	if (applied.length + rest.length > 0) notifyUser(host, [...applied, ...rest].join("\n\n"));
 	if (refused.length > 0) {
-		const headline = `${refused.length} of ${pluralize(waiting.length, "run")} could not be applied.`;
+		const headline = `${waiting.length - applied.length} of ${pluralize(waiting.length, "run")} could not be applied.`;
 		throw new Error([headline, ...refused].join("\n\n"));
 	}
 	return undefined;
@@ -104,30 +150,66 @@ async function runAndTellModel(
 	host: Host,
 	action: ApplyUndoOrDiscard,
 	name: string,
-	withMarkers: boolean,
+	{ paths, withMarkers, verify, check }: UserWorkOptions,
 ): Promise<string> {
-	const outcome = await performWorkAction(host, action, name, { advice: adviceForUser(host.ctx), withMarkers });
+	const options = { advice: adviceForUser(host.ctx), paths, withMarkers };
+	const outcome = await (verify
+		? withSpinner(host.ctx, `Checking the work of ${name} together with your files…`, (signal) =>
+				performWorkAction(host, action, name, {
+					...options,
+					verify: { runner: createCheckRunner(host), check, signal },
+				}),
+			)
+		: performWorkAction(host, action, name, options));
 	addNoteForHostModel(host, `The user ran ${action}. ${outcome}`);
 	return outcome;
 }
 
+/** After a check has failed on the merged files, shows its output and offers to resume the agent. */
+async function offerResume(host: Host, name: string, error: VerifyFailedError): Promise<undefined> {
+	const [resume, leave] = [`Resume ${name} to fix it`, "Leave it"];
+	const title = `Nothing was applied. ${name} fails together with your files.`;
+	if ((await askToChoose(host.ctx, title, [error.failure], [resume, leave])) !== resume) throw error;
+	const task = "Your work fails its check together with the user's present files. Fix that.";
+	await steerOrResumeRun(
+		host,
+		name,
+		error.isToldOnResume ? task : `${task} Your changes are undone now, so make them again.\n\n${error.failure}`,
+	);
+	return undefined;
+}
+
 /**
- * After a merge conflict, lets the user view it, retry with conflict markers, or give up, which rethrows the conflict.
+ * After a merge conflict, lets the user view it, go on without those files, retry with conflict markers, or give up,
+ * which rethrows the conflict.
  */
 async function offerConflictChoices(
 	host: Host,
 	action: ApplyUndoOrDiscard,
 	name: string,
+	options: UserWorkOptions,
 	conflict: WorkConflictError,
 ): Promise<string | undefined> {
-	const { ctx } = host;
-	const [leave, show, useMarkers] = ["Leave it", "Show the conflict", `${WORDING[action].verb} with conflict markers`];
+	const [{ ctx }, { verb }, { otherPaths }] = [host, WORDING[action], conflict];
+	const [leave, show, useMarkers, leaveOut] = [
+		"Leave it",
+		"Show the conflict",
+		`${verb} with conflict markers`,
+		`${verb} the other files`,
+	];
 	const title = sanitizeForTerminal(
 		`Nothing was changed. ${name} conflicts with your files: ${joinFirstItems(conflict.files, 5)}`,
 	);
+	const choices = [
+		leave,
+		...(ctx.mode === "tui" ? [show] : []),
+		useMarkers,
+		...(otherPaths.length > 0 ? [leaveOut] : []),
+	];
 	for (;;) {
-		const choice = await ctx.ui.select(title, [leave, ...(ctx.mode === "tui" ? [show] : []), useMarkers]);
-		if (choice === useMarkers) return runAndTellModel(host, action, name, true);
+		const choice = await ctx.ui.select(title, choices);
+		if (choice === useMarkers) return runAndTellModel(host, action, name, { paths: options.paths, withMarkers: true });
+		if (choice === leaveOut) return runAndTellModel(host, action, name, { ...options, paths: otherPaths });
 		if (choice !== show) throw conflict;
 		await showInPager(ctx, `Conflict of ${name}`, conflict.describe(adviceForUser(ctx)));
 	}

@@ -4,14 +4,14 @@
  */
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import type { WorkState } from "../domain/changes.ts";
+import type { RecordedDirectory, WorkState } from "../domain/changes.ts";
 import { resultNoteOf } from "../domain/note.ts";
-import type { ArchivedWorktree } from "../domain/worktree.ts";
+import type { ArchivedTrees, ArchivedWorktree } from "../domain/worktree.ts";
 import { joinFirstItems } from "../util/text.ts";
 import { ChangeArchive } from "./archive/archive.ts";
-import { changesContentOrMode, squashChanges } from "./archive/change.ts";
-import type { ChangeSet } from "./archive/patch.ts";
-import { rawToText } from "./git/raw-paths.ts";
+import { changesContentOrMode, squashChanges, type TreeEntryChange } from "./archive/change.ts";
+import { type ChangeSet, filterChangeSets } from "./archive/patch.ts";
+import { type RawPath, rawToText } from "./git/raw-paths.ts";
 import {
 	changeSetsOfSteps,
 	filterSteps,
@@ -22,9 +22,10 @@ import {
 	undoneStepsOf,
 	workStateOfSteps,
 } from "./recording/history.ts";
-import { isClaimantInSession, type JournalStep, movesOfStep } from "./recording/journal.ts";
+import { isClaimantInSession, isUndoableStep, type JournalStep, movesOfStep } from "./recording/journal.ts";
+import { splitStepHistory, type WorkSelection } from "./recording/split.ts";
 import { type ApplyOrUndoResult, undoOrRedoSteps } from "./recording/undo.ts";
-import { type UndoScope, undoScopeOf } from "./recording/undo-scope.ts";
+import { selectedPartOfScope, type UndoScope, undoScopeOf } from "./recording/undo-scope.ts";
 import { displayPathsOfSteps, findAmbiguousChanges, warningsAboutUndoScope } from "./recording/warnings.ts";
 import type { WorkspaceEvent, WorkspaceFacts } from "./workspace.ts";
 import { applyWorktreeChanges, listConflictedFiles } from "./worktree/apply.ts";
@@ -36,7 +37,14 @@ import {
 	worktreeChangeSetOf,
 } from "./worktree/conclude.ts";
 import { ensureArchivedTrees } from "./worktree/rebuild-trees.ts";
-import { listUnappliedChanges, pinWorktreeTrees, readWorktreeWork, saveWorktreeWork } from "./worktree/work.ts";
+import { worktreeAfterPartialUndo, worktreeAfterWholeUndo } from "./worktree/undo.ts";
+import {
+	appliedTreeOf,
+	listUnappliedChanges,
+	pinWorktreeTrees,
+	readWorktreeWork,
+	saveWorktreeWork,
+} from "./worktree/work.ts";
 
 type ReportEvent = (event: WorkspaceEvent) => void;
 
@@ -49,8 +57,11 @@ export class SessionWork {
 	readonly #report: ReportEvent;
 	#worktree: ArchivedWorktree | undefined;
 	#state: WorkState | undefined;
+	#places: RecordedDirectory[];
 	/** What `undo` would take back in each directory, judged from the files as they were when the work was opened. */
 	#undoScopes: UndoScope[] = [];
+	/** Set while the operations cover only a part of the changes. `histories` has the steps, split for that part. */
+	#part: { selection: WorkSelection; histories: StepHistory[] } | undefined;
 
 	private constructor(
 		facts: WorkspaceFacts,
@@ -63,6 +74,7 @@ export class SessionWork {
 		this.#requesterLineage = requesterLineage;
 		this.#worktree = worktree;
 		this.#state = facts.work;
+		this.#places = facts.places ?? [];
 		this.#report = report;
 	}
 
@@ -110,18 +122,74 @@ export class SessionWork {
 		return this.#state;
 	}
 
-	get hasWorktree(): boolean {
-		return this.#worktree !== undefined;
+	get worktree(): ArchivedWorktree | undefined {
+		return this.#worktree;
 	}
 
-	/** The directory that `apply` merges the worktree's changes into. Undefined if the session has no worktree. */
-	get targetCheckout(): string | undefined {
-		return this.#worktree?.root;
+	/** The directory that displayed file paths are relative to. */
+	get displayBase(): string {
+		const { filesBase, places, worktree } = this.#facts;
+		return worktree?.root ?? (existsSync(filesBase) ? filesBase : (places?.[0]?.root ?? filesBase));
+	}
+
+	/**
+	 * The directory that `apply` merges a worktree's changes into. A nested run's changes go into its parent's worktree
+	 * only when a subagent asks and that worktree still exists, and otherwise into the user's own checkout.
+	 */
+	targetOf({ root, copy }: ArchivedWorktree): string {
+		return this.#requesterLineage.length > 0 && existsSync(root) ? root : copy.home;
+	}
+
+	/**
+	 * Narrows the next `action`, and all that describes it, to a part of the changes. Without a selection, the next action
+	 * covers all changes again.
+	 */
+	async select(action: "apply" | "undo", selection: WorkSelection | undefined): Promise<void> {
+		this.#part = undefined;
+		const split = (history: StepHistory, part: WorkSelection): StepHistory =>
+			splitStepHistory(history, this.#sessionId, action, part);
+		if (selection) this.#part = { selection, histories: this.#histories().map((history) => split(history, selection)) };
+		await this.#withUndoScopes();
+	}
+
+	/** Saves a change to the worktree's record. */
+	updateWorktree(change: Partial<ArchivedTrees>): void {
+		if (!this.#worktree) return;
+		this.#worktree = { ...this.#worktree, copy: { ...this.#worktree.copy, ...change } };
+		this.#reportWorkState(this.#state === "in conflict" && !change.branchedTip);
+	}
+
+	/** The absolute paths of all files and folders that the session has changed, whether they are applied or not. */
+	async listChangedPaths(): Promise<string[]> {
+		const recorded = filterSteps(this.#storedHistories(), isUndoableStep).flatMap(({ timeline: { root }, steps }) =>
+			steps
+				.flatMap((step) => [...step.changes, ...step.folders].map(({ path }) => path).concat(movedPathsOf(step)))
+				.map((path) => join(root, rawToText(path))),
+		);
+		const worktree = this.#worktree;
+		const waiting = worktree
+			? (await listUnappliedChanges(worktree)).map(({ path }) => join(worktree.root, rawToText(path)))
+			: [];
+		return [...new Set([...recorded, ...waiting])];
+	}
+
+	/** The recorded steps, without the files that the user has reverted by hand, whose changes are in the user's files. */
+	presentSteps(): StepHistory[] {
+		return this.#undoScopes.map(({ present }) => present);
+	}
+
+	/** The worktree's changes that are not in the user's files. Empty if the session has no worktree. */
+	async unappliedWorktreeChanges(): Promise<TreeEntryChange[]> {
+		const [worktree, selection] = [this.#worktree, this.#part?.selection];
+		const all = worktree ? await listUnappliedChanges(worktree) : [];
+		return worktree && selection
+			? all.flatMap((change) => selection.partOf(change, { root: worktree.root }) ?? [])
+			: all;
 	}
 
 	/** The session's changes that `undo` would revert. */
 	changesToUndo(): ChangeSet[] {
-		return changeSetsOfSteps(this.#undoScopes, this.#displayBase());
+		return changeSetsOfSteps(this.#undoScopes, this.displayBase);
 	}
 
 	/**
@@ -138,45 +206,51 @@ export class SessionWork {
 
 	/** Whether `apply` would redo undone changes to folders or moves of git-ignored files, which appear in no diff. */
 	hasUndoneFolders(): boolean {
-		return changesFolders(this.#stepsToRedo());
+		return changesFolders(this.stepsToRedo());
 	}
 
 	/** The changes that `apply` would make: the most recently undone steps, and the worktree's unapplied changes. */
 	async changesToApply(): Promise<ChangeSet[]> {
-		const changes = this.#worktree ? await listUnappliedChanges(this.#worktree) : [];
+		const changes = await this.unappliedWorktreeChanges();
 		const inWorktree = this.#worktree && changes.length > 0 ? [worktreeChangeSetOf(this.#worktree, changes)] : [];
-		return [...changeSetsOfSteps(this.#stepsToRedo(), this.#displayBase()), ...inWorktree];
+		return [...changeSetsOfSteps(this.stepsToRedo(), this.displayBase), ...inWorktree];
 	}
 
 	/** The absolute paths that `apply` or `undo` would write, remove or move, including moved git-ignored files. */
 	async pathsChangedBy(action: "apply" | "undo"): Promise<string[]> {
 		const [sets, histories] =
-			action === "undo" ? [this.changesToUndo(), this.#undoScopes] : [await this.changesToApply(), this.#stepsToRedo()];
+			action === "undo" ? [this.changesToUndo(), this.#undoScopes] : [await this.changesToApply(), this.stepsToRedo()];
 		const changed = sets.flatMap(({ root, layers }) =>
 			squashChanges(layers.flat())
 				.filter(changesContentOrMode)
 				.map(({ path }) => join(root, rawToText(path))),
 		);
 		const moved = histories.flatMap(({ timeline: { root }, steps }) =>
-			steps.flatMap(movesOfStep).flatMap(({ from, to }) => [from, to].map((path) => join(root, rawToText(path)))),
+			steps.flatMap(movedPathsOf).map((path) => join(root, rawToText(path))),
 		);
 		return [...new Set([...changed, ...moved])];
 	}
 
 	/**
 	 * The changes that `diff` shows, with their state. A session with a worktree shows its unapplied changes, or else its
-	 * applied ones. Any other session shows its applied changes, or else its undone ones.
+	 * applied ones. Any other session shows its applied changes, or else its undone ones. Partly applied work shows both.
 	 */
-	async changesToShow(): Promise<{ sets: ChangeSet[]; state: WorkState }> {
-		const present = this.#undoScopes.map((scope) => scope.present);
-		const [waiting, applied] = [await this.changesToApply(), changeSetsOfSteps(present, this.#displayBase())];
-		if (this.#worktree && waiting.length > 0) return { sets: waiting, state: "not applied" };
-		if (applied.length > 0) return { sets: applied, state: "applied" };
-		if (!this.#worktree || present.length > 0) return { sets: waiting, state: "undone" };
+	async changesToShow(selection?: WorkSelection): Promise<{ sets: ChangeSet[]; state: WorkState }[]> {
+		const shown = (state: WorkState, all: ChangeSet[]): { sets: ChangeSet[]; state: WorkState }[] => {
+			const sets = filterChangeSets(all, (root, path) => selection?.covers(path, { root }) ?? true);
+			return sets.length > 0 ? [{ sets, state }] : [];
+		};
+		const present = this.presentSteps();
+		const applied = shown("applied", changeSetsOfSteps(present, this.displayBase));
+		const waiting = shown(this.#worktree ? "not applied" : "undone", await this.changesToApply());
+		if (this.#state === "partly applied") return [...applied, ...waiting];
+		if (this.#worktree && waiting.length > 0) return waiting;
+		if (applied.length > 0) return applied;
+		if (!this.#worktree || present.length > 0) return waiting;
 		// Version 0.1 of this extension wrote no journal steps for `apply`, so compare the worktree's trees instead.
 		const { home, base, tip } = this.#worktree.copy;
 		const all = await ChangeArchive.forCheckout(home).diffTrees(base, tip);
-		return { sets: all.length > 0 ? [worktreeChangeSetOf(this.#worktree, all)] : [], state: "applied" };
+		return shown("applied", [worktreeChangeSetOf(this.#worktree, all)]);
 	}
 
 	/**
@@ -184,15 +258,18 @@ export class SessionWork {
 	 * "in conflict".
 	 */
 	async checkUnresolvedFiles(): Promise<string[]> {
-		const files = this.#worktree ? await listConflictedFiles(this.#worktree) : [];
+		const all = this.#worktree ? await listConflictedFiles(this.#worktree) : [];
+		const selected = all.length > 0 && this.#part ? await this.unappliedWorktreeChanges() : undefined;
+		const files = all.filter((file) => selected?.some(({ path }) => rawToText(path) === file) ?? true);
 		if (files.length > 0) this.#reportWorkState(true);
 		return files;
 	}
 
 	async apply({ name, withMarkers }: { name: string; withMarkers: boolean }): Promise<ApplyOrUndoResult> {
-		const steps = this.#stepsToRedo();
+		const steps = this.stepsToRedo();
 		let attempt = await undoOrRedoSteps(steps, "redo", withMarkers);
-		if (this.#worktree && (!attempt.conflict || withMarkers)) {
+		const takesWorktree = !this.#part || (await this.unappliedWorktreeChanges()).length > 0;
+		if (this.#worktree && takesWorktree && (!attempt.conflict || withMarkers)) {
 			attempt = await this.#applyWorktree(this.#worktree, name, withMarkers);
 			if (attempt.conflict && !withMarkers) await undoOrRedoSteps(steps, "undo", false);
 		}
@@ -200,11 +277,34 @@ export class SessionWork {
 		return attempt;
 	}
 
+	/**
+	 * Takes back an `apply` of the worktree's changes as if it had never happened, so that the work is waiting again and
+	 * does not count as undone. Resolves with false, and changes nothing, if the files have been edited in its way.
+	 *
+	 * @param before The worktree's record from before that `apply`.
+	 */
+	async retractApply(before: ArchivedWorktree): Promise<boolean> {
+		const appliedBy = this.#worktree?.copy.appliedBy;
+		const histories = filterSteps(this.#storedHistories(), ({ id }) => id === appliedBy);
+		if ((await undoOrRedoSteps(histories, "undo", false)).conflict) return false;
+		for (const { timeline, steps } of histories)
+			await timeline.archive.withLock(() => {
+				for (const step of steps)
+					timeline.journal.append({ ...step, kind: "watched", changes: [], folders: [], replaces: [] });
+				timeline.journal.setUndone(steps, undefined);
+			});
+		this.#worktree = before;
+		await pinWorktreeTrees(before, this.#sessionId);
+		this.#reportWorkState(false);
+		return true;
+	}
+
 	async undo(withMarkers: boolean): Promise<ApplyOrUndoResult> {
+		const applied = this.#worktree && appliedTreeOf(this.#worktree);
 		const attempt = await undoOrRedoSteps(this.#undoScopes, "undo", withMarkers);
 		if (attempt.conflict && !withMarkers) return attempt;
-		await this.#keepRevertedFilesOut();
-		this.#reportWorkState(this.hasWorktree && this.#facts.work === "in conflict");
+		if (this.#worktree && applied) await this.#updateTreesAfterUndo(this.#worktree, applied);
+		this.#reportWorkState(this.#worktree !== undefined && this.#facts.work === "in conflict");
 		return attempt;
 	}
 
@@ -213,15 +313,15 @@ export class SessionWork {
 	 * it cannot revert.
 	 */
 	undoWarnings(): string[] {
-		const histories = undoableStepsOf(this.#histories());
-		const { files, others } = findAmbiguousChanges(histories, this.#sessionId, this.#displayBase());
-		const missed = displayPathsOfSteps(histories, this.#displayBase(), (step) => step.unrecorded ?? []);
+		const histories = this.#selectedAmong(undoableStepsOf(this.#histories()));
+		const { files, others } = findAmbiguousChanges(histories, this.#sessionId, this.displayBase);
+		const missed = displayPathsOfSteps(histories, this.displayBase, (step) => step.unrecorded ?? []);
 		const worktree = histories.find(
 			({ timeline }) => timeline.isWorktree && this.#requesterLineage.length === 0,
 		)?.timeline;
 		const hasMovedRefs = histories.some(({ steps }) => steps.some(({ moved }) => moved?.length));
 		return [
-			...warningsAboutUndoScope(this.#undoScopes, this.#histories(), this.#displayBase()),
+			...warningsAboutUndoScope(this.#undoScopes, this.#histories(), this.displayBase),
 			files.length > 0 &&
 				`In doubt: ${joinFirstItems(others, 5)} may be what changed ${joinFirstItems(files, 10)}. apply on that run brings those back.`,
 			missed.length > 0 && `Not recorded, and so not undone: ${joinFirstItems(missed, 10)}`,
@@ -242,8 +342,21 @@ export class SessionWork {
 		await keepDiscardedCommit(worktree, this.#sessionId);
 		await removeWorktreeAndTracker(worktree);
 		this.#report({ type: "work_changed", work: isApplied ? "applied" : "discarded" });
-		this.#report({ type: "note", note: resultNoteOf("Its worktree was discarded, with whatever was not applied.") });
+		if (!isApplied)
+			this.#report({ type: "note", note: resultNoteOf("Its worktree was discarded, with whatever was not applied.") });
 		return { ...worktree, isWhole: worktree.copy.committed === worktree.copy.tip && !worktree.copy.hasOmissions };
+	}
+
+	/**
+	 * Removes the worktree's folder and branch, and keeps its record. The archive still has the work, so `diff` and `apply`
+	 * go on working, and a resume builds the folder again.
+	 */
+	async removeWorktreeFolder(): Promise<void> {
+		const worktree = this.#worktree;
+		if (!worktree) return;
+		await keepDiscardedCommit(worktree, this.#sessionId);
+		await removeWorktreeAndTracker(worktree);
+		this.updateWorktree({ readyAt: undefined });
 	}
 
 	/**
@@ -256,41 +369,42 @@ export class SessionWork {
 	}
 
 	async #withUndoScopes(): Promise<this> {
-		this.#undoScopes = await Promise.all(undoableStepsOf(this.#histories()).map(undoScopeOf));
+		const scopeOf = async (history: StepHistory): Promise<UndoScope> =>
+			this.#part ? selectedPartOfScope(await undoScopeOf(history), history) : undoScopeOf(history);
+		const scopes = await Promise.all(undoableStepsOf(this.#histories()).map(scopeOf));
+		this.#undoScopes = scopes.filter(({ steps }) => steps.length > 0);
 		return this;
 	}
 
-	/**
-	 * After an undo, `apply` takes from the worktree all that differs from its base tree. Moves the applied changes that
-	 * the user had reverted by hand into that tree, so that they stay out.
-	 */
-	async #keepRevertedFilesOut(): Promise<void> {
-		const reverted = new Set(this.#undoScopes.flatMap((scope) => scope.reverted));
-		if (!this.#worktree || reverted.size === 0) return;
-		const { copy } = this.#worktree;
-		const archive = ChangeArchive.forCheckout(copy.home);
-		const changes = (await archive.diffTrees(copy.base, copy.applied)).filter(({ path }) => reverted.has(path));
-		this.#worktree = {
-			...this.#worktree,
-			copy: { ...copy, base: await archive.writeTreeOfSide(changes, "after", copy.base) },
+	async #updateTreesAfterUndo(before: ArchivedWorktree, applied: string): Promise<void> {
+		const ownStepsOf = (histories: StepHistory[]): JournalStep[] =>
+			histories.flatMap(({ steps }) => steps).filter(({ at }) => at >= (before.copy.madeAt ?? 0));
+		const steps = {
+			undone: ownStepsOf(this.#undoScopes),
+			present: ownStepsOf(undoableStepsOf(this.#storedHistories())),
 		};
-		await pinWorktreeTrees(this.#worktree, this.#sessionId);
+		this.#worktree = this.#part
+			? await worktreeAfterPartialUndo(before, applied, steps)
+			: await worktreeAfterWholeUndo(
+					before,
+					this.#undoScopes.flatMap(({ reverted }) => reverted),
+				);
+		if (this.#worktree !== before) await pinWorktreeTrees(this.#worktree, this.#sessionId);
 	}
 
 	async #applyWorktree(before: ArchivedWorktree, name: string, withMarkers: boolean): Promise<ApplyOrUndoResult> {
-		const { home } = before.copy;
-		// A nested run's changes go into its parent's worktree only when a subagent requests the `apply` and that worktree
-		// still exists. Otherwise the changes go into the user's own checkout.
-		const root = this.#requesterLineage.length > 0 && existsSync(before.root) ? before.root : home;
+		const [{ home }, root] = [before.copy, this.targetOf(before)];
 		this.#report({ type: "recording", place: { root, home } });
+		if (!this.#places.some((place) => place.root === root)) this.#places = [...this.#places, { root, home }];
 		const claimant = {
 			lineage: [...this.#requesterLineage, this.#sessionId],
 			name: this.#requesterLineage.length > 0 ? this.#sessionId : name,
 		};
-		const own = filterSteps(undoneStepsOf(this.#histories()), ({ at }) => at >= (before.copy.madeAt ?? 0));
+		const own = filterSteps(undoneStepsOf(this.#storedHistories()), ({ at }) => at >= (before.copy.madeAt ?? 0));
 		const replaces = own.flatMap(({ steps }) => steps.map(({ id }) => id));
 		const { worktree, ...attempt } = await applyWorktreeChanges(
 			{ ...before, root },
+			{ changes: await this.unappliedWorktreeChanges(), isPart: this.#part !== undefined },
 			{ claimants: [claimant], replaces },
 			withMarkers,
 		);
@@ -303,40 +417,45 @@ export class SessionWork {
 	 * The undone journal steps that `apply` redoes. Steps that came from the current worktree are left out, because
 	 * `apply` takes those changes from the worktree again.
 	 */
-	#stepsToRedo(): StepHistory[] {
+	stepsToRedo(): StepHistory[] {
 		const madeAt = this.#worktree ? (this.#worktree.copy.madeAt ?? 0) : Number.POSITIVE_INFINITY;
-		return filterSteps(lastUndoneStepsOf(this.#histories()), ({ at }) => at < madeAt);
+		const histories = this.#histories();
+		return filterSteps(lastUndoneStepsOf(histories, this.#selectedAmong(histories)), ({ at }) => at < madeAt);
 	}
 
 	/** Recomputes the session's work state, and reports it in a `work_changed` event. */
 	#reportWorkState(hasConflict: boolean): void {
 		const worktree = this.#worktree;
-		const { places = [], work: before } = this.#facts;
 		const recorded = (): WorkState | undefined =>
-			workStateOfSteps(readStepHistories(places, this.#sessionId)) ?? before;
+			workStateOfSteps(readStepHistories(this.#places, this.#sessionId)) ?? this.#facts.work;
 		const work = worktree ? workStateOfWorktree(worktree, hasConflict) : hasConflict ? "in conflict" : recorded();
 		this.#state = work;
 		this.#report({ type: "work_changed", work, worktree });
+	}
+
+	#histories(): StepHistory[] {
+		return this.#part?.histories ?? this.#storedHistories();
+	}
+
+	#selectedAmong(histories: StepHistory[]): StepHistory[] {
+		const selected = new Set(histories.flatMap(({ splits }) => [...(splits?.keys() ?? [])]));
+		return this.#part ? filterSteps(histories, ({ id }) => selected.has(id)) : histories;
 	}
 
 	/**
 	 * The session's recorded steps that the requester may act on. A subagent gets only the steps recorded in runs below
 	 * itself, even if it has resumed a session that has other steps.
 	 */
-	#histories(): StepHistory[] {
+	#storedHistories(): StepHistory[] {
 		const requester = this.#requesterLineage.at(-1);
 		const isWithinReach = ({ claimants, kind }: JournalStep): boolean =>
 			(!this.#worktree || kind === "applied") &&
 			(!requester || claimants.some((claimant) => isClaimantInSession(claimant, requester)));
-		return filterSteps(readStepHistories(this.#facts.places ?? [], this.#sessionId), isWithinReach);
-	}
-
-	/** The directory that displayed file paths are relative to. */
-	#displayBase(): string {
-		const { filesBase, places, worktree } = this.#facts;
-		return worktree?.root ?? (existsSync(filesBase) ? filesBase : (places?.[0]?.root ?? filesBase));
+		return filterSteps(readStepHistories(this.#places, this.#sessionId), isWithinReach);
 	}
 }
 
 const changesFolders = (histories: StepHistory[]): boolean =>
 	histories.some(({ steps }) => steps.some((step) => step.folders.length + movesOfStep(step).length > 0));
+
+const movedPathsOf = (step: JournalStep): RawPath[] => movesOfStep(step).flatMap(({ from, to }) => [from, to]);

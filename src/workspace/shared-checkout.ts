@@ -1,4 +1,5 @@
 /** The workspace of runs that work directly in the user's checkout, where several runs may edit at the same time. */
+import type { WorkState } from "../domain/changes.ts";
 import type { Job } from "../domain/job.ts";
 import { resultNoteOf } from "../domain/note.ts";
 import { READ_TOOLS } from "../domain/tool-kinds.ts";
@@ -12,6 +13,12 @@ import type { LiveRunRef, RunRef, StepRecorder, Workspace, WorkspaceOutcome } fr
 
 const CHANGES_UNDONE_NOTICE =
 	"The changes that you made to the files earlier have been undone. Read a file again before you rely on it.";
+/** What a resumed agent is told about its earlier changes, by their state. */
+const NEWS_BY_WORK_STATE: Partial<Record<WorkState, string>> = {
+	undone: CHANGES_UNDONE_NOTICE,
+	"in conflict": CHANGES_UNDONE_NOTICE,
+	"partly applied": CHANGES_UNDONE_NOTICE.replace("The changes", "Some of the changes"),
+};
 
 /** The files that one run has edited, kept to warn when two concurrent runs edit the same file. */
 interface RunEdits {
@@ -54,7 +61,7 @@ export class SharedCheckout {
 			concludesAfterExit: false,
 			prepare: async () => ({
 				surroundings: job.isolation && worktreePromptOf(job.isolation),
-				news: run.facts.work === "undone" || run.facts.work === "in conflict" ? CHANGES_UNDONE_NOTICE : undefined,
+				news: run.facts.work && NEWS_BY_WORK_STATE[run.facts.work],
 			}),
 			recorder: once(() => {
 				started = startRecorder(request);

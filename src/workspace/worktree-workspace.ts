@@ -46,7 +46,8 @@ export function createWorktreeWorkspace(request: WorkspaceRequest, location: Wor
 			const worktree =
 				existing && isWorktreeReady(existing) ? existing : await createOrRebuildWorktree(request, location, existing);
 			run.report({ type: "work_changed", work: run.facts.work, worktree });
-			const news = run.facts.work === "in conflict" ? await mergeCheckoutIntoWorktree(run, worktree) : undefined;
+			const needsMerge = run.facts.work === "in conflict" || worktree.copy.verifyFailure !== undefined;
+			const news = needsMerge ? await mergeCheckoutIntoWorktree(run, worktree) : undefined;
 			// The run's working directory may be git-ignored, and so missing from the new worktree.
 			mkdirSync(cwd, { recursive: true });
 			// The child of a confined or remote run keeps the host's paths. It runs unconfined, and would otherwise find
@@ -152,8 +153,8 @@ async function createOrRebuildWorktree(
 }
 
 /**
- * For a session that is resumed after `apply` hit a conflict: merges the user's current files into the worktree, and
- * resolves with the message that tells the agent which conflicts to resolve.
+ * For a session that is resumed after `apply` hit a conflict or a failing check: merges the user's current files into the worktree, and
+ * resolves with the message that tells the agent what to resolve.
  */
 async function mergeCheckoutIntoWorktree(
 	run: LiveRunRef,
@@ -168,7 +169,8 @@ async function mergeCheckoutIntoWorktree(
 	const { worktree, conflicts } = await mergeCheckoutFiles(marked, signal);
 	await pinWorktreeTrees(worktree, sessionId);
 	run.report({ type: "work_changed", work: "not applied", worktree });
-	return describeMerge(conflicts, await listConflictedFiles(worktree));
+	const failure = before.copy.verifyFailure && `\n\nTogether with the user's files: ${before.copy.verifyFailure}`;
+	return describeMerge(conflicts, await listConflictedFiles(worktree)) + (failure ?? "");
 }
 
 /**

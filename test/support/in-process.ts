@@ -108,6 +108,8 @@ async function openHost(shared, box, { cwd = box.project, env, args = [], leaves
 		say: (text) => session.prompt(text),
 		turn: (text) => session.prompt(text).then(() => session.waitForIdle()),
 		cost: () => session.getSessionStats().cost,
+		leaf: () => sessionManager.getLeafId(),
+		navigate: (id) => session.navigateTree(id),
 		...readersOf(events),
 		async quit() {
 			await session.close();
@@ -134,6 +136,7 @@ function openHostWithUi(shared, box, options) {
 	let answered = 0;
 	return {
 		...{ say: whenOpen("say"), turn: whenOpen("turn"), quit: whenOpen("quit"), cost: whenOpen("cost") },
+		...{ leaf: whenOpen("leaf"), navigate: whenOpen("navigate") },
 		results: (tool) => host?.results(tool) ?? [],
 		reports: () => host?.reports() ?? [],
 		nextQuestion: () => until(() => questions[answered]),

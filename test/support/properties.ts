@@ -27,7 +27,7 @@ export function arbitrariesOf(names, pathKinds) {
 }
 
 /** Whatever is in the way goes. `mark` makes the text that an edit adds. */
-function perform(root, list, mark = () => "more\n") {
+export function perform(root, list, mark = () => "more\n") {
 	const at = (path) => Buffer.from(`${root}/${path}`, "latin1");
 	const stat = (path) => {
 		const [top] = path.split("/");
@@ -68,7 +68,7 @@ function perform(root, list, mark = () => "more\n") {
 	}
 }
 
-function fill(project, tree) {
+export function fill(project, tree) {
 	fs.writeFileSync(`${project.root}/.gitattributes`, "* text=auto eol=crlf ident\n");
 	perform(project.root, tree);
 }

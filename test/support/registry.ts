@@ -1,7 +1,7 @@
 // An npm registry on loopback that serves this checkout's own dependencies, so that an install needs no network.
 import { execFileSync } from "node:child_process";
 import { once } from "node:events";
-import { readFileSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { basename, dirname, join } from "node:path";
 import { ROOT } from "./sandbox.ts";
@@ -9,7 +9,10 @@ import { ROOT } from "./sandbox.ts";
 const readJson = (...path) => JSON.parse(readFileSync(join(ROOT, ...path), "utf8"));
 
 export async function startRegistry() {
-	const folders = Object.keys(readJson("package-lock.json").packages);
+	// An optional dependency for another system is in the lock file, but is not installed.
+	const folders = Object.keys(readJson("package-lock.json").packages).filter((folder) =>
+		existsSync(join(ROOT, folder)),
+	);
 	const server = createServer((request, response) => {
 		const [name, tarball] = decodeURIComponent(request.url.slice(1)).split("/-/");
 		if (tarball) {

@@ -104,7 +104,7 @@ export function trackReceipt({ pi, link, job }: BridgeContext): void {
 	// too.
 	pi.events.on("subagent:end", (event) => {
 		const result = isRecord(event) && isRecord(event.result) ? event.result : {};
-		if (result.work === "applied" && result.patch !== undefined) markFilesChanged();
+		if (["applied", "partly applied"].includes(String(result.work)) && result.patch !== undefined) markFilesChanged();
 	});
 
 	pi.on("tool_execution_end", ({ toolCallId, toolName, result }, ctx) => {

@@ -26,6 +26,7 @@ const MAX_STOP_BLOCKS = 5;
  */
 export async function installAgentHooks(bridge: BridgeContext): Promise<void> {
 	installToolHooks(bridge);
+	if (bridge.job.runsOnlyChecks) return;
 	installStopHooks(bridge);
 	const startResults = await runMatchingHooks(bridge, ["SubagentStart"], {});
 	const refusal = joinResults(startResults, "block") || joinResults(startResults, "halt");

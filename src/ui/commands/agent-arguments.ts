@@ -83,14 +83,19 @@ function takeOption(text: string, given: Partial<Record<OptionName, string | tru
 		given[name] = true;
 		return rest;
 	}
-	const [taken = "", doubleQuoted, ...others] = VALUE_PATTERN.exec(rest) ?? [];
-	const value = doubleQuoted?.replaceAll('\\"', '"') ?? others.find((other) => other !== undefined);
+	const { taken, value } = readQuotedWord(rest);
 	if (!value?.trim() || rest.startsWith("--")) {
 		const fault = taken === "" && rest !== "" ? "has a quote that is not closed before a space" : "needs a value";
 		throw new Error(`--${name} ${fault}. Write it as --${name} ${option.value}.`);
 	}
 	given[name] = value;
 	return rest.slice(taken.length);
+}
+
+/** Reads the word at the start of `text`, which may be in quotes. `taken` is all that was read, with the spaces after it. */
+export function readQuotedWord(text: string): { taken: string; value?: string } {
+	const [taken = "", doubleQuoted, ...others] = VALUE_PATTERN.exec(text) ?? [];
+	return { taken, value: doubleQuoted?.replaceAll('\\"', '"') ?? others.find((other) => other !== undefined) };
 }
 
 const isOption = (name: string): name is OptionName => Object.hasOwn(AGENT_COMMAND_OPTIONS, name);

@@ -13,6 +13,7 @@ import { directoryAndAncestors } from "../../util/paths.ts";
 import { sanitizeForTerminal } from "../../util/text.ts";
 import { notifyUser } from "../notify.ts";
 import { showInPager } from "../pager.ts";
+import { withTerminalSuspended } from "../panel.ts";
 
 const VALID_AGENT_NAME = /^[\p{L}\p{N}][\p{L}\p{N}_-]{0,63}$/u;
 
@@ -61,13 +62,9 @@ function editInExternalEditor(ctx: ExtensionContext, path: string): Promise<bool
 	const settings = SettingsManager.create(ctx.cwd, getAgentDir(), { projectTrusted: ctx.isProjectTrusted() });
 	// Split the editor command at spaces, with no shell quoting, exactly as pi does for its own external editor.
 	const [program = "", ...words] = settings.getExternalEditorCommand().split(" ");
-	return ctx.ui.custom(async (tui, _theme, _keys, done) => {
-		tui.stop();
+	return withTerminalSuspended(ctx, async () => {
 		const { exitCode, signal } = await execa(program, [...words, path], { stdio: "inherit", reject: false });
-		tui.start();
-		tui.requestRender(true);
-		done(exitCode !== undefined || signal !== undefined);
-		return { render: () => [], invalidate: () => {} };
+		return exitCode !== undefined || signal !== undefined;
 	});
 }
 

@@ -12,8 +12,8 @@ import { rewordStopCauseForUser } from "../../runs/endings.ts";
 import { findStoredSession, requireStoredSession } from "../../store/sessions.ts";
 import { truncateText } from "../../util/text.ts";
 import { openRunViewer } from "../live-view/viewer.ts";
+import { startBackgroundRunForUser, steerOrResumeRun } from "../messages.ts";
 import { notifyUser } from "../notify.ts";
-import { startBackgroundRunForUser, steerOrResumeRun } from "../run-actions.ts";
 import { reportRefusalToScript, runCallInScriptMode } from "../script-mode.ts";
 import { formatCommandOptions, type ParsedAgentCommand, parseAgentCommand } from "./agent-arguments.ts";
 

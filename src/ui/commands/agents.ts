@@ -41,7 +41,11 @@ export async function handleAgentsCommand(host: Host, text: string): Promise<voi
 		case "apply":
 		case "undo":
 		case "discard":
+		case "review":
+		case "commit":
 			return (await importSerially(() => import("./work.ts"))).handleRunChangesCommand(host, word, rest);
+		case "clean":
+			return notifyUser(host, await (await importSerially(() => import("./clean.ts"))).handleCleanCommand(host, rest));
 		case "new":
 			return notifyUser(host, (await importSerially(() => import("./agent-file.ts"))).createAgentFile(host, rest));
 		case "edit":

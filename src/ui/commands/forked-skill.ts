@@ -34,7 +34,7 @@ export function forkedSkillRunnerOf(pi: ExtensionAPI, input: string): ((host: Ho
 	return async (host) => {
 		try {
 			const call = { ...callOfSkill(skill, document, request, host.ctx), description: input };
-			await (await importSerially(() => import("../run-actions.ts"))).startBackgroundRunForUser(host, call);
+			await (await importSerially(() => import("../messages.ts"))).startBackgroundRunForUser(host, call);
 		} catch (error) {
 			throw error instanceof AgentFileError
 				? new Error(`${skill.filePath}:${error.line}: ${error.message}`, { cause: error })

@@ -9,7 +9,7 @@ import { importSerially } from "../../util/lazy.ts";
 import { formatDollars, formatTimeAgo, oneLine, pluralize } from "../../util/text.ts";
 import { type MenuRow, showMenu } from "../menu.ts";
 import { notifyUser } from "../notify.ts";
-import { availableRunActionsOf, performRunAction } from "../run-actions.ts";
+import { performRunAction, runActionsWithKeysOf } from "../run-actions.ts";
 
 const MAX_RUNS_SHOWN = 100;
 
@@ -51,11 +51,11 @@ export function menuRowOfRun(host: Host, listed: RunView, showsAge: boolean): Me
 		actions: () => [
 			{ key: "enter", name: "open", run: open },
 			...(isRunActive(current()) ? [] : [{ key: "c", name: "resume", run: resume } as const]),
-			...availableRunActionsOf(host, current()).map((action) => ({
+			...runActionsWithKeysOf(host, current()).map((action) => ({
 				key: action.key,
 				name: action.name,
 				run: () => performRunAction(host, current(), action),
-				reopensMenu: action.name === "diff",
+				reopensMenu: action.name === "review",
 			})),
 		],
 	};

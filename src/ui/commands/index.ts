@@ -31,7 +31,8 @@ export function registerSlashCommands(pi: ExtensionAPI, openHost: GetOrCreateHos
 		sessionContext = ctx;
 	});
 	pi.registerCommand("agents", {
-		description: "List runs and agents; history, cost, stop, diff, undo, apply, discard, new, edit, doctor, help",
+		description:
+			"List runs and agents; history, cost, stop, review, undo, apply, commit, clean, new, edit, doctor, help",
 		getArgumentCompletions: async (text) =>
 			sessionContext
 				? (await importSerially(() => import("./completions.ts"))).autocompleteAgentsCommand(

@@ -5,10 +5,13 @@ export const AGENTS_SUBCOMMANDS: Record<string, [parameters: string, description
 	history: ["[text]", "Find this project's runs, from every session"],
 	cost: ["[days]", "Add up costs by agent, model and day"],
 	stop: ["<run|all>", "Stop a run, or all"],
-	diff: ["<run>", "Show what a run changed"],
-	undo: ["<run> [markers]", "Take a run's changes out of your files"],
-	apply: ["<run|all> [markers]", "Bring in a run's changes, or all that wait"],
+	diff: ["<run> [paths]", "Show what a run changed"],
+	review: ["<run>", "Keep or drop its changes, and send notes"],
+	undo: ["<run> [paths] [markers]", "Take a run's changes out of your files"],
+	apply: ["<run|all> [paths] [markers] [--verify] [--check <command>]", "Bring in a run's changes, or all that wait"],
+	commit: ["<run> [-m <message>] [--branch <name>]", "Commit a run's changes and nothing else"],
 	discard: ["<run>", "Remove a run's worktree"],
+	clean: ["", "Remove the worktrees that are done with"],
 	new: ["<name> [--project]", "Write a starting file for an agent"],
 	edit: ["<name>", "Open an agent's file"],
 	model: ["<name> [model]", "Choose an agent's model"],
@@ -20,8 +23,13 @@ export const AGENTS_SUBCOMMANDS: Record<string, [parameters: string, description
 	help: ["", "List these commands"],
 };
 
+const USAGE_COLUMNS = 34;
+
 export function formatCommandHelp(): string {
-	const row = (usage: string, description: string): string => `${usage.padEnd(34)} ${description}`;
+	const row = (usage: string, description: string): string =>
+		usage.length > USAGE_COLUMNS
+			? `${usage}\n${row("", description)}`
+			: `${usage.padEnd(USAGE_COLUMNS)} ${description}`;
 	return [
 		row("/agents", "List runs and agents"),
 		...Object.entries(AGENTS_SUBCOMMANDS).map(([word, [parameters, text]]) =>

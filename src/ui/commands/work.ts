@@ -1,30 +1,22 @@
-/** The `/agents diff`, `apply`, `undo` and `discard` commands, which act on the file changes that a run made. */
+/** The `/agents` commands that act on the file changes of a run: `diff`, `review`, `apply`, `undo`, `discard` and `commit`. */
 import type { Host } from "../../host/host.ts";
 import { findStoredSession } from "../../store/sessions.ts";
+import { importSerially } from "../../util/lazy.ts";
 import { notifyUser } from "../notify.ts";
-import { type ApplyUndoOrDiscard, applyAllWaitingWork, applyUndoOrDiscardWork, showRunDiff } from "../work-dialogs.ts";
+import { applyAllWaitingWork, applyUndoOrDiscardWork, showRunDiff } from "../work-dialogs.ts";
+import { parseWorkArguments, type WorkCommand } from "./work-arguments.ts";
 
-const USAGE: Record<ApplyUndoOrDiscard | "diff", string> = {
-	diff: "<handle>",
-	apply: "<handle> [markers], or /agents apply all",
-	undo: "<handle> [markers]",
-	discard: "<handle>",
-};
-
-export async function handleRunChangesCommand(
-	host: Host,
-	action: ApplyUndoOrDiscard | "diff",
-	text: string,
-): Promise<void> {
-	const [name = "", ...rest] = text.split(/\s+/);
-	const withMarkers = (action === "apply" || action === "undo") && name !== "all" && rest.join(" ") === "markers";
-	if (name === "" || (rest.length > 0 && !withMarkers) || (name === "all" && action !== "apply"))
-		throw new Error(`Usage: /agents ${action} ${USAGE[action]}`);
+export async function handleRunChangesCommand(host: Host, command: WorkCommand, text: string): Promise<void> {
+	const { name, ...options } = parseWorkArguments(command, text);
 	if (name !== "all" && !host.runs.find(name) && !findStoredSession(host.runs.resolve(name)))
 		await host.history.adoptOrphansAndListWaiting();
-	if (action === "diff") return showRunDiff(host, name);
-	const outcome = await (name === "all"
-		? applyAllWaitingWork(host)
-		: applyUndoOrDiscardWork(host, action, name, withMarkers));
+	if (command === "diff") return showRunDiff(host, name, options.paths);
+	if (command === "review") return (await importSerially(() => import("../review/review.ts"))).reviewRun(host, name);
+	const outcome =
+		command === "commit"
+			? await (await importSerially(() => import("./commit.ts"))).commitRun(host, name, options)
+			: await (name === "all"
+					? applyAllWaitingWork(host, options)
+					: applyUndoOrDiscardWork(host, command, name, options));
 	if (outcome) notifyUser(host, outcome);
 }

@@ -20,9 +20,10 @@ import {
 	truncateToColumns,
 	wrapToMaxLines,
 } from "../layout.ts";
+import { steerOrResumeRun } from "../messages.ts";
 import { LineScroller } from "../pager.ts";
 import { showTerminalPanel, type TerminalPanelContext } from "../panel.ts";
-import { availableRunActionsOf, steerOrResumeRun } from "../run-actions.ts";
+import { availableRunActionsOf } from "../run-actions.ts";
 import { TranscriptComponent } from "./transcript.ts";
 
 /**

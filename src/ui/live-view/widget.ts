@@ -8,7 +8,7 @@ import { joinFirstItems, oneLine } from "../../util/text.ts";
 import { REDRAW_INTERVAL_MS } from "../layout.ts";
 import { notifyUser } from "../notify.ts";
 import { isTerminalPanelOpen } from "../panel.ts";
-import { availableRunActionsOf, performRunAction } from "../run-actions.ts";
+import { performRunAction, runActionsWithKeysOf } from "../run-actions.ts";
 import { MAX_LIVE_VIEW_ROWS, renderLiveView } from "./rows.ts";
 import { openRunViewer } from "./viewer.ts";
 
@@ -59,7 +59,7 @@ export function showLiveViewWidget(host: Host): void {
 		(given, theme): Component => {
 			tui = given;
 			const hint = (selected: RunView | undefined): string => {
-				const keys = selected && availableRunActionsOf(host, selected).map(({ key, name }) => `${key} ${name}`);
+				const keys = selected && runActionsWithKeysOf(host, selected).map(({ key, name }) => `${key} ${name}`);
 				return keys
 					? [selected.status === "needs_input" ? "enter answer" : "enter open", ...keys, "esc back"].join(" · ")
 					: "↓ manage";
@@ -94,7 +94,7 @@ export function showLiveViewWidget(host: Host): void {
 		}
 		// Every key but Up and Down clears the selection. A key that has no action in the list is passed on to the editor.
 		selectedId = undefined;
-		const action = availableRunActionsOf(host, view).find(({ key }) => is(key));
+		const action = runActionsWithKeysOf(host, view).find(({ key }) => is(key));
 		if (action) void performRunAction(host, view, action);
 		else if (is("enter")) void openRunViewer(host, view);
 		return action !== undefined || is("enter") || is("escape");

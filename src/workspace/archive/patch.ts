@@ -21,6 +21,18 @@ export interface ChangeSet {
 	displayPathOf(path: RawPath): string;
 }
 
+/** Keeps only the changes at the paths for which `isKept` is true, and drops each set that has none left. */
+export function filterChangeSets(sets: ChangeSet[], isKept: (root: string, path: RawPath) => boolean): ChangeSet[] {
+	return sets
+		.map((set) => ({
+			...set,
+			layers: set.layers
+				.map((layer) => layer.filter(({ path }) => isKept(set.root, path)))
+				.filter((layer) => layer.length > 0),
+		}))
+		.filter(({ layers }) => layers.length > 0);
+}
+
 export async function listFileChanges(sets: ChangeSet[]): Promise<FileChange[]> {
 	const files: FileChange[][] = [];
 	for (const { archive, layers, displayPathOf } of sets) {

@@ -8,7 +8,7 @@ import { rawToText } from "./raw-paths.ts";
 
 /** The git commands that may convert a file's content, if only to check an index entry with a doubtful timestamp. */
 const CONVERTING_COMMANDS =
-	"add apply checkout-index diff diff-files diff-index read-tree status update-index write-tree".split(" ");
+	"add apply checkout-index diff diff-files diff-index read-tree status update-index write-tree --filters".split(" ");
 /** Matches the commands of Git LFS and git-crypt, which run no file of the working tree. */
 const SELF_CONTAINED_FILTER = /^"?(git-lfs|git lfs|git-crypt)"? (clean|smudge|filter-process)( --skip)?( --)?( %f)?$/;
 

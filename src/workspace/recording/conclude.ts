@@ -4,7 +4,7 @@ import { UNRECORDED_CHANGES_NOTE_TOPIC } from "../../domain/changes.ts";
 import { resultNoteOf } from "../../domain/note.ts";
 import { logDebugError } from "../../util/debug.ts";
 import { isInside, realPath } from "../../util/paths.ts";
-import { errorMessage, joinFirstItems } from "../../util/text.ts";
+import { errorMessage, joinFirstItems, pluralize } from "../../util/text.ts";
 import { listChangesWithPatch } from "../archive/patch.ts";
 import type { RunRef, WorkspaceOutcome } from "../workspace.ts";
 import {
@@ -15,6 +15,7 @@ import {
 	undoableStepsOf,
 	workStateOfSteps,
 } from "./history.ts";
+import { HEAD_REF, listCommitsSince } from "./refs.ts";
 import { endOpenSteps } from "./timeline.ts";
 import { displayPathsOfSteps, warningsAboutSteps, warnOfUnattributedChanges } from "./warnings.ts";
 
@@ -47,6 +48,17 @@ export async function endAndReadSteps(
 	return { all, latest: filterSteps(all, ({ at }) => at >= facts.calledAt), problems };
 }
 
+/** Names the commits that were made in the checkout during a call, if HEAD moved while one of its commands ran. */
+async function describeCommitsMade(latest: StepHistory[], calledAt: number): Promise<string[]> {
+	const moved = filterSteps(latest, (step) => step.kind === "own" && step.moved?.includes(HEAD_REF) === true);
+	const commits = (await Promise.all(moved.map(({ timeline }) => listCommitsSince(timeline.root, calledAt)))).flat();
+	return commits.length > 0
+		? [
+				`It made ${pluralize(commits.length, "commit")} in the checkout, unless you did meanwhile: ${joinFirstItems(commits, 5)}`,
+			]
+		: [];
+}
+
 export async function summarizeRecordedChanges(run: RunRef, endedAt?: number): Promise<WorkspaceOutcome> {
 	const { sessionId, facts, fileStem } = run;
 	const base = facts.filesBase;
@@ -74,6 +86,7 @@ export async function summarizeRecordedChanges(run: RunRef, endedAt?: number): P
 		filterSteps(ofKind("watched"), ({ withHost = false }) => withHost === isWithHost);
 	const whileHostRan = "changed while a command of the host or the user was running too";
 	const notes = [
+		...(await describeCommitsMade(latest, facts.calledAt)),
 		...warningsAboutSteps(latest, sessionId, base),
 		...(await warnOfUnattributedChanges(watched(false), whileWatched, base, `${fileStem}-original.patch`)),
 		...(await warnOfUnattributedChanges(watched(true), whileHostRan, base, `${fileStem}-host.patch`)),

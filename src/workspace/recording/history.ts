@@ -11,7 +11,7 @@ import {
 } from "../archive/change.ts";
 import type { ChangeSet } from "../archive/patch.ts";
 import { ancestorFoldersOf, type RawPath, rawToText } from "../git/raw-paths.ts";
-import { isUndoableStep, type JournalStep } from "./journal.ts";
+import { isUndoableStep, type JournalStep, type StepSplit } from "./journal.ts";
 import { ChangeTimeline } from "./timeline.ts";
 
 /** The recorded steps of one session in one directory, including the steps of its nested runs. */
@@ -22,6 +22,8 @@ export interface StepHistory {
 	undone: Map<string, number>;
 	/** The paths that each step's undo leaves out, keyed by step ID. An undone step in `steps` lacks their changes. */
 	leftOut: Map<string, RawPath[]>;
+	/** For each step that a partial action has selected, by its ID, the split that the action must save first. */
+	splits?: Map<string, StepSplit>;
 }
 
 export function readStepHistories(places: RecordedDirectory[], sessionId: string): StepHistory[] {
@@ -31,12 +33,12 @@ export function readStepHistories(places: RecordedDirectory[], sessionId: string
 		const steps = timeline.journal
 			.read(sessionId)
 			.filter(({ root }) => root === place.root)
-			.map((step) => (undone.has(step.id) ? withoutPaths(step, leftOut.get(step.id)) : step));
+			.map((step) => (undone.has(step.id) ? stepWithoutPaths(step, leftOut.get(step.id)) : step));
 		return { timeline, steps, undone, leftOut };
 	});
 }
 
-function withoutPaths(step: JournalStep, paths: RawPath[] = []): JournalStep {
+export function stepWithoutPaths(step: JournalStep, paths: RawPath[] = []): JournalStep {
 	const removed = new Set(paths);
 	return { ...step, changes: step.changes.filter(({ path }) => !removed.has(path)) };
 }
@@ -50,7 +52,7 @@ export function stepHistoryWithoutChanges(
 	const steps = history.steps.map((step, index) => {
 		const paths = step.changes.map(({ path }) => path).filter((path) => isLeftOut(path, index));
 		leftOut.set(step.id, [...(leftOut.get(step.id) ?? []), ...paths]);
-		return withoutPaths(step, paths);
+		return stepWithoutPaths(step, paths);
 	});
 	return { ...history, steps, leftOut };
 }
@@ -74,21 +76,35 @@ export const undoableStepsOf = (histories: StepHistory[]): StepHistory[] =>
 export const undoneStepsOf = (histories: StepHistory[]): StepHistory[] =>
 	filterSteps(histories, (_step, isUndone) => isUndone);
 
+const undoneTimesOf = (histories: StepHistory[]): Map<string, number> =>
+	new Map(histories.flatMap(({ undone }) => [...undone]));
+const timesOfChanges = (histories: StepHistory[]): number[] =>
+	histories.flatMap(({ steps }) =>
+		steps.filter((step) => isUndoableStep(step) && step.changes.length > 0).map(({ at }) => at),
+	);
+const hasParts = (histories: StepHistory[]): boolean =>
+	histories.some(({ steps }) => steps.some(({ isPart }) => isPart));
+const latestOf = (times: number[]): number => times.reduce((most, time) => Math.max(most, time), 1);
+
 /**
  * The steps that the most recent `undo` reverted. Steps reverted by an earlier `undo` are left out, so that `apply`
- * does not restore an attempt that the user had already rejected.
+ * does not restore an attempt that the user had already rejected. Partial undos count as one, unless the agent changed
+ * files between them.
+ *
+ * @param among The only steps to consider, for an `apply` of a part of the changes.
  */
-export function lastUndoneStepsOf(histories: StepHistory[]): StepHistory[] {
-	const times = new Map(histories.flatMap(({ steps, undone }) => steps.map(({ id }) => [id, undone.get(id) ?? 0])));
-	const latest = [...times.values()].reduce((most, time) => Math.max(most, time), 1);
-	return filterSteps(histories, ({ id }) => times.get(id) === latest);
+export function lastUndoneStepsOf(histories: StepHistory[], among: StepHistory[] = histories): StepHistory[] {
+	const times = undoneTimesOf(histories);
+	const latest = latestOf(among.flatMap(({ steps }) => steps.map(({ id }) => times.get(id) ?? 0)));
+	const since = hasParts(histories) ? latestOf(timesOfChanges(histories).filter((at) => at <= latest)) : latest;
+	return filterSteps(among, ({ id }) => (times.get(id) ?? 0) >= since);
 }
 
 /**
  * Squashes consecutive steps into layers, each a list of net file changes. A new layer begins when a step finds a file
  * different from how the previous steps left it, which means that someone else edited the file in between.
  */
-export function changeLayersOf(steps: JournalStep[]): TreeEntryChange[][] {
+export function changeLayersOf(steps: Pick<JournalStep, "changes">[]): TreeEntryChange[][] {
 	const layers: TreeEntryChange[][][] = [];
 	let latest = new Map<RawPath, TreeEntry | undefined>();
 	let folders = new Set<RawPath>();
@@ -135,11 +151,16 @@ export function changeSetsOfSteps(histories: StepHistory[], base: string): Chang
 }
 
 /**
- * The work state ("applied" or "undone") of a session without a worktree, judged from its recorded steps. Returns
+ * The work state (applied, partly applied or undone) of a session without a worktree, judged from its recorded steps. Returns
  * undefined if the session changed no file.
  */
 export function workStateOfSteps(histories: StepHistory[]): WorkState | undefined {
 	const hasNetChanges = (some: StepHistory[]): boolean => some.some(({ steps }) => changeLayersOf(steps).length > 0);
-	if (hasNetChanges(undoableStepsOf(histories))) return "applied";
-	return hasNetChanges(undoneStepsOf(histories)) ? "undone" : undefined;
+	const present = undoableStepsOf(histories);
+	if (!hasNetChanges(present)) return hasNetChanges(undoneStepsOf(histories)) ? "undone" : undefined;
+	// What was undone before the oldest present change was made is an earlier attempt, and no part of the present work.
+	const oldest = timesOfChanges(present).reduce((least, time) => Math.min(least, time));
+	const times = undoneTimesOf(histories);
+	const leftOut = filterSteps(histories, ({ id }) => (times.get(id) ?? -1) >= oldest);
+	return hasParts(histories) && hasNetChanges(leftOut) ? "partly applied" : "applied";
 }

@@ -81,6 +81,8 @@ const stepSchema = z.object({
 	removedRoot: z.literal(true).optional(),
 	/** The IDs of undone steps that this step supersedes, because it applied their changes again. */
 	replaces: z.array(z.string()).optional(),
+	/** Set once an `undo` or `apply` of only a part of the session's changes has taken the step, or has split it. */
+	isPart: z.literal(true).optional(),
 });
 
 export type StepClaimant = z.infer<typeof stepClaimantSchema>;
@@ -95,7 +97,13 @@ export const isUndoableStep = ({ kind }: JournalStep): boolean => kind === "own"
 export const isClaimantInSession = ({ lineage }: StepClaimant, sessionId: string): boolean =>
 	lineage.includes(sessionId);
 
-/** An archive's append-only log of recorded steps. Hold the archive's lock when calling a method that writes. */
+/** A step that a partial `undo` or `apply` replaces, and the one or two steps that take its place, in order. */
+export interface StepSplit {
+	id: string;
+	parts: JournalStep[];
+}
+
+/** An archive's log of recorded steps. Hold the archive's lock when calling a method that writes. */
 export class ChangeJournal {
 	readonly #steps: string;
 	readonly #undone: string;
@@ -126,6 +134,28 @@ export class ChangeJournal {
 		const latest = [...new Map(steps.map((step) => [step.id, step])).values()];
 		const replaced = new Set(sessionId ? latest.flatMap(({ replaces }) => replaces ?? []) : []);
 		return latest.filter(({ id }) => !replaced.has(id));
+	}
+
+	/**
+	 * Replaces steps by their parts, each of which is undone if the whole step was. The parts stay at the position of the
+	 * whole step, because the order of the steps decides how they are merged.
+	 */
+	saveSplits(splits: StepSplit[]): void {
+		if (splits.length === 0) return;
+		const wholeIds = new Map(splits.flatMap(({ id, parts }) => parts.map((part) => [part.id, id])));
+		const allParts = splits.flatMap(({ parts }) => parts);
+		const [undone, leftOut] = [this.undoneTimes(), this.leftOutPaths()];
+		updateByStepId(this.#undone, undone, allParts, (id) => undone.get(wholeIds.get(id) ?? id));
+		updateByStepId(this.#leftOut, leftOut, allParts, (id) => leftOut.get(wholeIds.get(id) ?? id));
+		const partsById = new Map(splits.map(({ id, parts }) => [id, parts]));
+		const lines = this.#lines().map(
+			(line) =>
+				partsById
+					.get(String(parseJsonObject(line)?.id))
+					?.map(jsonLine)
+					.join("") ?? `${line}\n`,
+		);
+		explainWriteErrors("the record of changes", () => writeFileAtomically(this.#steps, lines.join("")));
 	}
 
 	/** Deletes the journal's steps that mention none of `sessionIds`. Returns whether any step remains. */

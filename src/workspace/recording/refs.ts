@@ -3,7 +3,7 @@ import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { tryOrLog } from "../../util/debug.ts";
 import { writeFileAtomically } from "../../util/files.ts";
-import { parseJsonObject } from "../../util/text.ts";
+import { oneLine, parseJsonObject } from "../../util/text.ts";
 import { gitForRepository, type RepositoryPaths, statSignatureOfFiles } from "../git/repository.ts";
 
 export const HEAD_REF = "HEAD";
@@ -20,6 +20,25 @@ export async function detectMovedRefs(repository: RepositoryPaths | undefined, s
 	writeFileAtomically(stateFile, JSON.stringify({ stamp, refs }));
 	const before: Record<string, unknown> = { ...(last?.refs ?? refs) };
 	return Object.keys(repository ? { ...before, ...refs } : {}).filter((name) => before[name] !== refs[name]);
+}
+
+/** The commits made on HEAD of the checkout at `root` since `time`, oldest first, each as its short ID and subject. */
+export async function listCommitsSince(root: string, time: number): Promise<string[]> {
+	const log = [
+		"log",
+		"--walk-reflogs",
+		"--no-show-signature",
+		"--max-count=500",
+		"--date=unix",
+		"--format=%gd %h %gs",
+		HEAD_REF,
+	];
+	const entries = await gitForRepository({ root }).lines(log, { accept: [128] });
+	return entries.reverse().flatMap((entry) => {
+		const [, seconds, id, subject = ""] =
+			/^\S*@\{(\d+)\} (\w+) (?:commit|cherry-pick|revert)[^:]*: (.*)$/.exec(entry) ?? [];
+		return Number(seconds) >= Math.floor(time / 1000) ? `${id} ${oneLine(subject, 60)}` : [];
+	});
 }
 
 /**

@@ -58,6 +58,24 @@ export async function undoScopeOf(history: StepHistory): Promise<UndoScope> {
 	return { ...undoable, present, reverted: [...reverted], kept: [...keptThrough.keys()], copies };
 }
 
+/**
+ * Narrows an undo to the steps that a partial action has selected. The scope is computed from all the steps first,
+ * because whether a file holds an only copy can depend on a step that is not selected.
+ */
+export function selectedPartOfScope(scope: UndoScope, whole: StepHistory): UndoScope {
+	const isSelected = ({ id }: JournalStep): boolean => whole.splits?.has(id) === true;
+	const paths = new Set(whole.steps.filter(isSelected).flatMap(({ changes }) => changes.map(({ path }) => path)));
+	const kept = scope.kept.filter((path) => paths.has(path));
+	return {
+		...scope,
+		steps: scope.steps.filter(isSelected),
+		present: { ...scope.present, steps: scope.present.steps.filter(isSelected) },
+		reverted: scope.reverted.filter((path) => paths.has(path)),
+		kept,
+		copies: scope.copies.filter(({ path }) => kept.includes(path.slice(0, path.lastIndexOf("~")))),
+	};
+}
+
 async function findRevertedFiles({ timeline: { archive, root }, steps, leftOut }: StepHistory): Promise<RawPath[]> {
 	// A step that is not undone has an entry in `leftOut` only if its undo was interrupted. The files which that undo had
 	// already restored were not reverted by the user, and `apply` must bring them back.

@@ -40,7 +40,7 @@ export function undoOrRedoSteps(
 	return withLocks(inOrder, async () => {
 		const plans: { history: StepHistory; update: PlannedFileUpdate; conflict?: MergeConflict }[] = [];
 		for (const history of histories) {
-			const update = await plan(history, direction);
+			const update = await planUndoOrRedo(history, direction);
 			const hasConflict = update.conflicts.length > 0;
 			plans.push({
 				history,
@@ -60,6 +60,7 @@ export function undoOrRedoSteps(
 			const forward = steps.flatMap(movesOfStep);
 			const moves = direction === "redo" ? forward : forward.map(invertMove).reverse();
 			const paths = [...[...update.changes, ...update.folders].map(({ path }) => path), ...moves.map(({ to }) => to)];
+			timeline.journal.saveSplits(steps.flatMap(({ id }) => history.splits?.get(id) ?? []));
 			const begun = timeline.journal.leftOutPaths();
 			const wasInterrupted = steps.some(({ id }) => begun.has(id));
 			if (direction === "undo") timeline.journal.setLeftOut(steps, history.leftOut);
@@ -80,7 +81,8 @@ export function undoOrRedoSteps(
 	});
 }
 
-function plan(
+/** Computes what an undo or redo of one directory's steps would write there. */
+export function planUndoOrRedo(
 	{ timeline: { archive, root }, steps, copies = [] }: StepsToWrite,
 	direction: "undo" | "redo",
 ): Promise<PlannedFileUpdate> {

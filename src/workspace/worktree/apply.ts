@@ -30,20 +30,20 @@ export async function listConflictedFiles(worktree: ArchivedWorktree): Promise<s
 }
 
 /**
- * Merges the worktree's unapplied changes into the user's files, and records them as a journal step that can be undone.
- * If there is a conflict, nothing is written unless `withMarkers` is set.
+ * Merges `changes`, which are all or some of the worktree's unapplied changes, into the user's files, and records them
+ * as a journal step that can be undone. If there is a conflict, nothing is written unless `withMarkers` is set.
  */
 export async function applyWorktreeChanges(
 	worktree: ArchivedWorktree,
+	{ changes, isPart }: { changes: TreeEntryChange[]; isPart: boolean },
 	step: Pick<JournalStep, "claimants" | "replaces">,
 	withMarkers: boolean,
 ): Promise<ApplyOrUndoResult & { worktree: ArchivedWorktree }> {
 	const { root, copy } = worktree;
 	const timeline = new ChangeTimeline({ root, home: copy.home });
 	const { archive } = timeline;
-	const changes = await listUnappliedChanges(worktree);
-	const mayBeRenamed = changes.some(({ path, before }) => before && !lstatWithoutFollowing(root, path));
-	const renameCandidates = mayBeRenamed
+	const applied = isPart ? await archive.writeTreeOfSide(changes, "after", appliedTreeOf(worktree)) : copy.tip;
+	const renameCandidates = mayFollowRenames(root, changes)
 		? await findRenameCandidates(worktree, (await snapshotCheckout({ root, home: copy.home })).tree)
 		: [];
 	return archive.withLock(async () => {
@@ -52,7 +52,12 @@ export async function applyWorktreeChanges(
 		if (conflict && !withMarkers) return { worktree, conflict };
 		if (isInDirectoryMarkedUntrusted(worktree.path)) markDirectoryAsUntrusted(root);
 		const id = await writeAsStep(timeline, update, step);
-		const appliedWorktree = { ...worktree, applied: worktree.tip, copy: { ...copy, applied: copy.tip, appliedBy: id } };
+		const partlyTakenTip = applied === copy.tip ? undefined : copy.tip;
+		const appliedWorktree = {
+			...worktree,
+			applied: partlyTakenTip ? worktree.applied : worktree.tip,
+			copy: { ...copy, applied, appliedBy: id, partlyTakenTip, verifyFailure: undefined },
+		};
 		return { worktree: appliedWorktree, conflict, followed: update.followed.map(rawToText) };
 	});
 }
@@ -80,6 +85,10 @@ async function writeAsStep(
 		throw error;
 	}
 }
+
+/** Whether a file that the worktree changed is missing from `root`, where the user may then have renamed it. */
+export const mayFollowRenames = (root: string, changes: TreeEntryChange[]): boolean =>
+	changes.some(({ path, before }) => before && !lstatWithoutFollowing(root, path));
 
 /**
  * Lists the files added to the checkout since the worktree's changes were based on it, as candidates for git's rename

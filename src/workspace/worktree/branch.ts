@@ -116,7 +116,7 @@ export async function returnToWorktreeBranch(worktree: Worktree): Promise<void> 
 export async function commitWorkToBranch(
 	worktree: ArchivedWorktree,
 	message: string,
-): Promise<{ tip: string; warnings: string[]; hasOmissions: boolean }> {
+): Promise<{ tip: string; warnings: string[]; hasOmissions: boolean; agentCommits?: string[] }> {
 	const { path, copy } = worktree;
 	const signal = AbortSignal.timeout(SAVE_TIMEOUT_MS);
 	const archive = ChangeArchive.forCheckout(copy.home);
@@ -139,6 +139,10 @@ export async function commitWorkToBranch(
 	const branchTip = foundTip ?? worktree.tip;
 	const agentCommits = worktreeGit ? await listAgentCommits(worktreeGit) : [];
 	const warnings = worktreeGit ? await warnOfWorkElsewhere(worktreeGit, worktree, agentCommits) : [];
+	const standing =
+		worktreeGit && agentCommits.length > 0
+			? await listStandingCommits(worktreeGit, worktree, agentCommits)
+			: worktree.agentCommits;
 	// Make every commit of the agent's an ancestor of the new tip, even a commit that it reset or switched away from.
 	const tips = [...new Set([branchTip, worktree.tip, ...agentCommits])];
 	const parents = tips.length === 1 ? tips : await repository.lines(["merge-base", "--independent", ...tips]);
@@ -161,7 +165,7 @@ export async function commitWorkToBranch(
 			`Its branch lacks these changes, which ${isInDirectoryMarkedUntrusted(path) ? "need a git filter that a confined agent could have changed, or " : ""}are large or in a submodule. apply brings them: ${names}`,
 		);
 	}
-	return { tip, warnings, hasOmissions: omitted.length > 0 || copy.hasOmissions === true };
+	return { tip, warnings, hasOmissions: omitted.length > 0 || copy.hasOmissions === true, agentCommits: standing };
 }
 
 /**
@@ -228,8 +232,31 @@ async function listAgentCommits(git: Git): Promise<string[]> {
 		{ accept: [128] },
 	);
 	return [
-		...new Set(log.flatMap((line) => /^(\w+) (?:commit|cherry-pick|revert|am\b|rebase.*finish)/.exec(line)?.[1] ?? [])),
+		...new Set(
+			log.flatMap(
+				(line) =>
+					/^(\w+) (?:commit|cherry-pick|revert|am\b|rebase.*(?:finish|pick|reword|squash|fixup|continue)\b)/.exec(
+						line,
+					)?.[1] ?? [],
+			),
+		),
 	];
+}
+
+/**
+ * The agent's commits that lead to the worktree's HEAD, oldest first. A commit that an earlier call amended or reset is
+ * an ancestor of the saved `tip` too, so of those ancestors only the ones that were listed before count.
+ */
+async function listStandingCommits(
+	git: Git,
+	{ start, tip, agentCommits }: Worktree,
+	made: string[],
+): Promise<string[]> {
+	const since = (commit: string): Promise<string[]> =>
+		git.lines(["rev-list", "--reverse", "--topo-order", "--no-merges", "HEAD", `^${commit}`], { accept: [128] });
+	const all = await since(start);
+	const recent = agentCommits ? await since(tip) : all;
+	return all.filter((commit) => agentCommits?.includes(commit) || (recent.includes(commit) && made.includes(commit)));
 }
 
 /** Warnings about work that the agent left on other branches or in the stash, where `apply` does not look. */

@@ -3,7 +3,7 @@ import { isAbsolute } from "node:path";
 import type { WorkState } from "../../domain/changes.ts";
 import { resultNoteOf } from "../../domain/note.ts";
 import type { ArchivedWorktree, Worktree } from "../../domain/worktree.ts";
-import { joinFirstItems } from "../../util/text.ts";
+import { joinFirstItems, pluralize } from "../../util/text.ts";
 import { ChangeArchive } from "../archive/archive.ts";
 import type { TreeEntryChange } from "../archive/change.ts";
 import { type ChangeSet, listChangesWithPatch } from "../archive/patch.ts";
@@ -32,11 +32,13 @@ export const worktreeChangeSetOf = ({ root, copy }: ArchivedWorktree, changes: T
  * attempted merge reveals a conflict, so the caller passes `hasConflict`.
  */
 export function workStateOfWorktree(worktree: ArchivedWorktree, hasConflict: boolean): WorkState | undefined {
-	const { base, applied, tip } = worktree.copy;
+	const { base, applied, tip, partlyTakenTip, branchedTip } = worktree.copy;
 	const given = appliedTreeOf(worktree);
 	if (given === tip) return tip === worktree.copy.start && tip === base ? undefined : "applied";
 	if (hasConflict) return "in conflict";
-	return applied === tip ? "undone" : "not applied";
+	if (partlyTakenTip === tip && given !== base) return "partly applied";
+	if (branchedTip === tip) return "committed";
+	return applied === tip || partlyTakenTip === tip ? "undone" : "not applied";
 }
 
 /**
@@ -63,7 +65,8 @@ export async function saveAndSummarizeWorktree(
 	const unresolved = await listConflictedFiles(worktree);
 	const edited = facts.files.filter((file) => !isAbsolute(file));
 	const outside = facts.files.filter((file) => isAbsolute(file));
-	const { ignored = [], copy } = worktree;
+	const { ignored = [], agentCommits = [], copy } = worktree;
+	const newCommits = agentCommits.filter((commit) => !before.agentCommits?.includes(commit));
 	const isEmpty = !hasChangesOrCommits(worktree) && ignored.length === 0;
 	if (isEmpty) await removeWorktreeAndTracker(worktree);
 
@@ -73,6 +76,8 @@ export async function saveAndSummarizeWorktree(
 		...warnings.map((warning) => `Warning: ${warning}`),
 		...(await warnOfUnattributedChanges(inOriginal, when, worktree.root, `${fileStem}-original.patch`)),
 		...warningsAboutSteps(inOriginal, sessionId, worktree.root),
+		newCommits.length > 0 &&
+			`It made ${pluralize(newCommits.length, "commit")}. apply brings only the files, and the user's /agents commit --branch keeps the commits.`,
 		unresolved.length > 0 &&
 			`Conflicts are still unresolved in ${joinFirstItems(unresolved, 10)}. Resume it to resolve them.`,
 		ignored.length > 0 &&

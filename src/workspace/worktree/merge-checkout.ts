@@ -49,6 +49,7 @@ export async function mergeCheckoutFiles(
 			base: withoutWork,
 			tip: withWork,
 			pulled: undefined,
+			verifyFailure: undefined,
 		},
 	};
 	await updateWorktreeToTip(merged, copy.tip);

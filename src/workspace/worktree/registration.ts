@@ -55,7 +55,7 @@ export async function requireRepositoryRoot(cwd: string): Promise<string> {
  * A git runner in the user's own checkout, for commands on the repository that a worktree belongs to. `root` is only a
  * fallback, because it may be a parent run's worktree that has been deleted or damaged.
  */
-export const gitInUserCheckout = ({ root, copy }: Worktree, signal?: AbortSignal): Git =>
+export const gitInUserCheckout = ({ root, copy }: Pick<Worktree, "root" | "copy">, signal?: AbortSignal): Git =>
 	new Git(copy?.home ?? root, signal);
 
 /**
@@ -96,7 +96,7 @@ export async function registerWorktree(worktree: Worktree, signal: AbortSignal):
 		await new Git(path, signal).raw(["config", "--worktree", ...setting]);
 }
 
-export async function removeWorktree(worktree: Worktree): Promise<void> {
+export async function removeWorktree(worktree: Pick<Worktree, "path" | "branch" | "root" | "copy">): Promise<void> {
 	const { path, branch, copy, root } = worktree;
 	await removeWorktreeFolder(path);
 	clearUntrustedDirectoryMark(path);

@@ -149,12 +149,12 @@ export async function saveWorktreeWork(
  */
 export async function tryCommitWorkToBranch(worktree: ArchivedWorktree, message: string): Promise<WorktreeReadResult> {
 	try {
-		const { tip, warnings, hasOmissions } = await commitWorkToBranch(worktree, message);
+		const { tip, warnings, hasOmissions, agentCommits } = await commitWorkToBranch(worktree, message);
 		// Recompute `pulled` after committing. If the agent merged the user's commits and then backed out, the new commit
 		// has them as ancestors without containing their changes.
 		const pulled = (await isLinkedWorktree(worktree)) ? await findMergedUserCommit(worktree) : worktree.copy.pulled;
 		const copy = { ...worktree.copy, committed: worktree.copy.tip, hasOmissions, pulled };
-		return { worktree: { ...worktree, tip, copy }, warnings };
+		return { worktree: { ...worktree, tip, agentCommits, copy }, warnings };
 	} catch (error) {
 		logDebugError(`committing to ${worktree.branch}`, error);
 		const warning = `Its work could not be committed to its branch, but diff and apply have it: ${errorMessage(error)}`;
