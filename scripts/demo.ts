@@ -38,7 +38,7 @@ try {
 	console.log("user: /agents review coder-1, then space to drop the reworded comment, then enter\n");
 	console.log(indent(await reviewWithKeys(box, sessionId, [" "])));
 	console.log('\nuser: /agents commit coder-1 -m "Fix add() and mean()"\n');
-	const commit = await box.print(`/agents commit ${sessionId} -m "Fix add() and mean()"`);
+	const commit = await box.start(["-p", `/agents commit ${sessionId} -m "Fix add() and mean()"`]).exited;
 	const committed = box.git("show", "--format=%an: %s", "HEAD");
 	console.log(`${indent(commit.stdout + commit.stderr)}\ngit show:\n${indent(committed)}`);
 	process.exitCode = succeeded && committed.includes("a + b") && !committed.includes("robust") ? 0 : 1;

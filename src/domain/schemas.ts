@@ -134,6 +134,8 @@ export const archivedTreesSchema = z.object({
 	absent: strings,
 	/** True once a merge into the worktree may have written conflict markers, so `apply` has to check for them. */
 	hadMarkers: z.boolean().optional(),
+	/** A hash of the stat data of the worktree's git files, as of its creation or the last commit to its branch. */
+	gitStamp: z.string().optional(),
 	/** The value of `tip` when only a part of the work was last applied or undone. The rest was left out on purpose. */
 	partlyTakenTip: treeId.optional(),
 	/** The value of `tip` when all of the work was last committed to a branch of the user's, without being applied. */

@@ -226,3 +226,14 @@ test("the next run removes what a killed one left in the archive, and a pruned s
 	await box.run([control("undo", sessionId)]);
 	expect([box.has("made"), existsSync(pruned)]).toEqual([false, false]);
 });
+
+test("what pytest and pip remove from folders that ignore themselves puts no file in doubt", () =>
+	withProject(async (project) => {
+		sh(project, "git init -q; mkdir -p .pytest_cache/v env/lib; touch env/pyvenv.cfg; echo old > code");
+		sh(
+			project,
+			"for name in .pytest_cache/.gitignore env/.gitignore; do echo '*' > $name; done; echo failed | tee .pytest_cache/v/last env/lib/six.py",
+		);
+		await project.command("echo new > code; find .pytest_cache/v env/lib -type f -delete");
+		expect([await project.undo(), sh(project, "cat code*")]).toEqual([[], "old\n"]);
+	}));

@@ -101,7 +101,7 @@ export function testToolchain(name) {
 
 			const { before, unapplied = before, applied, undone } = seen[location];
 			check(unapplied.source).toBe(before.source);
-			check(applied.source).toBe(before.source.replace("unused", "improved"));
+			check(applied.source).toBe(before.source.replace("unused", "much better"));
 			check([undone.source, undone.git]).toEqual([before.source, before.git]);
 			const ownFiles = ({ files }) => files.filter((line) => isCopy || !BUILD_OUTPUT.test(line));
 			check(differences(ownFiles(before), ownFiles(undone))).toEqual({ gone: [], added: [] });

@@ -15,7 +15,8 @@
 const changes = (source) => ({
 	source,
 	breaking: `sed -i 's/"Hello, "/"Goodbye, "/' ${source}`,
-	good: `sed -i 's/"unused"/"improved"/' ${source}`,
+	// Python reuses a compiled file if the source has the same size and second, so each version has a size of its own.
+	good: `sed -i 's/"unused"/"much better"/' ${source}`,
 });
 
 const javascript = {

@@ -20,7 +20,7 @@ export function newState({ message = "the task", earlier = undefined, now = Date
 		isolated: false,
 	};
 	const beginning = { host: { sessionId: "h" }, hostCwd: "/p", background: false, earlier, notes: [], now };
-	return initialRunState({ session, description: "label", message, notes: [] }, beginning);
+	return initialRunState({ session, description: "label", message, notes: [], job: {} }, beginning);
 }
 
 /** `disk` holds the text of the record, and fails each save while `disk.failure` is set. */

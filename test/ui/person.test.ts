@@ -2,12 +2,59 @@ import { chmodSync } from "node:fs";
 import { join } from "node:path";
 import { describe } from "vitest";
 import { hasTmux } from "../support/engines.ts";
+import { LINES } from "../support/files.ts";
 import { bash, delegate, expect, gate, test, until } from "../support/index.ts";
 import { startTerminal } from "../support/terminal.ts";
 
 const SMALL = { columns: 80, rows: 24 };
 
 describe.skipIf(!hasTmux())("at 80×24 (skipped without tmux)", () => {
+	test("a review keeps the fix and sends a note back, a commit takes its message from the label, and Esc stops a check", async ({
+		box,
+	}) => {
+		box.write("code", LINES);
+		for (const args of ["init", "config user.name User", "config user.email u@localhost", "add .", "commit -m base"])
+			box.git(...args.split(" "));
+		box.model.script({
+			"Fix it": [bash("sed -i 's/2/fix/; s/5/comment/' code; echo more > README")],
+			"The user has reviewed": [bash("sed -i s/comment/5/ code; rm README; echo test > test"), "addressed"],
+		});
+		const terminal = await startTerminal(box, SMALL);
+		await terminal.enter("/agent coder --worktree Fix it");
+		await terminal.see(/coder-1 completed.*done/s);
+		await terminal.enter("/agents review coder-1");
+		await terminal.see(/Review of coder-1 +2 files, \+3 -2\n→ ✓ A README.*enter carry out/s);
+		terminal.press("f", "n", "n", "Space", "p", "c");
+		terminal.type("Add a test");
+		terminal.press("Enter");
+		await terminal.see(/2 hunks dropped · 1 note.*Note: Add a test/s);
+		terminal.press("Enter");
+		await terminal.see("addressed");
+		expect([box.read("code"), box.has("README")]).toEqual([LINES.replace("2", "fix"), false]);
+		expect(box.model.of("The user has reviewed")[0].last).toMatch(
+			/\+fix\nNote: Add a test.*README: all your changes.*\+comment/s,
+		);
+
+		await terminal.enter("/agents apply coder-1 --check 'sleep 8765'");
+		await terminal.see("Apply the changes");
+		terminal.press("Enter");
+		await until(() => box.running("sleep 8765").length > 0);
+		terminal.press("Escape");
+		await terminal.see("the check was stopped");
+		expect([box.running("sleep 8765"), box.has("test")]).toEqual([[], false]);
+
+		await terminal.enter("/agents commit coder-1");
+		await terminal.see(/Commit message for coder-1, 2 files: code, test.*Fix it/s);
+		terminal.type(" well");
+		terminal.press("Enter");
+		await terminal.see("Applied and committed");
+		expect([box.git("log", "-1", "--format=%an: %s"), box.git("status", "--porcelain")]).toEqual([
+			"User: Fix it well",
+			"",
+		]);
+		await terminal.quit();
+	});
+
 	test("yesterday's work is found, refused with its next step, resumed and pruned", async ({ box }) => {
 		box.git("init");
 		box.model.script({ apart: [bash("echo agent > clash.txt")], asks: ["NEEDS INPUT: Which?"], more: ["resumed it"] });
@@ -25,7 +72,7 @@ describe.skipIf(!hasTmux())("at 80×24 (skipped without tmux)", () => {
 		terminal.press("x");
 		await terminal.see("Put aside");
 		await terminal.enter("/agents history");
-		await terminal.see(/History · 2 runs.*\n→ coder .*c resume · d diff · a apply · r discard/s);
+		await terminal.see(/History · 2 runs.*\n→ coder .*c resume · d review · a apply · r discard/s);
 		terminal.press("d");
 		await terminal.see("+agent");
 		terminal.press("Escape");

@@ -171,7 +171,7 @@ describe.skipIf(!hasTmux())("in pi's terminal UI (skipped without tmux)", () => 
 		terminal.press("Enter");
 		await terminal.see(/# the end\s+→ Show more \(this is part 2 of 2\)\s+Deny\s+Allow once/);
 		terminal.press("Down", "Down", "Enter");
-		await terminal.see("enter resume · /diff · /apply · /discard");
+		await terminal.see("enter resume · /review · /apply · /commit · /discard");
 		await terminal.enter("/diff");
 		await terminal.see("+new line");
 		terminal.press("Escape");
@@ -186,7 +186,7 @@ describe.skipIf(!hasTmux())("in pi's terminal UI (skipped without tmux)", () => 
 		await terminal.enter("/discard");
 		await terminal.see("Discard the changes of careful-1?");
 		terminal.press("Down", "Enter");
-		await terminal.see("enter resume · /diff · /apply · /undo · /discard");
+		await terminal.see("enter resume · /review · /apply · /undo · /commit · /discard");
 		expect(box.has(path)).toBe(true);
 		await terminal.enter("/discard");
 		await terminal.see("Discard the changes of careful-1?");
@@ -224,12 +224,12 @@ describe.skipIf(!hasTmux())("in pi's terminal UI (skipped without tmux)", () => 
 		await terminal.see("Undid these changes");
 
 		await terminal.enter("/agents");
-		await terminal.see(/coder-1 .* undone[\s\S]*d diff · a apply/);
+		await terminal.see(/coder-1 .* undone[\s\S]*d review · a apply/);
 		terminal.press("a");
 		await confirm("Apply", false);
 		await terminal.see("Applied the changes");
 		await terminal.enter("/agent coder-1");
-		await terminal.see(/completed · applied[\s\S]*\/diff · \/undo/);
+		await terminal.see(/completed · applied[\s\S]*\/review · \/undo/);
 		await terminal.enter("/undo");
 		await confirm("Undo", true);
 		await terminal.see("completed · undone");

@@ -107,13 +107,15 @@ export class RunViewer implements Component, Focusable {
 			...(view.elsewhere
 				? ["only that pi can steer or stop it"]
 				: [`enter ${isRunActive(view) ? "steer" : view.status === "needs_input" ? "answer" : "resume"}`]),
-			...availableRunActionsOf(this.#host, view).map(({ name }) => `/${name}`),
-			"↑↓ scroll",
-			"esc close",
+			// `/review` shows all that `/diff` does, and the line has no room for both.
+			...availableRunActionsOf(this.#host, view).flatMap(({ name }) => (name === "diff" ? [] : `/${name}`)),
 		];
+		const hintLine = [["↑↓ scroll"], []]
+			.map((more) => [...hints, ...more, "esc close"].join(" · "))
+			.find((line, index) => index > 0 || line.length <= width);
 		const footer = this.#notice
 			? wrapToMaxLines(this.#notice, width, NOTICE_ROWS).map((line) => theme.fg("warning", line))
-			: [theme.fg("dim", hints.join(" · "))];
+			: [theme.fg("dim", hintLine ?? "")];
 		return [
 			...renderViewHeading(theme, title, facts.join(" · "), width),
 			...this.#scroller.visibleLines(lines, tui, 4 + footer.length).map((line) => line.replace(OSC_133_SEQUENCES, "")),

@@ -43,6 +43,9 @@ export const ARCHIVE_TEMP_FOLDER_PREFIX = "scratch-";
 
 const NO_OBJECT = "0".repeat(40);
 
+/** For a list of changes, two git trees that differ by exactly those changes, so that they need not be written again. */
+export const TREES_OF_CHANGES: WeakMap<TreeEntryChange[], Promise<string[]>> = new WeakMap();
+
 let lastDiff: { key: string; changes: TreeEntryChange[] } | undefined;
 
 /** A short hash of a directory's path, used to name the directory's archive and trackers on disk. */
@@ -136,7 +139,9 @@ export class ChangeArchive {
 		const key = `${this.directory} ${from} ${to}`;
 		const changes = lastDiff?.key === key ? lastDiff.changes : await diffGitTrees(this.git, from, to);
 		if (from !== to) lastDiff = { key, changes };
-		return [...changes];
+		const copy = [...changes];
+		TREES_OF_CHANGES.set(copy, Promise.resolve([from, to]));
+		return copy;
 	}
 
 	async #create(): Promise<void> {

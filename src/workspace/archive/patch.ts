@@ -2,7 +2,7 @@
 import { closeSync, openSync, renameSync, writeSync } from "node:fs";
 import type { ChangedFileList, FileChange } from "../../domain/changes.ts";
 import { type RawPath, rawToBytes } from "../git/raw-paths.ts";
-import type { ChangeArchive } from "./archive.ts";
+import { type ChangeArchive, TREES_OF_CHANGES } from "./archive.ts";
 import { gitModeOf, isSymlinkMode, PERMISSION_BITS, squashChanges, type TreeEntryChange } from "./change.ts";
 
 /**
@@ -101,13 +101,11 @@ function permissionsLine({ path, before, after }: TreeEntryChange): string {
 		: "";
 }
 
-const treesByLayer = new WeakMap<TreeEntryChange[], Promise<string[]>>();
-
 function treesOf(archive: ChangeArchive, layer: TreeEntryChange[]): Promise<string[]> {
 	const trees =
-		treesByLayer.get(layer) ??
+		TREES_OF_CHANGES.get(layer) ??
 		Promise.all([archive.writeTreeOfSide(layer, "before"), archive.writeTreeOfSide(layer, "after")]);
-	treesByLayer.set(layer, trees);
+	TREES_OF_CHANGES.set(layer, trees);
 	return trees;
 }
 

@@ -16,6 +16,7 @@ import { ancestorFoldersOf, isAtOrUnderAnyPath, lstatRawPath, type RawPath, rawT
 import { agentDirPathsUnder } from "../tracker/ignore-rules.ts";
 import { type DirectoryScan, type DirectoryScanOptions, DirectoryTracker } from "../tracker/tracker.ts";
 import type { ScanLimits } from "../tracker/walk.ts";
+import { createCacheOrVenvPathFilter } from "../worktree/tool-folders.ts";
 import { findPreexistingUnrecordedFiles } from "./arrivals.ts";
 import { attributeChangesToRuns, distinctClaimantsOf } from "./attribution.ts";
 import { ChangeJournal, isClaimantInSession, isUndoableStep } from "./journal.ts";
@@ -164,9 +165,10 @@ export class ChangeTimeline {
 		const unarchived = new Set([...skipped.map(([path]) => path), ...gitDirectories, ...ignored, ...excess]);
 		const named = atRisk.filter((path) => path.startsWith("../") || isAtOrUnderAnyPath(path, unarchived));
 		const agentDir = agentDirPathsUnder(this.root);
-		const starts = (hasUnarchivedFileInventory(step) ? named : [...named, ...unarchived]).filter(
-			(path) => !isAtOrUnderAnyPath(path, agentDir),
-		);
+		// A cache or venv that ignores itself is listed as its contents, and so is not recognized by its name.
+		const isToolFile = createCacheOrVenvPathFilter(this.root);
+		const listed = hasUnarchivedFileInventory(step) ? [] : [...unarchived].filter((path) => !isToolFile(path));
+		const starts = [...named, ...listed].filter((path) => !isAtOrUnderAnyPath(path, agentDir));
 		if (starts.length > 0) tryOrLog("listing unarchived files", () => addToUnarchivedFileInventory(step, starts));
 	}
 

@@ -95,11 +95,16 @@ export class DirectoryTracker {
 		this.#stateFile = join(this.folder, "memory.json");
 	}
 
-	/** Resets the tracker as if its previous scan had found exactly the files of the git tree `tree`. */
-	async startFrom(tree: string): Promise<void> {
+	/**
+	 * Resets the tracker as if its previous scan had found exactly the files of the git tree `tree`.
+	 *
+	 * @param hasSameRepository Whether the directory's `.git` is known to be as it was at that scan.
+	 */
+	async startFrom(tree: string, hasSameRepository = false): Promise<void> {
+		const repository = hasSameRepository ? readTrackerState(this.#stateFile)?.repository : undefined;
 		mkdirSync(this.folder, { recursive: true });
 		await this.#index.reset(tree, false);
-		writeFileAtomically(this.#stateFile, JSON.stringify(emptyTrackerState(this.#root)));
+		writeFileAtomically(this.#stateFile, JSON.stringify({ ...emptyTrackerState(this.#root), repository }));
 	}
 
 	/**

@@ -112,16 +112,19 @@ export async function returnToWorktreeBranch(worktree: Worktree): Promise<void> 
 /**
  * Commits the worktree's files, which must match the tree `copy.tip`, to the worktree's branch. The returned warnings
  * describe work that the commit lacks.
+ *
+ * @param isGitUntouched True if no git command has changed the worktree's HEAD, index or branch since it was last saved.
  */
 export async function commitWorkToBranch(
 	worktree: ArchivedWorktree,
 	message: string,
+	isGitUntouched: boolean,
 ): Promise<{ tip: string; warnings: string[]; hasOmissions: boolean; agentCommits?: string[] }> {
 	const { path, copy } = worktree;
 	const signal = AbortSignal.timeout(SAVE_TIMEOUT_MS);
 	const archive = ChangeArchive.forCheckout(copy.home);
 	const repository = gitInUserCheckout(worktree, signal);
-	const worktreeGit = (await isLinkedWorktree(worktree)) ? new Git(path, signal) : undefined;
+	const worktreeGit = isGitUntouched || (await isLinkedWorktree(worktree)) ? new Git(path, signal) : undefined;
 	// Bypass the worktree's own `.git` file and git index, which the agent may have changed or deleted.
 	const git = new Git(path, signal, { GIT_DIR: await repository.commonDirectory(), GIT_WORK_TREE: path });
 	const paths = (await archive.diffTrees(copy.committed, copy.tip)).map((change) => change.path);
@@ -135,10 +138,10 @@ export async function commitWorkToBranch(
 			? await archive.withScratchFolder(stage)
 			: { tree: await git.text(["rev-parse", `${worktree.tip}^{tree}`]), omitted: [] };
 
-	const foundTip = await repository.resolve(branchRefOf(worktree));
+	const foundTip = isGitUntouched ? worktree.tip : await repository.resolve(branchRefOf(worktree));
 	const branchTip = foundTip ?? worktree.tip;
-	const agentCommits = worktreeGit ? await listAgentCommits(worktreeGit) : [];
-	const warnings = worktreeGit ? await warnOfWorkElsewhere(worktreeGit, worktree, agentCommits) : [];
+	const agentCommits = worktreeGit && !isGitUntouched ? await listAgentCommits(worktreeGit) : [];
+	const warnings = worktreeGit && !isGitUntouched ? await warnOfWorkElsewhere(worktreeGit, worktree, agentCommits) : [];
 	const standing =
 		worktreeGit && agentCommits.length > 0
 			? await listStandingCommits(worktreeGit, worktree, agentCommits)

@@ -21,6 +21,7 @@ import {
 import type { DirectoryTrackerState } from "../tracker/state.ts";
 import { type DirectorySnapshot, DirectoryTracker } from "../tracker/tracker.ts";
 import { initWorktreeBranch } from "./branch.ts";
+import { withGitStamp } from "./git-stamp.ts";
 import { copyIgnoredPaths, isNodeModulesOrVenvSymlink, outermostIgnoredPaths } from "./ignored.ts";
 import { chooseBranchName, registerWorktree } from "./registration.ts";
 import { createCacheOrVenvPathFilter, isFolderSelfGitignored, isToolCacheFolder, isVenv } from "./tool-folders.ts";
@@ -98,12 +99,12 @@ export async function createWorktree(
 		: { carried: [], absent: [], problems: [] };
 	const unreadable = source.skipped.map(([file]) => rawToText(file));
 	return {
-		worktree: {
+		worktree: withGitStamp({
 			...planned,
 			...(isNew && { start: tip, applied: tip, tip }),
 			ignored: undefined,
 			copy: { ...copy, ...ignored, readyAt: Date.now() + 1 },
-		},
+		}),
 		problems: [
 			...problems,
 			...(unreadable.length > 0

@@ -10,6 +10,7 @@ import type { TreeEntryChange } from "../archive/change.ts";
 import { mergeOntoTree } from "../archive/merge.ts";
 import { Git } from "../git/git.ts";
 import { rawToText } from "../git/raw-paths.ts";
+import { isGitUntouched } from "./git-stamp.ts";
 import { archiveFilesChangedBetween } from "./rebuild-trees.ts";
 import { isLinkedWorktree } from "./registration.ts";
 
@@ -39,6 +40,14 @@ export async function correctForGitSideEffects(
 	archive: ChangeArchive,
 ): Promise<CorrectedWorktree> {
 	const git = new Git(uncorrected.path, AbortSignal.timeout(GIT_FILTER_TIMEOUT_MS));
+	// `git show HEAD:file > file` drops the lines that a filter strips, and changes none of git's own files.
+	if (isGitUntouched(uncorrected)) {
+		const isSaved = uncorrected.copy.tip === uncorrected.copy.committed;
+		const restored = isSaved
+			? undefined
+			: await correctForCleanFilters(uncorrected, { archive, git, head: uncorrected.tip });
+		return restored ?? { worktree: uncorrected, warnings: [] };
+	}
 	const head = (await isLinkedWorktree(uncorrected)) ? await git.resolve("HEAD") : undefined;
 	let corrected: CorrectedWorktree = { worktree: uncorrected, warnings: [] };
 	for (const correct of head

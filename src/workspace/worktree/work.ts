@@ -11,12 +11,14 @@ import { ChangeArchive } from "../archive/archive.ts";
 import type { TreeEntryChange } from "../archive/change.ts";
 import { planFileUpdate } from "../archive/plan-update.ts";
 import { writeFileUpdate } from "../archive/write.ts";
+import { Git } from "../git/git.ts";
 import { rawToText, relativeRawPath } from "../git/raw-paths.ts";
 import { ChangeJournal } from "../recording/journal.ts";
 import { SESSION_REFS_PREFIX } from "../recording/prune-archives.ts";
 import { DirectoryTracker } from "../tracker/tracker.ts";
 import { commitWorkToBranch } from "./branch.ts";
 import { correctForGitSideEffects, findMergedUserCommit, GIT_FILTER_TIMEOUT_MS } from "./git-effects.ts";
+import { isGitUntouched, withGitStamp } from "./git-stamp.ts";
 import { excludedPathFilterOf, listIgnoredPathsChangedByAgent } from "./ignored.ts";
 import { archiveFilesChangedBetween } from "./rebuild-trees.ts";
 import { branchRefOf, gitInUserCheckout, isLinkedWorktree } from "./registration.ts";
@@ -77,7 +79,7 @@ export async function readWorktreeWork(
 	const archive = ChangeArchive.forCheckout(copy.home);
 	const found = await archive.withLock(async () => {
 		const tracker = new DirectoryTracker(archive, path, "work");
-		await tracker.startFrom(copy.tip);
+		await tracker.startFrom(copy.tip, isGitUntouched(worktree));
 		const filters = { isExcluded: excludedPathFilterOf(worktree), isAlsoIgnored: createCacheOrVenvPathFilter(path) };
 		return tracker.snapshot({ rules: "strict", keepsTracked: true, ...filters });
 	});
@@ -136,6 +138,8 @@ export async function saveWorktreeWork(
 	{ sessionId, message, ...options }: { sessionId: string; message: string } & ReadOptions,
 ): Promise<WorktreeReadResult> {
 	const { worktree, treeOnDisk, warnings } = await readWorktreeWork(before, options);
+	const { tip, committed: committedTree } = before.copy;
+	if (treeOnDisk === tip && committedTree === tip && isGitUntouched(worktree)) return { worktree, warnings };
 	await pinWorktreeTrees(worktree, sessionId);
 	if (!treeOnDisk) return { worktree, warnings };
 	await updateWorktreeToTip(worktree, treeOnDisk);
@@ -149,17 +153,33 @@ export async function saveWorktreeWork(
  */
 export async function tryCommitWorkToBranch(worktree: ArchivedWorktree, message: string): Promise<WorktreeReadResult> {
 	try {
-		const { tip, warnings, hasOmissions, agentCommits } = await commitWorkToBranch(worktree, message);
+		const isUntouched = isGitUntouched(worktree);
+		const { tip, warnings, hasOmissions, agentCommits } = await commitWorkToBranch(worktree, message, isUntouched);
 		// Recompute `pulled` after committing. If the agent merged the user's commits and then backed out, the new commit
 		// has them as ancestors without containing their changes.
-		const pulled = (await isLinkedWorktree(worktree)) ? await findMergedUserCommit(worktree) : worktree.copy.pulled;
+		const pulled =
+			!isUntouched && (await isLinkedWorktree(worktree)) ? await findMergedUserCommit(worktree) : worktree.copy.pulled;
 		const copy = { ...worktree.copy, committed: worktree.copy.tip, hasOmissions, pulled };
-		return { worktree: { ...worktree, tip, agentCommits, copy }, warnings };
+		// The stamp stands for git's usual state. The next save has to look again at any other.
+		const saved = { ...worktree, tip, agentCommits, copy };
+		return {
+			worktree: warnings.length > 0 || (!isUntouched && !(await isAtSavedCommit(saved))) ? saved : withGitStamp(saved),
+			warnings,
+		};
 	} catch (error) {
 		logDebugError(`committing to ${worktree.branch}`, error);
 		const warning = `Its work could not be committed to its branch, but diff and apply have it: ${errorMessage(error)}`;
 		return { worktree, warnings: [warning] };
 	}
+}
+
+/** Whether the worktree's HEAD is the saved commit, with no merge in progress. */
+async function isAtSavedCommit({ path, tip }: ArchivedWorktree): Promise<boolean> {
+	const found = await new Git(path).lines(["cat-file", "--batch-check=%(objectname)"], {
+		input: "HEAD\nMERGE_HEAD\n",
+		accept: [128],
+	});
+	return found.join() === `${tip},MERGE_HEAD missing`;
 }
 
 /** Rewrites the files in the worktree's folder, which match the git tree `from`, to match the tree `copy.tip`. */
