@@ -26,6 +26,7 @@ const variables = z.object({
 	PI_CAN_DELEGATE: flag.default(true),
 	PI_SUBAGENT_ACTIVITY_TIMEOUT_MS: wholeNumber(0).default(600_000),
 	PI_SUBAGENT_HARD_TIMEOUT_MS: wholeNumber(0).default(0),
+	PI_SUBAGENT_DETACHED_TIMEOUT_MS: wholeNumber(1).default(12 * 60 * 60 * 1000),
 	PI_SUBAGENT_MAX_COST_USD: z
 		.string()
 		.regex(/^(\d+\.?\d*|\.\d+)$/, "an amount in dollars, such as 2.50")
@@ -47,6 +48,7 @@ export interface EnvSettings {
 	depth: number;
 	activityTimeoutMs: number;
 	hardTimeoutMs: number;
+	detachedTimeoutMs: number;
 	maxConcurrency: number;
 	maxCostUsd: number;
 	repeatLimit: number;
@@ -72,6 +74,7 @@ export function readEnvSettings(): EnvSettings {
 		depth,
 		activityTimeoutMs: data.PI_SUBAGENT_ACTIVITY_TIMEOUT_MS,
 		hardTimeoutMs: data.PI_SUBAGENT_HARD_TIMEOUT_MS,
+		detachedTimeoutMs: data.PI_SUBAGENT_DETACHED_TIMEOUT_MS,
 		maxConcurrency: depth === 0 ? concurrency : Math.max(1, Math.floor(concurrency / 2)),
 		maxCostUsd: data.PI_SUBAGENT_MAX_COST_USD,
 		repeatLimit: data.PI_SUBAGENT_REPEAT_LIMIT,

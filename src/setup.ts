@@ -56,9 +56,8 @@ export async function setUpHost(pi: ExtensionAPI, uplink: Uplink | undefined): P
 	pi.on("session_shutdown", async ({ reason }, ctx) => {
 		// With `PI_SUBAGENT_TRACE` set, create the host even if no subagent ran, so that the trace file always exists.
 		const host = process.env.PI_SUBAGENT_TRACE && !uplink ? await openHost(ctx) : await opened;
-		const interrupted = (await host?.shutDown()) ?? [];
-		if (interrupted.length > 0 && reason === "quit" && ctx.mode === "tui")
-			(await importSerially(() => import("./ui/leaving.ts"))).printInterruptedRuns(interrupted);
+		if (host && ctx.hasUI) await (await importSerially(() => import("./ui/leaving.ts"))).leaveSession(host, reason);
+		else await host?.shutDown(reason === "reload");
 	});
 }
 

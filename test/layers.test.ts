@@ -61,6 +61,16 @@ test("runs/ loads nothing of pi, and the bridge loads nothing else", () => {
 	]);
 });
 
+test("a keeper imports at its start every module that it would otherwise load on first use", () => {
+	const files = new Set([join(SOURCE, "keeper/main.ts")]);
+	const importsOf = (file, pattern) =>
+		[...readFileSync(file, "utf8").matchAll(pattern)].map(([, name]) => join(dirname(file), name));
+	for (const file of files)
+		for (const other of importsOf(file, /^(?:import|export) (?!type )[^;]*?"(\.[^"]+)";/gm)) files.add(other);
+	const lazy = [...files].flatMap((file) => importsOf(file, /\(\) => import\("(\.[^"]+)"/g));
+	expect([lazy.length > 2, lazy.filter((file) => !files.has(file))]).toEqual([true, []]);
+});
+
 test("timers that only put work in order are all in pi-workarounds.ts", () => {
 	const withTimers = sources().filter((file) => /setImmediate|nextTick|delay\([01]\)/.test(readFileSync(file, "utf8")));
 	expect(withTimers.map((file) => relative(SOURCE, file))).toEqual(["util/pi-workarounds.ts"]);

@@ -6,6 +6,7 @@ import { setRuntimeApiKey } from "../util/pi-workarounds.ts";
 import type { BridgeContext } from "./bridge-context.ts";
 import { preserveAgentPrompt } from "./context/agent-prompt.ts";
 import { runTaskAndReportEnding } from "./conversation/conversation.ts";
+import { pauseWhenAsked } from "./conversation/pause.ts";
 import { trackReceipt } from "./conversation/receipt.ts";
 import { deliverSteeringMessages } from "./conversation/steering.ts";
 import { installExecutor } from "./executor/choose-executor.ts";
@@ -46,6 +47,7 @@ export async function runJob(bridge: BridgeContext, assignment: RunAssignment): 
 	if (job.check || job.checkOfCall) await (await loadChecks()).requireChecksToPass(bridge);
 	installFinishGuards(bridge);
 	deliverSteeringMessages(bridge);
+	pauseWhenAsked(bridge);
 	await runTaskAndReportEnding(bridge, task, answerFile);
 }
 

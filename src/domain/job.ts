@@ -95,6 +95,8 @@ export interface Job {
 	readonly maxCostUsd?: number;
 	readonly maxToolCalls?: number;
 	readonly commandTimeoutMs?: number;
+	/** What the run had used of its limits before it was paused and resumed in a keeper. */
+	readonly used?: { turns: number; toolCalls: number; costUsd: number; milliseconds: number };
 	/** True if processes that the agent leaves running are to survive when the run finishes by itself. */
 	readonly keepProcesses: boolean;
 	/** How often the agent may repeat itself before the run is ended as a loop. 0 turns the guard off. */

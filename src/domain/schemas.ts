@@ -172,6 +172,8 @@ export const passedCheckSchema = z.object({
 	tree: treeId,
 	/** True if the worktree also had ignored files of the agent's, which the tree lacks and the pass may depend on. */
 	hadIgnoredFiles: z.boolean().optional(),
+	/** The user's ignored paths of which the check had copies, and when those were made. */
+	copied: z.object({ paths: strings, at: z.number() }),
 });
 
 // What an agent may do
@@ -266,6 +268,8 @@ export const runViewSchema = sessionIdentitySchema.extend({
 	/** Set if another pi is running the session. The text says which, as in "in another pi (process 12)". */
 	elsewhere: z.string().optional(),
 	background: z.boolean(),
+	/** Set while a keeper runs the call, so that any pi can steer or stop it. A `detached` run outlives its host. */
+	kept: z.enum(["attached", "detached"]).optional(),
 	/** When the call was made. `calledAt` also tells a session's calls apart. All times are in epoch milliseconds. */
 	calledAt: z.number(),
 	/** When the run left the queue. While the run is still queued, `startedAt` equals `calledAt`. */

@@ -14,3 +14,9 @@ export type RunEnding = z.infer<typeof runEndingSchema>;
 
 /** How many characters are kept of an agent's partial output, which is its last text when it gave no final answer. */
 export const MAX_PARTIAL_OUTPUT_CHARS = 16_000;
+
+/** The ending of a call that its host has paused, so that a keeper can resume the session. */
+export const ENDING_PAUSED: RunEnding = {
+	status: "interrupted",
+	cause: "It was paused, to be resumed in a process apart from its host.",
+};

@@ -24,6 +24,11 @@ export const workStateLabels = ({ work, hasWorktree }: RunView): string[] => [
 	...(work ? [work] : []),
 	...(hasWorktree ? ["worktree"] : []),
 ];
+/** A run's status for a list. Of a kept run, it also says whether the run is detached, and whether it waits for the user. */
+export const describeStatus = ({ status, kept, waitingFor }: RunView): string =>
+	[kept && waitingFor === "approval" ? "waiting for approval" : status, ...(kept === "detached" ? [kept] : [])].join(
+		", ",
+	);
 export const currentActivityOf = (view: RunView): string =>
 	view.waitingFor ? `waiting for ${view.waitingFor}` : view.activity;
 

@@ -1,5 +1,5 @@
 /**
- * Cleans up after a run whose host was killed. The run's child does most of that clean-up as it exits, unless the child
+ * Cleans up after a run whose host or keeper was killed. The run's child does most of that clean-up as it exits, unless the child
  * was killed too.
  */
 import { removeStaleSandboxPlaceholders } from "../launch/placeholders.ts";
@@ -7,8 +7,10 @@ import { removeScratchDirectory } from "../processes/marks.ts";
 import { endRunProcesses } from "../processes/sweep.ts";
 import { restoreRunState } from "../runs/record.ts";
 import type { SavedRunFacts } from "../runs/state.ts";
+import { removeLiveFiles } from "../store/kept.ts";
 import { changesFileStem } from "../store/locations.ts";
 import { readStoredRun } from "../store/sessions.ts";
+import { SharedLimits } from "../store/shared-limits.ts";
 import { logDebugError, tryOrLog } from "../util/debug.ts";
 import { importSerially } from "../util/lazy.ts";
 import { concludeCheckoutRun } from "../workspace/shared-checkout.ts";
@@ -22,7 +24,11 @@ import { updateStoredRun } from "./stored-runs.ts";
 export async function cleanUpAbandonedRun(sessionId: string): Promise<void> {
 	const stored = tryOrLog(`reading the record of ${sessionId}`, () => readStoredRun(sessionId));
 	if (!stored || stored.holder) return;
-	const { child, changes, places, worktree } = restoreRunState(stored).facts;
+	const { child, changes, places, worktree, kept, calledAt, host } = restoreRunState(stored).facts;
+	if (kept) {
+		removeLiveFiles({ sessionId, calledAt });
+		new SharedLimits(host.sessionId).removeIfUnused();
+	}
 	if (child && child.marks.length > 0) {
 		await endRunProcesses({ marks: child.marks, root: () => undefined, isFromEarlierHost: true });
 		removeScratchDirectory(child.marks);

@@ -58,7 +58,10 @@ async function cleanWorktree(
 
 	const kept = (keptBecause: string): CleanedWorktree => ({ name, freedBytes: leftoverBytes, keptBecause });
 	const isApplied = work.state === "applied" || work.state === undefined;
-	if (!isApplied && !(await isCommitted(work, worktree))) return kept(`its work is ${work.state}`);
+	if (!isApplied && !(await isCommitted(work, worktree)))
+		return kept(work.state === "not applied" ? "it has work that is not applied" : `its work is ${work.state}`);
+	if (work.hasRevertedFiles && !(await isCommitted(work, worktree)))
+		return kept("some of its applied work is no longer in your files. /agents discard removes it all the same");
 	const { ignored = [] } = worktree;
 	if (ignored.length > 0 && !(await mayDelete(name, ignored)))
 		return kept(`it has the only copy of these ignored files: ${joinFirstItems(ignored, 10)}`);

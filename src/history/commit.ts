@@ -17,7 +17,7 @@ import { rawToText } from "../workspace/git/raw-paths.ts";
 import { findRepositoryAt } from "../workspace/git/repository.ts";
 import { selectWhere } from "../workspace/recording/split.ts";
 import type { SessionWork } from "../workspace/session-work.ts";
-import { scratchLocationOf } from "./scratch.ts";
+import { removeLeftoverScratchWorktree, scratchLocationOf } from "./scratch.ts";
 import { applySelectedWork, warnOfUnfinishedWork } from "./work-actions.ts";
 import {
 	type LockedWork,
@@ -99,7 +99,7 @@ async function withPreparedCommit<T>(
 				files: (await trees.pathsDiffering(plan.headTree, plan.tree)).map(rawToText),
 				warnings: [...leftOut, ...warnOfUnfinishedWork(locked.facts)],
 				needsMessage: true,
-				isSigned: (await trees.git.text(["config", "--type=bool", "commit.gpgSign"], { accept: [1] })) === "true",
+				isSigned: plan.isSigned,
 			};
 			const inputs = { request, locked, plan, preview, takesWorktree, ...options };
 			return use(
@@ -171,7 +171,11 @@ async function prepareOnHead(inputs: CommitInputs): Promise<PreparedCommit> {
 		const commit = await commitOnHead(plan, index, message, signal).catch(async (error: unknown) => {
 			if (!(error instanceof CommitFailedError)) throw error;
 			const staysApplied = before && !(await work.retractApply(before));
-			throw failureOf(error, staysApplied ? "Its work stays applied, because a hook has changed those files." : "");
+			throw failureOf(
+				error,
+				signal,
+				staysApplied ? "Its work stays applied, because a hook has changed those files." : "",
+			);
 		});
 		return describeCommit(
 			inputs,
@@ -186,6 +190,7 @@ async function prepareOnHead(inputs: CommitInputs): Promise<PreparedCommit> {
 async function prepareOnBranch(inputs: CommitInputs, branch: string): Promise<PreparedCommit> {
 	const { request, locked, plan, preview, takesWorktree, message = preview.label, signal } = inputs;
 	const { worktree, state } = locked.work;
+	await removeLeftoverScratchWorktree(locked.facts.session.sessionId, plan.trees.root);
 	await requireNewBranchName(plan, branch);
 	// The agent's commits would put what the user has dropped into the branch's history.
 	const own = worktree && state !== "partly applied" ? await rebaseAgentCommits(plan, worktree) : undefined;
@@ -207,7 +212,7 @@ async function prepareOnBranch(inputs: CommitInputs, branch: string): Promise<Pr
 		const location = scratchLocationOf(locked.facts.session.sessionId, plan.trees.root, plan.trees.root);
 		const commit = await commitOnNewBranch(plan, { branch, commits, message }, location, signal).catch(
 			(error: unknown) => {
-				throw error instanceof CommitFailedError ? failureOf(error, "") : error;
+				throw error instanceof CommitFailedError ? failureOf(error, signal, "") : error;
 			},
 		);
 		if (takesWorktree && plan.leftOut.length === 0) locked.work.updateWorktree({ branchedTip: worktree?.copy.tip });
@@ -221,10 +226,10 @@ async function prepareOnBranch(inputs: CommitInputs, branch: string): Promise<Pr
 	return { preview: { ...preview, needsMessage }, make };
 }
 
-const failureOf = (error: CommitFailedError, state: string): Error =>
-	new Error([`Nothing was committed, because git commit failed. ${state}`.trim(), error.message].join("\n"), {
-		cause: error,
-	});
+function failureOf(error: CommitFailedError, signal: AbortSignal | undefined, state: string): Error {
+	const [why, output] = signal?.aborted ? ["it was stopped", []] : ["git commit failed", [error.message]];
+	return new Error([`Nothing was committed, because ${why}. ${state}`.trim(), ...output].join("\n"), { cause: error });
+}
 
 async function describeCommit(
 	{ plan, preview }: CommitInputs,
@@ -238,7 +243,9 @@ async function describeCommit(
 		`${headline} ${await trees.git.text(["log", "-1", "--no-show-signature", "--format=%h: %s", commit])}`,
 		`${pluralize(preview.files.length, "file")}: ${joinFirstItems(preview.files, FILES_LISTED)}`,
 		...(byHooks.length > 0
-			? [`Warning: a hook changed what was committed, so look at these: ${joinFirstItems(byHooks, 20)}`]
+			? [
+					`Warning: a hook changed what was committed, and its git add takes any edits of yours along. Look at these: ${joinFirstItems(byHooks, 20)}`,
+				]
 			: []),
 		...notes,
 		...preview.warnings,

@@ -1,10 +1,18 @@
 /** Searches and lists the stored runs of the current project, whichever pi session started them. */
 import { existsSync } from "node:fs";
-import { hasOpenQuestion, needsUserAction, type RunView, sessionCostUsd, workStateLabels } from "../domain/view.ts";
+import {
+	describeStatus,
+	hasOpenQuestion,
+	needsUserAction,
+	type RunView,
+	sessionCostUsd,
+	workStateLabels,
+} from "../domain/view.ts";
 import type { RunRegistry } from "../runs/registry.ts";
 import { sessionDirectory } from "../store/locations.ts";
 import { describeLockHolder } from "../store/lock.ts";
 import { type SessionSummary, summarizeProjectSessions } from "../store/summaries.ts";
+import { listUnseenSessions } from "../store/unseen.ts";
 import { formatDollars, formatTimeAgo, joinFirstItems, pluralize } from "../util/text.ts";
 import { cleanUpAbandonedRun } from "./abandoned-runs.ts";
 import { readStoredRunView, whyRunIsUnreadable } from "./stored-runs.ts";
@@ -47,15 +55,19 @@ export class ProjectRunHistory {
 	}
 
 	/**
-	 * Returns the runs of other pi sessions that need the user's action. First adopts into this session the orphaned
+	 * Returns the runs of other pi sessions that need the user's action, or that the user has left behind. First adopts into this session the orphaned
 	 * runs, whose host's session file pi never created, and which therefore no other session can list.
 	 */
 	async adoptOrphansAndListWaiting(): Promise<RunView[]> {
 		const { summaries } = summarizeProjectSessions(this.#cwd);
 		const others = summaries.filter(({ sessionId }) => !this.#registry.has(sessionId));
 		for (const orphan of others.filter((summary) => this.#isOrphan(summary))) this.adopt(orphan);
-		const waiting = others.filter((summary) => mayNeedUserAction(summary) && !this.#registry.has(summary.sessionId));
-		return (await this.#readViews(waiting)).views.filter(needsUserAction);
+		const unseen = new Set(listUnseenSessions());
+		const waiting = others.filter(
+			(summary) =>
+				(mayNeedUserAction(summary) || unseen.has(summary.sessionId)) && !this.#registry.has(summary.sessionId),
+		);
+		return (await this.#readViews(waiting)).views.filter((view) => needsUserAction(view) || unseen.has(view.sessionId));
 	}
 
 	/** Gives a run from another pi session a handle in this session, and returns the run's view under that handle. */
@@ -74,7 +86,8 @@ export class ProjectRunHistory {
 		const [views, problems]: [RunView[], string[]] = [[], []];
 		for (const summary of summaries) {
 			const { sessionId } = summary;
-			if (summary.endedAt === undefined && summary.mayHaveWaitingWork) await cleanUpAbandonedRun(sessionId);
+			if (summary.endedAt === undefined && (summary.mayHaveWaitingWork || summary.isKept))
+				await cleanUpAbandonedRun(sessionId);
 			const identity = { sessionId, handle: sessionId, parent: isNested(summary) ? summary.parent : undefined };
 			const view = this.#registry.find(sessionId) ?? readStoredRunView(identity);
 			if (view) views.push(view);
@@ -95,7 +108,7 @@ export const runDisplayNameOf = ({ handle, sessionId, agent }: RunView): string 
 	handle === sessionId ? agent : handle;
 
 export function formatHistoryLine(view: RunView): string {
-	const state = view.elsewhere ? view.activity : view.status;
+	const state = view.elsewhere ? view.activity : describeStatus(view);
 	const facts = [state, formatTimeAgo(view.calledAt), formatDollars(sessionCostUsd(view)), ...workStateLabels(view)];
 	const question = hasOpenQuestion(view) ? `; it asks: ${view.activity}` : "";
 	return `${runDisplayNameOf(view)} (${facts.join(", ")}): ${view.description}${question} [${view.sessionId}]`;

@@ -5,6 +5,7 @@ import { describeLockHolder } from "../store/lock.ts";
 import type { AnyVersionRunRecord } from "../store/record.ts";
 import { SessionWriter } from "../store/session-writer.ts";
 import { sessionLastModifiedAt } from "../store/sessions.ts";
+import { markSeen } from "../store/unseen.ts";
 import { logDebugError } from "../util/debug.ts";
 import { ChangeArchive } from "../workspace/archive/archive.ts";
 import { pruneArchives } from "../workspace/recording/prune-archives.ts";
@@ -76,6 +77,7 @@ export async function deletePrunableSession(
 		if (record?.isolated)
 			await deleteDiscardedRefs([record.cwd].find(existsSync) ?? record.project.cwd, id).catch(logAndSkip);
 		session.delete();
+		markSeen(id);
 	} finally {
 		session.close();
 	}

@@ -4,6 +4,7 @@ import { isAwaitingApply } from "../domain/changes.ts";
 import { truncateText } from "../util/text.ts";
 import { archiveVersionWithHunks, diffIntoHunks, type FileDiff } from "../workspace/archive/hunks.ts";
 import { type ChosenEdit, type FileEdit, listFileEdits, selectFileEdits } from "../workspace/file-edits.ts";
+import { rawToText } from "../workspace/git/raw-paths.ts";
 import { applySelectedWork, undoSelectedWork } from "./work-actions.ts";
 import { readWork, type WorkRequester, withLockedWork, workRequestFor } from "./work-request.ts";
 
@@ -19,6 +20,8 @@ export interface ReviewedFile extends FileDiff {
 	startsKept: boolean;
 	isKept: boolean[];
 	notes: string[];
+	/** Set once the user's files follow the decisions on this file. */
+	isCarriedOut?: boolean;
 }
 
 export interface Review {
@@ -56,36 +59,41 @@ export async function openReview(requester: WorkRequester, reference: string): P
 /**
  * Applies the kept hunks that are not in the user's files, and then undoes the dropped hunks that are. `report` gets the
  * reply of each as it is done, since the second can still be refused.
+ *
+ * @param skipped The files to leave as they are, because they conflict.
  */
 export async function carryOutReview(
 	requester: WorkRequester,
 	{ name, files }: Review,
 	advice: NextStepAdvice,
 	report: (reply: string) => void,
+	skipped: string[] = [],
 ): Promise<void> {
 	const request = await workRequestFor(requester, "review", name);
 	await withLockedWork(request, async (locked) => {
 		const keyOf = ({ root, change, isApplied, stepIds }: FileEdit): string =>
 			JSON.stringify([root, change, isApplied, stepIds]);
 		const present = new Set((await listFileEdits(locked.work)).map(keyOf));
-		const stale = files.find(({ edit }) => !present.has(keyOf(edit)));
+		const open = files.filter(
+			({ edit, isKept, isCarriedOut }) =>
+				!isCarriedOut && isKept.includes(!edit.isApplied) && !skipped.includes(rawToText(edit.change.path)),
+		);
+		const stale = open.find(({ edit }) => !present.has(keyOf(edit)));
 		if (stale)
-			throw new Error(
-				`Nothing was changed, because its changes to ${stale.edit.name} are no longer those that you reviewed. Review it again.`,
-			);
+			throw new Error(`Its changes to ${stale.edit.name} are no longer those that you reviewed. Review it again.`);
 		for (const action of ["apply", "undo"] as const) {
-			const isUndo = action === "undo";
+			const taken = open.filter(({ edit }) => edit.isApplied === (action === "undo"));
+			if (taken.length === 0) continue;
 			const chosen: ChosenEdit[] = [];
-			for (const file of files.filter(({ edit, isKept }) => edit.isApplied === isUndo && isKept.includes(!isUndo)))
-				chosen.push(await chosenPartOf(file));
-			if (chosen.length === 0) continue;
+			for (const file of taken) chosen.push(await chosenPartOf(file));
 			// Taking every file is the whole action, which also covers empty folders and moved ignored files.
 			const isWhole =
 				chosen.length === files.length &&
-				chosen.every(({ keptVersion }) => !keptVersion) &&
-				present.size === files.length;
+				chosen.length === present.size &&
+				chosen.every(({ keptVersion }) => !keptVersion);
 			await locked.work.select(action, isWhole ? undefined : selectFileEdits(chosen));
-			report(await (isUndo ? undoSelectedWork : applySelectedWork)(request, locked, { advice }));
+			report(await (action === "undo" ? undoSelectedWork : applySelectedWork)(request, locked, { advice }));
+			for (const file of taken) file.isCarriedOut = true;
 		}
 	});
 }
@@ -96,12 +104,8 @@ async function chosenPartOf({ edit, hunks, isKept }: ReviewedFile): Promise<Chos
 	return { edit, keptVersion: await archiveVersionWithHunks(edit.archive, { path, before, after }, hunks, isKept) };
 }
 
-/**
- * The task that resumes the agent with the review's notes and with what was dropped. Undefined if there is no note.
- *
- * @param isCarriedOut False if the dropped changes could not be undone.
- */
-export function feedbackOfReview({ files, hasWorktree }: Review, isCarriedOut = true): string | undefined {
+/** The task that resumes the agent with the review's notes and with what was dropped. Undefined if there is no note. */
+export function feedbackOfReview({ files, hasWorktree }: Review): string | undefined {
 	const notes = files.flatMap((file) =>
 		file.notes.flatMap((note, index) =>
 			note ? `${describeHunk(file, index)}\nNote${file.isKept[index] ? "" : " (this was dropped)"}: ${note}` : [],
@@ -113,9 +117,12 @@ export function feedbackOfReview({ files, hasWorktree }: Review, isCarriedOut = 
 			? `${file.edit.name}: all your changes`
 			: file.isKept.flatMap((isKept, index) => (isKept ? [] : describeHunk(file, index))),
 	);
+	const isCarriedOut = files.every(
+		({ edit, isKept, isCarriedOut }) => isCarriedOut || !edit.isApplied || !isKept.includes(false),
+	);
 	const where =
 		hasWorktree || !isCarriedOut
-			? "They are still in your files, so take them out unless a note asks for them to be reworked."
+			? "Take out those that are still in your files, unless a note asks for them to be reworked."
 			: "They have been taken out of the files. Do not make them again unless a note asks for it.";
 	const more = drops.length > DROPS_LISTED ? [`And ${drops.length - DROPS_LISTED} more.`] : [];
 	const dropped =

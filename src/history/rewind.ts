@@ -2,7 +2,7 @@
 import { z } from "zod";
 import type { NextStepAdvice } from "../domain/advice.ts";
 import { ChangeArchive } from "../workspace/archive/archive.ts";
-import { selectWhere, type WorkSelection } from "../workspace/recording/split.ts";
+import { selectAllBut, selectWhere, type WorkSelection } from "../workspace/recording/split.ts";
 import type { SessionWork } from "../workspace/session-work.ts";
 import { appliedTreeOf } from "../workspace/worktree/work.ts";
 import { applySelectedWork, undoSelectedWork } from "./work-actions.ts";
@@ -23,13 +23,13 @@ export type RewoundChanges = z.infer<typeof rewoundChangesSchema>;
 export const selectCallPeriod = (from: number, until: number): WorkSelection =>
 	selectWhere((_path, { step }) => step !== undefined && step.at >= from && step.at < until);
 
-/** Resolves with the undo's reply and with what was undone, or with undefined if nothing of `period` is in the files. */
+/** Resolves with what was undone, or with undefined if nothing of `period` is in the files. */
 export async function rewindCall(
 	requester: WorkRequester,
 	reference: string,
 	period: WorkSelection,
 	advice: NextStepAdvice,
-): Promise<{ reply: string; changes: RewoundChanges } | undefined> {
+): Promise<RewoundChanges | undefined> {
 	const request = await workRequestFor(requester, "undo", reference);
 	return withLockedWork(request, async (locked) => {
 		const { work } = locked;
@@ -39,19 +39,22 @@ export async function rewindCall(
 			stepIds: work.presentSteps().flatMap(({ steps }) => steps.map(({ id }) => id)),
 			appliedTree: work.worktree && appliedTreeOf(work.worktree),
 		};
-		return { reply: await undoSelectedWork(request, locked, { advice }), changes };
+		await undoSelectedWork(request, locked, { advice });
+		return changes;
 	});
 }
 
+/** @param skipped The files to leave out, because they conflict. */
 export async function restoreCall(
 	requester: WorkRequester,
 	reference: string,
 	changes: RewoundChanges,
 	advice: NextStepAdvice,
+	skipped: string[],
 ): Promise<string> {
 	const request = await workRequestFor(requester, "apply", reference);
 	return withLockedWork(request, async (locked) => {
-		await locked.work.select("apply", await selectRewoundChanges(locked.work, changes));
+		await locked.work.select("apply", selectAllBut(await selectRewoundChanges(locked.work, changes), skipped));
 		return applySelectedWork(request, locked, { advice });
 	});
 }

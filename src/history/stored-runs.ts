@@ -9,6 +9,7 @@ import { restoreRunState, runRecordOf } from "../runs/record.ts";
 import { type RunResult, runResultOf } from "../runs/result.ts";
 import { reduceRunState, type SavedRunFacts } from "../runs/state.ts";
 import { runViewOf } from "../runs/view.ts";
+import { readLiveState } from "../store/kept.ts";
 import { sessionDirectory } from "../store/locations.ts";
 import { type AnyVersionRunRecord, readRunRecord, runRecordPath } from "../store/record.ts";
 import { SessionWriter } from "../store/session-writer.ts";
@@ -26,6 +27,9 @@ export function tryReadRunRecord(sessionId: string): AnyVersionRunRecord | undef
 
 export function readStoredRunView({ sessionId, handle, parent }: SessionIdentity): RunView | undefined {
 	const stored = tryOrLog(`reading the record of ${sessionId}`, () => readStoredRun(sessionId));
+	const { kept, calledAt = 0 } = stored?.record.call ?? {};
+	const live = kept && stored?.holder ? readLiveState({ sessionId, calledAt }) : undefined;
+	if (live) return { ...live.view, handle, parent };
 	return stored && runViewOf({ sessionId, handle, parent }, restoreRunState(stored), stored.holder);
 }
 

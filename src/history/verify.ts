@@ -4,13 +4,13 @@
  */
 import { ErrorWithAdvice, type RunHandleAndId } from "../domain/advice.ts";
 import type { RecordedDirectory } from "../domain/changes.ts";
-import { passedCommandsOf } from "../domain/checks.ts";
+import { type PassedCheck, passedCommandsOf } from "../domain/checks.ts";
 import type { RunEnding } from "../domain/status.ts";
 import type { ArchivedWorktree } from "../domain/worktree.ts";
 import type { SavedRunFacts } from "../runs/state.ts";
 import { logDebugError } from "../util/debug.ts";
 import { joinFirstItems, oneLine } from "../util/text.ts";
-import { rawToText } from "../workspace/git/raw-paths.ts";
+import { lstatRawPath, rawToText } from "../workspace/git/raw-paths.ts";
 import { listFilesChangedSince, mergeWorkAwayFromCheckout } from "../workspace/merged-files.ts";
 import { requireRepositoryRoot } from "../workspace/worktree/registration.ts";
 import { withScratchWorktree } from "../workspace/worktree/scratch.ts";
@@ -101,16 +101,21 @@ export async function verifyWork(
 	const files = await mergeWorkAwayFromCheckout(work, target, signal);
 	if (!files) return undefined;
 	const { tree } = files.merged;
-	const hasPassed = (command: string): boolean =>
-		facts.passedChecks?.some((pass) => pass.command === command && pass.tree === tree && !pass.hadIgnoredFiles) ??
-		false;
+	const isUnchanged = ({ paths, at }: PassedCheck["copied"]): boolean =>
+		paths.every((path) => (lstatRawPath(target.root, path)?.ctimeMs ?? at + 1) <= at);
+	const passes = (facts.passedChecks ?? []).filter(
+		(pass) => pass.tree === tree && !pass.hadIgnoredFiles && isUnchanged(pass.copied),
+	);
+	const hasPassed = (command: string): boolean => passes.some((pass) => pass.command === command);
 	if (commands.every(hasPassed))
 		return [`Verified: ${formatCommands(commands)} had already passed on these very files, and did not run again.`];
 
 	const location = scratchLocationOf(sessionId, target.root, target.home);
-	const outcome = await withScratchWorktree(location, files.merged, signal, (scratch) =>
-		runner.run(sessionId, scratch, check, signal),
-	).catch((error: unknown) => {
+	const copied = { paths: [] as string[], at: Date.now() };
+	const outcome = await withScratchWorktree(location, files.merged, signal, (scratch) => {
+		copied.paths = scratch.copy.carried;
+		return runner.run(sessionId, scratch, check, signal);
+	}).catch((error: unknown) => {
 		if (!signal.aborted) throw error;
 	});
 	if (!outcome || signal.aborted) throw new VerifyStoppedError("Nothing was applied, because the check was stopped.");
@@ -123,7 +128,7 @@ export async function verifyWork(
 		throw new Error(
 			`Nothing was applied, because the work of ${request.handle} could not be verified. ${outcome.cause}`,
 		);
-	dispatch({ type: "verified", passed: commands.map((command) => ({ command, tree })) });
+	dispatch({ type: "verified", passed: commands.map((command) => ({ command, tree, copied })) });
 
 	// A file that changes all the time, such as a dev server's log, must not block the work. One that the work touches does.
 	const edited = await listFilesChangedSince(files.checkoutTree, target);

@@ -126,8 +126,12 @@ export async function applySelectedWork(
 ): Promise<string> {
 	const [{ handle: name }, { work, facts }] = [request, locked];
 	const files = await listFileChanges(await work.changesToApply());
-	if (files.length === 0 && !work.hasUndoneFolders())
-		return `${name} has nothing new to apply${paths ? " at those paths" : ""}${work.state ? `: its work is ${work.state}` : ""}.`;
+	if (files.length === 0 && !work.hasUndoneFolders()) {
+		const reverted = work.hasRevertedFiles
+			? " To get back files that were reverted by hand, undo just those, and then apply."
+			: "";
+		return `${name} has nothing new to apply${paths ? " at those paths" : ""}${work.state ? `: its work is ${work.state}` : ""}.${reverted}`;
+	}
 	await requireWritablePaths(request.uplink?.job, "apply", work);
 	const unresolved = await work.checkUnresolvedFiles();
 	if (unresolved.length > 0 && !withMarkers) {
@@ -191,7 +195,7 @@ async function conflictErrorOf(
 
 async function warnOfCommittedFiles(work: SessionWork): Promise<string[]> {
 	const files = await listCommittedFiles(work.presentSteps(), work.displayBase);
-	const text = `Warning: its changes to ${files.slice(0, 10).join(", ")}${files.length > 10 ? " and more" : ""} are committed already. undo changes only your files, and the commit stays.`;
+	const text = `Warning: committed already, and the commit stays: ${files.slice(0, 10).join(", ")}${files.length > 10 ? " and more" : ""}`;
 	return files.length > 0 ? [text] : [];
 }
 

@@ -2,23 +2,31 @@
 import { existsSync } from "node:fs";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { Plan } from "../plan/plan.ts";
-import { initialRunState } from "../runs/initial-state.ts";
+import { type InitialRunStateInputs, initialRunState } from "../runs/initial-state.ts";
 import { restoreRunState, runRecordOf } from "../runs/record.ts";
 import type { RunState, SavedRunFacts } from "../runs/state.ts";
 import { SessionWriter } from "../store/session-writer.ts";
 import { readStoredRun } from "../store/sessions.ts";
 import { parseTranscriptLine } from "../store/transcript.ts";
+import { markSeen } from "../store/unseen.ts";
 import { tryOrLog } from "../util/debug.ts";
+
+/** What a run's first state takes from the pi that makes the call. */
+export type AdmittingHost = Pick<InitialRunStateInputs, "host" | "hostCwd" | "background" | "kept">;
+
+export function admittingHostOf(ctx: ExtensionContext, background: boolean): AdmittingHost {
+	const file = ctx.sessionManager.getSessionFile();
+	// If pi never writes the host's session file, the next pi session in this directory adopts the run. The path is left
+	// out for a non-interactive host, whose runs no other session should adopt.
+	const unwrittenFile = ctx.hasUI && file && !existsSync(file) ? file : undefined;
+	return { host: { sessionId: ctx.sessionManager.getSessionId(), unwrittenFile }, hostCwd: ctx.cwd, background };
+}
 
 /**
  * Locks a call's session, creates or reopens its transcript, and saves the run's first record. Throws if the session is
  * already running or cannot be written. A new session's files are deleted again after such a failure.
  */
-export function admitCall(
-	plan: Plan,
-	ctx: ExtensionContext,
-	background: boolean,
-): { session: SessionWriter; state: RunState } {
+export function admitCall(plan: Plan, caller: AdmittingHost): { session: SessionWriter; state: RunState } {
 	const { sessionId } = plan.session;
 	const session = new SessionWriter(sessionId);
 	try {
@@ -27,22 +35,15 @@ export function admitCall(
 			: { earlier: undefined };
 		if (!plan.resumedTranscript) session.create(plan.launch.cwd, plan.forkedEntries);
 
-		const file = ctx.sessionManager.getSessionFile();
 		const state = initialRunState(plan, {
-			host: {
-				sessionId: ctx.sessionManager.getSessionId(),
-				// If pi never writes the host's session file, the next pi session in this directory adopts the run. The path is
-				// left out for a non-interactive host, whose runs no other session should adopt.
-				unwrittenFile: ctx.hasUI && file && !existsSync(file) ? file : undefined,
-			},
-			hostCwd: ctx.cwd,
-			background,
+			...caller,
 			earlier,
 			notes: repair ? [repair] : [],
 			now: Date.now(),
 		});
 		session.save(runRecordOf(state.facts));
 		if (earlier) session.deleteUnconfirmed(earlier.calledAt);
+		if (earlier) markSeen(sessionId);
 		return { session, state };
 	} catch (error) {
 		if (!plan.resumedTranscript) tryOrLog(`removing the session ${sessionId}`, () => session.delete());

@@ -15,9 +15,10 @@ import type { RunSetup } from "../runs/lifecycle.ts";
 import { Run } from "../runs/run.ts";
 import { isInside } from "../util/paths.ts";
 import { onAbort } from "../util/waiting.ts";
-import type { LiveRunRef, Workspace } from "../workspace/workspace.ts";
+import type { Workspace } from "../workspace/workspace.ts";
 import { createWorktreeWorkspace } from "../workspace/worktree-workspace.ts";
 import type { HostComponents } from "./components.ts";
+import { workspaceRequestOf } from "./workspaces.ts";
 
 const TASK = "Run the checks.";
 const ignore = (): void => {};
@@ -79,22 +80,19 @@ async function superviseChecks(
 	await supervisor.supervise(run, { plan, session, listener, workspace: scratchWorkspaceOf(run, plan, scratch) });
 	stopListening();
 	const { ending = ENDING_TURN_ABORTED, output, notes } = run.state.facts;
-	return { ...ending, output, hasFailed: notes.some((note) => isCheckNote(note) && note.text === ending.cause) };
+	const leaks = notes.filter(({ topic }) => topic === "leaks").map(({ text }) => text);
+	return {
+		...ending,
+		cause: [ending.cause, ...leaks].join("\n"),
+		output,
+		hasFailed: notes.some((note) => isCheckNote(note) && note.text === ending.cause),
+	};
 }
 
 /** The workspace of a worktree that exists already, and whose changes are thrown away. */
-function scratchWorkspaceOf(run: Run, { job, launch }: Plan, { root, path, copy }: ArchivedWorktree): Workspace {
-	const { sessionId, handle } = run.identity;
-	const runRef: LiveRunRef = {
-		...{ sessionId, signal: run.signal, fileStem: path },
-		get facts() {
-			return run.state.facts;
-		},
-		report: (event) => run.dispatch(event),
-	};
-	const request = { run: runRef, handle, claimant: { lineage: job.lineage, name: handle }, job, cwd: launch.cwd };
+function scratchWorkspaceOf(run: Run, plan: Plan, { root, path, copy }: ArchivedWorktree): Workspace {
 	return {
-		...createWorktreeWorkspace(request, { root, home: copy.home, path }),
+		...createWorktreeWorkspace(workspaceRequestOf(run, plan), { root, home: copy.home, path }),
 		noteSetup: undefined,
 		conclude: async () => ({ files: [], notes: [] }),
 	};

@@ -11,7 +11,7 @@ import { readStoredRunResult } from "../history/stored-runs.ts";
 import type { Uplink } from "../protocol/messages.ts";
 import type { RunRegistry } from "../runs/registry.ts";
 import type { RunResult } from "../runs/result.ts";
-import type { Run } from "../runs/run.ts";
+import type { StartedRun } from "../runs/run.ts";
 import { logDebugError, tryOrLog } from "../util/debug.ts";
 import { explainWriteErrors } from "../util/files.ts";
 import { once } from "../util/lazy.ts";
@@ -19,6 +19,7 @@ import { onTerminationSignal, whenPiIsIdle } from "../util/pi-workarounds.ts";
 import { errorMessage } from "../util/text.ts";
 import { RESULT_MESSAGE_TYPE } from "./entry-types.ts";
 import { HOST_SESSION_LABEL } from "./host-session.ts";
+import type { KeptCallClaims } from "./kept-claims.ts";
 import { isSameCall, listCallsIn, listOwedResults, type OwedResult, recordOwedResult } from "./owed-results.ts";
 import { formatSupersededResultNotice, resultMessageOf } from "./result-text.ts";
 
@@ -28,14 +29,24 @@ export class ResultDelivery {
 	readonly #registry: RunRegistry;
 	readonly #uplink: Uplink | undefined;
 	/** The background runs whose result the host's model has not received yet. */
-	readonly #backgroundRuns = new Set<Run>();
+	readonly #backgroundRuns = new Set<StartedRun>();
 	/** The foreground runs, whose result a pending `subagent` tool call will return. */
-	readonly #foregroundRuns = new Set<Run>();
+	readonly #foregroundRuns = new Set<StartedRun>();
+	/** The background runs that are being moved to a keeper, whose ending is then no result. */
+	readonly #heldBack = new Set<StartedRun>();
+	readonly #claims: KeptCallClaims;
 	#stopWaitingForIdle: (() => void) | undefined;
 	#interruptWait: (() => void) | undefined;
 	#isClosing = false;
 
-	constructor(pi: ExtensionAPI, ctx: ExtensionContext, registry: RunRegistry, uplink: Uplink | undefined) {
+	constructor(
+		pi: ExtensionAPI,
+		ctx: ExtensionContext,
+		registry: RunRegistry,
+		uplink: Uplink | undefined,
+		claims: KeptCallClaims,
+	) {
+		this.#claims = claims;
 		this.#pi = pi;
 		this.#ctx = ctx;
 		this.#registry = registry;
@@ -46,7 +57,7 @@ export class ResultDelivery {
 	 * The background runs, active or ended, whose result has not been sent to the host's model yet. A run that another
 	 * branch of the conversation started is left out, and its result waits until the user returns to that branch.
 	 */
-	get undeliveredRuns(): Run[] {
+	get undeliveredRuns(): StartedRun[] {
 		const runs = [...this.#backgroundRuns];
 		const calls = runs.length > 0 ? this.#callsOnBranch() : [];
 		return runs.filter(({ view }) => calls.some((call) => isSameCall(call, view)));
@@ -56,8 +67,13 @@ export class ResultDelivery {
 	 * Arranges for a background run's result to be sent to the host's model when the run ends. Throws, without tracking
 	 * the run, if the host's session cannot be written.
 	 */
-	trackBackgroundResult(run: Run): void {
+	trackBackgroundResult(run: StartedRun): void {
 		explainWriteErrors(HOST_SESSION_LABEL, () => recordOwedResult(this.#pi, run.view, true));
+		this.trackOwedResult(run);
+	}
+
+	/** Like `trackBackgroundResult`, for a run whose result the host's session already records as owed. */
+	trackOwedResult(run: StartedRun): void {
 		this.#subscribeToTurnEvents();
 		this.#retryAtEachPrompt();
 		this.#foregroundRuns.delete(run);
@@ -65,11 +81,20 @@ export class ResultDelivery {
 		void run.ended.then(() => tryOrLog("sending a result", () => this.#sendWhenIdle()));
 	}
 
+	/** Keeps a background run's result from being sent until the returned function is called. */
+	holdBack(run: StartedRun): () => void {
+		this.#heldBack.add(run);
+		return () => {
+			this.#heldBack.delete(run);
+			tryOrLog("sending a result", () => this.#sendWhenIdle());
+		};
+	}
+
 	/**
 	 * Records a foreground run's result as owed in the host's session. If the host is killed before the tool call
 	 * returns, the model is then still told about the run when the session is reopened.
 	 */
-	trackForegroundResult(run: Run): void {
+	trackForegroundResult(run: StartedRun): void {
 		this.#foregroundRuns.add(run);
 		tryOrLog("recording a result as owed", () => recordOwedResult(this.#pi, run.view, true));
 	}
@@ -115,7 +140,9 @@ export class ResultDelivery {
 		for (const owed of this.untrackedOwedResults) {
 			const view = this.#registry.find(owed.sessionId);
 			// The result of a run that is still active in another pi stays owed until that run has ended.
-			if (!view || !isRunActive(view)) this.#sendStoredResult(owed);
+			const call = { sessionId: owed.sessionId, calledAt: owed.calledAt ?? 0 };
+			if ((!view || !isRunActive(view)) && this.#claims.mayDeliver(call, view?.handle ?? owed.sessionId))
+				this.#sendStoredResult(owed);
 		}
 	}
 
@@ -131,14 +158,15 @@ export class ResultDelivery {
 	}
 
 	/**
-	 * At shutdown, awaits `endRuns` and then sends the background runs' results. No model turn is started after this
-	 * call.
+	 * At shutdown, awaits `endRuns` and then sends the results of the background runs that have ended. No model turn is
+	 * started after this call.
 	 */
 	async close(endRuns: () => Promise<void>): Promise<void> {
 		this.#isClosing = true;
 		this.#stopWaitingForIdle?.();
 		await endRuns();
 		this.#sendEndedResults(false);
+		this.#claims.release();
 	}
 
 	/**
@@ -178,11 +206,10 @@ export class ResultDelivery {
 
 	/** Sends the result of every background run that has ended. Returns whether there was any such run. */
 	#sendEndedResults(triggerTurn: boolean): boolean {
-		const ready = this.undeliveredRuns.filter((run) => run.hasEnded);
-		for (const run of ready) {
-			this.#backgroundRuns.delete(run);
-			this.#sendResult(run.result, triggerTurn && run === ready.at(-1));
-		}
+		const ended = this.undeliveredRuns.filter((run) => run.hasEnded && !this.#heldBack.has(run));
+		for (const run of ended) this.#backgroundRuns.delete(run);
+		const ready = ended.filter(({ view }) => this.#claims.mayDeliver(view, view.handle));
+		for (const run of ready) this.#sendResult(run.result, triggerTurn && run === ready.at(-1));
 		return ready.length > 0;
 	}
 
@@ -229,7 +256,8 @@ export class ResultDelivery {
 	}
 
 	async #waitForAnyBackgroundRun(): Promise<void> {
-		const pending = this.undeliveredRuns;
+		// A kept run goes on without this pi.
+		const pending = this.undeliveredRuns.filter(({ view }) => !view.kept);
 		if (pending.length === 0 || pending.some((run) => run.hasEnded)) return;
 		const interrupted = Promise.withResolvers<void>();
 		this.#interruptWait = () => interrupted.resolve();

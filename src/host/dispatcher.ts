@@ -1,19 +1,19 @@
 /** Turns a subagent call into a started run: plans the call, asks for the user's consent, and admits the run. */
 import pLimit from "p-limit";
+import { adviceForModel } from "../domain/advice.ts";
 import { resultNoteOf } from "../domain/note.ts";
 import { cleanUpAbandonedRun } from "../history/abandoned-runs.ts";
 import type { CallerContext, SubagentCall } from "../plan/caller.ts";
 import { type Plan, planRun, validateTask } from "../plan/plan.ts";
 import { ENDING_TURN_ABORTED } from "../runs/endings.ts";
-import { relayRecordedDirectory } from "../runs/relay.ts";
-import type { Run } from "../runs/run.ts";
-import { changesFileStem } from "../store/locations.ts";
-import { importSerially } from "../util/lazy.ts";
-import { preloadChangeRecorder, SharedCheckout, type WorkspaceRequest } from "../workspace/shared-checkout.ts";
-import type { LiveRunRef, Workspace } from "../workspace/workspace.ts";
-import { admitCall } from "./admission.ts";
+import type { Run, StartedRun } from "../runs/run.ts";
+import { preloadChangeRecorder } from "../workspace/shared-checkout.ts";
+import { admitCall, admittingHostOf } from "./admission.ts";
 import type { HostComponents } from "./components.ts";
-import { startAdmittedRun } from "./run-wiring.ts";
+import { KeeperStartError } from "./kept-runs.ts";
+import { structuredResultOf } from "./result-text.ts";
+import { type AdmittedCall, type RunOwner, startAdmittedRun } from "./run-wiring.ts";
+import { RunWorkspaces } from "./workspaces.ts";
 
 /** Where a subagent call came from: the tool call, its abort signal, and whether a codemode script made it. */
 export interface SubagentCallOrigin {
@@ -29,20 +29,21 @@ export interface SubagentCallOrigin {
 
 export class CallDispatcher {
 	readonly #parts: HostComponents;
-	readonly #checkout: SharedCheckout;
+	/** The plan of each run that this host runs itself, from which a keeper can resume it. */
+	readonly plans = new WeakMap<Run, Plan>();
+	readonly #workspaces: RunWorkspaces;
 	/** Plans one call at a time, so that handles and queue positions are assigned in the order of the calls. */
 	readonly #planInOrder = pLimit(1);
 
 	constructor(parts: HostComponents) {
 		this.#parts = parts;
-		// A file that a nested run edits in its parent's directory is reported as edited by the parent too.
-		this.#checkout = new SharedCheckout(parts.ctx.cwd, (path) => parts.uplink?.report({ type: "edited", path }));
+		this.#workspaces = new RunWorkspaces(parts.ctx.cwd, parts.uplink);
 	}
 
 	/** Starts a call's child process early, while the host's model is still streaming the call's `task` argument. */
 	startChildEarly(callId: string, call: SubagentCall): void {
 		const { supervisor, isClosed } = this.#parts;
-		if (isClosed || call.fork || call.worktree) return;
+		if (isClosed || call.fork || call.worktree || this.#needsKeeper(call, call.background)) return;
 		void supervisor.earlyChildren
 			.start(callId, this.#plan(call))
 			.then((plan) => plan && preloadChangeRecorder(plan.job));
@@ -51,13 +52,13 @@ export class CallDispatcher {
 	/**
 	 * Starts a run for a call. Throws if the call is refused, in which case no model was called and nothing was stored.
 	 */
-	async start(call: SubagentCall, { callId = "", signal, isScripted }: SubagentCallOrigin = {}): Promise<Run> {
-		const { ctx, runs, supervisor, questions, budget } = this.#parts;
+	async start(call: SubagentCall, { callId = "", signal, isScripted }: SubagentCallOrigin = {}): Promise<StartedRun> {
+		const { supervisor, questions, budget, kept } = this.#parts;
 		try {
 			const planCall = async (mayDropExtensions?: string[]) => {
 				validateTask(call);
 				const planned = await this.#plan(call, await supervisor.earlyChildren.newSessionId(callId), mayDropExtensions);
-				return [planned, await this.#workspaceFactoryFor(planned)] as const;
+				return [planned, await this.#workspaces.factoryFor(planned)] as const;
 			};
 			let [plan, workspaceFor] = await this.#planInOrder(planCall);
 			const approvedFiles: string[] = [];
@@ -68,23 +69,25 @@ export class CallDispatcher {
 			for (const consent of plan.consents)
 				consentProblem = (await questions.requireConsent(consent, signal)) ?? consentProblem;
 			if (plan.resumedTranscript) await cleanUpAbandonedRun(plan.session.sessionId);
+			kept.refresh();
 			const exhausted = budget.whyExhausted();
 			if (exhausted) throw new Error(`No new run can start. ${exhausted}`);
 			if (signal?.aborted || this.#parts.isClosed)
 				throw new Error(`The run did not start. ${ENDING_TURN_ABORTED.cause}`);
 
-			const { session, state } = admitCall(plan, ctx, call.background ?? (plan.prefersBackground && !isScripted));
-			const { sessionId, agent } = plan.session;
-			const run = startAdmittedRun(this.#parts, {
-				identity: { sessionId, handle: runs.handleFor(sessionId, agent) },
-				plan,
-				state,
-				session,
-				task: call.task,
-				callId,
-				workspaceFor: (admitted) => workspaceFor(this.#workspaceRequestOf(admitted, plan)),
-			});
-			if (consentProblem) run.dispatch({ type: "note", note: resultNoteOf(consentProblem) });
+			const background = call.detach || (call.background ?? (plan.prefersBackground && !isScripted));
+			const notes = [consentProblem];
+			if (this.#needsKeeper(call, background)) {
+				supervisor.earlyChildren.drop(callId);
+				try {
+					return await kept.start({ ...plan, notes: [...plan.notes, ...notes.flatMap((text) => text ?? [])] }, call);
+				} catch (error) {
+					if (call.detach || !(error instanceof KeeperStartError) || this.#parts.isClosed) throw error;
+					notes.push(`It ran in pi's own process, where a reload could have ended it. ${error.message}`);
+				}
+			}
+			const run = this.#startHere({ plan, callId, workspaceFor }, call.task, background);
+			for (const text of notes) if (text) run.dispatch({ type: "note", note: resultNoteOf(text) });
 			return run;
 		} finally {
 			supervisor.earlyChildren.drop(callId);
@@ -97,29 +100,40 @@ export class CallDispatcher {
 		return planRun(caller, { ...call, sessionId: call.sessionId && runs.resolve(call.sessionId) }, newId);
 	}
 
-	async #workspaceFactoryFor({ worktreeLocation }: Plan): Promise<(request: WorkspaceRequest) => Workspace> {
-		if (!worktreeLocation) return (request) => this.#checkout.workspaceFor(request);
-		const { createWorktreeWorkspace } = await importSerially(() => import("../workspace/worktree-workspace.ts"));
-		return (request) => createWorktreeWorkspace(request, worktreeLocation);
+	/** A pi without a UI cannot reload, and waits for its background runs, so it needs a keeper only to detach one. */
+	#needsKeeper({ detach }: SubagentCall, background: boolean | undefined): boolean {
+		return !this.#parts.uplink && (detach === true || (background === true && this.#parts.ctx.hasUI));
 	}
 
-	#workspaceRequestOf(run: Run, { job, launch }: Plan): WorkspaceRequest {
-		const { uplink } = this.#parts;
-		const { sessionId, handle } = run.identity;
-		const link: LiveRunRef = {
-			sessionId,
-			signal: run.signal,
-			fileStem: changesFileStem(sessionId, run.state.facts.calledAt),
-			get facts() {
-				return run.state.facts;
-			},
-			report(event) {
-				run.dispatch(event);
-				if (event.type === "recording") relayRecordedDirectory(uplink, event.place);
+	#startHere(call: Pick<AdmittedCall, "plan" | "callId" | "workspaceFor">, task: string, background: boolean): Run {
+		const host = this.#parts;
+		const { pi, ctx, uplink, runs, supervisor, delivery, questions, budget, trace, abortedRuns } = host;
+		const { sessionId, agent } = call.plan.session;
+		const admitted = admitCall(call.plan, admittingHostOf(ctx, background));
+		const identity = { sessionId, handle: runs.handleFor(sessionId, agent) };
+		const publicFields = { ...identity, agent, task };
+		const owner: RunOwner = {
+			runs,
+			supervisor,
+			ask: (question, signal) => questions.ask(question, signal),
+			addSpending: (run, spending) => budget.addSpending(run, spending),
+			addSpan: (span) => (uplink ? uplink.send({ type: "span", span }) : trace.add(span)),
+			onRecording: () => host.emit("recording"),
+			onEnd(run) {
+				abortedRuns.addIfAborted(run);
+				pi.events.emit("subagent:end", { ...publicFields, result: structuredResultOf(run.result, adviceForModel(pi)) });
+				host.emit("end", run.state.facts, identity);
 			},
 		};
-		// A nested run's changes are labelled with its session ID, because the top host knows it by a different handle.
-		const claimant = { lineage: job.lineage, name: uplink ? sessionId : handle, host: run.state.facts.host.sessionId };
-		return { run: link, handle, claimant, job, cwd: launch.cwd };
+		const { run } = startAdmittedRun(owner, { ...call, ...admitted, identity });
+		this.plans.set(run, call.plan);
+		try {
+			if (background) delivery.trackBackgroundResult(run);
+			else delivery.trackForegroundResult(run);
+		} catch (error) {
+			run.fail(error);
+		}
+		pi.events.emit("subagent:start", publicFields);
+		return run;
 	}
 }

@@ -3,7 +3,7 @@
  * restart or a kill of the host.
  */
 
-import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import type { ExtensionAPI, ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
 import { z } from "zod";
 import { isSubagentUsageEntry, SUBAGENT_USAGE_KIND } from "../domain/spending.ts";
 import { type ModelSpending, normalizeUsage } from "../domain/usage.ts";
@@ -42,14 +42,22 @@ export function readKnownSessions(ctx: ExtensionContext, forkedAt = 0): KnownSub
 /**
  * Adds the usage of one subagent model response to pi's total for the host's session. Usage is recorded as each
  * response arrives, and not with the run's result, so that it counts exactly once however the run ends.
+ *
+ * @param costKey For a kept call, its key, by which a later pi sees how many of the call's responses have been recorded.
  */
-export function recordSubagentSpending(pi: ExtensionAPI, handle: string, spending: ModelSpending): void {
-	explainWriteErrors(HOST_SESSION_LABEL, () =>
-		pi.appendUsage({ kind: SUBAGENT_USAGE_KIND, ...spending, note: handle }),
-	);
+export function recordSubagentSpending(
+	pi: ExtensionAPI,
+	handle: string,
+	spending: ModelSpending,
+	costKey?: string,
+): void {
+	const note = costKey ? `${handle} ${costKey}` : handle;
+	explainWriteErrors(HOST_SESSION_LABEL, () => pi.appendUsage({ kind: SUBAGENT_USAGE_KIND, ...spending, note }));
 }
 
-export function totalSubagentCostUsd(ctx: ExtensionContext): number {
-	const entries = ctx.sessionManager.getEntries().filter(isSubagentUsageEntry);
-	return entries.reduce((sum, { usage }) => sum + normalizeUsage(usage).cost.total, 0);
+/** The cost of each subagent response among `entries`. A response of a kept call has that call's `costKey`. */
+export function listSubagentSpending(entries: SessionEntry[]): { costKey?: string; usd: number }[] {
+	return entries
+		.filter(isSubagentUsageEntry)
+		.map(({ usage, note = "" }) => ({ costKey: note.split(" ")[1], usd: normalizeUsage(usage).cost.total }));
 }

@@ -52,7 +52,7 @@ export class HostFileChangeRecorder {
 	 * the command here would bypass other extensions' handlers, so Node's report of new subprocesses is used.
 	 */
 	async followUserCommand(event: UserBashEvent): Promise<void> {
-		if (this.#host.supervisor.activeRuns.length === 0) return;
+		if (this.#host.supervisor.activeRuns.length === 0 && !this.#host.kept.isAnyActive) return;
 		const { shell, commandTransport = "argv" } = getShellConfig(shellSettingsOf(this.#host.pi).shellPath);
 		this.#calls.set(event, event);
 		await this.update();
@@ -75,7 +75,8 @@ export class HostFileChangeRecorder {
 	}
 
 	#places(): RecordedDirectory[] {
-		return this.#host.supervisor.activeRuns.flatMap((run) => run.state.facts.places ?? []);
+		const { supervisor, kept } = this.#host;
+		return [...supervisor.activeRuns.flatMap((run) => run.state.facts.places ?? []), ...kept.places];
 	}
 
 	async #beginSteps(call: HostCall): Promise<void> {

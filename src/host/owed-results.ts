@@ -54,6 +54,12 @@ export function listCallsIn(entries: SessionEntry[]): OwedResult[] {
 export const isSameCall = (one: OwedResult, other: OwedResult): boolean =>
 	one.sessionId === other.sessionId && one.calledAt === other.calledAt;
 
+/** Whether `entries` show that the model has received a call's result. */
+export const isDeliveredIn = (entries: SessionEntry[], { sessionId, calledAt }: OwedResult): boolean =>
+	entries
+		.map(owedResultDataOf)
+		.some((data) => isRecord(data) && !data.isOwed && data.sessionId === sessionId && data.calledAt === calledAt);
+
 function owedResultDataOf(entry: SessionEntry): unknown {
 	if (entry.type === "custom" && entry.customType === OWED_RESULT_ENTRY_TYPE) return entry.data;
 	return entry.type === "custom_message" && entry.customType === RESULT_MESSAGE_TYPE ? entry.details : undefined;

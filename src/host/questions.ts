@@ -12,6 +12,7 @@ import { isRunActive } from "../domain/status.ts";
 import { SHELL_TOOLS } from "../domain/tool-kinds.ts";
 import type { QuestionForUser } from "../protocol/child-messages.ts";
 import type { Uplink, UserAnswer } from "../protocol/messages.ts";
+import { RunApprovals } from "../runs/approvals.ts";
 import type { RunRegistry } from "../runs/registry.ts";
 import { areCommandsApproved, saveCommandApproval } from "../store/approvals.ts";
 import { logDebugError } from "../util/debug.ts";
@@ -24,17 +25,14 @@ const TYPING_PAUSE_MS = 800;
  */
 const DIALOG_PAGE = /(?:[^\n]{0,76}\n?){1,6}/g;
 const ALLOW_FOR_THIS_RUN = "Allow for this run";
+const DISMISSED: UserAnswer = { choice: "deny", isDismissed: true };
 
 export class UserQuestionQueue {
 	readonly #ctx: ExtensionContext;
 	readonly #registry: RunRegistry;
 	readonly #uplink: Uplink | undefined;
 	readonly #oneAtATime = pLimit(1);
-	/**
-	 * The tools and commands that the user has allowed for the rest of a run. Each key includes the time of the call, so
-	 * a resumed session has to ask again.
-	 */
-	readonly #allowedForRun = new Set<string>();
+	readonly #approvals = new RunApprovals();
 	/** The requests to leave out extensions that the user has declined, which are not asked again in this pi session. */
 	readonly #declined = new Set<string>();
 	#lastKeyAt = 0;
@@ -115,12 +113,11 @@ export class UserQuestionQueue {
 		);
 		const options = { signal, blockedKind: "permission" } as const;
 		// pi's `confirm` starts on Yes, so an accidental Enter would approve. An RPC client draws its own dialog.
-		const isApproved =
-			mode === "tui"
-				? (await this.#selectWithPaging(title, message, ["No", "Yes"], options, "first choice")) === "Yes"
-				: await ui.confirm(title, message, { signal });
+		const chosen =
+			mode === "tui" ? await this.#selectWithPaging(title, message, ["No", "Yes"], options, "first choice") : undefined;
+		const isApproved = mode === "tui" ? chosen === "Yes" : await ui.confirm(title, message, { signal });
 		if (!isApproved && dropsExtensions && !signal?.aborted) this.#declined.add(key);
-		if (!isApproved) return { choice: "deny" };
+		if (!isApproved) return mode === "tui" && chosen === undefined ? DISMISSED : { choice: "deny" };
 		try {
 			saveCommandApproval(path, commands);
 			return { choice: "always" };
@@ -132,14 +129,13 @@ export class UserQuestionQueue {
 	}
 
 	async #askPermission(
-		{ sessionId, tool, detail }: Extract<QuestionForUser, { kind: "permission" }>,
+		question: Extract<QuestionForUser, { kind: "permission" }>,
 		signal?: AbortSignal,
 	): Promise<UserAnswer> {
+		const { sessionId, tool, detail } = question;
 		const view = this.#registry.find(sessionId);
-		if (!view || !isRunActive(view)) return { choice: "deny" };
-		const toolKey = JSON.stringify([sessionId, view.calledAt, tool]);
-		const commandKey = toolKey + detail;
-		if (this.#allowedForRun.has(toolKey) || this.#allowedForRun.has(commandKey)) return { choice: "always" };
+		if (!view || !isRunActive(view)) return DISMISSED;
+		if (this.#approvals.has(question, view.calledAt)) return { choice: "always" };
 
 		const name = oneLine(tool, 80);
 		const [once, command, explain] = ["Allow once", "Allow this command only, for this run", "Deny, and say why"];
@@ -149,14 +145,15 @@ export class UserQuestionQueue {
 		return this.#askWhileRunIsActive(sessionId, signal, async (options) => {
 			const title = `${view.handle} (${view.description}) wants to use ${name}:`;
 			const chosen = await this.#selectWithPaging(title, sanitizeForTerminal(detail), choices, options);
+			if (chosen === undefined) return DISMISSED;
 			if (chosen === explain) {
 				const reason = await this.#ctx.ui.input(`Tell ${view.handle} why, or what to do instead:`, "", options);
 				return { choice: "deny", text: reason?.trim() || undefined };
 			}
 			// Match by prefix, because an RPC client may answer with only the words "Allow for this run".
-			const allowedKey = chosen?.startsWith(ALLOW_FOR_THIS_RUN) ? toolKey : chosen === command ? commandKey : undefined;
-			if (allowedKey) this.#allowedForRun.add(allowedKey);
-			return { choice: allowedKey ? "always" : chosen === once ? "once" : "deny" };
+			const allows = chosen.startsWith(ALLOW_FOR_THIS_RUN) ? "tool" : chosen === command ? "command" : undefined;
+			this.#approvals.add(question, view.calledAt, allows);
+			return allows ? { choice: "always", allows } : { choice: chosen === once ? "once" : "deny" };
 		});
 	}
 
@@ -165,7 +162,7 @@ export class UserQuestionQueue {
 		signal?: AbortSignal,
 	): Promise<UserAnswer> {
 		const view = this.#registry.find(sessionId);
-		if (!view || !isRunActive(view)) return { choice: "deny" };
+		if (!view || !isRunActive(view)) return DISMISSED;
 		const heading = `An extension in ${view.handle} (${view.description}) asks:`;
 		const shown = choices?.map((choice) => oneLine(choice, 200));
 		const given = await this.#askWhileRunIsActive(sessionId, signal, (options) =>
@@ -174,7 +171,7 @@ export class UserQuestionQueue {
 				: this.#ctx.ui.input(`${heading} ${sanitizeForTerminal(title)}`, sanitizeForTerminal(detail), options),
 		);
 		const text = shown ? choices?.[given === undefined ? -1 : shown.indexOf(given)] : given;
-		return { choice: text === undefined ? "deny" : "once", text };
+		return text === undefined ? DISMISSED : { choice: "once", text };
 	}
 
 	/**

@@ -161,7 +161,7 @@ export function toolResultOfEndedRun(result: RunResult, advice: NextStepAdvice):
 export function toolResultOfBackgroundRun(view: RunView, wasMoved: boolean): AgentToolResult<RunResultDetails> {
 	const how = wasMoved
 		? `The user moved ${view.handle} to the background.`
-		: `${view.handle} is ${view.status} in the background.`;
+		: `${view.handle} is ${view.status} in the background${view.kept === "detached" ? ", and goes on if pi quits" : ""}.`;
 	const text = `${how} Its result will arrive by itself; do not poll.`;
 	return {
 		content: [{ type: "text", text: `${text}\n\n${formatSessionIdFooter(view)}` }],

@@ -7,7 +7,13 @@ const MAX_LISTED = 100;
 
 export function formatRunLine(view: RunView): string {
 	const time = formatMinutesSeconds(elapsedMs(view));
-	const facts = [view.status, time, formatDollars(sessionCostUsd(view)), ...workStateLabels(view)];
+	const facts = [
+		view.status,
+		...(view.kept === "detached" ? [view.kept] : []),
+		time,
+		formatDollars(sessionCostUsd(view)),
+		...workStateLabels(view),
+	];
 	const now = view.status === "running" || view.elsewhere ? `; now: ${currentActivityOf(view)}` : "";
 	return `${view.handle} (${facts.join(", ")}): ${view.description}${now} [${view.sessionId}]`;
 }

@@ -3,15 +3,15 @@
  * time. The host keeps at most one that no call has reserved, called the spare. This module is loaded early, so execa
  * is the only heavy package that it may import.
  */
-import { existsSync, statSync } from "node:fs";
+import { statSync } from "node:fs";
 import type { Socket } from "node:net";
-import { dirname, join } from "node:path";
+import { join } from "node:path";
 import { readEnvVariable } from "../domain/environment.ts";
 import type { EnvVariableChanges } from "../domain/worktree.ts";
 import { tryOrLog } from "../util/debug.ts";
-import { PACKAGE_ROOT, realPath } from "../util/paths.ts";
+import { PACKAGE_ROOT } from "../util/paths.ts";
 import { parseBoolean } from "../util/text.ts";
-import { piCommand } from "./host-command.ts";
+import { piCommand, piLibraryFilesOf } from "./host-command.ts";
 import { type MarkedSubprocess, newChildProcessMarks, spawnWithProcessMarks } from "./spawn.ts";
 
 const SPARE_IDLE_MS = 3 * 60_000;
@@ -39,9 +39,8 @@ export class BlankProcess {
 		const isAllowed =
 			parseBoolean(readEnvVariable("PI_SUBAGENT_EARLY_START") ?? "true") && !readEnvVariable("PI_SUBAGENT_COMMAND");
 		return tryOrLog("starting a blank process", () => {
-			const [, cli] = isAllowed ? piCommand() : [];
-			const library = cli && join(dirname(realPath(cli)), "index.js");
-			return cli && library && existsSync(library) ? new BlankProcess([library, cli]) : undefined;
+			const piFiles = isAllowed ? piLibraryFilesOf(piCommand()[1]) : undefined;
+			return piFiles && new BlankProcess(piFiles);
 		});
 	}
 

@@ -1,6 +1,6 @@
 /** Works out how the host's pi was started: its flags, and the command that starts the same pi as a child. */
 import { existsSync, readFileSync } from "node:fs";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { type Args, getPackageDir, parseArgs } from "@earendil-works/pi-coding-agent";
 import { readEnvVariable } from "../domain/environment.ts";
@@ -57,8 +57,19 @@ export function piCommand(): [string, ...string[]] {
 		// itself.
 		return /\.[cm]?js$/.test(command) ? [process.execPath, command] : [command];
 	}
+	return hostPiCommand();
+}
+
+/** The program and leading arguments that start the host's own pi. */
+export function hostPiCommand(): [string, ...string[]] {
 	if (isCompiled()) return [process.execPath];
 	return [process.execPath, piEntry() === "cli" ? script : piBinScript()];
+}
+
+/** The paths of pi's bundled library and of its command-line script `cli`, if a plain Node process can load them. */
+export function piLibraryFilesOf(cli: string | undefined): [library: string, cli: string] | undefined {
+	const library = cli && join(dirname(realPath(cli)), "index.js");
+	return cli && library && existsSync(library) ? [library, cli] : undefined;
 }
 
 /**

@@ -12,7 +12,6 @@ import { isMcpTool, MCP_RESOURCE_TOOLS } from "../domain/tool-kinds.ts";
 import { toPiToolPattern } from "../domain/tool-patterns.ts";
 import type { EnvVariableChanges } from "../domain/worktree.ts";
 import { directoryAndAncestors, PACKAGE_ROOT } from "../util/paths.ts";
-import { hostCommandLineFlags } from "./host-command.ts";
 
 /**
  * Everything that is fixed when a child process starts: its directory, its environment and the values of pi's flags.
@@ -133,16 +132,10 @@ function toolArguments({ tools, deniedTools }: LaunchSpec): string[] {
 	];
 }
 
-/** The host's flags about extensions, MCP and context files, repeated because a child does not inherit any flag. */
+/** The host's flags about extensions and MCP, repeated because a child does not inherit any flag. */
 function inheritedArguments(launch: LaunchSpec): string[] {
-	const host = hostCommandLineFlags();
 	const { sources, noExtensions, noMcp } = launch.extensionFlags;
-	return [
-		...repeatFlag("-e", sources),
-		...(noExtensions ? ["--no-extensions"] : []),
-		...(noMcp ? ["--no-mcp"] : []),
-		...(host.noContextFiles ? ["--no-context-files"] : []),
-	];
+	return [...repeatFlag("-e", sources), ...(noExtensions ? ["--no-extensions"] : []), ...(noMcp ? ["--no-mcp"] : [])];
 }
 
 function repeatFlag(flag: string, values: string[] = []): string[] {

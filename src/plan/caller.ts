@@ -12,6 +12,8 @@ export interface SubagentCall {
 	sessionId?: string;
 	description?: string;
 	background?: boolean;
+	/** Starts a background run that outlives the host. */
+	detach?: boolean;
 	fork?: boolean;
 	worktree?: boolean;
 	model?: string;

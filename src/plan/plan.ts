@@ -14,6 +14,7 @@ import type { Grant } from "../domain/grant.ts";
 import type { Job, JsonObject } from "../domain/job.ts";
 import { effectiveSandboxOf } from "../domain/sandbox.ts";
 import type { Worktree } from "../domain/worktree.ts";
+import { hostCommandLineFlags } from "../launch/host-command.ts";
 import type { LaunchSpec } from "../launch/launch.ts";
 import { childEnvVariables, type EnvSettings, readEnvSettings } from "../settings.ts";
 import { transcriptPath } from "../store/locations.ts";
@@ -99,6 +100,8 @@ export function validateTask({ task, ignored }: Pick<SubagentCall, "task" | "ign
 export async function planRun(caller: CallerContext, given: SubagentCall, newId?: string): Promise<Plan> {
 	const { pi, ctx } = caller;
 	const settings = readEnvSettings();
+	if (given.detach && settings.depth > 0)
+		throw new Error("A subagent cannot detach a run. Leave out `detach`, and use `background` if you need not wait.");
 	const target = await resolveCallTarget(caller, given, newId);
 	const { sessionId, stored, project } = target;
 	const call = stored?.record?.status === "needs_input" ? { ...stored.record.terms, ...given } : given;
@@ -189,7 +192,7 @@ export async function planRun(caller: CallerContext, given: SubagentCall, newId?
 		tools: grant.tools,
 		deniedTools,
 		skillFlags: agent.skills ? { paths: skills.map((skill) => skill.filePath), noSkills: true } : inheritedSkills,
-		contextFiles: agent.contextFiles === true,
+		contextFiles: agent.contextFiles === true && !hostCommandLineFlags().noContextFiles,
 		history: stored ? { path: transcriptPath(sessionId) } : forkHistory(ctx, cwd, forkedEntries),
 	};
 	const job: Job = {

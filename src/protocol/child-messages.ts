@@ -41,7 +41,7 @@ export const childReportSchema = z.discriminatedUnion("type", [
 	}),
 ]);
 
-const questionSchema = z.discriminatedUnion("kind", [
+export const questionSchema = z.discriminatedUnion("kind", [
 	z.object({ kind: z.literal("permission"), sessionId: z.string(), tool: z.string(), detail: z.string() }),
 	/** A dialog that another extension in the child has opened. Without `choices`, the user types a free-text answer. */
 	z.object({

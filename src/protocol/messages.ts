@@ -16,6 +16,10 @@ export interface UserAnswer {
 	text?: string;
 	/** An error that occurred while asking the user, or while saving the user's approval. */
 	problem?: string;
+	/** True if the choice is `deny` only because the dialog was closed without a choice. */
+	isDismissed?: boolean;
+	/** With the choice `always` for a permission, whether the user has allowed every call of the tool or only this command. */
+	allows?: "tool" | "command";
 }
 
 /** An order to stop an active run, or to steer it with a message. */
@@ -40,6 +44,8 @@ export type HostMessage =
 	| { type: "steer"; text: string }
 	/** A limit that was reached above this run, such as the host's cost limit, ends this run and its nested runs too. */
 	| { type: "limit"; cause: string }
+	/** `pause` asks the child to end the run as soon as no tool call is in progress, so that a keeper can resume it. */
+	| { type: "pause" }
 	/**
 	 * `wind_down` is a request that the host sends before it kills the child of a remote run. The child replies once it
 	 * has fetched the agent's work from the remote machine.

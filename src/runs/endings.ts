@@ -24,6 +24,10 @@ export const ENDING_HOST_LEFT: RunEnding = {
 	status: "interrupted",
 	cause: "Its host quit, reloaded or left the session.",
 };
+export const ENDING_KEEPER_LOST: RunEnding = {
+	status: "interrupted",
+	cause: "The process that kept it going was killed, or the machine was shut down.",
+};
 export const ENDING_UNKNOWN_CAUSE: RunEnding = { status: "failed", cause: "It ended for no known cause." };
 
 /**

@@ -18,6 +18,8 @@ export type RunEvent =
 	| { type: "child_assigned"; marks: string[]; keepProcesses: boolean }
 	| { type: "steered"; text: string }
 	| { type: "backgrounded" }
+	/** `detached` lets a kept run outlive its host, until `deadline`. */
+	| { type: "detached"; deadline: number }
 	/** `decided` sets the run's final status because of a stop, a timeout, a limit or an early exit of the child. */
 	| { type: "decided"; ending: RunEnding }
 	/** `fault` is an error in the host itself, such as a failure to store the run's transcript or changes. */

@@ -10,6 +10,7 @@ export interface InitialRunStateInputs {
 	host: SavedRunFacts["host"];
 	hostCwd: string;
 	background: boolean;
+	kept?: SavedRunFacts["kept"];
 	/** The saved state of the session's previous call, if this call resumes a session. */
 	earlier?: SavedRunFacts;
 	/** Notes for the run's result, in addition to those in the plan. */
@@ -19,7 +20,7 @@ export interface InitialRunStateInputs {
 
 export function initialRunState(
 	plan: Plan,
-	{ host, hostCwd, background, earlier, notes, now }: InitialRunStateInputs,
+	{ host, hostCwd, background, kept, earlier, notes, now }: InitialRunStateInputs,
 ): RunState {
 	// If the previous call's task never reached the agent, it is sent before the new task, unless the new task already
 	// contains it as whole lines.
@@ -31,6 +32,7 @@ export function initialRunState(
 	const facts: SavedRunFacts = {
 		session: plan.session,
 		host,
+		kept,
 		description: plan.description,
 		// `calledAt` identifies a call within its session, so it must increase even if the system clock does not.
 		calledAt: Math.max(now, (earlier?.calledAt ?? 0) + 1),

@@ -53,7 +53,11 @@ export async function executeRunLifecycle(run: Run, setup: RunSetup): Promise<vo
 		let briefing: WorkspaceBriefing = {};
 		if (!run.signal.aborted) {
 			run.dispatch({ type: "left_queue", needsWorktree: plan.worktreeLocation !== undefined });
-			enforceRunTimeouts(run, { ...plan.settings, agentTimeoutMs: plan.timeoutMs });
+			enforceRunTimeouts(run, {
+				...plan.settings,
+				agentTimeoutMs: plan.timeoutMs,
+				usedMs: plan.job.used?.milliseconds,
+			});
 			briefing = await workspace.prepare();
 		}
 		for (let attempt = 1; !run.signal.aborted; attempt++) {

@@ -24,6 +24,8 @@ export class RunRegistry extends EventEmitter<{ named: [SessionIdentity]; change
 	readonly #sessions = new Map<string, KnownSubagentSession>();
 	/** The latest view of each run that has been active in this process or was added by `showStored`, by session ID. */
 	readonly #views = new Map<string, RunView>();
+	/** The handles that have been handed out for runs which a keeper has not admitted yet, by session ID. */
+	readonly #reserved = new Map<string, string>();
 	readonly #readStoredView: (identity: SessionIdentity) => RunView | undefined;
 	readonly #expandId: (shortId: string) => string;
 
@@ -76,10 +78,20 @@ export class RunRegistry extends EventEmitter<{ named: [SessionIdentity]; change
 	/** Returns a session's existing handle, or else the first unused handle for its agent, such as `coder-2`. */
 	handleFor(sessionId: string, agent: string): string {
 		const stem = normalizeAgentName(agent.slice(agent.lastIndexOf("/") + 1)).replace(/[^\p{L}\p{N}-]/gu, "") || "agent";
-		const taken = new Set([...this.#sessions.values()].map((session) => session.handle));
+		const taken = new Set([
+			...[...this.#sessions.values()].map((session) => session.handle),
+			...this.#reserved.values(),
+		]);
 		let number = 1;
 		while (taken.has(`${stem}-${number}`)) number++;
 		return this.#sessions.get(sessionId)?.handle ?? `${stem}-${number}`;
+	}
+
+	/** Calls `start` with a session's handle, which no other session gets meanwhile. */
+	async withReservedHandle<T>(sessionId: string, agent: string, start: (handle: string) => Promise<T>): Promise<T> {
+		const handle = this.handleFor(sessionId, agent);
+		this.#reserved.set(sessionId, handle);
+		return start(handle).finally(() => this.#reserved.delete(sessionId));
 	}
 
 	/** Adds a session to the end of the registry's order, or moves it there if it is already known. */

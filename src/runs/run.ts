@@ -1,5 +1,5 @@
 /** Defines `Run`, which owns the live state of one subagent call. */
-import type { RunEnding } from "../domain/status.ts";
+import { ENDING_PAUSED, type RunEnding } from "../domain/status.ts";
 import type { RunView, SessionIdentity } from "../domain/view.ts";
 import type { IpcChannel } from "../protocol/channel.ts";
 import type { HostMessage, StopOrSteer } from "../protocol/messages.ts";
@@ -17,6 +17,9 @@ export interface RunRecordWriter {
 	save(record: RunRecord): void;
 	close(): void;
 }
+
+/** What a host needs of a call that it has started, whether it runs the call itself or a keeper does. */
+export type StartedRun = Pick<Run, "identity" | "view" | "ended" | "hasEnded" | "result">;
 
 /**
  * One subagent call in progress. Applies events to its state, saves the record, and can be awaited, steered or stopped.
@@ -114,6 +117,12 @@ export class Run {
 	notifyLimitReached(cause: string): void {
 		if (this.#channel) this.#channel.send({ type: "limit", cause });
 		else this.stop({ status: "limited", cause });
+	}
+
+	/** Ends the run as soon as no tool call of it is in progress. A run whose child has no task yet ends at once. */
+	pause(): void {
+		if (this.#channel) this.#channel.send({ type: "pause" });
+		else this.stop(ENDING_PAUSED);
 	}
 
 	/** Asks this run's child to stop or steer a nested run. Resolves with whether the nested run was still active. */

@@ -8,7 +8,7 @@ import type { RunStatus } from "../domain/status.ts";
 import type { Worktree } from "../domain/worktree.ts";
 import type { CallFacts, SessionFacts } from "../store/record.ts";
 import { relativeIfInside } from "../util/paths.ts";
-import { ENDING_HOST_LEFT, ENDING_UNKNOWN_CAUSE } from "./endings.ts";
+import { ENDING_HOST_LEFT, ENDING_KEEPER_LOST, ENDING_UNKNOWN_CAUSE } from "./endings.ts";
 import type { RunEvent } from "./events.ts";
 import { type RunProgress, reduceRunProgress } from "./progress.ts";
 
@@ -70,6 +70,8 @@ function changeWhileActive(
 			return { leftQueueAt: now };
 		case "child_assigned":
 			return { child: { marks: event.marks, keepProcesses: event.keepProcesses } };
+		case "detached":
+			return facts.kept && { kept: { ...facts.kept, deadline: facts.kept.deadline ?? event.deadline } };
 		case "got_task":
 			return { pendingTask: undefined, storedUpTo: event.entryId ?? facts.storedUpTo };
 		case "tally":
@@ -106,8 +108,10 @@ function changeWhileActive(
 				output: streamedText || facts.output,
 				child: undefined,
 			};
-		case "host_lost":
-			return { endedAt: facts.changedAt, changedAt: facts.changedAt, ending: ending ?? ENDING_HOST_LEFT };
+		case "host_lost": {
+			const lost = facts.kept ? ENDING_KEEPER_LOST : ENDING_HOST_LEFT;
+			return { endedAt: facts.changedAt, changedAt: facts.changedAt, ending: ending ?? lost };
+		}
 		default:
 			return changeFromWorkspaceEvent(facts, event);
 	}
@@ -152,7 +156,13 @@ function changeFromWorkspaceEvent(facts: SavedRunFacts, event: RunEvent): Partia
 /** The passes that a call's notes report, with the tree of the worktree's files at the end of that call. */
 function checksPassedIn(notes: ResultNote[], { copy, ignored = [] }: Partial<Worktree> = {}): PassedCheck[] {
 	if (!copy) return [];
-	return passedCommandsOf(notes).map((command) => ({ command, tree: copy.tip, hadIgnoredFiles: ignored.length > 0 }));
+	const copied = { paths: copy.carried, at: copy.madeAt ?? 0 };
+	return passedCommandsOf(notes).map((command) => ({
+		command,
+		tree: copy.tip,
+		copied,
+		hadIgnoredFiles: ignored.length > 0,
+	}));
 }
 
 function withPassedChecks(

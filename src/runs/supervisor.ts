@@ -1,5 +1,7 @@
 /** Starts and tracks the runs that this host launches directly, which share one queue of concurrency slots. */
+import type { RunEnding } from "../domain/status.ts";
 import type { Launcher } from "../launch/launcher.ts";
+import type { StopOrSteer } from "../protocol/messages.ts";
 import { EarlyStartedChildren } from "./early-children.ts";
 import { ENDING_HOST_LEFT } from "./endings.ts";
 import { executeRunLifecycle, type RunSetup } from "./lifecycle.ts";
@@ -9,7 +11,7 @@ import type { Run } from "./run.ts";
 export class RunSupervisor {
 	readonly earlyChildren: EarlyStartedChildren;
 	readonly #launcher: Launcher;
-	readonly #queue = new ConcurrencyQueue();
+	readonly queue = new ConcurrencyQueue();
 	/** Maps each run to a promise that resolves when its processes have exited, which can be after the run has ended. */
 	readonly #lifecycles = new Map<Run, Promise<void>>();
 	/** Resolves when every run that was queued so far has got a concurrency slot or has been stopped. */
@@ -17,7 +19,7 @@ export class RunSupervisor {
 
 	constructor(launcher: Launcher) {
 		this.#launcher = launcher;
-		this.earlyChildren = new EarlyStartedChildren(launcher, this.#queue);
+		this.earlyChildren = new EarlyStartedChildren(launcher, this.queue);
 	}
 
 	get activeRuns(): Run[] {
@@ -26,6 +28,18 @@ export class RunSupervisor {
 
 	find(sessionId: string): Run | undefined {
 		return this.activeRuns.find((run) => run.identity.sessionId === sessionId);
+	}
+
+	/** Whether no run is going, and the processes of those that have ended are gone. */
+	get isIdle(): boolean {
+		return this.#lifecycles.size === 0;
+	}
+
+	/** Stops or steers a run, or a run nested in the run `parent`. Resolves with whether that run was still active. */
+	async stopOrSteer(sessionId: string, parent: string | undefined, control: StopOrSteer): Promise<boolean> {
+		const run = this.find(sessionId);
+		if (run) return control.action === "steer" ? run.steer(control.text) : run.stop(control.ending);
+		return (await this.find(parent ?? "")?.controlNested(sessionId, control)) ?? false;
 	}
 
 	/**
@@ -38,7 +52,7 @@ export class RunSupervisor {
 		parts: Pick<RunSetup, "plan" | "session" | "workspace" | "listener">,
 		callId = "",
 	): Promise<void> {
-		this.#queue.resize(parts.plan.settings.maxConcurrency);
+		this.queue.resize(parts.plan.settings.maxConcurrency);
 		const early = this.earlyChildren.claim(callId, parts.plan);
 		const slot = early ? Promise.resolve(early.releaseSlot) : this.#takeSlot(run.signal);
 		const firstInQueue = this.#queueEmptied;
@@ -65,8 +79,8 @@ export class RunSupervisor {
 	 * Interrupts every run, and kills the spare and early-started children. Resolves once all their processes have
 	 * exited.
 	 */
-	async shutDown(): Promise<void> {
-		for (const run of this.activeRuns) run.stop(ENDING_HOST_LEFT);
+	async shutDown(ending: RunEnding = ENDING_HOST_LEFT): Promise<void> {
+		for (const run of this.activeRuns) run.stop(ending);
 		await Promise.all([this.#launcher.close(), this.earlyChildren.dropAll(), ...this.#lifecycles.values()]);
 	}
 
@@ -75,7 +89,7 @@ export class RunSupervisor {
 	 * execute until this run returns, so letting it keep its slot could deadlock.
 	 */
 	#takeSlot(signal: AbortSignal): Promise<ReleaseConcurrencySlot | undefined> {
-		if (this.#queue.isFull) this.earlyChildren.dropLatest();
-		return this.#queue.take(signal);
+		if (this.queue.isFull) this.earlyChildren.dropLatest();
+		return this.queue.take(signal);
 	}
 }

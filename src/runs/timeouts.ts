@@ -9,7 +9,11 @@ const LONGEST_TICK_MS = 1000;
 /** A timer tick that is later than this is taken to mean that the host process was suspended. */
 const SUSPENSION_THRESHOLD_MS = 500;
 
-type Timeouts = Pick<EnvSettings, "activityTimeoutMs" | "hardTimeoutMs"> & { agentTimeoutMs?: number };
+type Timeouts = Pick<EnvSettings, "activityTimeoutMs" | "hardTimeoutMs"> & {
+	agentTimeoutMs?: number;
+	/** How long the run had been going before it was paused and resumed. */
+	usedMs?: number;
+};
 
 /**
  * Stops a run when one of its timeouts expires. Every Node clock keeps counting while the process is suspended, so the
@@ -18,14 +22,14 @@ type Timeouts = Pick<EnvSettings, "activityTimeoutMs" | "hardTimeoutMs"> & { age
  */
 export function enforceRunTimeouts(
 	run: Pick<Run, "state" | "signal"> & { stop(ending: RunEnding): unknown },
-	{ activityTimeoutMs, hardTimeoutMs, agentTimeoutMs = 0 }: Timeouts,
+	{ activityTimeoutMs, hardTimeoutMs, agentTimeoutMs = 0, usedMs = 0 }: Timeouts,
 	now: () => number = () => performance.now(),
 ): void {
 	const limits = [activityTimeoutMs, hardTimeoutMs, agentTimeoutMs].filter((limit) => limit > 0);
 	if (limits.length === 0) return;
 	const tickMs = Math.min(LONGEST_TICK_MS, Math.ceil(Math.min(...limits) / 20));
 	let [lastTickAt, lastActivityAt] = [now(), run.state.progress.lastActivityAt];
-	let [runningMs, quietMs] = [0, 0];
+	let [runningMs, quietMs] = [usedMs, 0];
 
 	const timer = setInterval(() => {
 		const elapsed = now() - lastTickAt;

@@ -32,5 +32,15 @@ export function runViewOf(identity: SessionIdentity, { facts, progress }: RunSta
 	}
 	const { background, lastActivityAt, waitingFor, draft } = progress;
 	const activity = holder ? `running ${holder}` : progress.activity;
-	return { ...common, elsewhere: holder, activity, lastActivityAt, background, waitingFor, draft: draft || undefined };
+	const kept = facts.kept && !holder ? (facts.kept.deadline === undefined ? "attached" : "detached") : undefined;
+	return {
+		...common,
+		kept,
+		elsewhere: holder,
+		activity,
+		lastActivityAt,
+		background,
+		waitingFor,
+		draft: draft || undefined,
+	};
 }

@@ -32,3 +32,9 @@ function sessionsIn(directory: string): string[] {
 	const entries = existsSync(directory) ? readdirSync(directory, { withFileTypes: true }) : [];
 	return entries.filter((entry) => entry.isDirectory() && isSessionId(entry.name)).map((entry) => entry.name);
 }
+
+/** The folder through which a conversation's host and keepers share their limits. It exists only while a keeper runs. */
+export const sharedLimitsDirectory = (conversationId: string): string =>
+	resolve(getAgentDir(), "subagent-kept", encodeURIComponent(conversationId));
+/** The folder with an empty file for each session whose run the user has left behind and has not looked at since. */
+export const unseenDirectory = (): string => resolve(getAgentDir(), "subagent-unseen");

@@ -95,6 +95,8 @@ const callSchema = z.object({
 	places: z.array(recordedDirectorySchema).optional(),
 	/** The state of the file changes of all the session's calls, such as applied or undone. */
 	work: workStateSchema.optional(),
+	/** Set if a keeper runs the call. Only a detached call has a `deadline`. `hostPid` is the pi that made the call. */
+	kept: z.object({ hostPid: z.number(), deadline: z.number().optional() }).optional(),
 	/** The `check` argument of the latest call that had one. `apply` runs it when it is asked to verify. */
 	lastCheck: z.string().optional(),
 	/** The latest passes of the session's checks, from any of its calls or from a verification, oldest first. */

@@ -5,7 +5,7 @@
 import { readFileSync } from "node:fs";
 import { sep } from "node:path";
 import { isAwaitingApply } from "../domain/changes.ts";
-import { isRunActive } from "../domain/status.ts";
+import { isRunActive, type RunStatus } from "../domain/status.ts";
 import { logDebugError } from "../util/debug.ts";
 import { gitRootOrSelf } from "../util/paths.ts";
 import { errorCode } from "../util/text.ts";
@@ -29,6 +29,10 @@ export interface SessionSummary {
 	/** True if the session has unapplied changes, or a worktree whose host was killed before it had read the changes. */
 	mayHaveWaitingWork: boolean;
 	hasQuestion: boolean;
+	/** Whether a keeper has run the latest call, or is running it. */
+	isKept: boolean;
+	/** The status of the latest call. A call that a killed process was running counts as interrupted. */
+	status: RunStatus;
 }
 
 export interface ProjectSessionSummaries {
@@ -96,6 +100,8 @@ function summaryOf(sessionId: string, record: AnyVersionRunRecord): SessionSumma
 		calledAt,
 		endedAt: endedAt ? Date.parse(endedAt) : undefined,
 		mayHaveWaitingWork: !isLocked && mayHaveWaitingWork({ ...record, call }),
+		isKept: call?.kept !== undefined,
+		status: isLocked ? status : (ending ?? "interrupted"),
 		hasQuestion: !isLocked && ending === "needs_input" && !call?.isDismissed,
 	};
 }

@@ -2,7 +2,9 @@
 import type { SubagentCall } from "../plan/caller.ts";
 import { isRecord, oneLine } from "../util/text.ts";
 
-const ARGUMENT_NAMES = "agent sessionId description background fork worktree model cwd schema check task".split(" ");
+const ARGUMENT_NAMES = "agent sessionId description background detach fork worktree model cwd schema check task".split(
+	" ",
+);
 /**
  * Other names for the `subagent` tool's arguments, each mapped to the real name. Models trained on Claude Code's tool
  * send these names, so they are accepted although the tool's schema does not list them.
@@ -51,7 +53,7 @@ function withoutBlankArguments(input: unknown): Record<string, unknown> {
 export function parseSubagentCall(input: unknown): SubagentCall {
 	const written = isRecord(input) ? input : {};
 	const given = withoutBlankArguments({ ...written, schema: normalizeAnswerSchema(written.schema) });
-	for (const key of ["background", "run_in_background", "fork", "worktree"])
+	for (const key of ["background", "run_in_background", "detach", "fork", "worktree"])
 		if (given[key] === "false") delete given[key];
 	for (const [alias, name] of Object.entries(ARGUMENT_ALIASES)) {
 		if (!(alias in given)) continue;

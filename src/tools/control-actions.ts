@@ -11,6 +11,7 @@ import { formatRunList } from "../host/run-list.ts";
 import { formatForModelAndUser, type LineReplacementsForUser } from "../host/user-wording.ts";
 import { agentCatalogOf } from "../plan/target.ts";
 import { ENDING_STOPPED_BY_MODEL } from "../runs/endings.ts";
+import type { StartedRun } from "../runs/run.ts";
 import { requireStoredSession } from "../store/sessions.ts";
 import { importSerially } from "../util/lazy.ts";
 import { oneLine, pluralize } from "../util/text.ts";
@@ -107,7 +108,12 @@ async function steer(host: Host, reference: string, text: string | undefined): P
 
 /** Waits for every background run whose result the model has not received yet, and returns their results together. */
 async function waitForAll(host: Host, signal?: AbortSignal): Promise<ControlOutcome> {
-	const pending = host.delivery.undeliveredRuns;
+	// A pi without a UI must not be held open by a detached run that nobody has asked for by name.
+	const isAwaited = ({ view }: StartedRun): boolean => host.ctx.hasUI || view.kept !== "detached";
+	const pending = host.delivery.undeliveredRuns.filter(isAwaited);
+	const detached = host.delivery.undeliveredRuns.filter((run) => !isAwaited(run)).map(({ view }) => view);
+	if (pending.length === 0 && detached.length > 0)
+		return { text: `Only detached runs are going, and they need no waiting for:\n${formatRunList(detached)}` };
 	if (pending.length === 0) {
 		const owed = host.delivery.untrackedOwedResults.flatMap(({ sessionId }) => host.runs.find(sessionId) ?? []);
 		if (owed.length === 0) return { text: "No background run is going, and every result has been delivered." };
@@ -127,7 +133,7 @@ async function waitForAll(host: Host, signal?: AbortSignal): Promise<ControlOutc
 		(_, index) => index > 0 && truncateHead(texts.slice(0, index + 1).join("\n\n")).truncated,
 	);
 	const count = firstOverLimit === -1 ? texts.length : firstOverLimit;
-	for (const result of results.slice(0, count)) host.delivery.markDelivered(result.view);
+	for (const result of results.slice(0, count)) host.markCollected(result.view);
 	const rest = count < texts.length ? [`The other ${pluralize(texts.length - count, "result")} will arrive next.`] : [];
 	return {
 		text: [...rest, ...texts.slice(0, count)].join("\n\n"),

@@ -12,6 +12,7 @@ import {
 } from "../host/result-text.ts";
 import type { SubagentCall } from "../plan/caller.ts";
 import { ENDING_TURN_ABORTED } from "../runs/endings.ts";
+import { Run } from "../runs/run.ts";
 import { onAbort } from "../util/waiting.ts";
 
 /**
@@ -25,7 +26,8 @@ export async function executeSubagentCall(
 	onUpdate?: AgentToolUpdateCallback<RunResultDetails>,
 ): Promise<AgentToolResult<RunResultDetails>> {
 	const run = await host.dispatcher.start(call, origin);
-	if (host.delivery.undeliveredRuns.includes(run)) return toolResultOfBackgroundRun(run.view, false);
+	if (!(run instanceof Run) || host.delivery.undeliveredRuns.includes(run))
+		return toolResultOfBackgroundRun(run.view, false);
 
 	const movedToBackground = Promise.withResolvers<undefined>();
 	let lastProgress = "";

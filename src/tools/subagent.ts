@@ -22,6 +22,7 @@ const parameters = Type.Object({
 	sessionId: optionalString("Only to follow up or answer an earlier run: its session ID"),
 	description: optionalString("Label of 3-5 words"),
 	background: optionalBoolean("Return at once; the result arrives by itself"),
+	detach: optionalBoolean("Background, and outlives pi; only if the user asks"),
 	fork: optionalBoolean("Give it this whole conversation"),
 	worktree: optionalBoolean("Edit in its own git worktree"),
 	model: optionalString("provider/id; only if the user asks"),

@@ -16,7 +16,7 @@ export async function steerOrResumeRun(host: Host, reference: string, text: stri
 		reportUserActionToModel(host, `steered subagent ${view.handle}: ${truncateText(text, 2000)}`);
 		return view.sessionId;
 	}
-	if (view) await host.runs.whenEnded(view.sessionId);
+	if (view) await host.whileWaitingForRuns(host.runs.whenEnded(view.sessionId));
 	return startBackgroundRunForUser(
 		host,
 		{ sessionId: reference, task: text },
@@ -36,7 +36,7 @@ export async function startBackgroundRunForUser(
 ): Promise<string> {
 	const run = await host.dispatcher.start({ ...call, background: true, isByPerson: true });
 	if (announce) reportUserActionToModel(host, announce(run.view.handle));
-	if (!host.ctx.hasUI) {
+	if (!host.ctx.hasUI && !call.detach) {
 		// In print or JSON mode pi would exit when the command returns, so wait for the run and then for the model's reply.
 		// The callback below is empty because the delivery of the run's result starts that turn.
 		if ((await run.ended).status !== "completed") setExitCode(SCRIPT_EXIT_CODES.notCompleted);

@@ -10,6 +10,8 @@ import { hasOpenQuestion, type RunView } from "../domain/view.ts";
 import type { Host } from "../host/host.ts";
 import { ENDING_STOPPED_BY_USER } from "../runs/endings.ts";
 import { importSerially } from "../util/lazy.ts";
+import { awaitWithTimeout } from "../util/waiting.ts";
+import { steerOrResumeRun } from "./messages.ts";
 import { notifyUser, notifyUserOfError } from "./notify.ts";
 import type { ApplyUndoOrDiscard } from "./work-dialogs.ts";
 
@@ -19,6 +21,8 @@ import type { ApplyUndoOrDiscard } from "./work-dialogs.ts";
  */
 const loadWorkDialogs = (): Promise<typeof import("./work-dialogs.ts")> =>
 	importSerially(() => import("./work-dialogs.ts"));
+
+const DETACH_WAIT_MS = 3000;
 
 /** An action that the user can take on a run, by pressing `key` in a list or typing `/name` in the run viewer. */
 export interface RunAction {
@@ -59,6 +63,21 @@ const ACTIONS: RunAction[] = [
 		async run(host, view) {
 			host.sendToBackground(view.sessionId);
 			return `${view.handle} goes on in the background.`;
+		},
+	},
+	{
+		name: "detach",
+		key: "t",
+		isPossible: (_host, view) => isRunActive(view) && !view.elsewhere && !view.parent && view.kept !== "detached",
+		run: detachRunForUser,
+	},
+	{
+		name: "continue",
+		key: "g",
+		isPossible: (_host, view) => view.status === "interrupted" && !view.parent,
+		async run(host, view) {
+			await steerOrResumeRun(host, view.sessionId, "You were interrupted. Go on with your task.");
+			return undefined;
 		},
 	},
 	{
@@ -132,6 +151,25 @@ export async function performRunAction(host: Host, view: RunView, action: RunAct
 export async function stopRunForUser(host: Host, view: RunView): Promise<string> {
 	if (view.elsewhere) throw new Error(`${view.handle} is running ${view.elsewhere}, and only that pi can stop it.`);
 	const wasActive = await host.stopOrSteer(view.sessionId, { action: "stop", ending: ENDING_STOPPED_BY_USER });
-	await host.runs.whenEnded(view.sessionId);
+	await host.whileWaitingForRuns(host.runs.whenEnded(view.sessionId));
 	return wasActive ? `Stopped ${view.handle}.` : `${view.handle} had already ended.`;
+}
+
+/** Detaches a run at the user's request. A run that has to finish a command first is reported when that has happened. */
+export async function detachRunForUser(host: Host, { sessionId, handle, elsewhere, parent }: RunView): Promise<string> {
+	if (parent)
+		throw new Error(`${handle} is a subagent's run, and ends with that. Detach ${handle.split("/")[0]} instead.`);
+	if (elsewhere) throw new Error(`${handle} is running ${elsewhere}, and only that pi can detach it.`);
+	const outcome = host
+		.detach(sessionId)
+		.then((isDetached) =>
+			isDetached ? `${handle} is detached, and goes on if pi quits.` : `${handle} has ended, and so was not detached.`,
+		);
+	const soon = await awaitWithTimeout(DETACH_WAIT_MS, outcome);
+	if (soon) return soon;
+	outcome.then(
+		(text) => notifyUser(host, text),
+		(error: unknown) => notifyUserOfError(host, error),
+	);
+	return `${handle} will be detached once its command has finished.`;
 }

@@ -3,17 +3,22 @@
  * everything else goes to stderr, and the exit code gives the outcome.
  */
 import { existsSync, readFileSync } from "node:fs";
-import { ADVICE_FOR_SCRIPT_USER } from "../domain/advice.ts";
+import { ADVICE_FOR_SCRIPT_USER, adviceForModel } from "../domain/advice.ts";
 import { isRunActive } from "../domain/status.ts";
-import type { RunView } from "../domain/view.ts";
+import { currentActivityOf, type RunView } from "../domain/view.ts";
 import type { Host } from "../host/host.ts";
-import { formatResultWithoutAnswer, formatSessionIdFooter, structuredResultOf } from "../host/result-text.ts";
+import {
+	formatResultWithHeading,
+	formatResultWithoutAnswer,
+	formatSessionIdFooter,
+	structuredResultOf,
+} from "../host/result-text.ts";
 import type { SubagentCall } from "../plan/caller.ts";
 import { endingForHostSignal } from "../runs/endings.ts";
 import type { RunResult } from "../runs/result.ts";
 import { longAnswerPath } from "../store/locations.ts";
 import { tryOrLog } from "../util/debug.ts";
-import { errorMessage, jsonLine, sanitizeForTerminal } from "../util/text.ts";
+import { errorMessage, jsonLine, sanitizeForTerminal, truncateText } from "../util/text.ts";
 import { onAbort } from "../util/waiting.ts";
 import { addNoteForHostModel, notifyUser, notifyUserOfError } from "./notify.ts";
 import { printToStderr, printToStdout, SCRIPT_EXIT_CODES, setExitCode } from "./stdio.ts";
@@ -22,11 +27,15 @@ const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 /** Run activities that are too routine to print in the progress log on stderr. */
 const ROUTINE_ACTIVITY = /^(starting|thinking|writing)$/;
 
+/** The waits that the progress log shows, because they can be long and the run does nothing meanwhile. */
+const NOTABLE_WAIT = /^approval$| until /;
+
 /**
  * Runs a subagent call to its end, printing progress and the result, and stops the run on SIGINT, SIGTERM or SIGHUP.
  * Throws if the call is refused before a run starts.
  */
 export async function runCallInScriptMode(host: Host, call: SubagentCall, isJson: boolean): Promise<void> {
+	if (call.detach) return startDetachedRun(host, call, isJson);
 	const signalled = new AbortController();
 	const onSignal = (signal: string): void => {
 		// On a second signal, exit at once. Each child ends its own subprocesses when it sees that its host is gone.
@@ -43,7 +52,14 @@ export async function runCallInScriptMode(host: Host, call: SubagentCall, isJson
 			{ ...call, background: false, isByPerson: true },
 			{ signal: signalled.signal },
 		);
-		onAbort(signalled.signal, () => run.stop(endingForHostSignal(signalled.signal.reason)));
+		onAbort(
+			signalled.signal,
+			() =>
+				void host.stopOrSteer(run.identity.sessionId, {
+					action: "stop",
+					ending: endingForHostSignal(signalled.signal.reason),
+				}),
+		);
 		const result = await run.ended;
 		printResult(host, result, isJson);
 		host.delivery.sendWithoutNewTurn(result);
@@ -51,6 +67,25 @@ export async function runCallInScriptMode(host: Host, call: SubagentCall, isJson
 		host.runs.off("change", showProgress);
 		for (const signal of SIGNALS) process.off(signal, onSignal);
 	}
+}
+
+async function startDetachedRun(host: Host, call: SubagentCall, isJson: boolean): Promise<void> {
+	const { sessionId, agent, status } = (await host.dispatcher.start({ ...call, isByPerson: true })).view;
+	printToStderr(`${agent}: detached. To get its answer: pi -p "/agents wait ${sessionId}"`);
+	printToStdout(isJson ? jsonLine({ sessionId, agent, status }) : `${sessionId}\n`);
+	addNoteForHostModel(host, `The user started a detached run of ${agent}: ${truncateText(call.task, 2000)}`);
+}
+
+/** Waits for a run that was started earlier, and prints what `runCallInScriptMode` would have. A signal ends only the wait. */
+export async function waitInScriptMode(host: Host, sessionId: string, isJson: boolean): Promise<void> {
+	const showProgress = createProgressLogger();
+	const onChange = (view: RunView): void =>
+		void ([view.sessionId, view.parent].includes(sessionId) && showProgress(view));
+	host.runs.on("change", onChange);
+	const result = await host.collectResult(sessionId).finally(() => host.runs.off("change", onChange));
+	if (!result) return;
+	printResult(host, result, isJson);
+	addNoteForHostModel(host, `The user waited for a run. ${formatResultWithHeading(result, adviceForModel(host.pi))}`);
 }
 
 /** Prints why a call was refused, and sets the exit code that tells a shell script that no run started. */
@@ -68,13 +103,14 @@ export function reportRefusalToScript(host: Host, error: unknown): void {
 function createProgressLogger(): (view: RunView) => void {
 	const shown = new Map<string, string>();
 	return (view) => {
+		const activity = NOTABLE_WAIT.test(view.waitingFor ?? "") ? currentActivityOf(view) : view.activity;
 		const name = view.parent ? `  ${view.agent}` : view.agent;
 		// Print the session ID as soon as the run starts, so that a script that is killed can still resume the run.
 		if (!shown.has(view.sessionId))
 			printToStderr(`${name}: started ${view.parent ? "" : formatSessionIdFooter(view)}`.trimEnd());
-		else if (isRunActive(view) && shown.get(view.sessionId) !== view.activity && !ROUTINE_ACTIVITY.test(view.activity))
-			printToStderr(`${name}: ${view.activity}`);
-		shown.set(view.sessionId, view.activity);
+		else if (isRunActive(view) && shown.get(view.sessionId) !== activity && !ROUTINE_ACTIVITY.test(activity))
+			printToStderr(`${name}: ${activity}`);
+		shown.set(view.sessionId, activity);
 	};
 }
 

@@ -1,5 +1,5 @@
 /**
- * Handles pi's session events for the UI: reminds the user of unapplied work when a session starts, asks for
+ * Handles pi's session events for the UI: reminds the user of waiting runs when a session starts, asks for
  * confirmation before a session switch or fork interrupts running subagents, and follows a move with `/tree`.
  */
 
@@ -7,7 +7,7 @@ import { existsSync } from "node:fs";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { RUN_HANDLE_ENTRY_TYPE } from "../host/entry-types.ts";
 import type { GetOrCreateHost, Host } from "../host/host.ts";
-import { isSessionId, worktreesDirectory } from "../store/locations.ts";
+import { isSessionId, unseenDirectory, worktreesDirectory } from "../store/locations.ts";
 import { importSerially } from "../util/lazy.ts";
 import { isRecord } from "../util/text.ts";
 
@@ -21,8 +21,8 @@ export function registerSessionUiHandlers(
 	openedHost: () => Promise<Host> | undefined,
 ): void {
 	pi.on("session_start", async ({ reason }, ctx) => {
-		if (reason === "startup" && ctx.hasUI && existsSync(worktreesDirectory()))
-			(await importSerially(() => import("./waiting-work.ts"))).notifyOfUnappliedWork(ctx);
+		if (reason === "startup" && ctx.hasUI && [worktreesDirectory(), unseenDirectory()].some(existsSync))
+			await (await importSerially(() => import("./waiting-work.ts"))).notifyOfWaitingRuns(ctx);
 		const sessionIds = ctx.mode === "tui" ? subagentSessionIds(ctx) : [];
 		if (sessionIds.length > 0)
 			await (await importSerially(() => import("./waiting-work.ts"))).restoreLiveViewRows(ctx, sessionIds, openHost);

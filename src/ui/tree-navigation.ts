@@ -4,7 +4,7 @@
  */
 import type { SessionEntry, SessionTreeEvent } from "@earendil-works/pi-coding-agent";
 import { z } from "zod";
-import { adviceForUser, errorMessageWithAdvice } from "../domain/advice.ts";
+import { adviceForUser } from "../domain/advice.ts";
 import { isAnyWorkApplied } from "../domain/changes.ts";
 import { isRunActive } from "../domain/status.ts";
 import type { RunView } from "../domain/view.ts";
@@ -15,10 +15,11 @@ import { REWOUND_CALL_ENTRY_TYPE } from "../host/entry-types.ts";
 import type { Host } from "../host/host.ts";
 import { isSameCall, listCallsIn } from "../host/owed-results.ts";
 import { joinFirstItems, pluralize } from "../util/text.ts";
-import type { WorkSelection } from "../workspace/recording/split.ts";
+import { selectAllBut, type WorkSelection } from "../workspace/recording/split.ts";
 import { askYesOrNo } from "./confirm.ts";
-import { addNoteForHostModel, notifyUser } from "./notify.ts";
+import { addNoteForHostModel } from "./notify.ts";
 import { stopRunForUser } from "./run-actions.ts";
+import { attemptWithoutConflicts } from "./work-dialogs.ts";
 
 /** A call's latest entry says what is undone. One without `changes` says that they were brought back. */
 const rewoundCallSchema = z.object({
@@ -40,12 +41,10 @@ export async function followTreeNavigation(host: Host, { oldLeafId, newLeafId }:
 	const [before, now] = [callsOn(oldLeafId), callsOn(newLeafId)];
 	const onlyIn = (calls: Call[], others: Call[]): Call[] =>
 		calls.filter((call) => !others.some((other) => isSameCall(call, other)));
+	// pi redraws the conversation after this event, which would wipe a notice, so a failure is shown in a dialog.
 	if (host.ctx.hasUI) {
-		const outcomes = [
-			...(await offerRewind(host, onlyIn(before, now))),
-			...(await offerRestore(host, onlyIn(now, before))),
-		];
-		if (outcomes.length > 0) notifyUser(host, outcomes.join("\n\n"));
+		await offerRewind(host, onlyIn(before, now));
+		await offerRestore(host, onlyIn(now, before));
 	}
 	await host.recoverOwedResults();
 	host.delivery.sendResultsOfBranch();
@@ -68,8 +67,7 @@ function periodOf(host: Host, { sessionId, calledAt, view }: Call): WorkSelectio
 	return selectCallPeriod(calledAt, Math.min(...[...starts, view.calledAt].filter((start) => start > calledAt)));
 }
 
-/** Resolves with what was done, as texts for the user. */
-async function offerRewind(host: Host, left: Call[]): Promise<string[]> {
+async function offerRewind(host: Host, left: Call[]): Promise<void> {
 	const affected: { call: Call; lines: string[] }[] = [];
 	for (const call of left) {
 		const { handle, description, work } = call.view;
@@ -88,30 +86,28 @@ async function offerRewind(host: Host, left: Call[]): Promise<string[]> {
 		else if (left.some((other) => other.sessionId === call.sessionId && isGoing(other)))
 			affected.push({ call, lines: [] });
 	}
-	if (affected.length === 0) return [];
+	if (affected.length === 0) return;
 	const calls = affected.map(({ call }) => call);
 	const count = pluralize(new Set(calls.map(({ sessionId }) => sessionId)).size, "run");
-	const title = `${calls.some(isGoing) ? "Stop and undo" : "Undo"} the ${count} that you went back past?`;
+	const title = `${calls.some(isGoing) ? "Stop and undo" : "Undo"} ${count} that you went back past?`;
 	const effect = "The host's own edits stay, and so do yours. When you return here, the changes can be brought back.";
-	if (!(await askYesOrNo(host.ctx, title, [effect, ...affected.flatMap(({ lines }) => lines)]))) return [];
-	const outcomes = await Promise.all(calls.filter(isGoing).map(({ view }) => stopRunForUser(host, view)));
-	const advice = adviceForUser(host.ctx);
+	if (!(await askYesOrNo(host.ctx, title, [effect, ...affected.flatMap(({ lines }) => lines)]))) return;
+	for (const { view } of calls.filter(isGoing)) await stopRunForUser(host, view);
 	for (const call of calls.toReversed()) {
 		const { sessionId, calledAt, view } = call;
-		try {
-			const rewound = await rewindCall(host, view.handle, periodOf(host, call), advice);
-			if (!rewound) continue;
-			host.pi.appendEntry(REWOUND_CALL_ENTRY_TYPE, { sessionId, calledAt, changes: rewound.changes });
-			outcomes.push(rewound.reply);
-		} catch (error) {
-			outcomes.push(`${view.handle}: ${errorMessageWithAdvice(error, advice)}`);
-		}
+		await attemptWithoutConflicts(host, `The changes of ${view.handle} were not undone.`, async (skipped) => {
+			const changes = await rewindCall(
+				host,
+				view.handle,
+				selectAllBut(periodOf(host, call), skipped),
+				adviceForUser(host.ctx),
+			);
+			if (changes) host.pi.appendEntry(REWOUND_CALL_ENTRY_TYPE, { sessionId, calledAt, changes });
+		});
 	}
-	return outcomes;
 }
 
-/** Resolves with what was done, as texts for the user. */
-async function offerRestore(host: Host, entered: Call[]): Promise<string[]> {
+async function offerRestore(host: Host, entered: Call[]): Promise<void> {
 	const records = host.ctx.sessionManager
 		.getEntries()
 		.flatMap((entry) =>
@@ -123,24 +119,24 @@ async function offerRestore(host: Host, entered: Call[]): Promise<string[]> {
 		const changes = records.findLast((record) => isSameCall(record, call))?.changes;
 		return changes ? { ...call, changes } : [];
 	});
-	if (rewound.length === 0) return [];
+	if (rewound.length === 0) return;
 	const lines = [...new Set(rewound.map(({ view }) => `${view.handle}: ${view.description}`))];
 	const title = `Bring back the changes of ${pluralize(lines.length, "run")}?`;
 	const isWanted = await askYesOrNo(host.ctx, title, ["They were undone when you left this branch.", ...lines]);
-	const [outcomes, stillUndone]: [string[], Set<string>] = [[], new Set()];
-	const advice = adviceForUser(host.ctx);
-	for (const { sessionId, calledAt, view, changes } of rewound) {
-		try {
-			if (!isWanted) stillUndone.add(view.handle);
-			else outcomes.push(await restoreCall(host, view.handle, changes, advice));
-			if (isWanted) host.pi.appendEntry(REWOUND_CALL_ENTRY_TYPE, { sessionId, calledAt });
-		} catch (error) {
-			stillUndone.add(view.handle);
-			outcomes.push(`${view.handle}: ${errorMessageWithAdvice(error, advice)}`);
-		}
+	const stillUndone = new Set(isWanted ? [] : rewound.map(({ view }) => view.handle));
+	for (const { sessionId, calledAt, view, changes } of isWanted ? rewound : []) {
+		const choice = await attemptWithoutConflicts(
+			host,
+			`The changes of ${view.handle} were not brought back.`,
+			async (skipped) => {
+				await restoreCall(host, view.handle, changes, adviceForUser(host.ctx), skipped);
+				host.pi.appendEntry(REWOUND_CALL_ENTRY_TYPE, { sessionId, calledAt });
+				if (skipped.length > 0) stillUndone.add(view.handle);
+			},
+		);
+		if (choice) stillUndone.add(view.handle);
 	}
 	// On this branch, the model has read that the changes are in the files.
 	if (stillUndone.size > 0)
 		addNoteForHostModel(host, `The user has undone changes of ${[...stillUndone].join(", ")}. apply brings them back.`);
-	return outcomes;
 }

@@ -83,19 +83,23 @@ async function confirm(
 	options: UserWorkOptions,
 	runsToApply: string[],
 ): Promise<UserWorkOptions | undefined> {
-	const checks =
-		options.verify || options.withMarkers ? [] : await Promise.all(runsToApply.map((name) => checksOf(host, name)));
-	if (checks.length === 0 || checks.some((commands) => commands.length === 0))
-		return (await askYesOrNo(host.ctx, title, lines)) ? options : undefined;
-	const verifyFirst = `Verify with ${formatCommands([...new Set(checks.flat())], 40)}, then apply`;
+	const checks = options.withMarkers
+		? []
+		: await Promise.all(runsToApply.map((name) => checksOf(host, name, options.check)));
+	const commands = formatCommands([...new Set(checks.flat())], 40);
+	if (options.verify || checks.length === 0 || checks.some((some) => some.length === 0)) {
+		const condition = options.verify && commands ? [`Only if ${commands} passes together with your files.`] : [];
+		return (await askYesOrNo(host.ctx, title, [...condition, ...lines])) ? options : undefined;
+	}
+	const verifyFirst = `Verify with ${commands}, then apply`;
 	const choice = await askToChoose(host.ctx, title, lines, [verifyFirst, "Apply without verifying", "No"]);
 	return choice === undefined || choice === "No" ? undefined : { ...options, verify: choice === verifyFirst };
 }
 
 /** The checks that would verify a run's work. Empty too if its agent's file is gone, which need not stop a plain `apply`. */
-async function checksOf(host: Host, name: string): Promise<string[]> {
+async function checksOf(host: Host, name: string, check: string | undefined): Promise<string[]> {
 	const facts = storedFactsOf(await workRequestFor(host, "apply", name));
-	return checkCommandsOf(facts, { runner: createCheckRunner(host) }).catch(() => []);
+	return checkCommandsOf(facts, { runner: createCheckRunner(host), check }).catch(() => []);
 }
 
 /**
@@ -130,9 +134,11 @@ export async function applyAllWaitingWork(host: Host, given: UserWorkOptions): P
 	}
 	if (!options) return undefined;
 	const [applied, refused]: [string[], string[]] = [[], []];
+	const left = new Set(waiting.map(({ handle }) => handle));
 	for (const { handle } of waiting) {
 		try {
 			applied.push(await runAndTellModel(host, "apply", handle, options));
+			left.delete(handle);
 		} catch (error) {
 			refused.push(`${handle}: ${errorMessageWithAdvice(error, adviceForUser(host.ctx))}`);
 			if (error instanceof VerifyStoppedError) break;
@@ -141,7 +147,9 @@ export async function applyAllWaitingWork(host: Host, given: UserWorkOptions): P
 	if (applied.length + rest.length > 0) notifyUser(host, [...applied, ...rest].join("\n\n"));
 	if (refused.length > 0) {
 		const headline = `${waiting.length - applied.length} of ${pluralize(waiting.length, "run")} could not be applied.`;
-		throw new Error([headline, ...refused].join("\n\n"));
+		// A check's output can push the headline off the screen.
+		const closing = options.verify ? [`Applied: ${applied.length}. Not applied: ${[...left].join(", ")}.`] : [];
+		throw new Error([headline, ...refused, ...closing].join("\n\n"));
 	}
 	return undefined;
 }
@@ -212,5 +220,38 @@ async function offerConflictChoices(
 		if (choice === leaveOut) return runAndTellModel(host, action, name, { ...options, paths: otherPaths });
 		if (choice !== show) throw conflict;
 		await showInPager(ctx, `Conflict of ${name}`, conflict.describe(adviceForUser(ctx)));
+	}
+}
+
+/**
+ * Calls `attempt`, and reports a failure in a dialog. After a conflict, the user can have it called again without the
+ * conflicting files. Resolves with the user's last choice: one of `otherChoices`, "Leave it", or undefined on success.
+ */
+export async function attemptWithoutConflicts(
+	{ ctx }: Host,
+	title: string,
+	attempt: (skipped: string[]) => Promise<void>,
+	otherChoices: string[] = [],
+): Promise<string | undefined> {
+	const [goOn, leave, skipped] = ["Go on without those files", "Leave it", [] as string[]];
+	for (;;) {
+		try {
+			await attempt(skipped);
+			return undefined;
+		} catch (error) {
+			const files = error instanceof WorkConflictError ? error.files.filter((file) => !skipped.includes(file)) : [];
+			const cause =
+				files.length > 0
+					? `These conflict with your files: ${joinFirstItems(files, 20)}`
+					: errorMessageWithAdvice(error, adviceForUser(ctx));
+			const choice = await askToChoose(
+				ctx,
+				title,
+				[cause],
+				[...(files.length > 0 ? [goOn] : []), ...otherChoices, leave],
+			);
+			if (choice !== goOn) return choice ?? leave;
+			skipped.push(...files);
+		}
 	}
 }

@@ -33,3 +33,10 @@ export async function awaitWithTimeout<T>(milliseconds: number, work: Promise<T>
 export function sleepSync(milliseconds: number): void {
 	Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, milliseconds);
 }
+
+/** Waits until `isMet` returns true or the time is up, for a condition that no event announces. Resolves with `isMet()`. */
+export async function pollUntil(isMet: () => boolean, milliseconds: number): Promise<boolean> {
+	for (const deadline = Date.now() + milliseconds; !isMet() && Date.now() < deadline; )
+		await new Promise((resolve) => setTimeout(resolve, 25));
+	return isMet();
+}

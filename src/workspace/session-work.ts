@@ -13,6 +13,7 @@ import { changesContentOrMode, squashChanges, type TreeEntryChange } from "./arc
 import { type ChangeSet, filterChangeSets } from "./archive/patch.ts";
 import { type RawPath, rawToText } from "./git/raw-paths.ts";
 import {
+	changeLayersOf,
 	changeSetsOfSteps,
 	filterSteps,
 	lastUndoneStepsOf,
@@ -176,6 +177,11 @@ export class SessionWork {
 	/** The recorded steps, without the files that the user has reverted by hand, whose changes are in the user's files. */
 	presentSteps(): StepHistory[] {
 		return this.#undoScopes.map(({ present }) => present);
+	}
+
+	/** Whether the user has reverted any of the applied files by hand. */
+	get hasRevertedFiles(): boolean {
+		return this.#undoScopes.some(({ reverted, present }) => reverted.length > 0 || present.steps.length === 0);
 	}
 
 	/** The worktree's changes that are not in the user's files. Empty if the session has no worktree. */
@@ -369,10 +375,23 @@ export class SessionWork {
 	}
 
 	async #withUndoScopes(): Promise<this> {
+		const histories = undoableStepsOf(this.#histories());
 		const scopeOf = async (history: StepHistory): Promise<UndoScope> =>
 			this.#part ? selectedPartOfScope(await undoScopeOf(history), history) : undoScopeOf(history);
-		const scopes = await Promise.all(undoableStepsOf(this.#histories()).map(scopeOf));
-		this.#undoScopes = scopes.filter(({ steps }) => steps.length > 0);
+		const scopes = (await Promise.all(histories.map(scopeOf))).filter(({ steps }) => steps.length > 0);
+		// If the user has reverted all of it by hand, an undo only records that, so that `apply` can bring it back.
+		const isAllReverted =
+			scopes.some(({ reverted }) => reverted.length > 0) &&
+			scopes.every(({ present }) => changeLayersOf(present.steps).length === 0);
+		this.#undoScopes = isAllReverted
+			? this.#selectedAmong(histories).map((history) => ({
+					...history,
+					present: { ...history, steps: [] },
+					reverted: [],
+					kept: [],
+					copies: [],
+				}))
+			: scopes;
 		return this;
 	}
 

@@ -56,7 +56,7 @@ test("only the kept changes are committed, as the user and signed, and the user'
 		await project.command("sed -i s/fix/better/ code");
 		await run.commit();
 		expect([project.changesOf("HEAD~ HEAD"), project.sh("git log -1 --format=%s")]).toEqual(["-fix +better", "work"]);
-		expect(await run.undo("code")).toContain("its changes to code are committed already");
+		expect(await run.undo("code")).toContain("committed already, and the commit stays: code");
 	}));
 
 test("a commit goes through the user's filters and line endings", () =>
@@ -102,10 +102,9 @@ test("a worktree's work is applied for its commit, and a failing hook leaves all
 			await expect(run.commit(options)).rejects.toThrow("git commit failed.\nlint saw fix");
 			expect([run.state(), project.all()]).toEqual(["not applied", before]);
 		}
-		project.hook("echo formatted >> code; git add code", ".hooks");
-		expect(await run.commit()).toMatch(
-			/^Applied and committed.*a hook changed what was committed, so look at these: code/s,
-		);
+		project.sh("sed -i s/8/mine/ code; git add code");
+		project.hook("sed -i s/fix/formatted/ code; git add code", ".hooks");
+		expect(await run.commit()).toMatch(/^Applied and committed.*a hook changed what was committed.*these: code/s);
 		expect([run.state(), project.sh("git status --porcelain")]).toEqual(["applied", "M  staged"]);
 	}));
 
@@ -121,7 +120,7 @@ test("a new branch has the agent's own commits on HEAD and none of the user's wo
 		project.sh("echo later >> other; git commit -qm later other");
 		const [run, files] = [await project.finish(), contents(project.root)];
 		const clean = (answer) => cleanWorktrees(run.host, async (_name, ignored) => answer && ignored.join() === ".env");
-		expect(await clean(true)).toMatchObject([{ keptBecause: "its work is not applied" }]);
+		expect(await clean(true)).toMatchObject([{ keptBecause: "it has work that is not applied" }]);
 
 		await run.commit({ branch: "new", message: "Rest" });
 		expect(project.sh("git log --format='%an %s' main..new")).toBe("User Rest\nUser Second\nUser First");

@@ -3,6 +3,7 @@ import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
+import { cleanWorktrees } from "../../src/history/clean.ts";
 import { feedbackOfReview } from "../../src/history/review.ts";
 import { parseWorkArguments } from "../../src/ui/commands/work-arguments.ts";
 import { contents, LINES, sh } from "../support/files.ts";
@@ -227,4 +228,22 @@ test.for(["checkout", "worktree"])(
 		await fc.assert(property, { seed: 25, numRuns: RUNS / 2 });
 		expect(seen).toContain("partly applied");
 	},
+);
+
+test.for(["checkout", "worktree"])(
+	"work that the user has reverted by hand comes back after an undo of just that (%s)",
+	(place) =>
+		withRun(async (project) => {
+			const run = await appliedRun(project, place, "touch a b");
+			sh(project, "rm a");
+			expect(await run.apply()).toContain("undo just those, and then apply");
+			if (place === "worktree")
+				expect((await cleanWorktrees(run.host))[0].keptBecause).toContain("no longer in your files");
+			await run.undo("a");
+			await run.apply();
+			sh(project, "rm a b");
+			await run.undo();
+			await run.apply();
+			expect(Object.keys(contents(project.root))).toEqual(["a", "b"]);
+		}),
 );

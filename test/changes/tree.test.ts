@@ -36,7 +36,7 @@ test("going back undoes only the calls that were passed, and returning brings ba
 	const reopened = box.rpc({ args: ["-c"] });
 	const { title, message } = await move(reopened, middle, true);
 	expect([title, message]).toEqual([
-		"Undo the 2 runs that you went back past?",
+		"Undo 2 runs that you went back past?",
 		expect.stringMatching(/^The host's own edits stay.*\ncoder-1, 1 file.*second\ncoder-2, 1 file.*apart$/),
 	]);
 	expect(names()).toEqual(["first", "host"]);
@@ -45,6 +45,15 @@ test("going back undoes only the calls that were passed, and returning brings ba
 	await move(reopened, middle, false);
 	await reopened.navigate(end);
 	expect([names(), reopened.questions().length]).toEqual([["apart", "first", "host", "second"], 3]);
+
+	box.write("apart", "the user's own\n");
+	const moved = reopened.navigate(middle);
+	await reopened.answer(true);
+	expect((await reopened.answer("Go on without those files")).title).toMatch(
+		/coder-2 were not undone.\nThese conflict.*: apart/,
+	);
+	await moved;
+	expect(names()).toEqual(["apart", "first", "host"]);
 	await reopened.quit();
 });
 
@@ -74,7 +83,7 @@ test("a background result waits for the branch that started it, and a run that i
 	const other = await host.leaf();
 	await host.turn("two");
 	await until(() => box.running("sleep 7654").length > 0);
-	expect((await move(host, other, true)).title).toBe("Stop and undo the 1 run that you went back past?");
+	expect((await move(host, other, true)).title).toBe("Stop and undo 1 run that you went back past?");
 	expect([box.has("made"), box.running("sleep 7654"), host.reports()]).toEqual([false, [], []]);
 	await host.navigate(first);
 	await host.quit();

@@ -1,6 +1,6 @@
 // What is left, and what a later pi says, when a host gets SIGKILL.
 
-import { readdirSync, rmSync } from "node:fs";
+import { readdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { inChild, killHost } from "../support/faults.ts";
 import { bash, call, control, delegate, expect, gate, never, test, together, until } from "../support/index.ts";
@@ -183,4 +183,24 @@ test("an ignored file that a worktree agent wrote is kept, and named by the resu
 		expect.stringContaining("only in the worktree: notes.log"),
 		"kept",
 	]);
+});
+
+test("a commit's hook ends with a killed pi, and the commit can be made again", async ({ box }) => {
+	for (const args of ["init", "config user.name U", "config user.email u@localhost", "commit --allow-empty -m base"])
+		box.git(...args.split(" "));
+	writeFileSync(join(box.project, ".git/hooks/pre-commit"), `#!/bin/sh\ntest -e ${box.root}/quick || sleep 6543\n`, {
+		mode: 0o755,
+	});
+	box.model.script({ work: [bash("touch made")] });
+	const { sessionId } = await box.delegate({ agent: "coder", worktree: true, task: "work" });
+	const commands = [`/agents commit ${sessionId} --branch new`, `/agents commit ${sessionId}`];
+	for (const command of commands) {
+		const host = box.start(["-p", command]);
+		await until(() => box.running("sleep 6543").length > 0);
+		host.process.kill("SIGKILL");
+		await until(() => box.processes().length === 0);
+	}
+	box.write(join(box.root, "quick"), "");
+	for (const command of commands) expect((await box.print(command)).code).toBe(0);
+	expect([box.git("status", "--porcelain"), box.git("diff", "new"), box.git("ls-files")]).toEqual(["", "", "made"]);
 });

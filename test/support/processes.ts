@@ -52,7 +52,8 @@ export const processesOf = (agentDir) =>
 		const depth = variables.find((entry) => entry.startsWith("PI_SUBAGENT_MARKS="))?.split(",").length ?? 0;
 		const isBlank = command.includes("load-pi.mjs");
 		const isChild = depth > 0 && !isBlank && /^pi$|cli\.js/.test(command);
-		return { pid, parent: fieldOf(pid, "PPid"), command, depth, isBlank, isChild };
+		const isKeeper = command.includes("load-keeper.mjs");
+		return { pid, parent: fieldOf(pid, "PPid"), command, depth, isBlank, isChild, isKeeper };
 	});
 
 /** The IDs of the live processes with this command line, whatever their environment. Each test sleeps for a number of its own. */

@@ -29,7 +29,11 @@ export const parseLines = (text) =>
 		.map((line) => JSON.parse(line));
 
 export async function until(condition, what = condition.toString(), pauseMs = 30) {
-	for (const deadline = Date.now() + 120_000; Date.now() < deadline; await delay(pauseMs)) {
+	for (
+		const deadline = Date.now() + Number(process.env.UNTIL_MS ?? 120_000);
+		Date.now() < deadline;
+		await delay(pauseMs)
+	) {
 		const value = await condition();
 		if (value) return value;
 	}
@@ -122,6 +126,7 @@ export async function createSandbox({ packages = [ROOT], mustSeeProcesses = fals
 		/** The live processes that were started in this sandbox, by whomever. */
 		processes: () => (mustSeeProcesses || canSeeProcesses() ? processesOf(agentDir) : []),
 		children: () => box.processes().filter((one) => one.isChild),
+		keepers: () => box.processes().filter((one) => one.isKeeper),
 		blanks: () => box.processes().filter((one) => one.isBlank),
 		/** All but the spare, which a host that lives on may have by now. */
 		busy: () => box.processes().filter((one) => !one.isBlank),

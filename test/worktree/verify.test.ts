@@ -117,6 +117,19 @@ test("a script verifies with its own check under the agent's rules, and commits"
 	expect([commit.code, box.git("log", "--format=%an %s", "main..add-a")]).toEqual([0, "User mine"]);
 });
 
+test("an earlier pass does not count once an ignored file that it had a copy of has changed", async ({ box }) => {
+	for (const [name, text] of [
+		[".gitignore", ".env"],
+		[".worktreeinclude", ".env"],
+		[".env", "OK"],
+	])
+		box.write(name, text);
+	repository(box);
+	const spoil = () => box.write(".env", "BAD") && apply("coder-1", { verify: true });
+	const host = await box.run([inWorktree("use", { check: "grep OK .env" }), spoil]);
+	expect(outcomes(host)[0].text).toContain("fails together with your present files");
+});
+
 test("an action that writes refuses an argument that it does not have, and takes paths as models send them", async ({
 	box,
 }) => {

@@ -9,8 +9,8 @@ import type { BridgeContext } from "../bridge-context.ts";
 
 export function enforceTurnAndToolLimits(bridge: BridgeContext): void {
 	const { pi, ctx, link, job } = bridge;
-	let turns = 0;
-	let toolCalls = 0;
+	let turns = job.used?.turns ?? 0;
+	let toolCalls = job.used?.toolCalls ?? 0;
 	let isLastTurn = false;
 	let hasHadLastTurn = false;
 

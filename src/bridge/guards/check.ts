@@ -41,8 +41,10 @@ export async function runChecksAndReportEnding(bridge: BridgeContext): Promise<v
 		const { failure, output } = await runCheck(bridge, check);
 		const leaks = failure ? undefined : await findLeaks(bridge);
 		if (!failure && !leaks) continue;
-		const cause = failure ? `The check \`${check.command}\` failed (${failure}).` : leaks;
-		if (failure) link.note(cause ?? "", CHECK_NOTE_TOPIC + check.command);
+		const cause = failure
+			? `The check \`${check.command}\` failed (${failure}).`
+			: `The check \`${check.command}\` exited with 0, which proves nothing: it may have tested the checkout.`;
+		if (failure) link.note(cause, CHECK_NOTE_TOPIC + check.command);
 		[ending, lastOutput] = [{ status: "failed", cause }, output];
 		break;
 	}

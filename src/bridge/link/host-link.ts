@@ -31,6 +31,9 @@ export class HostLink implements Uplink {
 	hasSettled = false;
 	/** Called when a steering message has been added to `steeringInbox`. */
 	onSteer: () => void = () => {};
+	/** True once the host has asked for a pause. `onPause` is called at that moment. */
+	isPauseRequested = false;
+	onPause: () => void = () => {};
 	/** Called when the host ends the run early and waits for a remote executor's changes to be copied back. */
 	onWindDown: () => Promise<void> = async () => {};
 	flush: () => void = () => {};
@@ -193,6 +196,9 @@ export class HostLink implements Uplink {
 				return this.onSteer();
 			case "limit":
 				return this.reachLimit(message.cause);
+			case "pause":
+				this.isPauseRequested = true;
+				return this.onPause();
 			case "wind_down":
 				return this.onWindDown();
 			case "control":

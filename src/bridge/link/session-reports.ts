@@ -34,7 +34,7 @@ export function reportSessionEntries(
 		tally = addUsageTallies(tally, { turns, usage: spending?.usage ?? EMPTY_USAGE_TALLY.usage });
 		link.report({ type: "tally", tally, entryId: entry.id });
 		if (spending) link.send({ type: "spent", spending });
-		if (job.maxCostUsd !== undefined && tally.usage.cost.total >= job.maxCostUsd) {
+		if (job.maxCostUsd !== undefined && tally.usage.cost.total + (job.used?.costUsd ?? 0) >= job.maxCostUsd) {
 			link.reachLimit(`It reached its limit of ${formatDollars(job.maxCostUsd)} (maxCostUsd).`);
 		}
 	};

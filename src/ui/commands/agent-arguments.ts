@@ -6,10 +6,12 @@ import { oneLine } from "../../util/text.ts";
 /** The options of `/agent` and `--subagent`. An option that takes a value has a placeholder for it in `value`. */
 export const AGENT_COMMAND_OPTIONS = {
 	worktree: { description: "Work in a git worktree of its own" },
+	detach: { description: "Go on after pi has quit" },
 	fork: { description: "Start from this conversation" },
 	model: { description: "Run on another model", value: "provider/id" },
 	cwd: { description: "Work in another directory", value: "directory" },
 	check: { description: "A command that must pass before it is done", value: '"command"' },
+	schema: { description: "Answer with JSON that fits a JSON Schema", value: "file" },
 	json: { description: "Without a terminal: print the result as JSON" },
 } as const;
 type OptionName = keyof typeof AGENT_COMMAND_OPTIONS;
@@ -17,7 +19,10 @@ type OptionName = keyof typeof AGENT_COMMAND_OPTIONS;
 export interface ParsedAgentCommand {
 	/** The command's target: an agent's name, a run's handle or a session ID. */
 	name?: string;
-	options: Pick<SubagentCall, "worktree" | "fork" | "model" | "cwd" | "check">;
+	options: Pick<SubagentCall, "worktree" | "detach" | "fork" | "model" | "cwd" | "check"> & {
+		/** The path of a file with the JSON Schema for the answer. */
+		schema?: string;
+	};
 	isJson: boolean;
 	task: string;
 }

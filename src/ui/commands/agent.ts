@@ -1,6 +1,9 @@
 /** The `/agent <name|handle> [options] [message]` command, which starts an agent, or opens, steers or resumes a run. */
 
+import { readFileSync } from "node:fs";
 import { validate as isUuid } from "uuid";
+import { decodeConfigFile } from "../../agents/formats/decode.ts";
+import type { JsonObject } from "../../domain/job.ts";
 import { isRunActive } from "../../domain/status.ts";
 import type { RunView } from "../../domain/view.ts";
 import { readStoredRunView } from "../../history/stored-runs.ts";
@@ -10,7 +13,8 @@ import type { SubagentCall } from "../../plan/caller.ts";
 import { agentCatalogOf } from "../../plan/target.ts";
 import { rewordStopCauseForUser } from "../../runs/endings.ts";
 import { findStoredSession, requireStoredSession } from "../../store/sessions.ts";
-import { truncateText } from "../../util/text.ts";
+import { resolveUserPath } from "../../util/paths.ts";
+import { errorMessage, isRecord, truncateText } from "../../util/text.ts";
 import { openRunViewer } from "../live-view/viewer.ts";
 import { startBackgroundRunForUser, steerOrResumeRun } from "../messages.ts";
 import { notifyUser } from "../notify.ts";
@@ -48,9 +52,24 @@ export function toSubagentCall(host: Host, { name, options, task }: ParsedAgentC
 	if (name === undefined && !options.fork) throw new Error(USAGE);
 	return {
 		...options,
+		schema: options.schema === undefined ? undefined : readSchemaFile(resolveUserPath(options.schema, host.ctx.cwd)),
 		task,
 		...(name !== undefined && isSessionReference(host, name) ? { sessionId: name } : { agent: name }),
 	};
+}
+
+function readSchemaFile(path: string): JsonObject {
+	let schema: unknown;
+	try {
+		schema = JSON.parse(decodeConfigFile(readFileSync(path)));
+	} catch (error) {
+		throw new Error(
+			`--schema needs a file with a JSON Schema, and ${path} cannot be read as one: ${errorMessage(error)}`,
+			{ cause: error },
+		);
+	}
+	if (!isRecord(schema)) throw new Error(`--schema needs a JSON Schema, and ${path} holds no JSON object.`);
+	return schema as JsonObject;
 }
 
 /** Whether a name that the user typed refers to a subagent session, by handle or ID, rather than to an agent. */

@@ -7,24 +7,29 @@ import { formatAgentRosterLine } from "../../agents/roster.ts";
 import { isRunActive } from "../../domain/status.ts";
 import type { RunView } from "../../domain/view.ts";
 import { formatHistoryLine } from "../../history/project-runs.ts";
+import { readStoredRunView } from "../../history/stored-runs.ts";
 import type { Host } from "../../host/host.ts";
 import { formatRunList } from "../../host/run-list.ts";
 import { agentCatalogOf } from "../../plan/target.ts";
+import { findStoredSession } from "../../store/sessions.ts";
 import { importSerially } from "../../util/lazy.ts";
 import { resolveUserPath } from "../../util/paths.ts";
 import { pluralize } from "../../util/text.ts";
 import { notifyUser } from "../notify.ts";
 import { showInPager } from "../pager.ts";
-import { stopRunForUser } from "../run-actions.ts";
+import { detachRunForUser, stopRunForUser } from "../run-actions.ts";
+import { formatJsonForScript, runAsJson } from "./json-output.ts";
 import { AGENTS_SUBCOMMANDS, formatCommandHelp } from "./subcommands.ts";
 
 export async function handleAgentsCommand(host: Host, text: string): Promise<void> {
-	const [word, rest] = splitWord(text);
+	const isJson = /^\s*(|history\s.*|cost\s.*|wait\s.*)(?<!\S)--json(\s|$)/s.test(text);
+	const [word, rest] = splitWord(isJson ? text.replace(/(?<!\S)--json(\s|$)/, "") : text);
 	const show = (title: string, page: string): Promise<void> | void =>
 		host.ctx.mode === "tui" ? showInPager(host.ctx, title, page) : notifyUser(host, page);
 	switch (word) {
 		case "": {
 			const otherSessionRuns = await host.history.adoptOrphansAndListWaiting();
+			if (isJson) return notifyUser(host, overviewAsJson(host, otherSessionRuns));
 			if (host.ctx.mode !== "tui") return notifyUser(host, overview(host, otherSessionRuns));
 			return (await importSerially(() => import("./picker.ts"))).showRunsAndAgentsMenu(host, otherSessionRuns);
 		}
@@ -32,9 +37,15 @@ export async function handleAgentsCommand(host: Host, text: string): Promise<voi
 		case "--help":
 			return show("Help", formatCommandHelp());
 		case "history":
-			return (await importSerially(() => import("./history.ts"))).handleHistoryCommand(host, rest);
-		case "cost":
-			return show("Cost", (await importSerially(() => import("./cost.ts"))).formatCostReport(host.ctx.cwd, rest));
+			return (await importSerially(() => import("./history.ts"))).handleHistoryCommand(host, rest, isJson);
+		case "cost": {
+			const report = (await importSerially(() => import("./cost.ts"))).formatCostReport(host.ctx.cwd, rest, isJson);
+			return isJson ? notifyUser(host, report) : show("Cost", report);
+		}
+		case "wait":
+			return (await importSerially(() => import("./wait.ts"))).handleWaitCommand(host, rest, isJson);
+		case "detach":
+			return notifyUser(host, await detachRunForUser(host, findRun(host, rest, "detach <handle>")));
 		case "stop":
 			return notifyUser(host, await stopRuns(host, rest));
 		case "diff":
@@ -100,16 +111,26 @@ function overview(host: Host, otherSessionRuns: RunView[]): string {
 	].join("\n");
 }
 
+function overviewAsJson(host: Host, otherSessionRuns: RunView[]): string {
+	const agents = listUsableAgents(agentCatalogOf(host)).map(({ name, description }) => ({ name, description }));
+	return formatJsonForScript({ runs: [...host.runs.all(), ...otherSessionRuns].map(runAsJson), agents });
+}
+
+/** Finds a run of this conversation or, by its session ID, of any other. */
+function findRun({ runs }: Host, name: string, usage: string): RunView {
+	const sessionId = name && runs.resolve(name);
+	const view = runs.find(name) ?? (findStoredSession(sessionId) && readStoredRunView({ sessionId, handle: sessionId }));
+	if (!view) throw new Error(`${name ? `No run is called "${name}". ` : ""}Usage: /agents ${usage}`);
+	return view;
+}
+
 async function stopRuns(host: Host, which: string): Promise<string> {
 	// Stopping a run also stops its nested runs, so `all` needs to stop only the top-level runs.
 	const views =
 		which === "all"
 			? host.runs.viewsInMemory().filter((view) => isRunActive(view) && !view.parent)
-			: [host.runs.find(which)];
-	const outcomes = views.map((view) => {
-		if (!view) throw new Error(`${which ? `No run is called "${which}". ` : ""}Usage: /agents stop <handle|all>`);
-		return stopRunForUser(host, view);
-	});
+			: [findRun(host, which, "stop <handle|all>")];
+	const outcomes = views.map((view) => stopRunForUser(host, view));
 	return (await Promise.all(outcomes)).join("\n") || "No run is going.";
 }
 

@@ -17,8 +17,8 @@ export async function handleCleanCommand(host: Host, text: string): Promise<stri
 	const size = bytes < 1e6 ? `${Math.ceil(bytes / 1e3)} kB` : `${(bytes / 1e6).toFixed(1)} MB`;
 	return [
 		removed.length > 0
-			? `Removed ${pluralize(removed.length, "worktree")} and freed ${size}: ${joinFirstItems(removed, 20)}. They can still be resumed, and undone if they are applied.`
-			: "Removed no worktree.",
+			? `Removed ${pluralize(removed.length, "worktree")} and freed ${size}: ${joinFirstItems(removed, 20)}. Resume and undo still work.`
+			: `Removed no run's worktree${bytes > 0 ? `, and freed ${size} of temporary ones` : ""}.`,
 		...outcomes.flatMap(({ name, keptBecause }) => (keptBecause ? `Kept ${name}: ${keptBecause}` : [])),
 	].join("\n");
 }

@@ -46,7 +46,9 @@ function subcommandArgumentItems(host: Host, word: string): AutocompleteItem[] {
 			.flatMap((entry) => catalog.listedName(entry) ?? [])
 			.map((name) => ({ value: `on ${normalizeAgentName(name)}`, label: normalizeAgentName(name) }));
 	}
-	const views = host.runs.all().filter((view) => availableRunActionsOf(host, view).some(({ name }) => name === word));
+	const views = host.runs
+		.all()
+		.filter((view) => word === "wait" || availableRunActionsOf(host, view).some(({ name }) => name === word));
 	const all = word === "stop" || word === "apply" ? [{ value: `${word} all`, label: "all" }] : [];
 	return [...views.map((view) => runItem(view, `${word} `)), ...all];
 }

@@ -1,7 +1,7 @@
 /** The `/agents history [text]` command, which searches the project's runs from every pi session. */
 
 import { isRunActive } from "../../domain/status.ts";
-import { type RunView, sessionCostUsd, workStateLabels } from "../../domain/view.ts";
+import { describeStatus, type RunView, sessionCostUsd, workStateLabels } from "../../domain/view.ts";
 import { formatHistoryList, runDisplayNameOf } from "../../history/project-runs.ts";
 import type { Host } from "../../host/host.ts";
 import { rewordStopCauseForUser } from "../../runs/endings.ts";
@@ -10,12 +10,14 @@ import { formatDollars, formatTimeAgo, oneLine, pluralize } from "../../util/tex
 import { type MenuRow, showMenu } from "../menu.ts";
 import { notifyUser } from "../notify.ts";
 import { performRunAction, runActionsWithKeysOf } from "../run-actions.ts";
+import { formatJsonForScript, runAsJson } from "./json-output.ts";
 
 const MAX_RUNS_SHOWN = 100;
 
-export async function handleHistoryCommand(host: Host, query: string): Promise<void> {
+export async function handleHistoryCommand(host: Host, query: string, isJson = false): Promise<void> {
 	const found = await host.history.search(query, MAX_RUNS_SHOWN);
 	const { views, more, problems } = found;
+	if (isJson) return notifyUser(host, formatJsonForScript({ runs: views.map(runAsJson), more, problems }));
 	if (host.ctx.mode !== "tui" || views.length === 0) return notifyUser(host, formatHistoryList(found, query));
 	if (problems.length > 0) notifyUser(host, problems.join("\n"), "error");
 	const count = more > 0 ? `${views.length} of ${views.length + more} runs` : pluralize(views.length, "run");
@@ -29,7 +31,7 @@ export async function handleHistoryCommand(host: Host, query: string): Promise<v
  */
 export function menuRowOfRun(host: Host, listed: RunView, showsAge: boolean): MenuRow {
 	const current = (): RunView => host.runs.find(listed.sessionId) ?? listed;
-	const state = listed.elsewhere ? `${listed.status} elsewhere` : listed.status;
+	const state = listed.elsewhere ? `${listed.status} elsewhere` : describeStatus(listed);
 	const facts = [
 		state,
 		...workStateLabels(listed).slice(0, 1),

@@ -2,9 +2,11 @@
 import { AGENT_COMMAND_OPTIONS } from "./agent-arguments.ts";
 
 export const AGENTS_SUBCOMMANDS: Record<string, [parameters: string, description: string]> = {
-	history: ["[text]", "Find this project's runs, from every session"],
-	cost: ["[days]", "Add up costs by agent, model and day"],
+	history: ["[text] [--json]", "Find this project's runs, from every session"],
+	cost: ["[days] [--json]", "Add up costs by agent, model and day"],
 	stop: ["<run|all>", "Stop a run, or all"],
+	detach: ["<run>", "Let a run go on after pi has quit"],
+	wait: ["<run> [--json]", "Wait for a run of any pi, and get its answer"],
 	diff: ["<run> [paths]", "Show what a run changed"],
 	review: ["<run>", "Keep or drop its changes, and send notes"],
 	undo: ["<run> [paths] [markers]", "Take a run's changes out of your files"],
@@ -31,7 +33,7 @@ export function formatCommandHelp(): string {
 			? `${usage}\n${row("", description)}`
 			: `${usage.padEnd(USAGE_COLUMNS)} ${description}`;
 	return [
-		row("/agents", "List runs and agents"),
+		row("/agents [--json]", "List runs and agents"),
 		...Object.entries(AGENTS_SUBCOMMANDS).map(([word, [parameters, text]]) =>
 			row(`/agents ${word} ${parameters}`, text),
 		),

@@ -46,7 +46,11 @@ export function parseWorkArguments(command: WorkCommand, text: string): WorkArgu
 	const withMarkers = (command === "apply" || command === "undo") && words.includes("markers");
 	const paths = words.filter((word) => !withMarkers || word !== "markers");
 	const takesWords = name !== "all" && ["diff", "apply", "undo"].includes(command);
-	if (name === "" || (words.length > 0 && !takesWords) || (name === "all" && command !== "apply")) throw usageError();
+	if (name === "" || (name === "all" && command !== "apply")) throw usageError();
+	if (words.length > 0 && !takesWords)
+		throw usageError(
+			`${JSON.stringify(words[0])} is one word too many. ${command === "commit" ? "Put a message in quotes. " : ""}`,
+		);
 	const [blank] = Object.entries(values).find(([, value]) => String(value).trim() === "") ?? [];
 	if (blank) throw usageError(`--${blank} needs a value. `);
 	const verify = values.verify || values.check !== undefined;

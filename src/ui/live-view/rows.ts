@@ -83,6 +83,8 @@ function summaryOf(theme: Theme, views: RunView[]): string {
 		return count > 0 ? [`${count} ${status}`] : [];
 	});
 	const waiting = views.filter((view) => isAwaitingApply(view.work)).length;
+	const detached = views.filter((view) => view.kept === "detached").length;
+	if (detached > 0) counts.push(`${detached} detached`);
 	const asking = views.filter((view) => view.status === "needs_input").length;
 	if (asking > 0) counts.push(`${asking} asking`);
 	if (waiting > 0) counts.push(`${waiting} to apply`);

@@ -9,6 +9,7 @@ import { tryReadRunRecord } from "../../history/stored-runs.ts";
 import type { Host } from "../../host/host.ts";
 import { rewordStopCauseForUser } from "../../runs/endings.ts";
 import { MAKING_WORKTREE_LABEL } from "../../runs/progress.ts";
+import { markSeen } from "../../store/unseen.ts";
 import { formatDollars, formatMinutesSeconds, oneLine, pluralize, sanitizeForTerminal } from "../../util/text.ts";
 import {
 	MIN_RENDER_WIDTH,
@@ -36,6 +37,7 @@ const NOTICE_ROWS = 9;
 
 export async function openRunViewer(host: Host, run: RunView): Promise<void> {
 	const view = host.history.adopt(run);
+	if (view) host.kept.follow(view.sessionId, true);
 	if (view) await showTerminalPanel<void>(host.ctx, (panel) => new RunViewer(host, view, panel));
 }
 
@@ -49,6 +51,7 @@ export class RunViewer implements Component, Focusable {
 	readonly #timer: NodeJS.Timeout;
 	#view: RunView;
 	#notice = "";
+	#hasMarkedSeen = false;
 
 	constructor(host: Host, view: RunView, panel: TerminalPanelContext) {
 		this.#host = host;
@@ -86,6 +89,7 @@ export class RunViewer implements Component, Focusable {
 					: view.status;
 		const facts = [
 			state,
+			...(view.kept === "detached" ? ["detached"] : []),
 			...(view.work ? [view.work] : []),
 			formatMinutesSeconds(elapsedMs(view)),
 			pluralize(view.turns, "turn"),
@@ -146,6 +150,8 @@ export class RunViewer implements Component, Focusable {
 	#refresh(): void {
 		const before = this.#view;
 		this.#view = this.#host.runs.find(before.sessionId) ?? before;
+		if (!isRunActive(this.#view) && !this.#hasMarkedSeen) markSeen(before.sessionId);
+		this.#hasMarkedSeen = !isRunActive(this.#view);
 		if (before.elsewhere && !this.#view.elsewhere) this.#notice = "";
 		this.#transcript.readNewEntries();
 		this.#panel.tui.requestRender();

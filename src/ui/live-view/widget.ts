@@ -1,6 +1,6 @@
 /** The live view's widget: chooses which runs are listed under pi's prompt editor, and handles the list's keys. */
 import { type Component, isKeyRelease, type KeyId, matchesKey, type TUI } from "@earendil-works/pi-tui";
-import { isRunActive } from "../../domain/status.ts";
+import { ENDING_PAUSED, isRunActive } from "../../domain/status.ts";
 import { hasOpenQuestion, needsUserAction, type RunView } from "../../domain/view.ts";
 import type { Host } from "../../host/host.ts";
 import { unreadSteeringMessages } from "../../runs/state.ts";
@@ -115,17 +115,18 @@ export function showLiveViewWidget(host: Host): void {
 	// A change to a run that already has a row is drawn at the timer's next tick, so that a busy child causes no more
 	// redraws than a quiet one.
 	host.runs.on("change", (view) => (hasRow(view) && timer) || refresh());
-	host.on("end", ({ view, state }) => {
-		const unread = unreadSteeringMessages(state.facts);
+	host.on("end", (facts, { handle }) => {
+		// The keeper that resumes a paused run gives the agent those messages.
+		const unread = facts.ending?.cause === ENDING_PAUSED.cause ? [] : unreadSteeringMessages(facts);
 		if (unread.length > 0)
-			notifyUser(host, `${view.handle} ended before it read: ${oneLine(unread.join(" / "), 300)}`, "error");
+			notifyUser(host, `${handle} ended before it read: ${oneLine(unread.join(" / "), 300)}`, "error");
 	});
 	host.on("closing", () => {
 		clearInterval(timer);
 		tui = undefined;
 	});
 	host.pi.on("agent_settled", ({ aborted }) => {
-		const active = host.delivery.undeliveredRuns.filter((run) => !run.signal.aborted).map((run) => run.identity.handle);
+		const active = host.delivery.undeliveredRuns.filter((run) => !run.hasEnded).map((run) => run.identity.handle);
 		if (aborted && active.length > 0)
 			ctx.ui.notify(`Still running in the background: ${joinFirstItems(active, 5)}. /agents stop all stops them.`);
 	});

@@ -43,6 +43,14 @@ export function renderDiffPane(
 	return { rows: Array.from({ length: height }, (_, row) => rows[row] ?? ""), end };
 }
 
+/** Spells out the characters that would control the terminal or reorder the text, since a reviewer has to see them. */
+const withVisibleControls = (text: string): string =>
+	text
+		.replaceAll("\t", "   ")
+		.replace(/[\p{Cc}\u2028-\u202e\u2066-\u2069]/gu, (character) =>
+			character === "\r" ? "␍" : `<${character.charCodeAt(0).toString(16).padStart(2, "0")}>`,
+		);
+
 function renderLine(theme: Theme, file: ReviewedFile, index: number, position: DiffPosition, width: number): string[] {
 	const { kind, text, number, hunk } = file.lines[index] ?? { kind: "gap", text: "" };
 	const isDropped = hunk !== undefined && !file.isKept[hunk];
@@ -51,7 +59,9 @@ function renderLine(theme: Theme, file: ReviewedFile, index: number, position: D
 	const margin = theme.fg("accent", hunk === position.hunk ? "▌" : " ") + theme.fg("error", isDropped ? "✗" : " ");
 	const digits = String((file.hunks.at(-1)?.after[1] ?? 0) + 3).length + 1;
 	const wrap = (plain: string): string[] => wrapTextWithAnsi(plain, Math.max(MIN_RENDER_WIDTH, width - digits - 4));
-	const rows = wrap(sanitizeForTerminal(truncateText(text, LONGEST_LINE)).replaceAll("\n", " ")).map((part, row) => {
+	const rows = wrap(
+		withVisibleControls(truncateText(kind === "context" ? text.replace(/\r$/, "") : text, LONGEST_LINE)),
+	).map((part, row) => {
 		const body = theme.fg(isDropped ? "dim" : color, (row === 0 ? sign : " ") + part);
 		const label = String((row === 0 && number) || "").padStart(digits);
 		return `${margin}${theme.fg("dim", label)} ${index === position.match ? theme.inverse(body) : body}`;

@@ -247,6 +247,6 @@ function listItemOf({ edit, added, removed, isKept }: ReviewedFile, nameWidth: n
 	return {
 		value: name,
 		label,
-		description: `+${added} -${removed}${isMixed && !edit.isApplied ? " · not applied" : ""}`,
+		description: `${added + removed === 0 ? "no lines" : `+${added} -${removed}`}${isMixed && !edit.isApplied ? " · not applied" : ""}`,
 	};
 }

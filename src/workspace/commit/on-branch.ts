@@ -2,7 +2,7 @@
  * Commits a run's changes to a new branch from HEAD. The commits are made in a scratch worktree, so that the user's hooks
  * see the files that are being committed, and the checkout is left alone.
  */
-import { writeFileSync } from "node:fs";
+import { rmSync, writeFileSync } from "node:fs";
 import type { ArchivedWorktree } from "../../domain/worktree.ts";
 import { errorMessage } from "../../util/text.ts";
 import { Git } from "../git/git.ts";
@@ -10,7 +10,7 @@ import { lstatAnySpelling } from "../git/raw-paths.ts";
 import { runGitAsUser } from "../git/user-git.ts";
 import { snapshotCheckout } from "../worktree/create.ts";
 import { envChangesForWorktree } from "../worktree/relocation.ts";
-import { type ScratchWorktreeLocation, withScratchWorktree } from "../worktree/scratch.ts";
+import { type ScratchWorktreeLocation, unfinishedBranchMarkOf, withScratchWorktree } from "../worktree/scratch.ts";
 import { CommitFailedError } from "./on-head.ts";
 import type { CommitPlan } from "./plan.ts";
 
@@ -28,6 +28,11 @@ export async function requireNewBranchName({ trees: { git }, head }: CommitPlan,
 		throw new Error(`Nothing was committed, because git does not allow the branch name ${JSON.stringify(branch)}.`);
 	if (await git.resolve(ref))
 		throw new Error(`Nothing was committed, because the branch ${branch} exists. Choose a new name.`);
+	const [inside] = await git.lines(["for-each-ref", "--count=1", "--format=%(refname:short)", `${ref}/`]);
+	if (inside)
+		throw new Error(
+			`Nothing was committed, because git cannot have a branch ${branch} beside ${inside}. Choose another name.`,
+		);
 	if (!head)
 		throw new Error("Nothing was committed, because the repository has no commit to branch from. Leave out --branch.");
 }
@@ -55,7 +60,7 @@ export async function rebaseAgentCommits(
 
 /** Makes the commits with the user's hooks and signing, and resolves with the last one's ID. A failure leaves no branch. */
 export async function commitOnNewBranch(
-	{ trees, head = "" }: CommitPlan,
+	{ trees, head = "", isSigned }: CommitPlan,
 	{ branch, commits, message }: { branch: string; commits: BranchCommit[]; message: string },
 	location: ScratchWorktreeLocation,
 	signal: AbortSignal = new AbortController().signal,
@@ -65,8 +70,13 @@ export async function commitOnNewBranch(
 	// A relative `core.hooksPath`, such as husky's, names an ignored folder that the scratch worktree lacks.
 	const hooks = await runGitAsUser(trees.root, ["rev-parse", "--path-format=absolute", "--git-path", "hooks"]);
 	return withScratchWorktree(location, await snapshotCheckout(location, signal), signal, async ({ path }) => {
-		const options = { signal, variables: envChangesForWorktree({ path, originals: [location.home] }) };
+		const options = {
+			signal,
+			needsTerminal: isSigned,
+			variables: envChangesForWorktree({ path, originals: [location.home] }),
+		};
 		await trees.git.raw(["update-ref", "--create-reflog", ref, head, ""]);
+		writeFileSync(unfinishedBranchMarkOf(path), ref);
 		try {
 			await new Git(path).raw(["symbolic-ref", "HEAD", ref]);
 			for (const { tree, original } of commits) {
@@ -74,9 +84,9 @@ export async function commitOnNewBranch(
 				await runGitAsUser(path, ["read-tree", "--reset", "-u", tree], options);
 				await runGitAsUser(path, ["-c", `core.hooksPath=${hooks}`, "commit", "--quiet", ...source], options);
 			}
+			rmSync(unfinishedBranchMarkOf(path));
 			return await trees.git.text(["rev-parse", ref]);
 		} catch (error) {
-			await trees.git.raw(["update-ref", "-d", ref]);
 			throw new CommitFailedError(errorMessage(error), { cause: error });
 		}
 	});

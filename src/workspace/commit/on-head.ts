@@ -26,7 +26,8 @@ export interface IndexUpdate {
 	/** The path of a copy of the user's index. */
 	copy: string;
 	tree: string;
-	changes: TreeEntryChange[];
+	/** `tree` with the run's changes. */
+	updated: string;
 }
 
 /** Throws if the repository is in no state for the commit, or if the user's staged edits conflict with it. */
@@ -48,7 +49,7 @@ export async function planIndexUpdate({ trees, steps }: CommitPlan): Promise<Ind
 		throw new Error(
 			`Nothing was committed, because what you have staged conflicts with its changes: ${joinFirstItems(conflicts.map(rawToText), 50)}. Unstage that, and commit again.`,
 		);
-	return { copy, tree, changes: await diffGitTrees(git, tree, updated) };
+	return { copy, tree, updated };
 }
 
 /** The error of a `git commit` that made no commit, as when a hook fails. */
@@ -64,31 +65,36 @@ export async function commitOnHead(
 	const { trees, head, tree } = plan;
 	const { git, root } = trees;
 	const messageFile = trees.temporaryFile("message");
+	const moveUserIndex = async (from: string, to: string): Promise<unknown> =>
+		runGitAsUser(root, ["update-index", "-z", "--index-info"], {
+			input: (await diffGitTrees(git, from, to)).map(indexInfoLineOf),
+		});
+	let isStaged = false;
 	const failure = await (async () => {
 		writeFileSync(messageFile, message);
 		const input = (await diffGitTrees(git, index.tree, tree)).map(indexInfoLineOf);
 		await git.raw(["update-index", "-z", "--index-info"], { index: index.copy, input });
-		if ((await git.resolve("HEAD")) !== head) throw new CommitFailedError("HEAD moved just now. Try again.");
-		await runGitAsUser(root, ["commit", "--quiet", "--file", messageFile], {
-			signal,
-			variables: { GIT_INDEX_FILE: index.copy },
-		});
+		if ((await git.resolve("HEAD")) !== head) throw new Error("HEAD moved just now. Try again.");
+		// The user's index gets the changes first. After a kill it would otherwise stage the reverse of the new commit.
+		await moveUserIndex(index.tree, index.updated);
+		isStaged = true;
+		const options = { signal, needsTerminal: plan.isSigned, variables: { GIT_INDEX_FILE: index.copy } };
+		await runGitAsUser(root, ["commit", "--quiet", "--file", messageFile], options);
 	})().catch((error: unknown) => error);
 	// A stop during the post-commit hook fails the command, although the commit has been made.
 	const commit = await git.resolve("HEAD");
-	const isMade = commit !== undefined && commit !== head && (!failure || signal?.aborted === true);
-	if (!isMade) throw new CommitFailedError(errorMessage(failure ?? "git made no commit."), { cause: failure });
+	if (commit === undefined || commit === head || (failure && !signal?.aborted)) {
+		if (isStaged) await moveUserIndex(index.updated, index.tree);
+		throw new CommitFailedError(errorMessage(failure ?? "git made no commit."), { cause: failure });
+	}
 
-	// What a hook has added to the commit goes into the index too, except where the user has staged another version.
-	const staged = new Set(await trees.pathsDiffering(index.tree, plan.headTree));
-	const byHooks = (await diffGitTrees(git, tree, commit)).filter(({ path }) => !staged.has(path));
-	const input = [...index.changes, ...byHooks].map(indexInfoLineOf);
-	await runGitAsUser(root, ["update-index", "-z", "--index-info"], { input }).catch((cause: unknown) => {
-		const advice = "so git status shows its files as changed. Run git restore --staged on them";
-		throw new Error(`Made the commit ${commit}, but could not update your index, ${advice}. ${errorMessage(cause)}`, {
-			cause,
-		});
-	});
+	// What a hook has changed in the commit goes into the index too. Where that conflicts, what the user staged stays.
+	const withHooks = await trees.merge(tree, index.updated, await git.text(["rev-parse", `${commit}^{tree}`]));
+	const byHooks = (await diffGitTrees(git, index.updated, withHooks.tree)).filter(
+		({ path }) => !withHooks.conflicts.includes(path),
+	);
+	if (byHooks.length > 0)
+		await runGitAsUser(root, ["update-index", "-z", "--index-info"], { input: byHooks.map(indexInfoLineOf) });
 	return commit;
 }
 

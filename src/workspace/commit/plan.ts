@@ -24,6 +24,8 @@ export interface CommitPlan {
 	steps: ChangeSequence;
 	/** The changed files that stay out of the commit, because git ignores them or they belong to another repository. */
 	leftOut: string[];
+	/** Whether git is set to sign commits, for which it may ask for a passphrase on the terminal. */
+	isSigned: boolean;
 }
 
 export async function planCommit(
@@ -34,8 +36,10 @@ export async function planCommit(
 	const { git } = trees;
 	const head = await git.resolve("HEAD");
 	const headTree = await git.text(head ? ["rev-parse", `${head}^{tree}`] : ["mktree"]);
+	const isOn = async (setting: string): Promise<boolean> =>
+		(await git.text(["config", "--type=bool", setting], { accept: [1] })) === "true";
 	// On macOS, git spells accents composed, whatever their form on the disk.
-	const composes = (await git.text(["config", "--type=bool", "core.precomposeUnicode"], { accept: [1] })) === "true";
+	const composes = await isOn("core.precomposeUnicode");
 	const all = recorded.map((changes) =>
 		changes.map((change) => (composes ? { ...change, path: normalizePathToNfc(change.path) } : change)),
 	);
@@ -47,7 +51,15 @@ export async function planCommit(
 			`Nothing was committed, because its changes to these files build on your uncommitted edits, or conflict with HEAD: ${joinFirstItems(conflicts.map(rawToText), 50)}. ` +
 				"Commit those files yourself, or undo its changes to them, and commit again.",
 		);
-	return { trees, head, headTree, tree, steps, leftOut: [...foreign].map(rawToText) };
+	return {
+		trees,
+		head,
+		headTree,
+		tree,
+		steps,
+		leftOut: [...foreign].map(rawToText),
+		isSigned: await isOn("commit.gpgSign"),
+	};
 }
 
 /** The paths that `git add` would not take: ignored files that HEAD lacks, and files of submodules and nested repositories. */

@@ -50,7 +50,7 @@ const TIMEOUT_MS = 10 * 60_000;
  * A shell script that runs its arguments as a command, and kills its own process group if file descriptor 3 closes
  * first. pi holds the other end of that pipe, so the command cannot outlive pi.
  */
-const DIE_WITH_HOST_SCRIPT =
+export const DIE_WITH_HOST_SCRIPT =
 	'(read _ <&3; kill -KILL 0) >/dev/null 2>&1 & "$@" 3<&-; status=$?; kill $!; wait; exit $status';
 /**
  * The extra file descriptors of a git that runs under `DIE_WITH_HOST_SCRIPT`. git writes its trace to the last, with a

@@ -4,7 +4,7 @@
  */
 import { randomUUID } from "node:crypto";
 import { changesContentOrMode, type PathMove, squashChanges, type TreeEntryChange } from "../archive/change.ts";
-import { ancestorFoldersOf, type RawPath } from "../git/raw-paths.ts";
+import { ancestorFoldersOf, type RawPath, rawToText } from "../git/raw-paths.ts";
 import { type StepHistory, stepWithoutPaths } from "./history.ts";
 import { isUndoableStep, type JournalStep, movesOfStep, type StepSplit } from "./journal.ts";
 
@@ -29,6 +29,12 @@ export interface WorkSelection {
 export const selectWhere = (covers: WorkSelection["covers"]): WorkSelection => ({
 	covers,
 	partOf: (change, origin) => (covers(change.path, origin) ? change : undefined),
+});
+
+/** A selection without some files, whose paths are given as a merge conflict lists them. */
+export const selectAllBut = (selection: WorkSelection, files: string[]): WorkSelection => ({
+	covers: (path, origin) => !files.includes(rawToText(path)) && selection.covers(path, origin),
+	partOf: (change, origin) => (files.includes(rawToText(change.path)) ? undefined : selection.partOf(change, origin)),
 });
 
 /**

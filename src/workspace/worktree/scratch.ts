@@ -2,7 +2,7 @@
  * A scratch worktree: a short-lived copy of the checkout, with its packages and venvs, in which a check or the user's
  * commit hooks run away from the user's files.
  */
-import { existsSync } from "node:fs";
+import { existsSync, readFileSync, rmSync } from "node:fs";
 import { isInDirectoryMarkedUntrusted, markDirectoryAsUntrusted } from "../../domain/confined-writes.ts";
 import type { ArchivedWorktree } from "../../domain/worktree.ts";
 import { ChangeArchive } from "../archive/archive.ts";
@@ -19,6 +19,9 @@ export interface ScratchWorktreeLocation extends WorktreeLocation {
 	/** The session's own worktree. What a confined agent wrote there is no more trusted in the copy. */
 	ownWorktree?: string;
 }
+
+/** The file that names the ref which is being made in a scratch worktree. Until it is deleted, the ref goes with the worktree. */
+export const unfinishedBranchMarkOf = (path: string): string => `${path}.branch`;
 
 /** Calls `use` with a scratch worktree that has the files of `source`, and removes that worktree afterwards. */
 export async function withScratchWorktree<T>(
@@ -46,5 +49,8 @@ export async function removeScratchWorktree({
 }: Omit<ScratchWorktreeLocation, "root">): Promise<void> {
 	const branch = existsSync(home) ? await chooseBranchName(new Git(home), BRANCH_LABEL, sessionId) : "";
 	await removeWorktree({ path, root: home, branch });
+	const mark = unfinishedBranchMarkOf(path);
+	if (existsSync(mark) && existsSync(home)) await new Git(home).raw(["update-ref", "-d", readFileSync(mark, "utf8")]);
+	rmSync(mark, { force: true });
 	new DirectoryTracker(ChangeArchive.forCheckout(home), path, "work").forget();
 }
