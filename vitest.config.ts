@@ -20,7 +20,7 @@ class SlowFirst extends BaseSequencer {
  */
 const SYSTEM = [
 	...["places/*", "ui/{person,terminal}", "changes/folding*", "install"],
-	...["runs/{faults,keeper}", "outcomes/{killed-host,platforms,processes}"],
+	...["runs/{faults,keeper,sharing}", "outcomes/{killed-host,platforms,processes}"],
 ].map((files) => `test/${files}.test.ts`);
 
 // Without isolation, pi's package is imported once a worker and not once a file.

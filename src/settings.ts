@@ -3,7 +3,7 @@
  * call and does not break pi's start.
  */
 import { z } from "zod";
-import { AGENT_SOURCE_NAMES, readEnvVariable, splitAgentSources } from "./domain/environment.ts";
+import { AGENT_SOURCE_NAMES, readEnvVariable, splitAgentSources, splitModelPatterns } from "./domain/environment.ts";
 import { SANDBOX_MODES, type SandboxMode } from "./domain/sandbox.ts";
 import { parseBoolean } from "./util/text.ts";
 
@@ -19,6 +19,18 @@ function wholeNumber(least: number): z.ZodType<number, string> {
 const flag = z.string().transform(parseBoolean).pipe(z.boolean("true or false"));
 const sourceList = z.array(z.enum(AGENT_SOURCE_NAMES, `a comma-separated list from ${AGENT_SOURCE_NAMES.join(", ")}`));
 
+const SLOTS = "a list such as ollama=1,anthropic=4, which names each provider once with a number above 0";
+const providerSlots: z.ZodType<Record<string, number>, string> = z
+	.string()
+	.transform((text): string[] => text.replace(/\s*=\s*/g, "=").match(/[^\s,]+/g) ?? [])
+	.pipe(z.array(z.string().regex(/^[^="']+=[1-9]\d{0,5}$/, SLOTS)).min(1, SLOTS))
+	.transform((items) => items.map((item) => item.toLowerCase().split("=")))
+	.refine((pairs) => new Set(pairs.map(([provider]) => provider)).size === pairs.length, SLOTS)
+	.transform((pairs) => Object.fromEntries(pairs.map(([provider, slots]) => [provider, Number(slots)])));
+
+const MODELS = "a comma-separated list of models such as ollama/*,anthropic/claude-haiku-*, in which only * is special";
+const modelPatterns = z.array(z.string().regex(/^[^!?{}=;"']+$/, MODELS)).min(1, MODELS);
+
 /** The error message of each variable's schema completes the sentence "NAME must be ...". */
 const variables = z.object({
 	PI_SUBAGENT_DEPTH: wholeNumber(0).default(0),
@@ -33,6 +45,10 @@ const variables = z.object({
 		.transform(Number)
 		.default(0),
 	PI_SUBAGENT_REPEAT_LIMIT: wholeNumber(0).default(10),
+	PI_SUBAGENT_LIMIT_WAIT_MS: wholeNumber(0).optional(),
+	PI_SUBAGENT_PROVIDER_SLOTS: providerSlots.default({}),
+	PI_SUBAGENT_MODELS: z.string().transform(splitModelPatterns).pipe(modelPatterns).optional(),
+	PI_SUBAGENT_MAX_MEMORY_MB: wholeNumber(0).default(0),
 	PI_SUBAGENT_EARLY_START: flag.default(true),
 	PI_SUBAGENT_SANDBOX: z
 		.string()
@@ -43,7 +59,7 @@ const variables = z.object({
 	PI_SUBAGENT_SOURCES: z.string().transform(splitAgentSources).pipe(sourceList).optional(),
 });
 
-/** The validated values of the environment variables. For a timeout, a cost limit or the repeat limit, 0 means off. */
+/** The validated values of the environment variables. For a timeout or a limit, 0 means off. */
 export interface EnvSettings {
 	depth: number;
 	activityTimeoutMs: number;
@@ -52,6 +68,11 @@ export interface EnvSettings {
 	maxConcurrency: number;
 	maxCostUsd: number;
 	repeatLimit: number;
+	/** How long a run may wait for providers' limits in all. Unset, that depends on whether the run is detached. */
+	limitWaitMs?: number;
+	/** The most requests that a tree of runs may have open, by the provider's ID in lower case. */
+	providerSlots: Record<string, number>;
+	maxMemoryMb: number;
 	earlyStart: boolean;
 	record: boolean;
 	/** The minimum sandbox mode of every run. An agent's file can make the mode stricter, but not looser. */
@@ -78,6 +99,9 @@ export function readEnvSettings(): EnvSettings {
 		maxConcurrency: depth === 0 ? concurrency : Math.max(1, Math.floor(concurrency / 2)),
 		maxCostUsd: data.PI_SUBAGENT_MAX_COST_USD,
 		repeatLimit: data.PI_SUBAGENT_REPEAT_LIMIT,
+		limitWaitMs: data.PI_SUBAGENT_LIMIT_WAIT_MS,
+		providerSlots: data.PI_SUBAGENT_PROVIDER_SLOTS,
+		maxMemoryMb: data.PI_SUBAGENT_MAX_MEMORY_MB,
 		earlyStart: data.PI_SUBAGENT_EARLY_START,
 		record: data.PI_SUBAGENT_RECORD,
 		sandbox: data.PI_SUBAGENT_SANDBOX === "off" ? undefined : data.PI_SUBAGENT_SANDBOX,

@@ -74,10 +74,19 @@ export interface ConsentRequest {
 	agent: string;
 	path: string;
 	commands: string[];
+	/** True if `commands` are the names of variables that a sandbox hides, and that the file's `env` refers to. */
+	revealsVariables?: boolean;
 }
 
 /** The keys of an agent's numeric limits. Where one limit is set more than once, the lowest value applies. */
-export const NUMERIC_LIMIT_KEYS = ["maxTurns", "maxCostUsd", "maxToolCalls", "timeoutMs", "commandTimeoutMs"] as const;
+export const NUMERIC_LIMIT_KEYS = [
+	"maxTurns",
+	"maxCostUsd",
+	"maxToolCalls",
+	"timeoutMs",
+	"commandTimeoutMs",
+	"maxMemoryMb",
+] as const;
 
 /** A fully read agent definition, translated to pi's tools and options from whichever dialect its file uses. */
 export interface Agent extends AgentRestrictions, Partial<Record<(typeof NUMERIC_LIMIT_KEYS)[number], number>> {
@@ -124,6 +133,8 @@ export interface Agent extends AgentRestrictions, Partial<Record<(typeof NUMERIC
 	unixSockets?: boolean;
 	runOn?: string[];
 	setup?: string;
+	/** The variables for the agent's commands, checks and `setup`. A value may refer to other variables. */
+	env?: Record<string, string>;
 	/** The MCP servers that the agent declares for itself, by name, in the format of pi's `mcp.json`. */
 	mcpServers: Record<string, JsonObject>;
 	memory?: { scope: "user" | "project" | "local"; name?: string };

@@ -3,7 +3,9 @@
 import { basename } from "node:path";
 import type { ThinkingLevel } from "@earendil-works/pi-agent-core";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { readEnvVariable, splitModelPatterns } from "../domain/environment.ts";
 import { type ModelRef, qualifiedModelName } from "../domain/model.ts";
+import { matchesWildcard } from "../util/text.ts";
 import { AGENT_OVERRIDES_FILE, type Agent } from "./agent.ts";
 import { THINKING_LEVELS } from "./fields/schemas.ts";
 
@@ -19,10 +21,42 @@ export interface ModelChoice {
 }
 
 /**
+ * Chooses a run's models as `chooseAnyModel` does, among those that `PI_SUBAGENT_MODELS` lists. In place of another,
+ * the run gets the first of its agent's own models that is listed. Throws if there is none.
+ */
+export function chooseModel(host: HostModelContext, agent: Agent, requested?: string, isByUser = false): ModelChoice {
+	const wanted = chooseAnyModel(host, agent, requested, isByUser);
+	if (isListed(wanted.model)) return { ...wanted, fallbacks: wanted.fallbacks.filter(isListed) };
+	const own = requested && agent.models.length > 0 ? chooseAnyModel(host, agent) : wanted;
+	const [model, ...fallbacks] = [own.model, ...own.fallbacks].filter(isListed);
+	const refusal = `${qualifiedModelName(wanted.model)} is not in PI_SUBAGENT_MODELS (${readEnvVariable("PI_SUBAGENT_MODELS")})`;
+	if (model) return { ...own, model, fallbacks, notes: [`${refusal}, so it ran on ${qualifiedModelName(model)}.`] };
+	const example = host.modelRegistry.getAvailable().find(isListed);
+	const advice = example
+		? `Give a listed \`model\`, such as ${qualifiedModelName(example)}, or add one to the agent's \`fallbackModels\`.`
+		: "No model in `pi --list-models` is. Fix the variable, and restart pi.";
+	throw new Error(`${refusal}. ${advice}`);
+}
+
+/** Whether subagents may use a model. A pattern matches the model's `provider/id`, or its ID alone. */
+function isListed(model: ModelRef): boolean {
+	const list = readEnvVariable("PI_SUBAGENT_MODELS");
+	// A pattern with a slash names a provider. As an ID, `openai/*` would also admit a router's `openai/gpt-5`.
+	const matches = (pattern: string): boolean =>
+		matchesWildcard(pattern, (pattern.includes("/") ? qualifiedModelName(model) : model.id).toLowerCase());
+	return list === undefined || splitModelPatterns(list.toLowerCase()).some(matches);
+}
+
+/**
  * Chooses a run's model, fallback models and thinking level. The call's choice takes precedence over the agent's, and
  * the agent's over the host's current one.
  */
-export function chooseModel(host: HostModelContext, agent: Agent, requested?: string, isByUser = false): ModelChoice {
+export function chooseAnyModel(
+	host: HostModelContext,
+	agent: Agent,
+	requested?: string,
+	isByUser = false,
+): ModelChoice {
 	const isRequested = requested && !agent.insistsOnModel;
 	const wanted = (isRequested ? [requested] : agent.models).map(splitThinkingSuffix);
 	// A bare model ID may select another provider only if the user typed it or it was written for pi. An ID from another
@@ -101,7 +135,8 @@ function lookUpModel(
 	// the name is a `provider/id` that pi knows, it is not searched for among other providers' IDs.
 	const anywhere = mayLeaveProvider && !explicit ? modelsWithId(name, available) : [];
 	const exact = modelsWithId(name, own)[0] ?? (anywhere.length === 1 ? anywhere[0] : undefined);
-	if (exact || slash === -1) return exact ?? matchBareModelName(name, own);
+	if (exact || slash === -1)
+		return exact ?? matchBareModelName(name, own.filter(isListed)) ?? matchBareModelName(name, own);
 	return `The model ${name} is unavailable: ${explicit ? `there is no API key for ${explicit.provider}` : "pi does not know it"}.`;
 }
 

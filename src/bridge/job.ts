@@ -15,7 +15,11 @@ import { installFinishGuards } from "./guards/finish.ts";
 import { stopRepeatedToolCalls } from "./guards/repeats.ts";
 import { declareCommandTimeouts } from "./link/declared-waits.ts";
 import { reportSessionEntries } from "./link/session-reports.ts";
+import { handleProviderRefusals } from "./providers/refusals.ts";
 import { activateGrantedTools, refuseUngrantedTools } from "./tool-set/active-tools.ts";
+
+const PORTS_ADVICE =
+	"The user and other agents run servers on this machine too. Ten ports are yours alone: $PI_SUBAGENT_PORT and the nine after it. Use those for anything that listens.";
 
 const loadChecks = (): Promise<typeof import("./guards/check.ts")> => importSerially(() => import("./guards/check.ts"));
 
@@ -32,6 +36,8 @@ export async function runJob(bridge: BridgeContext, assignment: RunAssignment): 
 	enforceTurnAndToolLimits(bridge);
 	if (job.repeatLimit > 0) stopRepeatedToolCalls(bridge, job.repeatLimit);
 	installExecutor(bridge);
+	if (job.maxMemoryMb)
+		(await importSerially(() => import("./guards/memory-cap.ts"))).enforceMemoryCap(bridge, job.maxMemoryMb);
 	if (job.setup && needsSetup)
 		await (await importSerially(() => import("./executor/check-and-setup.ts"))).runSetupCommand(bridge, job.setup);
 	refuseUngrantedTools(bridge);
@@ -48,6 +54,7 @@ export async function runJob(bridge: BridgeContext, assignment: RunAssignment): 
 	installFinishGuards(bridge);
 	deliverSteeringMessages(bridge);
 	pauseWhenAsked(bridge);
+	handleProviderRefusals(bridge);
 	await runTaskAndReportEnding(bridge, task, answerFile);
 }
 
@@ -83,8 +90,6 @@ async function installFeatures(bridge: BridgeContext, surroundings: string | und
 	if (job.contextFiles)
 		(await importSerially(() => import("./context/context-files.ts"))).loadNamedContextFiles(bridge, job.contextFiles);
 	if (job.memory) (await importSerially(() => import("./context/memory.ts"))).installAgentMemory(bridge, job.memory);
-	if (job.fallbacks.length > 0)
-		(await importSerially(() => import("./guards/fallback.ts"))).switchModelOnFailure(bridge);
 	const hasPermissionLimits = limits.some(
 		({ permissionMode, ruleSets }) => permissionMode !== "default" || ruleSets.length > 0,
 	);
@@ -95,7 +100,7 @@ async function installFeatures(bridge: BridgeContext, surroundings: string | und
 		(await importSerially(() => import("./guards/worktree.ts"))).confineEditsToWorktree(
 			bridge,
 			job.isolation,
-			[surroundings, leaks].filter(Boolean).join("\n"),
+			[surroundings, leaks, PORTS_ADVICE].filter(Boolean).join("\n"),
 		);
 	}
 	if (hasPermissionLimits) (await importSerially(() => import("./guards/permissions.ts"))).enforcePermissions(bridge);

@@ -31,6 +31,9 @@ export const splitAgentSources = (text: string): string[] =>
 export const parseAgentSources = (text = ""): AgentSourceName[] =>
 	AGENT_SOURCE_NAMES.filter((name) => splitAgentSources(text).includes(name));
 
+/** Splits the value of `PI_SUBAGENT_MODELS` into patterns, without validating them. */
+export const splitModelPatterns = (text: string): string[] => text.match(/[^\s,]+/g) ?? [];
+
 /** Whether a pi at this nesting depth may start subagents. The top host has depth 0. */
 export const mayDelegateAtDepth = (depth: number): boolean => depth < MAX_DEPTH;
 

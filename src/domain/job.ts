@@ -64,6 +64,8 @@ export interface Job {
 	readonly sessionId: string;
 	/** The session IDs of the run's ancestors, outermost first, followed by the run's own session ID. */
 	readonly lineage: string[];
+	/** The ID of the top host's conversation. All runs below that host share its waits for providers and its slots. */
+	readonly treeId: string;
 	readonly agent: string;
 	/** The text that is appended to the child's system prompt. */
 	readonly prompt: string;
@@ -91,6 +93,14 @@ export interface Job {
 	readonly thinking: ThinkingLevel;
 	/** Maps a provider to an API key that exists only in the host's memory, such as a key from `--api-key`. */
 	readonly apiKeys: Record<string, string>;
+	/** The value of `PI_SUBAGENT_LIMIT_WAIT_MS`, if it is set. */
+	readonly limitWaitMs?: number;
+	/** The most requests that the tree may have open, by the provider's ID in lower case. */
+	readonly providerSlots: Record<string, number>;
+	/** The variables of the agent's `env` field, with the references in their values not yet expanded. */
+	readonly env?: Record<string, string>;
+	/** The most memory that the run's commands may use together. */
+	readonly maxMemoryMb?: number;
 	readonly maxTurns?: number;
 	readonly maxCostUsd?: number;
 	readonly maxToolCalls?: number;

@@ -18,6 +18,7 @@ import type { SavedRunFacts } from "../runs/state.ts";
 import type { RunSupervisor } from "../runs/supervisor.ts";
 import type { ChromeTrace } from "../runs/trace.ts";
 import { tryOrLog } from "../util/debug.ts";
+import { saveConversationNow } from "../util/pi-workarounds.ts";
 import { errorMessage } from "../util/text.ts";
 import { pollUntil } from "../util/waiting.ts";
 import { admittingHostOf } from "./admission.ts";
@@ -247,6 +248,9 @@ export class KeptRuns {
 		const { runs, claims, budget, supervisor } = host;
 		const { view, live, call, identity } = run;
 		if (live?.hostPid === process.pid) this.#runByKeeper.set(live.keeper.pid, run);
+		// A script's conversation is not saved for this, or `pi -c` would open it in place of the user's own.
+		if (following.isOwn && view.kept === "detached" && host.ctx.hasUI)
+			tryOrLog("saving the conversation", () => saveConversationNow(host.ctx));
 		const isBilledHere = following.isOwn && claims.bill(call, identity.handle) === "billed";
 		if (run.hasEnded) runs.endNested(call.sessionId);
 		// A later call of the session may already be under way in this pi.

@@ -80,7 +80,10 @@ export class UserQuestionQueue {
 					? `${who} declined.`
 					: (problem ?? `${who} can approve them in an interactive pi, or start pi with --approve.`);
 			const whose = isForUser ? "your" : "the user's";
-			return `The project's agent "${agent}" (${path}) runs commands that need ${whose} approval, and nothing has run. ${next}\n${commands.join("\n").slice(0, 1000)}`;
+			const wish = consent.revealsVariables
+				? `The agent "${agent}" (${path}) hands hidden variables into its sandbox, which needs`
+				: `The project's agent "${agent}" (${path}) runs commands that need`;
+			return `${wish} ${whose} approval, and nothing has run. ${next}\n${commands.join("\n").slice(0, 1000)}`;
 		});
 	}
 
@@ -96,7 +99,7 @@ export class UserQuestionQueue {
 	}
 
 	async #askConsent(
-		{ agent, path, commands, dropsExtensions }: Extract<QuestionForUser, { kind: "consent" }>,
+		{ agent, path, commands, dropsExtensions, revealsVariables }: Extract<QuestionForUser, { kind: "consent" }>,
 		signal?: AbortSignal,
 	): Promise<UserAnswer> {
 		// The user may have approved the same commands for another call while this question was queued.
@@ -106,8 +109,10 @@ export class UserQuestionQueue {
 		const { ui, mode } = this.#ctx;
 		const [wish, effect] = dropsExtensions
 			? ["without your extensions", "turns these off, and any guard in them. If you decline, the agent runs with them"]
-			: ["its own commands", "runs these with no further question"];
-		const title = sanitizeForTerminal(`Let the project's agent "${agent}" run ${wish}?`);
+			: revealsVariables
+				? ["with hidden variables in its sandbox", "lets the agent and its commands read these variables"]
+				: ["its own commands", "runs these with no further question"];
+		const title = sanitizeForTerminal(`Let the ${revealsVariables ? "" : "project's "}agent "${agent}" run ${wish}?`);
 		const message = sanitizeForTerminal(
 			`${path} ${effect}:\n\n${commands.join("\n")}\n\nYou are asked again if they change.`,
 		);

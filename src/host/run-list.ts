@@ -14,7 +14,7 @@ export function formatRunLine(view: RunView): string {
 		formatDollars(sessionCostUsd(view)),
 		...workStateLabels(view),
 	];
-	const now = view.status === "running" || view.elsewhere ? `; now: ${currentActivityOf(view)}` : "";
+	const now = view.status === "running" || view.elsewhere || view.waitingFor ? `; now: ${currentActivityOf(view)}` : "";
 	return `${view.handle} (${facts.join(", ")}): ${view.description}${now} [${view.sessionId}]`;
 }
 

@@ -99,8 +99,10 @@ export class RunService {
 
 	/** The deadline goes by the clock, and so also counts time in the queue, in a question, and while the machine sleeps. */
 	#enforceDeadline(): void {
-		if (Date.now() >= (this.#run.state.facts.kept?.deadline ?? Number.POSITIVE_INFINITY))
-			this.#run.stop(endingForTimeLimit(this.#detachedTimeoutMs, "PI_SUBAGENT_DETACHED_TIMEOUT_MS"));
+		if (Date.now() < (this.#run.state.facts.kept?.deadline ?? Number.POSITIVE_INFINITY)) return;
+		const { status, cause } = endingForTimeLimit(this.#detachedTimeoutMs, "PI_SUBAGENT_DETACHED_TIMEOUT_MS");
+		const question = this.#questions.size > 0 ? " It was waiting for a person to answer its question." : "";
+		this.#run.stop({ status, cause: cause + question });
 	}
 
 	#takeOrders(): void {

@@ -3,6 +3,7 @@
  */
 import { statSync } from "node:fs";
 import { removeScratchDirectory, scratchDirectory } from "../processes/marks.ts";
+import { isMemoryNearlyFull } from "../processes/memory.ts";
 import { tryOrLog } from "../util/debug.ts";
 import { explainWriteErrors } from "../util/files.ts";
 import { type BlankProcess, discardSpareProcess, ensureSpareProcess, takeBlankProcess } from "./blank.ts";
@@ -66,8 +67,8 @@ export class PiLauncher implements Launcher {
 	 */
 	#scheduleSpare(delayMs: number): void {
 		clearTimeout(this.#spareTimer);
-		if (this.#keepsSpare)
-			this.#spareTimer = setTimeout(() => this.#reservations.size === 0 && ensureSpareProcess(), delayMs).unref();
+		const startSpare = (): unknown => this.#reservations.size === 0 && !isMemoryNearlyFull() && ensureSpareProcess();
+		if (this.#keepsSpare) this.#spareTimer = setTimeout(startSpare, delayMs).unref();
 	}
 }
 

@@ -32,6 +32,10 @@ const PASSED_VARIABLES = `PATH HOME USER LOGNAME SHELL TERM TZ CI NO_COLOR LANG 
 	PI_CURRENT_AGENT_NAME PI_SUBAGENT_DEPTH PI_SUBAGENT_MARKS`;
 const PROXY_VARIABLES = "HTTP_PROXY HTTPS_PROXY NO_PROXY http_proxy https_proxy no_proxy";
 
+/** Whether one of this process's variables is set here and hidden in a sandbox. */
+export const isHiddenInSandbox = (name: string): boolean =>
+	name in process.env && !(name in pickEnvVariables(PASSED_VARIABLES));
+
 /** What a sandboxed command may read, write and reach on the network. */
 export interface SandboxOptions {
 	/** An empty directory in which the sandbox keeps its temporary files. */

@@ -5,7 +5,7 @@
 import { resolve } from "node:path";
 import { CONFIG_DIR_NAME, type ExtensionContext, getAgentDir } from "@earendil-works/pi-coding-agent";
 import { type Agent, agentFamilyOf, type ConsentRequest } from "../agents/agent.ts";
-import { chooseModel } from "../agents/models.ts";
+import { chooseAnyModel, chooseModel } from "../agents/models.ts";
 import { applySkillLimits } from "../agents/skills/skill-limits.ts";
 import { findAgentSkills } from "../agents/skills/skills.ts";
 import { wouldPiTrustDirectory } from "../agents/sources/trust.ts";
@@ -27,6 +27,7 @@ import type { WorktreeLocation } from "../workspace/worktree/create.ts";
 import { runApiKeyCommands, runtimeApiKeys } from "./api-keys.ts";
 import { type CallerContext, knownToolsOf, type SubagentCall } from "./caller.ts";
 import { consentsNeeded } from "./consent.ts";
+import { planEnvField } from "./env.ts";
 import { planExtensions } from "./extensions.ts";
 import { copyConversationForFork, replacedSystemPromptOf } from "./fork.ts";
 import { grantOfRun, limitsForSubagents, toolsRemovedByAncestors } from "./grants.ts";
@@ -149,7 +150,9 @@ export async function planRun(caller: CallerContext, given: SubagentCall, newId?
 		);
 	// A fork uses the host's model, to hit the same prompt cache, unless the call or the agent insists on another.
 	const modelPreferences = fork && !agent.insistsOnModel ? { ...agent, models: [], thinking: undefined } : agent;
-	const { model, fallbacks, thinking, notes } = chooseModel(ctx, modelPreferences, call.model, call.isByPerson);
+	// A run in a scratch worktree only runs checks, so `PI_SUBAGENT_MODELS` does not bind its unused model.
+	const choose = caller.scratchWorktree ? chooseAnyModel : chooseModel;
+	const { model, fallbacks, thinking, notes } = choose(ctx, modelPreferences, call.model, call.isByPerson);
 	const { skills, notes: skillNotes } = findAgentSkills(pi, agent, project, target.cwd);
 	const inheritedSkills = skillFlagsForSubagents(caller, fork !== undefined);
 	const prompt = buildAgentPrompt(agent, skills, grant, fork !== undefined, relocate(project.cwd));
@@ -169,7 +172,9 @@ export async function planRun(caller: CallerContext, given: SubagentCall, newId?
 		trust,
 		listsEach: trustedOriginal !== undefined,
 	});
-	const consents = consentsNeeded(agent, project, extensions.addedPaths);
+	const env = await planEnvField(agent, grant, project);
+	const consents = [...consentsNeeded(agent, project, extensions.addedPaths), ...env.consents];
+	const memoryCaps = [agent.maxMemoryMb, settings.maxMemoryMb, caller.job?.maxMemoryMb].flatMap((cap) => cap || []);
 	const deniedTools = [...grant.deniedTools, ...(extensions.withheldTools ?? [])];
 	const forkedEntries = call.fork && fork ? copyConversationForFork(ctx, fork.at) : undefined;
 
@@ -198,6 +203,7 @@ export async function planRun(caller: CallerContext, given: SubagentCall, newId?
 	const job: Job = {
 		sessionId,
 		lineage: [...(caller.job?.lineage ?? []), sessionId],
+		treeId: caller.job?.treeId ?? ctx.sessionManager.getSessionId(),
 		agent: agent.name,
 		prompt: launch.prompt,
 		project,
@@ -215,6 +221,10 @@ export async function planRun(caller: CallerContext, given: SubagentCall, newId?
 		fallbacks,
 		thinking,
 		apiKeys: await runtimeApiKeys(ctx, models),
+		limitWaitMs: settings.limitWaitMs,
+		providerSlots: settings.providerSlots,
+		env: agent.env,
+		maxMemoryMb: memoryCaps.length > 0 ? Math.min(...memoryCaps) : undefined,
 		maxTurns: agent.maxTurns,
 		maxCostUsd: agent.maxCostUsd,
 		maxToolCalls: agent.maxToolCalls,
@@ -249,7 +259,8 @@ export async function planRun(caller: CallerContext, given: SubagentCall, newId?
 		worktreeLocation,
 		recoveredWorktree: target.recoveredWorktree,
 		notes: [
-			...[target.notes, agent.notes, notes, skillNotes, extensions.notes].flat(),
+			...[target.notes, agent.notes, notes, skillNotes, extensions.notes, env.notes].flat(),
+			...(caller.job ? [] : notesOnUnknownProviders(ctx, settings)),
 			...(trustedOriginal
 				? [
 						`A confined agent has written in its worktree, so it loaded the project's extensions from your checkout, and nothing from the worktree's ${CONFIG_DIR_NAME}.`,
@@ -261,6 +272,15 @@ export async function planRun(caller: CallerContext, given: SubagentCall, newId?
 			...(stored ? [] : notesOnTools(agent, grant, fork !== undefined)),
 		],
 	});
+}
+
+/** A misspelt provider would bound nothing. It is no error, since an extension of another project may register it. */
+function notesOnUnknownProviders({ modelRegistry }: ExtensionContext, { providerSlots }: EnvSettings): string[] {
+	return Object.keys(providerSlots)
+		.filter((name) => !modelRegistry.getAll().some(({ provider }) => provider.toLowerCase() === name))
+		.map(
+			(name) => `Warning: PI_SUBAGENT_PROVIDER_SLOTS names "${name}", which is no provider in \`pi --list-models\`.`,
+		);
 }
 
 function notesOnTools(agent: Agent, grant: Grant, isFork: boolean): string[] {

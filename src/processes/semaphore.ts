@@ -13,7 +13,7 @@ import { isProcessAlive, ownProcessIdentity } from "./liveness.ts";
 const POLL_MS = 100;
 /** How long a process that was found alive is not looked up again. On macOS each look starts `ps`. */
 const LIVENESS_KEPT_MS = 2000;
-/** A claim is named `<time>.<random>.<pid>.<process start time>.<state>`, so that the names sort by age. */
+/** A claim is named `<time>.<topic><label>.<pid>.<process start time>.<state>`, so that the names sort by age. */
 const CLAIM_NAME = /^\d+\.[\w-]+\.(\d+)\.(\w*)\.(waiting|holding)$/;
 
 const lastSeenAlive = new Map<string, number>();
@@ -30,9 +30,12 @@ function isOfLiveProcess(name: string): boolean {
 
 export class FileSemaphore {
 	readonly directory: string;
+	readonly #topic: string;
 
-	constructor(directory: string) {
+	/** @param topic Tells apart the semaphores in one folder. No topic may be the beginning of another. */
+	constructor(directory: string, topic = "") {
 		this.directory = directory;
+		this.#topic = topic;
 	}
 
 	/** The names of the claims that are held or waited for, oldest first. Removes those of processes that have ended. */
@@ -45,19 +48,24 @@ export class FileSemaphore {
 		}
 		const { live = [], dead = [] } = Object.groupBy(names, (name) => (isOfLiveProcess(name) ? "live" : "dead"));
 		for (const name of dead) this.#remove(name);
-		return live.sort();
+		return live.filter((name) => name.split(".")[1]?.startsWith(this.#topic)).sort();
+	}
+
+	/** The labels that the present holders gave to `hold`. */
+	labels(): string[] {
+		return this.claims().map((name) => name.split(".")[1]?.slice(this.#topic.length) ?? "");
 	}
 
 	/** Counts one more holder whatever the limit, and returns the function that releases the claim. */
-	hold(): () => void {
-		const name = `${newClaimStem()}.holding`;
+	hold(label?: string): () => void {
+		const name = `${newClaimStem(this.#topic, label)}.holding`;
 		this.#create(name);
 		return () => this.#remove(name);
 	}
 
 	/** Waits its turn until fewer than `limit` claims are held. Resolves with undefined if `signal` aborts first. */
 	async take(limit: number, signal?: AbortSignal): Promise<(() => void) | undefined> {
-		const stem = newClaimStem();
+		const stem = newClaimStem(this.#topic);
 		const [waiting, holding] = [`${stem}.waiting`, `${stem}.holding`];
 		const isHeld = (name: string): boolean => name.endsWith(".holding");
 		this.#create(waiting);
@@ -93,8 +101,8 @@ export class FileSemaphore {
 	}
 }
 
-function newClaimStem(): string {
+function newClaimStem(topic: string, label: string = randomUUID().slice(0, 8)): string {
 	const { pid, started } = ownProcessIdentity();
 	lastClaimTime = Math.max(Date.now(), lastClaimTime + 1);
-	return `${lastClaimTime}.${randomUUID().slice(0, 8)}.${pid}.${started}`;
+	return `${lastClaimTime}.${topic}${label}.${pid}.${started}`;
 }

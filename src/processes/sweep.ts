@@ -89,7 +89,7 @@ export async function endRunProcesses(options: ProcessSweepOptions): Promise<Pro
 	return step.value;
 }
 
-function withDescendants(table: ProcessInfo[], seeds: ProcessInfo[]): ProcessInfo[] {
+export function withDescendants(table: ProcessInfo[], seeds: ProcessInfo[]): ProcessInfo[] {
 	const members = new Set(seeds);
 	for (const member of members) {
 		for (const info of table) if (info.parent === member.pid) members.add(info);
@@ -107,7 +107,7 @@ function selfAndAncestors(table: ProcessInfo[], pid: number): Set<number> {
 	return pids;
 }
 
-function sendSignal(pid: number, signal: NodeJS.Signals): void {
+export function sendSignal(pid: number, signal: NodeJS.Signals): void {
 	try {
 		process.kill(pid, signal);
 	} catch (error) {

@@ -89,11 +89,13 @@ export function pidNamespaceId(): string {
 	return (process.platform === "linux" ? tryOrLog("identifying the kernel", kernel) : undefined) ?? hostname();
 }
 
-/** Runs `ps` and returns its stdout. The call is synchronous, because a child's exit handler also lists processes. */
-function ps(args: string[]): string | undefined {
+export const ps = (args: string[]): string | undefined => runSystemProgram(PS, args);
+
+/** Runs a program and returns its stdout. The call is synchronous, because a child's exit handler also lists processes. */
+export function runSystemProgram(program: string, args: string[]): string | undefined {
 	const { execaSync } = requireLazily<typeof import("execa")>("execa");
 	const options = { env: { LC_ALL: "C", TZ: "UTC" }, extendEnv: false, maxBuffer: 256 * 1024 * 1024 };
-	return tryOrLog("listing processes", () => execaSync(PS, args, options).stdout);
+	return tryOrLog(`running ${program}`, () => execaSync(program, args, options).stdout);
 }
 
 function linuxProcess(pid: number, bootedAt = 0): ProcessInfo | undefined {
@@ -106,7 +108,7 @@ function linuxProcess(pid: number, bootedAt = 0): ProcessInfo | undefined {
 	return { pid, parent: Number(parent), group: Number(group), started, startedAt: bootedAt + Number(started) * 10 };
 }
 
-function readProc(pid: number, file: string): string {
+export function readProc(pid: number, file: string): string {
 	try {
 		return readFileSync(`/proc/${pid}/${file}`, "latin1");
 	} catch {

@@ -57,6 +57,7 @@ export const questionSchema = z.discriminatedUnion("kind", [
 		path: z.string(),
 		commands: z.array(z.string()),
 		dropsExtensions: z.boolean().optional(),
+		revealsVariables: z.boolean().optional(),
 	}),
 ]);
 

@@ -8,6 +8,7 @@ import { resultNoteOf } from "../domain/note.ts";
 import type { WorkspaceBriefing } from "../domain/worktree.ts";
 import type { Child, Launcher } from "../launch/launcher.ts";
 import type { Plan } from "../plan/plan.ts";
+import { isMemoryNearlyFull } from "../processes/memory.ts";
 import type { SessionWriter } from "../store/session-writer.ts";
 import { tryOrLog } from "../util/debug.ts";
 import { awaitWithTimeout, unlessAborted } from "../util/waiting.ts";
@@ -45,7 +46,7 @@ export async function executeRunLifecycle(run: Run, setup: RunSetup): Promise<vo
 	let child = setup.earlyChild;
 	if (!child) await unlessAborted(setup.firstInQueue, run.signal);
 	// Reserve the child process now, so that it loads pi while the run waits for its slot and its worktree.
-	let reservation = child || run.signal.aborted ? undefined : setup.launcher.reserve();
+	let reservation = child || run.signal.aborted || isMemoryNearlyFull() ? undefined : setup.launcher.reserve();
 	const releaseSlot = await setup.slot;
 	let conversation: ChildConversationStatus | undefined;
 

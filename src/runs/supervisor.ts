@@ -54,7 +54,7 @@ export class RunSupervisor {
 	): Promise<void> {
 		this.queue.resize(parts.plan.settings.maxConcurrency);
 		const early = this.earlyChildren.claim(callId, parts.plan);
-		const slot = early ? Promise.resolve(early.releaseSlot) : this.#takeSlot(run.signal);
+		const slot = early ? Promise.resolve(early.releaseSlot) : this.#takeSlot(run);
 		const firstInQueue = this.#queueEmptied;
 		this.#queueEmptied = firstInQueue.then(() => slot);
 		const lifecycle = executeRunLifecycle(run, {
@@ -88,8 +88,11 @@ export class RunSupervisor {
 	 * Waits for a concurrency slot, and kills an early-started child if the queue is full. That child's tool call may not
 	 * execute until this run returns, so letting it keep its slot could deadlock.
 	 */
-	#takeSlot(signal: AbortSignal): Promise<ReleaseConcurrencySlot | undefined> {
+	#takeSlot(run: Run): Promise<ReleaseConcurrencySlot | undefined> {
 		if (this.queue.isFull) this.earlyChildren.dropLatest();
-		return this.queue.take(signal);
+		return this.queue.take(run.signal, (isWaiting) => {
+			if (isWaiting) void this.earlyChildren.dropAll();
+			run.dispatch({ type: "waiting", reason: isWaiting ? "free memory" : undefined });
+		});
 	}
 }

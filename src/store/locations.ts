@@ -36,5 +36,7 @@ function sessionsIn(directory: string): string[] {
 /** The folder through which a conversation's host and keepers share their limits. It exists only while a keeper runs. */
 export const sharedLimitsDirectory = (conversationId: string): string =>
 	resolve(getAgentDir(), "subagent-kept", encodeURIComponent(conversationId));
+/** The folder in which runs claim a provider's slots and announce their waits for its limit. */
+export const providerClaimsDirectory = (): string => resolve(getAgentDir(), "subagent-providers");
 /** The folder with an empty file for each session whose run the user has left behind and has not looked at since. */
 export const unseenDirectory = (): string => resolve(getAgentDir(), "subagent-unseen");

@@ -42,8 +42,13 @@ export interface SessionLock {
 
 /** Takes a session's lock, and deletes the lock files of dead processes. Throws if a live process holds the lock. */
 export function lockSession(directory: string, sessionId: string): SessionLock {
+	// Only a keeper writes a live state, and any pi can reach a run that a keeper has.
 	const refuse = (holder: string): Error =>
-		new Error(`The session ${sessionId} is already running ${holder}. Wait for it to end, or stop it.`);
+		new Error(
+			readdirSync(directory).some((name) => name.startsWith("live-"))
+				? `The session ${sessionId} is already running in the background. Wait for it or stop it first, as with /agents wait or /agents stop and that ID.`
+				: `The session ${sessionId} is already running ${holder}. Wait for it to end, or stop it.`,
+		);
 	const own = holderOf(directory, ownLockFileName());
 	if (own) throw refuse(own);
 

@@ -7,6 +7,7 @@ import { showTerminalPanel } from "./panel.ts";
 /** The terminal rows not available to the menu's list: the menu's header, details and key hints, and pi's own UI. */
 const RESERVED_ROWS = 14;
 const DETAIL_ROWS = 2;
+const REFRESH_MS = 1000;
 
 /** An action that the user triggers with one key in a menu. The menu closes before the action runs. */
 export interface MenuAction {
@@ -23,6 +24,8 @@ export interface MenuRow {
 	/** Text that is shown under the menu's list while this row is selected. */
 	detail: string;
 	actions(): MenuAction[];
+	/** Builds the row anew, for a row whose subject changes while the menu is open. */
+	refreshed?(): MenuRow;
 }
 
 export interface Menu {
@@ -53,6 +56,15 @@ function waitForAction(
 		const index = (): number => Number(list.getSelectedItem()?.value ?? 0);
 		const rowActions = (): MenuAction[] => rows[index()]?.actions() ?? [];
 		const hints = (actions: MenuAction[]): string[] => actions.map(({ key, name }) => `${key} ${name}`);
+		const timer = setInterval(() => {
+			for (const [at, item] of items.entries()) {
+				const row = rows[at]?.refreshed?.();
+				if (!row) continue;
+				rows[at] = row;
+				item.description = row.description;
+				tui.requestRender();
+			}
+		}, REFRESH_MS).unref();
 		list.setSelectedIndex(start);
 		list.onCancel = () => done({ index: index() });
 		return {
@@ -74,6 +86,7 @@ function waitForAction(
 				tui.requestRender();
 			},
 			invalidate: () => list.invalidate(),
+			dispose: () => clearInterval(timer),
 		};
 	});
 }

@@ -9,8 +9,10 @@ import { SCRIPT_EXIT_CODES, setExitCode } from "./stdio.ts";
 /**
  * Sends the user's message to a run. An active run is steered, and an ended run is resumed, so the message arrives even
  * if the run has just ended. Resolves with the run's session ID.
+ *
+ * @param detach Whether a resumed run is to outlive pi.
  */
-export async function steerOrResumeRun(host: Host, reference: string, text: string): Promise<string> {
+export async function steerOrResumeRun(host: Host, reference: string, text: string, detach = false): Promise<string> {
 	const view = host.runs.find(reference);
 	if (view && (await host.stopOrSteer(view.sessionId, { action: "steer", text }))) {
 		reportUserActionToModel(host, `steered subagent ${view.handle}: ${truncateText(text, 2000)}`);
@@ -19,8 +21,9 @@ export async function steerOrResumeRun(host: Host, reference: string, text: stri
 	if (view) await host.whileWaitingForRuns(host.runs.whenEnded(view.sessionId));
 	return startBackgroundRunForUser(
 		host,
-		{ sessionId: reference, task: text },
-		(handle) => `resumed subagent ${handle} in the background: ${truncateText(text, 2000)}`,
+		{ sessionId: reference, task: text, detach },
+		(handle) =>
+			`resumed subagent ${handle} in the background${detach ? ", detached" : ""}: ${truncateText(text, 2000)}`,
 	);
 }
 

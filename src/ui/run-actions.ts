@@ -7,6 +7,7 @@ import type { KeyId } from "@earendil-works/pi-tui";
 import { isAnyWorkApplied, isAwaitingApply } from "../domain/changes.ts";
 import { isRunActive } from "../domain/status.ts";
 import { hasOpenQuestion, type RunView } from "../domain/view.ts";
+import { tryReadRunRecord } from "../history/stored-runs.ts";
 import type { Host } from "../host/host.ts";
 import { ENDING_STOPPED_BY_USER } from "../runs/endings.ts";
 import { importSerially } from "../util/lazy.ts";
@@ -76,7 +77,8 @@ const ACTIONS: RunAction[] = [
 		key: "g",
 		isPossible: (_host, view) => view.status === "interrupted" && !view.parent,
 		async run(host, view) {
-			await steerOrResumeRun(host, view.sessionId, "You were interrupted. Go on with your task.");
+			const detach = tryReadRunRecord(view.sessionId)?.call?.kept?.deadline !== undefined;
+			await steerOrResumeRun(host, view.sessionId, "You were interrupted. Go on with your task.", detach);
 			return undefined;
 		},
 	},

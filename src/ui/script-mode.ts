@@ -28,7 +28,7 @@ const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 const ROUTINE_ACTIVITY = /^(starting|thinking|writing)$/;
 
 /** The waits that the progress log shows, because they can be long and the run does nothing meanwhile. */
-const NOTABLE_WAIT = /^approval$| until /;
+const NOTABLE_WAIT = /^(approval|free memory)$| until /;
 
 /**
  * Runs a subagent call to its end, printing progress and the result, and stops the run on SIGINT, SIGTERM or SIGHUP.
@@ -103,13 +103,16 @@ export function reportRefusalToScript(host: Host, error: unknown): void {
 function createProgressLogger(): (view: RunView) => void {
 	const shown = new Map<string, string>();
 	return (view) => {
-		const activity = NOTABLE_WAIT.test(view.waitingFor ?? "") ? currentActivityOf(view) : view.activity;
+		const isNotable = NOTABLE_WAIT.test(view.waitingFor ?? "");
+		const advice =
+			view.kept && view.waitingFor === "approval" ? `. To answer, open it in pi: /agent ${view.sessionId}` : "";
+		const activity = isNotable ? currentActivityOf(view) + advice : view.activity;
 		const name = view.parent ? `  ${view.agent}` : view.agent;
 		// Print the session ID as soon as the run starts, so that a script that is killed can still resume the run.
 		if (!shown.has(view.sessionId))
 			printToStderr(`${name}: started ${view.parent ? "" : formatSessionIdFooter(view)}`.trimEnd());
-		else if (isRunActive(view) && shown.get(view.sessionId) !== activity && !ROUTINE_ACTIVITY.test(activity))
-			printToStderr(`${name}: ${activity}`);
+		const isNews = shown.has(view.sessionId) ? shown.get(view.sessionId) !== activity : isNotable;
+		if (isRunActive(view) && isNews && !ROUTINE_ACTIVITY.test(activity)) printToStderr(`${name}: ${activity}`);
 		shown.set(view.sessionId, activity);
 	};
 }

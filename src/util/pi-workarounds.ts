@@ -2,8 +2,11 @@
  * Workarounds for events and interfaces that pi lacks. No other file uses a timer to put work in order.
  * `test/pi-contract.test.ts` demonstrates each gap, so a test fails when a new pi makes a workaround unnecessary.
  */
-import type { ExtensionAPI, ExtensionContext, ModelRuntime } from "@earendil-works/pi-coding-agent";
+import { existsSync, mkdirSync, writeFileSync } from "node:fs";
+import { dirname } from "node:path";
+import type { ExtensionAPI, ExtensionContext, ModelRuntime, SessionManager } from "@earendil-works/pi-coding-agent";
 import { tryOrLog } from "./debug.ts";
+import { jsonLine } from "./text.ts";
 
 const IDLE_POLL_MS = 250;
 const CONTINUES_WITHIN_MS = 1500;
@@ -133,3 +136,17 @@ export const isVirtualModel = (model: { api: string } | undefined): boolean => m
 
 /** The names of pi's built-in extensions. `--no-extensions` disables these too, and pi exports no list of them. */
 export const BUILT_IN_EXTENSIONS: string[] = ["llama.cpp", "codemode", "tool-search", "mcp"];
+
+/**
+ * Writes the conversation's file if pi has not yet. pi waits for the first message to or from the model, so a
+ * conversation with only slash commands in it could not be opened again.
+ */
+export function saveConversationNow(ctx: ExtensionContext): void {
+	const manager = ctx.sessionManager as SessionManager;
+	const file = manager.getSessionFile();
+	if (!file || existsSync(file)) return;
+	mkdirSync(dirname(file), { recursive: true });
+	writeFileSync(file, [manager.getHeader() ?? {}, ...manager.getEntries()].map(jsonLine).join(""), { flag: "wx" });
+	// Loading the file makes pi append to it from here on.
+	manager.setSessionFile(file);
+}

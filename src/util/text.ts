@@ -89,6 +89,21 @@ export function formatMinutesSeconds(milliseconds: number): string {
 	return `${Math.floor(seconds / 60)}:${String(seconds % 60).padStart(2, "0")}`;
 }
 
+/** Formats a duration in words that cannot be taken for a time of day, as in "45 s", "2 min 5 s" or "3 h 10 min". */
+export function formatDuration(milliseconds: number): string {
+	const seconds = Math.ceil(milliseconds / 1000);
+	const [hours, minutes] = [Math.floor(seconds / 3600), Math.floor(seconds / 60) % 60];
+	const parts = [hours && `${hours} h`, minutes && `${minutes} min`, !hours && seconds % 60 && `${seconds % 60} s`];
+	return parts.filter(Boolean).join(" ") || "0 s";
+}
+
+/** Formats a time in the local zone, as in "18:30", and with its date if it is not today's. */
+export function formatClockTime(time: number, now: number = Date.now()): string {
+	// The Swedish locale writes dates and times as ISO 8601 does.
+	const [day, clock] = new Date(time).toLocaleString("sv", { dateStyle: "short", timeStyle: "short" }).split(" ");
+	return new Date(time).toDateString() === new Date(now).toDateString() ? `${clock}` : `${day} ${clock}`;
+}
+
 export function formatTimeAgo(time: number, now: number = Date.now()): string {
 	const minutes = Math.floor((now - time) / 60_000);
 	if (minutes < 1) return "just now";

@@ -34,11 +34,13 @@ test("a schema whose pattern backtracks fails the run at the time limit of valid
 	expect(result).toMatchObject({ status: "failed", text: expect.stringContaining("against the schema took over 5 s") });
 });
 
-test("a second pi that opens the session shows a run as going in the first, and cannot act on it", async ({ box }) => {
+test("a second pi that opens the session shows a foreground run as going in the first, and cannot act on it", async ({
+	box,
+}) => {
 	const held = gate("THE RESULT");
-	box.model.script({ go: [delegate({ agent: "coder", background: true, task: "work" })], work: [held] });
+	box.model.script({ go: [delegate({ agent: "coder", task: "work" })], work: [held] });
 	const first = box.rpc();
-	await first.turn("go");
+	const turn = first.turn("go");
 	await held.reached;
 	const calls = [control("list"), control("steer", "coder-1", "x"), control("stop", "coder-1"), control("wait")];
 	const second = await box.run(calls, { args: ["-c"], leavesProcesses: true });
@@ -50,7 +52,8 @@ test("a second pi that opens the session shows a run as going in the first, and 
 	expect(second.results("subagent_control")[0].text).toContain("coder-1 (running");
 	expect(second.requests()[0].text).not.toContain("interrupted");
 	held.open();
-	await until(() => first.reports().length === 1);
+	await turn;
+	expect(first.results()[0].output).toBe("THE RESULT");
 	await first.quit();
 });
 

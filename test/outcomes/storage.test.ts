@@ -1,6 +1,6 @@
 // Faults of the disk, and of what is on it.
 
-import { chmodSync, readdirSync, renameSync, rmSync, symlinkSync } from "node:fs";
+import { chmodSync, mkdirSync, readdirSync, renameSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { inChild, inHost, UNPRIVILEGED } from "../support/faults.ts";
 import { test as inProcess } from "../support/in-process.ts";
@@ -29,7 +29,7 @@ test("a result that cannot be written to the host's session is an error, and is 
 	const gates = { one: gate("RESULT ONE"), two: gate("RESULT TWO") };
 	const session = join(box.root, "host.jsonl");
 	const errors = (host) => host.events.filter((event) => event.type === "extension_error").map((event) => event.error);
-	const endOnFullDisk = async (task) => {
+	const endWhileUnwritable = async (task) => {
 		box.model.script({
 			[`start ${task}`]: [delegate({ agent: "coder", background: true, task })],
 			[task]: [gates[task]],
@@ -37,22 +37,25 @@ test("a result that cannot be written to the host's session is an error, and is 
 		const host = box.rpc({ args: ["--session", session] });
 		await host.turn(`start ${task}`);
 		renameSync(session, `${session}.kept`);
-		symlinkSync("/dev/full", session);
+		mkdirSync(session);
 		gates[task].open();
 		await until(() => errors(host).length > 0);
-		expect(errors(host).join()).toContain("ENOSPC");
+		expect(errors(host).join()).toContain("EISDIR");
+		rmSync(session, { recursive: true });
 		return host;
 	};
 	const count = (part) => box.model.requests.at(-1).text.split(part).length - 1;
 
-	const staying = await endOnFullDisk("one");
+	const staying = await endWhileUnwritable("one");
 	renameSync(`${session}.kept`, session);
 	await staying.turn("what now?");
-	expect([count("RESULT ONE"), count("pi's total lacks some of its cost")]).toEqual([1, 1]);
+	expect(count("RESULT ONE")).toBe(1);
+	// Three replies of the host, and the run's one, which could not be billed when it came.
+	expect(await staying.cost()).toBeCloseTo(0.04);
 	staying.process.stdin.end();
 	await staying.exited;
 
-	const leaving = await endOnFullDisk("two");
+	const leaving = await endWhileUnwritable("two");
 	leaving.process.stdin.end();
 	expect((await leaving.exited).code).toBe(0);
 	renameSync(`${session}.kept`, session);

@@ -142,6 +142,27 @@ test("a permission question waits for a person, and what was allowed for the run
 	expect([box.has("one"), box.has("two"), box.record(box.sessions()[0]).status]).toEqual([true, true, "completed"]);
 });
 
+test("a run that is detached before any message reaches `pi -c`, and `stop all` elsewhere names it", async ({
+	box,
+}) => {
+	const held = gate("THE RESULT");
+	box.model.script({ work: [held] });
+	const host = box.rpc();
+	await host.say("/agent coder --detach work");
+	await held.reached;
+	await kill(host);
+	const [id] = box.sessions();
+	const elsewhere = await box.print("/agents stop all", { args: ["--no-session"] });
+	expect(elsewhere.stdout).toMatch(new RegExp(`other conversations go on.*running, detached.*${id}`, "s"));
+	expect((await box.print(`/agents undo ${id}`, { args: ["--no-session"] })).stderr).toContain(
+		"running in the background",
+	);
+	held.open();
+	await untilAllIsGone(box);
+	const back = await box.run([], { args: ["-c"] });
+	expect(back.requests()[0].text.split("THE RESULT")).toHaveLength(2);
+});
+
 test("a host and its keeper share one concurrency limit and one cost cap", async ({ box }) => {
 	const held = gate(bash("true"));
 	box.model.script({

@@ -63,11 +63,11 @@ test("each later call is served by the spare, with its own flags, variables, pla
 test("a spare that has died, or that lacks a variable of the host's, is replaced", async ({ box }) => {
 	const command = 'pi.registerCommand("set", { handler: async () => { process.env.LATE = "late"; } })';
 	box.write(join(box.agentDir, "extensions/set.js"), `export default (pi) => ${command};`);
-	box.model.script({ work: [bash("echo is $LATE")] });
+	box.model.script({ go: [delegate({ agent: "coder", task: "work" })], work: [bash("echo is $LATE")] });
 	const host = box.rpc();
 	const runAndRest = async () => {
 		const ended = box.model.of("work").length + 2;
-		await host.say("/agent coder work");
+		await host.turn("go");
 		await until(() => box.model.of("work").length === ended && box.children().length === 0);
 		return until(() => box.blanks()[0]);
 	};

@@ -25,7 +25,7 @@ export function gate(reply) {
 /**
  * A script maps the start or the end of a user message to the replies that follow it, one for each turn; after the
  * last, the model says "done". A reply is text, a function of the request, or an object:
- * `{ text | texts, thinking, calls, stop, tokens, status, writeMs, beforeEnd }`. Each costs $0.01.
+ * `{ text | texts, thinking, calls, stop, tokens, status, headers, writeMs, beforeEnd }`. Each costs $0.01.
  */
 export async function startModel() {
 	const requests = [];
@@ -74,7 +74,7 @@ export async function startModel() {
 		while (typeof step === "function") step = await step(request);
 		const reply = typeof step === "string" ? { text: step } : step;
 		if (reply.status) {
-			response.writeHead(reply.status, { "content-type": "application/json" });
+			response.writeHead(reply.status, { "content-type": "application/json", ...reply.headers });
 			response.end(JSON.stringify({ error: { message: reply.text ?? "scripted failure" } }));
 			return;
 		}

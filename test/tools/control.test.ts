@@ -220,7 +220,12 @@ test("a new session interrupts the runs, gets none of their results, and they re
 	await host.send("switch_session", { sessionPath: sessionFile });
 	await host.turn("back");
 	expect(box.model.of("back")[0].text).toContain("coder-1 (work): interrupted");
-	expect(box.model.of("back")[1].last).toMatch(/coder-1 \(interrupted.*\nwriter-1 \(interrupted/);
+	expect(
+		box.model
+			.of("back")[1]
+			.last.match(/^\S+ \(\w+/gm)
+			.sort(),
+	).toEqual(["coder-1 (interrupted", "writer-1 (interrupted"]);
 	expect(host.results().at(-1)).toMatchObject({ status: "completed", sessionId: box.sessions()[0] });
 	await host.quit();
 });

@@ -159,8 +159,14 @@ test("a wait for all is no error because of a result that it holds back", async 
 	const output = "x".repeat(40_000);
 	const waitFor = (...statuses) => {
 		const undeliveredRuns = statuses.map((status) => ({ ended: resultOf({ status, output }) }));
-		const delivery = { undeliveredRuns, markDelivered: () => {} };
-		const host = { pi: { getActiveTools: () => [] }, delivery, whileWaitingForRuns: (waiting) => waiting };
+		const delivery = { undeliveredRuns };
+		const host = {
+			pi: { getActiveTools: () => [] },
+			ctx: { hasUI: true },
+			delivery,
+			markCollected: () => {},
+			whileWaitingForRuns: (waiting) => waiting,
+		};
 		return runControlToolAction(host, { action: "wait" });
 	};
 	expect(await waitFor("completed", "failed")).toMatchObject({

@@ -28,7 +28,7 @@ test.each([
 
 test.each([
 	["coder --worktre x", "Did you mean --worktree?"],
-	["coder --background x", "The options are --worktree, --fork"],
+	["coder --background x", "The options are --worktree, --detach, --fork"],
 	["coder --model", "--model needs a value"],
 	["coder --model --worktree x", "--model needs a value"],
 	['coder --check "" x', "--check needs a value"],

@@ -39,7 +39,7 @@ const MARKDOWN_FIELD_ROWS: FieldTableRow[] = [
 export function fieldRowsOfDialect(dialect: AgentDialect): FieldTableRow[] {
 	const { rows } = FIELD_TABLES_BY_DIALECT[dialect];
 	return dialect === "opencode" || dialect === "codex"
-		? [...rows, PI_FIELD_ROWS.disabled, ...Object.values(TOOL_LOCATION_FIELD_ROWS)]
+		? [...rows, PI_FIELD_ROWS.disabled, PI_FIELD_ROWS.maxMemoryMb, ...Object.values(TOOL_LOCATION_FIELD_ROWS)]
 		: [...rows, ...MARKDOWN_FIELD_ROWS];
 }
 

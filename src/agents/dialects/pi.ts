@@ -138,6 +138,13 @@ export const PI_FIELD_ROWS = {
 	maxCostUsd: supportedFieldRow("maxCostUsd", "Its budget of money", positiveNumberSchema, (draft, cost) =>
 		lowerNumericLimit(draft, "maxCostUsd", cost),
 	),
+	maxMemoryMb: supportedFieldRow(
+		"maxMemoryMb",
+		"The memory that its commands may use together; `0` is no limit",
+		nonNegativeIntegerSchema,
+		(draft, megabytes) => lowerNumericLimit(draft, "maxMemoryMb", megabytes),
+		{ reset: (draft) => delete draft.maxMemoryMb },
+	),
 	permissionMode: supportedFieldRow(
 		"permissionMode",
 		"Its mode. `manual` is `ask`, and `auto` is `acceptEdits`",

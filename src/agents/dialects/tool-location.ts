@@ -1,12 +1,13 @@
 /**
  * The agent fields that set the tool location, which is where the agent's tools run (in a sandbox or on another
- * machine), and the `setup` command for a new worktree.
+ * machine), the variables that its commands get there, and the `setup` command for a new worktree.
  */
 import { homedir } from "node:os";
 import { z } from "zod";
 import { type NetworkAccess, SANDBOX_MODES, type SandboxMode, stricterSandboxMode } from "../../domain/sandbox.ts";
 import { requireLazily } from "../../util/lazy.ts";
 import { parseBoolean } from "../../util/text.ts";
+import { readEnvField } from "../fields/env.ts";
 import {
 	booleanOrListSchema,
 	booleanSchema,
@@ -15,7 +16,7 @@ import {
 	textFieldSchema,
 } from "../fields/schemas.ts";
 import type { AgentDraft } from "../reading/draft.ts";
-import { supportedFieldRow } from "./table.ts";
+import { fieldRowWithCustomReader, supportedFieldRow } from "./table.ts";
 
 const DOMAIN = /^((\*\.(?=.*\.))?[a-z0-9_-]+(\.[a-z0-9_-]+)*|\[[0-9a-f:]+\])(:\d{1,5})?$/;
 const EXPECTED_NETWORK =
@@ -86,6 +87,10 @@ export const TOOL_LOCATION_FIELD_ROWS = {
 		},
 		{ runsCommands: true },
 	),
+	// A variable such as `PATH` or `BASH_ENV` decides what code a command runs.
+	env: fieldRowWithCustomReader("env", "Variables for its commands, checks and `setup`", readEnvField, {
+		runsCommands: true,
+	}),
 };
 
 /** Sets an agent's sandbox mode unless a stricter one is set. The sandbox is optional only if every request says so. */

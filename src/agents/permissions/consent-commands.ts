@@ -12,6 +12,7 @@ export function describeCommandsForConsent(agent: Agent): string[] {
 		...(agent.check ? [`check: ${agent.check}`] : []),
 		...(agent.runOn ? [`runOn: ${JSON.stringify(agent.runOn)}`] : []),
 		...(agent.setup ? [`setup: ${agent.setup}`] : []),
+		...Object.entries(agent.env ?? {}).map(([name, value]) => `env: ${name}=${JSON.stringify(value)}`),
 		...(agent.writable ?? []).map((path) => `writable: ${path}`),
 		...(agent.unixSockets ? ["unixSockets: true"] : []),
 		...agent.hooks.map(describeHook),

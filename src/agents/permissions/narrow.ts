@@ -50,6 +50,7 @@ export function narrowAgentPermissions(agent: Agent, ceiling: Agent): Agent {
 		writable:
 			ceiling.sandbox && agent.writable ? intersectWritable(agent.writable, ceiling.writable ?? []) : agent.writable,
 		unixSockets: ceiling.sandbox ? agent.unixSockets && ceiling.unixSockets === true : agent.unixSockets,
+		env: ceiling.env ? { ...agent.env, ...ceiling.env } : agent.env,
 		runOn: ceiling.runOn ?? agent.runOn,
 		...(ceiling.insistsOnModel && { insistsOnModel: true, models: ceiling.models }),
 	};

@@ -12,6 +12,7 @@ const LIMIT_FIELDS: Record<string, RegExp | undefined> = {
 	check: /^(check|verify)(command|cmd)s?$|^verify$/,
 	maxTurns: /^(max(imum|num)?(turn|step|iter|iteration|round)s?|turns|(turn|step)s?(limit|budget)|steps)$/,
 	maxCostUsd: /^(max(imum)?(cost|budget|spend|price|usd|dollars)|budget|cost(limit|cap|budget))(limit|usd|dollars)?$/,
+	maxMemoryMb: /^(max(imum)?(mem|memory|ram)|(mem|memory|ram)(limit|cap))(mb|mib|gb)?$/,
 	timeoutMs: /^(time(out|limit)|max(time|duration|runtime))(ms|s|secs?|seconds|mins?|minutes)?$/,
 	toolBudget: /^(maxtoolcalls?|toolcalls?limit)$/,
 	toolTimeoutMs: /^(tool|command)timeout$/,

@@ -7,7 +7,8 @@ import { importSerially, once } from "../../util/lazy.ts";
 import { errorMessage } from "../../util/text.ts";
 import { onAbort } from "../../util/waiting.ts";
 import type { BridgeContext } from "../bridge-context.ts";
-import { createLocalExecutor, type Executor, type ExecutorContext } from "./executor.ts";
+import type { Executor, ExecutorContext } from "./executor.ts";
+import { startLocalExecutor } from "./local.ts";
 
 /** Starts the executor that the job needs: remote if it has `runOn`, else a sandbox if it is confined, else local. */
 export async function startExecutor(context: ExecutorContext, { shipment }: RunAssignment): Promise<Executor> {
@@ -26,7 +27,7 @@ export async function startExecutor(context: ExecutorContext, { shipment }: RunA
 	} else if (confinement) {
 		executor = await (await importSerially(() => import("./sandboxed.ts"))).startSandboxExecutor(context, confinement);
 	} else {
-		return createLocalExecutor(context.pi);
+		return startLocalExecutor(context);
 	}
 	return { ...executor, close: once(async () => executor.close?.()) };
 }

@@ -1,15 +1,7 @@
-/** The interface between an agent and its tool location (local, sandbox or remote), and the local implementation. */
-import {
-	type BashOperations,
-	createLocalBashOperations,
-	createLocalPowerShellOperations,
-	type ExtensionAPI,
-	type ExtensionContext,
-	type ToolDefinition,
-} from "@earendil-works/pi-coding-agent";
+/** The interface between an agent and its tool location: local, sandbox or remote. */
+import type { BashOperations, ExtensionAPI, ExtensionContext, ToolDefinition } from "@earendil-works/pi-coding-agent";
 import type { Job } from "../../domain/job.ts";
 import type { PathExistsCheck } from "../../rules/tool-paths.ts";
-import { shellSettingsOf } from "../../util/shell.ts";
 import type { HostLink } from "../link/host-link.ts";
 
 /** Runs an agent's tools, checks and setup command on this machine, in a sandbox or on another machine. */
@@ -47,16 +39,4 @@ export interface ExecutorContext {
 	ctx: ExtensionContext;
 	link: HostLink;
 	job: Job;
-}
-
-/** Creates the executor that runs commands on this machine with the user's rights, as pi's built-in tools do. */
-export function createLocalExecutor(pi: ExtensionAPI): Executor {
-	return {
-		tools: [],
-		exec: (command, ...rest) => {
-			const { tool, shellPath, prefix } = shellSettingsOf(pi);
-			if (tool === "powershell") return createLocalPowerShellOperations().exec(command, ...rest);
-			return createLocalBashOperations({ shellPath }).exec(prefix ? `${prefix}\n${command}` : command, ...rest);
-		},
-	};
 }

@@ -14,6 +14,7 @@ import { errorMessage, joinFirstItems, oneLine } from "../../util/text.ts";
 import { onAbort } from "../../util/waiting.ts";
 import { envChangesForWorktree } from "../../workspace/worktree/relocation.ts";
 import { CACHE_FOLDER_NAME } from "../../workspace/worktree/tool-folders.ts";
+import { commandVariablesOf, shellAssignmentsOf } from "./command-variables.ts";
 import { ExecutorConnection, executorScriptPath } from "./connection.ts";
 import type { Executor, ExecutorContext } from "./executor.ts";
 import { createExecutorCommandRunner, type ExecutorShell } from "./executor-shell.ts";
@@ -72,6 +73,7 @@ export async function startRemoteExecutor(
 		connection,
 		toExecutorPath: createPathTranslator([isolation.path, ...isolation.originals], remoteRoot),
 		shell: { path: "bash", prefix: pathRelocationScript(isolation, remoteRoot) },
+		assignments: shellAssignmentsOf(await commandVariablesOf({ ...job, isolation: undefined }), () => false),
 	};
 	const disconnect = (): Promise<void> => {
 		transport.lifeline.end();

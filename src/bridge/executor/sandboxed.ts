@@ -7,7 +7,7 @@ import { isProtectedPath } from "../../domain/protected-paths.ts";
 import type { EffectiveSandbox } from "../../domain/sandbox.ts";
 import { EDIT_TOOLS } from "../../domain/tool-kinds.ts";
 import { claimSandboxPlaceholders } from "../../launch/placeholders.ts";
-import { prepareSandboxCommand } from "../../launch/sandbox.ts";
+import { isHiddenInSandbox, prepareSandboxCommand } from "../../launch/sandbox.ts";
 import { inheritedProcessMarks, scratchDirectory } from "../../processes/marks.ts";
 import { resolveToolPath } from "../../rules/tool-paths.ts";
 import { gitRootOrSelf, isInside, realPath, relativeIfInside } from "../../util/paths.ts";
@@ -15,6 +15,7 @@ import { shellSettingsOf } from "../../util/shell.ts";
 import { joinFirstItems } from "../../util/text.ts";
 import { envChangesForWorktree } from "../../workspace/worktree/relocation.ts";
 import { refuseToolCall } from "../bridge-context.ts";
+import { commandVariablesOf, shellAssignmentsOf } from "./command-variables.ts";
 import { ExecutorConnection } from "./connection.ts";
 import { explainSandboxDenials } from "./denials.ts";
 import type { Executor, ExecutorContext } from "./executor.ts";
@@ -51,6 +52,8 @@ export async function startSandboxExecutor(context: ExecutorContext, sandbox: Ef
 	// that directory, so they are made readable explicitly.
 	const readablePaths = [isolation?.path ?? [], resolve(getAgentDir(), "bin"), skillPathsOutsideCwd(pi, ctx.cwd)];
 	const readable = readablePaths.flat().map((path) => realPath(path));
+	// The user has approved each hidden variable that the agent's `env` refers to.
+	const assignments = shellAssignmentsOf(await commandVariablesOf(job), isHiddenInSandbox);
 	const claims = process.platform === "linux" ? claimSandboxPlaceholders(readOnly) : [];
 	const scratch = join(scratchDirectory(inheritedProcessMarks()), "sandbox");
 	const { program, args, options } = prepareSandboxCommand("bash", {
@@ -71,6 +74,7 @@ export async function startSandboxExecutor(context: ExecutorContext, sandbox: Ef
 		connection,
 		toExecutorPath: (path) => path,
 		shell: { path: getShellConfig(shellPath).shell, prefix },
+		assignments,
 	};
 	const tools = createExecutorTools(pi, ctx.cwd, executorShell);
 	// No mount can keep a name from being created in every subdirectory, so the file tools refuse those names themselves,

@@ -131,7 +131,11 @@ async function stopRuns(host: Host, which: string): Promise<string> {
 			? host.runs.viewsInMemory().filter((view) => isRunActive(view) && !view.parent)
 			: [findRun(host, which, "stop <handle|all>")];
 	const outcomes = views.map((view) => stopRunForUser(host, view));
-	return (await Promise.all(outcomes)).join("\n") || "No run is going.";
+	const stopped = await Promise.all(outcomes);
+	const others = which === "all" ? (await host.history.adoptOrphansAndListWaiting()).filter(isRunActive) : [];
+	if (others.length === 0) return stopped.join("\n") || "No run is going.";
+	const heading = "These runs of other conversations go on. /agents stop <ID> stops one:";
+	return [...stopped, heading, ...others.map(formatHistoryLine)].join("\n");
 }
 
 function writeTrace(host: Host, file: string): string {

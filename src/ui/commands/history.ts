@@ -3,6 +3,7 @@
 import { isRunActive } from "../../domain/status.ts";
 import { describeStatus, type RunView, sessionCostUsd, workStateLabels } from "../../domain/view.ts";
 import { formatHistoryList, runDisplayNameOf } from "../../history/project-runs.ts";
+import { readStoredRunView } from "../../history/stored-runs.ts";
 import type { Host } from "../../host/host.ts";
 import { rewordStopCauseForUser } from "../../runs/endings.ts";
 import { importSerially } from "../../util/lazy.ts";
@@ -50,6 +51,9 @@ export function menuRowOfRun(host: Host, listed: RunView, showsAge: boolean): Me
 		label: oneLine(runDisplayNameOf(listed), 60),
 		description: [...facts, listed.description].join(" · "),
 		detail: `${more.join(" · ")}\n${rewordStopCauseForUser(listed.activity)}`,
+		refreshed: isRunActive(listed)
+			? () => menuRowOfRun(host, host.runs.find(listed.sessionId) ?? readStoredRunView(listed) ?? listed, showsAge)
+			: undefined,
 		actions: () => [
 			{ key: "enter", name: "open", run: open },
 			...(isRunActive(current()) ? [] : [{ key: "c", name: "resume", run: resume } as const]),

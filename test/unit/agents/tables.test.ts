@@ -56,6 +56,8 @@ const EXAMPLES = {
 	keepProcesses: [true, { keepProcesses: true }],
 	"maxTurns steps maxSteps": [7, { maxTurns: 7 }],
 	maxCostUsd: [2, { maxCostUsd: 2 }],
+	maxMemoryMb: [500, { maxMemoryMb: 500 }],
+	env: [{ PORT: 80 }, { env: { PORT: "80" } }],
 	timeoutMs: [5000, { timeoutMs: 5000 }],
 	timeout_mins: [20, { timeoutMs: 1_200_000 }],
 	toolTimeoutMs: [5000, { commandTimeoutMs: 5000 }],
