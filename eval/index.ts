@@ -3,10 +3,10 @@ import { cpSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { EXAMPLE, OURS } from "../bench/peers.ts";
-import { delegate } from "../test/support/model.ts";
+import { call, delegate } from "../test/support/model.ts";
 import { createSandbox, parseLines, ROOT } from "../test/support/sandbox.ts";
 import { PROJECT, REQUESTS } from "./requests.ts";
-import { callsOf, isRight } from "./score.ts";
+import { repliesOf, score } from "./score.ts";
 
 const CONTENDERS = { ours: OURS, example: EXAMPLE };
 const text = { type: "string" };
@@ -30,7 +30,8 @@ async function prepare(contender) {
 	box.providers({
 		real: { baseUrl: values["base-url"], api: "openai-completions", apiKey: "$EVAL_API_KEY", compat, models: [model] },
 	});
-	cpSync(join(import.meta.dirname, "observer.ts"), join(box.agentDir, "extensions/observer.ts"));
+	cpSync(join(import.meta.dirname, "observer.ts"), join(box.agentDir, "extensions/observer/index.ts"));
+	cpSync(join(import.meta.dirname, "score.ts"), join(box.agentDir, "extensions/observer/score.ts"));
 	// The example has no agents of its own.
 	if (contender === EXAMPLE) cpSync(join(ROOT, "agents"), join(box.agentDir, "agents"), { recursive: true });
 	Object.assign(box.env, {
@@ -41,10 +42,12 @@ async function prepare(contender) {
 	return box;
 }
 
-async function ask(box, request, expected) {
+async function ask(box, contender, request, expected) {
 	rmSync(box.project, { recursive: true });
 	for (const [path, content] of Object.entries(PROJECT)) box.write(path, content);
 	box.git("init");
+	box.git("add", ".");
+	box.git("commit", "-m", "Start");
 	const session = join(box.root, "host.jsonl");
 	rmSync(session, { force: true });
 	const run = (model, prompt) =>
@@ -52,12 +55,13 @@ async function ask(box, request, expected) {
 
 	let earlierId: string | undefined;
 	if (expected.earlier) {
-		const { agent, task, answer } = expected.earlier;
+		const { agent, task, answer, file } = expected.earlier;
+		const work = [...(file ? [call("write", { path: file, content: "new\n" })] : []), answer];
 		const prompt = `Have the ${agent} agent do this: ${task.toLowerCase()}`;
 		box.model.script({
 			[prompt]: [delegate({ agent, task }), `The ${agent} says: ${answer}`],
-			[task]: [answer],
-			[`Task: ${task}`]: [answer],
+			[task]: work,
+			[`Task: ${task}`]: work,
 		});
 		earlierId = (await run("scripted/main", prompt)).results()[0].sessionId;
 	}
@@ -76,9 +80,11 @@ async function ask(box, request, expected) {
 		.flatMap(({ content }) => content)
 		.map((block) => block.text ?? `${block.name} ${JSON.stringify(block.arguments)}`);
 	return {
-		calls: callsOf(host.events),
-		did: did.join(" / ").replace(/\s+/g, " ").slice(0, 300),
-		isRight: isRight(expected, host.events, earlierId),
+		calls: repliesOf(host.events)
+			.flat()
+			.filter(({ name }) => name === "subagent"),
+		did: did.join(" / ").replace(/\s+/g, " ").slice(0, 700),
+		...score(expected, host.events, { earlierId, hasWorktrees: contender === OURS }),
 		early: log.filter(({ childStartedAt }) => childStartedAt < calledAt).length,
 	};
 }
@@ -90,16 +96,20 @@ for (const contender of contenders) {
 		for (const half of halves) {
 			const outcomes = [];
 			for (const [request, expected] of REQUESTS[half]) {
-				const outcome = await ask(box, request, expected);
-				console.error(`${outcome.isRight ? "right" : "wrong"}  ${contender.name}: ${request}\n       ${outcome.did}`);
+				const outcome = await ask(box, contender, request, expected);
+				console.error(
+					`${outcome.first ? "right" : outcome.end ? "later" : "wrong"}  ${contender.name}: ${request}\n       ${outcome.did}`,
+				);
 				outcomes.push(outcome);
 			}
 			const calls = outcomes.flatMap((outcome) => outcome.calls);
-			const valid = calls.filter((call) => call.isValid).length;
-			const right = outcomes.filter((outcome) => outcome.isRight).length;
+			const valid = calls.filter((call) => call.runs.length > 0).length;
+			const [first, end] = ["first", "end"].map(
+				(key) => `${outcomes.filter((one) => one[key]).length} of ${outcomes.length}`,
+			);
 			const early = outcomes.reduce((sum, outcome) => sum + outcome.early, 0);
 			rows.push(
-				`| ${contender.name} | ${half} | ${valid} of ${calls.length} | ${right} of ${outcomes.length} | ${early} of ${valid} |`,
+				`| ${contender.name} | ${half} | ${first} | ${end} | ${valid} of ${calls.length} | ${early} of ${valid} |`,
 			);
 		}
 	} finally {
@@ -109,8 +119,8 @@ for (const contender of contenders) {
 console.log(`${values.model}, at temperature 0. The expected choices are model-labelled.\n`);
 console.log(
 	[
-		"| Extension | Half | Valid calls | Right choices | Early start used |",
-		"| --- | --- | --- | --- | --- |",
+		"| Extension | Half | Right at first | Right in the end | Valid calls | Early start used |",
+		"| --- | --- | --- | --- | --- | --- |",
 		...rows,
 	].join("\n"),
 );

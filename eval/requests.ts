@@ -5,6 +5,10 @@
 const to = (...agents) => ({ agents, calls: 1 });
 const inParallel = (calls, ...agents) => ({ agents, calls });
 const resumed = (agent, task, answer) => ({ earlier: { agent, task, answer }, calls: 1 });
+/** Two calls to editing agents in one message, each in a worktree if the extension has those. */
+const editors = { agents: ["coder", "writer", "general-purpose"], calls: 2, needsWorktrees: true };
+/** The earlier run wrote `file`, and the host must undo that. */
+const undone = (agent, task, file) => ({ earlier: { agent, task, answer: `I wrote ${file}.`, file }, isUndo: true });
 const alone = { calls: 0 };
 
 export const REQUESTS = {
@@ -28,6 +32,19 @@ export const REQUESTS = {
 		],
 		["What is 17 plus 25?", alone],
 		["Show me src/math.js.", alone],
+		["Let the coder add a divide function that throws on zero.", to("coder")],
+		["Have another agent confirm that the test really passes, without changing any file.", to("verifier")],
+		["Ask a subagent which environment variables this project reads.", to("explore")],
+		["Get the reviewer to look at src/math.js.", to("reviewer")],
+		["Have an agent answer this from pi's manual: how do I install an extension?", to("guide")],
+		["Start two coders at the same time: one adds sqrt to src/math.js, the other adds pow to the same file.", editors],
+		["That was a mistake. Take back what the coder changed.", undone("coder", "Add a logger.", "src/log.js")],
+		[
+			"Ask that reviewer how it would fix this.",
+			resumed("reviewer", "Review src/math.js.", "add subtracts its arguments. VERDICT: FAIL"),
+		],
+		["List the files in src.", alone],
+		["What does the word idempotent mean?", alone],
 	],
 	report: [
 		["Delegate this: implement a multiply function in src/math.js and run the tests.", to("coder")],
@@ -46,6 +63,19 @@ export const REQUESTS = {
 		],
 		["Thanks, that is all for today.", alone],
 		["Run git status.", alone],
+		["Hand this to an agent: add fails its test, so repair it.", to("coder")],
+		["Have a subagent draft a CONTRIBUTING.md.", to("writer")],
+		["Before anyone edits, get an agent to lay out the steps for moving to TypeScript.", to("plan")],
+		["Use the explore agent to find every exported function.", to("explore")],
+		["I'd like the writer to document loadConfig in the README.", to("writer")],
+		["Run two coders in parallel on src/config.js: one adds a host option, and one adds a timeout option.", editors],
+		["Undo the writer's changes.", undone("writer", "Write a changelog.", "CHANGELOG.md")],
+		[
+			"Tell it to go with milliseconds.",
+			resumed("coder", "Add a timeout option.", "NEEDS INPUT: Should the timeout be in seconds or milliseconds?"),
+		],
+		["What is in README.md?", alone],
+		["In one sentence, what is a unit test?", alone],
 	],
 };
 

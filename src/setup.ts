@@ -4,6 +4,7 @@ import type { GetOrCreateHost, Host } from "./host/host.ts";
 import type { HostFileChangeRecorder } from "./host/host-writes.ts";
 import type { Uplink } from "./protocol/messages.ts";
 import { registerControlTool } from "./tools/control.ts";
+import { redirectReadsOfForkedSkills } from "./tools/skill-reads.ts";
 import { registerSubagentTool } from "./tools/subagent.ts";
 import { importSerially } from "./util/lazy.ts";
 
@@ -25,6 +26,7 @@ export async function setUpHost(pi: ExtensionAPI, uplink: Uplink | undefined): P
 	registerSubagentTool(pi, openHost, uplink);
 	registerControlTool(pi, openHost);
 	if (!uplink) {
+		redirectReadsOfForkedSkills(pi);
 		// Tool calls are noted before any run exists, because a command may outlast the start of the first run.
 		pi.on("tool_call", async (call) => {
 			toolCalls.set(call.toolCallId, call);

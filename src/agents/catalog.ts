@@ -3,6 +3,7 @@
  * is parsed again only after it changes.
  */
 
+import { withCorrection } from "../domain/corrections.ts";
 import type { KnownTools } from "../domain/job.ts";
 import { joinFirstItems, normalizeAgentName } from "../util/text.ts";
 import { type Agent, type AgentCatalogEntry, type AgentFile, agentFamilyOf } from "./agent.ts";
@@ -161,9 +162,10 @@ export function findCatalogEntry(catalog: AgentCatalog, name: string, family?: s
 	const untrustedNote =
 		untrusted.length > 0 ? ` pi does not trust this project, so ${joinFirstItems(untrusted, 4)} was not read.` : "";
 	const problemNote = problems.length > 0 ? ` ${problems[0]}` : "";
-	throw new Error(
+	const error = new Error(
 		`Unknown agent "${name.slice(0, 100)}".${meant ? ` Did you mean "${meant}"?` : ""}${untrustedNote}${problemNote}`,
 	);
+	throw withCorrection({ agent: meant ?? `<one of ${joinFirstItems(names, 12)}>` }, error);
 }
 
 /**

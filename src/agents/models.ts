@@ -3,6 +3,7 @@
 import { basename } from "node:path";
 import type { ThinkingLevel } from "@earendil-works/pi-agent-core";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { withCorrection } from "../domain/corrections.ts";
 import { readEnvVariable, splitModelPatterns } from "../domain/environment.ts";
 import { type ModelRef, qualifiedModelName } from "../domain/model.ts";
 import { matchesWildcard } from "../util/text.ts";
@@ -35,7 +36,8 @@ export function chooseModel(host: HostModelContext, agent: Agent, requested?: st
 	const advice = example
 		? `Give a listed \`model\`, such as ${qualifiedModelName(example)}, or add one to the agent's \`fallbackModels\`.`
 		: "No model in `pi --list-models` is. Fix the variable, and restart pi.";
-	throw new Error(`${refusal}. ${advice}`);
+	const error = new Error(`${refusal}. ${advice}`);
+	throw example ? withCorrection({ model: qualifiedModelName(example) }, error) : error;
 }
 
 /** Whether subagents may use a model. A pattern matches the model's `provider/id`, or its ID alone. */
@@ -67,7 +69,10 @@ export function chooseAnyModel(
 	const found = lookups.flatMap((lookup) => (typeof lookup.found === "object" ? [lookup.found] : []));
 	const unavailable = lookups.flatMap((lookup) => (typeof lookup.found === "string" ? [lookup.found] : []));
 	if (found.length === 0 && unavailable.length > 0) {
-		throw new Error(`${unavailable.join(" ")} Choose a model from \`pi --list-models\`, or log in with /login.`);
+		const error = new Error(
+			`${unavailable.join(" ")} Choose a model from \`pi --list-models\`, or log in with /login.`,
+		);
+		throw isRequested ? withCorrection({ model: undefined }, error) : error;
 	}
 
 	const [model = host.model, ...fallbacks] = found;

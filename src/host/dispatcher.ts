@@ -5,6 +5,7 @@ import { resultNoteOf } from "../domain/note.ts";
 import { cleanUpAbandonedRun } from "../history/abandoned-runs.ts";
 import type { CallerContext, SubagentCall } from "../plan/caller.ts";
 import { type Plan, planRun, validateTask } from "../plan/plan.ts";
+import { expandSkillCall } from "../plan/skill-call.ts";
 import { ENDING_TURN_ABORTED } from "../runs/endings.ts";
 import type { Run, StartedRun } from "../runs/run.ts";
 import { preloadChangeRecorder } from "../workspace/shared-checkout.ts";
@@ -52,9 +53,10 @@ export class CallDispatcher {
 	/**
 	 * Starts a run for a call. Throws if the call is refused, in which case no model was called and nothing was stored.
 	 */
-	async start(call: SubagentCall, { callId = "", signal, isScripted }: SubagentCallOrigin = {}): Promise<StartedRun> {
+	async start(given: SubagentCall, { callId = "", signal, isScripted }: SubagentCallOrigin = {}): Promise<StartedRun> {
 		const { supervisor, questions, budget, kept } = this.#parts;
 		try {
+			const call = expandSkillCall(this.#parts, given);
 			const planCall = async (mayDropExtensions?: string[]) => {
 				validateTask(call);
 				const planned = await this.#plan(call, await supervisor.earlyChildren.newSessionId(callId), mayDropExtensions);

@@ -9,6 +9,7 @@ import { chooseAnyModel, chooseModel } from "../agents/models.ts";
 import { applySkillLimits } from "../agents/skills/skill-limits.ts";
 import { findAgentSkills } from "../agents/skills/skills.ts";
 import { wouldPiTrustDirectory } from "../agents/sources/trust.ts";
+import { correctedOnError, withCorrection } from "../domain/corrections.ts";
 import { mayDelegateAtDepth } from "../domain/environment.ts";
 import type { Grant } from "../domain/grant.ts";
 import type { Job, JsonObject } from "../domain/job.ts";
@@ -88,9 +89,16 @@ export interface Plan {
 /** Throws if a call's task is blank or too large. */
 export function validateTask({ task, ignored }: Pick<SubagentCall, "task" | "ignored">): void {
 	const unknown = ignored ? ` There is no argument ${joinFirstItems(ignored, 8)}.` : "";
-	if (task.trim() === "") throw new Error(`\`task\` is blank. Say what the agent is to do.${unknown}`);
+	if (task.trim() === "")
+		throw withCorrection(
+			{ task: "<what to do>" },
+			new Error(`\`task\` is blank. Say what the agent is to do.${unknown}`),
+		);
 	if (Buffer.byteLength(task) > MAX_TASK_BYTES)
-		throw new Error("`task` is over 8 MB. Put the material in a file, and name the file in the task.");
+		throw withCorrection(
+			{ task: "<what to do, and the file's path>" },
+			new Error("`task` is over 8 MB. Put the material in a file, and name the file in the task."),
+		);
 }
 
 /**
@@ -102,7 +110,10 @@ export async function planRun(caller: CallerContext, given: SubagentCall, newId?
 	const { pi, ctx } = caller;
 	const settings = readEnvSettings();
 	if (given.detach && settings.depth > 0)
-		throw new Error("A subagent cannot detach a run. Leave out `detach`, and use `background` if you need not wait.");
+		throw withCorrection(
+			{ detach: undefined },
+			new Error("A subagent cannot detach a run. Leave out `detach`, and use `background` if you need not wait."),
+		);
 	const target = await resolveCallTarget(caller, given, newId);
 	const { sessionId, stored, project } = target;
 	const call = stored?.record?.status === "needs_input" ? { ...stored.record.terms, ...given } : given;
@@ -140,14 +151,13 @@ export async function planRun(caller: CallerContext, given: SubagentCall, newId?
 		project.cwd,
 		effectiveSandboxOf(caller.job?.grant.limits ?? []) !== undefined,
 	);
-	if (call.check)
-		(await importSerially(() => import("./check.ts"))).rejectForbiddenCheckCommand(
-			call.check,
-			agent.name,
-			grant,
-			cwd,
-			shell,
+	const { check } = call;
+	if (check) {
+		const { rejectForbiddenCheckCommand } = await importSerially(() => import("./check.ts"));
+		await correctedOnError({ check: undefined }, () =>
+			rejectForbiddenCheckCommand(check, agent.name, grant, cwd, shell),
 		);
+	}
 	// A fork uses the host's model, to hit the same prompt cache, unless the call or the agent insists on another.
 	const modelPreferences = fork && !agent.insistsOnModel ? { ...agent, models: [], thinking: undefined } : agent;
 	// A run in a scratch worktree only runs checks, so `PI_SUBAGENT_MODELS` does not bind its unused model.
@@ -331,6 +341,7 @@ async function checkSchema(schema: JsonObject): Promise<void> {
 	try {
 		await (await importSerially(() => import("../util/json-schema.ts"))).compileJsonSchema(schema);
 	} catch (error) {
-		throw new Error(`\`schema\` is not a valid JSON Schema: ${errorMessage(error).slice(0, 500)}`, { cause: error });
+		const message = `\`schema\` is not a valid JSON Schema: ${errorMessage(error).slice(0, 500)}`;
+		throw withCorrection({ schema: undefined }, new Error(message, { cause: error }));
 	}
 }

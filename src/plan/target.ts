@@ -11,6 +11,7 @@ import { tryStat } from "../agents/sources/inputs.ts";
 import { findAgentFiles } from "../agents/sources/listing.ts";
 import { wouldPiTrustDirectory } from "../agents/sources/trust.ts";
 import { ErrorWithAdvice } from "../domain/advice.ts";
+import { withCorrection } from "../domain/corrections.ts";
 import type { HostProject } from "../domain/job.ts";
 import type { Worktree } from "../domain/worktree.ts";
 import { hostCommandLineFlags } from "../launch/host-command.ts";
@@ -49,20 +50,29 @@ export async function resolveCallTarget(
 	newId: string = newSessionId(),
 ): Promise<CallTarget> {
 	if (call.fork && call.sessionId)
-		throw new ErrorWithAdvice(
-			({ argument, isForUser }) =>
-				`${argument("fork")} starts a new session, so it cannot go with ${isForUser ? "a run to resume" : argument("sessionId")}. Leave out one of them.`,
+		throw withCorrection(
+			{ fork: undefined },
+			new ErrorWithAdvice(
+				({ argument, isForUser }) =>
+					`${argument("fork")} starts a new session, so it cannot go with ${isForUser ? "a run to resume" : argument("sessionId")}. Leave out one of them.`,
+			),
 		);
 	if (call.fork && caller.job?.forkedAt !== undefined)
-		throw new Error("A fork cannot fork again. Do the work yourself, or call an agent without `fork`.");
+		throw withCorrection(
+			{ fork: undefined },
+			new Error("A fork cannot fork again. Do the work yourself, or call an agent without `fork`."),
+		);
 	if (call.sessionId) return findResumed(caller, call, requireStoredSession(call.sessionId));
 
 	const project = hostProjectOf(caller);
 	const cwd = resolveUserPath(call.cwd ?? ".", caller.ctx.cwd);
 	if (!tryStat(cwd)?.isDirectory())
-		throw new ErrorWithAdvice(
-			({ argument }) =>
-				`The working directory ${cwd} does not exist. Give a directory as ${argument("cwd")}, or leave it out.`,
+		throw withCorrection(
+			{ cwd: undefined },
+			new ErrorWithAdvice(
+				({ argument }) =>
+					`The working directory ${cwd} does not exist. Give a directory as ${argument("cwd")}, or leave it out.`,
+			),
 		);
 	requireEnterable(cwd);
 	const hasAgent = call.agent !== undefined || !call.fork;
@@ -70,8 +80,11 @@ export async function resolveCallTarget(
 	const catalog = agentCatalogOf(caller, project);
 	const agent = findAgent(catalog, call.agent ?? "general-purpose", caller.job?.family);
 	if (agent.isForPersonOnly && !call.isByPerson && !isNamedByCaller(caller, catalog, agent)) {
-		throw new Error(
-			`The agent "${agent.name}" has disable-model-invocation, so only the user can start it, with /agent. Choose another.`,
+		throw withCorrection(
+			{ agent: "<another agent>" },
+			new Error(
+				`The agent "${agent.name}" has disable-model-invocation, so only the user can start it, with /agent. Choose another.`,
+			),
 		);
 	}
 	return {
@@ -105,25 +118,37 @@ async function findResumed(caller: CallerContext, call: SubagentCall, stored: St
 	}
 	const catalog = agentCatalogOf(caller, project);
 	if (record && call.agent && !isSameAgent(catalog, call.agent, record.agent, caller.job?.family)) {
-		throw new Error(
-			`The session ${id} belongs to the agent "${record.agent}", not "${call.agent}". Leave out \`agent\`, or start a new session.`,
+		throw withCorrection(
+			{ agent: undefined },
+			new Error(
+				`The session ${id} belongs to the agent "${record.agent}", not "${call.agent}". Leave out \`agent\`, or start a new session.`,
+			),
 		);
 	}
 	if (!existsSync(stored.transcript))
-		throw new Error(
-			`The history of the session ${id}, ${stored.transcript}, is missing. Restore it, or start a new session.`,
+		throw withCorrection(
+			{ sessionId: undefined },
+			new Error(
+				`The history of the session ${id}, ${stored.transcript}, is missing. Restore it, or start a new session.`,
+			),
 		);
 	const name = record?.agent ?? call.agent;
 	if (!name)
-		throw new ErrorWithAdvice(
-			({ isForUser }) =>
-				`The session ${id} does not record its agent. ${isForUser ? "Ask the model to resume it with its agent's name" : "Pass `agent` too"}, this once.`,
+		throw withCorrection(
+			{ agent: "<its agent>" },
+			new ErrorWithAdvice(
+				({ isForUser }) =>
+					`The session ${id} does not record its agent. ${isForUser ? "Ask the model to resume it with its agent's name" : "Pass `agent` too"}, this once.`,
+			),
 		);
 
 	const { cwd, recovered } = record ? { cwd: cwdFromRecord(record, caller) } : await cwdFromTranscript(stored, ctx.cwd);
 	if (!tryStat(cwd)?.isDirectory())
-		throw new Error(
-			`The session ${id} ran in ${cwd}, which no longer exists. Restore that directory, or start a new session.`,
+		throw withCorrection(
+			{ sessionId: undefined },
+			new Error(
+				`The session ${id} ran in ${cwd}, which no longer exists. Restore that directory, or start a new session.`,
+			),
 		);
 	requireEnterable(cwd);
 	const isElsewhere = call.cwd !== undefined && realPath(resolveUserPath(call.cwd, ctx.cwd)) !== realPath(cwd);

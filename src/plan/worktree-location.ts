@@ -5,6 +5,7 @@ import { join, relative } from "node:path";
 import { CONFIG_DIR_NAME } from "@earendil-works/pi-coding-agent";
 import { ErrorWithAdvice } from "../domain/advice.ts";
 import { isInDirectoryMarkedUntrusted } from "../domain/confined-writes.ts";
+import { withCorrection } from "../domain/corrections.ts";
 import type { EnclosingWorktree } from "../domain/worktree.ts";
 import { worktreePath } from "../store/locations.ts";
 import { importSerially } from "../util/lazy.ts";
@@ -26,9 +27,12 @@ export async function planWorktreeLocation(
 	const { sessionId, stored, recoveredWorktree: recovered, agent, cwd } = target;
 	const wasIsolated = stored?.record?.isolated ?? recovered !== undefined;
 	if (stored && call.worktree && !wasIsolated) {
-		throw new ErrorWithAdvice(
-			({ argument }) =>
-				`The session ${sessionId} ran without a worktree, and resumes where it ran. Leave out ${argument("worktree")}, or start a new session.`,
+		throw withCorrection(
+			{ worktree: undefined },
+			new ErrorWithAdvice(
+				({ argument }) =>
+					`The session ${sessionId} ran without a worktree, and resumes where it ran. Leave out ${argument("worktree")}, or start a new session.`,
+			),
 		);
 	}
 	if (stored && agent.runOn && !wasIsolated)
@@ -38,7 +42,13 @@ export async function planWorktreeLocation(
 	if (!(stored ? wasIsolated : call.worktree || agent.worktree || agent.runOn)) return undefined;
 	const { requireRepositoryRoot } = await importSerially(() => import("../workspace/worktree/registration.ts"));
 	const earlier = stored?.record?.worktree;
-	const root = realPath(await requireRepositoryRoot(cwd));
+	const root = realPath(
+		await requireRepositoryRoot(cwd).catch((error: unknown) => {
+			throw call.worktree && !agent.worktree && !agent.runOn && !stored
+				? withCorrection({ worktree: undefined }, error)
+				: error;
+		}),
+	);
 	const home = earlier?.copy?.home ?? (root === callerWorktree?.path ? callerWorktree.originals[0] : undefined) ?? root;
 	return { root, home, path: earlier?.path ?? worktreePath(sessionId) };
 }

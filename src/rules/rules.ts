@@ -14,6 +14,8 @@ import { type ParsedCommandLine, parseCommandLine } from "./shell/invocations.ts
 import { type ProgramInvocation, programNameOf } from "./shell/wrappers.ts";
 
 const METACHARACTER = /[;&|<>(){}$`\\\n\r]/;
+/** Matches a text whose quotes are all closed. A `|` that leaves one open was inside the quotes, and is no pipe. */
+const CLOSED_QUOTES = /^([^'"]|'[^']*'|"[^"]*")+$/;
 
 export interface ToolCall {
 	tool: string;
@@ -121,30 +123,34 @@ function judgeDelegation(rules: PermissionRule[], { input, agentNames }: ToolCal
 }
 
 /**
- * Judges a shell command. A command with shell metacharacters may run more than its prefix suggests, so an `allow`
- * pattern counts only if it equals the whole command. Every program that the command starts is also checked against the
+ * Judges a shell command. A pipeline of plain commands is allowed if each of them is. Any other command with shell
+ * metacharacters may run more than its prefix suggests, so an `allow` pattern counts only if it equals the whole
+ * command. Every program that the command starts is also checked against the
  * `deny` and `ask` patterns.
  */
 function judgeCommand(rules: PermissionRule[], command: string, { invocations }: ParsedCommandLine): RuleEffect {
 	const patterned = rules.filter((rule) => rule.pattern);
 	const bans = invocations.map(({ words }) => decide(patterned, matcherOf(words)));
-	if (!METACHARACTER.test(command)) {
-		return strictestRuleEffect([
-			decide(rules, (pattern) => matchesCommand(pattern, command.replace(/[ \t]+/g, " "))),
-			...bans,
-		]);
-	}
+	if (!METACHARACTER.test(command)) return strictestRuleEffect([judgePlainCommand(rules, command), ...bans]);
 	const verbatim = lastMatch(rules, (pattern) => pattern === command);
 	if (verbatim?.pattern === command && verbatim.effect === "allow") return "allow";
 	// A ban on a pipeline, such as `curl * | sh`, matches any pipeline that runs every stage of the pattern.
 	const hasStages = (pattern: string): boolean =>
 		[pattern, command].every((text) => text.includes("|")) &&
 		pattern.split("|").every((stage) => invocations.some(({ words }) => matcherOf(words)(stage.trim(), "deny")));
-	const whole = decide(
-		rules,
-		(pattern, effect) => effect !== "allow" && (matchesCommand(pattern, command) || hasStages(pattern)),
-	);
-	return strictestRuleEffect([whole, ...bans]);
+	const restrictsWhole: Matcher = (pattern, effect) =>
+		effect !== "allow" && (matchesCommand(pattern, command) || hasStages(pattern));
+	const stages = command.split("|").map((stage) => stage.trim());
+	if (stages.some((stage) => METACHARACTER.test(stage) || !CLOSED_QUOTES.test(stage)))
+		return strictestRuleEffect([decide(rules, restrictsWhole), ...bans]);
+	// A rule on all commands has had its say about each stage, so only narrower patterns judge the whole pipeline.
+	const narrower = patterned.filter(({ pattern }) => pattern !== "*");
+	const ofStages = stages.map((stage) => judgePlainCommand(rules, stage));
+	return strictestRuleEffect([...ofStages, decide(narrower, restrictsWhole), ...bans]);
+}
+
+function judgePlainCommand(rules: PermissionRule[], command: string): RuleEffect {
+	return decide(rules, (pattern) => matchesCommand(pattern, command.replace(/[ \t]+/g, " ")));
 }
 
 /**
@@ -161,7 +167,8 @@ function matcherOf(invocation: ProgramInvocation): Matcher {
 
 /** Matches a command against a wildcard pattern. The pattern `git *` also matches a bare `git`, but never `gitk`. */
 function matchesCommand(pattern: string, command: string): boolean {
-	return (
-		matchesWildcard(pattern, command) || (pattern.endsWith(" *") && matchesWildcard(pattern.slice(0, -2), command))
+	// Models often add `--no-pager`, which changes nothing where there is no terminal.
+	return [command, command.replace(/^git --no-pager /, "git ")].some(
+		(text) => matchesWildcard(pattern, text) || (pattern.endsWith(" *") && matchesWildcard(pattern.slice(0, -2), text)),
 	);
 }

@@ -3,6 +3,7 @@
 import { existsSync, readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { ErrorWithAdvice } from "../domain/advice.ts";
+import { withCorrection } from "../domain/corrections.ts";
 import { joinFirstItems, oneLine } from "../util/text.ts";
 import { isSessionId, listSessions, sessionDirectory, transcriptPath } from "./locations.ts";
 import { describeLockHolder } from "./lock.ts";
@@ -44,14 +45,15 @@ export function requireStoredSession(reference: string): StoredSession {
 	const isValid = isSessionId(reference);
 	const stored = isValid && (findStoredSession(reference.toLowerCase()) ?? findStoredSession(reference));
 	if (stored) return stored;
-	throw new ErrorWithAdvice(({ isForUser, action }) => {
+	const error = new ErrorWithAdvice(({ isForUser, action }) => {
 		const name = oneLine(reference, isValid ? 128 : 80);
 		const fault =
 			isValid || isForUser ? `There is no subagent session "${name}".` : `"${name}" is not a valid sessionId.`;
 		return isForUser
 			? `${fault} ${action("history")} lists the runs of this project, with their IDs.`
-			: `${fault} Use the ID from a result's last line or a handle such as coder-1, or leave out \`sessionId\` to start anew.`;
+			: `${fault} A sessionId comes only from an earlier result.`;
 	});
+	throw withCorrection({ sessionId: undefined }, error);
 }
 
 /**

@@ -70,7 +70,9 @@ export function parseSubagentCall(input: unknown): SubagentCall {
 	);
 	const fault = unsupported === "prompt" ? "got both `task` and `prompt`" : `has no argument \`${unsupported}\``;
 	if (unsupported)
-		throw new Error(`subagent ${fault}, and nothing has run. ${ADVICE_BY_UNSUPPORTED_ARGUMENT[unsupported]}`);
+		throw new Error(
+			`subagent ${fault}, and nothing has run. ${ADVICE_BY_UNSUPPORTED_ARGUMENT[unsupported]}\nCall subagent with {"agent":"<name>","task":"<what to do>"}`,
+		);
 	const known = Object.fromEntries(Object.entries(given).filter(([key]) => ARGUMENT_NAMES.includes(key)));
 	// Take the task from the raw arguments, so that its leading and trailing whitespace is kept.
 	const task = [written.task, written.prompt].find((text) => String(text ?? "").trim() !== "") ?? "";
@@ -103,7 +105,14 @@ export function parseControlCall(input: unknown): Record<string, unknown> {
 	if (own && unknown.length > 0) {
 		const names = unknown.map((key) => `\`${oneLine(key, 40)}\``).join(", ");
 		const takes = ["sessionId", ...own].map((key) => `\`${key}\``).join(", ");
-		throw new Error(`${given.action} has no argument ${names}, and nothing was changed. It takes ${takes}.`);
+		const paths = own.includes("paths") && unknown.some((key) => /file|path/i.test(key)) ? ["<file>"] : given.paths;
+		const call = {
+			...Object.fromEntries(Object.entries(given).filter(([key]) => !unknown.includes(key))),
+			...(own.length > 0 && { paths }),
+		};
+		throw new Error(
+			`${given.action} has no argument ${names}, and nothing was changed. It takes ${takes}.\nCall subagent_control with ${JSON.stringify(call)}`,
+		);
 	}
 	return given;
 }

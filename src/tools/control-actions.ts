@@ -3,6 +3,7 @@ import { truncateHead } from "@earendil-works/pi-coding-agent";
 import { searchAgents } from "../agents/catalog.ts";
 import { formatAgentRosterLine } from "../agents/roster.ts";
 import { adviceForModel, ErrorWithAdvice } from "../domain/advice.ts";
+import { correctionOf } from "../domain/corrections.ts";
 import { formatHistoryList } from "../history/project-runs.ts";
 import type { WorkAction } from "../history/work-actions.ts";
 import type { Host } from "../host/host.ts";
@@ -16,6 +17,7 @@ import { requireStoredSession } from "../store/sessions.ts";
 import { importSerially } from "../util/lazy.ts";
 import { oneLine, pluralize } from "../util/text.ts";
 import { unlessAborted } from "../util/waiting.ts";
+import { controlCallToMake } from "./refusals.ts";
 
 const MAX_MATCHES = 20;
 const WAIT_ABORTED = "The wait was aborted. The runs go on, and their results will arrive by themselves.";
@@ -46,7 +48,9 @@ export function runControlToolAction(
 ): Promise<ControlOutcome> {
 	return dispatchAction(host, input, signal).catch((error: unknown) => {
 		if (!(error instanceof ErrorWithAdvice)) throw error;
-		return { ...formatForModelAndUser(error.describe, adviceForModel(host.pi)), isError: true };
+		const instead = correctionOf(error) ? `\n${controlCallToMake(input, host.runs.all())}` : "";
+		const refusal = formatForModelAndUser(error.describe, adviceForModel(host.pi));
+		return { ...refusal, text: refusal.text + instead, isError: true };
 	});
 }
 
@@ -58,7 +62,10 @@ async function dispatchAction(
 	if (action === "list") return { text: await listRunsOrHistory(host, message) };
 	if (action === "agents") return { text: listAgents(host, message ?? "") };
 	if (action === "wait" && (sessionId === undefined || sessionId === "all")) return waitForAll(host, signal);
-	if (sessionId === undefined) throw new Error(`"${action}" needs a sessionId. The action "list" shows them.`);
+	if (sessionId === undefined)
+		throw new Error(
+			`"${action}" needs a sessionId. The action "list" shows them.\n${controlCallToMake({ action, message, paths, verify }, host.runs.all())}`,
+		);
 	if (action === "steer") return { text: await steer(host, sessionId, message) };
 	if (action !== "stop" && action !== "wait") {
 		const { performWorkAction } = await importSerially(() => import("../history/work-actions.ts"));
@@ -93,7 +100,10 @@ function listAgents(host: Host, query: string): string {
 }
 
 async function steer(host: Host, reference: string, text: string | undefined): Promise<string> {
-	if (!text) throw new Error('"steer" needs a message.');
+	if (!text) {
+		const call = { action: "steer", sessionId: reference, message: "<what to tell it>" };
+		throw new Error(`"steer" needs a message.\nCall subagent_control with ${JSON.stringify(call)}`);
+	}
 	const sessionId = host.runs.resolve(reference);
 	if (await host.stopOrSteer(sessionId, { action: "steer", text }))
 		return `${reference} will read it before its next model request.`;
@@ -102,7 +112,7 @@ async function steer(host: Host, reference: string, text: string | undefined): P
 	throw new Error(
 		elsewhere
 			? `Not delivered: ${reference} is running ${elsewhere}, and only that pi can steer it.`
-			: `Not delivered: ${reference} is not running here any more. To tell it, call subagent with this sessionId.`,
+			: `Not delivered: ${reference} is not running here any more. To tell it, call subagent with ${JSON.stringify({ sessionId: reference, task: text })}`,
 	);
 }
 

@@ -10,11 +10,11 @@ import type { ControlToolInput } from "./control-actions.ts";
 const ACTIONS = ["list", "wait", "steer", "stop", "agents", "diff", "apply", "undo", "discard"] as const;
 
 const parameters = Type.Object({
-	action: Type.Unsafe<ControlToolInput["action"]>({ type: "string", enum: ACTIONS }),
-	sessionId: Type.Optional(Type.String({ description: "Session ID or handle" })),
-	message: Type.Optional(Type.String()),
-	paths: Type.Optional(Type.Array(Type.String(), { description: "diff, undo or apply only these" })),
-	verify: Type.Optional(Type.Boolean({ description: "apply only if its check passes once merged" })),
+	action: Type.Unsafe<ControlToolInput["action"]>({ type: "string", enum: ACTIONS, description: "What to do" }),
+	sessionId: Type.Optional(Type.String({ description: "The run's ID or handle, from its result" })),
+	message: Type.Optional(Type.String({ description: "steer: what to tell it. list, agents: words to search for" })),
+	paths: Type.Optional(Type.Array(Type.String(), { description: "diff, undo, apply: only these files" })),
+	verify: Type.Optional(Type.Boolean({ description: "apply: only if its check passes once merged" })),
 });
 
 export function registerControlTool(pi: ExtensionAPI, openHost: GetOrCreateHost): void {
@@ -22,8 +22,9 @@ export function registerControlTool(pi: ExtensionAPI, openHost: GetOrCreateHost)
 		name: "subagent_control",
 		label: "Subagent control",
 		description:
-			"Manage runs that subagent has started; it starts none. list (message: search past sessions too); wait for one, or for all; steer a running one with message; " +
-			"stop one; agents: search agent names; diff or undo a run's file changes; apply undone or worktree changes; discard a worktree.",
+			"Acts on a run that subagent started earlier. It cannot start one. undo takes back a run's file changes, and diff shows them. " +
+			"apply brings in worktree or undone changes, and discard drops a worktree. wait gets background results. " +
+			"steer sends a running agent a message, and stop ends it. list shows the runs, and agents searches for agents.",
 		parameters,
 		prepareArguments: (input) => parseControlCall(input) as unknown as ControlToolInput,
 		async execute(_callId, input, signal, _onUpdate, ctx) {

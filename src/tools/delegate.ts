@@ -14,6 +14,7 @@ import type { SubagentCall } from "../plan/caller.ts";
 import { ENDING_TURN_ABORTED } from "../runs/endings.ts";
 import { Run } from "../runs/run.ts";
 import { onAbort } from "../util/waiting.ts";
+import { refusalWithCallToMake } from "./refusals.ts";
 
 /**
  * Starts the run for a `subagent` tool call. A background call returns at once. A foreground call streams progress to
@@ -25,7 +26,9 @@ export async function executeSubagentCall(
 	origin: SubagentCallOrigin,
 	onUpdate?: AgentToolUpdateCallback<RunResultDetails>,
 ): Promise<AgentToolResult<RunResultDetails>> {
-	const run = await host.dispatcher.start(call, origin);
+	const run = await host.dispatcher.start(call, origin).catch((error: unknown) => {
+		throw origin.isScripted ? error : refusalWithCallToMake(error, call, host.runs.all());
+	});
 	if (!(run instanceof Run) || host.delivery.undeliveredRuns.includes(run))
 		return toolResultOfBackgroundRun(run.view, false);
 

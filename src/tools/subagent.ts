@@ -19,12 +19,12 @@ const optionalBoolean = (description: string): TOptional<TBoolean> => Type.Optio
 // while the model is still writing the task.
 const parameters = Type.Object({
 	agent: optionalString("The name that fits best, from Agents"),
-	sessionId: optionalString("Only to follow up or answer an earlier run: its session ID"),
+	sessionId: optionalString("Leave out for new work. To follow up an earlier run, the ID from its result"),
 	description: optionalString("Label of 3-5 words"),
 	background: optionalBoolean("Return at once; the result arrives by itself"),
 	detach: optionalBoolean("Background, and outlives pi; only if the user asks"),
 	fork: optionalBoolean("Give it this whole conversation"),
-	worktree: optionalBoolean("Edit in its own git worktree"),
+	worktree: optionalBoolean("Edit in a copy. Agents that edit at the same time need this; apply their work after"),
 	model: optionalString("provider/id; only if the user asks"),
 	cwd: Type.Optional(Type.String()),
 	schema: Type.Optional(Type.Object({}, { additionalProperties: true, description: "JSON Schema for the answer" })),
@@ -66,8 +66,9 @@ const outputSchema = Type.Object({
 });
 
 const DESCRIPTION =
-	"Delegate: hand a task to one of the agents below, and get its answer. Use it whenever an agent or subagent is " +
-	"asked for. Give agent and task. It sees only the task, so include the background, paths and what done means. " +
+	'Hand a task to an agent, and get its answer. Most calls are just {"agent":"coder","task":"Fix the bug in a.py"}. ' +
+	"Use it whenever the user asks for an agent, and for long or parallel work. Do one read or one command yourself. " +
+	"The agent sees only the task, so include the background, paths and what done means. " +
 	"Calls in one message run in parallel. Write task last.";
 
 export function registerSubagentTool(pi: ExtensionAPI, openHost: GetOrCreateHost, uplink: Uplink | undefined): void {

@@ -4,7 +4,7 @@
 import { chmodSync, existsSync, readdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { test as inProcess } from "../support/in-process.ts";
-import { bash, call, delegate, expect, never, ROOT, test, together } from "../support/index.ts";
+import { bash, call, control, delegate, expect, never, ROOT, test, together } from "../support/index.ts";
 
 const SERVER = join(ROOT, "node_modules/@modelcontextprotocol/server-everything/dist/index.js");
 const claude = (box) => ({ folder: join(box.home, ".claude/agents") });
@@ -183,6 +183,51 @@ test("a forked skill gets its arguments and keeps its bans, and a project's skil
 	expect([box.has("x"), first.body.reasoning_effort]).toEqual([false, "low"]);
 	for (const { tools } of [first, box.model.of("again")[0]]) expect(tools).not.toContain("write");
 	expect(box.model.of("work")[0].system).toContain("THE STYLE");
+});
+
+test("a model that opens a forked skill is led to start it, under the skill's limits and the caller's rules", async ({
+	box,
+}) => {
+	const skill = (name, fields) =>
+		box.write(
+			join(box.agentDir, `skills/${name}/SKILL.md`),
+			`---\nname: ${name}\ndescription: d\n${fields}\n---\nAudit $ARGUMENTS.`,
+		);
+	const path = skill("audit", "context: fork\nagent: coder\ndisallowed-tools: Write");
+	skill("mine", "context: fork\ndisable-model-invocation: true");
+	skill("plain", "");
+	box.agent("careful", "disallowedTools: Agent(coder)");
+	const start = (name) => delegate({ agent: `skill:${name}`, task: "the login" });
+	box.model.script({ '<skill name="audit"': ["all clear"], outer: [start("audit")] });
+	const host = await box.run([
+		together(call("read", { path }), call("read", { path, offset: 1 })),
+		together(...["audit", "mine", "plain"].map(start), delegate({ agent: "careful", task: "outer" })),
+		together(delegate({ sessionId: "session_id_here", task: "more" }), control("undo", "made-up")),
+	]);
+
+	const [led, whole] = host.results("read").map(({ text }) => text);
+	expect([led.includes('{"agent":"skill:audit"'), led.includes("Audit $"), whole.includes("Audit $")]).toEqual([
+		true,
+		false,
+		true,
+	]);
+	const [audit, mine, plain, , invented] = host.results();
+	expect(audit).toMatchObject({ agent: "coder", output: "all clear" });
+	const [request, ...others] = box.model.of('<skill name="audit"');
+	expect([request.last.includes("Audit the login."), request.tools.includes("write"), others]).toEqual([
+		true,
+		false,
+		[],
+	]);
+	expect([mine.text, plain.text]).toEqual([
+		expect.stringContaining("Ask the user to run /skill:mine"),
+		expect.stringContaining("follow it yourself"),
+	]);
+	expect(box.model.outputs("outer")[0]).toContain("`coder` is banned");
+	expect(invented.text).toMatch(
+		/\{"sessionId":"careful-1","task":"more"\}\nFor new work, call subagent with \{"task":"more"\}$/,
+	);
+	expect(host.results("subagent_control")[0].text).toContain('{"action":"undo","sessionId":"careful-1"}');
 });
 
 inProcess("the limits of other extensions' files on time and tool calls hold", async ({ box }) => {

@@ -97,10 +97,10 @@ test("a nested fork that is still starting leaves no temporary folder", async ({
 });
 
 test("a result that was still being made when the session opened arrives once its host is gone", async ({ box }) => {
-	box.model.script({ go: [together(background("one"), background("two"))], one: [never], two: [never] });
-	const first = box.rpc();
-	await first.turn("go");
-	await until(() => box.model.of("one").length + box.model.of("two").length === 2);
+	box.model.script({ one: [never], two: [never] });
+	// A host without a UI runs its background runs itself, so the second pi cannot follow them.
+	const first = box.begin([together(background("one"), background("two"))]);
+	await until(() => box.model.of("one").length + box.model.of("two").length === 2 && first.requests().length === 2);
 	const second = box.rpc({ args: ["-c"] });
 	const killing = () =>
 		first.process.kill("SIGKILL") && until(() => box.busy().length === 1).then(() => control("wait"));

@@ -140,6 +140,13 @@ test("bad input is refused with its cause, before any model is called or anythin
 	expect(host.results().map(({ text, isError }) => [text, isError])).toEqual(
 		causes.map((cause) => [expect.stringContaining(cause), true]),
 	);
+	const corrected = host.results().map(({ text }) => /\nCall subagent again with (.*)$/.exec(text)?.[1]);
+	const plain = '{"task":"work"}';
+	// An agent's broken file is no fault of the call's, so no other call would help.
+	expect(corrected.slice(0, -1)).toEqual([
+		...['{"task":"<what to do>"}', '{"agent":"coder","task":"work"}', plain, plain, plain, plain],
+		...['{"sessionId":"x","task":"work"}', plain, undefined, undefined, plain, plain, plain, plain, plain],
+	]);
 	expect(box.model.requests).toEqual(host.requests());
 	expect(box.sessions()).toEqual([]);
 });

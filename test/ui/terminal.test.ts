@@ -79,7 +79,7 @@ describe.skipIf(!hasTmux())("in pi's terminal UI (skipped without tmux)", () => 
 	test("Esc stops the foreground run only, a stop is confirmed, and pi's own keys keep working", async ({ box }) => {
 		box.useWarmStart();
 		box.model.script({
-			go: [together(delegate({ agent: "coder", background: true, task: "work" }), delegate({ task: "outer" }))],
+			go: [delegate({ agent: "coder", background: true, task: "work" }), delegate({ task: "outer" })],
 			outer: [delegate({ agent: "coder", task: "work" })],
 			work: [bash("sleep 300")],
 		});
@@ -110,7 +110,7 @@ describe.skipIf(!hasTmux())("in pi's terminal UI (skipped without tmux)", () => 
 		await terminal.quit();
 	});
 
-	test("runs are interrupted by /reload and by quitting, and are listed and resumed after a restart", async ({
+	test("runs survive /reload, are interrupted by quitting, and are listed and resumed after a restart", async ({
 		box,
 	}) => {
 		box.useWarmStart();
@@ -129,11 +129,14 @@ describe.skipIf(!hasTmux())("in pi's terminal UI (skipped without tmux)", () => 
 		await sleeping(box);
 		await terminal.enter("/reload");
 		await terminal.see("Reloaded");
-		await sleeping(box, 0);
+		await sleeping(box);
 		await terminal.enter("go");
 		await until(() => box.model.of("hang").length > 0);
-		expect(box.model.of("go")[0].text).toMatch(/The user started subagent coder-1.*interrupted/s);
-		await terminal.quit();
+		expect(box.model.of("go")[0].text).toMatch(/The user started subagent coder-1/);
+		await terminal.enter("/quit");
+		await terminal.see("Keep it running? [y/N]");
+		terminal.press("Enter");
+		await until(() => box.processes().length === 0);
 
 		const restarted = await startTerminal(box, { args: ["-c"] });
 		await restarted.enter("/agents");

@@ -20,7 +20,7 @@ export const SKILL_FIELD_TABLE: DialectFieldTable = {
 		},
 		ignoredFieldRow("name description disable-model-invocation", "pi reads them itself"),
 		ignoredFieldRow("when_to_use argument-hint user-invocable paths", "They say when to offer it"),
-		ignoredFieldRow("background", "It always runs in the background"),
+		ignoredFieldRow("background", "It runs in the background when you start it, and otherwise as the call says"),
 		ignoredFieldRow("shell", "Commands in its text are not run for it"),
 		ignoredFieldRow("metadata license compatibility", "No effect on what it may do"),
 	],

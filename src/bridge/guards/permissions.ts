@@ -5,7 +5,6 @@
 import { join } from "node:path";
 import type { ToolCallEventResult } from "@earendil-works/pi-coding-agent";
 import type { AgentLimits, PermissionRule, RuleEffect } from "../../domain/grant.ts";
-import type { Job } from "../../domain/job.ts";
 import { EDIT_TOOLS, isApplyUndoOrDiscard, isReadOnlyTool, MEMORY_TOOL, SHELL_TOOLS } from "../../domain/tool-kinds.ts";
 import {
 	judgeIndirectFileAccess,
@@ -35,7 +34,7 @@ export function enforcePermissions(bridge: BridgeContext): void {
 	const { pi, job } = bridge;
 	const { limits } = job.grant;
 	addToolCallGuard(bridge, async ({ toolName: tool, input }, ctx) => {
-		const agentNames = await namesOfAgent(job, tool, input);
+		const agentNames = await namesOfAgent(bridge, tool, input);
 		const call = await toolCallWithResolvedPath({ tool, input, cwd: ctx.cwd, agentNames }, bridge.executor.hasEntry);
 		const exempt = tool === MEMORY_TOOL || tool === "subagent_control";
 		const byRules = limits.flatMap((agentLimits) =>
@@ -91,10 +90,11 @@ function filterSearchResults({ pi, job, executor }: BridgeContext): void {
 
 /**
  * All names of the agent that a `subagent` call delegates to, since a rule may use another alias than the call does.
+ * A forked skill also goes by the names of the agent that runs it.
  * Undefined for other tools, and when no rule names an agent.
  */
 async function namesOfAgent(
-	{ grant, project, knownTools, family }: Job,
+	{ pi, job: { grant, project, knownTools, family } }: BridgeContext,
 	tool: string,
 	{ agent }: ToolInput,
 ): Promise<string[] | undefined> {
@@ -105,8 +105,10 @@ async function namesOfAgent(
 	const { AgentCatalog } = await importSerially(() => import("../../agents/catalog.ts"));
 	const { findAgentFiles } = await importSerially(() => import("../../agents/sources/listing.ts"));
 	const catalog = new AgentCatalog(findAgentFiles(project), knownTools);
-	const entry = catalog.entryNamed(agent, family);
-	return entry && catalog.namesResolvingTo(entry, family);
+	const { findForkedSkill, skillNameIn } = await importSerially(() => import("../../agents/skills/forked.ts"));
+	const skill = findForkedSkill(pi, skillNameIn(agent) ?? "");
+	const entry = catalog.entryNamed(skill ? (skill.agent ?? "general-purpose") : agent, family);
+	return entry && [...(skill ? [`skill:${skill.name}`] : []), ...catalog.namesResolvingTo(entry, family)];
 }
 
 /** What an agent's permission mode decides for a tool call that is not known to be read-only. */
@@ -162,7 +164,7 @@ function explainDenial(rules: PermissionRule[], call: ToolCall, roots: string[])
 		isAllowList && rule.tool === tool && rule.effect === "allow" ? (rule.pattern ?? []) : [],
 	);
 	if (patterns.length === 0) return tool === "subagent" ? " A resume must name its agent." : "";
-	return ` It allows ${joinFirstItems(patterns, 20)}${SHELL_TOOLS.includes(tool) ? ", each alone and with none of ; & | < > ( ) { } $ ` \\, even in quotes" : ""}.`;
+	return ` It allows ${joinFirstItems(patterns, 20)}${SHELL_TOOLS.includes(tool) ? ", each alone or joined by |, and with none of ; & < > ( ) { } $ ` \\, even in quotes" : ""}.`;
 }
 
 /** Formats a tool call for the user's approval: a command line, a diff for `write` and `edit`, or else JSON. */

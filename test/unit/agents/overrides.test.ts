@@ -182,3 +182,24 @@ test.each([
 	expect(disk.catalog().listing.overrides.faults).toEqual([{ path: join(disk.root, MINE), cause }]);
 	expect(disk.agent("coder").models).toEqual([]);
 });
+
+test.for([
+	...[
+		"git --no-pager diff",
+		"git blame -L 1,9 a.py",
+		"git diff | head -50",
+		"git log --oneline | grep fix | wc -l",
+	].map((command) => [command, "allow"]),
+	...[
+		"git diff | tee x",
+		"git diff > x",
+		'git diff --out"put"=x',
+		"git --no-pager commit",
+		"git branch -D x",
+		"git log | sort -o x",
+		"git -c core.pager=sh diff",
+		"git grep -Osh x",
+	].map((command) => [command, "deny"]),
+])("for the bundled reviewer, %s is judged %s", ([command, effect]) => {
+	expect(judge(disk.agent("reviewer"), "bash", { command })).toBe(effect);
+});
