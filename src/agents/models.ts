@@ -35,7 +35,7 @@ export function chooseModel(host: HostModelContext, agent: Agent, requested?: st
 	const example = host.modelRegistry.getAvailable().find(isListed);
 	const advice = example
 		? `Give a listed \`model\`, such as ${qualifiedModelName(example)}, or add one to the agent's \`fallbackModels\`.`
-		: "No model in `pi --list-models` is. Fix the variable, and restart pi.";
+		: "The list matches no model in `pi --list-models`. Fix the variable, and restart pi.";
 	const error = new Error(`${refusal}. ${advice}`);
 	throw example ? withCorrection({ model: qualifiedModelName(example) }, error) : error;
 }

@@ -31,9 +31,25 @@ export function parseEnvValue(value: string): (string | VariableReference)[] {
 	});
 }
 
-/** The references in an `env` field to variables other than the run's port. */
-export const referencesIn = (env: Record<string, string> = {}): VariableReference[] =>
-	Object.values(env)
-		.flatMap(parseEnvValue)
+/** Maps a variable's name to the parts of its value. What a reference stands for depends on where the command runs. */
+export type CommandVariables = Record<string, (string | VariableReference)[]>;
+
+/** Parses an `env` field. A reference to an earlier entry is replaced by that entry's value, and `~/` leads home. */
+export function parseEnvField(env: Record<string, string> = {}): CommandVariables {
+	const parsed = new Map<string, CommandVariables[string]>();
+	for (const [name, value] of Object.entries(env)) {
+		const parts = parseEnvValue(value.replace(/^~(?=\/|$)/, () => "$HOME"));
+		parsed.set(
+			name,
+			parts.flatMap((part) => (typeof part !== "string" && parsed.get(part.name)) || part),
+		);
+	}
+	return Object.fromEntries(parsed);
+}
+
+/** The references in an `env` field to the user's variables. The port and the directory are the run's own. */
+export const referencesIn = (env?: Record<string, string>): VariableReference[] =>
+	Object.values(parseEnvField(env))
+		.flat()
 		.filter((part) => typeof part !== "string")
-		.filter(({ name }) => name !== PORT_VARIABLE);
+		.filter(({ name }) => name !== PORT_VARIABLE && name !== "PWD");

@@ -1,6 +1,7 @@
 /** Searches and lists the stored runs of the current project, whichever pi session started them. */
 import { existsSync } from "node:fs";
 import {
+	currentActivityOf,
 	describeStatus,
 	hasOpenQuestion,
 	needsUserAction,
@@ -111,7 +112,8 @@ export function formatHistoryLine(view: RunView): string {
 	const state = view.elsewhere ? view.activity : describeStatus(view);
 	const facts = [state, formatTimeAgo(view.calledAt), formatDollars(sessionCostUsd(view)), ...workStateLabels(view)];
 	const question = hasOpenQuestion(view) ? `; it asks: ${view.activity}` : "";
-	return `${runDisplayNameOf(view)} (${facts.join(", ")}): ${view.description}${question} [${view.sessionId}]`;
+	const wait = view.waitingFor && view.waitingFor !== "approval" ? `; now: ${currentActivityOf(view)}` : "";
+	return `${runDisplayNameOf(view)} (${facts.join(", ")}): ${view.description}${question}${wait} [${view.sessionId}]`;
 }
 
 export function formatHistoryList({ views, more, problems }: HistorySearchResult, query: string): string {

@@ -97,10 +97,11 @@ export function formatDuration(milliseconds: number): string {
 	return parts.filter(Boolean).join(" ") || "0 s";
 }
 
-/** Formats a time in the local zone, as in "18:30", and with its date if it is not today's. */
+/** Formats a time in the local zone, as in "18:30", with seconds if it is near, and with a date if it is not today. */
 export function formatClockTime(time: number, now: number = Date.now()): string {
 	// The Swedish locale writes dates and times as ISO 8601 does.
-	const [day, clock] = new Date(time).toLocaleString("sv", { dateStyle: "short", timeStyle: "short" }).split(" ");
+	const timeStyle = Math.abs(time - now) < 2 * 60_000 ? "medium" : "short";
+	const [day, clock] = new Date(time).toLocaleString("sv", { dateStyle: "short", timeStyle }).split(" ");
 	return new Date(time).toDateString() === new Date(now).toDateString() ? `${clock}` : `${day} ${clock}`;
 }
 

@@ -83,6 +83,15 @@ test("a detached run waits beyond 15 minutes, which is no silence, and a stop en
 	expect(claims(box)).toEqual([]);
 });
 
+test("a message that is sent during a wait is in the first request after it", async ({ box }) => {
+	let refusals = 0;
+	box.model.script({ work: [() => (++refusals <= 2 ? refusal(4) : bash("touch unwanted"))], "keep off": ["kept off"] });
+	const isWaiting = () => box.has(join(box.agentDir, "subagent-providers")) && claims(box).length > 0;
+	const steer = () => until(isWaiting).then(() => control("steer", "coder-1", "keep off"));
+	const host = await box.run([delegate({ agent: "coder", background: true, task: "work" }), steer]);
+	expect([host.reports()[0], box.has("unwanted")]).toEqual([expect.stringContaining("kept off"), false]);
+});
+
 test("one slot serves a whole tree, one request at a time", async ({ box }) => {
 	let [open, most] = [0, 0];
 	const [first, counted] = [
@@ -158,10 +167,10 @@ test("each run has its own ports, and `env` reaches commands, checks and setup, 
 }) => {
 	box.git("init", "-q");
 	box.git("commit", "-q", "--allow-empty", "-m", "start");
-	const env = `env: { PORT: "\${PI_SUBAGENT_PORT}", DB: "\${PI_SUBAGENT_PORT+1}", SRC: "${box.project}/src", HTTP_PROXY: "http://127.0.0.1:1" }`;
+	const env = `env: { PORT: "\${PI_SUBAGENT_PORT}", DB: "\${PI_SUBAGENT_PORT+1}", SRC: "${box.project}/src", HERE: $PWD, HTTP_PROXY: "http://127.0.0.1:1" }`;
 	box.agent("server", `${env}\nsetup: test -n "$PORT"\ncheck: test "$PORT" = "$PI_SUBAGENT_PORT"`);
 	const held = gate("plain");
-	const look = 'echo $PI_SUBAGENT_PORT $PORT $DB "${SRC#$PWD/}"; grep -c HTTP_PROXY /proc/$PPID/environ';
+	const look = 'echo $PI_SUBAGENT_PORT $PORT $DB "${SRC#$HERE/}"; grep -c HTTP_PROXY /proc/$PPID/environ';
 	box.model.script({
 		serve: [bash(look), () => held.reached.then(held.open).then(() => "served")],
 		plain: [bash("echo $PI_SUBAGENT_PORT"), held],

@@ -3,10 +3,11 @@ import { once } from "node:events";
 import { createServer } from "node:net";
 import { afterEach, expect, test, vi } from "vitest";
 import { agentWithDefaults } from "../../src/agents/agent.ts";
+import { parseFrontmatterFile } from "../../src/agents/formats/frontmatter.ts";
 import { chooseModel } from "../../src/agents/models.ts";
 import { withLocalVariables } from "../../src/bridge/executor/command-variables.ts";
 import { providerLimitOf } from "../../src/bridge/providers/limit-errors.ts";
-import { parseEnvValue } from "../../src/domain/env-values.ts";
+import { parseEnvField, parseEnvValue } from "../../src/domain/env-values.ts";
 import { claimPorts } from "../../src/processes/ports.ts";
 import { readEnvSettings } from "../../src/settings.ts";
 import { formatClockTime, formatDuration } from "../../src/util/text.ts";
@@ -83,10 +84,11 @@ test.for([
 
 test("times and durations read plainly", () => {
 	const evening = new Date(2030, 0, 1, 18, 30).getTime();
-	expect([formatClockTime(evening, evening - 1000), formatClockTime(evening, 0)]).toEqual([
-		"18:30",
-		"2030-01-01 18:30",
-	]);
+	expect([
+		formatClockTime(evening, evening - 600_000),
+		formatClockTime(evening, evening - 1000),
+		formatClockTime(evening, 0),
+	]).toEqual(["18:30", "18:30:00", "2030-01-01 18:30"]);
 	expect([400, 125_000, 900_000, 11_405_000].map(formatDuration)).toEqual(["1 s", "2 min 5 s", "15 min", "3 h 10 min"]);
 });
 
@@ -116,7 +118,7 @@ test.for([
 	["cloud/sonnet-*", ["cloud/sonnet-4", "local/small", "cloud/sonnet-5"], undefined, "cloud/sonnet-4 cloud/sonnet-5"],
 	["local/*", [], undefined, /^cloud\/opus-5 is not in PI_SUBAGENT_MODELS \(local\/\*\).*such as local\/small/],
 	["cloud/*", [], "router/cloud/opus-5", /^router\/cloud\/opus-5 is not in PI_SUBAGENT_MODELS/],
-	["typo/*", [], undefined, /No model in `pi --list-models` is/],
+	["typo/*", [], undefined, /matches no model in `pi --list-models`/],
 ])("with PI_SUBAGENT_MODELS=%s, an agent with %j that is called with %s", ([list, models, requested, expected]) => {
 	vi.stubEnv("PI_SUBAGENT_MODELS", list);
 	const all = ["cloud opus-5", "cloud sonnet-4", "cloud sonnet-5", "local small", "router cloud/opus-5"]
@@ -161,5 +163,15 @@ test.for([
 
 test.for(["$(id)", "${A", "${A%x}", "${PI_SUBAGENT_PORT+10}", "${A:-$B}"])("the env value %s is refused", (value) => {
 	expect(() => parseEnvValue(value)).toThrow("Write $$ for a dollar sign");
+});
+test("env keeps numbers as written, and an entry can use an earlier one", () => {
+	const { fields } = parseFrontmatterFile(
+		"---\nenv:\n  PY: 3.10\n  MASK: 0022\n  BIN: ~/py${PY}\n  A: $A:$MASK\n---\n",
+	);
+	expect(withLocalVariables({ HOME: "/h", A: "a" }, parseEnvField(fields.find("env").value))).toMatchObject({
+		PY: "3.10",
+		BIN: "/h/py3.10",
+		A: "a:0022",
+	});
 });
 // biome-ignore-end lint/suspicious/noTemplateCurlyInString: as above

@@ -62,7 +62,8 @@ export function parseYamlFields(fields: YamlField[], body = ""): ParsedFrontmatt
 		const { data, content } = parse(SCHEMAS.text);
 		rejectAliasBomb(data, 4 * yaml.length + MAX_EXPANSION);
 		rejectOtherKeys(Object.keys(data), fields);
-		const maps = Object.keys(data).filter((key) => [data[key]].flat().some(isRecord));
+		// A variable's value is text, in which `3.10` and `007` must stay as written.
+		const maps = Object.keys(data).filter((key) => !/^env$/i.test(key) && [data[key]].flat().some(isRecord));
 		const typed = maps.length > 0 ? parse(SCHEMAS.typed).data : {};
 		for (const key of maps) data[key] = typed[key];
 		return { data, content };

@@ -1,12 +1,14 @@
 /** The variables that a run's commands get on top of the child's own: its ports, and those of its agent's `env`. */
-import { PORT_VARIABLE, parseEnvValue, type VariableReference } from "../../domain/env-values.ts";
+import {
+	type CommandVariables,
+	PORT_VARIABLE,
+	parseEnvField,
+	type VariableReference,
+} from "../../domain/env-values.ts";
 import type { Job } from "../../domain/job.ts";
 import { claimPorts } from "../../processes/ports.ts";
 import { importSerially, once } from "../../util/lazy.ts";
 import { quoteForShell } from "../../util/posix.ts";
-
-/** Maps a variable's name to the parts of its value. What a reference stands for depends on where the command runs. */
-export type CommandVariables = Record<string, (string | VariableReference)[]>;
 
 /** Claims the run's ports, once, and resolves with the first. The child's own subprocesses inherit it from then on. */
 export const claimRunPorts: () => Promise<number | undefined> = once(async () => {
@@ -16,7 +18,7 @@ export const claimRunPorts: () => Promise<number | undefined> = once(async () =>
 	return first;
 });
 
-export async function commandVariablesOf({ env = {}, isolation }: Job): Promise<CommandVariables> {
+export async function commandVariablesOf({ env, isolation }: Job): Promise<CommandVariables> {
 	const port = await claimRunPorts();
 	const relocation = isolation && (await importSerially(() => import("../../workspace/worktree/relocation.ts")));
 	const resolvePart = (part: string | VariableReference): string | VariableReference => {
@@ -31,7 +33,7 @@ export async function commandVariablesOf({ env = {}, isolation }: Job): Promise<
 	};
 	return {
 		...(port && { [PORT_VARIABLE]: [String(port)] }),
-		...Object.fromEntries(Object.entries(env).map(([name, value]) => [name, parseEnvValue(value).map(resolvePart)])),
+		...Object.fromEntries(Object.entries(parseEnvField(env)).map(([name, parts]) => [name, parts.map(resolvePart)])),
 	};
 }
 
@@ -55,7 +57,7 @@ export function withLocalVariables(base: NodeJS.ProcessEnv, variables: CommandVa
 export function shellAssignmentsOf(variables: CommandVariables, isHandedIn: (name: string) => boolean): string {
 	const wordOf = (part: string | VariableReference): string => {
 		if (typeof part === "string") return quoteForShell(part);
-		if (isHandedIn(part.name)) return quoteForShell(localValueOf(part));
+		if (part.name !== "PWD" && isHandedIn(part.name)) return quoteForShell(localValueOf(part));
 		return `"\${${part.name}:-$(printf %s ${quoteForShell(part.fallback ?? "")})}"`;
 	};
 	return Object.entries(variables)

@@ -8,9 +8,10 @@ import {
 	createPowerShellToolDefinition,
 	getAgentDir,
 } from "@earendil-works/pi-coding-agent";
+import type { CommandVariables } from "../../domain/env-values.ts";
 import { SHELL_TOOLS } from "../../domain/tool-kinds.ts";
 import { shellSettingsOf } from "../../util/shell.ts";
-import { type CommandVariables, claimRunPorts, commandVariablesOf, withLocalVariables } from "./command-variables.ts";
+import { claimRunPorts, commandVariablesOf, withLocalVariables } from "./command-variables.ts";
 import type { Executor, ExecutorContext } from "./executor.ts";
 
 export async function startLocalExecutor(context: ExecutorContext): Promise<Executor> {
@@ -27,7 +28,7 @@ export async function startLocalExecutor(context: ExecutorContext): Promise<Exec
 			await claimRunPorts();
 			// pi puts its own `bin` on the `PATH` of a command only if the command is given no variables.
 			const PATH = [join(getAgentDir(), "bin") + delimiter, { name: "PATH", offset: 0 }];
-			const env = variables && withLocalVariables(withLocalVariables(process.env, { PATH }), variables);
+			const env = variables && withLocalVariables(withLocalVariables(process.env, { PATH, PWD: [cwd] }), variables);
 			const { tool, shellPath, prefix } = shellSettingsOf(pi);
 			if (tool === "powershell") return createLocalPowerShellOperations().exec(command, cwd, { ...options, env });
 			const prefixed = prefix ? `${prefix}\n${command}` : command;
@@ -39,7 +40,10 @@ export async function startLocalExecutor(context: ExecutorContext): Promise<Exec
 /** Gives the agent pi's shell tools with the variables added. Set on the child itself, they would reach its pi. */
 function replaceShellTools({ pi, ctx }: ExecutorContext, variables: CommandVariables): void {
 	const { shellPath, prefix } = shellSettingsOf(pi);
-	const spawnHook: BashSpawnHook = (spawn) => ({ ...spawn, env: withLocalVariables(spawn.env, variables) });
+	const spawnHook: BashSpawnHook = (spawn) => ({
+		...spawn,
+		env: withLocalVariables({ ...spawn.env, PWD: spawn.cwd }, variables),
+	});
 	const active = pi.getActiveTools();
 	for (const { name, sourceInfo } of pi.getAllTools().filter((tool) => SHELL_TOOLS.includes(tool.name))) {
 		// Another extension's shell tool may be a guard, so it is never replaced.

@@ -5,7 +5,7 @@ import { commandLineOf, memoryOfProcesses } from "../../processes/memory.ts";
 import { sendSignal, withDescendants } from "../../processes/sweep.ts";
 import { listProcesses, type ProcessInfo } from "../../processes/table.ts";
 import { tryOrLog } from "../../util/debug.ts";
-import { oneLine, pluralize } from "../../util/text.ts";
+import { joinFirstItems, oneLine, pluralize } from "../../util/text.ts";
 import type { BridgeContext } from "../bridge-context.ts";
 
 const POLL_MS = 250;
@@ -33,16 +33,19 @@ export function enforceMemoryCap(bridge: BridgeContext, capMb: number): void {
 		// Each command has a process group of its own, so a test runner is ended together with its workers.
 		const commands = [...Map.groupBy(processes, ({ group }) => group).values()];
 		const [largest = []] = commands.sort((a, b) => megabytesOf(b) - megabytesOf(a));
-		const [main] = largest.toSorted((a, b) => megabytesOf([b]) - megabytesOf([a]));
-		const name = oneLine(commandLineOf(main?.pid ?? 0), 100);
-		for (const { pid } of withDescendants(processes, largest)) sendSignal(pid, "SIGKILL");
-		const usage = `\`${name}\` was ended at ${megabytesOf(largest)} MB`;
+		const ended = withDescendants(processes, largest).toSorted((a, b) => megabytesOf([b]) - megabytesOf([a]));
+		const [name, ...others] = new Set(ended.slice(0, 20).map(({ pid }) => `\`${oneLine(commandLineOf(pid), 80)}\``));
+		for (const { pid } of ended) sendSignal(pid, "SIGKILL");
+		const rest = others.length > 0 ? `, among them ${joinFirstItems(others, 3)}` : "";
+		const company = ended.length > 1 ? ` with all ${ended.length} processes of its command${rest}` : "";
+		const usage = `${name} was ended at ${megabytesOf(largest)} MB${company}`;
 		untold.push(
 			`[${usage}: your commands together may use ${capMb} MB of memory, and used ${megabytesOf(processes)} MB. Go on in a way that needs less, such as fewer workers or smaller input.]`,
 		);
-		const others = endedCount++ > 0 ? `, as ${pluralize(endedCount - 1, "command")} before it` : "";
+		const earlier = endedCount > 0 ? ` That had happened ${pluralize(endedCount, "time")} before.` : "";
+		endedCount++;
 		link.note(
-			`Its commands went over their memory cap of ${capMb} MB (maxMemoryMb), so ${usage}${others}.`,
+			`Its commands went over their memory cap of ${capMb} MB (maxMemoryMb), so ${usage}.${earlier}`,
 			"memory cap",
 		);
 	};

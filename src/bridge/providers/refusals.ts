@@ -99,7 +99,14 @@ export function handleProviderRefusals(bridge: BridgeContext): void {
 		response = {};
 		if (model && !signal?.aborted) await gate.open(model.provider, signal);
 	};
-	pi.on("context_with_system", (_event, eventCtx) => openGate(eventCtx, eventCtx.signal));
+	pi.on("context_with_system", async ({ messages }, eventCtx) => {
+		const known = link.steeringInbox.length;
+		await openGate(eventCtx, eventCtx.signal);
+		// pi has built this request before the wait, and would hold back a message that came meanwhile until the next one.
+		const text = link.steeringInbox.slice(known).join("\n\n");
+		if (text === "") return undefined;
+		return { messages: [...messages, { role: "user", content: [{ type: "text", text }], timestamp: Date.now() }] };
+	});
 	pi.on("session_before_compact", ({ signal }, eventCtx) => openGate(eventCtx, signal));
 	pi.on("after_provider_response", ({ status, headers }) => {
 		response = { status, headers };
