@@ -8,6 +8,8 @@ import { places } from "./places.ts";
 import { recording } from "./recording.ts";
 import { scale } from "./scale.ts";
 import { keeper, rateLimit } from "./sharing.ts";
+import { archive, worktrees } from "./storage.ts";
+import { warmUps } from "./warm-ups.ts";
 
 const { values } = parseArgs({ options: { rounds: { type: "string", default: "15" }, only: { type: "string" } } });
 if (!/^[1-9]\d*$/.test(values.rounds))
@@ -18,10 +20,13 @@ const PARTS = {
 		installPeers();
 		return compare(rounds);
 	},
+	"warm-ups": () => warmUps(Math.ceil(rounds / 3)),
 	scale: () => scale(),
 	history: () => history(rounds),
 	recording: () => recording(Math.ceil(rounds / 3)),
 	places: () => places(Math.ceil(rounds / 3)),
+	worktrees: () => worktrees(Math.ceil(rounds / 5)),
+	archive: () => archive(),
 	keeper: () => keeper(Math.ceil(rounds / 3)),
 	limit: () => rateLimit(),
 };

@@ -1,5 +1,6 @@
 // One measurement is one fresh host, timed at the scripted model's end of the wire.
-import { readFileSync } from "node:fs";
+import { readFileSync, rmSync } from "node:fs";
+import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { delegate } from "../test/support/model.ts";
 import { createSandbox } from "../test/support/sandbox.ts";
@@ -20,6 +21,10 @@ export async function sandboxFor(contender) {
 	box.env.PATH = `${new URL("../node_modules/.bin", import.meta.url).pathname}:${box.env.PATH}`;
 	return box;
 }
+
+/** Makes the project one that has never delegated. */
+export const forgetDelegations = (box) =>
+	rmSync(join(box.agentDir, "subagent-projects"), { recursive: true, force: true });
 
 /** A field of /proc/<pid>/<file> in MB, or NaN where there is no /proc. */
 export function memoryOf(pid, file, field) {
@@ -52,11 +57,11 @@ export async function runHost(box, replies, { env, onStart } = {}) {
  * For each call of one session, two seconds apart: from the end of the host's call to the child's first request, and
  * from its answer to the host's next request.
  */
-export async function overheads(box, replies, childReply = ANSWER) {
+export async function overheads(box, replies, childReply = ANSWER, firstReplyMs = 0) {
 	box.model.script({ [TASK]: [childReply], [`Task: ${TASK}`]: [childReply] });
 	const { requests } = await runHost(
 		box,
-		replies.map((reply, index) => () => delay(index === 0 ? 0 : PAUSE_MS, reply)),
+		replies.map((reply, index) => () => delay(index === 0 ? firstReplyMs : PAUSE_MS, reply)),
 	);
 	const children = box.model.requests.filter((request) => !requests.includes(request));
 	if (children.length !== replies.length || !requests.slice(1).every(({ last }) => last.includes(ANSWER)))

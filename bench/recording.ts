@@ -15,7 +15,7 @@ const CASES = {
 	"A `read`": () => call("read", { path: ".gitignore" }),
 };
 
-function fill(box, count) {
+export function fill(box, count) {
 	for (let index = 0; index < count; index++)
 		box.write(
 			`p${Math.floor(index / 500)}/d${Math.floor(index / 20)}/f${index}.js`,

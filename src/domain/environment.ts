@@ -34,6 +34,10 @@ export const parseAgentSources = (text = ""): AgentSourceName[] =>
 /** Splits the value of `PI_SUBAGENT_MODELS` into patterns, without validating them. */
 export const splitModelPatterns = (text: string): string[] => text.match(/[^\s,]+/g) ?? [];
 
+/** Whether processes may be started ahead of their calls. */
+export const isEarlyStartAllowed = (): boolean =>
+	parseBoolean(readEnvVariable("PI_SUBAGENT_EARLY_START") ?? "true") === true;
+
 /** Whether a pi at this nesting depth may start subagents. The top host has depth 0. */
 export const mayDelegateAtDepth = (depth: number): boolean => depth < MAX_DEPTH;
 

@@ -63,7 +63,8 @@ export const CLAUDE_TOOL_NAMES: Readonly<Record<string, readonly string[]>> = {
 /** Describes a tool call in one line for display, as in `$ npm test` or `read src/a.ts`. */
 export function describeToolCall(name: string, input: Record<string, unknown>): string {
 	const mainArgument =
-		[input.command, input.pattern, input.path, input.agent, input.action].find((value) => typeof value === "string") ??
-		"";
+		[input.command, input.pattern, input.path, input.agent, input.action].find(
+			(value) => typeof value === "string" && value !== "",
+		) ?? "";
 	return oneLine(`${typeof input.command === "string" ? "$" : name} ${mainArgument}`, 120);
 }

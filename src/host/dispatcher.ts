@@ -3,11 +3,13 @@ import pLimit from "p-limit";
 import { adviceForModel } from "../domain/advice.ts";
 import { resultNoteOf } from "../domain/note.ts";
 import { cleanUpAbandonedRun } from "../history/abandoned-runs.ts";
+import { isScriptMode } from "../launch/host-command.ts";
 import type { CallerContext, SubagentCall } from "../plan/caller.ts";
 import { type Plan, planRun, validateTask } from "../plan/plan.ts";
 import { expandSkillCall } from "../plan/skill-call.ts";
 import { ENDING_TURN_ABORTED } from "../runs/endings.ts";
 import type { Run, StartedRun } from "../runs/run.ts";
+import { rememberDelegationIn } from "../store/delegating-projects.ts";
 import { preloadChangeRecorder } from "../workspace/shared-checkout.ts";
 import { admitCall, admittingHostOf } from "./admission.ts";
 import type { HostComponents } from "./components.ts";
@@ -127,8 +129,10 @@ export class CallDispatcher {
 				host.emit("end", run.state.facts, identity);
 			},
 		};
-		const { run } = startAdmittedRun(owner, { ...call, ...admitted, identity });
+		const { run, exited } = startAdmittedRun(owner, { ...call, ...admitted, identity });
+		if (!uplink && call.plan.settings.earlyStart) void exited.then(() => this.#workspaces.preloadWorktreeCodeSoon());
 		this.plans.set(run, call.plan);
+		if (!uplink && !isScriptMode()) rememberDelegationIn(ctx.cwd);
 		try {
 			if (background) delivery.trackBackgroundResult(run);
 			else delivery.trackForegroundResult(run);

@@ -6,11 +6,11 @@
 import { statSync } from "node:fs";
 import type { Socket } from "node:net";
 import { join } from "node:path";
-import { readEnvVariable } from "../domain/environment.ts";
+import { isEarlyStartAllowed, readEnvVariable } from "../domain/environment.ts";
 import type { EnvVariableChanges } from "../domain/worktree.ts";
+import { isMemoryNearlyFull } from "../processes/memory.ts";
 import { tryOrLog } from "../util/debug.ts";
 import { PACKAGE_ROOT } from "../util/paths.ts";
-import { parseBoolean } from "../util/text.ts";
 import { piCommand, piLibraryFilesOf } from "./host-command.ts";
 import { type MarkedSubprocess, newChildProcessMarks, spawnWithProcessMarks } from "./spawn.ts";
 
@@ -36,8 +36,7 @@ export class BlankProcess {
 	 * or if spawning fails.
 	 */
 	static start(): BlankProcess | undefined {
-		const isAllowed =
-			parseBoolean(readEnvVariable("PI_SUBAGENT_EARLY_START") ?? "true") && !readEnvVariable("PI_SUBAGENT_COMMAND");
+		const isAllowed = isEarlyStartAllowed() && !readEnvVariable("PI_SUBAGENT_COMMAND");
 		return tryOrLog("starting a blank process", () => {
 			const piFiles = isAllowed ? piLibraryFilesOf(piCommand()[1]) : undefined;
 			return piFiles && new BlankProcess(piFiles);
@@ -108,6 +107,7 @@ let spare: { blank: BlankProcess; idleTimer: NodeJS.Timeout } | undefined;
 
 /** Makes sure that a usable spare process exists, and restarts the timer that discards it when it stays idle. */
 export function ensureSpareProcess(): void {
+	if (isMemoryNearlyFull()) return;
 	const blank = takeBlankProcess();
 	if (blank) spare = { blank, idleTimer: setTimeout(discardSpareProcess, SPARE_IDLE_MS).unref() };
 }

@@ -4,6 +4,7 @@ import { once } from "node:events";
 import { enableCompileCache } from "node:module";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
+import { setFlagsFromString } from "node:v8";
 
 const [library, cli] = process.argv.slice(2);
 process.argv = [process.execPath, cli];
@@ -15,6 +16,8 @@ process.once("message", () => {
 	hasInvocation = true;
 });
 
+// V8 compiles a function at its first call, which is most of what pi's start would still have to do.
+setFlagsFromString("--no-lazy");
 enableCompileCache();
 try {
 	const { createEventBus, discoverAndLoadExtensions } = await import(pathToFileURL(library).href);
@@ -31,6 +34,8 @@ try {
 }
 
 const [{ cwd, args, variables }] = await invocation;
+// The user's extensions load while the call waits, so only the parts of them that run are to be compiled.
+setFlagsFromString("--lazy");
 // From this point the bridge handles the host's disconnecting, because the child has a temporary directory to remove.
 process.off("disconnect", exitOnDisconnect);
 process.chdir(cwd);

@@ -3,7 +3,6 @@
  */
 import { statSync } from "node:fs";
 import { removeScratchDirectory, scratchDirectory } from "../processes/marks.ts";
-import { isMemoryNearlyFull } from "../processes/memory.ts";
 import { tryOrLog } from "../util/debug.ts";
 import { explainWriteErrors } from "../util/files.ts";
 import { type BlankProcess, discardSpareProcess, ensureSpareProcess, takeBlankProcess } from "./blank.ts";
@@ -67,7 +66,7 @@ export class PiLauncher implements Launcher {
 	 */
 	#scheduleSpare(delayMs: number): void {
 		clearTimeout(this.#spareTimer);
-		const startSpare = (): unknown => this.#reservations.size === 0 && !isMemoryNearlyFull() && ensureSpareProcess();
+		const startSpare = (): unknown => this.#reservations.size === 0 && ensureSpareProcess();
 		if (this.#keepsSpare) this.#spareTimer = setTimeout(startSpare, delayMs).unref();
 	}
 }

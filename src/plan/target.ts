@@ -119,7 +119,7 @@ async function findResumed(caller: CallerContext, call: SubagentCall, stored: St
 	const catalog = agentCatalogOf(caller, project);
 	if (record && call.agent && !isSameAgent(catalog, call.agent, record.agent, caller.job?.family)) {
 		throw withCorrection(
-			{ agent: undefined },
+			{ agent: record.agent },
 			new Error(
 				`The session ${id} belongs to the agent "${record.agent}", not "${call.agent}". Leave out \`agent\`, or start a new session.`,
 			),

@@ -116,7 +116,7 @@ function judgeDelegation(rules: PermissionRule[], { input, agentNames }: ToolCal
 	// A call with only a `sessionId` could resume any agent, so the strictest rule applies. A call that also names an
 	// agent is judged by that name, since the session must then belong to that agent.
 	if (input.sessionId && !input.agent) return strictestRuleEffect(rules.map((rule) => rule.effect));
-	const names = agentNames ?? [String(input.agent ?? (input.fork ? "" : "general-purpose"))];
+	const names = agentNames ?? [String(input.agent || (input.fork ? "" : "general-purpose"))];
 	return decide(rules, (pattern) =>
 		names.some((name) => matchesWildcard(normalizeAgentName(pattern), normalizeAgentName(name))),
 	);

@@ -10,7 +10,7 @@ import type { Child, Launcher } from "../launch/launcher.ts";
 import type { Plan } from "../plan/plan.ts";
 import { isMemoryNearlyFull } from "../processes/memory.ts";
 import type { SessionWriter } from "../store/session-writer.ts";
-import { tryOrLog } from "../util/debug.ts";
+import { logDebugError, tryOrLog } from "../util/debug.ts";
 import { awaitWithTimeout, unlessAborted } from "../util/waiting.ts";
 import type { Workspace } from "../workspace/workspace.ts";
 import { type ChildConversationStatus, type ChildMessageListener, startChildConversation } from "./conversation.ts";
@@ -99,6 +99,7 @@ export async function executeRunLifecycle(run: Run, setup: RunSetup): Promise<vo
 	run.dispatch({ type: "ended" });
 	await processesEnded;
 	releaseSlot?.();
+	await workspace.finishHousekeeping().catch((error: unknown) => logDebugError("in housekeeping", error));
 }
 
 /**

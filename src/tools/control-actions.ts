@@ -112,7 +112,7 @@ async function steer(host: Host, reference: string, text: string | undefined): P
 	throw new Error(
 		elsewhere
 			? `Not delivered: ${reference} is running ${elsewhere}, and only that pi can steer it.`
-			: `Not delivered: ${reference} is not running here any more. To tell it, call subagent with ${JSON.stringify({ sessionId: reference, task: text })}`,
+			: `Not delivered: ${reference} is not running here any more. To tell it, call subagent with ${JSON.stringify({ agent: requireStoredSession(sessionId).record?.agent, sessionId: reference, task: text })}`,
 	);
 }
 

@@ -2,13 +2,14 @@
  * Watches the host's model stream a `subagent` tool call, and starts the child process as soon as every argument but
  * `task` is known. The child then starts up while the model is still writing the task.
  */
-import { validateToolArguments } from "@earendil-works/pi-ai";
-import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
-import type { TSchema } from "typebox";
+import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { isEarlyStartAllowed } from "../domain/environment.ts";
 import type { GetOrCreateHost } from "../host/host.ts";
 import type { SubagentCall } from "../plan/caller.ts";
+import { hasLatelyDelegatedIn } from "../store/delegating-projects.ts";
 import { logDebugError, tryOrLog } from "../util/debug.ts";
 import { importSerially, once } from "../util/lazy.ts";
+import { afterFirstRequestIsSent } from "../util/pi-workarounds.ts";
 import { isRecord } from "../util/text.ts";
 import { parseSubagentCall } from "./arguments.ts";
 
@@ -20,48 +21,45 @@ const logPreparationError = (error: unknown): void => logDebugError("preparing f
  * @param isTopHost Whether this pi is the one that the user started. A child pi preloads no modules for a possible
  * call, because loading them would delay its own answer.
  */
-export function registerEarlyChildStart(
-	pi: ExtensionAPI,
-	openHost: GetOrCreateHost,
-	parameters: TSchema,
-	isTopHost: boolean,
-): void {
-	// pi compiles a tool's argument validator at the tool's first call, while an early child would be waiting for its
-	// task. Validating a dummy call does that compilation ahead of time.
-	const compileValidator = once(() =>
-		validateToolArguments(
-			{ name: "subagent", description: "", parameters },
-			{ type: "toolCall", id: "", name: "subagent", arguments: { task: "" } },
-		),
-	);
+export function registerEarlyChildStart(pi: ExtensionAPI, openHost: GetOrCreateHost, isTopHost: boolean): void {
 	const earlyCallIds = new Set<string>();
 	const seenCallIds = new Set<string>();
-	let blankModule: Promise<typeof import("../launch/blank.ts")> | undefined;
+	const mayPrepare = (): boolean => isTopHost && pi.getActiveTools().includes("subagent");
+	const loadBlankModule = once(() => importSerially(() => import("../launch/blank.ts")));
 
 	/**
 	 * Loads the host's modules and packages while the model streams its reply. The module that starts blank processes is
 	 * loaded first, so that a spare can start before the slower modules have loaded.
 	 */
 	const preloadHostModules = once(async (): Promise<void> => {
-		if (!isTopHost || !pi.getActiveTools().includes("subagent")) return;
-		blankModule = importSerially(() => import("../launch/blank.ts"));
-		await blankModule;
+		if (!mayPrepare()) return;
+		await loadBlankModule();
 		await importSerially(() => import("../host/host.ts"));
 	});
+
+	// A call that arrives whole leaves no time to prepare. Where one is likely, the first reply's time is used instead.
+	const prepareForLikelyCall = async (ctx: ExtensionContext): Promise<void> => {
+		if (!mayPrepare() || !isEarlyStartAllowed() || !hasLatelyDelegatedIn(ctx.cwd)) return;
+		// The host is opened in the same step, since it is the host that ends the spare when pi quits.
+		const loading = loadBlankModule().then(({ ensureSpareProcess }) => ensureSpareProcess());
+		await Promise.all([openHost(ctx), loading]);
+	};
+	if (isTopHost) afterFirstRequestIsSent(pi, (ctx) => void prepareForLikelyCall(ctx).catch(logPreparationError));
 
 	pi.on("message_update", ({ assistantMessageEvent: update }, ctx) => {
 		if (!/_delta$|^toolcall_/.test(update.type) || !("contentIndex" in update)) return;
 		preloadHostModules().catch(logPreparationError);
 		const block = update.partial.content[update.contentIndex];
 		if (block?.type !== "toolCall" || block.name !== "subagent" || earlyCallIds.has(block.id)) return;
-		if (!seenCallIds.has(block.id))
-			blankModule?.then(({ ensureSpareProcess }) => ensureSpareProcess()).catch(logPreparationError);
+		if (!seenCallIds.has(block.id) && mayPrepare())
+			loadBlankModule()
+				.then(({ ensureSpareProcess }) => ensureSpareProcess())
+				.catch(logPreparationError);
 		seenCallIds.add(block.id);
 		const call = parseCallIfAgentIsKnown(block.arguments, update.type === "toolcall_end");
 		if (call) earlyCallIds.add(block.id);
 		openHost(ctx)
 			.then((host) => call && earlyCallIds.has(block.id) && host.dispatcher.startChildEarly(block.id, call))
-			.then(compileValidator)
 			.catch(logPreparationError);
 	});
 

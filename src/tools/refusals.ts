@@ -18,7 +18,7 @@ export function refusalWithCallToMake(error: unknown, call: SubagentCall, earlie
 	const lines =
 		latest && call.sessionId && "sessionId" in correction
 			? [
-					`To follow up ${latest.handle}, call subagent with ${JSON.stringify({ sessionId: latest.handle, task })}`,
+					`To follow up ${latest.handle}, call subagent with ${JSON.stringify({ agent: latest.agent, sessionId: latest.handle, task })}`,
 					`For new work, call subagent with ${corrected}`,
 				]
 			: [`Call subagent again with ${corrected}`];

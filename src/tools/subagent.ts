@@ -16,15 +16,16 @@ const optionalString = (description: string): TOptional<TString> => Type.Optiona
 const optionalBoolean = (description: string): TOptional<TBoolean> => Type.Optional(Type.Boolean({ description }));
 
 // `task` is the last parameter so that the model writes all other arguments first. The child process can then start
-// while the model is still writing the task.
+// while the model is still writing the task. `agent` is declared as required although a call may lack it: llama.cpp
+// has the model write the required arguments first, and a small model then stops before it has chosen an agent.
 const parameters = Type.Object({
-	agent: optionalString("The name that fits best, from Agents"),
+	agent: Type.String({ description: "The name that fits best, from Agents" }),
 	sessionId: optionalString("Leave out for new work. To follow up an earlier run, the ID from its result"),
 	description: optionalString("Label of 3-5 words"),
+	worktree: optionalBoolean("true if agents edit at the same time: each gets a copy, whose changes need apply"),
 	background: optionalBoolean("Return at once; the result arrives by itself"),
 	detach: optionalBoolean("Background, and outlives pi; only if the user asks"),
-	fork: optionalBoolean("Give it this whole conversation"),
-	worktree: optionalBoolean("Edit in a copy. Agents that edit at the same time need this; apply their work after"),
+	fork: optionalBoolean('Give it this whole conversation; rarely needed. agent may be ""'),
 	model: optionalString("provider/id; only if the user asks"),
 	cwd: Type.Optional(Type.String()),
 	schema: Type.Optional(Type.Object({}, { additionalProperties: true, description: "JSON Schema for the answer" })),
@@ -71,6 +72,9 @@ const DESCRIPTION =
 	"The agent sees only the task, so include the background, paths and what done means. " +
 	"Calls in one message run in parallel. Write task last.";
 
+/** A blank `agent` passes pi's validation, and stands for none. */
+const withAgentArgument = (call: SubagentCall): SubagentCall => ({ agent: "", ...call });
+
 export function registerSubagentTool(pi: ExtensionAPI, openHost: GetOrCreateHost, uplink: Uplink | undefined): void {
 	/** The IDs of pending `subagent` calls that another tool made, such as a codemode script, rather than the model. */
 	const scriptedCallIds = new Set<string>();
@@ -85,11 +89,11 @@ export function registerSubagentTool(pi: ExtensionAPI, openHost: GetOrCreateHost
 			promptSnippet: "Delegate a task to a specialist agent",
 			parameters,
 			outputSchema,
-			prepareArguments: (input) => parseSubagentCall(input) as Static<typeof parameters>,
+			prepareArguments: (input) => withAgentArgument(parseSubagentCall(input)) as Static<typeof parameters>,
 			async execute(callId, call, signal, onUpdate, ctx) {
 				const origin = { callId, signal, isScripted: scriptedCallIds.delete(callId) };
 				const [host, { executeSubagentCall }] = await loadHostAndCallHandler(ctx);
-				return executeSubagentCall(host, call as SubagentCall, origin, onUpdate);
+				return executeSubagentCall(host, { ...call, agent: call.agent || undefined } as SubagentCall, origin, onUpdate);
 			},
 		});
 
@@ -118,5 +122,5 @@ export function registerSubagentTool(pi: ExtensionAPI, openHost: GetOrCreateHost
 	pi.on("tool_call", (event) => {
 		if (event.toolName === "subagent" && event.parentToolCallId) scriptedCallIds.add(event.toolCallId);
 	});
-	registerEarlyChildStart(pi, async (ctx) => (await loadHostAndCallHandler(ctx))[0], parameters, !uplink);
+	registerEarlyChildStart(pi, async (ctx) => (await loadHostAndCallHandler(ctx))[0], !uplink);
 }

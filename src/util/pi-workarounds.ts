@@ -9,6 +9,7 @@ import { tryOrLog } from "./debug.ts";
 import { jsonLine } from "./text.ts";
 
 const IDLE_POLL_MS = 250;
+const REQUEST_IS_SENT_MS = 150;
 const CONTINUES_WITHIN_MS = 1500;
 const SHUTDOWN_FOLLOWS_ABORT_MS = 100;
 
@@ -149,4 +150,22 @@ export function saveConversationNow(ctx: ExtensionContext): void {
 	writeFileSync(file, [manager.getHeader() ?? {}, ...manager.getEntries()].map(jsonLine).join(""), { flag: "wx" });
 	// Loading the file makes pi append to it from here on.
 	manager.setSessionFile(file);
+}
+
+/**
+ * Calls `work` once, when the session's first model request is on its way. pi has an event only for the moment before,
+ * and slow work at that moment would delay the request.
+ */
+export function afterFirstRequestIsSent(pi: ExtensionAPI, work: (ctx: ExtensionContext) => void): void {
+	let timer: NodeJS.Timeout | undefined;
+	const stopListening = pi.on("before_provider_request", (_event, ctx) => {
+		clearTimeout(timer);
+		timer = setTimeout(() => {
+			stopListening();
+			work(ctx);
+		}, REQUEST_IS_SENT_MS).unref();
+	});
+	// After a quick reply pi may be about to exit, so the next request is waited for.
+	pi.on("agent_end", () => clearTimeout(timer));
+	pi.on("session_shutdown", () => clearTimeout(timer));
 }

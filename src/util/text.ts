@@ -83,6 +83,10 @@ export function formatDollars(amount: number): string {
 	return `$${amount.toFixed(amount > 0 && amount < 0.005 ? 4 : 2)}`;
 }
 
+export function formatBytes(bytes: number): string {
+	return bytes >= 1e9 ? `${(bytes / 1e9).toFixed(1)} GB` : `${(bytes / 1e6).toFixed(bytes < 1e7 ? 1 : 0)} MB`;
+}
+
 /** Formats a duration as minutes and seconds, as in "2:05". */
 export function formatMinutesSeconds(milliseconds: number): string {
 	const seconds = Math.max(0, Math.floor(milliseconds / 1000));

@@ -40,3 +40,12 @@ export async function pollUntil(isMet: () => boolean, milliseconds: number): Pro
 		await new Promise((resolve) => setTimeout(resolve, 25));
 	return isMet();
 }
+
+/**
+ * Like `Promise.all`, but rejects only after both promises have settled. Otherwise the process behind the slower promise
+ * could still be writing after the caller has released a lock or removed a folder.
+ */
+export async function awaitBoth<One, Other>(one: Promise<One>, other: Promise<Other>): Promise<[One, Other]> {
+	await Promise.allSettled([one, other]);
+	return [await one, await other];
+}

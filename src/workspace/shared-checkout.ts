@@ -71,6 +71,8 @@ export class SharedCheckout {
 				edits.edited.add(path);
 				this.#onEdit(path);
 			},
+			finishHousekeeping: async () =>
+				started && (await importSerially(() => import("./archive/packing.ts"))).finishPacking(),
 			conclude: async () => {
 				this.#editsByHandle.delete(handle);
 				const missed = (await (await started?.catch(() => undefined))?.close()) ?? [];

@@ -93,4 +93,6 @@ export interface Workspace {
 	noteSetup?(): Promise<void>;
 	/** Saves and summarizes the call's file changes. Called exactly once per call, even if `prepare` was never called. */
 	conclude(): Promise<WorkspaceOutcome>;
+	/** Resolves when the housekeeping that the call has caused is done. Its result does not wait for that. */
+	finishHousekeeping(): Promise<void>;
 }

@@ -18,6 +18,7 @@ import { onSignalProgress } from "../util/progress.ts";
 import { joinFirstItems } from "../util/text.ts";
 import { ChangeArchive } from "./archive/archive.ts";
 import { OURS_MERGE_LABEL, THEIRS_MERGE_LABEL } from "./archive/merge.ts";
+import { finishPacking } from "./archive/packing.ts";
 import { rawToText, textToRaw } from "./git/raw-paths.ts";
 import { ChangeRecorder } from "./recording/recorder.ts";
 import type { WorkspaceRequest } from "./shared-checkout.ts";
@@ -65,6 +66,7 @@ export function createWorktreeWorkspace(request: WorkspaceRequest, location: Wor
 		},
 		recorder: async () => recorder(),
 		noteEdit: () => {},
+		finishHousekeeping: finishPacking,
 		async noteSetup() {
 			const { worktree, work } = run.facts;
 			if (!worktree?.copy) return;

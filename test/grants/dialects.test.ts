@@ -225,7 +225,7 @@ test("a model that opens a forked skill is led to start it, under the skill's li
 	]);
 	expect(box.model.outputs("outer")[0]).toContain("`coder` is banned");
 	expect(invented.text).toMatch(
-		/\{"sessionId":"careful-1","task":"more"\}\nFor new work, call subagent with \{"task":"more"\}$/,
+		/\{"agent":"careful","sessionId":"careful-1","task":"more"\}\nFor new work, call subagent with \{"task":"more"\}$/,
 	);
 	expect(host.results("subagent_control")[0].text).toContain('{"action":"undo","sessionId":"careful-1"}');
 });

@@ -1,5 +1,6 @@
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as delay } from "node:timers/promises";
 import { beforeEach } from "vitest";
 import { UNPRIVILEGED } from "../support/faults.ts";
 import { bash, delegate, expect, gate, PI, test, together, until } from "../support/index.ts";
@@ -58,6 +59,24 @@ test("each later call is served by the spare, with its own flags, variables, pla
 		system: expect.stringMatching(/^(?=.*You are new)(?=.*A NEW RULE)/s),
 	});
 	expect(box.model.outputs("apart")[0]).toContain("subagent-worktrees");
+});
+
+test("a spare starts during the first reply, but only in a project that has delegated before", async ({ box }) => {
+	const starts = [];
+	// A model that does not answer for a second is what this is about, so there is no condition to wait on instead.
+	const slowly = () => delay(1000).then(() => starts.push(box.blanks().length) && delegate({ task: "work" }));
+	await box.run([slowly]);
+	let spare: number | undefined;
+	box.model.script({ work: [() => `${pids(box.children())}`] });
+	const host = await box.run([
+		async () => {
+			spare = (await until(() => box.blanks()[0])).pid;
+			return delegate({ task: "work" });
+		},
+	]);
+	expect([starts, host.results()[0].output]).toEqual([[0], `${spare}`]);
+	// A host that never calls ends its spare too.
+	await box.run([() => until(() => box.blanks()[0]).then(() => "no call")]);
 });
 
 test("a spare that has died, or that lacks a variable of the host's, is replaced", async ({ box }) => {

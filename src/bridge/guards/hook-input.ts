@@ -41,7 +41,7 @@ function hookArgumentsOf({ tool, input, file }: ToolCall): Record<string, unknow
 		...input,
 		...(typeof input.path === "string" && { file_path: file }),
 		...(edits.length > 0 && { old_string: joined("oldText"), new_string: joined("newText") }),
-		...(tool === "subagent" && { prompt: input.task, subagent_type: input.agent }),
+		...(tool === "subagent" && { prompt: input.task, subagent_type: input.agent || undefined }),
 	};
 }
 

@@ -1,10 +1,11 @@
 /**
  * Dry runs of a model request and of a pi session, for a process that is waiting for its task. They get pi's code
- * loaded and compiled before the real request. All their data is fake and in memory, and a stub `fetch` replies, so
- * nothing reaches the network.
+ * loaded and compiled before the real request. All their data is fake, and no request leaves this process.
  */
+import { once as nextEvent } from "node:events";
+import type { AddressInfo } from "node:net";
 import { join } from "node:path";
-import { InMemoryCredentialStore, type ProviderStreams } from "@earendil-works/pi-ai";
+import { InMemoryCredentialStore, InMemoryModelsStore, type ProviderStreams } from "@earendil-works/pi-ai";
 import {
 	anthropicMessagesApi,
 	googleGenerativeAIApi,
@@ -13,8 +14,8 @@ import {
 	openAIResponsesApi,
 } from "@earendil-works/pi-ai/compat";
 import {
-	createAgentSession,
-	DefaultResourceLoader,
+	createAgentSessionFromServices,
+	createAgentSessionServices,
 	ModelRuntime,
 	SessionManager,
 	SettingsManager,
@@ -50,13 +51,33 @@ const STUBBED_APIS: Record<string, ProviderStreams["streamSimple"]> = {
 	"google-generative-ai": withStubReply(googleGenerativeAIApi, { candidates: [{ finishReason: "STOP" }] }),
 };
 
-/** Returns a provider's stream function with a stub `fetch` that replies with the given server-sent events. */
+/** Returns a provider's stream function whose `fetch` replies with the given server-sent events. */
 function withStubReply(api: () => ProviderStreams, ...events: object[]): ProviderStreams["streamSimple"] {
 	const body = events
 		.map((event) => `${"type" in event ? `event: ${event.type}\n` : ""}data: ${JSON.stringify(event)}\n\n`)
 		.join("");
-	const fetch = async (): Promise<Response> => new Response(body, { headers: { "content-type": "text/event-stream" } });
+	const fetch = (_url: unknown, init?: RequestInit): Promise<Response> => fetchFromOwnServer(body, init);
 	return (model, context) => api().streamSimple(model, context, { apiKey: "none", fetch, maxRetries: 0 });
+}
+
+/**
+ * Gets `body` from a loopback server in this same process, so that the HTTP client is compiled too. Where a proxy is
+ * configured, which might receive that request, the reply is made up without one.
+ */
+async function fetchFromOwnServer(body: string, init: RequestInit | undefined): Promise<Response> {
+	const headers = { "content-type": "text/event-stream", connection: "close" };
+	if (Object.keys(process.env).some((name) => /^(https?|all)_proxy$/i.test(name)))
+		return new Response(body, { headers });
+	const server = process
+		.getBuiltinModule("node:http")
+		.createServer((request, response) => request.resume().on("end", () => response.writeHead(200, headers).end(body)));
+	try {
+		await nextEvent(server.listen(0, "127.0.0.1"), "listening");
+		const { port } = server.address() as AddressInfo;
+		return await fetch(`http://127.0.0.1:${port}`, { ...init, signal: AbortSignal.timeout(1000) });
+	} finally {
+		server.close();
+	}
 }
 
 /**
@@ -78,18 +99,29 @@ export async function warmUpModelRequest(api: string): Promise<string | undefine
 
 /** Runs one prompt through an in-memory pi session with a fake model, at most once per process. */
 export const warmUpPiSession: () => Promise<void> = once(async () => {
-	const api = "openai-completions";
-	const modelRuntime = await ModelRuntime.create({ credentials: new InMemoryCredentialStore(), modelsPath: null });
+	const [api, folder] = ["openai-completions", join(PACKAGE_ROOT, "src", "bridge", "warm-up")];
+	// pi compiles a validator when it first reads a file of models, so the rehearsal has one.
+	const modelRuntime = await ModelRuntime.create({
+		credentials: new InMemoryCredentialStore(),
+		modelsStore: new InMemoryModelsStore(),
+		modelsPath: join(folder, "rehearsal-models.json"),
+	});
 	const provider = { api, apiKey: "none", baseUrl: UNUSED_BASE_URL, streamSimple: STUBBED_APIS[api], models: [MODEL] };
 	modelRuntime.registerProvider(PROVIDER, provider);
-	const folder = join(PACKAGE_ROOT, "src", "bridge");
-	const environment = { cwd: folder, agentDir: folder, settingsManager: SettingsManager.inMemory() };
-	const { session } = await createAgentSession({
-		...environment,
-		modelRuntime,
+	const services = await createAgentSessionServices({
+		...{ cwd: folder, agentDir: folder, modelRuntime },
+		settingsManager: SettingsManager.inMemory({}, { projectTrusted: false }),
+		resourceLoaderOptions: {
+			noExtensions: true,
+			noSkills: true,
+			noPromptTemplates: true,
+			noThemes: true,
+			noContextFiles: true,
+		},
+	});
+	const { session } = await createAgentSessionFromServices({
+		services,
 		model: { ...MODEL, api, provider: PROVIDER, baseUrl: UNUSED_BASE_URL },
-		// The resource loader's `reload` is never called, so it loads no extension, skill or context file.
-		resourceLoader: new DefaultResourceLoader(environment),
 		sessionManager: SessionManager.inMemory(folder),
 	});
 	await session.prompt(".").finally(() => session.dispose());

@@ -8,6 +8,7 @@ import { isNoteOnMisspeltLimit } from "../../agents/reading/misspelt-limits.ts";
 import { findAgentSkills } from "../../agents/skills/skills.ts";
 import { readEnvVariable } from "../../domain/environment.ts";
 import { qualifiedModelName } from "../../domain/model.ts";
+import { describeDiskUsage } from "../../history/disk-usage.ts";
 import type { Host } from "../../host/host.ts";
 import { hostProjectOf } from "../../plan/caller.ts";
 import { agentCatalogOf } from "../../plan/target.ts";
@@ -107,6 +108,7 @@ async function examineAgentFiles(host: Host, filter: string): Promise<{ report: 
 						"Agents",
 						listed.map((entry) => titleOf(catalog, entry)),
 					),
+					section("On disk, for all projects", await describeDiskUsage(host.ctx.cwd)),
 					"/agents doctor <name> shows how one agent was read.",
 				]),
 	]

@@ -11,6 +11,7 @@ import {
 } from "../git/raw-paths.ts";
 import type { ChangeArchive } from "./archive.ts";
 import { fileModeOf, isFileOrSymlink, isSymlinkMode, type TreeEntry } from "./change.ts";
+import { packIfLarge } from "./packing.ts";
 
 /** The files that one `archiveFiles` call stored, and a way to tell whether they have changed on disk since. */
 export interface ArchivedFiles {
@@ -55,6 +56,10 @@ export async function archiveFiles(
 		kept.length === 0
 			? []
 			: await (hasLinks ? archive.withScratchFolder(withLinks) : hash(kept.map(({ path }) => path)));
+	packIfLarge(
+		archive,
+		found.map(({ stats }) => stats?.size ?? 0),
+	);
 	const files = new Map(kept.map(({ path, mode }, index) => [path, { mode, oid: oids[index] ?? "" }]));
 	const signature = (stats: Stats | undefined): string => (isFileOrSymlink(stats) ? statSignatureOf(stats) : "");
 	return {

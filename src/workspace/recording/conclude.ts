@@ -6,6 +6,7 @@ import { logDebugError } from "../../util/debug.ts";
 import { isInside, realPath } from "../../util/paths.ts";
 import { errorMessage, joinFirstItems, pluralize } from "../../util/text.ts";
 import { listChangesWithPatch } from "../archive/patch.ts";
+import { warnIfArchiveIsLarge } from "../archive/size.ts";
 import type { RunRef, WorkspaceOutcome } from "../workspace.ts";
 import {
 	changeSetsOfSteps,
@@ -64,7 +65,11 @@ export async function summarizeRecordedChanges(run: RunRef, endedAt?: number): P
 	const base = facts.filesBase;
 	const { all, latest, problems } = await endAndReadSteps(run, endedAt);
 	const own = undoableStepsOf(latest);
-	const { files, patch } = await listChangesWithPatch(changeSetsOfSteps(own, base), fileStem);
+	const sets = changeSetsOfSteps(own, base);
+	const [{ files, patch }, sizeWarnings] = await Promise.all([
+		listChangesWithPatch(sets, fileStem),
+		sets[0] ? warnIfArchiveIsLarge(sets[0].archive) : [],
+	]);
 
 	const isInProject = (file: string): boolean => {
 		const path = realPath(resolve(base, file));
@@ -91,6 +96,7 @@ export async function summarizeRecordedChanges(run: RunRef, endedAt?: number): P
 		...(await warnOfUnattributedChanges(watched(false), whileWatched, base, `${fileStem}-original.patch`)),
 		...(await warnOfUnattributedChanges(watched(true), whileHostRan, base, `${fileStem}-host.patch`)),
 		...(patch && hasEarlier ? ["Its earlier calls changed files too. diff and undo cover all of them."] : []),
+		...sizeWarnings,
 	];
 	return {
 		files: [

@@ -4,8 +4,9 @@
  */
 import { existsSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { ARCHIVE_TEMP_FOLDER_PREFIX, ChangeArchive } from "../archive/archive.ts";
+import { ARCHIVE_TEMP_FOLDER_PREFIX, ChangeArchive, hashDirectoryPath } from "../archive/archive.ts";
 import { archivesDirectory } from "../archive/locations.ts";
+import { DELTA_OPTIONS } from "../archive/packing.ts";
 import { TRACKERS_FOLDER } from "../tracker/tracker.ts";
 import { ChangeJournal } from "./journal.ts";
 import { findOpenSteps, removeOpenStep } from "./open-steps.ts";
@@ -70,10 +71,16 @@ async function pruneArchive(archive: ChangeArchive, sessionIds: string[]): Promi
 	await git.raw(["update-ref", "--stdin"], {
 		input: gone.map((id) => `delete ${SESSION_REFS_PREFIX}/${id}\n`).join(""),
 	});
+	// git compares the objects whose names end alike, so each version's name ends with a hash of its file's path.
 	const entries = journal
 		.read()
-		.flatMap(({ changes }) => changes.flatMap(({ before, after }) => [before ?? [], after ?? []].flat()));
-	await git.raw(["update-ref", KEPT_REF, await archive.writeTree(new Map(entries.map((entry) => [entry.oid, entry])))]);
-	await git.raw(["repack", "-a", "-d", "-q", "-n", "--window=0", "--no-write-bitmap-index"], { diesWithHost: true });
+		.flatMap(({ changes }) => changes)
+		.flatMap(({ path, before, after }) =>
+			[before ?? [], after ?? []].flat().map((entry) => [`${entry.oid}-${hashDirectoryPath(path)}`, entry] as const),
+		);
+	await git.raw(["update-ref", KEPT_REF, await archive.writeTree(new Map(entries))]);
+	await git.raw(["repack", "-a", "-d", "-q", "-n", ...DELTA_OPTIONS, "--no-write-bitmap-index"], {
+		diesWithHost: true,
+	});
 	await git.raw(["prune", "--expire=now"]);
 }

@@ -22,6 +22,10 @@ const RUNTIME_ENTRIES = [
 	"subagent-worktrees",
 	"subagent-changes",
 	"subagent-roster.cache",
+	"subagent-kept",
+	"subagent-unseen",
+	"subagent-providers",
+	"subagent-projects",
 ];
 
 /**

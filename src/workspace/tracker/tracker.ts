@@ -7,9 +7,11 @@ import { existsSync, mkdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { logDebugError } from "../../util/debug.ts";
 import { writeFileAtomically } from "../../util/files.ts";
+import { awaitBoth } from "../../util/waiting.ts";
 import { type ChangeArchive, hashDirectoryPath } from "../archive/archive.ts";
 import { archiveFiles } from "../archive/archive-files.ts";
 import type { FolderChange, PathMove, TreeEntryChange } from "../archive/change.ts";
+import { packIfLarge } from "../archive/packing.ts";
 import type { RawPath } from "../git/raw-paths.ts";
 import { findRepositoryAt, type RepositoryPaths, statSignatureOfFiles } from "../git/repository.ts";
 import { findChangeCandidates } from "./candidates.ts";
@@ -187,6 +189,10 @@ export class DirectoryTracker {
 			archiveFiles(this.#archive, this.#root, isFrozen ? [...kept.keys(), ...chmodded] : []),
 			this.#index.createDraft(kept, found.gone),
 		);
+		packIfLarge(
+			this.#archive,
+			[...kept.values()].map(({ size }) => size),
+		);
 		// A file that changed during the scan may have newer contents in the git index than the scan reports. Reset its
 		// index entry to the reported contents, so that the next scan sees the rest of the change.
 		await draft.resetEntries(archived.changedSince().map((path) => [path, archived.files.get(path)]));
@@ -237,13 +243,4 @@ function stampsOf(repository: RepositoryPaths | undefined): DirectoryTrackerStat
 		rules: statSignatureOfFiles(repository?.ruleFiles ?? []),
 		tracked: statSignatureOfFiles(repository ? [repository.index] : []),
 	};
-}
-
-/**
- * Like `Promise.all`, but rejects only after both promises have settled. Otherwise the git process behind the slower
- * promise could still be running after the archive's lock is released.
- */
-async function awaitBoth<One, Other>(one: Promise<One>, other: Promise<Other>): Promise<[One, Other]> {
-	await Promise.allSettled([one, other]);
-	return [await one, await other];
 }

@@ -7,6 +7,7 @@ import { join } from "node:path";
 import { isInDirectoryMarkedUntrusted } from "../../domain/confined-writes.ts";
 import type { ArchivedWorktree, Worktree } from "../../domain/worktree.ts";
 import { joinFirstItems } from "../../util/text.ts";
+import { awaitBoth } from "../../util/waiting.ts";
 import { ChangeArchive, diffGitTrees } from "../archive/archive.ts";
 import { lstatWithoutFollowing } from "../archive/archive-files.ts";
 import { isFileOrSymlink } from "../archive/change.ts";
@@ -44,8 +45,10 @@ export async function initWorktreeBranch(
 	signal: AbortSignal,
 ): Promise<string> {
 	const git = new Git(worktree.path, signal);
-	await git.raw(["read-tree", worktree.tip]);
-	const sparse = await outsideSparseCone(new Git(worktree.root, signal), worktree.path);
+	const [sparse] = await awaitBoth(
+		outsideSparseCone(new Git(worktree.root, signal), worktree.path),
+		git.raw(["read-tree", worktree.tip]),
+	);
 	const known = new Set(sparse.length > 0 ? await git.list(["ls-files", "-z"]) : []);
 	const input = sparse.filter((path) => known.has(path));
 	if (input.length > 0) await git.raw(["update-index", "--skip-worktree", "-z", "--stdin"], { input });

@@ -7,6 +7,7 @@ import { joinFirstItems, pluralize } from "../../util/text.ts";
 import { ChangeArchive } from "../archive/archive.ts";
 import type { TreeEntryChange } from "../archive/change.ts";
 import { type ChangeSet, listChangesWithPatch } from "../archive/patch.ts";
+import { warnIfArchiveIsLarge } from "../archive/size.ts";
 import { rawToText } from "../git/raw-paths.ts";
 import { endAndReadSteps } from "../recording/conclude.ts";
 import { filterSteps } from "../recording/history.ts";
@@ -61,7 +62,10 @@ export async function saveAndSummarizeWorktree(
 		edited: facts.files,
 	});
 	const set = worktreeChangeSetOf(worktree, await listUnappliedChanges(worktree));
-	const { files, patch } = await listChangesWithPatch([set], fileStem);
+	const [{ files, patch }, sizeWarnings] = await Promise.all([
+		listChangesWithPatch([set], fileStem),
+		set.layers[0]?.length ? warnIfArchiveIsLarge(set.archive) : [],
+	]);
 	const unresolved = await listConflictedFiles(worktree);
 	const edited = facts.files.filter((file) => !isAbsolute(file));
 	const outside = facts.files.filter((file) => isAbsolute(file));
@@ -73,6 +77,7 @@ export async function saveAndSummarizeWorktree(
 	const when = "changed in the original checkout while its commands ran";
 	const notes = [
 		...history.problems,
+		...sizeWarnings,
 		...warnings.map((warning) => `Warning: ${warning}`),
 		...(await warnOfUnattributedChanges(inOriginal, when, worktree.root, `${fileStem}-original.patch`)),
 		...warningsAboutSteps(inOriginal, sessionId, worktree.root),

@@ -63,8 +63,8 @@ export async function planWorktree(
 	{ handle, sessionId }: { handle: string; sessionId: string },
 ): Promise<ArchivedWorktree> {
 	const git = new Git(root);
-	const start = (await git.resolve("HEAD")) ?? (await git.commit(await git.text(["mktree"]), [], "No commit yet"));
-	const branch = await chooseBranchName(git, handle, sessionId);
+	const [head, branch] = await Promise.all([git.resolve("HEAD"), chooseBranchName(git, handle, sessionId)]);
+	const start = head ?? (await git.commit(await git.text(["mktree"]), [], "No commit yet"));
 	const trees = { start: tree, base: tree, applied: tree, tip: tree, committed: tree };
 	const copy = { ...trees, home, madeAt: Date.now(), carried: [], absent: [] };
 	return { path, root, branch, start, applied: start, tip: start, copy };

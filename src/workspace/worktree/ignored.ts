@@ -71,6 +71,7 @@ export async function copyIgnoredPaths(
 	const [problems, copied]: [string[], Set<RawPath>] = [[], new Set()];
 	/** @param venv For a copy of one venv, its real path and the path of the copy. */
 	const copy = async (paths: RawPath[], what: string, maxBytes: number, arePackages: boolean, venv?: Relocation) => {
+		if (paths.length === 0) return;
 		const relocations = [...checkoutRelocationsOf(enclosing), ...(venv ? [venv] : [])];
 		const isFromOutside = venv && !paths.some(isCandidate);
 		const sources = isFromOutside ? [textToRaw(venv[0])] : paths.map((path) => join(textToRaw(root), path));

@@ -13,6 +13,7 @@ import type { Worktree } from "../../domain/worktree.ts";
 import { withFileLock } from "../../util/file-lock.ts";
 import { realPath } from "../../util/paths.ts";
 import { errorCode, errorMessage } from "../../util/text.ts";
+import { awaitBoth } from "../../util/waiting.ts";
 import { Git, requireGitMergeTree } from "../git/git.ts";
 
 export const WORKTREE_BRANCH_PREFIX = "pi-subagent";
@@ -83,12 +84,15 @@ export async function registerWorktree(worktree: Worktree, signal: AbortSignal):
 	await removeWorktreeFolder(path);
 	if (isInDirectoryMarkedUntrusted(worktree.root)) markDirectoryAsUntrusted(path);
 	// `--force` is given twice so that git takes over the registration, even a locked one, of a folder deleted by hand.
-	await withWorktreesLock(git, () =>
-		git.raw(["worktree", "add", "--quiet", "--force", "--force", "--no-checkout", "--detach", path, tip]),
+	const [hasOwnConfig] = await awaitBoth(
+		git.text(["config", "--type=bool", "extensions.worktreeConfig"], { accept: [1] }),
+		withWorktreesLock(git, () =>
+			git.raw(["worktree", "add", "--quiet", "--force", "--force", "--no-checkout", "--detach", path, tip]),
+		),
 	);
 	// With `extensions.worktreeConfig`, git applies the shared `core.worktree` and `core.bare` to every worktree. A
 	// submodule has the first, which would point the agent's git at the submodule's git directory.
-	if ((await git.text(["config", "--type=bool", "extensions.worktreeConfig"], { accept: [1] })) !== "true") return;
+	if (hasOwnConfig !== "true") return;
 	for (const setting of [
 		["core.bare", "false"],
 		["core.worktree", path],

@@ -66,6 +66,10 @@ export function relocatePath(path: string, relocations: Relocation[]): string | 
 /** Relocates each absolute path in `text`, also one that is written as a URL, in a string, or through a symlink. */
 export function relocatePathsInText(text: string, relocations: Relocation[]): string {
 	const spellings = new Map<string, string>();
+	// The paths in a list such as `PATH` share most of their folders.
+	const realPaths = new Map<string, string>();
+	const realPathOf = (folder: string): string =>
+		realPaths.get(folder) ?? (realPaths.set(folder, realPath(folder)).get(folder) as string);
 	const add = (from: string, to: string): void => void (spellings.has(from) || spellings.set(from, to));
 	for (const [from, to] of relocations) {
 		add(from, to);
@@ -75,7 +79,7 @@ export function relocatePathsInText(text: string, relocations: Relocation[]): st
 	}
 	for (const path of new Set([...absolutePathsIn(text), ...(isAbsolute(text) && text.length < 1000 ? [text] : [])])) {
 		if (relocatePath(path, relocations)) continue;
-		const alias = directoryAndAncestors(path).findLast((folder) => relocatePath(realPath(folder), relocations));
+		const alias = directoryAndAncestors(path).findLast((folder) => relocatePath(realPathOf(folder), relocations));
 		const target = alias && relocatePath(realPath(alias), relocations);
 		if (alias && target && target !== realPath(alias)) add(alias, target);
 	}
