@@ -165,7 +165,9 @@ export function findCatalogEntry(catalog: AgentCatalog, name: string, family?: s
 	const error = new Error(
 		`Unknown agent "${name.slice(0, 100)}".${meant ? ` Did you mean "${meant}"?` : ""}${untrustedNote}${problemNote}`,
 	);
-	throw withCorrection({ agent: meant ?? `<one of ${joinFirstItems(names, 12)}>` }, error);
+	// A model makes the corrected call as it stands, so that names an agent only if the given name was a slip of it.
+	const isSlip = meant && (meant.includes("/") || findClosestSpelling(key, [meant], 2));
+	throw withCorrection({ agent: isSlip ? meant : `<one of ${joinFirstItems(names, 12)}>` }, error);
 }
 
 /**

@@ -227,7 +227,7 @@ function outcomeLines(
 	unresolved: string[] = [],
 ): string[] {
 	const marked = [...new Set([...(conflict?.files ?? []), ...unresolved])];
-	const warning = `These have conflict markers, or the other version beside them: ${joinFirstItems(marked, 50)}`;
+	const warning = `These have conflict markers, or are unchanged and have the other version beside them as <name>~<label>: ${joinFirstItems(marked, 50)}`;
 	return [
 		...(files.length > 0
 			? [`${formatChangeTotals(files)}:`, ...formatChangedFileLines(files)]

@@ -17,6 +17,9 @@ const METACHARACTER = /[;&|<>(){}$`\\\n\r]/;
 /** Matches a text whose quotes are all closed. A `|` that leaves one open was inside the quotes, and is no pipe. */
 const CLOSED_QUOTES = /^([^'"]|'[^']*'|"[^"]*")+$/;
 
+/** Matches the end of a command that only merges or drops its error output. */
+const HARMLESS_REDIRECTION = / +2> ?(&1|\/dev\/null)$/;
+
 export interface ToolCall {
 	tool: string;
 	input: Record<string, unknown>;
@@ -140,7 +143,7 @@ function judgeCommand(rules: PermissionRule[], command: string, { invocations }:
 		pattern.split("|").every((stage) => invocations.some(({ words }) => matcherOf(words)(stage.trim(), "deny")));
 	const restrictsWhole: Matcher = (pattern, effect) =>
 		effect !== "allow" && (matchesCommand(pattern, command) || hasStages(pattern));
-	const stages = command.split("|").map((stage) => stage.trim());
+	const stages = command.split("|").map((stage) => stage.trim().replace(HARMLESS_REDIRECTION, ""));
 	if (stages.some((stage) => METACHARACTER.test(stage) || !CLOSED_QUOTES.test(stage)))
 		return strictestRuleEffect([decide(rules, restrictsWhole), ...bans]);
 	// A rule on all commands has had its say about each stage, so only narrower patterns judge the whole pipeline.

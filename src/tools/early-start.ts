@@ -24,6 +24,7 @@ const logPreparationError = (error: unknown): void => logDebugError("preparing f
 export function registerEarlyChildStart(pi: ExtensionAPI, openHost: GetOrCreateHost, isTopHost: boolean): void {
 	const earlyCallIds = new Set<string>();
 	const seenCallIds = new Set<string>();
+	let hasSeenCall = false;
 	const mayPrepare = (): boolean => isTopHost && pi.getActiveTools().includes("subagent");
 	const loadBlankModule = once(() => importSerially(() => import("../launch/blank.ts")));
 
@@ -39,7 +40,7 @@ export function registerEarlyChildStart(pi: ExtensionAPI, openHost: GetOrCreateH
 
 	// A call that arrives whole leaves no time to prepare. Where one is likely, the first reply's time is used instead.
 	const prepareForLikelyCall = async (ctx: ExtensionContext): Promise<void> => {
-		if (!mayPrepare() || !isEarlyStartAllowed() || !hasLatelyDelegatedIn(ctx.cwd)) return;
+		if (hasSeenCall || !mayPrepare() || !isEarlyStartAllowed() || !hasLatelyDelegatedIn(ctx.cwd)) return;
 		// The host is opened in the same step, since it is the host that ends the spare when pi quits.
 		const loading = loadBlankModule().then(({ ensureSpareProcess }) => ensureSpareProcess());
 		await Promise.all([openHost(ctx), loading]);
@@ -56,6 +57,7 @@ export function registerEarlyChildStart(pi: ExtensionAPI, openHost: GetOrCreateH
 				.then(({ ensureSpareProcess }) => ensureSpareProcess())
 				.catch(logPreparationError);
 		seenCallIds.add(block.id);
+		hasSeenCall = true;
 		const call = parseCallIfAgentIsKnown(block.arguments, update.type === "toolcall_end");
 		if (call) earlyCallIds.add(block.id);
 		openHost(ctx)

@@ -14,11 +14,12 @@ export function refusalWithCallToMake(error: unknown, call: SubagentCall, earlie
 	const { task: written, schema, ignored: _, ...rest } = call;
 	const task = written.length > LONGEST_REPEATED_TASK ? "<the same task>" : written;
 	const corrected = JSON.stringify({ ...rest, schema: schema && "<the same schema>", task, ...correction });
-	const latest = earlierRuns.findLast((run) => !run.parent && !isRunActive(run));
+	const ended = earlierRuns.filter((run) => !run.parent && !isRunActive(run));
+	const latest = ended.findLast(({ agent }) => agent === call.agent) ?? ended.at(-1);
 	const lines =
 		latest && call.sessionId && "sessionId" in correction
 			? [
-					`To follow up ${latest.handle}, call subagent with ${JSON.stringify({ agent: latest.agent, sessionId: latest.handle, task })}`,
+					`To follow up ${latest.handle} (${latest.description}), call subagent with ${JSON.stringify({ agent: latest.agent, sessionId: latest.handle, task })}`,
 					`For new work, call subagent with ${corrected}`,
 				]
 			: [`Call subagent again with ${corrected}`];
@@ -29,6 +30,6 @@ export function refusalWithCallToMake(error: unknown, call: SubagentCall, earlie
 export function controlCallToMake(input: object, runs: RunView[]): string {
 	const latest = runs.findLast((run) => !run.parent);
 	return latest
-		? `For the latest run, call subagent_control with ${JSON.stringify({ ...input, sessionId: latest.handle })}`
+		? `If you mean the latest run, ${latest.handle} (${latest.description}), call subagent_control with ${JSON.stringify({ ...input, sessionId: latest.handle })}`
 		: 'No subagent has run in this session. To start one, call subagent with {"agent":"<name>","task":"<what to do>"}';
 }

@@ -203,6 +203,7 @@ test("a model that opens a forked skill is led to start it, under the skill's li
 		together(call("read", { path }), call("read", { path, offset: 1 })),
 		together(...["audit", "mine", "plain"].map(start), delegate({ agent: "careful", task: "outer" })),
 		together(delegate({ sessionId: "session_id_here", task: "more" }), control("undo", "made-up")),
+		together(delegate({ agent: "audit", task: "x" }), start("audt")),
 	]);
 
 	const [led, whole] = host.results("read").map(({ text }) => text);
@@ -211,7 +212,8 @@ test("a model that opens a forked skill is led to start it, under the skill's li
 		false,
 		true,
 	]);
-	const [audit, mine, plain, , invented] = host.results();
+	const [audit, mine, plain, , invented, ...misnamed] = host.results();
+	expect(misnamed.map(({ text }) => text.includes('again with {"agent":"skill:audit"'))).toEqual([true, true]);
 	expect(audit).toMatchObject({ agent: "coder", output: "all clear" });
 	const [request, ...others] = box.model.of('<skill name="audit"');
 	expect([request.last.includes("Audit the login."), request.tools.includes("write"), others]).toEqual([

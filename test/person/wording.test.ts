@@ -42,7 +42,7 @@ test("the user is told their own commands, and the model its tools", async ({ bo
 	expect(host.results()[0].text).toContain("Next: subagent_control diff, apply or discard, with sessionId coder-1.");
 	expect(host.results("subagent_control")[0]).toMatchObject({
 		isError: true,
-		text: expect.stringContaining("leave out `sessionId`"),
+		text: expect.stringContaining('call subagent_control with {"action":"undo","sessionId":"coder-2"}'),
 	});
 
 	await Promise.all([host.say("/agents apply all"), host.answer(true)]);

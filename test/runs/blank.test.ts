@@ -43,7 +43,7 @@ test("pi contract: its library loads and rehearses without the project, the agen
 		/^\$PI_(SUBAGENT_|CAN_DELEGATE|CURRENT_AGENT)/.test(thing);
 
 	expect([stderr, preloaded, version]).toEqual(["", ["bridge", "setup"], expect.stringMatching(/^\d+\./)]);
-	expect(seen).toContain(join(ROOT, "src/bridge/context/fork.ts"));
+	expect(seen).toContain(join(ROOT, "src/bridge/warm-up/rehearsal-models.json"));
 	expect(seen.filter(isOff)).toEqual([]);
 	expect(JSON.parse(after).filter((path) => /\.js$/.test(path) && !/cli(-runtime)?\.js$/.test(path))).toEqual([]);
 });

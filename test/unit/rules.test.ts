@@ -24,6 +24,8 @@ test.each([
 	[onlyGit, "git diff | git apply -R|git status", "allow"],
 	[onlyGit, "git log | git push origin", "ask"],
 	[onlyGit, "git log | sh", "deny"],
+	[onlyGit, "git log 2>&1 | git status 2>/dev/null", "allow"],
+	[onlyGit, "git log 2>errors", "deny"],
 	[onlyGit, "git log || git status", "deny"],
 	[onlyGit, "git log |& git status", "deny"],
 	[onlyGit, "git log |", "deny"],

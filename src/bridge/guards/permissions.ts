@@ -164,7 +164,7 @@ function explainDenial(rules: PermissionRule[], call: ToolCall, roots: string[])
 		isAllowList && rule.tool === tool && rule.effect === "allow" ? (rule.pattern ?? []) : [],
 	);
 	if (patterns.length === 0) return tool === "subagent" ? " A resume must name its agent." : "";
-	return ` It allows ${joinFirstItems(patterns, 20)}${SHELL_TOOLS.includes(tool) ? ", each alone or joined by |, and with none of ; & < > ( ) { } $ ` \\, even in quotes" : ""}.`;
+	return ` It allows ${joinFirstItems(patterns, 20)}${SHELL_TOOLS.includes(tool) ? ", each alone or joined by |, and with none of ; & < > ( ) { } $ ` \\, even in quotes, and no | in quotes. You may rewrite the command to fit that" : ""}.`;
 }
 
 /** Formats a tool call for the user's approval: a command line, a diff for `write` and `edit`, or else JSON. */

@@ -1,9 +1,8 @@
 /**
  * Dry runs of a model request and of a pi session, for a process that is waiting for its task. They get pi's code
- * loaded and compiled before the real request. All their data is fake, and no request leaves this process.
+ * loaded and compiled before the real request. All their data is fake and in memory, and a stub `fetch` replies, so
+ * nothing reaches the network.
  */
-import { once as nextEvent } from "node:events";
-import type { AddressInfo } from "node:net";
 import { join } from "node:path";
 import { InMemoryCredentialStore, InMemoryModelsStore, type ProviderStreams } from "@earendil-works/pi-ai";
 import {
@@ -51,33 +50,13 @@ const STUBBED_APIS: Record<string, ProviderStreams["streamSimple"]> = {
 	"google-generative-ai": withStubReply(googleGenerativeAIApi, { candidates: [{ finishReason: "STOP" }] }),
 };
 
-/** Returns a provider's stream function whose `fetch` replies with the given server-sent events. */
+/** Returns a provider's stream function with a stub `fetch` that replies with the given server-sent events. */
 function withStubReply(api: () => ProviderStreams, ...events: object[]): ProviderStreams["streamSimple"] {
 	const body = events
 		.map((event) => `${"type" in event ? `event: ${event.type}\n` : ""}data: ${JSON.stringify(event)}\n\n`)
 		.join("");
-	const fetch = (_url: unknown, init?: RequestInit): Promise<Response> => fetchFromOwnServer(body, init);
+	const fetch = async (): Promise<Response> => new Response(body, { headers: { "content-type": "text/event-stream" } });
 	return (model, context) => api().streamSimple(model, context, { apiKey: "none", fetch, maxRetries: 0 });
-}
-
-/**
- * Gets `body` from a loopback server in this same process, so that the HTTP client is compiled too. Where a proxy is
- * configured, which might receive that request, the reply is made up without one.
- */
-async function fetchFromOwnServer(body: string, init: RequestInit | undefined): Promise<Response> {
-	const headers = { "content-type": "text/event-stream", connection: "close" };
-	if (Object.keys(process.env).some((name) => /^(https?|all)_proxy$/i.test(name)))
-		return new Response(body, { headers });
-	const server = process
-		.getBuiltinModule("node:http")
-		.createServer((request, response) => request.resume().on("end", () => response.writeHead(200, headers).end(body)));
-	try {
-		await nextEvent(server.listen(0, "127.0.0.1"), "listening");
-		const { port } = server.address() as AddressInfo;
-		return await fetch(`http://127.0.0.1:${port}`, { ...init, signal: AbortSignal.timeout(1000) });
-	} finally {
-		server.close();
-	}
 }
 
 /**
