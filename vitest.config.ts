@@ -15,12 +15,13 @@ class SlowFirst extends BaseSequencer {
 }
 
 /**
- * The tests of the operating system's side: those that drive bubblewrap, sshd, Slurm, tmux, FUSE or npm's installer, and
- * those that kill or suspend processes and wait out real time limits.
+ * The tests of the operating system's side: those that drive bubblewrap, sshd, Slurm, tmux, FUSE or npm's installer,,
+ * those that kill or suspend processes and wait out real time limits, and the longest of those that drive git.
  */
 const SYSTEM = [
 	...["places/*", "ui/{person,terminal}", "changes/folding*", "install"],
 	...["runs/{faults,keeper,sharing}", "outcomes/{killed-host,platforms,processes}"],
+	...["changes/{properties,packing}", "worktree/git-effects"],
 ].map((files) => `test/${files}.test.ts`);
 
 // Without isolation, pi's package is imported once a worker and not once a file.
