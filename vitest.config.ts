@@ -15,14 +15,19 @@ class SlowFirst extends BaseSequencer {
 }
 
 /**
- * The tests of the operating system's side: those that drive bubblewrap, sshd, Slurm, tmux, FUSE or npm's installer,,
+ * The tests of the operating system's side: those that drive bubblewrap, sshd, Slurm, tmux or FUSE,,
  * those that kill or suspend processes and wait out real time limits, and the longest of those that drive git.
  */
 const SYSTEM = [
-	...["places/*", "ui/{person,terminal}", "changes/folding*", "install"],
+	...["places/*", "ui/{person,terminal}", "changes/folding"],
 	...["runs/{faults,keeper,sharing}", "outcomes/{killed-host,platforms,processes}"],
-	...["changes/{properties,packing}", "worktree/git-effects"],
+	...["changes/{packing,undo}", "worktree/{nothing-lost,worktree}"],
 ].map((files) => `test/${files}.test.ts`);
+
+/** The tests that do not fit in the time of `.ci/run`: the properties of undo and apply, an agent's own git, and installing. */
+const LONG = ["changes/{properties,folding-properties}", "worktree/git-effects", "install"].map(
+	(files) => `test/${files}.test.ts`,
+);
 
 // Without isolation, pi's package is imported once a worker and not once a file.
 const project = (name: string, include: string[], more = {}) => ({
@@ -35,13 +40,14 @@ const portable = project("portable", ["test/portable/*.test.ts"]);
 const system = project("system", SYSTEM, quickStart);
 const pi = project("pi", ["test/**/*.test.ts"], {
 	...quickStart,
-	exclude: ["test/{unit,portable,projects}/**", ...SYSTEM],
+	exclude: ["test/{unit,portable,projects}/**", ...SYSTEM, ...LONG],
 });
 
 /** @param mode The part of the suite that an npm script asks for with `--mode`. */
 function projectsOf(mode: string) {
 	if (mode === "unit") return [unit];
 	if (mode === "portable") return [unit, portable];
+	if (mode === "long") return [project("long", LONG, quickStart)];
 	if (process.platform === "linux") return mode === "system" ? [system, portable] : [unit, pi];
 	console.log("Skipped, since they need Linux: all tests outside test/unit and test/portable.");
 	return [unit, portable];

@@ -21,6 +21,7 @@ jobs:
         run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - name: Lint, check types and run every test
         run: sudo env "PATH=$PATH" "RUSTUP_HOME=$HOME/.rustup" .ci/run
+      - run: sudo env "PATH=$PATH" REQUIRE_ENGINES=1 npm run test:long
 
   portable:
     strategy:

@@ -42,7 +42,7 @@ async function connect({ patience, isBare } = {}) {
 	const connection = new ExecutorConnection(carrier, "It", "run", patience);
 	const { root } = await connection.ready;
 	onTestFinished(() => connection.close().then(() => rmSync(top, { recursive: true })));
-	const far = { connection, toExecutorPath: (path) => path, shell: { path: "bash" } };
+	const far = { connection, toExecutorPath: (path) => path, shell: { path: "bash" }, assignments: "" };
 	const run = async (command, options) => {
 		const chunks = [];
 		const { exitCode } = await createExecutorCommandRunner(far)(command, top, {
