@@ -51,7 +51,7 @@ export function withLocalVariables(base: NodeJS.ProcessEnv, variables: CommandVa
 }
 
 /**
- * The variables as arguments of `env`, for a shell in a sandbox or on another machine. That shell expands the
+ * The variables as arguments of `export`, for a shell in a sandbox or on another machine. That shell expands the
  * references from its own variables, but for those that `isHandedIn` names, whose values come from this process.
  */
 export function shellAssignmentsOf(variables: CommandVariables, isHandedIn: (name: string) => boolean): string {

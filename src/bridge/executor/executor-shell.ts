@@ -19,7 +19,7 @@ export interface ExecutorShell {
 	toExecutorPath(path: string): string;
 	/** The shell program that runs the agent's commands, and the user's command prefix, which runs before each. */
 	shell: { path: string; prefix?: string };
-	/** The variables of the agent's commands, as arguments of `env`. */
+	/** The variables of the agent's commands, as arguments of `export`. */
 	assignments: string;
 }
 
@@ -89,7 +89,8 @@ export function createExecutorCommandRunner({
 			timeout === undefined ? undefined : AbortSignal.timeout(Math.min(Math.ceil(timeout * 1000), LONGEST_TIMER_MS));
 		const prefixedCommand = shell.prefix ? `${shell.prefix}\n${command}` : command;
 		// `serve.sh` sets the variable `with_default_signals`.
-		const script = `cd -- ${quoteForShell(pathThere(cwd))} && exec $with_default_signals env ${assignments} ${quoteForShell(shell.path)} -c ${quoteForShell(prefixedCommand)}`;
+		const exec = `exec $with_default_signals ${quoteForShell(shell.path)} -c ${quoteForShell(prefixedCommand)}`;
+		const script = `cd -- ${quoteForShell(pathThere(cwd))} && ${assignments && `export ${assignments} && `}${exec}`;
 		try {
 			const abortSignal = AbortSignal.any([signal, timeoutSignal].filter((candidate) => candidate !== undefined));
 			return { exitCode: await connection.run(script, { onData, signal: abortSignal, lingerMs: LINGER_MS }) };
