@@ -19,7 +19,7 @@ jobs:
           node-version: 22
       - name: Allow the user namespaces that the sandbox needs
         run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
-      - name: Lint, check types and run every test
+      - name: Lint, check types and run all but the longest tests
         run: sudo env "PATH=$PATH" "RUSTUP_HOME=$HOME/.rustup" .ci/run
       - run: sudo env "PATH=$PATH" REQUIRE_ENGINES=1 npm run test:long
 

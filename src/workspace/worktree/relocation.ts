@@ -68,8 +68,11 @@ export function relocatePathsInText(text: string, relocations: Relocation[]): st
 	const spellings = new Map<string, string>();
 	// The paths in a list such as `PATH` share most of their folders.
 	const realPaths = new Map<string, string>();
-	const realPathOf = (folder: string): string =>
-		realPaths.get(folder) ?? (realPaths.set(folder, realPath(folder)).get(folder) as string);
+	const realPathOf = (folder: string): string => {
+		const real = realPaths.get(folder) ?? realPath(folder);
+		realPaths.set(folder, real);
+		return real;
+	};
 	const add = (from: string, to: string): void => void (spellings.has(from) || spellings.set(from, to));
 	for (const [from, to] of relocations) {
 		add(from, to);
@@ -80,8 +83,8 @@ export function relocatePathsInText(text: string, relocations: Relocation[]): st
 	for (const path of new Set([...absolutePathsIn(text), ...(isAbsolute(text) && text.length < 1000 ? [text] : [])])) {
 		if (relocatePath(path, relocations)) continue;
 		const alias = directoryAndAncestors(path).findLast((folder) => relocatePath(realPathOf(folder), relocations));
-		const target = alias && relocatePath(realPath(alias), relocations);
-		if (alias && target && target !== realPath(alias)) add(alias, target);
+		const target = alias && relocatePath(realPathOf(alias), relocations);
+		if (alias && target && target !== realPathOf(alias)) add(alias, target);
 	}
 	const choices = [...spellings.keys()].sort((a, b) => b.length - a.length).map((one) => one.replace(/\W/g, "\\$&"));
 	return text.replace(new RegExp(`${PATH_START}(?:${choices.join("|")})${PATH_END}`, "g"), (from, at: number) => {
