@@ -35,6 +35,14 @@ test("twelve appends to a 10 MB file keep under 35 MB, also after a prune, and c
 		await finishPacking();
 	}));
 
+test("a large project's first snapshot is one pack, and not a pack or a loose object for each file", () =>
+	withProject(async (project) => {
+		for (let index = 0; index < 600; index++) writeFileSync(join(project.root, `${index}.py`), `print(${index})\n`);
+		await project.step(() => appendFileSync(join(project.root, "0.py"), "pass\n"));
+		const counts = await project.timeline.archive.git.text(["count-objects", "-v"]);
+		expect(counts).toMatch(/^count: \d\n.*\nin-pack: 600\npacks: 1\n/);
+	}));
+
 test.for([
 	[
 		"as it writes",

@@ -12,10 +12,10 @@ import type { RawPath } from "../git/raw-paths.ts";
  */
 const SLOW_UPDATE_ABOVE = { files: 500, bytes: 10_000_000 };
 /**
- * The most files to give one `git update-index` process. git compares each file that it packs with all earlier files in
- * the pack, so the time grows quadratically.
+ * The most to give one `git update-index` process. git compares each file that it packs with all earlier files in the
+ * pack, so the time grows quadratically. And while git packs it prints nothing, so only its end counts as activity.
  */
-const MAX_FILES_PER_PACK = 10_000;
+const BATCH_LIMIT = { files: 10_000, bytes: 500_000_000 };
 /**
  * git options that write new objects into a packfile. As loose objects, small files would each take a whole disk block.
  */
@@ -109,12 +109,11 @@ export class TrackerGitIndex {
 		const isFirst =
 			files.size > SLOW_UPDATE_ABOVE.files &&
 			readdirSync(join(this.#archive.directory, "objects", "pack")).length === 0;
-		// `--verbose` makes git name each file, which keeps a long snapshot from counting as inactivity.
-		const flags = ["--verbose", "--add", "--remove", "--replace", "-z", "--stdin"];
-		const add = [...(isFirst ? PACK_OPTIONS : []), "update-index", ...flags];
-		// Sort the paths as git does, so that each entry is appended to the index without shifting the others.
-		for (const paths = [...files.keys()].sort(); paths.length > 0; )
-			await this.#git.raw(add, { index, diesWithHost, input: paths.splice(0, MAX_FILES_PER_PACK) });
+		// `--verbose` makes git name each file, which keeps a long snapshot from counting as inactivity. But it also makes
+		// git close its pack after each file, so it cannot be used for packing.
+		const command = isFirst ? [...PACK_OPTIONS, "update-index"] : ["update-index", "--verbose"];
+		const add = [...command, "--add", "--remove", "--replace", "-z", "--stdin"];
+		for (const input of sortedBatchesOf(files)) await this.#git.raw(add, { index, diesWithHost, input });
 
 		return {
 			resetEntries: async (entries) => {
@@ -131,6 +130,19 @@ export class TrackerGitIndex {
 	async #query(args: string[]): Promise<string> {
 		return existsSync(this.#path) ? this.#git.raw(args, { index: this.#path }) : "";
 	}
+}
+
+/** Splits `files` by `BATCH_LIMIT`, sorted as git does, so that each entry is appended to the index and shifts no other. */
+function* sortedBatchesOf(files: Map<RawPath, Stats>): Generator<RawPath[]> {
+	let [batch, bytes]: [RawPath[], number] = [[], 0];
+	for (const path of [...files.keys()].sort()) {
+		batch.push(path);
+		bytes += files.get(path)?.size ?? 0;
+		if (batch.length < BATCH_LIMIT.files && bytes < BATCH_LIMIT.bytes) continue;
+		yield batch;
+		[batch, bytes] = [[], 0];
+	}
+	if (batch.length > 0) yield batch;
 }
 
 /**
