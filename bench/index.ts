@@ -20,7 +20,7 @@ const PARTS = {
 		installPeers();
 		return compare(rounds);
 	},
-	"warm-ups": () => warmUps(Math.ceil(rounds / 3)),
+	"warm-ups": () => warmUps(Math.ceil(rounds / 2)),
 	scale: () => scale(),
 	history: () => history(rounds),
 	recording: () => recording(Math.ceil(rounds / 3)),

@@ -6,52 +6,72 @@ import { ROOT } from "../test/support/sandbox.ts";
 import { ANSWER, forgetDelegations, median, overheads, PAUSE_MS, sandboxFor, TASK } from "./measure.ts";
 import { OURS } from "./peers.ts";
 
+const CALL = delegate({ agent: "coder", task: TASK });
 const CALLS = {
-	"later, whole": delegate({ agent: "coder", task: TASK }),
-	"first, written": { ...delegate({ agent: "coder", task: TASK }), writeMs: 3000 },
-	"first, whole": delegate({ agent: "coder", task: TASK }),
-	"a worktree's": delegate({ agent: "coder", worktree: true, task: TASK }),
+	"later, whole": CALL,
+	"later, to an agent that may delegate": delegate({ agent: "lead", task: TASK }),
+	"later, in a worktree": delegate({ agent: "coder", worktree: true, task: TASK }),
+	"first, written": { ...CALL, writeMs: 3000 },
+	"first, after streamed text": { ...CALL, texts: Array(400).fill("Thinking. "), writeMs: 2000 },
+	"first, whole": CALL,
 };
 
+const WARM_UP = "bridge/warm-up/warm-up.ts";
 /** Each warm-up: the call that it is for, its file, and the code whose removal turns it off. */
 const WARM_UPS = {
 	"The spare compiles pi's code in full": ["later, whole", "launch/load-pi.mjs", 'setFlagsFromString("--no-lazy");'],
-	"It loads this extension and rehearses a session": [
-		"later, whole",
-		"launch/load-pi.mjs",
-		'join(here, "..", "preload.ts")',
+	"The spare keeps compiled code on disk": ["later, whole", "launch/load-pi.mjs", "enableCompileCache();"],
+	"The spare loads the child's code": ["later, whole", "preload.ts", /await preloadModule\("bridge".*/],
+	"The spare loads the host's code": [
+		"later, to an agent that may delegate",
+		"preload.ts",
+		/await preloadModule\("setup".*/,
 	],
-	"An early child rehearses": ["first, written", "runs/early-children.ts", 'child.channel.send({ type: "prepare" });'],
-	"The spare starts at the first prompt": [
-		"first, whole",
+	"The spare rehearses a session": ["later, whole", "preload.ts", /await \(await .*warmUpPiSession\(\);/],
+	"An early child rehearses a model request": ["first, written", WARM_UP, /if .* warmUpModelRequest.*/],
+	"An early child rehearses a connection": ["first, written", WARM_UP, /if .* warmUpHttpClient.*/],
+	"An early child rehearses a session": ["first, written", WARM_UP, /if .* warmUpPiSession.*/],
+	"The spare starts at the first prompt": ["first, whole", "tools/early-start.ts", /if \(isTopHost\) afterFirst.*/],
+	"The host loads its code during a reply": [
+		"first, after streamed text",
 		"tools/early-start.ts",
-		"!hasLatelyDelegatedIn(ctx.cwd)",
-		"true",
+		/preloadHostModules\(\).*/,
 	],
 	"The host loads the code for worktrees": [
-		"a worktree's",
+		"later, in a worktree",
 		"host/workspaces.ts",
-		"setTimeout(preload, PRELOAD_AFTER_MS).unref()",
-		"{}",
+		/if .* setTimeout\(preload.*/,
 	],
 };
 
-async function copyWithout([, file, code, replacement = ""]) {
+async function copyWithout([, file, code]) {
 	const box = await sandboxFor(OURS);
 	const copy = join(box.root, "package");
 	for (const name of ["src", "agents", "package.json"]) cpSync(join(ROOT, name), join(copy, name), { recursive: true });
 	symlinkSync(join(ROOT, "node_modules"), join(copy, "node_modules"));
 	if (file) {
 		const source = readFileSync(join(copy, "src", file), "utf8");
-		if (!source.includes(code)) throw new Error(`src/${file} no longer has ${code}`);
-		writeFileSync(join(copy, "src", file), source.replace(code, replacement));
+		const without = source.replace(code, "");
+		if (without === source) throw new Error(`src/${file} no longer has ${code}`);
+		writeFileSync(join(copy, "src", file), without);
 	}
 	box.settings({ packages: [copy] });
+	box.agent("lead", "canDelegate: true");
 	box.git("init");
 	box.git("commit", "--allow-empty", "-m", "start");
 	// One call fills the caches of compiled code.
-	await overheads(box, [CALLS["later, whole"]]);
+	await overheads(box, [CALLS["later, in a worktree"]]);
 	return box;
+}
+
+async function timeCallsOfKind(box, kind) {
+	const totalsOf = async (...given) => (await overheads(box, ...given)).map(({ total }) => total);
+	if (kind === "first, whole") return totalsOf([CALL], ANSWER, PAUSE_MS);
+	forgetDelegations(box);
+	if (kind.startsWith("first")) return totalsOf([CALLS[kind]]);
+	// Only a session's first worktree has to load the code for worktrees.
+	const later = Array(kind === "later, in a worktree" ? 1 : 2).fill(CALLS[kind]);
+	return (await totalsOf([CALL, ...later])).slice(1);
 }
 
 export async function warmUps(rounds) {
@@ -62,14 +82,7 @@ export async function warmUps(rounds) {
 		for (const [name, change] of variants)
 			subjects.push({ name, kind: change[0], box: await copyWithout(change), times: [] });
 		for (let round = 0; round < rounds; round++)
-			for (const { box, kind, times } of subjects) {
-				if (kind === "first, written") forgetDelegations(box);
-				const calls = kind.startsWith("first")
-					? [CALLS[kind]]
-					: [CALLS["later, whole"], ...Array(kind === "a worktree's" ? 1 : 2).fill(CALLS[kind])];
-				const measured = await overheads(box, calls, ANSWER, kind === "first, whole" ? PAUSE_MS : 0);
-				times.push(...measured.slice(calls.length > 1 ? 1 : 0).map(({ total }) => total));
-			}
+			for (const { box, kind, times } of subjects) times.push(...(await timeCallsOfKind(box, kind)));
 	} finally {
 		for (const { box } of subjects) box.close();
 	}

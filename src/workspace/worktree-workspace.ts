@@ -16,6 +16,7 @@ import { once } from "../util/lazy.ts";
 import { isInside } from "../util/paths.ts";
 import { onSignalProgress } from "../util/progress.ts";
 import { joinFirstItems } from "../util/text.ts";
+import { awaitBoth } from "../util/waiting.ts";
 import { ChangeArchive } from "./archive/archive.ts";
 import { OURS_MERGE_LABEL, THEIRS_MERGE_LABEL } from "./archive/merge.ts";
 import { finishPacking } from "./archive/packing.ts";
@@ -146,9 +147,11 @@ async function createOrRebuildWorktree(
 	const planned = kept
 		? { ...kept, copy: { ...kept.copy, readyAt: undefined } }
 		: await planWorktree(location, source, { handle, sessionId });
-	await pinWorktreeTrees(planned, sessionId);
 	run.report({ type: "work_changed", work: kept && run.facts.work, worktree: planned });
-	const { worktree, problems } = await createWorktree(planned, source, !kept, signal, !job.runOn);
+	const [{ worktree, problems }] = await awaitBoth(
+		createWorktree(planned, source, !kept, signal, !job.runOn),
+		pinWorktreeTrees(planned, sessionId),
+	);
 	for (const text of [...problems, describeAbsentPaths(worktree)])
 		run.report({ type: "note", note: resultNoteOf(text) });
 	return { ...worktree, copy: { ...worktree.copy, isSetUp: job.setup && !job.runOn ? false : undefined } };

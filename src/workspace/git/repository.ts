@@ -1,7 +1,7 @@
 /**
  * Locates the user's own git repository, and the files in it (index, HEAD, ignore rules) that are watched for changes.
  */
-import { existsSync, statSync } from "node:fs";
+import { existsSync, readFileSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import { logDebugError } from "../../util/debug.ts";
@@ -50,6 +50,20 @@ export async function findRepositoryAt(root: string, signal?: AbortSignal): Prom
 		logDebugError(`opening the repository of ${root}`, error);
 		return undefined;
 	}
+}
+
+/** A checkout's own git directory: its `.git`, or the folder that a `.git` file points to. */
+export function gitDirectoryOf(checkout: string): string {
+	const dotGit = join(checkout, ".git");
+	if (!statSync(dotGit).isFile()) return dotGit;
+	const pointer = readFileSync(dotGit, "utf8").trimEnd();
+	return resolve(checkout, pointer.replace(/^gitdir: /, ""));
+}
+
+/** The paths of the repository of a worktree that was just added to the repository `original`. */
+export function repositoryOfNewWorktree(original: RepositoryPaths, root: string): RepositoryPaths {
+	const gitDirectory = gitDirectoryOf(root);
+	return { ...original, root, index: join(gitDirectory, "index"), head: join(gitDirectory, "HEAD") };
 }
 
 /** A string built from the stat data of all `files`, which changes whenever any of the files changes. */

@@ -17,7 +17,7 @@ export const STALE_IGNORE_STAMP = "?";
 /** What a tracker knows about its directory after a scan. Stored as JSON, so the field names must not change. */
 export interface DirectoryTrackerState {
 	version: number;
-	/** A random ID of the scan that produced this state. */
+	/** A random ID of the scan that produced this state. Before any scan, the ID of the git tree that the index was set to. */
 	id: string;
 	root: string;
 	repository?: RepositoryPaths;

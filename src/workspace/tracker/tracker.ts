@@ -103,20 +103,28 @@ export class DirectoryTracker {
 	 * @param hasSameRepository Whether the directory's `.git` is known to be as it was at that scan.
 	 */
 	async startFrom(tree: string, hasSameRepository = false): Promise<void> {
-		const repository = hasSameRepository ? readTrackerState(this.#stateFile)?.repository : undefined;
+		const saved = hasSameRepository ? readTrackerState(this.#stateFile) : undefined;
+		if (saved?.id === tree) return;
 		mkdirSync(this.folder, { recursive: true });
 		await this.#index.reset(tree, false);
-		writeFileAtomically(this.#stateFile, JSON.stringify({ ...emptyTrackerState(this.#root), repository }));
+		this.#saveUnscannedState(tree, saved?.repository);
 	}
 
 	/**
 	 * Checks the git tree `tree` out into the tracker's empty directory. This is the only method that does not need the
 	 * archive's lock, because no other run knows the directory yet.
+	 *
+	 * @param repository The directory's git repository, if known, so that the first scan need not ask git for it.
 	 */
-	async populate(tree: string): Promise<void> {
+	async populate(tree: string, repository?: RepositoryPaths): Promise<void> {
 		this.forget();
 		mkdirSync(this.folder, { recursive: true });
 		await this.#index.reset(tree, true);
+		this.#saveUnscannedState(tree, repository);
+	}
+
+	#saveUnscannedState(tree: string, repository: RepositoryPaths | undefined): void {
+		writeFileAtomically(this.#stateFile, JSON.stringify({ ...emptyTrackerState(this.#root), id: tree, repository }));
 	}
 
 	/** The inode numbers that the tracked files at `paths` had at the last committed scan. */

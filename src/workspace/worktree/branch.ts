@@ -55,9 +55,10 @@ export async function initWorktreeBranch(
 
 	let tip = worktree.tip;
 	if (isNew) {
-		await git.raw(["update-index", "-q", "--ignore-submodules", "--refresh"], { ...DIES_WITH_HOST, accept: [1] });
+		// With optional locks, `git status` saves the files' stat data in the new index, so that no later command reads them all.
+		const refreshingGit = new Git(worktree.path, signal, { GIT_OPTIONAL_LOCKS: "1" });
 		const status = ["status", "--porcelain", "-z", "--untracked-files=all", "--no-renames", "--ignore-submodules=all"];
-		const paths = (await git.list(status, DIES_WITH_HOST)).map((row) => row.slice(3));
+		const paths = (await refreshingGit.list(status, DIES_WITH_HOST)).map((row) => row.slice(3));
 		const staged =
 			paths.length > 0 && (await stageWithinBudget(git, undefined, worktree.path, paths, BUDGET_BYTES.uncommitted));
 		if (staged && staged.tree !== (await git.resolve(`${tip}^{tree}`)))

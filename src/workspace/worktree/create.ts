@@ -18,6 +18,7 @@ import {
 	type RawPath,
 	rawToText,
 } from "../git/raw-paths.ts";
+import { repositoryOfNewWorktree } from "../git/repository.ts";
 import type { DirectoryTrackerState } from "../tracker/state.ts";
 import { type DirectorySnapshot, DirectoryTracker } from "../tracker/tracker.ts";
 import { initWorktreeBranch } from "./branch.ts";
@@ -83,7 +84,8 @@ export async function createWorktree(
 ): Promise<{ worktree: ArchivedWorktree; problems: string[] }> {
 	const { root, path, copy } = planned;
 	await registerWorktree(planned, signal);
-	await new DirectoryTracker(ChangeArchive.forCheckout(copy.home, signal), path, "work").populate(copy.tip);
+	const tracker = new DirectoryTracker(ChangeArchive.forCheckout(copy.home, signal), path, "work");
+	await tracker.populate(copy.tip, source.repository && repositoryOfNewWorktree(source.repository, path));
 	await rejectMergedNames(planned);
 	// A folder that ignores itself must not be made empty. pytest, for one, writes its `.gitignore` only in a new folder.
 	const ignoredPaths = outermostIgnoredPaths(

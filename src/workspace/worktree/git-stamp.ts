@@ -3,29 +3,17 @@
  * saved. Most agents run none, and their work then needs none of the searches for commits, merges and stashes.
  */
 import { createHash } from "node:crypto";
-import { readFileSync, statSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import type { ArchivedWorktree } from "../../domain/worktree.ts";
 import { tryOrLog } from "../../util/debug.ts";
-import { statSignatureOfFiles } from "../git/repository.ts";
+import { gitDirectoryOf, statSignatureOfFiles } from "../git/repository.ts";
 import { branchRefOf } from "./registration.ts";
 
 /** The files of a checkout's own git directory that change when its HEAD moves, or its index or settings change. */
 const OWN_FILES = ["HEAD", "logs/HEAD", "MERGE_HEAD", "index", "config.worktree", "reftable/tables.list"];
 /** The files of the shared git directory that can hold the worktree's branch or the stash. */
 const SHARED_FILES = ["packed-refs", "logs/refs/stash", "reftable/tables.list"];
-
-function gitDirectoryOf(checkout: string): string {
-	const dotGit = join(checkout, ".git");
-	return statSync(dotGit).isFile()
-		? resolve(
-				checkout,
-				readFileSync(dotGit, "utf8")
-					.replace(/^gitdir: /, "")
-					.trimEnd(),
-			)
-		: dotGit;
-}
 
 /** A hash of the stat data of the worktree's git files. Undefined if the worktree is not linked to a repository. */
 function gitStampOf(worktree: ArchivedWorktree): string | undefined {

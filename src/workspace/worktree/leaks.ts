@@ -15,6 +15,7 @@ import {
 	checkoutRelocationsOf,
 	PYTHON_IMPORT_PATH_FILE_PATTERN,
 	pythonPrefixesOnPath,
+	type Relocation,
 	relocatePathsInText,
 } from "./relocation.ts";
 import { isToolCacheFolder, isVenv } from "./tool-folders.ts";
@@ -34,16 +35,19 @@ const textOf = (file: string): string =>
 /** Lists the files with which the editable installs under an installation prefix add to Python's import path. */
 function importPathFilesUnder(folder: string): string[] {
 	const holdsPackages = folder.endsWith("-packages");
-	return entriesOf(folder).flatMap((entry) => {
-		const path = join(folder, entry.name);
-		if (holdsPackages) return PYTHON_IMPORT_PATH_FILE_PATTERN.test(entry.name) ? [path] : [];
-		return entry.isDirectory() && PACKAGES_PATH_SEGMENT.test(entry.name) ? importPathFilesUnder(path) : [];
-	});
+	const isWanted = (entry: Dirent): boolean =>
+		holdsPackages
+			? PYTHON_IMPORT_PATH_FILE_PATTERN.test(entry.name)
+			: entry.isDirectory() && PACKAGES_PATH_SEGMENT.test(entry.name);
+	const paths = entriesOf(folder)
+		.filter(isWanted)
+		.map(({ name }) => join(folder, name));
+	return holdsPackages ? paths : paths.flatMap(importPathFilesUnder);
 }
 
-/** Whether `text` has an absolute path into one of the checkouts that the worktree is a copy of. */
-const namesCheckout = (text: string, worktree: EnclosingWorktree): boolean =>
-	relocatePathsInText(text, checkoutRelocationsOf(worktree)) !== text;
+/** Whether `text` has an absolute path into one of the checkouts that `relocations` lead away from. */
+const namesCheckout = (text: string, relocations: Relocation[]): boolean =>
+	relocatePathsInText(text, relocations) !== text;
 
 /**
  * Lists the editable installs of the checkout that a `python` on `PATH` would import. A venv that is first on `PATH`
@@ -59,9 +63,10 @@ export function findEditableInstalls(worktree: EnclosingWorktree, environment: N
 		environment.VIRTUAL_ENV,
 		...(isIsolated ? [first] : [environment.CONDA_PREFIX, ...onPath, ...ofUser]),
 	];
+	const relocations = checkoutRelocationsOf(worktree);
 	return [...new Set(prefixes)]
 		.flatMap((prefix) => (prefix ? importPathFilesUnder(prefix) : []))
-		.filter((file) => namesCheckout(textOf(file), worktree));
+		.filter((file) => namesCheckout(textOf(file), relocations));
 }
 
 /**
@@ -75,14 +80,15 @@ export function findWorktreeLinksToCheckout(
 	environment: NodeJS.ProcessEnv,
 	commands: string[],
 ): string[] {
-	const leadsBack = (file: string): boolean => namesCheckout(textOf(file), worktree);
+	const relocations = checkoutRelocationsOf(worktree);
+	const leadsBack = (file: string): boolean => namesCheckout(textOf(file), relocations);
 	const leaksUnder = (path: string): string[] => {
 		const raw = textToRaw(relative(worktree.path, path));
 		if (isToolCacheFolder(worktree.path, raw) || [".git", "node_modules"].includes(basename(path))) return [];
 		return entriesOf(path).flatMap((entry) => {
 			const child = join(path, entry.name);
 			const isEnvironment = !entry.isFile() && isVenv(path, textToRaw(entry.name));
-			if (entry.isSymbolicLink() && namesCheckout(realPath(child), worktree)) return [child];
+			if (entry.isSymbolicLink() && namesCheckout(realPath(child), relocations)) return [child];
 			if (isEnvironment) return importPathFilesUnder(child).filter(leadsBack);
 			if (entry.isDirectory()) return leaksUnder(child);
 			return BUILD_SETTINGS.test(entry.name) && leadsBack(child) ? [child] : [];
@@ -100,6 +106,8 @@ export function findWorktreeLinksToCheckout(
 	];
 	return [
 		...new Set(files.map((file) => relativeIfInside(file, worktree.path))),
-		...commands.filter((_, index) => namesCheckout(expanded[index] ?? "", worktree)).map((command) => `\`${command}\``),
+		...commands
+			.filter((_, index) => namesCheckout(expanded[index] ?? "", relocations))
+			.map((command) => `\`${command}\``),
 	];
 }

@@ -38,7 +38,7 @@ export const branchRefOf = (worktree: Worktree): string => `refs/heads/${worktre
  */
 export async function requireRepositoryRoot(cwd: string): Promise<string> {
 	const git = new Git(cwd);
-	const root = await git.text(["rev-parse", "--show-toplevel"]).catch((error: unknown) => {
+	const topLevel = git.text(["rev-parse", "--show-toplevel"]).catch((error: unknown) => {
 		// For any other cause, such as a repository of another owner (`safe.directory`), git's message has the remedy.
 		if (!/not a git repository|must be run in a work tree/.test(errorMessage(error)))
 			throw new Error(`A worktree cannot be made, because ${errorMessage(error)}`, { cause: error });
@@ -48,7 +48,7 @@ export async function requireRepositoryRoot(cwd: string): Promise<string> {
 			{ cause: error },
 		);
 	});
-	await requireGitMergeTree(git, "A worktree");
+	const [root] = await awaitBoth(topLevel, requireGitMergeTree(git, "A worktree"));
 	return root;
 }
 

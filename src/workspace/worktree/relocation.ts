@@ -66,13 +66,6 @@ export function relocatePath(path: string, relocations: Relocation[]): string | 
 /** Relocates each absolute path in `text`, also one that is written as a URL, in a string, or through a symlink. */
 export function relocatePathsInText(text: string, relocations: Relocation[]): string {
 	const spellings = new Map<string, string>();
-	// The paths in a list such as `PATH` share most of their folders.
-	const realPaths = new Map<string, string>();
-	const realPathOf = (folder: string): string => {
-		const real = realPaths.get(folder) ?? realPath(folder);
-		realPaths.set(folder, real);
-		return real;
-	};
 	const add = (from: string, to: string): void => void (spellings.has(from) || spellings.set(from, to));
 	for (const [from, to] of relocations) {
 		add(from, to);
@@ -81,12 +74,15 @@ export function relocatePathsInText(text: string, relocations: Relocation[]): st
 		add(from.replaceAll("\\", "\\\\"), to.replaceAll("\\", "\\\\"));
 	}
 	for (const path of new Set([...absolutePathsIn(text), ...(isAbsolute(text) && text.length < 1000 ? [text] : [])])) {
-		if (relocatePath(path, relocations)) continue;
-		const alias = directoryAndAncestors(path).findLast((folder) => relocatePath(realPathOf(folder), relocations));
-		const target = alias && relocatePath(realPathOf(alias), relocations);
-		if (alias && target && target !== realPathOf(alias)) add(alias, target);
+		// Most paths lead through no symlink, which one look at the whole path shows.
+		if (relocatePath(path, relocations) || realPath(path) === path) continue;
+		const alias = directoryAndAncestors(path).findLast((folder) => relocatePath(realPath(folder), relocations));
+		const target = alias && relocatePath(realPath(alias), relocations);
+		if (alias && target && target !== realPath(alias)) add(alias, target);
 	}
-	const choices = [...spellings.keys()].sort((a, b) => b.length - a.length).map((one) => one.replace(/\W/g, "\\$&"));
+	const present = [...spellings.keys()].filter((from) => text.includes(from));
+	if (present.length === 0) return text;
+	const choices = present.sort((a, b) => b.length - a.length).map((from) => from.replace(/\W/g, "\\$&"));
 	return text.replace(new RegExp(`${PATH_START}(?:${choices.join("|")})${PATH_END}`, "g"), (from, at: number) => {
 		// A space may end the path, as in a list of flags, or continue the name of a sibling such as `project copy`.
 		const rest = /^ [^\\/"':;\n]+/.exec(text.slice(at + from.length))?.[0];
