@@ -54,7 +54,7 @@ export async function runHost(box, replies, { env, onStart } = {}) {
 }
 
 /**
- * For each call of one session, two seconds apart: from the end of the host's call to the child's first request, and
+ * For each delegation of one session, two seconds apart: from the end of the host's call to the child's first request, and
  * from its answer to the host's next request.
  */
 export async function overheads(box, replies, childReply = ANSWER, firstReplyMs = 0) {
@@ -64,10 +64,12 @@ export async function overheads(box, replies, childReply = ANSWER, firstReplyMs 
 		replies.map((reply, index) => () => delay(index === 0 ? firstReplyMs : PAUSE_MS, reply)),
 	);
 	const children = box.model.requests.filter((request) => !requests.includes(request));
-	if (children.length !== replies.length || !requests.slice(1).every(({ last }) => last.includes(ANSWER)))
-		throw new Error(`${replies.length} calls made ${children.length} requests. Last result: ${requests.at(-1).last}`);
+	const turns = replies.flatMap(({ calls }, turn) => (calls[0].name === "bash" ? [] : turn));
+	if (children.length !== turns.length || !turns.every((turn) => requests[turn + 1].last.includes(ANSWER)))
+		throw new Error(`${turns.length} calls made ${children.length} requests. Last result: ${requests.at(-1).last}`);
 	return children.map((child, index) => {
-		const [inbound, outbound] = [child.at - requests[index].answeredAt, requests[index + 1].at - child.answeredAt];
+		const [called, next] = requests.slice(turns[index]);
+		const [inbound, outbound] = [child.at - called.answeredAt, next.at - child.answeredAt];
 		return { inbound, outbound, total: inbound + outbound };
 	});
 }

@@ -1,7 +1,7 @@
 // What each way of warming a process gains: a copy of the package without it, beside the package as it is.
 import { cpSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { delegate } from "../test/support/model.ts";
+import { bash, delegate } from "../test/support/model.ts";
 import { ROOT } from "../test/support/sandbox.ts";
 import { ANSWER, forgetDelegations, median, overheads, PAUSE_MS, sandboxFor, TASK } from "./measure.ts";
 import { OURS } from "./peers.ts";
@@ -12,15 +12,20 @@ const CALLS = {
 	"later, to an agent that may delegate": delegate({ agent: "lead", task: TASK }),
 	"later, in a worktree": delegate({ agent: "coder", worktree: true, task: TASK }),
 	"first, written": { ...CALL, writeMs: 3000 },
-	"first, after streamed text": { ...CALL, texts: Array(400).fill("Thinking. "), writeMs: 2000 },
+	"first, written, to Anthropic's API": {
+		...delegate({ agent: "coder", model: "claude/opus", task: TASK }),
+		writeMs: 3000,
+	},
 	"first, whole": CALL,
+	"first, whole, after another tool": CALL,
+	"first, whole, where it has delegated": CALL,
 };
 
 const WARM_UP = "bridge/warm-up/warm-up.ts";
 /** Each warm-up: the call that it is for, its file, and the code whose removal turns it off. */
 const WARM_UPS = {
 	"The spare compiles pi's code in full": ["later, whole", "launch/load-pi.mjs", 'setFlagsFromString("--no-lazy");'],
-	"The spare keeps compiled code on disk": ["later, whole", "launch/load-pi.mjs", "enableCompileCache();"],
+	"The spare keeps compiled code on disk": ["first, whole", "launch/load-pi.mjs", "enableCompileCache();"],
 	"The spare loads the child's code": ["later, whole", "preload.ts", /await preloadModule\("bridge".*/],
 	"The spare loads the host's code": [
 		"later, to an agent that may delegate",
@@ -28,12 +33,19 @@ const WARM_UPS = {
 		/await preloadModule\("setup".*/,
 	],
 	"The spare rehearses a session": ["later, whole", "preload.ts", /await \(await .*warmUpPiSession\(\);/],
-	"An early child rehearses a model request": ["first, written", WARM_UP, /if .* warmUpModelRequest.*/],
+	"An early child rehearses a model request": [
+		"first, written, to Anthropic's API",
+		WARM_UP,
+		/if .* warmUpModelRequest.*/,
+	],
 	"An early child rehearses a connection": ["first, written", WARM_UP, /if .* warmUpHttpClient.*/],
-	"An early child rehearses a session": ["first, written", WARM_UP, /if .* warmUpPiSession.*/],
-	"The spare starts at the first prompt": ["first, whole", "tools/early-start.ts", /if \(isTopHost\) afterFirst.*/],
+	"The spare starts at the first prompt": [
+		"first, whole, where it has delegated",
+		"tools/early-start.ts",
+		/if \(isTopHost\) afterFirst.*/,
+	],
 	"The host loads its code during a reply": [
-		"first, after streamed text",
+		"first, whole, after another tool",
 		"tools/early-start.ts",
 		/preloadHostModules\(\).*/,
 	],
@@ -66,8 +78,9 @@ async function copyWithout([, file, code]) {
 
 async function timeCallsOfKind(box, kind) {
 	const totalsOf = async (...given) => (await overheads(box, ...given)).map(({ total }) => total);
-	if (kind === "first, whole") return totalsOf([CALL], ANSWER, PAUSE_MS);
+	if (kind.endsWith("has delegated")) return totalsOf([CALL], ANSWER, PAUSE_MS);
 	forgetDelegations(box);
+	if (kind.endsWith("another tool")) return totalsOf([bash("true"), CALL]);
 	if (kind.startsWith("first")) return totalsOf([CALLS[kind]]);
 	// Only a session's first worktree has to load the code for worktrees.
 	const later = Array(kind === "later, in a worktree" ? 1 : 2).fill(CALLS[kind]);

@@ -19,7 +19,6 @@ import {
 	SessionManager,
 	SettingsManager,
 } from "@earendil-works/pi-coding-agent";
-import { once } from "../../util/lazy.ts";
 import { PACKAGE_ROOT } from "../../util/paths.ts";
 
 const PROVIDER = "rehearsal";
@@ -76,8 +75,8 @@ export async function warmUpModelRequest(api: string): Promise<string | undefine
 	return reply?.stopReason;
 }
 
-/** Runs one prompt through an in-memory pi session with a fake model, at most once per process. */
-export const warmUpPiSession: () => Promise<void> = once(async () => {
+/** Runs one prompt through an in-memory pi session with a fake model. */
+export async function warmUpPiSession(): Promise<void> {
 	const [api, folder] = ["openai-completions", join(PACKAGE_ROOT, "src", "bridge", "warm-up")];
 	// pi compiles a validator when it first reads a file of models, so the rehearsal has one.
 	const modelRuntime = await ModelRuntime.create({
@@ -104,4 +103,4 @@ export const warmUpPiSession: () => Promise<void> = once(async () => {
 		sessionManager: SessionManager.inMemory(folder),
 	});
 	await session.prompt(".").finally(() => session.dispose());
-});
+}
