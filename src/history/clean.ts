@@ -60,7 +60,7 @@ async function cleanWorktree(
 	const isApplied = work.state === "applied" || work.state === undefined;
 	if (!isApplied && !(await isCommitted(work, worktree)))
 		return kept(work.state === "not applied" ? "it has work that is not applied" : `its work is ${work.state}`);
-	if (work.hasRevertedFiles && !(await isCommitted(work, worktree)))
+	if (work.steps.hasRevertedFiles && !(await isCommitted(work, worktree)))
 		return kept("some of its applied work is no longer in your files. /agents discard removes it all the same");
 	const { ignored = [] } = worktree;
 	if (ignored.length > 0 && !(await mayDelete(name, ignored)))

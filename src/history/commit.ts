@@ -125,8 +125,8 @@ async function keptChangesOf(
 		);
 	const waiting =
 		isAwaitingApply(work.state) || work.state === "committed" ? await work.unappliedWorktreeChanges() : [];
-	const present = work
-		.presentSteps()
+	const present = work.steps
+		.present()
 		.filter(({ timeline, steps }) => !timeline.isWorktree && steps.some(({ changes }) => changes.length > 0));
 	const [root, ...others] = new Set([
 		...present.map(({ timeline }) => timeline.root),
@@ -162,7 +162,7 @@ async function prepareOnHead(inputs: CommitInputs): Promise<PreparedCommit> {
 		// Work that waits in a worktree is applied first, because the hooks run on the user's files.
 		const before = takesWorktree ? work.worktree : undefined;
 		if (before) {
-			await work.select(
+			await work.steps.select(
 				"apply",
 				selectWhere((_path, { step }) => !step),
 			);

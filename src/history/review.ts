@@ -91,7 +91,7 @@ export async function carryOutReview(
 				chosen.length === files.length &&
 				chosen.length === present.size &&
 				chosen.every(({ keptVersion }) => !keptVersion);
-			await locked.work.select(action, isWhole ? undefined : selectFileEdits(chosen));
+			await locked.work.steps.select(action, isWhole ? undefined : selectFileEdits(chosen));
 			report(await (action === "undo" ? undoSelectedWork : applySelectedWork)(request, locked, { advice }));
 			for (const file of taken) file.isCarriedOut = true;
 		}

@@ -33,10 +33,10 @@ export async function rewindCall(
 	const request = await workRequestFor(requester, "undo", reference);
 	return withLockedWork(request, async (locked) => {
 		const { work } = locked;
-		await work.select("undo", period);
+		await work.steps.select("undo", period);
 		if (!work.hasAnythingToUndo()) return undefined;
 		const changes = {
-			stepIds: work.presentSteps().flatMap(({ steps }) => steps.map(({ id }) => id)),
+			stepIds: work.steps.present().flatMap(({ steps }) => steps.map(({ id }) => id)),
 			appliedTree: work.worktree && appliedTreeOf(work.worktree),
 		};
 		await undoSelectedWork(request, locked, { advice });
@@ -54,7 +54,7 @@ export async function restoreCall(
 ): Promise<string> {
 	const request = await workRequestFor(requester, "apply", reference);
 	return withLockedWork(request, async (locked) => {
-		await locked.work.select("apply", selectAllBut(await selectRewoundChanges(locked.work, changes), skipped));
+		await locked.work.steps.select("apply", selectAllBut(await selectRewoundChanges(locked.work, changes), skipped));
 		return applySelectedWork(request, locked, { advice });
 	});
 }

@@ -159,7 +159,7 @@ function noCheckError(run: RunHandleAndId): Error {
 /** The directory that `apply` writes to. */
 function applyTargetOf({ work, facts }: LockedWork): RecordedDirectory {
 	if (work.worktree) return { root: work.targetOf(work.worktree), home: work.worktree.copy.home };
-	const roots = work.stepsToRedo().map(({ timeline }) => timeline.root);
+	const roots = work.steps.toRedo().map(({ timeline }) => timeline.root);
 	const [place, ...others] = (facts.places ?? []).filter(({ root }) => roots.includes(root));
 	if (!place || others.length > 0)
 		throw new Error("Its work cannot be verified, because it is in more than one checkout. Apply it without.");

@@ -61,7 +61,7 @@ export async function performWorkAction(
 	if (action === "diff" || action === "discard") return { diff, discard }[action](request, options);
 	return withLockedWork(request, async (locked) => {
 		const selection = await selectPaths(request, locked.work, options.paths);
-		if (selection) await locked.work.select(action, selection);
+		if (selection) await locked.work.steps.select(action, selection);
 		return (action === "apply" ? applySelectedWork : undoSelectedWork)(request, locked, options);
 	});
 }
@@ -84,11 +84,11 @@ export async function previewWorkAction(
 	const request = await workRequestFor(requester, action, reference);
 	const { facts, work } = await readWork(request);
 	const selection = Array.isArray(part) ? await selectPaths(request, work, part) : part;
-	if (selection && action !== "discard") await work.select(action, selection);
+	if (selection && action !== "discard") await work.steps.select(action, selection);
 	if (action === "undo")
 		return {
 			files: await listFileChanges(work.changesToUndo()),
-			warnings: [...(await warnOfCommittedFiles(work)), ...work.undoWarnings()],
+			warnings: [...(await warnOfCommittedFiles(work)), ...work.steps.undoWarnings(work.displayBase)],
 			hasEffect: work.hasAnythingToUndo(),
 		};
 	const files = await listFileChanges(await work.changesToApply());
@@ -126,8 +126,8 @@ export async function applySelectedWork(
 ): Promise<string> {
 	const [{ handle: name }, { work, facts }] = [request, locked];
 	const files = await listFileChanges(await work.changesToApply());
-	if (files.length === 0 && !work.hasUndoneFolders()) {
-		const reverted = work.hasRevertedFiles
+	if (files.length === 0 && !work.steps.hasUndoneFolders()) {
+		const reverted = work.steps.hasRevertedFiles
 			? " To get back files that were reverted by hand, undo just those, and then apply."
 			: "";
 		return `${name} has nothing new to apply${paths ? " at those paths" : ""}${work.state ? `: its work is ${work.state}` : ""}.${reverted}`;
@@ -163,11 +163,11 @@ export async function undoSelectedWork(
 ): Promise<string> {
 	const { handle: name } = request;
 	const files = await listFileChanges(work.changesToUndo());
-	const warnings = [...work.undoWarnings(), ...unrecordedChangeWarnings(facts)];
+	const warnings = [...work.steps.undoWarnings(work.displayBase), ...unrecordedChangeWarnings(facts)];
 	if (!work.hasAnythingToUndo()) {
 		if (facts.work !== undefined && !isAnyWorkApplied(facts.work))
 			return `Nothing was undone. ${name} has nothing in your files: its work is ${facts.work}.`;
-		if (work.undoWarnings().length > 0) return ["Nothing was undone.", ...warnings].join("\n");
+		if (work.steps.undoWarnings(work.displayBase).length > 0) return ["Nothing was undone.", ...warnings].join("\n");
 		return `Nothing was undone. ${name} ${paths ? "has nothing in your files at those paths." : whyNoChanges(facts)}`;
 	}
 	await requireWritablePaths(request.uplink?.job, "undo", work);
@@ -194,7 +194,7 @@ async function conflictErrorOf(
 }
 
 async function warnOfCommittedFiles(work: SessionWork): Promise<string[]> {
-	const files = await listCommittedFiles(work.presentSteps(), work.displayBase);
+	const files = await listCommittedFiles(work.steps.present(), work.displayBase);
 	const text = `Warning: committed already, and the commit stays: ${files.slice(0, 10).join(", ")}${files.length > 10 ? " and more" : ""}`;
 	return files.length > 0 ? [text] : [];
 }

@@ -3,6 +3,8 @@
 import { randomUUID } from "node:crypto";
 import { getCurrentSystemPrompt, type ToolResultMessage } from "@earendil-works/pi-ai";
 import type { ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
+import type { LaunchSpec } from "../launch/launch.ts";
+import { transcriptHeaderLine } from "../store/transcript.ts";
 import { jsonLine } from "../util/text.ts";
 
 /**
@@ -67,4 +69,13 @@ export function forkPreamble(prompt: string, tools: string[] | undefined): strin
 export function replacedSystemPromptOf(ctx: ExtensionContext): string | undefined {
 	const prompt = ctx.getSystemPrompt();
 	return prompt === getCurrentSystemPrompt(ctx.sessionManager.buildSessionProjection().messages) ? undefined : prompt;
+}
+
+/**
+ * The history that a new fork's child loads. Its header has the host's session ID, because model providers key their
+ * prompt cache on that ID.
+ */
+export function forkHistory(ctx: ExtensionContext, cwd: string, entries: string | undefined): LaunchSpec["history"] {
+	if (entries === undefined) return undefined;
+	return { text: transcriptHeaderLine(ctx.sessionManager.getSessionId(), cwd, Date.now()) + entries };
 }

@@ -3,15 +3,14 @@
  * does not start the run's child.
  */
 import { resolve } from "node:path";
-import { CONFIG_DIR_NAME, type ExtensionContext, getAgentDir } from "@earendil-works/pi-coding-agent";
-import { type Agent, agentFamilyOf, type ConsentRequest } from "../agents/agent.ts";
+import { getAgentDir } from "@earendil-works/pi-coding-agent";
+import { agentFamilyOf, type ConsentRequest } from "../agents/agent.ts";
 import { chooseAnyModel, chooseModel } from "../agents/models.ts";
 import { applySkillLimits } from "../agents/skills/skill-limits.ts";
 import { findAgentSkills } from "../agents/skills/skills.ts";
 import { wouldPiTrustDirectory } from "../agents/sources/trust.ts";
 import { correctedOnError, withCorrection } from "../domain/corrections.ts";
 import { mayDelegateAtDepth } from "../domain/environment.ts";
-import type { Grant } from "../domain/grant.ts";
 import type { Job, JsonObject } from "../domain/job.ts";
 import { effectiveSandboxOf } from "../domain/sandbox.ts";
 import type { Worktree } from "../domain/worktree.ts";
@@ -20,23 +19,24 @@ import type { LaunchSpec } from "../launch/launch.ts";
 import { childEnvVariables, type EnvSettings, readEnvSettings } from "../settings.ts";
 import { transcriptPath } from "../store/locations.ts";
 import type { SessionFacts } from "../store/record.ts";
-import { transcriptHeaderLine } from "../store/transcript.ts";
 import { importSerially } from "../util/lazy.ts";
 import { shellSettingsOf } from "../util/shell.ts";
-import { errorMessage, joinFirstItems, oneLine, truncateText } from "../util/text.ts";
+import { errorMessage, joinFirstItems, oneLine } from "../util/text.ts";
 import type { WorktreeLocation } from "../workspace/worktree/create.ts";
 import { runApiKeyCommands, runtimeApiKeys } from "./api-keys.ts";
 import { type CallerContext, knownToolsOf, type SubagentCall } from "./caller.ts";
 import { consentsNeeded } from "./consent.ts";
 import { planEnvField } from "./env.ts";
 import { planExtensions } from "./extensions.ts";
-import { copyConversationForFork, replacedSystemPromptOf } from "./fork.ts";
-import { grantOfRun, limitsForSubagents, toolsRemovedByAncestors } from "./grants.ts";
+import { copyConversationForFork, forkHistory, replacedSystemPromptOf } from "./fork.ts";
+import { grantOfRun, limitsForSubagents } from "./grants.ts";
 import { memoryFilesOf } from "./memory.ts";
+import { NOTE_ON_UNTRUSTED_WORKTREE, notesOnIgnoredArguments, notesOnTools, notesOnUnknownProviders } from "./notes.ts";
 import { replaceBashWithPowerShell } from "./powershell.ts";
 import { answerFormatInstruction, buildAgentPrompt, buildTaskMessage, findAppendSystemFile } from "./prompt.ts";
+import { planSessionFacts } from "./session-facts.ts";
 import { skillFlagsForSubagents } from "./skill-flags.ts";
-import { type CallTarget, projectTrustOf, resolveCallTarget } from "./target.ts";
+import { projectTrustOf, resolveCallTarget } from "./target.ts";
 import { requireToolLocation, resolveToolLocation } from "./tool-location.ts";
 import {
 	checkoutDirOfUntrustedCopy,
@@ -46,8 +46,6 @@ import {
 } from "./worktree-location.ts";
 
 const MAX_TASK_BYTES = 8 * 1024 * 1024;
-/** How many characters of each task are stored in `run.json` for searching the history. */
-const SEARCHABLE_TASK_CHARS = 500;
 
 /**
  * Everything that a run needs, decided before it starts: its session, the child's command line, and the bridge's job.
@@ -119,7 +117,7 @@ export async function planRun(caller: CallerContext, given: SubagentCall, newId?
 	const call = stored?.record?.status === "needs_input" ? { ...stored.record.terms, ...given } : given;
 	if (call.schema) await checkSchema(call.schema);
 	const worktreeLocation = caller.scratchWorktree ?? (await planWorktreeLocation(target, call, caller.job?.isolation));
-	const session = sessionFacts(caller, call, target, worktreeLocation !== undefined);
+	const session = planSessionFacts(caller, call, target, worktreeLocation !== undefined);
 	const { fork, allowedTools } = session;
 	const known = knownToolsOf(caller);
 	const skillFields = allowedTools ? { "allowed-tools": allowedTools } : session.skillFields;
@@ -271,70 +269,11 @@ export async function planRun(caller: CallerContext, given: SubagentCall, newId?
 		notes: [
 			...[target.notes, agent.notes, notes, skillNotes, extensions.notes, env.notes].flat(),
 			...(caller.job ? [] : notesOnUnknownProviders(ctx, settings)),
-			...(trustedOriginal
-				? [
-						`A confined agent has written in its worktree, so it loaded the project's extensions from your checkout, and nothing from the worktree's ${CONFIG_DIR_NAME}.`,
-					]
-				: []),
-			...(call.ignored
-				? [`These are no arguments of subagent, and were ignored: ${joinFirstItems(call.ignored, 8)}.`]
-				: []),
+			...(trustedOriginal ? [NOTE_ON_UNTRUSTED_WORKTREE] : []),
+			...notesOnIgnoredArguments(call),
 			...(stored ? [] : notesOnTools(agent, grant, fork !== undefined)),
 		],
 	});
-}
-
-/** A misspelt provider would bound nothing. It is no error, since an extension of another project may register it. */
-function notesOnUnknownProviders({ modelRegistry }: ExtensionContext, { providerSlots }: EnvSettings): string[] {
-	return Object.keys(providerSlots)
-		.filter((name) => !modelRegistry.getAll().some(({ provider }) => provider.toLowerCase() === name))
-		.map(
-			(name) => `Warning: PI_SUBAGENT_PROVIDER_SLOTS names "${name}", which is no provider in \`pi --list-models\`.`,
-		);
-}
-
-function notesOnTools(agent: Agent, grant: Grant, isFork: boolean): string[] {
-	const [dropped, taken] = [agent.droppedTools, isFork ? [] : toolsRemovedByAncestors(agent, grant)];
-	return [
-		...(dropped.length > 0 ? [`It ran without tools that pi lacks: ${joinFirstItems([...new Set(dropped)], 8)}.`] : []),
-		...(taken.length > 0 ? [`It ran without tools that its caller may not use: ${joinFirstItems(taken, 8)}.`] : []),
-	];
-}
-
-function sessionFacts(
-	{ pi, job }: CallerContext,
-	call: SubagentCall,
-	target: CallTarget,
-	isolated: boolean,
-): SessionFacts {
-	const { sessionId, stored, agent, hasAgent, project, cwd } = target;
-	const earlier = stored?.record;
-	return {
-		sessionId,
-		agent: earlier?.agent ?? agent.name,
-		project: earlier?.project ?? { cwd: project.cwd, ownsAgent: agent.source.scope === "project" },
-		cwd,
-		createdAt: earlier?.createdAt ?? new Date().toISOString(),
-		tasks: truncateText(
-			[earlier?.tasks ?? [], oneLine(call.task, SEARCHABLE_TASK_CHARS)].flat().join("\n"),
-			4 * SEARCHABLE_TASK_CHARS,
-		),
-		fork: call.fork ? { at: Date.now(), hostTools: pi.getActiveTools(), hasAgent } : earlier?.fork,
-		inherited: stored ? earlier?.inherited : job && limitsForSubagents(job.grant, call.fork === true),
-		terms: call.check || call.schema ? { check: call.check, schema: call.schema } : undefined,
-		allowedTools: earlier?.allowedTools,
-		skillFields: call.skillFields ?? earlier?.skillFields,
-		isolated,
-	};
-}
-
-/**
- * The history that a new fork's child loads. Its header has the host's session ID, because model providers key their
- * prompt cache on that ID.
- */
-function forkHistory(ctx: ExtensionContext, cwd: string, entries: string | undefined): LaunchSpec["history"] {
-	if (entries === undefined) return undefined;
-	return { text: transcriptHeaderLine(ctx.sessionManager.getSessionId(), cwd, Date.now()) + entries };
 }
 
 async function checkSchema(schema: JsonObject): Promise<void> {

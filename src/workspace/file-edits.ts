@@ -23,8 +23,8 @@ export async function listFileEdits(work: SessionWork): Promise<FileEdit[]> {
 	const { worktree, displayBase } = work;
 	const unapplied = await work.unappliedWorktreeChanges();
 	const edits = [
-		...work.presentSteps().flatMap((history) => editsOfSteps(history, displayBase, true)),
-		...work.stepsToRedo().flatMap((history) => editsOfSteps(history, displayBase, false)),
+		...work.steps.present().flatMap((history) => editsOfSteps(history, displayBase, true)),
+		...work.steps.toRedo().flatMap((history) => editsOfSteps(history, displayBase, false)),
 	];
 	if (worktree) {
 		const origin = {

@@ -27,7 +27,7 @@ export async function mergeWorkAwayFromCheckout(
 	const { root, home } = target;
 	const snapshot = await snapshotCheckout(target, signal);
 	const updates: PlannedFileUpdate[] = [];
-	for (const history of work.stepsToRedo().filter(({ timeline }) => timeline.root === root))
+	for (const history of work.steps.toRedo().filter(({ timeline }) => timeline.root === root))
 		updates.push(await planUndoOrRedo(history, "redo"));
 	if (work.worktree) {
 		const [worktree, changes] = [{ ...work.worktree, root }, await work.unappliedWorktreeChanges()];

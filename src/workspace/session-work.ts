@@ -4,30 +4,24 @@
  */
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import type { RecordedDirectory, WorkState } from "../domain/changes.ts";
+import type { WorkState } from "../domain/changes.ts";
 import { resultNoteOf } from "../domain/note.ts";
 import type { ArchivedTrees, ArchivedWorktree } from "../domain/worktree.ts";
-import { joinFirstItems } from "../util/text.ts";
 import { ChangeArchive } from "./archive/archive.ts";
 import { changesContentOrMode, squashChanges, type TreeEntryChange } from "./archive/change.ts";
 import { type ChangeSet, filterChangeSets } from "./archive/patch.ts";
-import { type RawPath, rawToText } from "./git/raw-paths.ts";
+import { rawToText } from "./git/raw-paths.ts";
 import {
-	changeLayersOf,
 	changeSetsOfSteps,
 	filterSteps,
-	lastUndoneStepsOf,
-	readStepHistories,
 	type StepHistory,
 	undoableStepsOf,
 	undoneStepsOf,
-	workStateOfSteps,
 } from "./recording/history.ts";
-import { isClaimantInSession, isUndoableStep, type JournalStep, movesOfStep } from "./recording/journal.ts";
-import { splitStepHistory, type WorkSelection } from "./recording/split.ts";
+import type { JournalStep } from "./recording/journal.ts";
+import { SessionSteps } from "./recording/session-steps.ts";
+import type { WorkSelection } from "./recording/split.ts";
 import { type ApplyOrUndoResult, undoOrRedoSteps } from "./recording/undo.ts";
-import { selectedPartOfScope, type UndoScope, undoScopeOf } from "./recording/undo-scope.ts";
-import { displayPathsOfSteps, findAmbiguousChanges, warningsAboutUndoScope } from "./recording/warnings.ts";
 import type { WorkspaceEvent, WorkspaceFacts } from "./workspace.ts";
 import { applyWorktreeChanges, listConflictedFiles } from "./worktree/apply.ts";
 import { keepDiscardedCommit } from "./worktree/branch.ts";
@@ -51,6 +45,7 @@ type ReportEvent = (event: WorkspaceEvent) => void;
 
 /** The file changes of all calls of one session, with the operations behind `diff`, `apply`, `undo` and `discard`. */
 export class SessionWork {
+	readonly steps: SessionSteps;
 	readonly #facts: WorkspaceFacts;
 	readonly #sessionId: string;
 	/** The session IDs from the outermost run down to the subagent that requests the action. Empty for the top host. */
@@ -58,11 +53,6 @@ export class SessionWork {
 	readonly #report: ReportEvent;
 	#worktree: ArchivedWorktree | undefined;
 	#state: WorkState | undefined;
-	#places: RecordedDirectory[];
-	/** What `undo` would take back in each directory, judged from the files as they were when the work was opened. */
-	#undoScopes: UndoScope[] = [];
-	/** Set while the operations cover only a part of the changes. `histories` has the steps, split for that part. */
-	#part: { selection: WorkSelection; histories: StepHistory[] } | undefined;
 
 	private constructor(
 		facts: WorkspaceFacts,
@@ -75,7 +65,7 @@ export class SessionWork {
 		this.#requesterLineage = requesterLineage;
 		this.#worktree = worktree;
 		this.#state = facts.work;
-		this.#places = facts.places ?? [];
+		this.steps = new SessionSteps(this.#sessionId, facts.places ?? [], requesterLineage.at(-1), worktree);
 		this.#report = report;
 	}
 
@@ -88,7 +78,9 @@ export class SessionWork {
 	static async openReadOnly(facts: WorkspaceFacts, requesterLineage: string[]): Promise<SessionWork> {
 		const known = facts.worktree && (await ensureArchivedTrees(facts.worktree, facts.session.project.cwd));
 		const read = known && (await readWorktreeWork(known, { isIdle: facts.changes !== undefined }));
-		return new SessionWork(facts, requesterLineage, read?.worktree, () => {}).#withUndoScopes();
+		const work = new SessionWork(facts, requesterLineage, read?.worktree, () => {});
+		await work.steps.select("undo", undefined);
+		return work;
 	}
 
 	/**
@@ -106,7 +98,8 @@ export class SessionWork {
 		const saved = known && (await saveWorktreeWork(known, { sessionId, message: workCommitMessageOf(facts), isIdle }));
 		const work = new SessionWork(facts, requesterLineage, saved?.worktree, report);
 		if (saved) work.#reportWorkState(facts.work === "in conflict");
-		return work.#withUndoScopes();
+		await work.steps.select("undo", undefined);
+		return work;
 	}
 
 	/**
@@ -141,18 +134,6 @@ export class SessionWork {
 		return this.#requesterLineage.length > 0 && existsSync(root) ? root : copy.home;
 	}
 
-	/**
-	 * Narrows the next `action`, and all that describes it, to a part of the changes. Without a selection, the next action
-	 * covers all changes again.
-	 */
-	async select(action: "apply" | "undo", selection: WorkSelection | undefined): Promise<void> {
-		this.#part = undefined;
-		const split = (history: StepHistory, part: WorkSelection): StepHistory =>
-			splitStepHistory(history, this.#sessionId, action, part);
-		if (selection) this.#part = { selection, histories: this.#histories().map((history) => split(history, selection)) };
-		await this.#withUndoScopes();
-	}
-
 	/** Saves a change to the worktree's record. */
 	updateWorktree(change: Partial<ArchivedTrees>): void {
 		if (!this.#worktree) return;
@@ -162,31 +143,16 @@ export class SessionWork {
 
 	/** The absolute paths of all files and folders that the session has changed, whether they are applied or not. */
 	async listChangedPaths(): Promise<string[]> {
-		const recorded = filterSteps(this.#storedHistories(), isUndoableStep).flatMap(({ timeline: { root }, steps }) =>
-			steps
-				.flatMap((step) => [...step.changes, ...step.folders].map(({ path }) => path).concat(movedPathsOf(step)))
-				.map((path) => join(root, rawToText(path))),
-		);
 		const worktree = this.#worktree;
 		const waiting = worktree
 			? (await listUnappliedChanges(worktree)).map(({ path }) => join(worktree.root, rawToText(path)))
 			: [];
-		return [...new Set([...recorded, ...waiting])];
-	}
-
-	/** The recorded steps, without the files that the user has reverted by hand, whose changes are in the user's files. */
-	presentSteps(): StepHistory[] {
-		return this.#undoScopes.map(({ present }) => present);
-	}
-
-	/** Whether the user has reverted any of the applied files by hand. */
-	get hasRevertedFiles(): boolean {
-		return this.#undoScopes.some(({ reverted, present }) => reverted.length > 0 || present.steps.length === 0);
+		return [...new Set([...this.steps.changedPaths(), ...waiting])];
 	}
 
 	/** The worktree's changes that are not in the user's files. Empty if the session has no worktree. */
 	async unappliedWorktreeChanges(): Promise<TreeEntryChange[]> {
-		const [worktree, selection] = [this.#worktree, this.#part?.selection];
+		const [worktree, selection] = [this.#worktree, this.steps.selection];
 		const all = worktree ? await listUnappliedChanges(worktree) : [];
 		return worktree && selection
 			? all.flatMap((change) => selection.partOf(change, { root: worktree.root }) ?? [])
@@ -195,7 +161,7 @@ export class SessionWork {
 
 	/** The session's changes that `undo` would revert. */
 	changesToUndo(): ChangeSet[] {
-		return changeSetsOfSteps(this.#undoScopes, this.displayBase);
+		return changeSetsOfSteps(this.steps.undoScopes, this.displayBase);
 	}
 
 	/**
@@ -203,38 +169,25 @@ export class SessionWork {
 	 * files, which appear in no diff but are still reverted.
 	 */
 	hasAnythingToUndo(): boolean {
-		return (
-			this.changesToUndo().length > 0 ||
-			changesFolders(this.#undoScopes) ||
-			this.#undoScopes.some(({ copies }) => copies.length > 0)
-		);
-	}
-
-	/** Whether `apply` would redo undone changes to folders or moves of git-ignored files, which appear in no diff. */
-	hasUndoneFolders(): boolean {
-		return changesFolders(this.stepsToRedo());
+		return this.changesToUndo().length > 0 || this.steps.hasChangesOutsideDiffToUndo();
 	}
 
 	/** The changes that `apply` would make: the most recently undone steps, and the worktree's unapplied changes. */
 	async changesToApply(): Promise<ChangeSet[]> {
 		const changes = await this.unappliedWorktreeChanges();
 		const inWorktree = this.#worktree && changes.length > 0 ? [worktreeChangeSetOf(this.#worktree, changes)] : [];
-		return [...changeSetsOfSteps(this.stepsToRedo(), this.displayBase), ...inWorktree];
+		return [...changeSetsOfSteps(this.steps.toRedo(), this.displayBase), ...inWorktree];
 	}
 
 	/** The absolute paths that `apply` or `undo` would write, remove or move, including moved git-ignored files. */
 	async pathsChangedBy(action: "apply" | "undo"): Promise<string[]> {
-		const [sets, histories] =
-			action === "undo" ? [this.changesToUndo(), this.#undoScopes] : [await this.changesToApply(), this.stepsToRedo()];
+		const sets = action === "undo" ? this.changesToUndo() : await this.changesToApply();
 		const changed = sets.flatMap(({ root, layers }) =>
 			squashChanges(layers.flat())
 				.filter(changesContentOrMode)
 				.map(({ path }) => join(root, rawToText(path))),
 		);
-		const moved = histories.flatMap(({ timeline: { root }, steps }) =>
-			steps.flatMap(movedPathsOf).map((path) => join(root, rawToText(path))),
-		);
-		return [...new Set([...changed, ...moved])];
+		return [...new Set([...changed, ...this.steps.pathsMovedBy(action)])];
 	}
 
 	/**
@@ -246,7 +199,7 @@ export class SessionWork {
 			const sets = filterChangeSets(all, (root, path) => selection?.covers(path, { root }) ?? true);
 			return sets.length > 0 ? [{ sets, state }] : [];
 		};
-		const present = this.presentSteps();
+		const present = this.steps.present();
 		const applied = shown("applied", changeSetsOfSteps(present, this.displayBase));
 		const waiting = shown(this.#worktree ? "not applied" : "undone", await this.changesToApply());
 		if (this.#state === "partly applied") return [...applied, ...waiting];
@@ -265,16 +218,16 @@ export class SessionWork {
 	 */
 	async checkUnresolvedFiles(): Promise<string[]> {
 		const all = this.#worktree ? await listConflictedFiles(this.#worktree) : [];
-		const selected = all.length > 0 && this.#part ? await this.unappliedWorktreeChanges() : undefined;
+		const selected = all.length > 0 && this.steps.selection ? await this.unappliedWorktreeChanges() : undefined;
 		const files = all.filter((file) => selected?.some(({ path }) => rawToText(path) === file) ?? true);
 		if (files.length > 0) this.#reportWorkState(true);
 		return files;
 	}
 
 	async apply({ name, withMarkers }: { name: string; withMarkers: boolean }): Promise<ApplyOrUndoResult> {
-		const steps = this.stepsToRedo();
+		const steps = this.steps.toRedo();
 		let attempt = await undoOrRedoSteps(steps, "redo", withMarkers);
-		const takesWorktree = !this.#part || (await this.unappliedWorktreeChanges()).length > 0;
+		const takesWorktree = !this.steps.selection || (await this.unappliedWorktreeChanges()).length > 0;
 		if (this.#worktree && takesWorktree && (!attempt.conflict || withMarkers)) {
 			attempt = await this.#applyWorktree(this.#worktree, name, withMarkers);
 			if (attempt.conflict && !withMarkers) await undoOrRedoSteps(steps, "undo", false);
@@ -291,7 +244,7 @@ export class SessionWork {
 	 */
 	async retractApply(before: ArchivedWorktree): Promise<boolean> {
 		const appliedBy = this.#worktree?.copy.appliedBy;
-		const histories = filterSteps(this.#storedHistories(), ({ id }) => id === appliedBy);
+		const histories = filterSteps(this.steps.stored(), ({ id }) => id === appliedBy);
 		if ((await undoOrRedoSteps(histories, "undo", false)).conflict) return false;
 		for (const { timeline, steps } of histories)
 			await timeline.archive.withLock(() => {
@@ -307,34 +260,11 @@ export class SessionWork {
 
 	async undo(withMarkers: boolean): Promise<ApplyOrUndoResult> {
 		const applied = this.#worktree && appliedTreeOf(this.#worktree);
-		const attempt = await undoOrRedoSteps(this.#undoScopes, "undo", withMarkers);
+		const attempt = await undoOrRedoSteps(this.steps.undoScopes, "undo", withMarkers);
 		if (attempt.conflict && !withMarkers) return attempt;
 		if (this.#worktree && applied) await this.#updateTreesAfterUndo(this.#worktree, applied);
 		this.#reportWorkState(this.#worktree !== undefined && this.#facts.work === "in conflict");
 		return attempt;
-	}
-
-	/**
-	 * Warnings to show with an `undo`: changes that it would revert but that another run may have made, and changes that
-	 * it cannot revert.
-	 */
-	undoWarnings(): string[] {
-		const histories = this.#selectedAmong(undoableStepsOf(this.#histories()));
-		const { files, others } = findAmbiguousChanges(histories, this.#sessionId, this.displayBase);
-		const missed = displayPathsOfSteps(histories, this.displayBase, (step) => step.unrecorded ?? []);
-		const worktree = histories.find(
-			({ timeline }) => timeline.isWorktree && this.#requesterLineage.length === 0,
-		)?.timeline;
-		const hasMovedRefs = histories.some(({ steps }) => steps.some(({ moved }) => moved?.length));
-		return [
-			...warningsAboutUndoScope(this.#undoScopes, this.#histories(), this.displayBase),
-			files.length > 0 &&
-				`In doubt: ${joinFirstItems(others, 5)} may be what changed ${joinFirstItems(files, 10)}. apply on that run brings those back.`,
-			missed.length > 0 && `Not recorded, and so not undone: ${joinFirstItems(missed, 10)}`,
-			worktree !== undefined &&
-				`They are in the worktree ${worktree.root}, whose own run has to be applied for your files to follow.`,
-			hasMovedRefs && "HEAD, the branches and the stash stay where it left them.",
-		].filter((text) => text !== false);
 	}
 
 	/**
@@ -365,48 +295,18 @@ export class SessionWork {
 		this.updateWorktree({ readyAt: undefined });
 	}
 
-	/**
-	 * The IDs of the other sessions that share recorded steps with this session: its ancestors, its descendants, and runs
-	 * whose commands overlapped with its own.
-	 */
-	relatedSessions(): string[] {
-		const claimants = this.#histories().flatMap(({ steps }) => steps.flatMap((step) => step.claimants));
-		return [...new Set(claimants.flatMap(({ lineage }) => lineage))].filter((id) => id !== this.#sessionId);
-	}
-
-	async #withUndoScopes(): Promise<this> {
-		const histories = undoableStepsOf(this.#histories());
-		const scopeOf = async (history: StepHistory): Promise<UndoScope> =>
-			this.#part ? selectedPartOfScope(await undoScopeOf(history), history) : undoScopeOf(history);
-		const scopes = (await Promise.all(histories.map(scopeOf))).filter(({ steps }) => steps.length > 0);
-		// If the user has reverted all of it by hand, an undo only records that, so that `apply` can bring it back.
-		const isAllReverted =
-			scopes.some(({ reverted }) => reverted.length > 0) &&
-			scopes.every(({ present }) => changeLayersOf(present.steps).length === 0);
-		this.#undoScopes = isAllReverted
-			? this.#selectedAmong(histories).map((history) => ({
-					...history,
-					present: { ...history, steps: [] },
-					reverted: [],
-					kept: [],
-					copies: [],
-				}))
-			: scopes;
-		return this;
-	}
-
 	async #updateTreesAfterUndo(before: ArchivedWorktree, applied: string): Promise<void> {
 		const ownStepsOf = (histories: StepHistory[]): JournalStep[] =>
 			histories.flatMap(({ steps }) => steps).filter(({ at }) => at >= (before.copy.madeAt ?? 0));
 		const steps = {
-			undone: ownStepsOf(this.#undoScopes),
-			present: ownStepsOf(undoableStepsOf(this.#storedHistories())),
+			undone: ownStepsOf(this.steps.undoScopes),
+			present: ownStepsOf(undoableStepsOf(this.steps.stored())),
 		};
-		this.#worktree = this.#part
+		this.#worktree = this.steps.selection
 			? await worktreeAfterPartialUndo(before, applied, steps)
 			: await worktreeAfterWholeUndo(
 					before,
-					this.#undoScopes.flatMap(({ reverted }) => reverted),
+					this.steps.undoScopes.flatMap(({ reverted }) => reverted),
 				);
 		if (this.#worktree !== before) await pinWorktreeTrees(this.#worktree, this.#sessionId);
 	}
@@ -414,16 +314,16 @@ export class SessionWork {
 	async #applyWorktree(before: ArchivedWorktree, name: string, withMarkers: boolean): Promise<ApplyOrUndoResult> {
 		const [{ home }, root] = [before.copy, this.targetOf(before)];
 		this.#report({ type: "recording", place: { root, home } });
-		if (!this.#places.some((place) => place.root === root)) this.#places = [...this.#places, { root, home }];
+		this.steps.addPlace({ root, home });
 		const claimant = {
 			lineage: [...this.#requesterLineage, this.#sessionId],
 			name: this.#requesterLineage.length > 0 ? this.#sessionId : name,
 		};
-		const own = filterSteps(undoneStepsOf(this.#storedHistories()), ({ at }) => at >= (before.copy.madeAt ?? 0));
+		const own = filterSteps(undoneStepsOf(this.steps.stored()), ({ at }) => at >= (before.copy.madeAt ?? 0));
 		const replaces = own.flatMap(({ steps }) => steps.map(({ id }) => id));
 		const { worktree, ...attempt } = await applyWorktreeChanges(
 			{ ...before, root },
-			{ changes: await this.unappliedWorktreeChanges(), isPart: this.#part !== undefined },
+			{ changes: await this.unappliedWorktreeChanges(), isPart: this.steps.selection !== undefined },
 			{ claimants: [claimant], replaces },
 			withMarkers,
 		);
@@ -432,49 +332,12 @@ export class SessionWork {
 		return attempt;
 	}
 
-	/**
-	 * The undone journal steps that `apply` redoes. Steps that came from the current worktree are left out, because
-	 * `apply` takes those changes from the worktree again.
-	 */
-	stepsToRedo(): StepHistory[] {
-		const madeAt = this.#worktree ? (this.#worktree.copy.madeAt ?? 0) : Number.POSITIVE_INFINITY;
-		const histories = this.#histories();
-		return filterSteps(lastUndoneStepsOf(histories, this.#selectedAmong(histories)), ({ at }) => at < madeAt);
-	}
-
 	/** Recomputes the session's work state, and reports it in a `work_changed` event. */
 	#reportWorkState(hasConflict: boolean): void {
 		const worktree = this.#worktree;
-		const recorded = (): WorkState | undefined =>
-			workStateOfSteps(readStepHistories(this.#places, this.#sessionId)) ?? this.#facts.work;
+		const recorded = (): WorkState | undefined => this.steps.workState() ?? this.#facts.work;
 		const work = worktree ? workStateOfWorktree(worktree, hasConflict) : hasConflict ? "in conflict" : recorded();
 		this.#state = work;
 		this.#report({ type: "work_changed", work, worktree });
 	}
-
-	#histories(): StepHistory[] {
-		return this.#part?.histories ?? this.#storedHistories();
-	}
-
-	#selectedAmong(histories: StepHistory[]): StepHistory[] {
-		const selected = new Set(histories.flatMap(({ splits }) => [...(splits?.keys() ?? [])]));
-		return this.#part ? filterSteps(histories, ({ id }) => selected.has(id)) : histories;
-	}
-
-	/**
-	 * The session's recorded steps that the requester may act on. A subagent gets only the steps recorded in runs below
-	 * itself, even if it has resumed a session that has other steps.
-	 */
-	#storedHistories(): StepHistory[] {
-		const requester = this.#requesterLineage.at(-1);
-		const isWithinReach = ({ claimants, kind }: JournalStep): boolean =>
-			(!this.#worktree || kind === "applied") &&
-			(!requester || claimants.some((claimant) => isClaimantInSession(claimant, requester)));
-		return filterSteps(readStepHistories(this.#places, this.#sessionId), isWithinReach);
-	}
 }
-
-const changesFolders = (histories: StepHistory[]): boolean =>
-	histories.some(({ steps }) => steps.some((step) => step.folders.length + movesOfStep(step).length > 0));
-
-const movedPathsOf = (step: JournalStep): RawPath[] => movesOfStep(step).flatMap(({ from, to }) => [from, to]);
