@@ -79,17 +79,22 @@ export interface EnvSettings {
 	sandbox?: SandboxMode;
 }
 
-/** Reads the settings from the environment. Throws an error that names the variable if a value is not valid. */
+const parseVariables = (): z.ZodSafeParseResult<z.output<typeof variables>> =>
+	variables.safeParse(Object.fromEntries(Object.keys(variables.shape).map((name) => [name, readEnvVariable(name)])));
+
+/** One message for each variable whose value is not valid. */
+export function listInvalidEnvVariables(): string[] {
+	const issuesByName = Map.groupBy(parseVariables().error?.issues ?? [], ({ path }) => String(path[0]));
+	return [...issuesByName].map(
+		([name, [issue]]) =>
+			`${name} must be ${issue?.message}, but it is "${readEnvVariable(name)}". Fix or unset it, and restart pi.`,
+	);
+}
+
+/** Reads the settings from the environment. Throws an error that names each variable whose value is not valid. */
 export function readEnvSettings(): EnvSettings {
-	const given = Object.fromEntries(Object.keys(variables.shape).map((name) => [name, readEnvVariable(name)]));
-	const { data, error } = variables.safeParse(given);
-	if (error) {
-		const [issue] = error.issues;
-		const name = String(issue?.path[0]);
-		throw new Error(`${name} must be ${issue?.message}, but it is "${given[name]}". Fix or unset it, and restart pi.`, {
-			cause: error,
-		});
-	}
+	const { data, error } = parseVariables();
+	if (error) throw new Error(listInvalidEnvVariables().join("\n"), { cause: error });
 	const { PI_SUBAGENT_DEPTH: depth, PI_SUBAGENT_MAX_CONCURRENCY: concurrency } = data;
 	return {
 		depth,

@@ -10,6 +10,8 @@ import { matchesWildcard } from "../util/text.ts";
 import { AGENT_OVERRIDES_FILE, type Agent } from "./agent.ts";
 import { THINKING_LEVELS } from "./fields/schemas.ts";
 
+const MATCHES_NO_MODEL = "matches no model in `pi --list-models`. Fix the variable, and restart pi.";
+
 /** What choosing a model needs from the host: its current model, its thinking level and pi's model registry. */
 export type HostModelContext = Pick<ExtensionContext, "model" | "modelRegistry" | "thinkingLevel">;
 
@@ -33,11 +35,17 @@ export function chooseModel(host: HostModelContext, agent: Agent, requested?: st
 	const refusal = `${qualifiedModelName(wanted.model)} is not in PI_SUBAGENT_MODELS (${readEnvVariable("PI_SUBAGENT_MODELS")})`;
 	if (model) return { ...own, model, fallbacks, notes: [`${refusal}, so it ran on ${qualifiedModelName(model)}.`] };
 	const example = host.modelRegistry.getAvailable().find(isListed);
-	const advice = example
-		? `Give a listed \`model\`, such as ${qualifiedModelName(example)}, or add one to the agent's \`fallbackModels\`.`
-		: "The list matches no model in `pi --list-models`. Fix the variable, and restart pi.";
-	const error = new Error(`${refusal}. ${advice}`);
-	throw example ? withCorrection({ model: qualifiedModelName(example) }, error) : error;
+	if (!example) throw new Error(`${refusal}. The list ${MATCHES_NO_MODEL}`);
+	const advice = `Give a listed \`model\`, such as ${qualifiedModelName(example)}, or add one to the agent's \`fallbackModels\`.`;
+	throw withCorrection({ model: qualifiedModelName(example) }, new Error(`${refusal}. ${advice}`));
+}
+
+/** The problem of a `PI_SUBAGENT_MODELS` with which no agent can run. Undefined if it is unset or admits a model. */
+export function whyNoModelIsListed({ modelRegistry }: HostModelContext): string | undefined {
+	const list = readEnvVariable("PI_SUBAGENT_MODELS");
+	return list && !modelRegistry.getAvailable().some(isListed)
+		? `PI_SUBAGENT_MODELS (${list}) ${MATCHES_NO_MODEL}`
+		: undefined;
 }
 
 /** Whether subagents may use a model. A pattern matches the model's `provider/id`, or its ID alone. */

@@ -1,4 +1,4 @@
-/** Measures what the stored sessions, worktrees and recorded changes take on disk, for `/agents doctor`. */
+/** Measures what the stored sessions, worktrees and recorded changes take on disk. */
 import { lstat, readdir } from "node:fs/promises";
 import { join } from "node:path";
 import { sessionStoreDirectory, worktreesDirectory } from "../store/locations.ts";
@@ -18,10 +18,17 @@ export async function describeDiskUsage(cwd: string): Promise<string[]> {
 	];
 }
 
+/** The bytes that the archives, sessions and worktrees of all projects take together. */
+export async function totalStoredBytes(): Promise<number> {
+	return sumOf(await Promise.all([archivesDirectory(), sessionStoreDirectory(), worktreesDirectory()].map(bytesUnder)));
+}
+
+const sumOf = (sizes: number[]): number => sizes.reduce((sum, bytes) => sum + bytes, 0);
+
 /** What cannot be read, or is deleted meanwhile, counts as nothing. */
 async function bytesUnder(path: string): Promise<number> {
 	const stats = await lstat(path).catch(() => undefined);
 	if (!stats?.isDirectory()) return stats?.size ?? 0;
 	const names = await readdir(path).catch(() => []);
-	return (await Promise.all(names.map((name) => bytesUnder(join(path, name))))).reduce((sum, bytes) => sum + bytes, 0);
+	return sumOf(await Promise.all(names.map((name) => bytesUnder(join(path, name)))));
 }

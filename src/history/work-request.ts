@@ -9,7 +9,7 @@ import type { RunRegistry } from "../runs/registry.ts";
 import { relayRecordedDirectory } from "../runs/relay.ts";
 import type { SavedRunFacts } from "../runs/state.ts";
 import { worktreePath } from "../store/locations.ts";
-import { readStoredRun, requireStoredSession } from "../store/sessions.ts";
+import { findStoredSession, readStoredRun, requireStoredSession } from "../store/sessions.ts";
 import { logDebugError } from "../util/debug.ts";
 import { SessionWork } from "../workspace/session-work.ts";
 import { cleanUpAbandonedRun } from "./abandoned-runs.ts";
@@ -42,6 +42,8 @@ export async function workRequestFor(
 ): Promise<WorkRequest> {
 	if (uplink && !runs.find(reference)) throw new Error(`A subagent may ${action} only the work of its own runs.`);
 	const sessionId = runs.resolve(reference);
+	if (runs.has(sessionId) && !findStoredSession(sessionId))
+		throw new Error(`${reference} has been deleted, as by /agents prune, and its recorded changes with it.`);
 	await cleanUpAbandonedRun(requireStoredSession(sessionId).id);
 	return { ctx, runs, uplink, sessionId, handle: reference, lineage: uplink?.job?.lineage ?? [] };
 }
@@ -78,7 +80,7 @@ export async function withLockedWork<T>(request: WorkRequest, act: (locked: Lock
 				if (event.type === "recording") relayRecordedDirectory(request.uplink, event.place);
 			};
 			const work = await SessionWork.openForUpdate(facts, request.lineage, dispatchAndRelay);
-			related = work.relatedSessions();
+			related = work.steps.relatedSessions();
 			return act({ work, facts, dispatch });
 		});
 	} finally {

@@ -74,12 +74,14 @@ async function dispatchAction(
 		return { text: await performWorkAction(host, action, sessionId, options) };
 	}
 
-	if (action === "stop")
-		await host.stopOrSteer(host.runs.resolve(sessionId), { action, ending: ENDING_STOPPED_BY_MODEL });
+	const isTooLate =
+		action === "stop" &&
+		!(await host.stopOrSteer(host.runs.resolve(sessionId), { action, ending: ENDING_STOPPED_BY_MODEL }));
 	const result = await host.collectResult(sessionId, signal);
 	if (!result) throw new Error(WAIT_ABORTED);
 	const report = formatForModelAndUser((advice) => formatResultWithHeading(result, advice), adviceForModel(host.pi));
-	return { ...report, isError: action === "wait" && result.status !== "completed" };
+	const text = isTooLate ? `It had already ended, so nothing was stopped.\n${report.text}` : report.text;
+	return { ...report, text, isError: action === "wait" && result.status !== "completed" };
 }
 
 /**

@@ -400,7 +400,10 @@ test("prune frees the space of the sessions that it deletes, and the others can 
 	held.open();
 	await busy.exited;
 	await host.say("/agents prune 5");
-	expect(kilobytes(box, archives(box))).toBeLessThan(500);
+	expect([kilobytes(box, archives(box)) < 500, host.notices().at(-1)]).toEqual([
+		true,
+		expect.stringMatching(/^There is no subagent session .* freed 5\.\d MB\.$/),
+	]);
 	await Promise.all([host.say(`/agents undo ${sessionId}`), host.answer(true)]);
 	expect(box.read("kept.txt")).toBe("original\n");
 	await Promise.all([host.say("/agents prune 0"), host.answer(true).then(() => host.answer(true))]);

@@ -57,6 +57,15 @@ describe.skipIf(!hasSshd())("over a real sshd (skipped without sshd)", () => {
 	});
 	const far = (box, fields = "") => box.agent("far", `runOn: ${ssh.prefix.join(" ")}\n${fields}`);
 
+	test("`env` reaches commands, setup and the check there, and its references are that machine's", async ({ box }) => {
+		box.git("init");
+		far(box, `env: { MODE: "it's a b", HERE: $PWD, KEY: "x$SECRET" }\nsetup: test -n "$MODE"\ncheck: test "$KEY" = x`);
+		box.model.script({ work: [bash('echo "$MODE|$KEY|$HERE"')] });
+		const result = await box.delegate({ agent: "far", task: "work" }, { env: { SECRET: "of this machine" } });
+		expect(box.model.outputs("work")[0]).toMatch(new RegExp(`^it's a b\\|x\\|${ssh.temporary}/.*/work$`, "m"));
+		expect(result.text).toMatch(/The check .* passed/);
+	});
+
 	test("the tree goes there, the work comes back, and diff, resume, apply and undo are as usual", async ({ box }) => {
 		dirtyRepository(box);
 		box.write(".env", "KEY=1");

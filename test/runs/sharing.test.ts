@@ -207,5 +207,37 @@ test("a project's `env`, and a hidden variable in a sandbox, each need consent; 
 	box.model.script({ look: [bash('echo "$KEY|$SECRET|$WHO|$D|$((P - PI_SUBAGENT_PORT))|${#P}"')] });
 	await box.delegate({ agent: "boxed", task: "look" }, { args: ["--approve"] });
 	expect(box.model.outputs("look")[0].trim()).toBe(`it's $ecret||${box.home}|a b|0|5`);
+
+	box.model.script({ go: ["look", "again"].map((task) => delegate({ agent: "boxed", task })) });
+	const host = box.rpc();
+	await Promise.all([host.turn("go"), host.answer(true)]);
+	expect(host.results().map(({ status }) => status)).toEqual(["completed", "completed"]);
+	expect(host.questions()).toMatchObject([
+		{
+			title: expect.stringContaining("hidden variables in its sandbox"),
+			message: expect.stringContaining("\nSECRET\n"),
+		},
+	]);
+	await host.quit();
 });
 // biome-ignore-end lint/suspicious/noTemplateCurlyInString: as above
+
+test("PI_SUBAGENT_MODELS overrules a call's model, and the doctor names a list that admits none once", async ({
+	box,
+}) => {
+	box.agent("resilient", "model: [claude/opus, scripted/main]");
+	box.model.script({ a: ["done"], b: ["done"] });
+	const calls = [delegate({ agent: "resilient", task: "a" }), delegate({ model: "claude/opus", task: "b" })];
+	const [fallen, refused] = (
+		await box.run([together(...calls)], { env: { PI_SUBAGENT_MODELS: "scripted/*" } })
+	).results();
+	expect([fallen.model, box.model.of("a").length, box.model.of("b").length]).toEqual(["scripted/main", 1, 0]);
+	expect(refused.text).toContain("claude/opus is not in PI_SUBAGENT_MODELS (scripted/*)");
+
+	const env = { PI_SUBAGENT_MODELS: "scirpted/*", PI_SUBAGENT_RECORD: "maybe", PI_SUBAGENT_REPEAT_LIMIT: "-1" };
+	const { stdout } = await box.print("/agents doctor", { env });
+	expect([stdout.split(".")[0], stdout.match(/PI_SUBAGENT_\w+/g)]).toEqual([
+		"3 problems",
+		["PI_SUBAGENT_REPEAT_LIMIT", "PI_SUBAGENT_RECORD", "PI_SUBAGENT_MODELS"],
+	]);
+});

@@ -139,6 +139,7 @@ inProcess("stop ends one run, with its partial output and its cost, and the othe
 			after(() => box.running("sleep 300").length > 0, control("stop", "coder-3")),
 			control("stop", "coder-1"),
 			() => other.open() ?? control("wait"),
+			control("stop", "coder-2"),
 		],
 		long: [{ ...bash("sleep 300"), text: "PARTIAL" }],
 		other: [other],
@@ -146,12 +147,13 @@ inProcess("stop ends one run, with its partial output and its cost, and the othe
 	const host = box.rpc({ env: { PI_SUBAGENT_MAX_CONCURRENCY: "2" } });
 	await host.turn("go");
 
-	const [queued, stopped, rest] = host.results("subagent_control");
+	const [queued, stopped, rest, late] = host.results("subagent_control");
 	expect(queued.text).toContain("It never got the task");
 	expect(stopped.text).toMatch(new RegExp(`stopped.*PARTIAL\n\n\\[subagent session: ${box.sessions()[0]}\\]$`, "s"));
 	expect(rest.text).toContain("OTHER RESULT");
+	expect([stopped, late].map(({ text }) => text.includes("nothing was stopped"))).toEqual([false, true]);
 	expect(host.reports()).toEqual([]);
-	expect(await host.cost()).toBeCloseTo(0.07);
+	expect(await host.cost()).toBeCloseTo(0.08);
 	await host.quit();
 });
 

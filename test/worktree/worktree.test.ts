@@ -229,6 +229,14 @@ test("prune asks before it deletes, and again before it deletes unapplied work",
 	await host.quit();
 });
 
+test("a handle whose session has been deleted says so", async ({ box }) => {
+	const host = await box.run([
+		delegate({ agent: "coder", task: "plain" }),
+		() => rmSync(box.sessionPath(box.sessions()[0]), { recursive: true }) ?? control("undo", "coder-1"),
+	]);
+	expect(host.results("subagent_control")[0].text).toMatch(/^coder-1 has been deleted, as by \/agents prune/);
+});
+
 test("a child that leaves the user's uncommitted work behind and edits the same file cannot erase it", async ({
 	box,
 }) => {

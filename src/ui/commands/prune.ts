@@ -4,6 +4,7 @@
  */
 
 import { basename } from "node:path";
+import { totalStoredBytes } from "../../history/disk-usage.ts";
 import {
 	deletePrunableSession,
 	findPrunableSessions,
@@ -11,7 +12,7 @@ import {
 	pruneUnusedArchiveData,
 } from "../../history/prune.ts";
 import type { Host } from "../../host/host.ts";
-import { errorMessage, formatTimeAgo, oneLine, pluralize } from "../../util/text.ts";
+import { errorMessage, formatBytes, formatTimeAgo, oneLine, pluralize } from "../../util/text.ts";
 import { askYesOrNo } from "../confirm.ts";
 
 export async function handlePruneCommand({ ctx, runs }: Host, days: string): Promise<string> {
@@ -19,9 +20,12 @@ export async function handlePruneCommand({ ctx, runs }: Host, days: string): Pro
 		throw new Error("Usage: /agents prune <days>. It offers to delete sessions not used for that many days.");
 	const old = await findPrunableSessions(Number(days));
 	const age = `not used for ${pluralize(Number(days), "day")}`;
+	const bytesBefore = await totalStoredBytes();
+	// A run that is going may have stored more meanwhile than was deleted.
+	const freed = async (): Promise<string> => formatBytes(Math.max(0, bytesBefore - (await totalStoredBytes())));
 	if (old.length === 0) {
 		await pruneUnusedArchiveData();
-		return `There is no subagent session ${age}.`;
+		return `There is no subagent session ${age}. Tidying the archives freed ${await freed()}.`;
 	}
 	if (!ctx.hasUI)
 		throw new Error(
@@ -61,9 +65,8 @@ export async function handlePruneCommand({ ctx, runs }: Host, days: string): Pro
 	const busy = await pruneUnusedArchiveData();
 	const later =
 		busy > 0 ? [`Runs are going in ${pluralize(busy, "project")}. A later prune frees their recorded changes.`] : [];
-	return [`Deleted ${pluralize(toDelete.length - failures.length, "session")}.`, ...kept, ...failures, ...later].join(
-		"\n",
-	);
+	const deleted = `Deleted ${pluralize(toDelete.length - failures.length, "session")}, which freed ${await freed()}.`;
+	return [deleted, ...kept, ...failures, ...later].join("\n");
 }
 
 function describe({ id, record, changedAt, unappliedWork }: PrunableSession): string {
