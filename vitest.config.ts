@@ -15,7 +15,7 @@ class SlowFirst extends BaseSequencer {
 }
 
 /**
- * The tests of the operating system's side: those that drive bubblewrap, sshd, Slurm, tmux or FUSE,,
+ * The tests of the operating system's side: those that drive bubblewrap, sshd, Slurm, tmux or FUSE,
  * those that kill or suspend processes and wait out real time limits, and the longest of those that drive git.
  */
 const SYSTEM = [

@@ -56,7 +56,7 @@ test.for([
 		const before = contents(project.root);
 		for (const command of commands.split(" | then | ")) await project.command(command);
 		const after = contents(project.root);
-		const warnings = (await project.work()).undoWarnings().join("\n");
+		const warnings = (await project.work()).steps.undoWarnings(project.root).join("\n");
 		expect([await project.undo(), difference(before, contents(project.root))]).toEqual([[], left]);
 		for (const path of Object.keys(left).filter((path) => left[path] && path !== ".env"))
 			expect(warnings).toContain(path);

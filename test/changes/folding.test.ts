@@ -65,7 +65,7 @@ describe.skipIf(!hasFuse())("in a folder that folds case and Unicode form (skipp
 		inRepository(async (project) => {
 			await project.command(`echo 2 | tee new.ts >> src/a.ts; ${respell(".env", ".ENV")}`);
 			sh(project, `${respell("src", "SRC")}; ${respell("new.ts", "New.ts")}`);
-			expect((await project.work()).undoWarnings()).toEqual([]);
+			expect((await project.work()).steps.undoWarnings(project.root)).toEqual([]);
 			expect([await project.undo(), sh(project, "ls; cat SRC/a.ts")]).toEqual([[], "SRC\nbutton.ts\n1\n"]);
 		}));
 

@@ -5,9 +5,11 @@ import { mkdirSync, readlinkSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { onTestFinished, vi } from "vitest";
 import { PiProcess } from "../../src/launch/pi-process.ts";
+import { prepareSandboxCommand } from "../../src/launch/sandbox.ts";
 import { newChildProcessMarks, spawnWithProcessMarks } from "../../src/launch/spawn.ts";
 import { removeScratchDirectory, scratchDirectory } from "../../src/processes/marks.ts";
 import { endRunProcesses } from "../../src/processes/sweep.ts";
+import { Git } from "../../src/workspace/git/git.ts";
 import { executeFileCopy } from "../../src/workspace/worktree/copy-files.ts";
 import { bash, control, delegate, expect, test, until } from "../support/index.ts";
 import { isAlive } from "../support/processes.ts";
@@ -97,4 +99,21 @@ test("as on Windows, a worktree's link to a folder gets a junction's absolute ta
 	onTestFinished(() => platform.mockRestore());
 	const { failed } = await executeFileCopy({ folders: [at("")], files: [], links }, new AbortController().signal);
 	expect([readlinkSync(at("own")), failed]).toEqual([join(box.project, "packages/own"), [at("missing/own")]]);
+});
+
+test("as on macOS, the sandbox runtime is told to open localhost only for a file that names it", ({ box }) => {
+	const platform = vi.spyOn(process, "platform", "get").mockReturnValue("darwin");
+	onTestFinished(() => platform.mockRestore());
+	const opensLocalhost = (network) => {
+		const paths = { scratch: box.root, cwd: box.project, writable: [], readable: [], readOnly: [] };
+		const { options } = prepareSandboxCommand("true", { ...paths, network, claims: [] });
+		return JSON.parse(options.env.PI_SUBAGENT_SANDBOX_ORDER).config.network.allowLocalBinding;
+	};
+	expect([[], ["localhost"]].map(opensLocalhost)).toEqual([false, true]);
+});
+
+test("git runs with the long paths that Windows needs, whatever the repository sets", async ({ box }) => {
+	box.git("init");
+	box.git("config", "core.longpaths", "false");
+	expect(await new Git(box.project).text(["config", "core.longpaths"])).toBe("true");
 });

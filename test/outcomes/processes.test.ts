@@ -87,7 +87,7 @@ test("turns are those of the latest call, before and after a restart", async ({ 
 	expect([details.turns, box.record(sessionId).turns]).toEqual([1, 4]);
 });
 
-test("tree-kill ends a live child's descendants, and the sweep does where it cannot run", async ({ box }) => {
+test("tree-kill ends a live child's descendants, and the sweep does where it cannot run or hangs", async ({ box }) => {
 	const bin = join(box.root, "bin");
 	mkdirSync(bin);
 	const real = (name) => [`/usr/bin/${name}`, `/bin/${name}`].find(box.has);
@@ -108,6 +108,10 @@ test("tree-kill ends a live child's descendants, and the sweep does where it can
 	chmodSync(box.write(join(bin, "ps"), `#!/bin/sh\necho "$@" >> ${box.root}/asked\nexec ${real("ps")} "$@"\n`), 0o755);
 	await stopped();
 	expect(box.read(join(box.root, "asked"))).toContain(`--ppid ${box.read("pid")}`);
+	// A `ps` that hangs stands in for a slow `taskkill`. It ends when tree-kill's thread does, which closes its input.
+	box.write(join(bin, "ps"), "#!/bin/sh\nread _\n");
+	await stopped();
+	expect(box.read(log)).toMatch(/ending the tree of process \d+: AbortError/);
 });
 
 test("a host that is out of file descriptors says so", async ({ box }) => {

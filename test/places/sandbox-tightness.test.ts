@@ -156,8 +156,10 @@ describe.skipIf(!hasBubblewrap())("in real bubblewrap (skipped without bwrap, so
 		for (const [index, path] of refused.entries()) box.agent(`bad${index}`, `writable: ["${path}"]`);
 		mkdirSync(data);
 		const listen = `node -e "require('net').createServer().listen(process.env.TMPDIR + '/s', () => process.exit())"`;
+		const forkServer = `python3 -c "import multiprocessing as m; m.get_context('forkserver').Process().start()"`;
 		box.model.script({
 			plain: [bash(listen), call("write", { path: join(data, "x"), content: "x" })],
+			python: [bash(forkServer)],
 			wide: [
 				attempts(
 					listen,
@@ -168,9 +170,11 @@ describe.skipIf(!hasBubblewrap())("in real bubblewrap (skipped without bwrap, so
 			],
 		});
 		const agents = ["plain", "wide", "asks", ...refused.keys().map((index) => `bad${index}`)];
-		const host = await box.pi.run([together(...agents.map((agent) => delegate({ agent, task: agent })))]);
+		const calls = agents.map((agent) => delegate({ agent, task: agent }));
+		const host = await box.pi.run([together(delegate({ agent: "plain", task: "python" }), ...calls)]);
 
-		const [plain, , asks, ...bad] = host.results();
+		const [python, plain, , asks, ...bad] = host.results();
+		expect(python.text).toContain("`unixSockets: true`");
 		expect(box.model.outputs("plain")).toEqual([
 			expect.stringMatching(/listen EPERM.*`unixSockets: true`/s),
 			expect.stringMatching(/Read-only.*`writable`/s),

@@ -72,7 +72,9 @@ export function testToolchain(name) {
 		const replies = [];
 		for (const [location, { fields, isCopy, reinstalls }] of locations) {
 			box.agent(location, `${await fields(box, project)}\ncheck: ${toolchain.check}`);
-			const fix = bash(`${repair} && ${reinstalls ? toolchain.fetch : "true"} && echo REPAIRED`);
+			const fix = bash(
+				`${repair} && ${reinstalls ? (toolchain.reinstall ?? toolchain.fetch) : "true"} && echo REPAIRED`,
+			);
 			box.model.script({ [location]: [bash(toolchain.breaking), "done", fix] });
 			seen[location] = {};
 			const look = (moment, reply) => async () => {

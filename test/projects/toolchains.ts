@@ -5,6 +5,7 @@
 //   settings      the files in a home directory that point the tool at a mirror
 //   install       what the user ran once, in the checkout
 //   fetch         gets the dependency into a copy that has no ignored files
+//   reinstall     removes and installs it again, if `fetch` does not show that
 //   check         runs the tests
 //   source        the file that `breaking` and `good`, two shell commands, edit
 //   environment   the project's ignored folders that hold installed packages
@@ -104,6 +105,7 @@ export const TOOLCHAINS = {
 		}),
 		install: "python3 -m venv .venv && .venv/bin/pip install --no-compile -e .",
 		fetch: "python3 -m venv .venv && .venv/bin/pip install --no-compile -e .",
+		reinstall: ".venv/bin/pip uninstall -y six greeter && .venv/bin/pip install --no-compile -e .",
 		check: ".venv/bin/pytest -q",
 		caches: [".cache/pip"],
 	},

@@ -28,7 +28,8 @@ async function finish({ facts, root }) {
 		}),
 	);
 	writer.close();
-	const host = { ctx: { cwd: root }, runs: { resolve: () => "session", reloadFromDisk() {}, find() {} } };
+	const runs = { resolve: () => "session", has: () => true, reloadFromDisk() {}, find() {} };
+	const host = { ctx: { cwd: root }, runs };
 	const act =
 		(action) =>
 		(...paths) =>

@@ -74,6 +74,22 @@ test("an active venv outside the checkout is copied, also for a nested worktree,
 	expect([contents(box.project), contents(venv)]).toEqual(before);
 });
 
+test.for(["active", "listed"])(
+	"a check fails in the copy of a venv inside the checkout that is %s",
+	async (how, { box }) => {
+		if (how === "listed") box.write(".worktreeinclude", ".venv/\n");
+		pythonProject(box, ".venv/\n");
+		const { active } = makeVenv(box, ".venv");
+		const before = contents(box.project);
+		box.agent("checked", `isolation: worktree\ncheck: ${how === "active" ? "value" : ".venv/bin/value"}`);
+		box.model.script({ work: [bash(BREAK)] });
+
+		const result = await box.pi.delegate({ agent: "checked", task: "work" }, { env: how === "active" ? active : {} });
+		expect([result.status, result.files, contents(box.project)]).toEqual(["failed", ["src/lib.py"], before]);
+		expect(result.text).toContain(`2 ${result.worktree.path}/.venv`);
+	},
+);
+
 test("caches are not work and are not named, unless the agent wrote a file there itself", async ({ box }) => {
 	pythonProject(box, "dist/\n");
 	// Like pytest, this writes the `.gitignore` only in a folder that it makes.

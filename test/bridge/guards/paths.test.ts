@@ -68,7 +68,7 @@ test("rules and the worktree's guard judge the file that pi would open", async (
 test.for(["runOn: env", "sandbox: workspace-write"])(
 	"with %s, tools find files by pi's spellings",
 	async (field, { box, skip }) => {
-		skip(field.startsWith("sandbox") && !hasBubblewrap, "bubblewrap is missing");
+		skip(field.startsWith("sandbox") && !hasBubblewrap(), "bubblewrap is missing");
 		box.git("init");
 		for (const file of ["@types/scoped", "types/bare"]) box.write(file, `old ${file}`);
 		box.agent("away", `${field}\ntools: read, ls, grep, edit, bash`);
