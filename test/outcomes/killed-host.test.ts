@@ -1,6 +1,6 @@
 // What is left, and what a later pi says, when a host gets SIGKILL.
 
-import { readdirSync, rmSync, writeFileSync } from "node:fs";
+import { globSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { inChild, killHost } from "../support/faults.ts";
 import { bash, call, control, delegate, expect, gate, never, test, together, until } from "../support/index.ts";
@@ -90,7 +90,7 @@ test("a nested fork that is still starting leaves no temporary folder", async ({
 	box.preload('if (process.env.PI_SUBAGENT_MARKS?.includes(",")) require("node:child_process").execSync("sleep 300");');
 	box.model.script({ outer: [delegate({ fork: true, task: "inner" })] });
 	const killed = box.begin([delegate({ task: "outer" })]);
-	const left = () => readdirSync(temporary, { recursive: true }).filter((name) => name.startsWith("pi-subagent-"));
+	const left = () => globSync("pi-subagent-*{,/**}", { cwd: temporary });
 	await until(() => box.running("sleep 300").length > 0 && left().some((name) => name.endsWith("history.jsonl")));
 	await killHost(box, killed);
 	expect(left()).toEqual([]);

@@ -55,7 +55,7 @@ test("a worktree whose host was killed is on top, and a run of a live pi is not 
 	expect((await box.print("/agents history")).stdout).toMatch(/^coder \(interrupted, .*not applied.*\n.*later/);
 });
 
-test("the cost counts each response once, by its own agent, model and day", async ({ box }) => {
+inProcess("the cost counts each response once, by its own agent, model and day", async ({ box }) => {
 	box.model.script({ outer: [delegate({ agent: "coder", model: "second", task: "inner" })] });
 	const { sessionId } = await box.delegate({ task: "outer" });
 	await box.run([bash("true"), delegate({ fork: true, task: "forked" })]);
@@ -64,8 +64,8 @@ test("the cost counts each response once, by its own agent, model and day", asyn
 	box.write(path, box.read(path).replaceAll(/"timestamp":"[^"]+"/g, `"timestamp":"${daysAgo}"`));
 	await box.delegate({ sessionId, task: "again" });
 
-	const cost = async (days) =>
-		(await box.print(`/agents cost ${days}`, { env: { TZ: "UTC" } })).stdout.replaceAll(/ +/g, " ");
+	const host = box.rpc({ env: { TZ: "UTC" } });
+	const cost = (days) => host.say(`/agents cost ${days}`).then(() => host.notices().at(-1).replaceAll(/ +/g, " "));
 	const month = await cost("");
 	expect(month).toMatch(/cost \$0.05 in the last 30 days: 3 runs/);
 	for (const row of [
@@ -78,5 +78,6 @@ test("the cost counts each response once, by its own agent, model and day", asyn
 		expect(month).toContain(row);
 	expect(month).toContain(`${daysAgo.slice(0, 10)} $0.02`);
 	expect(await cost(2)).toContain("cost $0.03 in the last 2 days");
-	expect((await box.print("/agents cost soon")).code).toBe(1);
+	await host.quit();
+	expect((await box.pi.print("/agents cost soon")).code).toBe(1);
 });

@@ -1,5 +1,5 @@
 // Runs that outlive pi, through real hosts, keepers and children.
-import { readdirSync } from "node:fs";
+import { globSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import * as fc from "fast-check";
 import { hasBubblewrap, hasTmux } from "../support/engines.ts";
@@ -11,10 +11,9 @@ const detached = (task, more) => delegate({ agent: "coder", detach: true, task, 
 const background = (task) => delegate({ agent: "coder", background: true, task });
 const detach = async (box, options, task, more) =>
 	(await box.print(task, { args: ["--subagent", `${options} --detach`], ...more })).stdout.trim();
+// Unlike a recursive `readdirSync`, a glob does not fail when a folder is removed while it is being listed.
 const liveFiles = (box) =>
-	readdirSync(box.agentDir, { recursive: true }).filter((path) =>
-		/\/(live|order|follower)-|^subagent-kept\/./.test(path),
-	);
+	globSync("**", { cwd: box.agentDir }).filter((path) => /\/(live|order|follower)-|^subagent-kept\/./.test(path));
 const untilAllIsGone = (box) =>
 	until(
 		() => box.processes().length + liveFiles(box).length === 0,

@@ -2,3 +2,4 @@
 // that it was made with.
 require("node:v8").setFlagsFromString(process.env.QUICK_START_FLAGS);
 require("node:module").enableCompileCache(process.env.QUICK_START_CACHE);
+require("./cache-scripts.cjs");
