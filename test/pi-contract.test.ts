@@ -3,7 +3,7 @@
 import { readdirSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { beforeEach } from "vitest";
-import { BUILT_IN_EXTENSIONS } from "../src/util/pi-workarounds.ts";
+import { BUILT_IN_EXTENSIONS, REQUEST_BODY_SENT_CHANNEL } from "../src/util/pi-workarounds.ts";
 import { bash, call, expect, PI, PI_PACKAGE, parseLines, ROOT, test, until } from "./support/index.ts";
 
 beforeEach(({ box }) => box.useRealStart());
@@ -137,6 +137,18 @@ test("a message's entry is added after the handlers of message_end, and before t
 		"turn_start toolResult",
 		"message_end toolResult",
 		"agent_end assistant",
+	]);
+});
+
+test("the HTTP client announces a request's body as sent, between pi's events before and after the request", async ({
+	box,
+}) => {
+	const extension = `require("node:diagnostics_channel").subscribe("${REQUEST_BODY_SENT_CHANNEL}", ({ request }) => console.error(request.method));
+		for (const name of ["before_provider_request", "after_provider_response"]) pi.on(name, () => console.error(name));`;
+	expect(logged(await bare(box, [], [], extension).exited)).toEqual([
+		"before_provider_request",
+		"POST",
+		"after_provider_response",
 	]);
 });
 

@@ -2,6 +2,7 @@
  * Workarounds for events and interfaces that pi lacks. No other file uses a timer to put work in order.
  * `test/pi-contract.test.ts` demonstrates each gap, so a test fails when a new pi makes a workaround unnecessary.
  */
+import { subscribe, unsubscribe } from "node:diagnostics_channel";
 import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import type { ExtensionAPI, ExtensionContext, ModelRuntime, SessionManager } from "@earendil-works/pi-coding-agent";
@@ -9,7 +10,10 @@ import { tryOrLog } from "./debug.ts";
 import { jsonLine } from "./text.ts";
 
 const IDLE_POLL_MS = 250;
-const REQUEST_IS_SENT_MS = 150;
+/** How long after its body has been written a request counts as sent, and how long after its start if nothing says so. */
+const REQUEST_IS_SENT_MS = { afterBody: 20, atLatest: 1000 };
+/** The diagnostics channel on which undici, pi's HTTP client, announces each request whose body it has written. */
+export const REQUEST_BODY_SENT_CHANNEL = "undici:request:bodySent";
 const CONTINUES_WITHIN_MS = 1500;
 const SHUTDOWN_FOLLOWS_ABORT_MS = 100;
 
@@ -154,18 +158,32 @@ export function saveConversationNow(ctx: ExtensionContext): void {
 
 /**
  * Calls `work` once, when the session's first model request is on its way. pi has an event only for the moment before,
- * and slow work at that moment would delay the request.
+ * and slow work from then on would delay the request while it connects. Its HTTP client does say when a body is sent.
+ * A provider that uses a WebSocket or another client gets a fixed time instead.
  */
 export function afterFirstRequestIsSent(pi: ExtensionAPI, work: (ctx: ExtensionContext) => void): void {
-	let timer: NodeJS.Timeout | undefined;
+	let cancel = (): void => {};
 	const stopListening = pi.on("before_provider_request", (_event, ctx) => {
-		clearTimeout(timer);
-		timer = setTimeout(() => {
+		cancel();
+		const timers: NodeJS.Timeout[] = [];
+		const run = (): void => {
+			cancel();
 			stopListening();
 			work(ctx);
-		}, REQUEST_IS_SENT_MS).unref();
+		};
+		const runAfter = (delayMs: number): void => void timers.push(setTimeout(run, delayMs).unref());
+		const onBodySent = (message: unknown): void => {
+			if ((message as { request?: { method?: string } }).request?.method === "POST")
+				runAfter(REQUEST_IS_SENT_MS.afterBody);
+		};
+		cancel = () => {
+			for (const timer of timers) clearTimeout(timer);
+			unsubscribe(REQUEST_BODY_SENT_CHANNEL, onBodySent);
+		};
+		subscribe(REQUEST_BODY_SENT_CHANNEL, onBodySent);
+		runAfter(REQUEST_IS_SENT_MS.atLatest);
 	});
 	// After a quick reply pi may be about to exit, so the next request is waited for.
-	pi.on("agent_end", () => clearTimeout(timer));
-	pi.on("session_shutdown", () => clearTimeout(timer));
+	pi.on("agent_end", () => cancel());
+	pi.on("session_shutdown", () => cancel());
 }
