@@ -65,6 +65,16 @@ test.for([
 	}, LIMITS),
 );
 
+test("an edit in place is not taken for a file that was moved in, whatever its name", () =>
+	withProject(async (project) => {
+		const names = ["[a]", ":!b", "-c d", "é"];
+		for (const name of names) writeFileSync(join(project.root, name), "old\n");
+		const before = contents(project.root);
+		await project.command("true");
+		for (const name of names) await project.command(`echo new >> './${name}'`);
+		expect([await project.undo(), contents(project.root)]).toEqual([[], before]);
+	}));
+
 test("a nested repository goes back with its .git, unless another has taken its place", () =>
 	withProject(async (project) => {
 		sh(project, PROJECT);

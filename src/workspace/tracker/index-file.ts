@@ -16,6 +16,7 @@ const SLOW_UPDATE_ABOVE = { files: 500, bytes: 10_000_000 };
  * pack, so the time grows quadratically. And while git packs it prints nothing, so only its end counts as activity.
  */
 const BATCH_LIMIT = { files: 10_000, bytes: 500_000_000 };
+const MAX_NAMED_PATHS = 30;
 /**
  * git options that write new objects into a packfile. As loose objects, small files would each take a whole disk block.
  */
@@ -59,7 +60,11 @@ export class TrackerGitIndex {
 	/** The inode numbers that the index has cached for `paths`. */
 	async inodesOf(paths: RawPath[]): Promise<Map<RawPath, number>> {
 		const wanted = new Set(paths);
-		const rows = wanted.size > 0 ? await this.#query(["ls-files", "--debug", "-z"]) : "";
+		// Listing a large index takes longer than the rest of a scan, so a few paths are named. A command line is short,
+		// and carries only ASCII byte for byte on every system.
+		const mayName = paths.length <= MAX_NAMED_PATHS && paths.every((path) => /^[ -~]{1,500}$/.test(path));
+		const pathspecs = mayName ? paths.map((path) => `:(literal)${path}`) : [];
+		const rows = wanted.size > 0 ? await this.#query(["ls-files", "--debug", "-z", "--", ...pathspecs]) : "";
 		const entries = [...rows.matchAll(/([^\0]+)\0(?: {2}.*\n)*? {2}dev.*ino: (\d+)\n.*\n.*\n/g)];
 		return new Map(entries.flatMap(([, path = "", inode]) => (wanted.has(path) ? [[path, Number(inode)]] : [])));
 	}
