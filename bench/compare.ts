@@ -1,5 +1,4 @@
 // The four extensions side by side. Each round measures every one, so that a slow minute of the machine hits all alike.
-import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { delegate } from "../test/support/model.ts";
 import {
@@ -11,12 +10,13 @@ import {
 	runHost,
 	sandboxFor,
 	TASK,
+	table,
+	timeAndRatio,
 	totalMemory,
 } from "./measure.ts";
 import { CONTENDERS, EXAMPLE, OURS } from "./peers.ts";
 
 const WRITE_MS = 3000;
-const STARTS_PER_ROUND = 3;
 const AGENTS = ["a", "b", "c", "d", "e"].map((letter) => `bench-${letter}`);
 /** Later calls that only this extension is measured on. */
 const OWN_CASES = {
@@ -29,27 +29,6 @@ const OWN_CASES = {
 
 const whole = (contender, index) => ({ calls: [contender.call(AGENTS[index], TASK)] });
 const written = (contender, index) => ({ ...whole(contender, index), writeMs: WRITE_MS });
-
-/** Files of the usual size and shape: most in Claude Code's dialect, and some in OpenCode's and Codex's. */
-function installAgents(box, count) {
-	const body = "You are a specialist. Follow the checklist below, and report what you found.\n".repeat(80);
-	for (let index = 0; index < count; index++) {
-		const description = `Use this agent for work of kind ${index}, when it needs a specialist's review or a careful design.`;
-		if (index % 10 === 0) {
-			const fields = `name = "a${index}"\ndescription = "${description}"\nsandbox_mode = "read-only"`;
-			box.write(
-				join(box.home, `.codex/agents/a${index}.toml`),
-				`${fields}\ndeveloper_instructions = """\n${body}"""\n`,
-			);
-		} else if (index % 10 === 1) {
-			const fields = `description: ${description}\nmode: subagent\ntools:\n  write: false\n  bash: false`;
-			box.write(join(box.home, `.config/opencode/agent/a${index}.md`), `---\n${fields}\n---\n${body}`);
-		} else {
-			const fields = `name: a${index}\ndescription: "${description}"\ntools: Read, Write, Edit, Bash, Glob, Grep\nmodel: sonnet`;
-			box.write(join(box.home, `.claude/agents/group${index % 7}/a${index}.md`), `---\n${fields}\n---\n${body}`);
-		}
-	}
-}
 
 async function measureMemory(box, contender) {
 	const figures = {};
@@ -66,18 +45,6 @@ async function measureMemory(box, contender) {
 	await runHost(box, [whole(contender, 0), rest]);
 	await runHost(box, [() => delay(PAUSE_MS).then(() => Object.assign(figures, { ahead: totalMemory(box) }) && "done")]);
 	return figures;
-}
-
-/** A start is short beside the machine's noise, so it is measured more often than a call. */
-async function measureStarts(all, changed, rounds) {
-	for (let round = 0; round <= rounds; round++) {
-		console.error(round === 0 ? "Warming up" : `Starts: round ${round} of ${rounds}`);
-		changed.box.agent("edited", "", { body: `Edited in round ${round}.` });
-		for (const { box, samples } of all) {
-			const { startMs, bytes } = await runHost(box, []);
-			if (round > 0) record(samples, { startMs, bytes });
-		}
-	}
 }
 
 async function measureCalls(subjects, rounds) {
@@ -107,33 +74,24 @@ function record(samples, figures) {
 
 export async function compare(rounds) {
 	const prepare = async (contender) => ({ contender, box: await sandboxFor(contender), samples: {} });
-	const all = await Promise.all([undefined, OURS, OURS, ...CONTENDERS].map(prepare));
-	const [bare, crowded, changed, ...subjects] = all;
+	const subjects = await Promise.all(CONTENDERS.map(prepare));
 	try {
-		for (const { box } of [crowded, changed]) installAgents(box, 1000);
 		for (const { box } of subjects) {
 			box.git("init");
 			box.git("commit", "--allow-empty", "-m", "start");
 			for (const name of AGENTS) box.agent(name);
 		}
-		// The start is timed in a project that has delegated before, where the most is done early.
-		await overheads(subjects[0].box, [whole(OURS, 0)]);
-		await measureStarts(all, changed, rounds * STARTS_PER_ROUND);
 		await measureCalls(subjects, rounds);
 	} finally {
-		for (const { box } of all) box.close();
+		for (const { box } of subjects) box.close();
 	}
-	return report(subjects, bare, crowded, changed);
+	return report(subjects);
 }
 
-function report(subjects, bare, crowded, changed) {
+function report(subjects) {
 	const of = ({ samples }, key) => median(samples[key]);
 	const example = subjects.find(({ contender }) => contender === EXAMPLE);
-	const against = (subject, base, key, baseKey = key) => {
-		const ratio = median(subject.samples[key].map((value, round) => value / base.samples[baseKey][round]));
-		return `${of(subject, key).toFixed(0)} ms (${ratio.toFixed(2)}×)`;
-	};
-	const added = (subject) => `${((of(subject, "bytes") - of(bare, "bytes")) / 1000).toFixed(1)} kB`;
+	const against = (subject, base, key, baseKey = key) => timeAndRatio(subject.samples[key], base.samples[baseKey]);
 	const megabytes = (subject, key) => `${of(subject, key).toFixed(0)} MB`;
 	const [ours] = subjects;
 	const calls = ["firstWritten", "firstWhole", "firstAgain", "laterWritten", "laterWhole"];
@@ -154,30 +112,9 @@ function report(subjects, bare, crowded, changed) {
 			Object.keys(OWN_CASES).map((name) => [name, against(ours, example, name, "laterWhole")]),
 		),
 		table(
-			[
-				"",
-				`Host start (bare pi: ${of(bare, "startMs").toFixed(0)} ms)`,
-				"Added to each request",
-				"Memory before a call",
-				"Memory with one child",
-				"Memory between calls",
-			],
-			[
-				...subjects.map((one) => [
-					one.contender.name,
-					against(one, bare, "startMs"),
-					added(one),
-					megabytes(one, "ahead"),
-					megabytes(one, "memory"),
-					megabytes(one, "idle"),
-				]),
-				[`${OURS.name}, 1,000 agent files`, against(crowded, bare, "startMs"), added(crowded), "", "", ""],
-				["The same, first start after an edit", against(changed, bare, "startMs"), added(changed), "", "", ""],
-			],
+			["Memory", "Before a call", "With one child", "Between calls"],
+			subjects.map((one) => [one.contender.name, ...["ahead", "memory", "idle"].map((key) => megabytes(one, key))]),
 		),
 		`Before the child's request come, in the median and by column: ${calls.map((key) => of(ours, `${key} in`).toFixed(0)).join(", ")} ms.`,
 	].join("\n\n");
 }
-
-const table = (head, rows) =>
-	[head, head.map(() => "---"), ...rows].map((cells) => `| ${cells.join(" | ")} |`).join("\n");

@@ -8,6 +8,7 @@ import { places } from "./places.ts";
 import { recording } from "./recording.ts";
 import { scale } from "./scale.ts";
 import { keeper, rateLimit } from "./sharing.ts";
+import { start } from "./start.ts";
 import { archive, worktrees } from "./storage.ts";
 import { warmUps } from "./warm-ups.ts";
 
@@ -19,6 +20,11 @@ const PARTS = {
 	compare() {
 		installPeers();
 		return compare(rounds);
+	},
+	start() {
+		installPeers();
+		// A start is short beside the machine's noise, so it is measured more often than a call.
+		return start(3 * rounds);
 	},
 	"warm-ups": () => warmUps(Math.ceil(rounds / 2)),
 	scale: () => scale(),

@@ -15,6 +15,15 @@ export function median(values) {
 	return (sorted[(sorted.length - 1) >> 1] + sorted[sorted.length >> 1]) / 2;
 }
 
+/** The median of `times`, and the median of their ratios to the `baseline` of the same round. */
+export function timeAndRatio(times, baseline) {
+	const ratio = median(times.map((time, round) => time / baseline[round]));
+	return `${median(times).toFixed(0)} ms (${ratio.toFixed(2)}×)`;
+}
+
+export const table = (head, rows) =>
+	[head, head.map(() => "---"), ...rows].map((cells) => `| ${cells.join(" | ")} |`).join("\n");
+
 export async function sandboxFor(contender) {
 	const box = await createSandbox({ packages: contender ? [contender.source] : [] });
 	// Without this, an extension's child would look for `pi` on the machine's own PATH.
