@@ -2,6 +2,7 @@
 import type { ExtensionAPI, ExtensionContext, ToolCallEvent } from "@earendil-works/pi-coding-agent";
 import type { GetOrCreateHost, Host } from "./host/host.ts";
 import type { HostFileChangeRecorder } from "./host/host-writes.ts";
+import { isPrintOrJsonMode } from "./launch/host-command.ts";
 import type { Uplink } from "./protocol/messages.ts";
 import { registerControlTool } from "./tools/control.ts";
 import { redirectReadsOfForkedSkills } from "./tools/skill-reads.ts";
@@ -39,7 +40,7 @@ export async function setUpHost(pi: ExtensionAPI, uplink: Uplink | undefined): P
 		pi.on("user_bash", (event) => writes?.followUserCommand(event));
 		(await importSerially(() => import("./ui/master.ts"))).registerMasterMode(pi);
 		(await importSerially(() => import("./ui/commands/index.ts"))).registerSlashCommands(pi, openHost);
-		(await importSerially(() => import("./ui/renderers.ts"))).registerSubagentRenderers(pi);
+		if (!isPrintOrJsonMode()) (await importSerially(() => import("./ui/renderers.ts"))).registerSubagentRenderers(pi);
 		(await importSerially(() => import("./ui/session-events.ts"))).registerSessionUiHandlers(
 			pi,
 			openHost,

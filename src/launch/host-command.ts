@@ -32,9 +32,15 @@ export const hostCommandLineFlags: () => Args = once(() =>
  * subagent, even if the prompt starts like a slash command.
  */
 export function isScriptMode(): boolean {
-	const { unknownFlags, print, mode } = hostCommandLineFlags();
-	const hasTerminal = !print && mode !== "json" && process.stdin.isTTY && process.stdout.isTTY;
-	return unknownFlags.has("subagent") && mode !== "rpc" && !hasTerminal;
+	const { unknownFlags, mode } = hostCommandLineFlags();
+	if (!unknownFlags.has("subagent") || mode === "rpc") return false;
+	return isPrintOrJsonMode() || !process.stdin.isTTY || !process.stdout.isTTY;
+}
+
+/** Whether pi's flags ask for plain text or JSON events, so that it never draws a conversation. */
+export function isPrintOrJsonMode(): boolean {
+	const { print, mode } = hostCommandLineFlags();
+	return mode === "json" || (print === true && mode !== "rpc");
 }
 
 /**

@@ -25,7 +25,7 @@ export const ROSTER_SOURCE_FOLDERS: readonly string[] = ["agents", "domain", "ut
  */
 const codeVersion = once((): string[] => {
 	const paths = ROSTER_SOURCE_FOLDERS.map((name) => join(PACKAGE_ROOT, "src", name)).flatMap((folder) =>
-		readdirSync(folder, { recursive: true, encoding: "utf8" }).map((name) => join(folder, name)),
+		readdirSync(folder, { recursive: true, withFileTypes: true }).map(({ parentPath, name }) => join(parentPath, name)),
 	);
 	const files = paths.flatMap((path) => tryStat(path) ?? []);
 	return [VERSION, ...files.map(fileVersionOf)];
