@@ -10,7 +10,7 @@ import { ReviewScreen } from "../src/ui/review/screen.ts";
 export async function reviewWithKeys(box, sessionId, keys) {
 	Object.assign(process.env, box.env);
 	initTheme("dark");
-	const host = { ctx: { cwd: box.project }, runs: { resolve: () => sessionId, reloadFromDisk() {} } };
+	const host = { ctx: { cwd: box.project }, runs: { resolve: () => sessionId, has: () => true, reloadFromDisk() {} } };
 	const review = await openReview(host, "coder-1");
 	const screen = new ReviewScreen(review, {
 		tui: { terminal: { rows: 19 }, requestRender() {} },

@@ -6,6 +6,7 @@ import { existsSync } from "node:fs";
 import type { RunView, SessionIdentity } from "../domain/view.ts";
 import type { RunEvent } from "../runs/events.ts";
 import { restoreRunState, runRecordOf } from "../runs/record.ts";
+import type { RunRegistry } from "../runs/registry.ts";
 import { type RunResult, runResultOf } from "../runs/result.ts";
 import { reduceRunState, type SavedRunFacts } from "../runs/state.ts";
 import { runViewOf } from "../runs/view.ts";
@@ -13,7 +14,7 @@ import { readLiveState } from "../store/kept.ts";
 import { sessionDirectory } from "../store/locations.ts";
 import { type AnyVersionRunRecord, readRunRecord, runRecordPath } from "../store/record.ts";
 import { SessionWriter } from "../store/session-writer.ts";
-import { readStoredRun, requireStoredSession } from "../store/sessions.ts";
+import { findStoredSession, readStoredRun, requireStoredSession } from "../store/sessions.ts";
 import { tryOrLog } from "../util/debug.ts";
 import { errorMessage } from "../util/text.ts";
 
@@ -31,6 +32,13 @@ export function readStoredRunView({ sessionId, handle, parent }: SessionIdentity
 	const live = kept && stored?.holder ? readLiveState({ sessionId, calledAt }) : undefined;
 	if (live) return { ...live.view, handle, parent };
 	return stored && runViewOf({ sessionId, handle, parent }, restoreRunState(stored), stored.holder);
+}
+
+/** Throws if `reference` is the handle or ID of one of this conversation's runs whose session no longer exists. */
+export function rejectDeletedRun(runs: RunRegistry, reference: string): void {
+	const sessionId = runs.resolve(reference);
+	if (runs.has(sessionId) && !findStoredSession(sessionId))
+		throw new Error(`${reference} has been deleted, as by /agents prune, and its recorded changes with it.`);
 }
 
 /** Explains why a session that exists on disk cannot be shown. Returns undefined if it is readable or was deleted. */

@@ -226,15 +226,22 @@ function outcomeLines(
 	{ conflict, followed = [], unmoved = [] }: ApplyOrUndoResult,
 	unresolved: string[] = [],
 ): string[] {
-	const marked = [...new Set([...(conflict?.files ?? []), ...unresolved])];
-	const warning = `These have conflict markers, or are unchanged and have the other version beside them as <name>~<label>: ${joinFirstItems(marked, 50)}`;
+	const { sideFiles = [] } = conflict ?? {};
+	const unmerged = sideFiles.map((path) => path.slice(0, path.lastIndexOf("~")));
+	const marked = [...new Set([...(conflict?.files ?? []), ...unresolved])].filter((path) => !unmerged.includes(path));
+	const warnings = [
+		marked.length > 0 &&
+			`These have conflict markers or, if they cannot hold any, need a look by hand: ${joinFirstItems(marked, 50)}`,
+		unmerged.length > 0 &&
+			`Warning: these could not be merged: ${joinFirstItems(unmerged, 50)}. Choose between each and the version beside it: ${joinFirstItems(sideFiles, 50)}`,
+	].filter((text) => text !== false);
 	return [
 		...(files.length > 0
 			? [`${formatChangeTotals(files)}:`, ...formatChangedFileLines(files)]
 			: ["They were only of folders and ignored files."]),
 		...(followed.length > 0 ? [`A rename was followed to: ${joinFirstItems(followed, 20)}`] : []),
 		...(unmoved.length > 0 ? [`Not moved, since something else is in the way: ${joinFirstItems(unmoved, 20)}`] : []),
-		...(marked.length > 0 ? [warning] : []),
+		...warnings,
 	];
 }
 

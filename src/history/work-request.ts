@@ -9,11 +9,11 @@ import type { RunRegistry } from "../runs/registry.ts";
 import { relayRecordedDirectory } from "../runs/relay.ts";
 import type { SavedRunFacts } from "../runs/state.ts";
 import { worktreePath } from "../store/locations.ts";
-import { findStoredSession, readStoredRun, requireStoredSession } from "../store/sessions.ts";
+import { readStoredRun, requireStoredSession } from "../store/sessions.ts";
 import { logDebugError } from "../util/debug.ts";
 import { SessionWork } from "../workspace/session-work.ts";
 import { cleanUpAbandonedRun } from "./abandoned-runs.ts";
-import { updateStoredRun } from "./stored-runs.ts";
+import { rejectDeletedRun, updateStoredRun } from "./stored-runs.ts";
 
 /** The host that acts on a run's work: its directory, its runs and, if it is a child, its connection to its own host. */
 export interface WorkRequester {
@@ -42,8 +42,7 @@ export async function workRequestFor(
 ): Promise<WorkRequest> {
 	if (uplink && !runs.find(reference)) throw new Error(`A subagent may ${action} only the work of its own runs.`);
 	const sessionId = runs.resolve(reference);
-	if (runs.has(sessionId) && !findStoredSession(sessionId))
-		throw new Error(`${reference} has been deleted, as by /agents prune, and its recorded changes with it.`);
+	rejectDeletedRun(runs, reference);
 	await cleanUpAbandonedRun(requireStoredSession(sessionId).id);
 	return { ctx, runs, uplink, sessionId, handle: reference, lineage: uplink?.job?.lineage ?? [] };
 }

@@ -3,6 +3,7 @@ import pLimit from "p-limit";
 import { adviceForModel } from "../domain/advice.ts";
 import { resultNoteOf } from "../domain/note.ts";
 import { cleanUpAbandonedRun } from "../history/abandoned-runs.ts";
+import { rejectDeletedRun } from "../history/stored-runs.ts";
 import { isScriptMode } from "../launch/host-command.ts";
 import type { CallerContext, SubagentCall } from "../plan/caller.ts";
 import { type Plan, planRun, validateTask } from "../plan/plan.ts";
@@ -98,9 +99,10 @@ export class CallDispatcher {
 		}
 	}
 
-	#plan(call: SubagentCall, newId?: string, mayDropExtensions?: string[]): Promise<Plan> {
+	async #plan(call: SubagentCall, newId?: string, mayDropExtensions?: string[]): Promise<Plan> {
 		const { pi, ctx, uplink, runs } = this.#parts;
 		const caller: CallerContext = { pi, ctx, job: uplink?.job, mayDropExtensions };
+		if (call.sessionId) rejectDeletedRun(runs, call.sessionId);
 		return planRun(caller, { ...call, sessionId: call.sessionId && runs.resolve(call.sessionId) }, newId);
 	}
 

@@ -59,6 +59,13 @@ test("only the kept changes are committed, as the user and signed, and the user'
 		expect(await run.undo("code")).toContain("committed already, and the commit stays: code");
 	}));
 
+test("undo calls a change of mode committed only if HEAD has that mode", () =>
+	inRepository(async (project) => {
+		await project.command("chmod +x code other; chmod 600 staged");
+		project.sh("git commit -qm mode other");
+		expect(await (await project.finish()).undo()).toMatch(/the commit stays: other$/);
+	}));
+
 test("a commit goes through the user's filters and line endings", () =>
 	inRepository(async (project) => {
 		project.sh(

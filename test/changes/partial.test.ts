@@ -3,8 +3,11 @@ import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
+import { ADVICE_FOR_TERMINAL_USER as advice } from "../../src/domain/advice.ts";
 import { cleanWorktrees } from "../../src/history/clean.ts";
+import { findPrunableSessions } from "../../src/history/prune.ts";
 import { feedbackOfReview } from "../../src/history/review.ts";
+import { performWorkAction } from "../../src/history/work-actions.ts";
 import { parseWorkArguments } from "../../src/ui/commands/work-arguments.ts";
 import { contents, LINES, sh } from "../support/files.ts";
 import { arbitrariesOf, fill, perform, RUNS } from "../support/properties.ts";
@@ -235,10 +238,14 @@ test.for(["checkout", "worktree"])(
 	(place) =>
 		withRun(async (project) => {
 			const run = await appliedRun(project, place, "touch a b");
+			const atRiskInPrune = async () => (await findPrunableSessions(-1)).map(({ unappliedWork }) => unappliedWork);
+			expect(await atRiskInPrune()).toEqual([undefined]);
 			sh(project, "rm a");
 			expect(await run.apply()).toContain("undo just those, and then apply");
-			if (place === "worktree")
+			if (place === "worktree") {
 				expect((await cleanWorktrees(run.host))[0].keptBecause).toContain("no longer in your files");
+				expect(await atRiskInPrune()).toEqual([project.facts.worktree.branch]);
+			}
 			await run.undo("a");
 			await run.apply();
 			sh(project, "rm a b");
@@ -247,3 +254,15 @@ test.for(["checkout", "worktree"])(
 			expect(Object.keys(contents(project.root))).toEqual(["a", "b"]);
 		}),
 );
+
+test("an undo with markers says that a binary file was not merged, and where its other version is", () =>
+	withRun(async (project) => {
+		sh(project, "printf '\\0old' > app.db");
+		await project.command("printf '\\0agent' > app.db");
+		const { host } = await project.finish();
+		sh(project, "printf '\\0user' > app.db");
+		expect(await performWorkAction(host, "undo", "coder-1", { advice, withMarkers: true })).toMatch(
+			/\(binary\)\nWarning: these could not be merged: app.db\. .*: app.db~before-subagent$/,
+		);
+		expect(sh(project, "cat app.db app.db~before-subagent")).toBe("\0user\0old");
+	}));

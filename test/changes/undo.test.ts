@@ -402,7 +402,7 @@ test("prune frees the space of the sessions that it deletes, and the others can 
 	await host.say("/agents prune 5");
 	expect([kilobytes(box, archives(box)) < 500, host.notices().at(-1)]).toEqual([
 		true,
-		expect.stringMatching(/^There is no subagent session .* freed 5\.\d MB\.$/),
+		expect.stringMatching(/^No subagent session is that old.* freed 5\.\d MB\.$/),
 	]);
 	await Promise.all([host.say(`/agents undo ${sessionId}`), host.answer(true)]);
 	expect(box.read("kept.txt")).toBe("original\n");

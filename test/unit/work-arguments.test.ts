@@ -18,6 +18,7 @@ test.for([
 });
 
 test.for([
+	["undo", "a-1 -dash.py", "If -dash.py is a file, write ./-dash.py"],
 	["undo", "a-1 --verify", "Unknown option '--verify'"],
 	["undo", "a-1 'open", "quote is not closed"],
 	["apply", "all src", "Usage"],

@@ -233,8 +233,12 @@ test("a handle whose session has been deleted says so", async ({ box }) => {
 	const host = await box.run([
 		delegate({ agent: "coder", task: "plain" }),
 		() => rmSync(box.sessionPath(box.sessions()[0]), { recursive: true }) ?? control("undo", "coder-1"),
+		delegate({ sessionId: "coder-1", task: "go on" }),
 	]);
-	expect(host.results("subagent_control")[0].text).toMatch(/^coder-1 has been deleted, as by \/agents prune/);
+	const resumed = await box.pi.print("/agent coder-1 go on", { args: ["-c"] });
+	expect([host.results("subagent_control")[0].text, host.results()[1].text, resumed.stderr]).toEqual(
+		Array(3).fill(expect.stringMatching(/coder-1 has been deleted, as by \/agents prune/)),
+	);
 });
 
 test("a child that leaves the user's uncommitted work behind and edits the same file cannot erase it", async ({

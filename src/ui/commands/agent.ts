@@ -6,7 +6,7 @@ import { decodeConfigFile } from "../../agents/formats/decode.ts";
 import type { JsonObject } from "../../domain/job.ts";
 import { isRunActive } from "../../domain/status.ts";
 import type { RunView } from "../../domain/view.ts";
-import { readStoredRunView } from "../../history/stored-runs.ts";
+import { readStoredRunView, rejectDeletedRun } from "../../history/stored-runs.ts";
 import type { Host } from "../../host/host.ts";
 import { formatRunLine } from "../../host/run-list.ts";
 import type { SubagentCall } from "../../plan/caller.ts";
@@ -74,7 +74,10 @@ function readSchemaFile(path: string): JsonObject {
 
 /** Whether a name that the user typed refers to a subagent session, by handle or ID, rather than to an agent. */
 export const isSessionReference = (host: Host, name: string): boolean =>
-	host.runs.find(name) !== undefined || findStoredSession(host.runs.resolve(name)) !== undefined || isUuid(name);
+	host.runs.has(host.runs.resolve(name)) ||
+	host.runs.find(name) !== undefined ||
+	findStoredSession(host.runs.resolve(name)) !== undefined ||
+	isUuid(name);
 
 /** Starts, resumes or steers a background run, as an `/agent` command asks. Resolves with the run's session ID. */
 export async function startResumeOrSteerRun(host: Host, request: ParsedAgentCommand): Promise<string> {
@@ -108,6 +111,7 @@ async function showRun(host: Host, { name, options }: ParsedAgentCommand): Promi
 
 /** Returns the view of the run with a given handle or session ID, from any pi session. Throws if there is none. */
 export function requireRunView(host: Host, name: string): RunView {
+	rejectDeletedRun(host.runs, name);
 	const { id } = requireStoredSession(host.runs.resolve(name));
 	const view = host.runs.find(id) ?? readStoredRunView({ sessionId: id, handle: id });
 	if (!view)

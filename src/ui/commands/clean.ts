@@ -18,7 +18,7 @@ export async function handleCleanCommand(host: Host, text: string): Promise<stri
 	return [
 		removed.length > 0
 			? `Removed ${pluralize(removed.length, "worktree")} and freed ${size}: ${joinFirstItems(removed, 20)}. Resume and undo still work.`
-			: `Removed no run's worktree${bytes > 0 ? `, and freed ${size} of temporary ones` : ""}.`,
+			: `No run's worktree could be removed.${bytes > 0 ? ` Removing temporary ones freed ${size}.` : ""}`,
 		...outcomes.flatMap(({ name, keptBecause }) => (keptBecause ? `Kept ${name}: ${keptBecause}` : [])),
 	].join("\n");
 }

@@ -25,7 +25,7 @@ export async function handlePruneCommand({ ctx, runs }: Host, days: string): Pro
 	const freed = async (): Promise<string> => formatBytes(Math.max(0, bytesBefore - (await totalStoredBytes())));
 	if (old.length === 0) {
 		await pruneUnusedArchiveData();
-		return `There is no subagent session ${age}. Tidying the archives freed ${await freed()}.`;
+		return `No subagent session is that old. Tidying the archives freed ${await freed()}.`;
 	}
 	if (!ctx.hasUI)
 		throw new Error(
@@ -34,6 +34,7 @@ export async function handlePruneCommand({ ctx, runs }: Host, days: string): Pro
 
 	const withWork = old.filter((session) => session.unappliedWork);
 	const withoutWork = old.filter((session) => !session.unappliedWork);
+	const describe = (session: PrunableSession): string => describeSession(session, runs.find(session.id)?.handle);
 	const ask = (title: string, effect: string, sessions: PrunableSession[]): Promise<boolean> =>
 		askYesOrNo(ctx, title, [effect, ...sessions.toReversed().map(describe)], "No");
 	const title = `Delete ${pluralize(withoutWork.length, "subagent session")} ${age}?`;
@@ -69,7 +70,9 @@ export async function handlePruneCommand({ ctx, runs }: Host, days: string): Pro
 	return [deleted, ...kept, ...failures, ...later].join("\n");
 }
 
-function describe({ id, record, changedAt, unappliedWork }: PrunableSession): string {
-	const what = record ? `${record.agent} in ${basename(record.project.cwd)}: ${oneLine(record.description, 40)}` : id;
+/** @param handle The session's handle, if it is of this conversation. Others are told apart by the end of their ID. */
+function describeSession({ id, record, changedAt, unappliedWork }: PrunableSession, handle?: string): string {
+	const name = handle ?? `${record?.agent} ${id.slice(-8)}`;
+	const what = record ? `${name} in ${basename(record.project.cwd)}: ${oneLine(record.description, 40)}` : id;
 	return `${what} (${formatTimeAgo(changedAt)})${unappliedWork ? `\n  ${unappliedWork}` : ""}`;
 }

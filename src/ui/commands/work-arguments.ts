@@ -11,6 +11,8 @@ const OPTIONS: Partial<Record<WorkCommand, ParseArgsOptionsConfig>> = {
 	commit: { message: { type: "string", short: "m" }, branch: { type: "string" } },
 };
 
+const PATH_COMMANDS: WorkCommand[] = ["diff", "apply", "undo"];
+
 export interface WorkArguments {
 	/** A run's handle or session ID or, for `apply`, the word `all`. */
 	name: string;
@@ -39,13 +41,16 @@ export function parseWorkArguments(command: WorkCommand, text: string): WorkArgu
 	try {
 		parsed = parseArgs({ args, options: OPTIONS[command] ?? {}, allowPositionals: true });
 	} catch (error) {
-		throw usageError(`${errorMessage(error).split(/\.\s/)[0]}. `);
+		const path = PATH_COMMANDS.includes(command) && args.find((arg) => /^-[^-]/.test(arg));
+		throw usageError(
+			`${errorMessage(error).split(/\.\s/)[0]}. ${path ? `If ${path} is a file, write ./${path}. ` : ""}`,
+		);
 	}
 	const values: Partial<WorkArguments> = parsed.values;
 	const [name = "", ...words] = parsed.positionals;
 	const withMarkers = (command === "apply" || command === "undo") && words.includes("markers");
 	const paths = words.filter((word) => !withMarkers || word !== "markers");
-	const takesWords = name !== "all" && ["diff", "apply", "undo"].includes(command);
+	const takesWords = name !== "all" && PATH_COMMANDS.includes(command);
 	if (name === "" || (name === "all" && command !== "apply")) throw usageError();
 	if (words.length > 0 && !takesWords)
 		throw usageError(

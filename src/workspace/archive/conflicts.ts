@@ -18,6 +18,8 @@ const SIDE_FILE_SUFFIX = new RegExp(`~(${OURS_MERGE_LABEL}|${THEIRS_MERGE_LABEL}
 export interface MergeConflict {
 	files: string[];
 	hunks: string;
+	/** The `<name>~<label>` files that hold a version which could not be merged into its file. */
+	sideFiles: string[];
 }
 
 export async function describeMergeConflict(
@@ -34,7 +36,15 @@ export async function describeMergeConflict(
 			: "one side deleted or moved it, and the other changed it";
 		parts.push(hunks || `${rawToText(path)}: ${reason}.`);
 	}
-	return { files: conflicts.map(rawToText), hunks: parts.join("\n\n") };
+	const conflicting = new Set(conflicts);
+	const sideFiles = changes.filter(
+		({ path }) => path.includes("~") && conflicting.has(path.slice(0, path.lastIndexOf("~"))),
+	);
+	return {
+		files: conflicts.map(rawToText),
+		hunks: parts.join("\n\n"),
+		sideFiles: sideFiles.map(({ path }) => rawToText(path)),
+	};
 }
 
 function hunksOf(name: string, text: string): string {

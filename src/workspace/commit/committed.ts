@@ -3,7 +3,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { logDebugError } from "../../util/debug.ts";
-import type { TreeEntryChange } from "../archive/change.ts";
+import { gitModeOf, type TreeEntryChange } from "../archive/change.ts";
 import { mergeChanges } from "../archive/merge.ts";
 import type { Git } from "../git/git.ts";
 import { type RawPath, rawToText } from "../git/raw-paths.ts";
@@ -43,6 +43,11 @@ async function isInHead(git: Git, { timeline: { archive } }: StepHistory, change
 	const name = `HEAD:${rawToText(change.path)}`;
 	const exists = (await git.resolve(name)) !== undefined;
 	if (!exists || !change.after) return !exists && !change.after;
+	if (change.before?.oid === change.after.oid) {
+		// Only the mode has changed, so HEAD has the same content whether or not the change was committed.
+		const [modeInHead] = (await git.text(["ls-tree", "HEAD", "--", `:(literal)${rawToText(change.path)}`])).split(" ");
+		return modeInHead === gitModeOf(change.after.mode) && modeInHead !== gitModeOf(change.before.mode);
+	}
 	const input = await git.raw(["cat-file", "--filters", name]);
 	const inHead = { ...change.after, oid: await archive.git.text(["hash-object", "-w", "--stdin"], { input }) };
 	const { changes, conflicts } = await mergeChanges(archive, [change], new Map([[change.path, inHead]]));
