@@ -92,7 +92,7 @@ describe.skipIf(!hasTmux())("at 80×24 (skipped without tmux)", () => {
 		await terminal.lose("enter resume");
 
 		await terminal.enter("/agents prune 0");
-		await terminal.see(/Delete 1 subagent session.*writer in project: asks.*→ No/s);
+		await terminal.see(/Delete 1 subagent session.*writer-1 in project: asks.*→ No/s);
 		terminal.press("Enter");
 		await terminal.see("Nothing was deleted");
 	});
