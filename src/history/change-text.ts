@@ -1,4 +1,4 @@
-/** Formats lists of changed files and merge conflict errors, for the model and for the user. */
+/** Formats lists of changed files, the outcome of an apply or undo, and merge conflict errors, for the model and for the user. */
 import {
 	ADVICE_FOR_TERMINAL_USER,
 	ErrorWithAdvice,
@@ -8,6 +8,7 @@ import {
 import type { FileChange } from "../domain/changes.ts";
 import { joinFirstItems, pluralize, truncateText } from "../util/text.ts";
 import type { MergeConflict } from "../workspace/archive/conflicts.ts";
+import type { ApplyOrUndoResult } from "../workspace/recording/undo.ts";
 
 const MAX_LISTED = 100;
 const MAX_PATHS_IN_ADVICE = 30;
@@ -51,6 +52,31 @@ export function formatChangedFileLines(files: FileChange[], maxFiles: number = M
 			: name;
 	});
 	return files.length > maxFiles ? [...lines, `and ${files.length - maxFiles} more`] : lines;
+}
+
+/** Lists the files that an apply or an undo changed, and then those that the user still has to look at. */
+export function formatOutcomeLines(
+	files: FileChange[],
+	{ conflict, followed = [], unmoved = [] }: ApplyOrUndoResult,
+	unresolved: string[] = [],
+): string[] {
+	const unmerged = conflict?.unmerged.map(({ path }) => path) ?? [];
+	const otherVersions = conflict?.unmerged.map(({ otherVersion }) => otherVersion) ?? [];
+	const marked = [...new Set([...(conflict?.files ?? []), ...unresolved])].filter((path) => !unmerged.includes(path));
+	const warnings = [
+		marked.length > 0 &&
+			`These have conflict markers or, if they cannot hold any, need a look by hand: ${joinFirstItems(marked, 50)}`,
+		unmerged.length > 0 &&
+			`Warning: these could not be merged: ${joinFirstItems(unmerged, 50)}. Choose between each and the version beside it: ${joinFirstItems(otherVersions, 50)}`,
+	].filter((text) => text !== false);
+	return [
+		...(files.length > 0
+			? [`${formatChangeTotals(files)}:`, ...formatChangedFileLines(files)]
+			: ["They were only of folders and ignored files."]),
+		...(followed.length > 0 ? [`A rename was followed to: ${joinFirstItems(followed, 20)}`] : []),
+		...(unmoved.length > 0 ? [`Not moved, since something else is in the way: ${joinFirstItems(unmoved, 20)}`] : []),
+		...warnings,
+	];
 }
 
 export function createWorkConflictError(

@@ -1,16 +1,15 @@
 /** Finds and deletes old subagent sessions, together with their worktrees and their recorded file changes. */
 import { existsSync } from "node:fs";
-import { restoreRunState } from "../runs/record.ts";
 import { listSessions, sessionDirectory, worktreePath } from "../store/locations.ts";
 import { describeLockHolder } from "../store/lock.ts";
 import type { AnyVersionRunRecord } from "../store/record.ts";
 import { SessionWriter } from "../store/session-writer.ts";
-import { readStoredRun, sessionLastModifiedAt } from "../store/sessions.ts";
+import { sessionLastModifiedAt } from "../store/sessions.ts";
 import { markSeen } from "../store/unseen.ts";
 import { logDebugError } from "../util/debug.ts";
 import { ChangeArchive } from "../workspace/archive/archive.ts";
 import { pruneArchives } from "../workspace/recording/prune-archives.ts";
-import { SessionWork } from "../workspace/session-work.ts";
+import { SessionSteps } from "../workspace/recording/session-steps.ts";
 import { deleteDiscardedRefs } from "../workspace/worktree/branch.ts";
 import { ensureArchivedTrees } from "../workspace/worktree/rebuild-trees.ts";
 import { recoverWorktree } from "../workspace/worktree/recover.ts";
@@ -54,20 +53,15 @@ async function findUnappliedWork(id: string, record: AnyVersionRunRecord | undef
 		const current = (
 			await readWorktreeWork(await ensureArchivedTrees(worktree, record.project.cwd), { edited: record.files })
 		).worktree;
-		const hasOnlyCopy =
-			current.ignored?.length || (await listUnappliedChanges(current)).length > 0 || (await hasRevertedFiles(id));
-		return hasOnlyCopy ? worktree.branch : undefined;
+		if (current.ignored?.length || (await listUnappliedChanges(current)).length > 0) return worktree.branch;
+		// The worktree also has the only copy of applied files that the user has since deleted or reverted by hand.
+		const steps = new SessionSteps(id, record.call?.places ?? [], undefined, current);
+		await steps.select("undo", undefined);
+		return steps.hasRevertedFiles ? worktree.branch : undefined;
 	} catch (error) {
 		logDebugError(`reading the worktree of ${id}`, error);
 		return worktree.branch;
 	}
-}
-
-/** Whether the user has deleted or reverted by hand some of the files that were applied from a session. */
-async function hasRevertedFiles(id: string): Promise<boolean> {
-	const stored = readStoredRun(id);
-	if (!stored) return false;
-	return (await SessionWork.openReadOnly(restoreRunState(stored).facts, [])).steps.hasRevertedFiles;
 }
 
 /** Deletes an old session with its worktree and git refs. Throws if the session was used after it was selected. */

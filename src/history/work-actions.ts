@@ -12,14 +12,8 @@ import type { MergeConflict } from "../workspace/archive/conflicts.ts";
 import { listFileChanges, writePatch } from "../workspace/archive/patch.ts";
 import { listCommittedFiles } from "../workspace/commit/committed.ts";
 import type { WorkSelection } from "../workspace/recording/split.ts";
-import type { ApplyOrUndoResult } from "../workspace/recording/undo.ts";
 import type { SessionWork } from "../workspace/session-work.ts";
-import {
-	createWorkConflictError,
-	formatChangedFileLines,
-	formatChangeTotals,
-	WorkConflictError,
-} from "./change-text.ts";
+import { createWorkConflictError, formatOutcomeLines, WorkConflictError } from "./change-text.ts";
 import { type VerifyRequest, verifyWork, warnOfUncheckedFiles } from "./verify.ts";
 import { pathsAvoiding, selectPaths } from "./work-paths.ts";
 import {
@@ -149,7 +143,7 @@ export async function applySelectedWork(
 	const isPartial = work.state === "partly applied";
 	return [
 		`Applied ${isPartial ? "these" : "the"} changes of ${name}${where}. Nothing was staged.`,
-		...outcomeLines(files, outcome, unresolved),
+		...formatOutcomeLines(files, outcome, unresolved),
 		...(isPartial ? [`Its work is partly applied. ${advice.action("apply", request)} brings the rest.`] : []),
 		...(verdict ?? [...warnOfUnfinishedWork(facts), ...(await warnOfUncheckedFiles(locked))]),
 	].join("\n");
@@ -176,7 +170,7 @@ export async function undoSelectedWork(
 	if (outcome.conflict && !withMarkers) throw await conflictErrorOf("undo", outcome.conflict, request, work);
 	return [
 		`Undid these changes of ${name}. ${advice.action("apply", request)} brings them back.`,
-		...outcomeLines(files, outcome),
+		...formatOutcomeLines(files, outcome),
 		...(work.state === "partly applied" ? ["Its other changes stay, so its work is partly applied."] : []),
 		...committed,
 		...warnings,
@@ -219,30 +213,6 @@ function discard(request: WorkRequest, { advice }: WorkActionOptions): Promise<s
 		const lost = ignored.length > 0 ? ` It does not hold these ignored files: ${joinFirstItems(ignored, 10)}` : "";
 		return `Removed the worktree and branch of ${name}. Commit ${tip} still holds ${isWhole ? "the work" : "only part of the work"}.${rest}${lost}`;
 	});
-}
-
-function outcomeLines(
-	files: FileChange[],
-	{ conflict, followed = [], unmoved = [] }: ApplyOrUndoResult,
-	unresolved: string[] = [],
-): string[] {
-	const { sideFiles = [] } = conflict ?? {};
-	const unmerged = sideFiles.map((path) => path.slice(0, path.lastIndexOf("~")));
-	const marked = [...new Set([...(conflict?.files ?? []), ...unresolved])].filter((path) => !unmerged.includes(path));
-	const warnings = [
-		marked.length > 0 &&
-			`These have conflict markers or, if they cannot hold any, need a look by hand: ${joinFirstItems(marked, 50)}`,
-		unmerged.length > 0 &&
-			`Warning: these could not be merged: ${joinFirstItems(unmerged, 50)}. Choose between each and the version beside it: ${joinFirstItems(sideFiles, 50)}`,
-	].filter((text) => text !== false);
-	return [
-		...(files.length > 0
-			? [`${formatChangeTotals(files)}:`, ...formatChangedFileLines(files)]
-			: ["They were only of folders and ignored files."]),
-		...(followed.length > 0 ? [`A rename was followed to: ${joinFirstItems(followed, 20)}`] : []),
-		...(unmoved.length > 0 ? [`Not moved, since something else is in the way: ${joinFirstItems(unmoved, 20)}`] : []),
-		...warnings,
-	];
 }
 
 export function warnOfUnfinishedWork({ ending }: SavedRunFacts): string[] {

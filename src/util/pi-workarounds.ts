@@ -10,8 +10,10 @@ import { tryOrLog } from "./debug.ts";
 import { jsonLine } from "./text.ts";
 
 const IDLE_POLL_MS = 250;
-/** How long after its body has been written a request counts as sent, and how long after its start if nothing says so. */
-const REQUEST_IS_SENT_MS = { afterBody: 20, atLatest: 1000 };
+/** The time that a request's body gets to leave the socket's buffer, once the HTTP client has written it. */
+const BODY_FLUSH_MS = 20;
+/** The time after which a request counts as sent, if the HTTP client has not announced its body. */
+const ASSUME_REQUEST_SENT_MS = 1000;
 /** The diagnostics channel on which undici, pi's HTTP client, announces each request whose body it has written. */
 export const REQUEST_BODY_SENT_CHANNEL = "undici:request:bodySent";
 const CONTINUES_WITHIN_MS = 1500;
@@ -173,15 +175,14 @@ export function afterFirstRequestIsSent(pi: ExtensionAPI, work: (ctx: ExtensionC
 		};
 		const runAfter = (delayMs: number): void => void timers.push(setTimeout(run, delayMs).unref());
 		const onBodySent = (message: unknown): void => {
-			if ((message as { request?: { method?: string } }).request?.method === "POST")
-				runAfter(REQUEST_IS_SENT_MS.afterBody);
+			if ((message as { request?: { method?: string } }).request?.method === "POST") runAfter(BODY_FLUSH_MS);
 		};
 		cancel = () => {
 			for (const timer of timers) clearTimeout(timer);
 			unsubscribe(REQUEST_BODY_SENT_CHANNEL, onBodySent);
 		};
 		subscribe(REQUEST_BODY_SENT_CHANNEL, onBodySent);
-		runAfter(REQUEST_IS_SENT_MS.atLatest);
+		runAfter(ASSUME_REQUEST_SENT_MS);
 	});
 	// After a quick reply pi may be about to exit, so the next request is waited for.
 	pi.on("agent_end", () => cancel());

@@ -18,8 +18,8 @@ const SIDE_FILE_SUFFIX = new RegExp(`~(${OURS_MERGE_LABEL}|${THEIRS_MERGE_LABEL}
 export interface MergeConflict {
 	files: string[];
 	hunks: string;
-	/** The `<name>~<label>` files that hold a version which could not be merged into its file. */
-	sideFiles: string[];
+	/** The files that could not be merged, such as binary ones. Each has another version beside it, `<path>~<label>`. */
+	unmerged: { path: string; otherVersion: string }[];
 }
 
 export async function describeMergeConflict(
@@ -37,14 +37,11 @@ export async function describeMergeConflict(
 		parts.push(hunks || `${rawToText(path)}: ${reason}.`);
 	}
 	const conflicting = new Set(conflicts);
-	const sideFiles = changes.filter(
-		({ path }) => path.includes("~") && conflicting.has(path.slice(0, path.lastIndexOf("~"))),
-	);
-	return {
-		files: conflicts.map(rawToText),
-		hunks: parts.join("\n\n"),
-		sideFiles: sideFiles.map(({ path }) => rawToText(path)),
-	};
+	const unmerged = changes.flatMap(({ path }) => {
+		const original = path.slice(0, Math.max(0, path.lastIndexOf("~")));
+		return conflicting.has(original) ? { path: rawToText(original), otherVersion: rawToText(path) } : [];
+	});
+	return { files: conflicts.map(rawToText), hunks: parts.join("\n\n"), unmerged };
 }
 
 function hunksOf(name: string, text: string): string {

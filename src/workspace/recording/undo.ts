@@ -51,7 +51,7 @@ export function undoOrRedoSteps(
 		const conflicts = plans.flatMap(({ conflict }) => conflict ?? []);
 		const conflict = {
 			files: conflicts.flatMap(({ files }) => files),
-			sideFiles: conflicts.flatMap(({ sideFiles }) => sideFiles),
+			unmerged: conflicts.flatMap(({ unmerged }) => unmerged),
 			hunks: conflicts.map(({ hunks }) => hunks).join("\n\n"),
 		};
 		const at = Date.now();
